@@ -1,0 +1,6 @@
+#include "bindings/modules.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  simulator::bind_core_movement(module);
+  simulator::bind_core_readout(module);
+}

@@ -1,0 +1,3 @@
+#include "bindings/modules.hpp"
+
+void simulator::bind_core_readout(pybind11::module_&) {}

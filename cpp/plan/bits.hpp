@@ -1,0 +1,39 @@
+// Sets of qubits and of index bits, as 64-bit masks.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+namespace simulator {
+
+using Mask = std::uint64_t;
+
+constexpr Mask bit(int position) { return Mask{1} << position; }
+constexpr Mask low_bits(int count) { return count >= 64 ? ~Mask{0} : bit(count) - 1; }
+constexpr int count(Mask mask) { return std::popcount(mask); }
+constexpr int lowest(Mask mask) { return std::countr_zero(mask); }
+constexpr bool subset(Mask part, Mask whole) { return (part & ~whole) == 0; }
+
+// Spreads the low bits of `value` over the set bits of `mask`.
+constexpr Mask deposit(Mask value, Mask mask) {
+  Mask result = 0;
+  for (; value && mask; value >>= 1, mask &= mask - 1) result |= (value & 1) << lowest(mask);
+  return result;
+}
+
+// The inverse of deposit.
+constexpr Mask extract(Mask value, Mask mask) {
+  Mask result = 0;
+  for (int i = 0; mask; ++i, mask &= mask - 1) result |= (value >> lowest(mask) & 1) << i;
+  return result;
+}
+
+inline std::vector<int> members(Mask mask) {
+  std::vector<int> result;
+  result.reserve(count(mask));
+  for (; mask; mask &= mask - 1) result.push_back(lowest(mask));
+  return result;
+}
+
+}  // namespace simulator

@@ -1,0 +1,1 @@
+"""A distributed statevector simulator."""

@@ -1,0 +1,1 @@
+"""One shard on one device. Nothing here knows of ranks."""

@@ -1,0 +1,1 @@
+"""Gates, circuits and observables as plain data. Depends on NumPy alone."""

@@ -1,0 +1,180 @@
+"""A run of gates with no measurement between them, laid out in arrays for the planner."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.circuit.gate import Gate, Symbol
+from simulator.circuit.gate_table import GATE_TYPES, Angles, GateType, Matrix
+
+# Bits of a record's flags, as in cpp/plan/gates.hpp.
+_DIAGONAL_TABLE, _VARIABLE = 1, 2
+
+
+@dataclass
+class _Family:
+    """Gates of one type, whose matrices are computed in one call and stored side by side."""
+
+    kind: GateType
+    inverse: bool
+    members: list[int] = field(default_factory=list)
+    # Per gate and angle, its place in the symbols' values followed by the constants.
+    places: list[list[int]] = field(default_factory=list)
+    start: int = 0
+
+    @cached_property
+    def place_array(self) -> NDArray[np.intp]:
+        return np.array(self.places, np.intp)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.members), 1 << self.kind.targets, 1 << self.kind.targets
+
+    @property
+    def entries(self) -> slice:
+        return slice(self.start, self.start + (len(self.members) << 2 * self.kind.targets))
+
+    def angles(self, pool: Angles) -> list[Angles]:
+        return [pool[:, column] for column in self.place_array.T]
+
+    def oriented(self, matrices: Matrix) -> Matrix:
+        return _dagger(matrices) if self.inverse else matrices
+
+
+def _dagger(matrices: Matrix) -> Matrix:
+    return matrices.conj().swapaxes(-1, -2)
+
+
+class GateSequence:
+    """Immutable gates. Each use of a `Symbol` takes its own column of the `angles` of a run.
+
+    `records` has a row (targets, controls, open controls, flags, offset into the values) per gate,
+    and `operands` lists every gate's qubits in that order.
+    """
+
+    def __init__(self, gates: Iterable[Gate]) -> None:
+        self.gates = tuple(gates)
+        self.symbols: list[Symbol] = []
+        self._constants: list[float] = []
+        records: list[tuple[int, int, int, int, int]] = []
+        operands: list[int] = []
+        families: dict[tuple[str, bool, bool], _Family] = {}
+        tables: list[Matrix] = []
+        size = 0
+        for index, gate in enumerate(self.gates):
+            built_in, flags, offset = 0, 0, size
+            if gate.table is None:
+                known_symbols = len(self.symbols)
+                places = [self._place(angle) for angle in gate.params]
+                variable = len(self.symbols) > known_symbols
+                key = (gate.name, gate.inverse, variable)
+                if key not in families:
+                    families[key] = _Family(GATE_TYPES[gate.name], gate.inverse)
+                families[key].members.append(index)
+                families[key].places.append(places)
+                built_in, flags = families[key].kind.controls, _VARIABLE * variable
+            else:
+                tables.append((gate.table.conj().T if gate.inverse else gate.table).ravel())
+                flags = _DIAGONAL_TABLE * (gate.name == "diagonal")
+                size += gate.table.size
+            operands += gate.qubits[built_in:] + gate.qubits[:built_in]
+            operands += gate.controls + gate.open_controls
+            targets, controls = len(gate.qubits) - built_in, built_in + len(gate.controls)
+            records.append((targets, controls, len(gate.open_controls), flags, offset))
+
+        self.records = np.array(records, np.int64).reshape(-1, 5)
+        self.operands = np.array(operands, np.int32)
+        for family in families.values():
+            family.start, size = size, size + (len(family.members) << 2 * family.kind.targets)
+            self.records[family.members, 4] = range(family.start, size, 4**family.kind.targets)
+        self._variable = [family for key, family in families.items() if key[2]]
+        self._values = np.zeros((1, size), np.complex128)
+        if tables:
+            np.concatenate(tables, out=self._values[0, : sum(table.size for table in tables)])
+        pool = self._pool(np.zeros((1, len(self.symbols))))
+        self._fill(self._values, pool, families.values())
+
+    def __len__(self) -> int:
+        return len(self.gates)
+
+    @property
+    def widest(self) -> int:
+        """The most qubits that one gate needs inside a shard."""
+        dense = self.records[:, 3] & _DIAGONAL_TABLE == 0
+        return int(self.records[dense, 0].max(initial=0))
+
+    @cached_property
+    def key(self) -> bytes:
+        """Equal for sequences that differ only in their symbols, and so can share a plan."""
+        digest = hashlib.sha256(repr([(g.name, g.inverse) for g in self._symbolic()]).encode())
+        places = [family.place_array for family in self._variable]
+        for array in (self.records, self.operands, self._values, *places):
+            digest.update(array.tobytes())
+        return digest.digest()
+
+    @cached_property
+    def inverse(self) -> "GateSequence":
+        """The sequence that undoes this one. Its angles are this one's in `inverse_order`."""
+        return GateSequence(gate.inverted() for gate in reversed(self.gates))
+
+    @cached_property
+    def inverse_order(self) -> NDArray[np.intp]:
+        """For each symbol of `inverse`, the column of the same symbol here."""
+        counts = [sum(isinstance(p, Symbol) for p in gate.params) for gate in self._symbolic()]
+        owners = np.repeat(np.arange(len(counts)), counts)
+        return np.argsort(-owners, kind="stable")
+
+    def values(self, angles: Angles | None = None) -> Matrix:
+        """Every gate's entries, one row for each row of `angles`."""
+        if angles is None or not self.symbols:
+            return self._values
+        values = np.repeat(self._values, len(angles), axis=0)
+        self._fill(values, self._pool(angles), self._variable)
+        return values
+
+    def generic_values(self) -> Matrix:
+        """Entries at unrelated angles: one that is zero here is zero at all angles."""
+        if not self.symbols:
+            return self._values
+        return self.values(np.random.default_rng(0).uniform(0.5, 2.5, (1, len(self.symbols))))
+
+    def contract_generators(self, angles: Angles, crosses: Matrix) -> Angles:
+        """2 Re tr(U^dagger dU/dx C) for each symbol x, where U is its gate.
+
+        `crosses` holds each variable gate's C in the place that U has in `values`.
+        """
+        pool = self._pool(angles)
+        slopes = np.zeros((len(crosses), pool.shape[1]))
+        for family in self._variable:
+            at = family.angles(pool)
+            cross = crosses[:, family.entries].reshape(-1, *family.shape)
+            weights = cross @ _dagger(family.oriented(family.kind.matrix(*at)))
+            for index, places in enumerate(family.place_array.T):
+                slope = family.oriented(family.kind.derivative(at, index))
+                slopes[:, places] = 2 * np.einsum("...ij,...ji->...", slope, weights).real
+        return slopes[:, : len(self.symbols)]
+
+    def _symbolic(self) -> list[Gate]:
+        return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & _VARIABLE)]
+
+    def _place(self, angle: float | Symbol) -> int:
+        if isinstance(angle, Symbol):
+            self.symbols.append(angle)
+            return len(self.symbols) - 1
+        self._constants.append(angle)
+        return -len(self._constants)
+
+    def _pool(self, angles: Angles) -> Angles:
+        constants = np.broadcast_to(self._constants[::-1], (len(angles), len(self._constants)))
+        return np.concatenate([angles, constants], axis=1)
+
+    @staticmethod
+    def _fill(values: Matrix, pool: Angles, families: Iterable[_Family]) -> None:
+        for family in families:
+            matrices = family.oriented(family.kind.matrix(*family.angles(pool)))
+            spread = np.broadcast_to(matrices, (len(pool), *family.shape))
+            values[:, family.entries] = spread.reshape(len(pool), -1)

@@ -1,0 +1,1 @@
+"""The distributed state and everything that is done to it."""
