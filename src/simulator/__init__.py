@@ -1,1 +1,50 @@
 """A distributed statevector simulator."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from simulator.errors import InputError, MachineError, OutOfMemoryError, SimulatorError
+
+if TYPE_CHECKING:
+    from simulator.build_facts import __version__ as __version__
+    from simulator.circuit.circuit import Circuit
+    from simulator.engine.result import Result
+    from simulator.engine.run import run
+    from simulator.engine.state import State
+    from simulator.frontends import from_qiskit, load, loads
+
+__all__ = [
+    "Circuit",
+    "InputError",
+    "MachineError",
+    "OutOfMemoryError",
+    "Result",
+    "SimulatorError",
+    "State",
+    "from_qiskit",
+    "load",
+    "loads",
+    "run",
+]
+
+# Imported on first use, so that `doctor` can start when the compiled parts cannot.
+_HOMES = {
+    "__version__": "build_facts",
+    "Circuit": "circuit.circuit",
+    "Result": "engine.result",
+    "State": "engine.state",
+    "from_qiskit": "frontends",
+    "load": "frontends",
+    "loads": "frontends",
+    "run": "engine.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,108 @@
+"""Fixtures that let one test cover every back end, precision and MPI at hand."""
+
+import functools
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import simulator
+
+
+@functools.cache
+def why_unusable(backend_name):
+    """The reason that a back end cannot run here, or None if it can."""
+    from simulator.distributed.world import World
+    from simulator.engine.machine import Machine
+
+    try:
+        Machine.open(World.alone(), backend_name)
+    except simulator.MachineError as error:
+        return str(error)
+    return None
+
+
+def require_backend(name):
+    if name != "cpu" and (reason := why_unusable(name)):
+        pytest.skip(reason)
+    return name
+
+
+@pytest.fixture(params=["cpu", "cuda", "custatevec"])
+def backend_name(request):
+    return require_backend(request.param)
+
+
+@pytest.fixture
+def gpu():
+    """Skips the test where the cuda back end cannot run."""
+    require_backend("cuda")
+
+
+@pytest.fixture(params=["double", "single"])
+def precision(request):
+    return request.param
+
+
+@pytest.fixture
+def machine(backend_name, precision):
+    from simulator.distributed.world import World
+    from simulator.engine.machine import Machine
+
+    return Machine.open(World.alone(), backend_name, precision)
+
+
+@pytest.fixture(scope="session")
+def outside_circuits():
+    folder = os.environ.get("SIMULATOR_TEST_CIRCUITS")
+    if not folder:
+        pytest.skip("SIMULATOR_TEST_CIRCUITS is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    """The words that start mpirun: $SIMULATOR_TEST_MPIRUN, or the one nearest to this Python."""
+    if words := os.environ.get("SIMULATOR_TEST_MPIRUN"):
+        return shlex.split(words)
+    found = shutil.which("mpirun", path=Path(sys.executable).parent) or shutil.which("mpirun")
+    if not found:
+        pytest.skip("there is no mpirun")
+    return [found]
+
+
+@pytest.fixture(scope="session")
+def mpirun(launcher):
+    """`mpirun(ranks, *python_args, timeout=120, input="", env={}, cwd=None)`, with text output."""
+    # Open MPI's settings, which MPICH ignores: more ranks than cores, run by root in a container.
+    settings = {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    }
+
+    def launch(ranks, *python_args, timeout=120, input="", env=None, cwd=None):
+        command = [*launcher, "-np", str(ranks), sys.executable, *map(str, python_args)]
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            cwd=cwd,
+            env={**os.environ, **settings, **(env or {})},
+        ) as process:
+            try:
+                stdout, stderr = process.communicate(input, timeout)
+            finally:
+                # Unlike a kill, this lets the launcher end its ranks.
+                process.terminate()
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    return launch
