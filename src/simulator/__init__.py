@@ -41,6 +41,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("_core", "_cuda"):
+        # `from simulator import _core` comes here first, so a stale extension is never run.
+        return importlib.import_module(f"{__name__}.build_facts").load_extension(name)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,61 @@
+# simulator._cuda: the GPU kernels. Sets CUDA_VERSION, or else CUDA_ABSENCE to the reason.
+
+string(TOUPPER "${SIMULATOR_CUDA}" cuda_mode)
+if(NOT cuda_mode MATCHES "^(AUTO|ON|OFF)$")
+  message(FATAL_ERROR "SIMULATOR_CUDA is '${SIMULATOR_CUDA}', but must be AUTO, ON or OFF.")
+endif()
+
+if(CMAKE_CUDA_COMPILER)
+  set(nvcc ${CMAKE_CUDA_COMPILER})
+elseif(NOT "$ENV{CUDACXX}" STREQUAL "")
+  set(nvcc $ENV{CUDACXX})
+else()
+  find_program(nvcc nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin
+               NO_CACHE)
+endif()
+
+if(cuda_mode STREQUAL "OFF")
+  set(CUDA_ABSENCE "SIMULATOR_CUDA was OFF")
+elseif(NOT nvcc)
+  set(CUDA_ABSENCE "nvcc was not found")
+else()
+  execute_process(COMMAND ${nvcc} --version OUTPUT_VARIABLE nvcc_banner)
+  if(NOT nvcc_banner MATCHES "release ([0-9]+\\.[0-9]+)")
+    message(FATAL_ERROR "${nvcc} is not a working nvcc. Set CUDACXX, or SIMULATOR_CUDA=OFF.")
+  elseif(CMAKE_MATCH_1 VERSION_LESS 12)
+    set(CUDA_ABSENCE "nvcc was version ${CMAKE_MATCH_1}, and 12 or later is needed")
+  else()
+    set(CUDA_VERSION ${CMAKE_MATCH_1})
+  endif()
+endif()
+
+if(CUDA_ABSENCE)
+  if(cuda_mode STREQUAL "ON")
+    message(FATAL_ERROR "SIMULATOR_CUDA is ON, but ${CUDA_ABSENCE}. "
+                        "Put the nvcc of CUDA 12 or later on PATH, or name it in CUDACXX.")
+  endif()
+  message(STATUS "Building without CUDA: ${CUDA_ABSENCE}")
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")
+  # The last one is kept as PTX too, which later GPUs compile for themselves.
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  if(CUDA_VERSION VERSION_LESS 13)
+    list(PREPEND CMAKE_CUDA_ARCHITECTURES 70-real)
+  endif()
+endif()
+
+message(STATUS "Building with CUDA ${CUDA_VERSION} (${nvcc}); SIMULATOR_CUDA=OFF would leave it out")
+set(CMAKE_CUDA_COMPILER ${nvcc})
+enable_language(CUDA)
+
+add_extension(_cuda SOURCES cpp/cuda/*.cpp cpp/cuda/*.cu cpp/bindings/cuda*.cpp)
+target_link_libraries(_cuda PRIVATE plan)
+# CUDA_STANDARD knows 20 only from CMake 3.25.2 on.
+target_compile_options(
+  _cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;-lineinfo>")
+# With a static runtime the module imports where there is no toolkit and no driver.
+set_target_properties(_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+# Its build check imports _core first.
+add_dependencies(_cuda _core)
