@@ -90,7 +90,7 @@ def _needs_reinstall(fault: str) -> BuildError:
 
 @functools.cache
 def load_extension(name: str) -> ModuleType:
-    """Import `simulator.NAME`. Raises `BuildError`, before running it, if it is not this build's."""
+    """Import `simulator.NAME`. One from another build raises `BuildError` and is not run."""
     check_extension(name)
     try:
         if name == "_cuda":
