@@ -1,3 +1,10 @@
 #include "bindings/modules.hpp"
+#include "bindings/selection.hpp"
+#include "cpu/movement.hpp"
 
-void simulator::bind_core_movement(pybind11::module_&) {}
+void simulator::bind_core_movement(pybind11::module_& module) {
+  const pybind11::call_guard<pybind11::gil_scoped_release> release_gil;
+  module.def("copy_amplitudes", &cpu::copy_amplitudes, release_gil);
+  module.def("clear_unless", &cpu::clear_unless, release_gil);
+  module.def("bound_cores", &cpu::bound_cores);
+}

@@ -1,3 +1,25 @@
 #include "bindings/modules.hpp"
+#include "bindings/selection.hpp"
+#include "cuda/movement.hpp"
 
-void simulator::bind_cuda_movement(pybind11::module_&) {}
+void simulator::bind_cuda_movement(pybind11::module_& module) {
+  namespace py = pybind11;
+  py::class_<cuda::UrgentStream>(module, "UrgentStream")
+      .def(py::init<>())
+      .def_property_readonly("handle", &cuda::UrgentStream::handle)
+      .def("synchronize", &cuda::UrgentStream::synchronize,
+           py::call_guard<py::gil_scoped_release>());
+  module.def("copy_amplitudes", &cuda::copy_amplitudes);
+  module.def("swap_amplitudes", &cuda::swap_amplitudes);
+  module.def("clear_unless", &cuda::clear_unless);
+  module.def("transpose_shards", &cuda::transpose_shards);
+  module.attr("TRANSPOSE_TILE_BITS") = cuda::kTransposeTileBits;
+  module.attr("MAX_TRANSPOSED_BITS") = cuda::kMaxTransposedBits;
+  module.def("visible_devices", [] {
+    py::list devices;
+    for (const auto& device : cuda::visible_devices()) {
+      devices.append(py::make_tuple(device.uuid, device.name, device.integrated));
+    }
+    return devices;
+  });
+}

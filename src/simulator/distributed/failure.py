@@ -1,0 +1,165 @@
+"""Ending the whole job, with one message, when any of its ranks fails.
+
+Left to itself, a rank that fails waits in MPI_Finalize for ranks that wait for it elsewhere. The
+failing ranks may be any subset, so they use no collective. They call the roll at rank 0: if all
+have failed, rank 0 speaks and all exit in the ordinary way. If not, each claims the floor from all
+others, and the lowest claimant speaks and aborts the job.
+"""
+
+import contextlib
+import ctypes
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from types import TracebackType
+from typing import Any, NoReturn
+
+from simulator.distributed.launch import Launch, running_mpi
+from simulator.distributed.waiting import wait_until
+from simulator.errors import MachineError, SimulatorError
+
+# The highest tags that every MPI has, which a user's own messages are least likely to use.
+_FAILED, _ALL_FAILED, _CLAIM = 32765, 32766, 32767
+_ROLL_CALL_SECONDS = 1.0
+_STARTUP_SECONDS = 4.0
+# Long enough for a message to arrive, or for the launcher to pass on what was printed.
+_SETTLING_SECONDS = 0.3
+# How long a silent rank gives the speaker to end the job.
+_PATIENCE_SECONDS = 5.0
+INTERRUPTED_STATUS = 130
+
+
+def fail(report: Callable[[], object], status: int) -> NoReturn:
+    """End the job with this exit status. `report` is called on one of the ranks that get here.
+
+    Any number of ranks may call this, with or without MPI running. It is not collective.
+    """
+    _settle(report, status)
+    sys.exit(status)
+
+
+def guard_job() -> None:
+    """If this is one of several ranks, an uncaught exception from now on ends them all."""
+    mpi = running_mpi()
+    several = Launch.detect().size != 1 or (mpi and mpi.COMM_WORLD.size > 1)
+    if several and not isinstance(sys.excepthook, _Guard):
+        sys.excepthook = _Guard(sys.excepthook)
+
+
+class _Guard:
+    def __init__(self, previous: Callable[..., object]) -> None:
+        self._previous = previous
+
+    def __call__(
+        self, kind: type[BaseException], error: BaseException, traceback: TracebackType | None
+    ) -> None:
+        status = error.exit_status if isinstance(error, SimulatorError) else 1
+        if isinstance(error, KeyboardInterrupt):
+            status = INTERRUPTED_STATUS
+        fail(lambda: self._previous(kind, error, traceback), status)
+
+
+def _settle(report: Callable[[], object], status: int) -> None:
+    """Report on one rank. Returns only if it is safe for this rank to exit in the ordinary way."""
+    launch = Launch.detect()
+    # Under srun there may be no MPI to join, and then MPI_Init would abort before the report.
+    if launch.size != 1 and launch.launcher != "srun" and not running_mpi():
+        _start_mpi_late(launch, report, status)
+    mpi = running_mpi()
+    if mpi is None or mpi.COMM_WORLD.size == 1:
+        if launch.rank != 0 and status == MachineError.exit_status:
+            # All ranks have found that they cannot talk. The first must have time to say so.
+            time.sleep(_ROLL_CALL_SECONDS)
+        else:
+            report()
+        return
+    comm = mpi.COMM_WORLD
+    try:
+        _flush()
+        if _all_have_failed(comm):
+            if comm.rank == 0:
+                report()
+                _flush()
+                _tell(comm, range(1, comm.size), _ALL_FAILED)
+            return
+        if _wins_the_floor(comm):
+            if status != INTERRUPTED_STATUS:
+                print(f"rank {comm.rank} of {comm.size} failed:", file=sys.stderr)
+            report()
+            _flush()
+            time.sleep(_SETTLING_SECONDS)
+        else:
+            time.sleep(_PATIENCE_SECONDS)
+    except BaseException:
+        # A second Ctrl-C or a closed pipe must not leave the other ranks waiting.
+        _abort(comm, status)
+    _abort(comm, status)
+
+
+def _start_mpi_late(launch: Launch, report: Callable[[], object], status: int) -> None:
+    """Join the other ranks in MPI_Init, or if they do not come, report alone and exit.
+
+    MPICH's mpirun ignores a rank that exits before MPI_Init, and leaves the others waiting there.
+    """
+
+    def give_up() -> None:
+        try:
+            report()
+            _flush()
+        finally:
+            os._exit(status)
+
+    with contextlib.suppress(ImportError, RuntimeError):
+        import mpi4py
+
+        mpi4py.rc(initialize=False, finalize=True)
+        from mpi4py import MPI
+
+        if not MPI.Is_initialized():
+            timer = threading.Timer(_STARTUP_SECONDS + min(launch.rank, 1), give_up)
+            timer.start()
+            # mpi4py's own call would hold the GIL, and so keep the timer from running.
+            ctypes.CDLL(MPI.__file__).MPI_Init(None, None)
+            timer.cancel()
+
+
+def _all_have_failed(comm: Any) -> bool:
+    def hear(source: int, tag: int, deadline: float) -> bool:
+        request = comm.Irecv(bytearray(), source, tag)
+        return wait_until(request.Test, deadline - time.monotonic())
+
+    deadline = time.monotonic() + _ROLL_CALL_SECONDS
+    if comm.rank == 0:
+        return all(hear(rank, _FAILED, deadline) for rank in range(1, comm.size))
+    _tell(comm, [0], _FAILED)
+    return hear(0, _ALL_FAILED, deadline + _ROLL_CALL_SECONDS)
+
+
+def _wins_the_floor(comm: Any) -> bool:
+    if comm.Iprobe(tag=_CLAIM) or comm.Iprobe(tag=_ALL_FAILED):
+        return False
+    _tell(comm, (rank for rank in range(comm.size) if rank != comm.rank), _CLAIM)
+
+    def outranked() -> bool:
+        return any(comm.Iprobe(rank, _CLAIM) for rank in range(comm.rank))
+
+    return not wait_until(outranked, _SETTLING_SECONDS)
+
+
+def _tell(comm: Any, ranks: Iterable[int], tag: int) -> None:
+    requests = [comm.Isend(b"", rank, tag) for rank in ranks]
+    wait_until(lambda: all(request.Test() for request in requests), _SETTLING_SECONDS)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+
+
+def _abort(comm: Any, status: int) -> None:
+    # MPI would add a message of its own, which names no cause.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    comm.Abort(status)

@@ -1,0 +1,94 @@
+"""What the launcher says of this process, which can be known without starting MPI."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from simulator.errors import MachineError
+
+
+class _Launcher(NamedTuple):
+    """The variables that one kind of launcher sets. It is known by those before `local_size`."""
+
+    name: str
+    rank: str
+    size: str = ""
+    local_rank: str = ""
+    local_size: str = ""
+
+
+def _prefixed(name: str, prefix: str) -> _Launcher:
+    fields = ("RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE")
+    return _Launcher(name, *(f"{prefix}_{field}" for field in fields))
+
+
+# Slurm comes after the mpiruns, whose ranks inherit its variables from the daemons that it starts.
+# A batch script has SLURM_PROCID and SLURM_NTASKS too, but only a task has the step's size.
+_LAUNCHERS = (
+    _prefixed("Open MPI's mpirun", "OMPI_COMM_WORLD"),
+    _prefixed("MVAPICH's launcher", "MV2_COMM_WORLD"),
+    _Launcher("MPICH's mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
+    _Launcher("Cray's mpiexec", "PALS_RANKID", "", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"),
+    _Launcher("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"),
+    _Launcher("Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID"),
+    _Launcher("a PMI launcher", "PMI_RANK", "PMI_SIZE"),
+    _Launcher("a PMIx launcher", "PMIX_RANK"),
+    _Launcher("aprun", "ALPS_APP_PE"),
+)
+
+
+class Launch(NamedTuple):
+    """A field is None where the launcher does not tell."""
+
+    launcher: str | None = None
+    rank: int = 0
+    size: int | None = 1
+    local_rank: int | None = None
+    local_size: int | None = None
+
+    @classmethod
+    def detect(cls, environment: Mapping[str, str] = os.environ) -> "Launch":
+        def number(variable: str) -> int | None:
+            text = environment.get(variable, "")
+            return int(text) if text.isdecimal() else None
+
+        for name, *variables in _LAUNCHERS:
+            rank, size, local_rank, local_size = map(number, variables)
+            if all(number(variable) is not None for variable in variables[:3] if variable):
+                return cls(name, rank or 0, size, local_rank, local_size)
+        return cls()
+
+    def require_size(self, size: int, library: str) -> None:
+        """Refuse to be one of many separate jobs that each believe to be the whole."""
+        if size == 1 and self.size not in (1, None):
+            raise MachineError(
+                f"{self.launcher} started {self.size} ranks, but each is alone in the MPI library "
+                f"that mpi4py loaded, {library}, so they would run as {self.size} separate jobs. "
+                "Use that library's own mpirun, give srun the --mpi= that suits it, or point "
+                "MPI4PY_LIBMPI at the launcher's library."
+            )
+
+
+def running_mpi() -> Any:
+    """`mpi4py.MPI` if MPI has been started and not yet finalised, and otherwise None."""
+    mpi = sys.modules.get("mpi4py.MPI")
+    return mpi if mpi and mpi.Is_initialized() and not mpi.Is_finalized() else None
+
+
+def start_mpi() -> Any:
+    """`mpi4py.MPI`, initialised."""
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise MachineError(
+            f"several ranks were launched, but mpi4py cannot load an MPI library: {error}\n"
+            "Load your site's MPI module, or install one with `pip install mpich`."
+        ) from error
+    if MPI.Is_finalized():
+        raise MachineError(
+            "MPI has already been finalised. Call MPI.Finalize() last, or not at all."
+        )
+    if not MPI.Is_initialized():
+        MPI.Init()
+    return MPI

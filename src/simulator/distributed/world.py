@@ -1,0 +1,244 @@
+"""The ranks that share a state, and the few ways in which they talk."""
+
+import atexit
+import contextlib
+import functools
+import itertools
+import math
+import operator
+import pickle
+import secrets
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.distributed.failure import guard_job
+from simulator.distributed.launch import Launch, running_mpi, start_mpi
+from simulator.distributed.waiting import wait_until
+from simulator.errors import InputError, SimulatorError
+
+T = TypeVar("T")
+
+# Large collectives go in pieces: counts are 32-bit, and MPI allocates temporaries as large.
+_PIECE_BYTES = 16 << 20
+_NOTE_TAG, _FAREWELL_TAG = 1001, 1002
+# How often a rank that is kept waiting checks that the others are still there.
+_SUSPICION_SECONDS = 1.0
+
+
+class World:
+    """Every method but `trade_notes` and `wait` is collective, and gives all ranks the same."""
+
+    def __init__(self, comm: Any = None) -> None:
+        """Use `of` or `alone`. The communicator becomes this object's own."""
+        self._comm = comm
+        self._collectives = 0
+        self._neighbour_left_after: int | None = None
+        self.rank: int = comm.rank if comm else 0
+        self.size: int = comm.size if comm else 1
+        self.host = socket.gethostname()
+        # For each rank, the lowest rank on its node.
+        self.nodes: list[int] = self.gather_all(self._node_leader())
+        self.node_ranks = [r for r, node in enumerate(self.nodes) if node == self.nodes[self.rank]]
+        self.ranks_per_node = consecutive_ranks_per_node(self.nodes)
+
+    @staticmethod
+    @functools.cache
+    def alone() -> "World":
+        """This rank only. Does not start MPI."""
+        return World()
+
+    @staticmethod
+    def of(comm: Any = None) -> "World":
+        """The ranks of an mpi4py communicator, or else all ranks of the launch."""
+        if comm is None:
+            launch = Launch.detect()
+            if launch.size == 1 and not running_mpi():
+                return World.alone()
+            guard_job()
+            mpi = start_mpi()
+            comm = mpi.COMM_WORLD
+            if comm.size == 1:
+                name, version = mpi.get_vendor()
+                launch.require_size(1, f"{name} {'.'.join(map(str, version))}")
+        mpi = running_mpi()
+        if not (mpi and isinstance(comm, mpi.Intracomm) and comm):
+            raise InputError(
+                f"comm must be an mpi4py intracommunicator that this rank is in, not {comm!r}."
+            )
+        if comm.size == 1:
+            return World.alone()
+        world: World | None = comm.Get_attr(_world_key())
+        if world is None:
+            guard_job()
+            # On a duplicate, the caller's own messages cannot be mistaken for ours.
+            duplicate, request = comm.Idup()
+            wait_until(request.Test)
+            world = World(duplicate)
+            comm.Set_attr(_world_key(), world)
+            _joined.append(world)
+        return world
+
+    @property
+    def comm(self) -> Any:
+        return start_mpi().COMM_SELF if self._comm is None else self._comm
+
+    def barrier(self) -> None:
+        if self.size > 1:
+            self._finish(self._comm.Ibarrier())
+
+    def sum(self, array: NDArray[Any]) -> NDArray[Any]:
+        """The elementwise sum over the ranks. The result may share memory with `array`."""
+        if self.size == 1:
+            return array
+        total = np.array(array, order="C")
+        for piece in _pieces(total.reshape(-1)):
+            self._finish(self._comm.Iallreduce(running_mpi().IN_PLACE, piece))
+        return total
+
+    def broadcast(self, value: T, root: int = 0) -> T:
+        if self.size == 1:
+            return value
+        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL) if self.rank == root else b""
+        length = np.array([len(data)], np.int64)
+        self._finish(self._comm.Ibcast(length, root))
+        buffer = np.frombuffer(data, np.uint8) if data else np.empty(length[0], np.uint8)
+        for piece in _pieces(buffer):
+            self._finish(self._comm.Ibcast(piece, root))
+        return value if self.rank == root else pickle.loads(buffer.data)
+
+    def gather_all(self, value: T) -> list[T]:
+        """Every rank's value, in rank order. Together they must take less than 2 GiB."""
+        if self.size == 1:
+            return [value]
+        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        lengths = np.empty(self.size, np.int64)
+        self._finish(self._comm.Iallgather(np.array([len(data)], np.int64), lengths))
+        buffer = np.empty(lengths.sum(), np.uint8)
+        self._finish(self._comm.Iallgatherv(data, (buffer, lengths.tolist())))
+        return [pickle.loads(piece.data) for piece in np.split(buffer, lengths.cumsum()[:-1])]
+
+    @contextlib.contextmanager
+    def agreed(self) -> Iterator[None]:
+        """If the block raises on any rank, raise the lowest such rank's exception on all.
+
+        The block itself must not communicate, since a rank that fails leaves it early.
+        """
+        try:
+            yield
+        except Exception as error:
+            self._share_failure(error)
+            raise
+        self._share_failure(None)
+
+    def agree_seed(self, seed: int | None) -> int:
+        """Rank 0's seed, or a fresh one if it has none."""
+        # 53 bits survive a JSON reader that has only doubles.
+        agreed = self.broadcast(secrets.randbits(53) if seed is None else seed)
+        if not isinstance(agreed, int | np.integer) or agreed < 0:
+            raise InputError(
+                f"the seed must be a whole number that is not negative, not {agreed!r}."
+            )
+        return operator.index(agreed)
+
+    def trade_notes(self, partners: Sequence[int], note: bytes = b"") -> list[bytearray]:
+        """Send a note to each partner, and wait for one of the same length from each."""
+        notes = [bytearray(len(note)) for _ in partners]
+        pairs = zip(notes, partners, strict=True)
+        requests = [self._comm.Irecv(buffer, partner, _NOTE_TAG) for buffer, partner in pairs]
+        requests += [self._comm.Isend(note, partner, _NOTE_TAG) for partner in partners]
+        self.wait(functools.partial(running_mpi().Request.Testall, requests))
+        return notes
+
+    def wait(self, done: Callable[[], object]) -> None:
+        """Poll until `done()` is true, unless a rank that is needed for that has exited."""
+        while not wait_until(done, _SUSPICION_SECONDS):
+            left_after = self._neighbour_left_after
+            if left_after is not None and left_after <= self._collectives:
+                raise SimulatorError(
+                    f"rank {(self.rank - 1) % self.size} has exited while rank {self.rank} waits "
+                    "for it. All ranks must make the same simulator calls, in the same order."
+                )
+            self._hear_farewell()
+
+    def _finish(self, request: Any) -> None:
+        self.wait(request.Test)
+        self._collectives += 1
+
+    def _share_failure(self, error: Exception | None) -> None:
+        """Raise the first failure, unless it is this rank's own."""
+        if self.size > 1 and self.sum(np.array([error is not None], np.int64))[0]:
+            root = self.gather_all(error is not None).index(True)
+            first = self.broadcast(_portable(error), root)
+            if first is not None and self.rank != root:
+                raise first from None
+
+    def _node_leader(self) -> int:
+        if self.size == 1:
+            return 0
+        node = self._comm.Split_type(running_mpi().COMM_TYPE_SHARED, key=self.rank)
+        with node.Get_group() as ours, self._comm.Get_group() as everyone:
+            leader: int = ours.Translate_ranks([0], everyone)[0]
+        node.Free()
+        return leader
+
+    def _say_farewell(self) -> Any:
+        """Tell the next rank in the ring how many collectives this one has taken part in.
+
+        `sys.exit` passes no exception hook. But if some ranks leave and others wait, then one that
+        waits comes next after one that has left, and finds that it waits for more than that.
+        """
+        return self._comm.isend(self._collectives, (self.rank + 1) % self.size, _FAREWELL_TAG)
+
+    def _hear_farewell(self) -> bool:
+        neighbour = (self.rank - 1) % self.size
+        if self._neighbour_left_after is None and self._comm.Iprobe(neighbour, _FAREWELL_TAG):
+            self._neighbour_left_after = self._comm.recv(None, neighbour, _FAREWELL_TAG)
+        return self._neighbour_left_after is not None
+
+
+def consecutive_ranks_per_node(nodes: Sequence[int]) -> int:
+    """The longest runs into which the ranks can be cut so that no run spans two nodes."""
+    runs = [len(list(run)) for _, run in itertools.groupby(nodes)]
+    return math.gcd(*runs[:-1]) or runs[0]
+
+
+def _pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    step = _PIECE_BYTES // array.itemsize
+    return (array[start : start + step] for start in range(0, len(array), step))
+
+
+def _portable(error: Exception | None) -> Exception | None:
+    """The exception, or its words if it would not survive the journey to another rank."""
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return SimulatorError(f"{type(error).__name__}: {error}")
+    return error
+
+
+_joined: list[World] = []
+
+
+@functools.cache
+def _world_key() -> int:
+    """The attribute under which a communicator keeps its World, and frees it along with itself."""
+
+    def release(_comm: Any, _key: int, world: World) -> None:
+        _joined.remove(world)
+        world.comm.Free()
+
+    key: int = running_mpi().Comm.Create_keyval(delete_fn=release)
+    return key
+
+
+@atexit.register
+def _leave() -> None:
+    if mpi := running_mpi():
+        requests = [world._say_farewell() for world in _joined]
+        for world in _joined:
+            wait_until(world._hear_farewell)
+        wait_until(lambda: mpi.Request.Testall(requests))
