@@ -69,7 +69,7 @@ def _settle(report: Callable[[], object], status: int) -> None:
         _start_mpi_late(launch, report, status)
     mpi = running_mpi()
     if mpi is None or mpi.COMM_WORLD.size == 1:
-        if launch.rank != 0 and status == MachineError.exit_status:
+        if launch.rank != 0 and status == MachineError.exit_status and "mpi4py" in sys.modules:
             # All ranks have found that they cannot talk. The first must have time to say so.
             time.sleep(_ROLL_CALL_SECONDS)
         else:

@@ -81,6 +81,9 @@ def start_mpi() -> Any:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
+        from simulator.distributed.binding import require_mpi_build
+
+        require_mpi_build()
         raise MachineError(
             f"several ranks were launched, but mpi4py cannot load an MPI library: {error}\n"
             "Load your site's MPI module, or install one with `pip install mpich`."

@@ -98,7 +98,7 @@ class Transport:
         if "no" in answers:
             raise MachineError(
                 "the cuda-mpi transport needs a CUDA-aware MPI, and this one would crash on GPU "
-                f"memory: {answers['no']}. {own.remedy} The auto transport works with any MPI."
+                f"memory: {answers['no']}. {own.remedy} Or use the auto transport."
             )
         self.caution = (
             f"this MPI is not known to be CUDA-aware: {answers['unknown']}. If the run crashes, use "

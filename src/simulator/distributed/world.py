@@ -180,10 +180,10 @@ class World:
         if self.size == 1:
             return 0
         node = self._comm.Split_type(running_mpi().COMM_TYPE_SHARED, key=self.rank)
-        with node.Get_group() as ours, self._comm.Get_group() as everyone:
-            leader: int = ours.Translate_ranks([0], everyone)[0]
+        leader = np.array([self.rank])
+        self.wait(node.Ibcast(leader).Test)
         node.Free()
-        return leader
+        return int(leader[0])
 
     def _say_farewell(self) -> Any:
         """Tell the next rank in the ring how many collectives this one has taken part in.
@@ -237,7 +237,11 @@ def _world_key() -> int:
 
 @atexit.register
 def _leave() -> None:
-    if mpi := running_mpi():
+    mpi = running_mpi()
+    if not mpi:
+        return
+    # A rank that is still at work reports the Ctrl-C.
+    with contextlib.suppress(KeyboardInterrupt):
         requests = [world._say_farewell() for world in _joined]
         for world in _joined:
             wait_until(world._hear_farewell)
