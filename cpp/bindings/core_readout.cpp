@@ -1,3 +1,6 @@
 #include "bindings/modules.hpp"
+#include "bindings/readout.hpp"
 
-void simulator::bind_core_readout(pybind11::module_&) {}
+void simulator::bind_core_readout(pybind11::module_& module) {
+  readout::bind(module).def("open", &readout::cpu_readout);
+}

@@ -1,0 +1,131 @@
+// The `readout` submodule, which is the same in both extensions but for its `open`.
+#pragma once
+
+#include <pybind11/complex.h>
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "readout/pauli_plan.hpp"
+#include "readout/readout.hpp"
+
+namespace simulator::readout {
+
+namespace py = pybind11;
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+template <class T>
+std::span<const T> span_of(const Array<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+template <class T>
+Array<T> new_rows(Shard shard, std::size_t columns) {
+  return Array<T>({shard.rows, columns});
+}
+
+// Runs a call with the GIL released. Arrays must have been made or unpacked before.
+template <class... Parameters, class... Arguments>
+void unlocked(Readout& self, void (Readout::*method)(Parameters...), Arguments&&... arguments) {
+  py::gil_scoped_release released;
+  (self.*method)(std::forward<Arguments>(arguments)...);
+}
+
+inline void bind_descriptions(py::module_& module) {
+  py::class_<Shard>(module, "Shard", py::module_local())
+      .def(py::init<std::uintptr_t, std::size_t, int, Mask>())
+      .def_readonly("rows", &Shard::rows);
+  py::class_<Window>(module, "Window", py::module_local())
+      .def(py::init<Mask, Mask, std::vector<int>>());
+  py::class_<Table>(module, "Table", py::module_local())
+      .def(py::init<std::uintptr_t, bool, bool>());
+  py::enum_<Form>(module, "Form", py::module_local())
+      .value("native", Form::kNative)
+      .value("wide", Form::kWide)
+      .value("wide_conjugate", Form::kWideConjugate);
+  py::class_<PauliPass>(module, "PauliPass", py::module_local());
+  module.def("map_bits", [](const Array<Mask>& masks, const std::vector<Mask>& columns) {
+    Array<Mask> images(masks.size());
+    std::ranges::transform(span_of(masks), images.mutable_data(), BitMap(columns));
+    return images;
+  });
+}
+
+inline void bind_sums(py::class_<Readout>& readout) {
+  readout
+      .def("sum_probabilities",
+           [](Readout& self, Shard shard, const Window& window) {
+             auto sums = new_rows<double>(shard, std::size_t{1} << window.bits.size());
+             unlocked(self, &Readout::sum_probabilities, shard, window, sums.mutable_data());
+             return sums;
+           })
+      .def("sum_overlaps",
+           [](Readout& self, Shard bra, Shard ket, Mask flip, const Window& window) {
+             auto sums = new_rows<std::complex<double>>(ket, std::size_t{1} << window.bits.size());
+             unlocked(self, &Readout::sum_overlaps, bra, ket, flip, window,
+                      reinterpret_cast<double*>(sums.mutable_data()));
+             return sums;
+           })
+      .def("weigh",
+           [](Readout& self, Shard shard) {
+             Array<double> totals(shard.rows);
+             unlocked(self, &Readout::weigh, shard, totals.mutable_data());
+             return totals;
+           })
+      .def("draw", [](Readout& self, Shard shard, const Array<double>& shares,
+                      const std::vector<Mask>& columns, Mask seed, Mask first, std::size_t shots) {
+        auto outcomes = new_rows<Mask>(shard, shots);
+        unlocked(self, &Readout::draw, shard, span_of(shares), columns, seed, first,
+                 std::span(outcomes.mutable_data(), shard.rows * shots));
+        return outcomes;
+      });
+}
+
+inline void bind_operators(py::class_<Readout>& readout) {
+  readout.def("scale", &Readout::scale, py::call_guard<py::gil_scoped_release>())
+      .def("add_sparse",
+           [](Readout& self, Shard source, Shard target, const std::vector<int>& bits, Mask first,
+              const Array<std::int64_t>& starts, const Array<std::int64_t>& columns,
+              const Array<std::complex<double>>& values) {
+             unlocked(self, &Readout::add_sparse, source, target, bits,
+                      SparseRows{first, span_of(starts), span_of(columns),
+                                 reinterpret_cast<const double*>(values.data())});
+           })
+      .def("plan_paulis",
+           [](const Readout& self, const Array<Mask>& x, const Array<Mask>& z,
+              const Array<std::uint8_t>& turns, int shard_bits, bool paired) {
+             return PauliPlanner(span_of(x), span_of(z), span_of(turns), shard_bits, paired)
+                 .plan(self.tile_bits(), self.pinned_bits());
+           })
+      .def(
+          "sum_paulis",
+          [](Readout& self, Shard shard, const PauliPass& pass, Array<double> values) {
+            unlocked(self, &Readout::sum_paulis, shard, pass, values.mutable_data(),
+                     values.shape(1));
+          },
+          py::arg(), py::arg(), py::arg().noconvert())
+      .def("apply_paulis", [](Readout& self, Shard source, Shard target, const PauliPass& pass,
+                              const Array<double>& weights, bool accumulate) {
+        unlocked(self, &Readout::apply_paulis, source, target, pass, span_of(weights),
+                 weights.shape(1), accumulate);
+      });
+}
+
+inline py::module_ bind(py::module_& extension) {
+  py::module_ module = extension.def_submodule("readout");
+  bind_descriptions(module);
+  py::class_<Readout> readout(module, "Readout", py::module_local());
+  readout.def("read", &Readout::read, py::call_guard<py::gil_scoped_release>())
+      .def("write", &Readout::write, py::call_guard<py::gil_scoped_release>())
+      .def("reflect", &Readout::reflect, py::call_guard<py::gil_scoped_release>())
+      .def("pick", [](Readout& self, Shard shard, const Array<Mask>& indices, Table amplitudes) {
+        unlocked(self, &Readout::pick, shard, span_of(indices), amplitudes);
+      });
+  bind_sums(readout);
+  bind_operators(readout);
+  return module;
+}
+
+}  // namespace simulator::readout

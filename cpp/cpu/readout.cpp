@@ -1,0 +1,128 @@
+// The CPU as a readout device.
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "cpu/readout_pauli.hpp"
+#include "readout/device_readout.hpp"
+
+namespace simulator::readout {
+namespace {
+
+class Cpu {
+ public:
+  static constexpr unsigned kStrand = 256, kSideBySide = 256;
+  // A tile, its image and its signed values take 320 KiB, which stays in L2.
+  template <class Real>
+  static constexpr int kTileBits = sizeof(Real) == 8 ? 13 : 14;
+  // Runs of 512 bytes give the hardware's prefetcher something to follow.
+  template <class Real>
+  static constexpr int kPinnedBits = sizeof(Real) == 8 ? 5 : 6;
+  static constexpr int kPartBits = 9, kCrewBits = 0;
+
+  explicit Cpu(int threads) : threads_(threads) {}
+
+  template <unsigned kLength, class Kernel>
+  void for_each(std::size_t rows, Mask items, Mask cost, const Kernel& kernel) const {
+    const Mask strands = (items + kLength - 1) / kLength;
+    const int threads = threads_for(rows * items * cost);
+#pragma omp parallel for collapse(2) num_threads(threads) if (threads > 1)
+    for (std::size_t row = 0; row < rows; ++row) {
+      for (Mask strand = 0; strand < strands; ++strand) {
+        const Mask first = strand * kLength;
+        kernel(row,
+               Strand{first, 0, static_cast<unsigned>(std::min<Mask>(kLength, items - first))});
+      }
+    }
+  }
+
+  template <class T>
+  T* scratch(Slot slot, std::size_t count) {
+    std::vector<double>& memory = slots_[static_cast<int>(slot)];
+    memory.resize(std::max(memory.size(), count * sizeof(T) / sizeof(double)));
+    return reinterpret_cast<T*>(memory.data());
+  }
+
+  template <class T>
+  const T* input(Slot, const T* host, std::size_t) const {
+    return host;
+  }
+
+  template <class T>
+  T* output(T* host, std::size_t) const {
+    return host;
+  }
+
+  void deliver() const {}
+
+  template <class T>
+  void clear(T* data, std::size_t count) const {
+    std::fill_n(data, count, T{});
+  }
+
+  template <class Real>
+  void sum_chunks(const Complex<Real>* amplitudes, int chunk_bits, std::size_t chunks,
+                  double* sums) const {
+    const int threads = threads_for(chunks << chunk_bits);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (std::size_t chunk = 0; chunk < chunks; ++chunk) {
+      const Complex<Real>* first = amplitudes + (chunk << chunk_bits);
+      double sum = 0;
+#pragma omp simd reduction(+ : sum)
+      for (Mask j = 0; j < bit(chunk_bits); ++j) sum += probability(first[j]);
+      sums[chunk] = sum;
+    }
+  }
+
+  template <class Real>
+  void sum_paulis(const PauliView& pass, Rows<Complex<Real>> shard, std::size_t rows, int part_bits,
+                  Rows<double> sums) const {
+    for_each_tile(pass, shard, rows, part_bits,
+                  [&](PauliTile<Real>& tile, std::size_t part) { tile.add_sums(sums[part]); });
+  }
+
+  template <class Real>
+  void apply_paulis(const PauliView& pass, Rows<Complex<Real>> source, Rows<Complex<Real>> target,
+                    std::size_t rows, int part_bits, Rows<const double> weights,
+                    bool accumulate) const {
+    for_each_tile(pass, source, rows, part_bits, [&](PauliTile<Real>& tile, std::size_t part) {
+      tile.apply(weights[part >> part_bits], target[part >> part_bits], accumulate);
+    });
+  }
+
+ private:
+  // Waking threads takes as long as one of them needs for about this many amplitudes.
+  int threads_for(Mask amplitudes) const { return amplitudes < bit(16) ? 1 : threads_; }
+
+  template <class Real, class Visit>
+  void for_each_tile(const PauliView& pass, Rows<Complex<Real>> shard, std::size_t rows,
+                     int part_bits, Visit visit) const {
+    const Mask tiles_per_part = bit(shard.bits - pass.tile_bits - part_bits);
+    const int threads = threads_for((rows << shard.bits) * pass.group_count);
+    // Made out here, since running out of memory inside a parallel region would end the process.
+    std::vector<PauliTile<Real>> tiles;
+    for (int thread = 0; thread < threads; ++thread) tiles.emplace_back(pass);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (int thread = 0; thread < threads; ++thread) {
+      const std::size_t parts = rows << part_bits, end = parts * (thread + 1) / threads;
+      for (std::size_t part = parts * thread / threads; part < end; ++part) {
+        const Mask first = (part & low_bits(part_bits)) * tiles_per_part;
+        for (Mask number = first; number < first + tiles_per_part; ++number) {
+          tiles[thread].load(shard[part >> part_bits], number);
+          visit(tiles[thread], part);
+        }
+      }
+    }
+  }
+
+  int threads_;
+  std::array<std::vector<double>, static_cast<int>(Slot::kCount)> slots_;
+};
+
+}  // namespace
+
+std::unique_ptr<Readout> cpu_readout(bool single, int threads) {
+  return make_readout<Cpu>(single, threads);
+}
+
+}  // namespace simulator::readout

@@ -1,0 +1,162 @@
+// A GPU as a readout device. All work goes to the default stream.
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "cuda/check.cuh"
+#include "cuda/readout_pauli.cuh"
+#include "readout/device_readout.hpp"
+
+namespace simulator::readout {
+namespace gpu {
+
+constexpr int kBlockBits = 8, kBlockSize = 1 << kBlockBits;
+
+// Neighbouring threads get neighbouring items, so a strand's items are a block's width apart.
+template <unsigned kLength, class Kernel>
+__global__ void __launch_bounds__(kBlockSize)
+    run_strands(const __grid_constant__ Kernel kernel, Mask items, unsigned blocks_per_row) {
+  const Mask first = Mask{blockIdx.x % blocks_per_row} * (kLength * kBlockSize) + threadIdx.x;
+  if (first >= items) return;
+  const Mask left = (items - first + kBlockSize - 1) >> kBlockBits;
+  const unsigned count = left < kLength ? static_cast<unsigned>(left) : kLength;
+  kernel(blockIdx.x / blocks_per_row, Strand{first, kBlockBits, count});
+}
+
+// A warp for each chunk.
+template <class Real>
+__global__ void __launch_bounds__(kBlockSize)
+    sum_chunks(const Complex<Real>* amplitudes, int chunk_bits, std::size_t chunks, double* sums) {
+  const std::size_t chunk = (std::size_t{blockIdx.x} * kBlockSize + threadIdx.x) / kWarpSize;
+  if (chunk >= chunks) return;
+  const Complex<Real>* first = amplitudes + (chunk << chunk_bits);
+  double sum = 0;
+#pragma unroll 8
+  for (unsigned j = threadIdx.x % kWarpSize; j < 1u << chunk_bits; j += kWarpSize) {
+    sum += probability(first[j]);
+  }
+  sum = warp_sum(sum);
+  if (threadIdx.x % kWarpSize == 0) sums[chunk] = sum;
+}
+
+template <class... Parameters, class... Arguments>
+void launch(const char* name, void (*kernel)(Parameters...), std::size_t blocks, int threads,
+            const Arguments&... arguments) {
+  if (blocks == 0) return;
+  kernel<<<static_cast<unsigned>(blocks), threads>>>(arguments...);
+  cuda::check_launch(name);
+}
+
+// Device memory that only grows, since cudaMalloc and cudaFree cost more than a small readout.
+class Buffer {
+ public:
+  void* reserve(std::size_t bytes) {
+    if (bytes > bytes_) {
+      memory_.reset();
+      bytes_ = 0;
+      void* fresh = nullptr;
+      cuda::check(cudaMalloc(&fresh, bytes), "allocating a readout buffer");
+      memory_.reset(fresh);
+      bytes_ = bytes;
+    }
+    return memory_.get();
+  }
+
+ private:
+  struct Free {
+    void operator()(void* memory) const { cudaFree(memory); }
+  };
+  std::unique_ptr<void, Free> memory_;
+  std::size_t bytes_ = 0;
+};
+
+class Device {
+ public:
+  static constexpr unsigned kStrand = 16, kSideBySide = 1;
+  template <class Real>
+  static constexpr int kTileBits = gpu::kTileBits<Real>;
+  // 128 contiguous bytes per access keep a pass close to a plain read.
+  template <class Real>
+  static constexpr int kPinnedBits = sizeof(Real) == 8 ? 3 : 4;
+  // About ten waves of blocks, so that the last and partly empty one matters little.
+  static constexpr int kPartBits = 13, kCrewBits = gpu::kCrewBits;
+
+  template <unsigned kLength, class Kernel>
+  void for_each(std::size_t rows, Mask items, Mask, const Kernel& kernel) const {
+    const auto blocks_per_row = static_cast<unsigned>(blocks_for(items, kLength * kBlockSize));
+    launch("reading out the state", run_strands<kLength, Kernel>, rows * blocks_per_row, kBlockSize,
+           kernel, items, blocks_per_row);
+  }
+
+  template <class T>
+  T* scratch(Slot slot, std::size_t count) {
+    return static_cast<T*>(buffers_[static_cast<int>(slot)].reserve(count * sizeof(T)));
+  }
+
+  // The copy queues behind the kernels that still read this slot, and is done with `host` at once.
+  template <class T>
+  const T* input(Slot slot, const T* host, std::size_t count) {
+    T* copy = scratch<T>(slot, count);
+    if (count > 0) {
+      cuda::check(cudaMemcpy(copy, host, count * sizeof(T), cudaMemcpyHostToDevice),
+                  "copying to the GPU");
+    }
+    return copy;
+  }
+
+  template <class T>
+  T* output(T* host, std::size_t count) {
+    destination_ = host;
+    output_bytes_ = count * sizeof(T);
+    return scratch<T>(Slot::kOutput, count);
+  }
+
+  void deliver() {
+    const char* result = scratch<char>(Slot::kOutput, output_bytes_);
+    cuda::check(cudaMemcpy(destination_, result, output_bytes_, cudaMemcpyDeviceToHost),
+                "copying from the GPU");
+  }
+
+  template <class T>
+  void clear(T* data, std::size_t count) const {
+    cuda::check(cudaMemsetAsync(data, 0, count * sizeof(T)), "clearing a readout buffer");
+  }
+
+  template <class Real>
+  void sum_chunks(const Complex<Real>* amplitudes, int chunk_bits, std::size_t chunks,
+                  double* sums) const {
+    launch("summing probabilities", gpu::sum_chunks<Real>,
+           blocks_for(chunks, kBlockSize / kWarpSize), kBlockSize, amplitudes, chunk_bits, chunks,
+           sums);
+  }
+
+  template <class Real>
+  void sum_paulis(const PauliView& pass, Rows<Complex<Real>> shard, std::size_t rows, int part_bits,
+                  Rows<double> sums) const {
+    launch("measuring Pauli words", gpu::sum_paulis<Real>, rows << part_bits, kTileThreads, pass,
+           shard, part_bits, sums);
+  }
+
+  template <class Real>
+  void apply_paulis(const PauliView& pass, Rows<Complex<Real>> source, Rows<Complex<Real>> target,
+                    std::size_t rows, int part_bits, Rows<const double> weights,
+                    bool accumulate) const {
+    launch("applying Pauli words", gpu::apply_paulis<Real>, rows << part_bits, kTileThreads, pass,
+           source, target, part_bits, weights, accumulate);
+  }
+
+ private:
+  static std::size_t blocks_for(Mask items, Mask per_block) {
+    return (items + per_block - 1) / per_block;
+  }
+
+  std::array<Buffer, static_cast<int>(Slot::kCount)> buffers_;
+  void* destination_ = nullptr;
+  std::size_t output_bytes_ = 0;
+};
+
+}  // namespace gpu
+
+std::unique_ptr<Readout> cuda_readout(bool single) { return make_readout<gpu::Device>(single); }
+
+}  // namespace simulator::readout

@@ -1,0 +1,170 @@
+// The kernels of a Pauli pass. A thread block holds one tile at a time in shared memory, and a
+// thread 16 values of it in registers, so that a term costs it one multiply-add for each value.
+#pragma once
+
+#include <cuda_pipeline_primitives.h>
+
+#include "readout/pauli_plan.hpp"
+
+namespace simulator::readout::gpu {
+
+constexpr int kLaneBits = 5, kWarpSize = 1 << kLaneBits;
+constexpr int kCrewBits = 2, kTileThreadBits = kLaneBits + kCrewBits;
+constexpr int kTileThreads = 1 << kTileThreadBits;
+constexpr int kHeldBits = 4, kHeld = 1 << kHeldBits;
+
+// Several tiles of 32 KiB fit on a multiprocessor, and hide each other's loads.
+template <class Real>
+constexpr int kTileBits = sizeof(Real) == 8 ? 11 : 12;
+
+__device__ __forceinline__ double sign_if(bool negative) { return negative ? -1.0 : 1.0; }
+
+// The sum is in lane 0.
+__device__ __forceinline__ double warp_sum(double value) {
+#pragma unroll
+  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
+    value += __shfl_down_sync(0xffffffffu, value, distance);
+  }
+  return value;
+}
+
+template <class Real>
+__device__ __forceinline__ void load_tile(const PauliView& pass, const Complex<Real>* row,
+                                          Mask number, Complex<Real>* tile) {
+  const unsigned size = 1u << pass.tile_bits;
+  Walk indices(pass.index, Strand{number << pass.tile_bits | threadIdx.x, kTileThreadBits, 0});
+  __syncthreads();  // Slower warps may still be reading the last tile.
+  for (unsigned place = threadIdx.x; place < size; place += kTileThreads) {
+    __pipeline_memcpy_async(tile + place, row + indices.next(), sizeof(Complex<Real>));
+  }
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncthreads();
+}
+
+// The sum of values[j], negated where j & z has odd parity.
+template <int kBits>
+__device__ __forceinline__ double signed_sum(const double* values, unsigned z) {
+  if constexpr (kBits == 0) {
+    return values[0];
+  } else {
+    return signed_sum<kBits - 1>(values, z) +
+           sign_if(z >> (kBits - 1) & 1) * signed_sum<kBits - 1>(values + (1 << (kBits - 1)), z);
+  }
+}
+
+// Adds `weight` to values[j], negated where j & z has odd parity.
+__device__ __forceinline__ void add_signed(double* values, unsigned z, double weight) {
+  const double low[4] = {1, sign_if(z & 1), sign_if(z & 2), sign_if((z ^ z >> 1) & 1)};
+  const double third = z & 4 ? -weight : weight;
+  const double high[4] = {weight, third, z & 8 ? -weight : weight, z & 8 ? -third : third};
+#pragma unroll
+  for (int j = 0; j < kHeld; ++j) values[j] += high[j / 4] * low[j % 4];
+}
+
+// A warp's work on the 512 products of a group that start, for this lane, at `first`.
+template <bool kImaginary, class Real>
+__device__ __forceinline__ void sum_slice(const PauliView& pass, const PauliGroup& group,
+                                          const Complex<Real>* tile, Mask number, unsigned first,
+                                          double* sums) {
+  const unsigned pairs = 1u << pass.product_bits(group);
+  double products[kHeld];
+#pragma unroll
+  for (int j = 0; j < kHeld; ++j) {
+    const unsigned pair = first + j * kWarpSize;
+    products[j] = pair < pairs ? pair_product<kImaginary>(tile, group, pair) : 0.0;
+  }
+#pragma unroll 2
+  for (int term = group.first; term < group.last; ++term) {
+    const PauliSigns signs = pass.signs[term];
+    const double own = signed_sum<kHeldBits>(products, signs.inner >> kLaneBits);
+    const bool negative = parity((number & signs.outer) ^ (first & signs.inner));
+    const double sum = warp_sum(negative ? -own : own);
+    // No other thread has this address. An atomic addition just needs no wait for the old value.
+    if (first % kWarpSize == 0) atomicAdd(sums + term, sum);
+  }
+}
+
+// A block takes every 2^part_bits-th tile of a row, and each of its warps has a row of `sums`.
+template <class Real>
+__global__ void __launch_bounds__(kTileThreads, 4)
+    sum_paulis(const __grid_constant__ PauliView pass, Rows<Complex<Real>> shard, int part_bits,
+               Rows<double> sums) {
+  __shared__ Complex<Real> tile[1 << kTileBits<Real>];
+  const unsigned warp = threadIdx.x / kWarpSize, lane = threadIdx.x % kWarpSize;
+  const Mask tiles = Mask{1} << (shard.bits - pass.tile_bits), parts = Mask{1} << part_bits;
+  double* own_sums = sums[std::size_t{blockIdx.x} << kCrewBits | warp];
+  for (Mask number = blockIdx.x & (parts - 1); number < tiles; number += parts) {
+    load_tile(pass, shard[blockIdx.x >> part_bits], number, tile);
+    unsigned turn = 0;
+    for (int next = 0; next < pass.group_count; ++next) {
+      const PauliGroup group = pass.groups[next];
+      const unsigned pairs = 1u << pass.product_bits(group);
+      for (unsigned slice = 0; slice < pairs; slice += kHeld * kWarpSize) {
+        if (turn++ % (1u << kCrewBits) != warp) continue;
+        if (group.imaginary) {
+          sum_slice<true>(pass, group, tile, pass.first_tile | number, slice + lane, own_sums);
+        } else {
+          sum_slice<false>(pass, group, tile, pass.first_tile | number, slice + lane, own_sums);
+        }
+      }
+    }
+  }
+}
+
+// A thread's 16 amplitudes of the image of a tile, which start at place `first`.
+template <class Real>
+__device__ __forceinline__ void apply_slice(const PauliView& pass, const Complex<Real>* tile,
+                                            Mask number, unsigned first, const double* weights,
+                                            Complex<Real>* row, bool accumulate) {
+  const unsigned size = 1u << pass.tile_bits;
+  const Walk start(pass.index, Strand{number << pass.tile_bits | first, kTileThreadBits, kHeld});
+  Walk reads = start, writes = start;
+  Complex<Real> image[kHeld];
+#pragma unroll
+  for (int j = 0; j < kHeld; ++j) {
+    const Mask index = reads.next();
+    image[j] = accumulate && first + j * kTileThreads < size ? row[index] : Complex<Real>{};
+  }
+  for (int next = 0; next < pass.group_count; ++next) {
+    const PauliGroup group = pass.groups[next];
+    double factors[kHeld] = {};
+    for (int term = group.first; term < group.last; ++term) {
+      const PauliSigns signs = pass.signs[term];
+      const bool negative =
+          parity(((pass.first_tile | number) & signs.outer) ^ (first & signs.inner));
+      add_signed(factors, signs.inner >> kTileThreadBits,
+                 negative ? -weights[term] : weights[term]);
+    }
+#pragma unroll
+    for (int j = 0; j < kHeld; ++j) {
+      // Places past the end of a small tile wrap around here, and are not written below.
+      const unsigned place = (first + j * kTileThreads) & (size - 1);
+      image[j] += flipped_amplitude(tile, group, place, static_cast<Real>(factors[j]));
+    }
+  }
+#pragma unroll
+  for (int j = 0; j < kHeld; ++j) {
+    const Mask index = writes.next();
+    if (first + j * kTileThreads < size) row[index] = image[j];
+  }
+}
+
+template <class Real>
+__global__ void __launch_bounds__(kTileThreads, 3)
+    apply_paulis(const __grid_constant__ PauliView pass, Rows<Complex<Real>> source,
+                 Rows<Complex<Real>> target, int part_bits, Rows<const double> weights,
+                 bool accumulate) {
+  __shared__ Complex<Real> tile[1 << kTileBits<Real>];
+  const Mask tiles = Mask{1} << (source.bits - pass.tile_bits), parts = Mask{1} << part_bits;
+  const std::size_t row = blockIdx.x >> part_bits;
+  for (Mask number = blockIdx.x & (parts - 1); number < tiles; number += parts) {
+    load_tile(pass, source[row], number, tile);
+    for (unsigned first = threadIdx.x; first < 1u << pass.tile_bits;
+         first += kHeld * kTileThreads) {
+      apply_slice(pass, tile, number, first, weights[row], target[row], accumulate);
+    }
+  }
+}
+
+}  // namespace simulator::readout::gpu

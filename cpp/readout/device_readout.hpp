@@ -1,0 +1,236 @@
+// The one implementation of `Readout`, for any device class (see device.hpp) and precision.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "readout/device.hpp"
+#include "readout/elementwise.hpp"
+#include "readout/fold.hpp"
+#include "readout/pauli_plan.hpp"
+#include "readout/readout.hpp"
+#include "readout/sampling.hpp"
+
+namespace simulator::readout {
+
+template <class Device, class Real>
+class DeviceReadout final : public Readout {
+  using Amplitude = Complex<Real>;
+
+ public:
+  template <class... Settings>
+  explicit DeviceReadout(Settings... settings) : device_(settings...) {}
+
+  void read(Shard shard, const Window& window, Table table, Form form) override {
+    if (form == Form::kNative) return read_as<Real>(shard, window, table, false);
+    read_as<double>(shard, window, table, form == Form::kWideConjugate);
+  }
+
+  void write(Shard shard, const Window& window, Table table) override {
+    over(window, shard.rows,
+         WriteWindow<Real>{WindowMaps(window, shard.bits), amplitudes(shard),
+                           entries<Amplitude>(table, window, shard.rows)});
+  }
+
+  void pick(Shard shard, std::span<const Mask> indices, Table picked) override {
+    const Mask* wanted = input(Slot::kInputA, indices);
+    Amplitude* found =
+        device_.output(reinterpret_cast<Amplitude*>(picked.address), shard.rows * indices.size());
+    device_.template for_each<Device::kSideBySide>(
+        shard.rows, indices.size(), 1,
+        Pick<Real>{amplitudes(shard), shard.high_bits, wanted, indices.size(), found});
+    device_.deliver();
+  }
+
+  void reflect(Shard shard, const std::vector<Mask>& columns, Mask offset) override {
+    device_.template for_each<Device::kStrand>(
+        shard.rows, bit(shard.bits), 1, Reflect<Real>{BitMap(columns), offset, amplitudes(shard)});
+  }
+
+  void sum_probabilities(Shard shard, const Window& window, double* sums) override {
+    sum(Probabilities<Real>{amplitudes(shard)}, shard, window, sums);
+  }
+
+  void sum_overlaps(Shard bra, Shard ket, Mask flip, const Window& window, double* sums) override {
+    sum(Overlaps<Real>{amplitudes(bra), amplitudes(ket), flip}, ket, window,
+        reinterpret_cast<Wide*>(sums));
+  }
+
+  void weigh(Shard shard, double* totals) override {
+    tree_ = grow_tree(device_, amplitudes(shard), shard.rows);
+    const Rows<double> roots{device_.output(totals, shard.rows), 0};
+    device_.template for_each<Device::kSideBySide>(
+        shard.rows, 1, 1, SumChildren{tree_.levels[tree_.depth - 1], roots});
+    device_.deliver();
+  }
+
+  void draw(Shard shard, std::span<const double> shares, const std::vector<Mask>& columns,
+            Mask seed, Mask first, std::span<Mask> outcomes) override {
+    const std::size_t shots = outcomes.size() / shard.rows;
+    device_.template for_each<Device::kSideBySide>(
+        shard.rows, shots, bit(shard.bits - tree_.levels[0].bits),
+        Draw<Real>{tree_, amplitudes(shard), shard.high_bits, input(Slot::kInputA, shares),
+                   shares.size() / shard.rows, BitMap(columns), seed, first, shots,
+                   device_.output(outcomes.data(), outcomes.size())});
+    device_.deliver();
+  }
+
+  void scale(Shard source, Shard target, const Window& window, Table factors,
+             bool accumulate) override {
+    over(window, source.rows,
+         ScaleWindow<Real>{WindowMaps(window, source.bits), amplitudes(source), amplitudes(target),
+                           entries<Wide>(factors, window, source.rows), accumulate});
+  }
+
+  void add_sparse(Shard source, Shard target, const std::vector<int>& bits,
+                  const SparseRows& matrix) override {
+    std::vector<Mask> listed, others;
+    Mask listed_mask = 0;
+    for (int index_bit : bits) listed_mask |= listed.emplace_back(bit(index_bit));
+    for (int other : members(low_bits(source.bits) & ~listed_mask)) others.push_back(bit(other));
+    const int other_bits = static_cast<int>(others.size());
+    const std::size_t lines = matrix.starts.size() - 1, filled = matrix.columns.size();
+    device_.template for_each<Device::kSideBySide>(
+        source.rows, lines << other_bits, 1 + filled / lines,
+        AddSparse<Real>{
+            BitMap(listed), BitMap(others), other_bits, listed_mask, source.high_bits,
+            target.high_bits, amplitudes(source), amplitudes(target), matrix.first,
+            input(Slot::kInputB, matrix.starts), input(Slot::kInputC, matrix.columns),
+            device_.input(Slot::kInputA, reinterpret_cast<const Wide*>(matrix.values), filled)});
+  }
+
+  void sum_paulis(Shard shard, const PauliPass& pass, double* values, std::size_t terms) override {
+    const PauliView view = view_of(pass, shard);
+    const int term_bits = bits_to_count(pass.signs.size());
+    const int most_part_bits = kPartialBits - Device::kCrewBits - term_bits;
+    for (std::size_t first = 0; first < shard.rows; first += bit(most_part_bits)) {
+      const std::size_t rows = std::min<std::size_t>(bit(most_part_bits), shard.rows - first);
+      const int part_bits = split(shard, pass, rows, std::min(most_part_bits, Device::kPartBits));
+      // Each member of each part's crew has sums of its own, so none waits for another.
+      const int partial_bits = part_bits + Device::kCrewBits + term_bits;
+      double* partial = device_.template scratch<double>(Slot::kPartial, rows << partial_bits);
+      device_.clear(partial, rows << partial_bits);
+      device_.sum_paulis(view, Rows<Amplitude>{amplitudes(shard)[first], shard.bits}, rows,
+                         part_bits, Rows<double>{partial, term_bits});
+
+      std::vector<FoldBit> bits;
+      for (int j = 0; j < partial_bits; ++j) bits.push_back({bit(j), bit(j) & low_bits(term_bits)});
+      std::vector<double> sums(rows << term_bits);
+      fold(device_, Stored<double>{{partial, partial_bits}}, rows, bits, 0, 0,
+           Rows<double>{device_.output(sums.data(), sums.size()), term_bits});
+      device_.deliver();
+      for (std::size_t row = 0; row < rows; ++row) {
+        for (std::size_t term = 0; term < pass.columns.size(); ++term) {
+          values[(first + row) * terms + pass.columns[term]] =
+              pass.factors[term] * sums[row << term_bits | term];
+        }
+      }
+    }
+  }
+
+  void apply_paulis(Shard source, Shard target, const PauliPass& pass,
+                    std::span<const double> weights, std::size_t terms, bool accumulate) override {
+    const PauliView view = view_of(pass, source);
+    const int term_bits = bits_to_count(pass.signs.size());
+    const bool shared = weights.size() == terms;
+    const std::size_t most_rows = shared ? source.rows : bit(kPartialBits - term_bits);
+    for (std::size_t first = 0; first < source.rows; first += most_rows) {
+      const std::size_t rows = std::min(most_rows, source.rows - first);
+      std::vector<double> own((shared ? 1 : rows) << term_bits);
+      for (std::size_t row = 0; row < own.size() >> term_bits; ++row) {
+        for (std::size_t term = 0; term < pass.columns.size(); ++term) {
+          own[row << term_bits | term] =
+              pass.factors[term] * weights[(first + row) * terms + pass.columns[term]];
+        }
+      }
+      device_.apply_paulis(view, Rows<Amplitude>{amplitudes(source)[first], source.bits},
+                           Rows<Amplitude>{amplitudes(target)[first], target.bits}, rows,
+                           split(source, pass, rows, Device::kPartBits),
+                           Rows<const double>{input(Slot::kPartial, own), term_bits, shared},
+                           accumulate);
+    }
+  }
+
+  int tile_bits() const override { return Device::template kTileBits<Real>; }
+  int pinned_bits() const override { return Device::template kPinnedBits<Real>; }
+
+ private:
+  static Rows<Amplitude> amplitudes(Shard shard) {
+    return {reinterpret_cast<Amplitude*>(shard.address), shard.bits};
+  }
+
+  static int table_bits(const Window& window) { return static_cast<int>(window.bits.size()); }
+
+  // Into how many parts, as a power of two, each row's tiles are divided.
+  static int split(Shard shard, const PauliPass& pass, std::size_t rows, int most_bits) {
+    return std::clamp(most_bits - bits_to_count(rows), 0, shard.bits - pass.tile_bits);
+  }
+
+  template <class Range>
+  auto input(Slot slot, const Range& host) {
+    return device_.input(slot, host.data(), host.size());
+  }
+
+  template <class Entry>
+  Rows<const Entry> entries(Table table, const Window& window, std::size_t rows) {
+    const auto* data = reinterpret_cast<const Entry*>(table.address);
+    const std::size_t size = (table.shared ? 1 : rows) << table_bits(window);
+    return {table.on_host ? device_.input(Slot::kInputA, data, size) : data, table_bits(window),
+            table.shared};
+  }
+
+  // A table for the host, in which what the window leaves out is zero.
+  template <class Entry>
+  Rows<Entry> result(Entry* host, const Window& window, std::size_t rows) {
+    Entry* data = device_.output(host, rows << table_bits(window));
+    if (std::ranges::any_of(window.bits, [&](int at) { return !(window.free & bit(at)); })) {
+      device_.clear(data, rows << table_bits(window));
+    }
+    return {data, table_bits(window)};
+  }
+
+  template <class Kernel>
+  void over(const Window& window, std::size_t rows, const Kernel& kernel) {
+    device_.template for_each<Device::kStrand>(rows, bit(count(window.free)), 1, kernel);
+  }
+
+  template <class Stored>
+  void read_as(Shard shard, const Window& window, Table table, bool conjugate) {
+    Rows<Complex<Stored>> to{reinterpret_cast<Complex<Stored>*>(table.address), table_bits(window)};
+    if (table.on_host) to = result(to.data, window, shard.rows);
+    over(
+        window, shard.rows,
+        ReadWindow<Real, Stored>{WindowMaps(window, shard.bits), amplitudes(shard), to, conjugate});
+    if (table.on_host) device_.deliver();
+  }
+
+  template <class Source, class Value>
+  void sum(Source source, Shard shard, const Window& window, Value* sums) {
+    std::vector<FoldBit> bits;
+    for (int free : members(window.free)) bits.push_back({bit(free), table_column(window, free)});
+    fold(device_, source, shard.rows, bits, window.base & low_bits(shard.bits), first_entry(window),
+         result(sums, window, shard.rows));
+    device_.deliver();
+  }
+
+  PauliView view_of(const PauliPass& pass, Shard shard) {
+    return {pass.tile_bits,
+            pass.index,
+            shard.high_bits >> pass.tile_bits,
+            input(Slot::kInputB, pass.groups),
+            static_cast<int>(pass.groups.size()),
+            input(Slot::kInputC, pass.signs)};
+  }
+
+  Device device_;
+  WeightTree tree_;
+};
+
+template <class Device, class... Settings>
+std::unique_ptr<Readout> make_readout(bool single, Settings... settings) {
+  if (single) return std::make_unique<DeviceReadout<Device, float>>(settings...);
+  return std::make_unique<DeviceReadout<Device, double>>(settings...);
+}
+
+}  // namespace simulator::readout

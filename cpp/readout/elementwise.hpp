@@ -1,0 +1,166 @@
+// Kernels that move or scale amplitudes one at a time.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "readout/indexing.hpp"
+#include "readout/readout.hpp"
+
+namespace simulator::readout {
+
+// The bit of a window's table that an index bit decides, as a mask. Zero if there is none.
+inline Mask table_column(const Window& window, int index_bit) {
+  const auto found = std::ranges::find(window.bits, index_bit);
+  return found == window.bits.end() ? 0 : bit(static_cast<int>(found - window.bits.begin()));
+}
+
+inline Mask first_entry(const Window& window) {
+  Mask entry = 0;
+  for (int index_bit : members(window.base)) entry |= table_column(window, index_bit);
+  return entry;
+}
+
+// Counts through a window, giving each amplitude's place in the shard and in the table.
+struct WindowMaps {
+  WindowMaps(const Window& window, int shard_bits)
+      : first_index(window.base & low_bits(shard_bits)), first_entry(readout::first_entry(window)) {
+    // The bits that are low on either side count fastest, so both sides use whole cache lines.
+    std::vector<int> order = members(window.free);
+    std::ranges::stable_sort(order, {}, [&](int index_bit) {
+      return lowest(bit(index_bit) | table_column(window, index_bit));
+    });
+    std::vector<Mask> index_columns, entry_columns;
+    for (int index_bit : order) {
+      index_columns.push_back(bit(index_bit));
+      entry_columns.push_back(table_column(window, index_bit));
+    }
+    index = BitMap(index_columns);
+    entry = BitMap(entry_columns);
+  }
+
+  template <class Visit>
+  SIMULATOR_PORTABLE void walk(Strand strand, Visit visit) const {
+    Walk indices(index, strand, first_index), entries(entry, strand, first_entry);
+    for (unsigned step = 0; step < strand.count; ++step) visit(indices.next(), entries.next());
+  }
+
+  Mask first_index, first_entry;
+  BitMap index, entry;
+};
+
+template <class Real, class Stored>
+struct ReadWindow {
+  WindowMaps maps;
+  Rows<Complex<Real>> shard;
+  Rows<Complex<Stored>> table;
+  bool conjugate;
+
+  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+    const Complex<Real>* from = shard[row];
+    Complex<Stored>* to = table[row];
+    maps.walk(strand, [&](Mask index, Mask entry) {
+      const auto amplitude = from[index].template as<Stored>();
+      to[entry] = conjugate ? amplitude.conjugate() : amplitude;
+    });
+  }
+};
+
+template <class Real>
+struct WriteWindow {
+  WindowMaps maps;
+  Rows<Complex<Real>> shard;
+  Rows<const Complex<Real>> table;
+
+  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+    const Complex<Real>* from = table[row];
+    Complex<Real>* to = shard[row];
+    maps.walk(strand, [&](Mask index, Mask entry) { to[index] = from[entry]; });
+  }
+};
+
+template <class Real>
+struct ScaleWindow {
+  WindowMaps maps;
+  Rows<Complex<Real>> source, target;
+  Rows<const Wide> table;
+  bool accumulate;
+
+  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+    const Wide* factors = table[row];
+    const Complex<Real>* from = source[row];
+    Complex<Real>* to = target[row];
+    maps.walk(strand, [&](Mask index, Mask entry) {
+      Complex<Real> result = accumulate ? to[index] : Complex<Real>{};
+      result += factors[entry].template as<Real>() * from[index];
+      to[index] = result;
+    });
+  }
+};
+
+template <class Real>
+struct Pick {
+  Rows<Complex<Real>> shard;
+  Mask high_bits;
+  const Mask* indices;
+  std::size_t count;
+  Complex<Real>* amplitudes;
+
+  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+    for (unsigned step = 0; step < strand.count; ++step) {
+      const Mask index = indices[strand[step]] ^ high_bits;
+      amplitudes[row * count + strand[step]] =
+          index >> shard.bits ? Complex<Real>{} : shard[row][index];
+    }
+  }
+};
+
+template <class Real>
+struct Reflect {
+  BitMap map;
+  Mask offset;
+  Rows<Complex<Real>> shard;
+
+  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+    Complex<Real>* amplitudes = shard[row];
+    Walk images(map, strand, offset);
+    for (unsigned step = 0; step < strand.count; ++step) {
+      const Mask index = strand[step], image = images.next();
+      if (index >= image) continue;
+      const Complex<Real> kept = amplitudes[index];
+      amplitudes[index] = amplitudes[image];
+      amplitudes[image] = kept;
+    }
+  }
+};
+
+// An item is a row of the matrix and, in its low bits, a value of the shard's other index bits.
+template <class Real>
+struct AddSparse {
+  BitMap listed, others;
+  int other_bits;
+  Mask listed_mask;
+  Mask source_high_bits, target_high_bits;
+  Rows<Complex<Real>> source, target;
+  Mask first_row;
+  const std::int64_t* starts;
+  const std::int64_t* columns;
+  const Wide* values;
+
+  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+    for (unsigned step = 0; step < strand.count; ++step) {
+      const Mask line = strand[step] >> other_bits;
+      const Mask to = listed(first_row + line) ^ (target_high_bits & listed_mask);
+      if (to >> target.bits) continue;
+      const Mask rest = others(strand[step] ^ line << other_bits);
+      Wide sum = widen(target[row][to | rest]);
+      for (std::int64_t entry = starts[line]; entry < starts[line + 1]; ++entry) {
+        const Mask from = listed(columns[entry]) ^ (source_high_bits & listed_mask);
+        if (from >> source.bits == 0) sum += values[entry] * widen(source[row][from | rest]);
+      }
+      target[row][to | rest] = sum.template as<Real>();
+    }
+  }
+};
+
+}  // namespace simulator::readout

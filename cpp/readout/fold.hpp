@@ -1,0 +1,110 @@
+// Sums over some bits of an index. A few rounds each remove some of those bits, so the order of the
+// additions, and with it the result, does not depend on how threads are scheduled.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "readout/device.hpp"
+#include "readout/indexing.hpp"
+
+namespace simulator::readout {
+
+template <class Real>
+struct Probabilities {
+  Rows<Complex<Real>> shard;
+  SIMULATOR_PORTABLE double operator()(std::size_t row, Mask index) const {
+    return probability(shard[row][index]);
+  }
+};
+
+template <class Real>
+struct Overlaps {
+  Rows<Complex<Real>> bra, ket;
+  Mask flip;
+  SIMULATOR_PORTABLE Wide operator()(std::size_t row, Mask index) const {
+    return widen(ket[row][index]) * widen(bra[row][index ^ flip]).conjugate();
+  }
+};
+
+template <class Value>
+struct Stored {
+  Rows<Value> values;
+  SIMULATOR_PORTABLE Value operator()(std::size_t row, Mask index) const {
+    return values[row][index];
+  }
+};
+
+// One round. A CPU thread adds up many neighbouring sums side by side, to read whole cache lines;
+// on the GPU the threads of a warp do that together.
+template <class Source, class Value, unsigned kSideBySide>
+struct FoldRound {
+  Source source;
+  BitMap kept, summed, placed;
+  Mask first_index, first_entry;
+  unsigned addends;
+  Rows<Value> result;
+
+  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+    const unsigned width = kSideBySide == 1 ? 1 : strand.count;
+    Mask starts[kSideBySide];
+    Value sums[kSideBySide];
+    Walk indices(kept, strand, first_index), offsets(summed, Strand{0, 0, addends});
+    for (unsigned j = 0; j < width; ++j) {
+      starts[j] = indices.next();
+      sums[j] = Value{};
+    }
+    SIMULATOR_KEEP_LOADS_IN_FLIGHT
+    for (unsigned addend = 0; addend < addends; ++addend) {
+      const Mask offset = offsets.next();
+      for (unsigned j = 0; j < width; ++j) sums[j] += source(row, starts[j] ^ offset);
+    }
+    Walk entries(placed, strand, first_entry);
+    for (unsigned j = 0; j < width; ++j) result[row][entries.next()] = sums[j];
+  }
+};
+
+// An index bit and the bit of the result that it becomes, both as masks; zero if it is summed over.
+struct FoldBit {
+  Mask index, entry;
+};
+
+// `bits` is in ascending order of index bit.
+template <class Device, class Source, class Value>
+void fold(Device& device, Source source, std::size_t rows, const std::vector<FoldBit>& bits,
+          Mask first_index, Mask first_entry, Rows<Value> result, Slot slot = Slot::kFoldEven) {
+  // A million sums fill any GPU, and short loops keep small states quick.
+  constexpr int kRoundResultBits = 20, kShortRoundBits = 5;
+  const int excess = static_cast<int>(bits.size()) + bits_to_count(rows) - kRoundResultBits;
+  const int to_sum = static_cast<int>(std::ranges::count(bits, Mask{0}, &FoldBit::entry));
+  const int sum_now = std::min(to_sum, std::max(excess, kShortRoundBits));
+  const bool last = sum_now == to_sum;
+
+  // The lowest bits wait for a later round, so that neighbouring sums read neighbouring values.
+  std::vector<Mask> kept, summed, placed;
+  std::vector<FoldBit> remaining;
+  int waiting = to_sum - sum_now;
+  for (const FoldBit& next : bits) {
+    if (next.entry == 0 && waiting-- <= 0) {
+      summed.push_back(next.index);
+      continue;
+    }
+    remaining.push_back({bit(static_cast<int>(kept.size())), next.entry});
+    kept.push_back(next.index);
+    placed.push_back(last ? next.entry : remaining.back().index);
+  }
+  const int kept_bits = static_cast<int>(kept.size());
+  const Rows<Value> sums =
+      last ? result
+           : Rows<Value>{device.template scratch<Value>(slot, rows << kept_bits), kept_bits};
+  device.template for_each<Device::kSideBySide>(
+      rows, bit(kept_bits), bit(sum_now),
+      FoldRound<Source, Value, Device::kSideBySide>{source, BitMap(kept), BitMap(summed),
+                                                    BitMap(placed), first_index,
+                                                    last ? first_entry : 0, 1u << sum_now, sums});
+  if (last) return;
+  fold(device, Stored<Value>{sums}, rows, remaining, 0, first_entry, result,
+       slot == Slot::kFoldEven ? Slot::kFoldOdd : Slot::kFoldEven);
+}
+
+}  // namespace simulator::readout

@@ -1,0 +1,201 @@
+// Cuts a sum of Pauli words into passes over a shard.
+//
+// A word is i^turns X^x Z^z, and relates amplitude i to amplitude i ^ x. A pass's tile is a coset
+// of the XOR-span of the lowest index bits and of some X masks, so a mask of any weight takes up
+// one bit of the tile, and a mask that is the XOR of others takes none.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "readout/indexing.hpp"
+
+namespace simulator::readout {
+
+// The sign of a term at a place in a tile is parity(tile's number & outer) ^ parity(place & inner).
+struct PauliSigns {
+  Mask outer;
+  unsigned inner;
+};
+
+// Terms `first` up to `last` of a pass, which differ only by signs. They are sorted by `inner`.
+//
+// For expectation values, a place numbers a pair of amplitudes, which are `flip` apart: it is the
+// first one's place with the pivot, the highest bit of `flip`, taken out. The group's terms share
+// the real or the imaginary part of each pair's product.
+struct PauliGroup {
+  unsigned flip;
+  unsigned from_pivot;  // The pivot and all bits above it, or zero where nothing is flipped.
+  bool imaginary;
+  int first, last;
+};
+
+struct PauliPass {
+  int tile_bits;
+  // From a tile's number above a place in the tile, to the index in the shard.
+  BitMap index;
+  std::vector<PauliGroup> groups;
+  std::vector<PauliSigns> signs;
+  // For each term, which of the caller's it is, and what turns its signed sum into the word's.
+  std::vector<std::size_t> columns;
+  std::vector<double> factors;
+};
+
+// A pass as its kernels see it.
+struct PauliView {
+  int tile_bits;
+  BitMap index;
+  Mask first_tile;  // Tiles are numbered through the whole state, which gives rank bits their say.
+  const PauliGroup* groups;
+  int group_count;
+  const PauliSigns* signs;
+
+  SIMULATOR_PORTABLE int product_bits(const PauliGroup& group) const {
+    return tile_bits - (group.flip != 0);
+  }
+};
+
+template <bool kImaginary, class Real>
+SIMULATOR_PORTABLE double pair_product(const Complex<Real>* tile, const PauliGroup& group,
+                                       unsigned pair) {
+  const unsigned place = pair + (pair & group.from_pivot);
+  const Complex<Real> ket = tile[place], bra = tile[place ^ group.flip];
+  return kImaginary ? bra.re * ket.im - bra.im * ket.re : bra.re * ket.re + bra.im * ket.im;
+}
+
+template <class Real>
+SIMULATOR_PORTABLE Complex<Real> flipped_amplitude(const Complex<Real>* tile,
+                                                   const PauliGroup& group, unsigned place,
+                                                   Real factor) {
+  const Complex<Real> from = tile[place ^ group.flip];
+  return group.imaginary ? Complex<Real>{-factor * from.im, factor * from.re}
+                         : Complex<Real>{factor * from.re, factor * from.im};
+}
+
+// Independent masks in reduced echelon form: each one's highest bit is in none of the others.
+class Span {
+ public:
+  // Whether the mask is in the span now, which it may extend up to `most` dimensions.
+  bool admit(Mask mask, int most) {
+    for (Mask member : basis_) mask ^= mask >> highest(member) & 1 ? member : 0;
+    if (mask == 0) return true;
+    if (std::ssize(basis_) == most) return false;
+    for (Mask& member : basis_) member ^= member >> highest(mask) & 1 ? mask : 0;
+    basis_.insert(std::ranges::upper_bound(basis_, mask), mask);
+    pivots_ |= bit(highest(mask));
+    return true;
+  }
+
+  const std::vector<Mask>& basis() const { return basis_; }
+  Mask pivots() const { return pivots_; }
+
+ private:
+  std::vector<Mask> basis_;
+  Mask pivots_ = 0;
+};
+
+class PauliPlanner {
+ public:
+  // More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
+  static constexpr std::size_t kMostTerms = 1024;
+
+  // The X masks lie inside the shard. `paired` plans for expectation values of Hermitian words.
+  PauliPlanner(std::span<const Mask> x, std::span<const Mask> z,
+               std::span<const std::uint8_t> turns, int shard_bits, bool paired)
+      : x_(x), z_(z), turns_(turns), shard_bits_(shard_bits), paired_(paired) {}
+
+  std::vector<PauliPass> plan(int tile_bits, int pinned_bits) const {
+    tile_bits = std::min(tile_bits, shard_bits_);
+    std::map<Mask, std::vector<std::size_t>> pending;
+    for (std::size_t term = 0; term < x_.size(); ++term) pending[x_[term]].push_back(term);
+    std::vector<PauliPass> passes;
+    while (!pending.empty()) {
+      Span span;
+      for (int low = 0; low < std::min(pinned_bits, tile_bits); ++low) {
+        span.admit(bit(low), tile_bits);
+      }
+      std::vector<std::size_t> taken;
+      for (auto next = pending.begin(); next != pending.end() && taken.size() < kMostTerms;) {
+        auto& [mask, terms] = *next;
+        if (span.admit(mask, tile_bits)) {
+          for (; !terms.empty() && taken.size() < kMostTerms; terms.pop_back()) {
+            taken.push_back(terms.back());
+          }
+        }
+        next = terms.empty() ? pending.erase(next) : std::next(next);
+      }
+      for (int low = 0; low < shard_bits_; ++low) span.admit(bit(low), tile_bits);
+      passes.push_back(lay_out(span, taken));
+    }
+    return passes;
+  }
+
+ private:
+  struct Term {
+    unsigned flip;
+    bool imaginary;
+    PauliSigns signs;
+    std::size_t column;
+    double factor;
+  };
+
+  static unsigned from_pivot(unsigned flip) { return flip ? ~0u << highest(flip) : 0; }
+
+  Term place(const Span& span, std::size_t column) const {
+    const Mask x = x_[column], z = z_[column];
+    const auto flip = static_cast<unsigned>(extract(x, span.pivots()));
+    unsigned inner = 0;
+    for (std::size_t j = 0; j < span.basis().size(); ++j) inner |= parity(z & span.basis()[j]) << j;
+    int turns = turns_[column];
+    double factor = 1;
+    if (!paired_) {
+      // Signs are taken at the amplitude that is written, and Z acts on the one that is read.
+      turns += 2 * parity(x & z);
+    } else if (flip) {
+      // A pair gives twice its product's real part, or twice i times its imaginary part.
+      inner = (inner & ~from_pivot(flip)) | (inner >> 1 & from_pivot(flip));
+      turns += turns & 1;
+      factor = 2;
+    }
+    return {flip,
+            (turns_[column] & 1) != 0,
+            {extract(z, ~span.pivots()), inner},
+            column,
+            turns & 2 ? -factor : factor};
+  }
+
+  PauliPass lay_out(const Span& span, const std::vector<std::size_t>& columns) const {
+    std::vector<Term> terms;
+    for (std::size_t column : columns) terms.push_back(place(span, column));
+    std::ranges::sort(terms, {}, [](const Term& term) {
+      return std::tuple(term.flip, term.imaginary, term.signs.inner, term.column);
+    });
+    std::vector<Mask> index = span.basis();
+    for (int other : members(low_bits(shard_bits_) & ~span.pivots())) index.push_back(bit(other));
+
+    PauliPass pass{count(span.pivots()), BitMap(index), {}, {}, {}, {}};
+    for (const Term& term : terms) {
+      const int number = static_cast<int>(pass.signs.size());
+      if (pass.groups.empty() || pass.groups.back().flip != term.flip ||
+          pass.groups.back().imaginary != term.imaginary) {
+        pass.groups.push_back({term.flip, from_pivot(term.flip), term.imaginary, number, number});
+      }
+      ++pass.groups.back().last;
+      pass.signs.push_back(term.signs);
+      pass.columns.push_back(term.column);
+      pass.factors.push_back(term.factor);
+    }
+    return pass;
+  }
+
+  std::span<const Mask> x_, z_;
+  std::span<const std::uint8_t> turns_;
+  int shard_bits_;
+  bool paired_;
+};
+
+}  // namespace simulator::readout

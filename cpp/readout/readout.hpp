@@ -1,0 +1,101 @@
+// Everything that reads or sets one shard outside the planned passes, as the bindings see it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "plan/bits.hpp"
+
+namespace simulator::readout {
+
+struct PauliPass;
+
+// `rows` rows of 2^bits amplitudes. `high_bits` is the first amplitude's index in the whole state.
+struct Shard {
+  std::uintptr_t address;
+  std::size_t rows;
+  int bits;
+  Mask high_bits;
+};
+
+// The amplitudes whose index in the whole state is `base` but for the shard's bits in `free`. Each
+// belongs to the entry of a table whose index has, as bit j, the amplitude's index bit `bits[j]`.
+struct Window {
+  Mask free;
+  Mask base;
+  std::vector<int> bits;
+};
+
+// A row of entries for each batch row, or one `shared` by all.
+struct Table {
+  std::uintptr_t address;
+  bool on_host;
+  bool shared;
+};
+
+// What `read` makes of an amplitude. The wide forms are complex128 in either precision.
+enum class Form { kNative, kWide, kWideConjugate };
+
+// Consecutive rows of a complex128 matrix in CSR format. `starts` counts from `columns[0]`.
+struct SparseRows {
+  Mask first;
+  std::span<const std::int64_t> starts;
+  std::span<const std::int64_t> columns;
+  const double* values;
+};
+
+// Pointers and spans are host memory, and each caller keeps them to about a million elements: the
+// GPU's copies of them are kept for the next call. Results have a leading batch axis. Calls with a
+// result wait for it; others leave their work queued on the default stream.
+class Readout {
+ public:
+  virtual ~Readout() = default;
+
+  // Entries of a host table that are outside the window become zero.
+  virtual void read(Shard shard, const Window& window, Table table, Form form) = 0;
+  virtual void write(Shard shard, const Window& window, Table table) = 0;
+  // Zero for an index that is in another shard.
+  virtual void pick(Shard shard, std::span<const Mask> indices, Table amplitudes) = 0;
+  // Moves amplitude i to the XOR of `offset` and of the columns of i's bits. That map must be its
+  // own inverse.
+  virtual void reflect(Shard shard, const std::vector<Mask>& columns, Mask offset) = 0;
+
+  // For each entry, the sum of |amplitude|^2, or of ket[i] * conj(bra[i ^ flip]).
+  virtual void sum_probabilities(Shard shard, const Window& window, double* sums) = 0;
+  virtual void sum_overlaps(Shard bra, Shard ket, Mask flip, const Window& window,
+                            double* sums) = 0;
+
+  // Gives each row's squared norm, and prepares for the `draw` calls that follow directly.
+  virtual void weigh(Shard shard, double* totals) = 0;
+  // `shares` has each row's probability of being in each shard. Shots that fall to another shard
+  // come out as zero. `seed` and the shots' numbers, from `first` on, decide the outcomes.
+  virtual void draw(Shard shard, std::span<const double> shares, const std::vector<Mask>& columns,
+                    Mask seed, Mask first, std::span<Mask> outcomes) = 0;
+
+  // target (+)= entry * source, with complex128 entries.
+  virtual void scale(Shard source, Shard target, const Window& window, Table entries,
+                     bool accumulate) = 0;
+  // target += matrix * source, for the columns that `source` holds. Bit j of the matrix's indices
+  // is index bit `bits[j]`.
+  virtual void add_sparse(Shard source, Shard target, const std::vector<int>& bits,
+                          const SparseRows& matrix) = 0;
+
+  // `values` and `weights` have `terms` columns, of which the pass uses its own.
+  virtual void sum_paulis(Shard shard, const PauliPass& pass, double* values,
+                          std::size_t terms) = 0;
+  virtual void apply_paulis(Shard source, Shard target, const PauliPass& pass,
+                            std::span<const double> weights, std::size_t terms,
+                            bool accumulate) = 0;
+
+  // The shape of a Pauli pass's tile: its bits, and how many of them are the lowest index bits.
+  virtual int tile_bits() const = 0;
+  virtual int pinned_bits() const = 0;
+};
+
+std::unique_ptr<Readout> cpu_readout(bool single, int threads);
+std::unique_ptr<Readout> cuda_readout(bool single);
+
+}  // namespace simulator::readout

@@ -1,0 +1,179 @@
+"""The kernels that read or set a shard outside the planned passes (cpp/readout/readout.hpp)."""
+
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator import _core
+from simulator.backends.base import Backend, DeviceArray
+
+Masks = NDArray[np.uint64]
+Form = Literal["native", "wide", "wide_conjugate"]
+# Opaque objects of the extension.
+Shard: TypeAlias = Any
+PauliPass: TypeAlias = Any
+
+# Tables travel in pieces of a million entries, which is 16 MiB at most.
+PIECE_BITS = 20
+PIECE = 1 << PIECE_BITS
+
+
+class Window(NamedTuple):
+    """The amplitudes whose index in the whole state is `base` but for the local bits in `free`.
+
+    Each belongs to the entry of a table whose index has, as bit j, its index bit `bits[j]`.
+    """
+
+    free: int
+    base: int
+    bits: Sequence[int]
+
+
+class Sparse(NamedTuple):
+    """Consecutive rows of a matrix in CSR format, from row `first` on."""
+
+    first: int
+    starts: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    values: NDArray[np.complex128]
+
+
+def map_bits(masks: Masks, columns: Sequence[int]) -> Masks:
+    """For each mask, the XOR of the columns of its set bits."""
+    extension: Any = _core
+    images: Masks = extension.readout.map_bits(masks, columns)
+    return images
+
+
+class Readout:
+    """One back end's kernels and their buffers. Host results have a leading batch axis."""
+
+    _of_thread = threading.local()
+
+    def __init__(self, backend: Backend) -> None:
+        self._dtype = backend.dtype
+        self._types = backend.kernels.readout
+        threads = () if backend.on_gpu else (getattr(backend, "threads", 1),)
+        self._calls = self._types.open(backend.precision == "single", *threads)
+        # Weak, or the entry in `of`'s table would keep its own key alive.
+        self._backend = weakref.proxy(backend)
+
+    @classmethod
+    def of(cls, backend: Backend) -> "Readout":
+        """The calling thread's own, whose buffers last as long as the back end."""
+        table = vars(cls._of_thread).setdefault("table", weakref.WeakKeyDictionary())
+        readout: Readout = table.get(backend) or table.setdefault(backend, cls(backend))
+        return readout
+
+    def shard(self, array: DeviceArray, high_bits: int) -> Shard:
+        rows, size = array.shape
+        return self._types.Shard(
+            self._backend.address(array), rows, size.bit_length() - 1, high_bits
+        )
+
+    def read(self, shard: Shard, window: Window) -> NDArray[Any]:
+        """The window's table, with zeros for the entries that are not in it."""
+        table = np.empty((shard.rows, 1 << len(window.bits)), self._dtype)
+        self._calls.read(shard, self._window(window), self._host(table), self._types.Form.native)
+        return table
+
+    def write(self, shard: Shard, window: Window, table: NDArray[Any]) -> None:
+        """Set the window's amplitudes. A table of one row serves the whole batch."""
+        table = np.ascontiguousarray(table, self._dtype)
+        self._calls.write(shard, self._window(window), self._host(table))
+
+    def pack(self, shard: Shard, window: Window, table: DeviceArray, form: Form = "native") -> None:
+        """`read` into device memory. The wide forms are complex128 in either precision."""
+        kind = getattr(self._types.Form, form)
+        self._calls.read(shard, self._window(window), self._device(table), kind)
+
+    def unpack(self, shard: Shard, window: Window, table: DeviceArray) -> None:
+        self._calls.write(shard, self._window(window), self._device(table))
+
+    def pick(self, shard: Shard, indices: Masks) -> NDArray[Any]:
+        """The amplitudes at indices of the whole state, with zeros for those of other shards."""
+        amplitudes = np.empty((shard.rows, len(indices)), self._dtype)
+        self._calls.pick(shard, indices, self._host(amplitudes))
+        return amplitudes
+
+    def reflect(self, shard: Shard, columns: Sequence[int], offset: int = 0) -> None:
+        """Move amplitude i to `map_bits(i, columns) ^ offset`, which must be its own inverse."""
+        self._calls.reflect(shard, columns, offset)
+
+    def sum_probabilities(self, shard: Shard, window: Window) -> NDArray[np.float64]:
+        sums: NDArray[np.float64] = self._calls.sum_probabilities(shard, self._window(window))
+        return sums
+
+    def sum_overlaps(
+        self, bra: Shard, ket: Shard, window: Window, flip: int = 0
+    ) -> NDArray[np.complex128]:
+        """For each entry of the window's table, the sum of ket[i] * conj(bra[i ^ flip])."""
+        sums: NDArray[np.complex128] = self._calls.sum_overlaps(
+            bra, ket, flip, self._window(window)
+        )
+        return sums
+
+    def weigh(self, shard: Shard) -> NDArray[np.float64]:
+        """Each row's squared norm. Calls of `draw` must follow with no other call in between."""
+        totals: NDArray[np.float64] = self._calls.weigh(shard)
+        return totals
+
+    def draw(
+        self,
+        shard: Shard,
+        shares: NDArray[np.float64],
+        columns: Sequence[int],
+        stream: tuple[int, int],
+        shots: int,
+    ) -> Masks:
+        """Indices of the whole state, mapped by `columns`, or zero where another shard is hit.
+
+        `shares` is (batch, shards). `stream` is a seed and how many of its numbers are used up.
+        """
+        outcomes: Masks = self._calls.draw(shard, shares, columns, *stream, shots)
+        return outcomes
+
+    def scale(
+        self, source: Shard, target: Shard, window: Window, table: NDArray[Any], accumulate: bool
+    ) -> None:
+        """Within the window, target (+)= entry * source."""
+        table = np.ascontiguousarray(table, np.complex128)
+        self._calls.scale(source, target, self._window(window), self._host(table), accumulate)
+
+    def add_sparse(self, source: Shard, target: Shard, bits: Sequence[int], rows: Sparse) -> None:
+        """target += matrix * source, for the columns that `source` holds."""
+        self._calls.add_sparse(source, target, bits, *rows)
+
+    def plan_paulis(
+        self, x: Masks, z: Masks, turns: NDArray[np.uint8], local_bits: int, *, measuring: bool
+    ) -> list[PauliPass]:
+        """Passes for the words i^turns X^x Z^z, whose X masks must lie inside the shard."""
+        passes: list[PauliPass] = self._calls.plan_paulis(x, z, turns, local_bits, measuring)
+        return passes
+
+    def sum_paulis(self, shard: Shard, words: PauliPass, values: NDArray[np.float64]) -> None:
+        """Set the pass's own columns of `values` to this shard's share of them."""
+        self._calls.sum_paulis(shard, words, values)
+
+    def apply_paulis(
+        self,
+        source: Shard,
+        target: Shard,
+        words: PauliPass,
+        weights: NDArray[np.float64],
+        accumulate: bool,
+    ) -> None:
+        self._calls.apply_paulis(source, target, words, weights, accumulate)
+
+    def _window(self, window: Window) -> Any:
+        return self._types.Window(*window)
+
+    def _host(self, table: NDArray[Any]) -> Any:
+        return self._types.Table(table.ctypes.data, True, len(table) == 1)
+
+    def _device(self, table: DeviceArray) -> Any:
+        return self._types.Table(self._backend.address(table), False, False)
