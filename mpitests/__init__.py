@@ -1,0 +1,1 @@
+"""Checks an installation on all ranks of a launch, against NumPy."""

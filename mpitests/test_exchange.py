@@ -1,0 +1,118 @@
+"""Every transport moves every amplitude to its place. An amplitude's value says where it began."""
+
+import numpy as np
+import pytest
+
+from simulator.backends.base import Part
+from simulator.engine.sharded import ShardedState
+
+from .states import some_qubits
+
+pytestmark = pytest.mark.usefixtures("several_ranks")
+
+# The peer transport leaves smaller shards than this to MPI.
+MAPPED_BITS = 18
+
+
+class Labelled:
+    """A state whose amplitudes are their row and place, plus i times their rank and a stamp."""
+
+    def __init__(self, machine, local_bits, batch=1, stamp=0):
+        rank_bits = machine.world.size.bit_length() - 1
+        self.state = ShardedState(machine, local_bits + rank_bits, batch)
+        self.backend, self.stamp = machine.backend, stamp
+        self.index = self.state.high_bits + np.arange(1 << local_bits)
+        if (shard := self.state.overwrite()) is not None:
+            self.backend.write(shard, self.labels(self.index))
+
+    def labels(self, index):
+        bits, rows = self.state.local_bits, np.arange(self.state.batch)[:, None]
+        places = rows << bits | index & (1 << bits) - 1
+        return (places + 1j * ((index >> bits) + self.stamp)).astype(self.backend.dtype)
+
+    def assert_in_place(self):
+        origin = self.index.copy()
+        for qubit, bit in enumerate(self.state.positions):
+            if bit != qubit:
+                origin ^= ((self.index >> bit ^ self.index >> qubit) & 1) << qubit
+        wrong = 0
+        if self.state.active:
+            wrong = np.count_nonzero(self.backend.download(self.state.shard) != self.labels(origin))
+        assert self.state.machine.world.sum(np.array([wrong]))[0] == 0
+
+    def swaps(self, local_bits):
+        """The local bits, each with a rank bit, for as long as there are any."""
+        high = reversed(range(self.state.local_bits, self.state.qubits))
+        return list(zip(local_bits, high, strict=False))
+
+
+@pytest.mark.parametrize(("local_bits", "batch"), [(4, 1), (9, 3), (MAPPED_BITS, 1)])
+def test_low_high_and_scattered_bits_are_traded(route, rng, local_bits, batch):
+    labelled = Labelled(route.open(), local_bits, batch)
+    bits = range(local_bits)
+    for chosen in ([0], [bits[-1]], bits, bits[::-1], [3, 1], some_qubits(rng, local_bits, 4)):
+        labelled.state.exchange(labelled.swaps(chosen))
+        labelled.assert_in_place()
+
+
+def test_a_batch_of_large_shards_is_traded_a_part_at_a_time(route):
+    labelled = Labelled(route.open(), MAPPED_BITS - 1, batch=3)
+    for chosen, mask in (([1, 9, 0], 0b11 << 15), ([16, 7, 8], 0b10100)):
+        swaps = labelled.swaps(chosen)
+        for value in (0, mask & -mask, mask & mask - 1, mask):
+            labelled.state.send(swaps, Part(mask, value))
+        labelled.state.record_exchange(swaps)
+        labelled.assert_in_place()
+
+
+def test_messages_forced_into_tiny_chunks_arrive_whole(route, monkeypatch):
+    machine = route.open()
+    monkeypatch.setattr(machine.transport.relay, "step_bytes", 640)
+    labelled = Labelled(machine, 7, batch=3)
+    labelled.state.exchange(labelled.swaps([5, 0, 2, 6]))
+    labelled.assert_in_place()
+
+
+def test_an_exchange_waits_for_the_work_that_is_queued(route):
+    machine = route.open()
+    if not machine.backend.on_gpu:
+        pytest.skip("only a GPU queues its work.")
+    backend, labelled = machine.backend, Labelled(machine, MAPPED_BITS)
+    source, ballast = labelled.state.copy(), backend.empty((1, 1 << 23))
+    if source.active:
+        backend.clear(labelled.state.shard)
+        # Only one rank is late, so that its partners would also be caught reading too soon.
+        for _ in range(500 * (machine.world.rank == 1)):
+            backend.clear(ballast)
+    labelled.state.assign(source)
+    labelled.state.exchange(labelled.swaps(range(8, MAPPED_BITS)))
+    labelled.assert_in_place()
+
+
+def test_a_new_state_at_a_freed_address_is_not_mistaken_for_the_old_one(route, world):
+    machine, kept = route.open(), []
+    for stamp in range(4):
+        labelled = Labelled(machine, MAPPED_BITS + stamp // 3, stamp=100 * stamp)
+        labelled.state.exchange(labelled.swaps(range(4, MAPPED_BITS)))
+        labelled.assert_in_place()
+        # One rank holds on to its shard, and so to what it knows of the others', while they free.
+        kept.append(labelled if world.rank == 0 else None)
+        del labelled
+
+
+def test_closing_a_state_gives_its_memory_back_though_other_ranks_had_mapped_it(route, world):
+    machine, rounds = route.open(), 6
+    if "peer" not in machine.transport.name:
+        pytest.skip("only the peer transport maps memory.")
+    import cupy
+
+    def free_after(states):
+        for _ in range(states):
+            state = ShardedState(machine, 22 + world.size.bit_length())
+            state.exchange([(10, state.qubits - 1)])
+            state.close()
+        world.barrier()
+        return min(world.gather_all(cupy.cuda.runtime.memGetInfo()[0])), state.shard_bytes
+
+    (before, shard_bytes), (after, _) = free_after(1), free_after(rounds)
+    assert before - after < rounds // 2 * shard_bytes
