@@ -2,11 +2,12 @@
 """Time a back end on OpenQASM files, alone (also under mpirun) or against other simulators.
 
 A time runs from a loaded circuit to the finished state, with memory already allocated. Ours
-includes planning, with no cached plan. A peer is tried once at each of its fusion sizes and then
+includes planning, with no cached plan. A peer is tried at each of its fusion sizes and then
 timed at the best. Medians are reported, and the final states are compared.
 """
 
 import argparse
+import functools
 import json
 import statistics
 import sys
@@ -15,10 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from contenders import PEERS, Contender, Ours, array_module
 
 import simulator
+from contenders import PEERS, Contender, Ours, array_module
 from simulator.circuit.events import Apply, Finish
+from simulator.cli.text import note
+from simulator.distributed.failure import fail
 from simulator.distributed.world import World
 from simulator.engine.machine import Machine
 from simulator.engine.outcomes import Outcomes
@@ -29,6 +32,8 @@ TOLERANCES = {"double": 1e-10, "single": 1e-4}
 # A geometric mean is also given with ratios capped, so that no one circuit carries it.
 RATIO_CAP = 5.0
 COMPARED_BITS = 22
+# A try this short may owe much of its time to loading kernels, so it is made twice.
+SHORT_TRY_SECONDS = 0.3
 
 Record = dict[str, Any]
 
@@ -47,6 +52,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--shots", type=int, default=0, help="also time this many shots, as an array")
     add("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     arguments = parser.parse_args()
+    if arguments.json and not arguments.json.parent.is_dir():
+        parser.error(f"there is no folder {arguments.json.parent}")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
     return arguments
@@ -57,7 +64,7 @@ def fusion_sizes(text: str) -> list[int | None]:
 
 
 def state_error(ours: Contender, peer: Contender) -> float:
-    """|ours - peer| / |peer|, taken a piece at a time where the peer's state lies."""
+    """|ours - peer| / |peer|, taken a piece at a time on their device."""
     arrays = array_module(peer.amplitudes)
     moved = [peer.positions[ours.positions.index(bit)] for bit in range(ours.qubits)]
 
@@ -71,16 +78,20 @@ def state_error(ours: Contender, peer: Contender) -> float:
     difference = norm = 0.0
     for piece, high in enumerate(peer_indices(moved[COMPARED_BITS:]).tolist()):
         mine = ours.amplitudes[piece * len(low) : (piece + 1) * len(low)]
-        mine = ours.machine.backend.download(mine) if arrays is np else arrays.asarray(mine)
         theirs = peer.amplitudes[low + high].astype(np.complex128)
         difference += float(arrays.square((mine - theirs).view(np.float64)).sum())
         norm += float(arrays.square(theirs.view(np.float64)).sum())
     return float(np.sqrt(difference / norm))
 
 
+def try_fusion(peer: Contender, size: int | None) -> float:
+    seconds = peer.seconds(size)
+    return min(seconds, peer.seconds(size)) if seconds < SHORT_TRY_SECONDS else seconds
+
+
 def time_peer(peer: Contender, ours: Contender, arguments: argparse.Namespace) -> Record:
     sizes = arguments.fusion if arguments.fusion and len(peer.fusion_sizes) > 1 else None
-    tries = {size: peer.seconds(size) for size in sizes or peer.fusion_sizes}
+    tries = {size: try_fusion(peer, size) for size in sizes or peer.fusion_sizes}
     best = min(tries, key=tries.__getitem__)
     runs = [tries[best], *(peer.seconds(best) for _ in range(arguments.repeats - 1))]
     error = state_error(ours, peer)
@@ -169,8 +180,10 @@ def main() -> int:
     if arguments.against and world.size > 1:
         raise simulator.InputError("the peers run on one rank; drop --against, or mpirun.")
     machine = Machine.open(world, arguments.backend, arguments.precision, arguments.transport)
-    if "qsim" in arguments.against and machine.backend.on_gpu:
-        raise simulator.InputError("qsim is timed on the cpu back end's threads: --backend cpu.")
+    for name in arguments.against:
+        if PEERS[name].on_gpu != machine.backend.on_gpu:
+            wanted = "cuda" if PEERS[name].on_gpu else "cpu"
+            raise simulator.InputError(f"{name} is timed on the same device: --backend {wanted}.")
 
     def say(line: str) -> None:
         if world.rank == 0:
@@ -181,6 +194,7 @@ def main() -> int:
         "precision": arguments.precision,
         "ranks": world.size,
         "transport": machine.transport.name,
+        "gpu": machine.gpu and machine.gpu.name,
         "threads": getattr(machine.backend, "threads", None),
         "start": "dense" if arguments.dense else "zero",
         "shots": arguments.shots,
@@ -191,17 +205,17 @@ def main() -> int:
     for path in arguments.files:
         records.append(time_file(path, machine, made, arguments))
         say(describe(records[-1]))
-
-    means = geometric_means(records)
+        means = geometric_means(records)
+        # After every file, so that a job that runs out of time keeps what it has measured.
+        if arguments.json and world.rank == 0:
+            report = {**setting, "circuits": records, "geometric_means": means}
+            arguments.json.write_text(json.dumps(report, indent=2) + "\n")
     say(f"{'geometric mean':<20}{1e3 * means['seconds']:>10.2f} ms")
     for name, peer in means["peers"].items():
         say(
             f"against {name}: {peer['ratio']:.2f}x, or {peer['capped']:.2f}x with no circuit "
             f"counted above {RATIO_CAP:g}; least {peer['least']:.2f}x"
         )
-    if arguments.json and world.rank == 0:
-        report = {**setting, "circuits": records, "geometric_means": means}
-        arguments.json.write_text(json.dumps(report, indent=2) + "\n")
     return 0 if all(p["agrees"] for record in records for p in record["peers"].values()) else 1
 
 
@@ -209,5 +223,4 @@ if __name__ == "__main__":
     try:
         sys.exit(main())
     except simulator.SimulatorError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        fail(functools.partial(note, "error", error), error.exit_status)

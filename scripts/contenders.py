@@ -9,21 +9,23 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from simulator.engine.evolve import evolve
 
 from simulator.backends.custatevec_handles import Operation, Prepared, StateVector, Updater
 from simulator.circuit.events import Apply
 from simulator.circuit.gate import Gate
-from simulator.engine.evolve import evolve
 from simulator.engine.machine import Machine
 from simulator.engine.planning import forget_plans
-from simulator.engine.sharded import ShardedState
+from simulator.engine.sharded import ShardedState, Work
 
 
 def fill_dense(amplitudes: Any, qubits: int, first: int = 0) -> None:
     """Write a stretch of a fixed state with no zero in it: the product of two random halves."""
     rng = np.random.default_rng(0)
     low_bits = min(qubits // 2, amplitudes.size.bit_length() - 1)
-    low, high = (rng.normal(size=(1 << bits, 2)) @ [1, 1j] for bits in (low_bits, qubits - low_bits))
+    low, high = (
+        rng.normal(size=(1 << bits, 2)) @ [1, 1j] for bits in (low_bits, qubits - low_bits)
+    )
     low /= np.linalg.norm(low) * np.linalg.norm(high)
     high = high[first >> low_bits : first + amplitudes.size >> low_bits]
     arrays = array_module(amplitudes)
@@ -42,6 +44,7 @@ def array_module(array: Any) -> Any:
 class Contender(ABC):
     """After a run, qubit q is bit `positions[q]` of the index into `amplitudes`."""
 
+    on_gpu = False
     fusion_sizes: Sequence[int | None] = (None,)
     amplitudes: Any
     positions: Sequence[int]
@@ -84,7 +87,7 @@ class Ours(Contender):
     def reset(self) -> None:
         forget_plans()
         self.state.reset()
-        self.state.work = type(self.state.work)()
+        self.state.work = Work()
         if self.dense and (shard := self.state.overwrite()) is not None:
             fill_dense(shard[0], self.qubits, self.state.high_bits)
 
@@ -128,12 +131,13 @@ def relabel_swaps(circuit: Apply, qubits: int) -> tuple[list[Step], list[int]]:
 class Custatevec(Contender):
     """The SVUpdater, called directly. Its zero state is written before the clock starts."""
 
+    on_gpu = True
     fusion_sizes = (None, 4, 5, 6)
 
     def __init__(self, machine: Machine, qubits: int, dense: bool) -> None:
         super().__init__(machine, qubits, dense)
         dtype = machine.backend.dtype
-        self.vector = StateVector(qubits, dtype, getattr(machine.backend, "device", 0))
+        self.vector = StateVector(qubits, dtype, machine.gpu.device)
         self.amplitudes = self.vector.array()
         self.updaters: dict[int | None, Updater] = {}
 

@@ -1,11 +1,14 @@
 """Fixtures that let one test cover every back end, precision and MPI at hand."""
 
 import functools
+import io
 import os
+import pickle
 import shlex
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -30,6 +33,14 @@ def require_backend(name):
     if name != "cpu" and (reason := why_unusable(name)):
         pytest.skip(reason)
     return name
+
+
+def require_gpu_memory(gibibytes):
+    require_backend("cuda")
+    import cupy
+
+    if cupy.cuda.runtime.memGetInfo()[1] < gibibytes << 30:
+        pytest.skip(f"this needs a GPU with {gibibytes} GiB")
 
 
 @pytest.fixture(params=["cpu", "cuda", "custatevec"])
@@ -106,3 +117,36 @@ def mpirun(launcher):
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
     return launch
+
+
+@pytest.fixture(scope="session")
+def ask_ranks(mpirun, tmp_path_factory):
+    """`ask_ranks(ranks, jobs)` runs a dict of jobs_worker.Job in one launch, and answers each."""
+
+    def ask(ranks, jobs):
+        folder = tmp_path_factory.mktemp("jobs")
+        (folder / "jobs").write_bytes(pickle.dumps([vars(job) for job in jobs.values()]))
+        done = mpirun(ranks, Path(__file__).with_name("jobs_worker.py"), folder, timeout=550)
+        assert done.returncode == 0, done.stderr
+        return dict(zip(jobs, pickle.loads((folder / "answers").read_bytes()), strict=True))
+
+    return ask
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """`cli(*arguments, input=b"")` runs `python -m simulator` in this process, with text output."""
+    from simulator.cli.main import main
+
+    def call(*arguments, input=b""):
+        monkeypatch.setattr(sys, "argv", ["simulator", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(input)))
+        status = 0
+        try:
+            with warnings.catch_warnings():
+                main()
+        except SystemExit as request:
+            status = request.code
+        return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
+
+    return call

@@ -60,9 +60,6 @@ class CustatevecBackend(CudaBackend):
         self._shards = weakref.WeakValueDictionary[int, StateVector]()
         self._small_vectors: dict[int, StateVector] = {}
 
-    def model(self, local_bits: int, paired: bool = False) -> _core.TileModel:
-        return super().model(local_bits, paired=True) if paired else _core.TileModel.whole_shard()
-
     def empty(self, shape: tuple[int, ...], dtype: Any = None) -> DeviceArray:
         bits = shape[-1].bit_length() - 1
         if dtype is not None or bits <= _MAX_COPIED_BITS or shape != (1, 1 << bits):

@@ -4,7 +4,7 @@ A collapse is not written to the state at once. It stays pending until gates fol
 of measurements shares one copy of the state and at most one pass.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -181,7 +181,7 @@ def explore(
     rng: np.random.Generator,
     progress: Progress | None = None,
     restart: Restart | None = None,
-) -> Iterator[Path]:
+) -> Generator[Path, None, None]:
     """Run a program, yielding each path that some shot takes, or with `shots=None` every path.
 
     Collective. Shots that a postselection rejects are dropped. If the program never forks, `state`

@@ -71,7 +71,10 @@ class Outcomes:
         return np.concatenate([np.empty((0, self._columns), np.uint64), *parts])
 
     def _unpack(self, words: Words) -> NDArray[np.uint8]:
-        return np.unpackbits(words.view(np.uint8), axis=1, count=self._bits, bitorder="little")
+        narrow = words.astype(np.min_scalar_type((1 << min(self._bits, 64)) - 1), copy=False)
+        # Unpacking all rows as one takes a third of the time that `axis=1` does.
+        bits = np.unpackbits(narrow.view(np.uint8), bitorder="little")
+        return bits.reshape(len(words), 8 * narrow.itemsize * self._columns)[:, : self._bits]
 
     def _keys(self, words: Words) -> list[str]:
         """Bit 0 rightmost, and a space between registers."""

@@ -1,0 +1,6 @@
+"""`python -m simulator`."""
+
+from simulator.cli.main import main
+
+if __name__ == "__main__":
+    main()

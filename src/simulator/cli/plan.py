@@ -1,0 +1,88 @@
+"""`plan`: what a run would need, found without a GPU, MPI or the state's memory."""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from simulator.cli.options import (
+    Backend,
+    BackendOption,
+    FileArgument,
+    InputOption,
+    JsonOption,
+    Precision,
+    PrecisionOption,
+    parse_inputs,
+    read_circuit,
+)
+from simulator.cli.text import counted, note, table
+from simulator.distributed.launch import Launch
+from simulator.errors import MachineError
+
+if TYPE_CHECKING:
+    from simulator.engine.forecast import Forecast
+
+
+def plan(
+    file: FileArgument,
+    ranks: Annotated[int, typer.Option(min=1, metavar="N", help="The -np of the run.")] = 1,
+    ranks_per_node: Annotated[
+        int | None, typer.Option(min=1, metavar="M", help="By default, all on one node.")
+    ] = None,
+    backend: BackendOption = Backend.AUTO,
+    precision: PrecisionOption = Precision.DOUBLE,
+    bindings: InputOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the memory, passes and traffic of a run on any number of ranks, without running it."""
+    from simulator.engine.forecast import forecast
+    from simulator.engine.machine import idle_complaint
+
+    if Launch.detect().rank != 0:
+        return
+    inputs, circuit = parse_inputs(bindings), read_circuit(file)
+    name, remark = _automatic_backend() if backend is Backend.AUTO else (backend.value, "")
+    per_node = min(ranks, ranks_per_node or ranks)
+    found = forecast(circuit, inputs, ranks, per_node, name, precision.value)
+    if complaint := idle_complaint(ranks, found.active_ranks.bit_length() - 1):
+        note("warning", complaint)
+    print(json.dumps(asdict(found)) if as_json else _as_text(found, remark))
+
+
+def _automatic_backend() -> tuple[str, str]:
+    """What `run` would choose on this node, which may be a cluster's login node."""
+    from simulator.backends.choice import visible_gpus
+
+    try:
+        visible_gpus()
+    except MachineError:
+        return "cpu", ": there is no usable GPU here. To plan for GPUs, add --backend cuda"
+    return "cuda", ""
+
+
+def _as_text(found: "Forecast", remark: str) -> str:
+    from simulator.engine.budget import size_text
+
+    ranks = counted(found.ranks, "rank")
+    if found.active_ranks < found.ranks:
+        ranks += f" ({found.ranks - found.active_ranks:,} idle)"
+    if found.ranks_per_node < found.ranks:
+        ranks += f", {found.ranks_per_node:,} per node"
+    work = counted(found.passes, "pass")
+    if found.active_ranks > 1:
+        work += f", {counted(found.exchanges, 'exchange')}"
+        work += f", {size_text(found.bytes_sent)} sent per rank"
+    if found.branches:
+        work += ", for one path through the mid-circuit measurements"
+    shard, peak = size_text(found.shard_bytes), size_text(found.peak_bytes)
+    return table(
+        {
+            "circuit": f"{counted(found.qubits, 'qubit')}, {counted(found.gates, 'gate')}",
+            "back end": f"{found.backend}, {found.precision} precision{remark}",
+            "runs on": ranks,
+            "memory": f"{shard} per shard, at most {peak} per rank with buffers",
+            "work": work,
+        }
+    )
