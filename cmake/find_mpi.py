@@ -54,9 +54,9 @@ def mpich_wheel():
     return [f"-I{prefix / 'include'}", f"-L{prefix / 'lib'}", "-lmpi"], prefix / "bin"
 
 
-def wrapper_flags(wrapper):
+def wrapper_flags(wrapper, *options):
     is_cray = Path(wrapper).name in ("cc", "CC")
-    return shlex.split(output(wrapper, "--cray-print-opts=all" if is_cray else "-show"))
+    return shlex.split(output(wrapper, *options, "--cray-print-opts=all" if is_cray else "-show"))
 
 
 def site_wrappers(hidden_folder):
@@ -108,9 +108,11 @@ def describe(origin, flags, compiler):
 
 def installations(compiler):
     wheel_flags, wheel_programs = mpich_wheel() or (None, None)
-    if chosen := os.environ.get("MPICC"):
+    if chosen := os.environ.get("MPICC", "").strip():
+        # Sites advise values with options in them, such as "cc -shared".
+        words = [chosen] if shutil.which(chosen) else shlex.split(chosen)
         try:
-            yield describe(chosen, wrapper_flags(chosen), compiler)
+            yield describe(chosen, wrapper_flags(*words), compiler)
         except UnusableError as error:
             sys.exit(f"MPICC={chosen} is not a usable MPI compiler wrapper: {error}")
     for wrapper in site_wrappers(wheel_programs):

@@ -15,6 +15,7 @@ from simulator.errors import MachineError
 
 _RECORD = "_build_facts.json"
 REINSTALL = "pip install --force-reinstall --no-deps --no-cache-dir ."
+REBUILD = f"Reinstall from the source folder: `{REINSTALL}`."
 
 # Made on request, by the module's __getattr__.
 __version__: str
@@ -22,6 +23,13 @@ __version__: str
 
 class BuildError(MachineError, ImportError):
     """A compiled part is missing, or is not the one that belongs to this package."""
+
+    def __init__(self, fault: str, remedy: str = REBUILD) -> None:
+        super().__init__(fault, remedy)
+        self.fault, self.remedy = fault, remedy
+
+    def __str__(self) -> str:
+        return f"{self.fault}. {self.remedy}"
 
 
 @dataclass(frozen=True)
@@ -53,11 +61,6 @@ class BuildFacts:
     stamp: str
     folder: Path
 
-    @property
-    def extensions(self) -> list[str]:
-        kernels = ["_core", "_cuda"] if self.cuda_version else ["_core"]
-        return kernels + [f"_mpi_{build.family}" for build in self.mpi]
-
 
 @functools.cache
 def build_facts() -> BuildFacts:
@@ -69,10 +72,10 @@ def build_facts() -> BuildFacts:
     for entry in sys.path:
         if (installed := Path(entry, "simulator", _RECORD)).is_file():
             raise BuildError(
-                f"{unbuilt} and shadows the installed package in {installed.parent}. "
-                "Take it off PYTHONPATH or leave that folder, or install with `pip install -e .`."
+                f"{unbuilt} and shadows the installed package in {installed.parent}",
+                "Take it off PYTHONPATH or leave that folder, or install with `pip install -e .`.",
             )
-    raise BuildError(f"{unbuilt}. Install it with `pip install .` or `pip install -e .`.")
+    raise BuildError(unbuilt, "Install it with `pip install .` or `pip install -e .`.")
 
 
 def _read_record(folder: Path) -> BuildFacts:
@@ -81,40 +84,34 @@ def _read_record(folder: Path) -> BuildFacts:
         record["mpi"] = tuple(MpiBuild(**build) for build in record["mpi"])
         return BuildFacts(**record, folder=folder)
     except (ValueError, KeyError, TypeError) as error:
-        raise _needs_reinstall(f"{folder / _RECORD} is damaged or stale ({error})") from None
-
-
-def _needs_reinstall(fault: str) -> BuildError:
-    return BuildError(f"{fault}. Reinstall from the source folder: `{REINSTALL}`.")
+        raise BuildError(f"{folder / _RECORD} is damaged or stale ({error})") from None
 
 
 @functools.cache
 def load_extension(name: str) -> ModuleType:
     """Import `simulator.NAME`. One from another build raises `BuildError` and is not run."""
-    check_extension(name)
+    _check_extension(name)
+    if name == "_cuda":
+        # Its functions take the planner's types.
+        load_extension("_core")
     try:
-        if name == "_cuda":
-            load_extension("_core")
         return importlib.import_module(f"simulator.{name}")
-    except BuildError:
-        raise
     except ImportError as error:
-        raise _needs_reinstall(f"simulator.{name} does not load: {error}") from error
+        raise BuildError(f"simulator.{name} does not load: {error}") from error
 
 
-def check_extension(name: str) -> Path:
-    """The file that importing `simulator.NAME` would load, if it belongs to this build."""
+def _check_extension(name: str) -> None:
     facts = build_facts()
     if name == "_cuda" and not facts.cuda_version:
         raise BuildError(
-            f"this build has no CUDA kernels, because {facts.cuda_absence}. "
-            f"With nvcc on PATH, reinstall from the source folder: `SIMULATOR_CUDA=ON {REINSTALL}`."
+            f"this build has no CUDA kernels, because {facts.cuda_absence}",
+            f"With nvcc on PATH, run this in the source folder: `SIMULATOR_CUDA=ON {REINSTALL}`.",
         )
     spec = importlib.util.find_spec(f"simulator.{name}")
     if spec is None or spec.origin is None:
         running = "{}.{}".format(*sys.version_info)
         cause = f", which was built for Python {facts.python}, not {running}"
-        raise _needs_reinstall(
+        raise BuildError(
             f"simulator.{name} is missing from {facts.folder}"
             + (cause if facts.python != running else "")
         )
@@ -122,12 +119,11 @@ def check_extension(name: str) -> Path:
     if not _contains(path, facts.stamp.encode()):
         if not path.parent.samefile(facts.folder):
             raise BuildError(
-                f"{path} is from another build and shadows the simulator.{name} in "
-                f"{facts.folder}. Delete it."
+                f"{path} is from another build and shadows the simulator.{name} in {facts.folder}",
+                "Delete it.",
             )
-        raise _needs_reinstall(f"{path} is stale: it is not from the build that installed it")
+        raise BuildError(f"{path} is stale: it is left over from another build")
     _check_checkout()
-    return path
 
 
 def _contains(path: Path, text: bytes) -> bool:
@@ -146,8 +142,8 @@ def _check_checkout() -> None:
         path = Path(facts.checkout, source)
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != digest:
             raise BuildError(
-                f"the compiled extensions are stale: {path} has changed since they were built. "
-                f"Run `pip install -e .` again in {facts.checkout}."
+                f"the compiled extensions are stale: {path} has changed since they were built",
+                f"Run `pip install -e .` again in {facts.checkout}.",
             )
 
 

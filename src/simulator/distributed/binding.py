@@ -68,8 +68,8 @@ def require_mpi_build() -> None:
     """Refuse a build made with SIMULATOR_MPI=OFF. Needs no MPI library."""
     if not build_facts().mpi:
         raise BuildError(
-            "this build was made with SIMULATOR_MPI=OFF, so it runs on one rank only. "
-            f"Launch it without mpirun, or reinstall it with MPI: `SIMULATOR_MPI=ON {REINSTALL}`."
+            "this build was made with SIMULATOR_MPI=OFF, so it runs on one rank only",
+            f"Launch it without mpirun, or reinstall it with MPI: `SIMULATOR_MPI=ON {REINSTALL}`.",
         )
 
 
@@ -85,8 +85,9 @@ def load_binding() -> Binding:
         vendor, version = MPI.get_vendor()
         raise BuildError(
             f"mpi4py has loaded {vendor} {'.'.join(map(str, version))}, but this build has an MPI "
-            f"binding only for {' and '.join(FAMILY_NAMES[name] for name in built)}. Reinstall "
-            f"from the source folder with that MPI's compiler: `MPICC=/path/to/mpicc {REINSTALL}`."
+            f"binding only for {' and '.join(FAMILY_NAMES[name] for name in built)}",
+            "Reinstall from the source folder with that MPI's compiler: "
+            f"`MPICC=/path/to/mpicc {REINSTALL}`.",
         )
     # The binding names no library. This lets it resolve its symbols in the one that mpi4py uses.
     ctypes.CDLL(MPI.__file__, os.RTLD_NOLOAD | os.RTLD_GLOBAL)

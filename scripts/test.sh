@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Sets everything up in .venv, then runs tests/, and mpitests/ on 2 ranks. Arguments go to the first.
+set -euo pipefail
+source "$(dirname "$0")/environment.sh"
+set_up mpich,test
+
+python -m pytest "$@"
+mpirun -np 2 python -m pytest mpitests/

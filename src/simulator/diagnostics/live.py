@@ -1,0 +1,144 @@
+"""Probes that do real work on all ranks of the launch, and check its results."""
+
+import importlib.util
+import time
+from typing import TYPE_CHECKING
+
+from simulator.diagnostics.finding import Finding, Status
+from simulator.distributed.awareness import cuda_awareness
+from simulator.distributed.binding import load_binding
+from simulator.distributed.launch import start_mpi
+from simulator.errors import MachineError
+
+if TYPE_CHECKING:
+    from simulator.distributed.world import World
+
+# 64 MiB in complex128: several chunks of any transport, and enough for the peer transport to map.
+_SHARD_BITS = 22
+_CIRCUIT_QUBITS = 14
+_ANGLE = 0.3
+
+
+def _world() -> "World":
+    from simulator.distributed.world import World
+
+    try:
+        return World.of()
+    except MachineError:
+        # The MPI probes have reported that, and this rank can still be tested by itself.
+        return World.alone()
+
+
+def backend(name: str) -> Finding:
+    import numpy as np
+
+    from simulator.backends.choice import installed_gpus
+    from simulator.circuit.gate import Gate
+    from simulator.circuit.sequence import GateSequence
+    from simulator.engine.evolve import evolve
+    from simulator.engine.machine import Machine
+    from simulator.engine.probabilities import amplitudes
+    from simulator.engine.sharded import ShardedState
+
+    world = _world()
+    if name == "custatevec" and not importlib.util.find_spec("cuquantum"):
+        return Finding(Status.ABSENT, "cuQuantum is not installed")
+    try:
+        # The transports have probes of their own, and this one asks the least of MPI.
+        machine = Machine.open(world, name, transport="staged")
+    except MachineError:
+        if name != "cpu" and not any(world.gather_all(installed_gpus())):
+            return Finding(Status.ABSENT, "there is no GPU")
+        raise
+    state = ShardedState(machine, _CIRCUIT_QUBITS)
+    ladder = [Gate("cx", (qubit, qubit + 1)) for qubit in range(_CIRCUIT_QUBITS - 1)]
+    evolve(state, GateSequence([Gate("ry", (0,), (2 * _ANGLE,)), *ladder]))
+    ends = amplitudes(state, np.array([0, (1 << _CIRCUIT_QUBITS) - 1], np.uint64))[0]
+    if not np.allclose(ends, [np.cos(_ANGLE), np.sin(_ANGLE)], rtol=0, atol=1e-12):
+        raise MachineError(f"a {_CIRCUIT_QUBITS}-qubit circuit gave wrong amplitudes: {ends}")
+    return Finding(Status.OK, f"a {_CIRCUIT_QUBITS}-qubit circuit gives the right amplitudes")
+
+
+def ranks() -> Finding:
+    from simulator.distributed import placement
+    from simulator.engine.machine import Machine
+
+    world = _world()
+    try:
+        gpu = Machine.open(world, "cuda", transport="staged").gpu
+    except MachineError:
+        gpu = None
+    rows = world.gather_all({"rank": world.rank, "host": world.host, "gpu": gpu and gpu.uuid})
+    lines = [f"{row['rank']}: {row['host']}, {row['gpu'] or 'no GPU in use'}" for row in rows]
+    complaint = placement.sharing_complaint(world, gpu) if gpu else None
+    status = Status.WARNING if complaint else Status.OK
+    return Finding(status, "\n".join(lines), complaint or "", {"ranks": rows})
+
+
+def transport(backend_name: str, name: str) -> Finding:
+    """Exchange every rank bit there and back. Each amplitude is its own index, so a slip shows."""
+    import numpy as np
+
+    from simulator.engine.machine import Machine
+
+    world = _world()
+    if world.size == 1:
+        return Finding(Status.SKIPPED, "needs several ranks")
+    try:
+        machine = Machine.open(world, backend_name, transport=name)
+    except MachineError as error:
+        if name in ("staged", "auto"):
+            raise
+        return Finding(Status.ABSENT, str(error))
+    device, rank_bits = machine.backend, world.size.bit_length() - 1
+    kept = _SHARD_BITS - rank_bits
+    shard = machine.allocate(_SHARD_BITS + rank_bits, rank_bits)
+    index = np.arange(1 << _SHARD_BITS)
+    before = world.rank << _SHARD_BITS | index
+    after = index >> kept << _SHARD_BITS | world.rank << kept | index & (1 << kept) - 1
+    if shard is not None:
+        device.write(shard, before.astype(device.dtype)[None])
+    intact, seconds = True, 0.0
+    # The second exchange is the one timed, since the first also sets up connections.
+    for expected in (after, before):
+        world.barrier()
+        if shard is not None:
+            start = time.perf_counter()
+            machine.transport.exchange(shard, [(kept + bit, bit) for bit in range(rank_bits)])
+            device.synchronize()
+            seconds = time.perf_counter() - start
+            intact &= np.array_equal(device.download(shard)[0], expected)
+    if not all(world.gather_all(intact)):
+        raise MachineError("amplitudes arrived changed or in the wrong place")
+    seconds = max(world.gather_all(seconds))
+    sent = ((1 << _SHARD_BITS) - (1 << kept)) * device.dtype.itemsize
+    choice = f"chooses {machine.transport.name}; " if name == "auto" else ""
+    return Finding(
+        Status.OK,
+        f"{choice}{sent >> 20} MiB per rank arrived intact in {seconds * 1e3:.1f} ms, "
+        f"{sent / seconds / 1e9:.1f} GB/s",
+        data={"transport": machine.transport.name, "bytes_sent": sent, "seconds": seconds},
+    )
+
+
+def gpu_buffers() -> Finding:
+    """Hand MPI a pointer to GPU memory, unless that is known to crash. Works on one rank too."""
+    import numpy as np
+
+    from simulator.engine.machine import Machine
+
+    start_mpi()
+    world = _world()
+    if "no" in world.gather_all(cuda_awareness().verdict):
+        return Finding(Status.SKIPPED, "not tried, since this MPI is not CUDA-aware")
+    device = Machine.open(world, "cuda", transport="staged").backend
+    # The farthest rank, which is on another node if there is one.
+    partner = world.size - 1 - world.rank
+    message = np.arange(1 << 20)
+    outgoing, incoming = device.upload(message + world.rank), device.upload(np.zeros_like(message))
+    device.synchronize()
+    addresses = device.address(outgoing), device.address(incoming)
+    load_binding().sendrecv(world.comm, partner, *addresses, message.nbytes, message.nbytes)
+    if not all(world.gather_all(np.array_equal(device.download(incoming), message + partner))):
+        raise MachineError("GPU memory that was handed to MPI arrived changed")
+    return Finding(Status.OK, "GPU memory that was handed to MPI arrived intact")

@@ -1,0 +1,102 @@
+"""Probes of the MPI library, its launcher, and what it says of CUDA."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from simulator.build_facts import build_facts
+from simulator.diagnostics.finding import Finding, Status
+from simulator.distributed.awareness import cuda_awareness, ompi_info_flags
+from simulator.distributed.binding import FAMILY_NAMES, load_binding, loaded_family
+from simulator.distributed.launch import Launch, start_mpi
+from simulator.distributed.library import MpiLibrary, loaded_library, postpone_mpi_start
+
+# Words by which `mpirun --version` gives away its family.
+_LAUNCHER_FAMILIES = {
+    "Open MPI": "openmpi",
+    "OpenRTE": "openmpi",
+    "HYDRA": "mpich",
+    "Intel(R) MPI": "mpich",
+}
+_STATUSES = {"no": Status.ABSENT, "unknown": Status.WARNING, "yes": Status.OK}
+
+
+def library() -> Finding:
+    postpone_mpi_start()
+    try:
+        loaded = loaded_library()
+    except RuntimeError:
+        if Launch.detect().launcher or "MPI4PY_LIBMPI" in os.environ:
+            raise
+        remedy = "For several ranks, load your site's MPI module, or run `pip install mpich`."
+        return Finding(Status.ABSENT, "mpi4py finds none", remedy)
+    data = {"vendor": loaded.vendor, "path": str(loaded.path), "banner": loaded.banner}
+    return Finding(Status.OK, f"{loaded.title}, from {loaded.path}", data=data)
+
+
+def binding() -> Finding:
+    if not build_facts().mpi and Launch.detect().size == 1:
+        return Finding(Status.ABSENT, "this build runs on one rank only")
+    family = load_binding().family
+    return Finding(Status.OK, f"simulator._mpi_{family} belongs to this build and this library")
+
+
+def launch() -> Finding:
+    from simulator.distributed.world import World
+
+    start_mpi()
+    world, launcher = World.of(), Launch.detect().launcher
+    data = {"launcher": launcher, "ranks": world.size, "nodes": len(set(world.nodes))}
+    if launcher:
+        return Finding(
+            Status.OK, "{launcher}; ranks: {ranks}, nodes: {nodes}".format(**data), "", data
+        )
+    if mismatch := _mpirun_mismatch():
+        remedy = "Put that library's own mpirun first on PATH, or set MPI4PY_LIBMPI."
+        return Finding(Status.WARNING, mismatch, remedy, data)
+    hint = f"mpirun -np 2 {sys.executable} -m simulator doctor"
+    return Finding(Status.OK, f"MPI starts; to test transfers too, run `{hint}`", data=data)
+
+
+def _mpirun_mismatch() -> str | None:
+    if not (mpirun := shutil.which("mpirun")):
+        return None
+    banner = subprocess.run([mpirun, "--version"], capture_output=True, errors="replace").stdout
+    ours = loaded_family()
+    for word, family in _LAUNCHER_FAMILIES.items():
+        if word in banner and family != ours:
+            return f"{mpirun} is for {FAMILY_NAMES[family]}, but mpi4py loads {FAMILY_NAMES[ours]}"
+    return None
+
+
+def awareness() -> Finding:
+    """The least favourable verdict of any rank, since nodes can differ."""
+    from simulator.distributed.world import World
+
+    world = World.of()
+    answers = world.gather_all(cuda_awareness())
+    verdict, evidence, remedy = min(answers, key=lambda one: list(_STATUSES).index(one.verdict))
+    witnesses = _tool_reports(loaded_library()) if world.rank == 0 else []
+    if verdict != "yes":
+        remedy = f"Only the cuda-mpi transport needs it. {remedy}".strip()
+    data = {"verdict": verdict, "evidence": [evidence, *witnesses]}
+    return Finding(
+        _STATUSES[verdict], "\n".join([f"{verdict}: {evidence}", *witnesses]), remedy, data
+    )
+
+
+def _tool_reports(loaded: MpiLibrary) -> list[str]:
+    """What the library's own programs say. That is how it was built, not how it runs."""
+    if loaded.vendor == "Open MPI":
+        flags = ompi_info_flags(loaded)
+        reports = [f"ompi_info: {name} is {str(value).lower()}" for name, value in flags.items()]
+        if flags.get("mpi_built_with_cuda_support") and (ucx := loaded.run_tool("ucx_info", "-v")):
+            reports.append(f"ucx_info -v: {'has' if '--with-cuda' in ucx else 'lacks'} --with-cuda")
+        return reports
+    lines = (loaded.run_tool("mpichversion") or "").splitlines()
+    options = [word for line in lines if "configure" in line for word in line.split()]
+    if not options:
+        return []
+    about_cuda = " ".join(word for word in options if "cuda" in word.lower())
+    return [f"mpichversion: configured with {about_cuda or 'no CUDA option'}"]
