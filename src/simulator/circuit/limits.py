@@ -1,0 +1,23 @@
+"""The bounds that keep a faulty file from taking all time or memory. See docs/openqasm.md."""
+
+MAX_FILE_BYTES = 256 << 20
+# Of one statement that goes to the reference parser, whose tree is a thousand times larger.
+MAX_STATEMENT_CHARACTERS = 500_000
+MAX_INCLUDE_DEPTH = 32
+MAX_INCLUDES = 1_000
+MAX_NESTING = 200
+MAX_EXPRESSION_STEPS = 10_000
+
+# Far more than can be simulated, so that the memory budget is what refuses a large state.
+MAX_QUBITS = 10_000
+MAX_BITS = 65_536
+MAX_VALUES = 1_000_000
+MAX_INTEGER_BITS = 4_096
+
+MAX_GATES = 5_000_000
+MAX_POWER_QUBITS = 8
+MAX_ITERATIONS = 1_000_000
+# Each of these costs a pass over the state.
+MAX_MEASURING_ITERATIONS = 10_000
+MAX_MEASUREMENTS = 200_000
+MAX_STEPS = 20_000_000

@@ -1,0 +1,29 @@
+"""Faults in a program, which are found deep down and named by file and line further up."""
+
+from typing import NamedTuple
+
+from simulator.errors import InputError
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Mistake(Exception):
+    """A fault that the caller has yet to give a place."""
+
+    def at(self, place: Place) -> InputError:
+        return InputError(f"{place}: {self}.")
+
+
+def check_limit(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        raise Mistake(f"this passes the limit of {limit:,} {what}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

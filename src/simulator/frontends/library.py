@@ -1,0 +1,62 @@
+"""The gates that every file can use without defining them."""
+
+# Their standard contents are built in, since the real files get some phases wrong.
+STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc", "hqslib1.inc", "hqslib1_dev.inc")
+
+# Names for gates of the table.
+NAMES = {
+    # OpenQASM and Qiskit
+    **{
+        name: name
+        for name in """gphase id x y z h s sdg t tdg sx sxdg rx ry rz p r u u2 swap iswap dcx ecr rxx
+        ryy rzz rzx xx_plus_yy xx_minus_yy rccx rc3x cx cy cz ch cs csdg csx cswap crx cry crz cp
+        cu3 cu ccx ccz c3x c3sx c4x""".split()
+    },
+    "U": "u",
+    "CX": "cx",
+    "u1": "p",
+    "u3": "u",
+    "cu1": "cp",
+    "phase": "p",
+    "cphase": "cp",
+    "c3sqrtx": "c3sx",
+    "rcccx": "rc3x",
+    # Braket
+    "i": "id",
+    "si": "sdg",
+    "ti": "tdg",
+    "v": "sx",
+    "vi": "sxdg",
+    "cv": "csx",
+    "cnot": "cx",
+    "ccnot": "ccx",
+    "phaseshift": "p",
+    "cphaseshift": "cp",
+    "prx": "r",
+    "pswap": "pswap",
+    "xx": "rxx",
+    "yy": "ryy",
+    "zz": "rzz",
+    # Quantinuum's hqslib1.inc, which pytket writes for
+    "Rz": "rz",
+    "U1q": "r",
+    "RZZ": "rzz",
+}
+
+# The parameters, qubits and body of the gates that the table lacks.
+DEFINITIONS = {
+    # Qiskit
+    "u0": "(t) a { }",
+    "delay": "(t) a { }",
+    # Braket
+    "cphaseshift00": "(t) a, b { x a; x b; cp(t) a, b; x a; x b; }",
+    "cphaseshift01": "(t) a, b { x a; cp(t) a, b; x a; }",
+    "cphaseshift10": "(t) a, b { x b; cp(t) a, b; x b; }",
+    "xy": "(t) a, b { xx_plus_yy(-t, 0) a, b; }",
+    "gpi": "(t) a { u(pi, t, pi - t) a; }",
+    "gpi2": "(t) a { r(pi/2, t) a; }",
+    "ms": "(s, t, u) a, b { rz(-s) a; rz(-t) b; rxx(u) a, b; rz(s) a; rz(t) b; }",
+    # Quantinuum
+    "ZZ": "a, b { rzz(pi/2) a, b; }",
+    "Rxxyyzz": "(s, t, u) a, b { rxx(s) a, b; ryy(t) a, b; rzz(u) a, b; }",
+}
