@@ -1,0 +1,265 @@
+"""The device's arguments, and its answers to PennyLane's requests."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane.devices import Device, ExecutionConfig
+from pennylane.devices.capabilities import DeviceCapabilities, OperatorProperties
+from pennylane.devices.modifiers import simulator_tracking, single_tape_support
+from pennylane.devices.preprocess import validate_measurements
+from pennylane.exceptions import DeviceError
+from pennylane.math import Interface
+from pennylane.tape import QuantumScript
+
+from simulator.backends.base import PRECISIONS
+from simulator.distributed.world import World
+from simulator.errors import InputError
+from simulator.pennylane import gradients, preprocess
+from simulator.pennylane.execution import Runner
+from simulator.pennylane.operations import DIFFERENTIABLE, NATIVE
+
+_Tapes = Sequence[QuantumScript]
+_Config = ExecutionConfig | None
+_Results = tuple[Any, ...]
+
+_OBSERVABLES = (
+    *("Identity", "PauliX", "PauliY", "PauliZ", "Hadamard", "Hermitian", "Projector"),
+    *("SparseHamiltonian", "Sum", "LinearCombination", "SProd", "Prod", "Exp"),
+)
+
+_ADJOINT = ("best", "device", "adjoint")
+_REVERSE_ONLY = (Interface.AUTOGRAD, Interface.TORCH)
+
+# Up to this many results, a backward walk for each is never much slower than parameter shifts.
+_FEW_RESULTS = 16
+
+
+def _precision(c_dtype: Any) -> str:
+    for name, dtype in PRECISIONS.items():
+        if dtype == c_dtype:
+            return name
+    raise InputError(f"c_dtype must be numpy.complex128 or numpy.complex64, not {c_dtype!r}.")
+
+
+def _world(mpi: bool | None, comm: Any) -> World:
+    if mpi is None or mpi:
+        return World.of(comm)
+    if comm is not None:
+        raise InputError("mpi=False keeps the device to this rank, so it cannot also take a comm.")
+    return World.alone()
+
+
+@simulator_tracking
+@single_tape_support
+class SimulatorQubit(Device):
+    """A statevector that is distributed over the ranks of the launch, on their GPUs or CPUs.
+
+    Making and calling the device are collective, and every rank gets the whole result.
+
+    Args:
+        wires: A number of wires, their labels, or None to take them from each circuit.
+        c_dtype: `numpy.complex128` or `numpy.complex64`.
+        shots: The default shots of QNodes, which PennyLane has deprecated for `qml.set_shots`.
+        seed: Anything that `numpy.random.default_rng` takes, or "global" to draw a seed from
+            NumPy's global generator. Rank 0's is used.
+        backend: "auto", "cuda", "cpu" or "custatevec".
+        transport: "auto", "peer", "cuda-mpi" or "staged".
+        comm: An mpi4py communicator. By default, all ranks of the launch.
+        mpi: False keeps the device to this rank, so that ranks can run different circuits.
+        batch_obs, mpi_buf_size, use_async: lightning.gpu's tuning options, which have no effect.
+    """
+
+    capabilities = DeviceCapabilities(
+        operations={
+            name: OperatorProperties(
+                invertible=True, controllable=True, differentiable=name in DIFFERENTIABLE
+            )
+            for name in NATIVE
+        },
+        observables={name: OperatorProperties(differentiable=True) for name in _OBSERVABLES},
+        non_commuting_observables=True,
+        initial_state_prep=True,
+        supported_mcm_methods=["device", "tree-traversal", "one-shot"],
+    )
+
+    def __init__(
+        self,
+        wires: Any = None,
+        *,
+        c_dtype: Any = np.complex128,
+        shots: Any = None,
+        seed: Any = "global",
+        backend: str = "auto",
+        transport: str = "auto",
+        comm: Any = None,
+        mpi: bool | None = None,
+        batch_obs: bool | int = False,
+        mpi_buf_size: int = 0,
+        use_async: bool = False,
+    ) -> None:
+        super().__init__(wires=wires, shots=shots)
+        precision, world = _precision(c_dtype), _world(mpi, comm)
+        if isinstance(seed, str) and seed == "global":
+            seed = np.random.randint(2**31 - 1)
+        with world.agreed():
+            rng = np.random.default_rng(seed)
+        self._runner = Runner(
+            world, backend, precision, transport, self.wires, world.broadcast(rng)
+        )
+        self._runner.machine()
+        self._debugger: Any = None
+
+    @property
+    def name(self) -> str:
+        return preprocess.NAME
+
+    @property
+    def c_dtype(self) -> Any:
+        return PRECISIONS[self._runner.precision].type
+
+    def setup_execution_config(
+        self, config: _Config = None, circuit: QuantumScript | None = None
+    ) -> ExecutionConfig:
+        config = config or ExecutionConfig()
+        if config.device_options:
+            raise DeviceError(
+                f"{self.name} takes its options when it is made, but "
+                f"{', '.join(config.device_options)} came with a call."
+            )
+        # PennyLane calls this again on what it returns.
+        is_settled = config.gradient_method == "adjoint" and config.use_device_gradient
+        if config.gradient_method not in _ADJOINT or is_settled:
+            return config
+        mcm, wants_product = config.mcm_config, False
+        if circuit is not None and not preprocess.postselects(circuit):
+            if preprocess.defers(config) and preprocess.measures_midway(circuit):
+                mcm = replace(mcm, mcm_method="deferred")
+            # A loss on many results costs one backward walk as a product, but one for each as a
+            # Jacobian. JAX has no forward mode with products, so there it is the user's choice.
+            wants_product = config.interface in _REVERSE_ONLY and (
+                self._result_count(circuit) > 1
+                or preprocess.traces_batch(circuit, config.interface)
+            )
+        return replace(
+            config,
+            gradient_method="adjoint",
+            use_device_gradient=True,
+            use_device_jacobian_product=bool(config.use_device_jacobian_product or wants_product),
+            grad_on_execution=bool(config.grad_on_execution),
+            mcm_config=mcm,
+        )
+
+    def preprocess_transforms(self, execution_config: _Config = None) -> qml.CompilePipeline:
+        config = execution_config or ExecutionConfig()
+        pipeline = qml.CompilePipeline()
+        if config.mcm_config.mcm_method == "deferred":
+            pipeline.add_transform(qml.defer_measurements, allow_postselect=True)
+        pipeline.add_transform(preprocess.to_native, config, self.wires)
+        pipeline.add_transform(
+            validate_measurements,
+            analytic_measurements=preprocess.accepts_analytic,
+            sample_measurements=preprocess.accepts_sampled,
+            name=self.name,
+        )
+        if config.gradient_method == "adjoint":
+            pipeline.add_transform(preprocess.split_varied_coefficients, config.interface)
+            if config.interface == Interface.AUTOGRAD:
+                pipeline.add_transform(preprocess.freeze_unboxed)
+            if not (config.use_device_jacobian_product and config.interface in _REVERSE_ONLY):
+                pipeline.add_transform(preprocess.split_traced_batch, config.interface)
+        if execution_config is None:
+            # Unless it finds this here, PennyLane passes the axes of `jax.vmap` off as a broadcast,
+            # which fails when they are nested or the tape has a broadcast of its own.
+            pipeline.add_transform(qml.transforms.broadcast_expand)
+        return pipeline
+
+    def supports_derivatives(
+        self, execution_config: _Config = None, circuit: QuantumScript | None = None
+    ) -> bool:
+        config = execution_config or ExecutionConfig(gradient_method="adjoint")
+        if config.gradient_method not in _ADJOINT:
+            return False
+        if circuit is None:
+            return bool(config.derivative_order == 1)
+        is_best = config.gradient_method == "best"
+        if is_best and preprocess.postselects(circuit):
+            # Parameter shifts would be silently wrong, so the device claims these, and refuses.
+            return True
+        if is_best and self._has_tall_jacobian(config, circuit):
+            return False
+        return config.derivative_order == 1 and preprocess.suits_adjoint(circuit, config)
+
+    supports_vjp = supports_jvp = supports_derivatives
+
+    def execute(self, circuits: _Tapes, execution_config: _Config = None) -> _Results:
+        config = execution_config or ExecutionConfig()
+        with self._tracked():
+            if self._debugger is not None and self._debugger.active:
+                for tape in circuits:
+                    self._take_snapshots(tape, config)
+            return self._runner.execute(circuits, config)
+
+    def compute_derivatives(self, circuits: _Tapes, execution_config: _Config = None) -> _Results:
+        with self._tracked():
+            return gradients.jacobians(self._runner, circuits)
+
+    def compute_jvp(
+        self, circuits: _Tapes, tangents: Any, execution_config: _Config = None
+    ) -> _Results:
+        with self._tracked():
+            return gradients.jvps(self._runner, circuits, tangents)
+
+    def compute_vjp(
+        self, circuits: _Tapes, cotangents: Any, execution_config: _Config = None
+    ) -> _Results:
+        interface = (execution_config or ExecutionConfig()).interface
+        with self._tracked():
+            return gradients.vjps(self._runner, circuits, cotangents, interface)
+
+    @contextmanager
+    def _tracked(self) -> Iterator[None]:
+        """Tell an active tracker of the passes, exchanges and bytes that a call took."""
+        work = self._runner.work
+        before = asdict(work)
+        yield
+        if self.tracker.active:
+            self.tracker.update(**{key: now - before[key] for key, now in asdict(work).items()})
+
+    def _result_count(self, tape: QuantumScript) -> int:
+        wires = len(self.wires or tape.wires)
+        return sum(
+            1 << (len(m.wires) or wires) if isinstance(m, qml.measurements.ProbabilityMP) else 1
+            for m in tape.measurements
+        )
+
+    def _has_tall_jacobian(self, config: ExecutionConfig, tape: QuantumScript) -> bool:
+        """Whether JAX will ask for a whole Jacobian that has more results than parameters."""
+        uses_product = config.interface == Interface.JAX and config.use_device_jacobian_product
+        if config.interface not in (Interface.JAX, Interface.JAX_JIT) or uses_product:
+            return False
+        parameters = sum(np.size(value) for value in tape.get_parameters())
+        return self._result_count(tape) > max(parameters, _FEW_RESULTS)
+
+    def _take_snapshots(self, tape: QuantumScript, config: ExecutionConfig) -> None:
+        """Each is a run of the operations before it, so that it sees all paths as a result does."""
+        taken = self._debugger.snapshots
+        for place, op in enumerate(tape.operations):
+            if not isinstance(op, qml.Snapshot):
+                continue
+            shots = op.hyperparameters["shots"]
+            prefix = QuantumScript(
+                tape.operations[:place],
+                [op.hyperparameters["measurement"]],
+                shots=tape.shots if shots == "workflow" else shots,
+                trainable_params=[],
+            )
+            (snapshot,) = self._runner.execute([prefix], config)
+            tag = len(taken) if op.tag is None else op.tag
+            if tag in taken:
+                earlier = taken[tag] if isinstance(taken[tag], list) else [taken[tag]]
+                snapshot = [*earlier, snapshot]
+            taken[tag] = snapshot

@@ -1,0 +1,282 @@
+"""PennyLane's operations as the engine's gates.
+
+An operation is first reduced to its `Form`, which leaves out its angles, so that a training loop
+builds its gates once. Wide operations become O(width) gates, which the planner merges.
+"""
+
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pennylane as qml
+from pennylane.operation import Operator
+from pennylane.ops import Adjoint, Controlled
+
+from simulator.circuit.gate import Gate, Symbol
+from simulator.circuit.gate_table import GATE_TYPES
+from simulator.errors import InputError
+from simulator.pennylane.wiring import Wire, Wiring
+
+# Up to this width a fixed operation's matrix is cheaper than its decomposition.
+_NARROW_WIRES = 3
+
+
+class Angle(Symbol):
+    """A multiple of one of a tape's parameters."""
+
+    __slots__ = ("parameter", "scale")
+
+    def __init__(self, parameter: int, scale: float = 1.0) -> None:
+        self.parameter = parameter
+        self.scale = scale
+
+    def __mul__(self, factor: float) -> "Angle":
+        return Angle(self.parameter, self.scale * factor)
+
+
+class Form(NamedTuple):
+    """An operation without its angles. `kind` is the name of a rule below."""
+
+    kind: str
+    wires: tuple[Wire, ...]
+    detail: Hashable
+    controls: tuple[tuple[Wire, bool], ...]
+    inverse: bool
+
+
+class _Sandwich(NamedTuple):
+    """`frame`, `core`, and the frame undone. Controls and inversion touch only the core."""
+
+    core: list[Gate]
+    frame: tuple[Gate, ...] = ()
+
+
+_Qubits = tuple[int, ...]
+
+_STANDARD = {
+    "PauliX": "x",
+    "PauliY": "y",
+    "PauliZ": "z",
+    "Hadamard": "h",
+    "S": "s",
+    "T": "t",
+    "SX": "sx",
+    "RX": "rx",
+    "RY": "ry",
+    "RZ": "rz",
+    "PhaseShift": "p",
+    "Rot": "rot",
+    "U1": "p",
+    "U2": "u2",
+    "U3": "u",
+    "SWAP": "swap",
+    "ISWAP": "iswap",
+    "PSWAP": "pswap",
+    "ECR": "ecr",
+    "IsingXX": "rxx",
+    "IsingYY": "ryy",
+    "IsingZZ": "rzz",
+    "SingleExcitation": "single_excitation",
+    "SingleExcitationPlus": "single_excitation_plus",
+    "SingleExcitationMinus": "single_excitation_minus",
+    "DoubleExcitation": "double_excitation",
+    "DoubleExcitationPlus": "double_excitation_plus",
+    "DoubleExcitationMinus": "double_excitation_minus",
+}
+
+# The gates that turn a Pauli operator into Z, and into X.
+TO_Z = {"X": "h", "Y": "sx"}
+_TO_X = {"Z": "h", "Y": "sdg"}
+
+
+def _phase(angle: float | Angle, controls: _Qubits = (), open_controls: _Qubits = ()) -> Gate:
+    return Gate("gphase", (), (angle,), controls, open_controls)
+
+
+def _z_string(string: _Qubits, pivot: int) -> tuple[Gate, ...]:
+    """A frame that multiplies any generator that flips `pivot` by Z on each qubit of `string`."""
+    return tuple(Gate("cz", (qubit, pivot)) for qubit in string)
+
+
+def _pauli_rotation(qubits: _Qubits, angle: Angle, word: str) -> _Sandwich:
+    letters = {qubit: letter for qubit, letter in zip(qubits, word, strict=True) if letter != "I"}
+    if not letters:
+        return _Sandwich([_phase(angle * -0.5)])
+    name = "r" + "".join(letters.values()).lower()
+    if name in GATE_TYPES:
+        return _Sandwich([Gate(name, tuple(letters), (angle,))])
+    pivot = min(letters, key=lambda qubit: letters[qubit] == "Z")
+    turns = {qubit: (_TO_X if qubit == pivot else TO_Z).get(p) for qubit, p in letters.items()}
+    frame = tuple(Gate(turn, (qubit,)) for qubit, turn in turns.items() if turn)
+    string = tuple(qubit for qubit in letters if qubit != pivot)
+    return _Sandwich([Gate("rx", (pivot,), (angle,))], frame + _z_string(string, pivot))
+
+
+def _fermionic_single(qubits: _Qubits, angle: Angle, _: None) -> _Sandwich:
+    core = Gate("single_excitation", (qubits[-1], qubits[0]), (angle,))
+    return _Sandwich([core], _z_string(qubits[1:-1], qubits[0]))
+
+
+def _fermionic_double(qubits: _Qubits, angle: Angle, occupied: int) -> _Sandwich:
+    first, second = qubits[:occupied], qubits[occupied:]
+    core = Gate("double_excitation", (first[0], first[-1], second[0], second[-1]), (angle,))
+    return _Sandwich([core], _z_string(first[1:-1] + second[1:-1], first[0]))
+
+
+def _projector_phase(qubits: _Qubits, angle: Angle, dimension: int) -> _Sandwich:
+    """The indices below `dimension` are one subcube for each of its set bits."""
+    if dimension == 1 << len(qubits):
+        return _Sandwich([_phase(angle)])
+    core = [_phase(angle * -1)]
+    ones: _Qubits = ()
+    zeros: _Qubits = ()
+    for qubit, bit in zip(qubits, f"{dimension:0{len(qubits)}b}", strict=True):
+        if bit == "1":
+            core.append(_phase(angle * 2, ones, (*zeros, qubit)))
+            ones += (qubit,)
+        else:
+            zeros += (qubit,)
+    return _Sandwich(core)
+
+
+def _grover(qubits: _Qubits, _: None) -> _Sandwich:
+    frame = tuple(Gate("h", (qubit,)) for qubit in qubits)
+    return _Sandwich([_phase(np.pi), _phase(np.pi, open_controls=qubits)], frame)
+
+
+def _flips(qubits: _Qubits, bits: tuple[int, ...]) -> _Sandwich:
+    return _Sandwich([Gate("x", (q,)) for q, bit in zip(qubits, bits, strict=True) if bit])
+
+
+def _diagonal(qubits: _Qubits, entries: bytes) -> _Sandwich:
+    table = np.frombuffer(entries, np.complex128)
+    if len(table) != 1 << len(qubits) or not np.allclose(np.abs(table), 1):
+        raise InputError(
+            f"a DiagonalQubitUnitary on {len(qubits)} wires needs {1 << len(qubits)} entries of "
+            f"modulus 1, but has {len(table)} with moduli from {np.abs(table).min():.6g} to "
+            f"{np.abs(table).max():.6g}."
+        )
+    return _Sandwich([Gate("diagonal", qubits[::-1], table=table)])
+
+
+def _matrix(qubits: _Qubits, entries: bytes) -> _Sandwich:
+    table = np.frombuffer(entries, np.complex128).reshape(1 << len(qubits), 1 << len(qubits))
+    return _Sandwich([Gate("matrix", qubits[::-1], table=table)])
+
+
+# Operations of one angle. A rule takes the qubits, the angle and the form's detail.
+_ROTATIONS: dict[str, Callable[[_Qubits, Angle, Any], _Sandwich]] = {
+    "GlobalPhase": lambda q, a, _: _Sandwich([_phase(a * -1)]),
+    "CPhaseShift00": lambda q, a, _: _Sandwich([_phase(a, (), q)]),
+    "CPhaseShift01": lambda q, a, _: _Sandwich([_phase(a, q[1:], q[:1])]),
+    "CPhaseShift10": lambda q, a, _: _Sandwich([_phase(a, q[:1], q[1:])]),
+    "IsingXY": lambda q, a, _: _Sandwich([Gate("xx_plus_yy", q, (a * -1, 0.0))]),
+    "MultiRZ": lambda q, a, _: _pauli_rotation(q, a, "Z" * len(q)),
+    "PauliRot": _pauli_rotation,
+    "PCPhase": _projector_phase,
+    "FermionicSingleExcitation": _fermionic_single,
+    "FermionicDoubleExcitation": _fermionic_double,
+}
+
+# Operations whose parameters, if any, are part of their form.
+_FIXED: dict[str, Callable[[_Qubits, Any], _Sandwich]] = {
+    "Identity": lambda q, _: _Sandwich([]),
+    "GroverOperator": _grover,
+    "BasisState": _flips,
+    "DiagonalQubitUnitary": _diagonal,
+    "QubitUnitary": _matrix,
+}
+
+NATIVE = (*_STANDARD, *_ROTATIONS, *_FIXED)
+DIFFERENTIABLE = frozenset((*_STANDARD, *_ROTATIONS))
+_KINDS = {getattr(qml, name): name for name in NATIVE}
+
+
+def dense_matrix(op: Operator) -> Any:
+    return op.matrix() if op.has_matrix else op.sparse_matrix().toarray()
+
+
+_DETAILS: dict[str, Callable[[Operator], Hashable]] = {
+    "PauliRot": lambda op: op.hyperparameters["pauli_word"],
+    "PCPhase": lambda op: op.hyperparameters["dimension"][0],
+    "FermionicDoubleExcitation": lambda op: len(op.hyperparameters["wires1"]),
+    "BasisState": lambda op: tuple(np.asarray(op.data[0]).tolist()),
+    "DiagonalQubitUnitary": lambda op: np.asarray(op.data[0], np.complex128).tobytes(),
+    "QubitUnitary": lambda op: np.asarray(dense_matrix(op), np.complex128).tobytes(),
+}
+
+
+@cache
+def _modifier(kind: type) -> type | None:
+    """`isinstance` on PennyLane's abstract classes is too slow to ask of every gate."""
+    return next((base for base in (Controlled, Adjoint) if issubclass(kind, base)), None)
+
+
+def _unwrap(op: Operator) -> tuple[Operator, tuple[tuple[Wire, bool], ...], bool]:
+    """The operation under any nesting of controls and adjoints, the controls, and the parity."""
+    controls: tuple[tuple[Wire, bool], ...] = ()
+    inverse = False
+    while modifier := _modifier(type(op)):
+        if modifier is Adjoint:
+            inverse = not inverse
+        else:
+            controls += tuple(zip(op.control_wires, map(bool, op.control_values), strict=True))
+        op = op.base
+    return op, controls, inverse
+
+
+def takes_angles(op: Operator) -> bool:
+    """Whether the operation is native, and its parameters can be broadcast and differentiated."""
+    return _KINDS.get(type(_unwrap(op)[0])) in DIFFERENTIABLE
+
+
+def is_runnable(op: Operator) -> bool:
+    """Whether the operation should reach the device as it is, natively or as a matrix."""
+    base = _unwrap(op)[0]
+    if type(base) in _KINDS:
+        return True
+    if not (base.has_matrix or base.has_sparse_matrix):
+        return False
+    return (not base.data and len(base.wires) <= _NARROW_WIRES) or not base.has_decomposition
+
+
+def form_of(op: Operator) -> Form:
+    base, controls, inverse = _unwrap(op)
+    kind = _KINDS.get(type(base), "QubitUnitary")
+    detail = _DETAILS[kind](base) if kind in _DETAILS else None
+    return Form(kind, base.wires.labels, detail, controls, inverse)
+
+
+def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> list[Gate]:
+    """The gates of a form. `angles` are numbers or `Angle`s."""
+    qubits = wiring.qubits(form.wires)
+    if form.kind in _STANDARD:
+        core, frame = _Sandwich([Gate(_STANDARD[form.kind], qubits, angles)])
+    elif form.kind in _ROTATIONS:
+        core, frame = _ROTATIONS[form.kind](qubits, angles[0], form.detail)
+    else:
+        core, frame = _FIXED[form.kind](qubits, form.detail)
+    ones = tuple(wiring[wire] for wire, value in form.controls if value)
+    zeros = tuple(wiring[wire] for wire, value in form.controls if not value)
+    core = [
+        gate._replace(controls=gate.controls + ones, open_controls=gate.open_controls + zeros)
+        for gate in (undone(core) if form.inverse else core)
+    ]
+    return [*frame, *core, *undone(frame)]
+
+
+def undone(gates: list[Gate] | tuple[Gate, ...]) -> list[Gate]:
+    return [gate.inverted() for gate in reversed(gates)]
+
+
+def constant_gates(ops: list[Operator], wiring: Wiring) -> list[Gate]:
+    """The gates of operations that never change, such as an observable's change of basis."""
+    gates: list[Gate] = []
+    for op in ops:
+        if is_runnable(op):
+            angles = tuple(map(float, op.data)) if takes_angles(op) else ()
+            gates += lower(form_of(op), wiring, angles)
+        else:
+            gates += constant_gates(op.decomposition(), wiring)
+    return gates

@@ -1,0 +1,223 @@
+"""What is done to a tape before it reaches the device, and whether the adjoint method suits it.
+
+Nothing is refused here for the sake of gradients: PennyLane prepares a forward call in the same
+way, and that must work for any tape.
+"""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from autograd.tracer import isbox
+from pennylane.devices import ExecutionConfig
+from pennylane.devices.preprocess import (
+    decompose,
+    device_resolve_dynamic_wires,
+    null_postprocessing,
+    validate_device_wires,
+)
+from pennylane.math import Interface
+from pennylane.measurements import (
+    ClassicalShadowMP,
+    ExpectationMP,
+    MeasurementProcess,
+    SampleMeasurement,
+    ShadowExpvalMP,
+    StateMeasurement,
+    VarianceMP,
+)
+from pennylane.operation import Operator
+from pennylane.ops import CompositeOp, Conditional, MidMeasure, Projector, SProd
+from pennylane.ops.functions import bind_new_parameters
+from pennylane.ops.qubit.observables import BasisStateProjector
+from pennylane.tape import QuantumScript
+from pennylane.wires import Wires
+
+from simulator.pennylane.gradients import is_differentiable
+from simulator.pennylane.operations import NATIVE, is_runnable, takes_angles
+from simulator.pennylane.program import is_gate, loads_state
+from simulator.pennylane.wiring import natural_order
+
+NAME = "simulator.qubit"
+
+_Transformed = tuple[Sequence[QuantumScript], Callable[..., Any]]
+
+# The names that PennyLane's graph-based decomposition aims for.
+_TARGETS = {
+    *NATIVE,
+    *(f"{modifier}({name})" for name in NATIVE for modifier in ("C", "Adjoint")),
+    *("CNOT", "CY", "CZ", "CH", "CCZ", "CSWAP", "Toffoli", "MultiControlledX", "CRX", "CRY", "CRZ"),
+    *("CRot", "ControlledPhaseShift", "ControlledQubitUnitary", "MidMeasureMP", "Snapshot"),
+}
+
+
+def _is_traced(value: Any, interface: Interface) -> bool:
+    """Whether a framework may ask for a derivative by this value.
+
+    `pennylane.numpy` marks every array as trainable, but only a box is being differentiated.
+    """
+    return bool(isbox(value) if interface == Interface.AUTOGRAD else qml.math.requires_grad(value))
+
+
+def _is_varied(op: Operator, interface: Interface) -> bool:
+    """Whether it is worth a long decomposition to have the derivatives by its parameters.
+
+    `jax.jit` traces all its arguments, such as the data that a StatePrep loads.
+    """
+    return any(
+        _is_traced(value, interface) and type(value).__name__ != "DynamicJaxprTracer"
+        for value in op.data
+    )
+
+
+def _leaves(op: Operator) -> list[Operator]:
+    if isinstance(op, CompositeOp):
+        return [leaf for operand in op.operands for leaf in _leaves(operand)]
+    return _leaves(op.base) if isinstance(op, SProd) else [op]
+
+
+def postselects(tape: QuantumScript) -> bool:
+    return any(
+        isinstance(op, Projector) or getattr(op, "postselect", None) is not None
+        for op in tape.operations
+        if not is_gate(op)
+    )
+
+
+def measures_midway(tape: QuantumScript) -> bool:
+    return any(isinstance(op, MidMeasure) for op in tape.operations if not is_gate(op))
+
+
+def traces_batch(tape: QuantumScript, interface: Interface) -> bool:
+    """Whether a framework may ask for a derivative by a parameter that is broadcast."""
+    return any(
+        getattr(value, "ndim", 0) and _is_traced(value, interface) and op.batch_size
+        for op in tape.operations
+        for value in op.data
+    )
+
+
+def defers(config: ExecutionConfig) -> bool:
+    """The adjoint method needs deferred measurements, whose extra wires must be asked for."""
+    method = config.mcm_config.mcm_method
+    return bool(method == "deferred" or (method is None and config.gradient_method != "best"))
+
+
+def suits_adjoint(tape: QuantumScript, config: ExecutionConfig) -> bool:
+    interface = config.interface
+    if tape.shots or postselects(tape) or (measures_midway(tape) and not defers(config)):
+        return False
+    observables = [m.obs for m in tape.measurements if m.obs is not None]
+    return (
+        all(map(is_differentiable, tape.measurements))
+        and not any(
+            _is_varied(leaf, interface)
+            for observable in observables
+            if observable.pauli_rep is None
+            for leaf in _leaves(observable)
+        )
+        and all(_reaches_angles(op, interface) for op in tape.operations)
+    )
+
+
+def _reaches_angles(op: Operator, interface: Interface) -> bool:
+    op = op.base if isinstance(op, Conditional) else op
+    if not any(_is_traced(value, interface) for value in op.data) or takes_angles(op):
+        return True
+    is_table = any(qml.math.ndim(value) for value in op.data)
+    return bool(op.has_decomposition) or (is_table and not _is_varied(op, interface))
+
+
+def accepts_analytic(measurement: MeasurementProcess) -> bool:
+    if measurement.obs is None or measurement.obs.pauli_rep is not None:
+        return isinstance(measurement, StateMeasurement)
+    if type(measurement) in (ExpectationMP, VarianceMP):
+        return all(leaf.has_matrix or leaf.has_sparse_matrix for leaf in _leaves(measurement.obs))
+    return isinstance(measurement, StateMeasurement) and measurement.obs.has_diagonalizing_gates
+
+
+def accepts_sampled(measurement: MeasurementProcess) -> bool:
+    if not isinstance(measurement, SampleMeasurement | ClassicalShadowMP | ShadowExpvalMP):
+        return False
+    leaves = [] if measurement.obs is None else _leaves(measurement.obs)
+    return all(leaf.has_diagonalizing_gates for leaf in leaves)
+
+
+@qml.transform
+def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None) -> _Transformed:
+    """Decompose what the device cannot run, and what the adjoint method could not differentiate."""
+
+    def needs_angles(op: Operator) -> bool:
+        return config.gradient_method == "adjoint" and _is_varied(op, config.interface)
+
+    def is_ready(op: Operator) -> bool:
+        if isinstance(op, Conditional):
+            return is_gate(op.base) and is_ready(op.base)
+        if not is_gate(op):
+            return isinstance(op, BasisStateProjector) or not isinstance(op, Projector)
+        if takes_angles(op):
+            return True
+        return is_runnable(op) and not (op.data and needs_angles(op) and op.has_decomposition)
+
+    first = tape.operations[:1]
+    (native,), _ = decompose(
+        tape,
+        is_ready,
+        skip_initial_state_prep=any(loads_state(op) and not needs_angles(op) for op in first),
+        device_wires=wires,
+        target_gates=_TARGETS,
+        name=NAME,
+    )
+    if any(op.name == "Allocate" for op in native.operations):
+        allow_resets = config.mcm_config.mcm_method != "deferred"
+        (native,), _ = device_resolve_dynamic_wires(native, wires, allow_resets)
+    if wires is None:
+        # A decomposition may visit wires in another order than the user wrote, or leave some out.
+        kept = [w for w in natural_order(tape) if not isinstance(w, qml.allocation.DynamicWire)]
+        wires = Wires(kept) + native.wires
+    return validate_device_wires(native, wires, name=NAME)
+
+
+@qml.transform
+def split_varied_coefficients(tape: QuantumScript, interface: Interface) -> _Transformed:
+    """Leave trainable coefficients of observables to the framework, as factors of the results."""
+    if any(m.obs is not None and _is_varied(m.obs, interface) for m in tape.measurements):
+        split: _Transformed = qml.transforms.split_to_single_terms(tape)
+        return split
+    return (tape,), null_postprocessing
+
+
+@qml.transform
+def freeze_unboxed(tape: QuantumScript) -> _Transformed:
+    """Make plain arrays of the parameters that are marked trainable but are not differentiated."""
+
+    def frozen(op: Operator) -> Operator:
+        is_idle = [isinstance(value, qml.numpy.tensor) for value in op.data]
+        if not any(is_idle):
+            return op
+        data = [np.asarray(d) if idle else d for d, idle in zip(op.data, is_idle, strict=True)]
+        return bind_new_parameters(op, data)
+
+    measurements = [
+        m if m.obs is None or (obs := frozen(m.obs)) is m.obs else _observing(m, obs)
+        for m in tape.measurements
+    ]
+    operations = [frozen(op) for op in tape.operations]
+    return (tape.copy(operations=operations, measurements=measurements),), null_postprocessing
+
+
+def _observing(measurement: MeasurementProcess, observable: Operator) -> MeasurementProcess:
+    twin = copy(measurement)
+    twin.obs = observable
+    return twin
+
+
+@qml.transform
+def split_traced_batch(tape: QuantumScript, interface: Interface) -> _Transformed:
+    """PennyLane's Jacobians have no place for a broadcast parameter. The device rejoins rows."""
+    if traces_batch(tape, interface):
+        split: _Transformed = qml.transforms.broadcast_expand(tape)
+        return split
+    return (tape,), null_postprocessing

@@ -1,0 +1,247 @@
+"""A tape's operations as steps for the engine, built once for all tapes of the same structure."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from pennylane.operation import Operator, StatePrepBase
+from pennylane.ops import BasisState, Conditional, MeasurementValue, MidMeasure, Projector, Snapshot
+
+from simulator.circuit.events import Apply, Collapse, Event, Finish
+from simulator.circuit.gate import Gate
+from simulator.circuit.gate_table import Angles
+from simulator.circuit.sequence import GateSequence
+from simulator.errors import InputError
+from simulator.pennylane.operations import DIFFERENTIABLE, Angle, Form, form_of, lower
+from simulator.pennylane.wiring import Wire, Wiring
+
+# A loop that makes new matrices would fill the cache with them, so large ones are not kept.
+_CACHED_TABLE_BYTES = 1 << 20
+
+
+class _Operation(NamedTuple):
+    form: Form
+    # Where its angles are among the tape's parameters.
+    parameters: range
+    condition: int | None
+
+
+class _Measurement(NamedTuple):
+    wire: Wire
+    reset: bool
+    postselect: int | None
+
+
+_Entry = _Operation | _Measurement
+
+
+class Segment:
+    """Gates that run together, if the tape's condition number `condition` holds."""
+
+    def __init__(self, gates: Sequence[Gate], condition: int | None = None) -> None:
+        self.gates = GateSequence(gates)
+        self.condition = condition
+        symbols = cast(list[Angle], self.gates.symbols)
+        self.columns = np.array([symbol.parameter for symbol in symbols], np.intp)
+        self.scales = np.array([symbol.scale for symbol in symbols])
+        self._tails: dict[int, Segment] = {}
+
+    def angles(self, parameters: Angles) -> Angles:
+        return parameters[:, self.columns] * self.scales
+
+    def tail(self, parameter: int) -> "Segment":
+        """The gates from the first that uses a parameter: all that its derivative must undo."""
+        if parameter not in self._tails:
+            start = next(
+                place
+                for place, gate in enumerate(self.gates.gates)
+                if any(isinstance(a, Angle) and a.parameter >= parameter for a in gate.params)
+            )
+            self._tails[parameter] = Segment(self.gates.gates[start:]) if start else self
+        return self._tails[parameter]
+
+    @cached_property
+    def is_unitary(self) -> bool:
+        tables = [gate.table for gate in self.gates.gates if gate.table is not None]
+        # The tolerance admits a matrix that was computed in single precision.
+        return all(
+            np.allclose(table @ table.conj().T, np.eye(len(table)), atol=1e-6)
+            for table in tables
+            if table.ndim == 2
+        )
+
+
+class Program:
+    """Every angle is a symbol, so the engine's plans serve all values of the parameters."""
+
+    def __init__(self, entries: Sequence[_Entry], wiring: Wiring) -> None:
+        self.wiring = wiring
+        self.steps: list[Segment | Collapse] = []
+        for condition, run in groupby(entries, lambda entry: getattr(entry, "condition", "none")):
+            gates: list[Gate] = []
+            for entry in run:
+                if isinstance(entry, _Measurement):
+                    self.steps.append(Collapse(wiring[entry.wire], entry.reset, entry.postselect))
+                else:
+                    gates += lower(entry.form, wiring, tuple(map(Angle, entry.parameters)))
+            if gates:
+                self.steps.append(Segment(gates, cast(int | None, condition)))
+        self.segments = [step for step in self.steps if isinstance(step, Segment)]
+        self.is_dynamic = len(self.segments) < len(self.steps)
+        self.widest = max((segment.gates.widest for segment in self.segments), default=0)
+        # The tape's parameters that are angles. Any others are built into the gates.
+        self.parameters = sorted({int(p) for segment in self.segments for p in segment.columns})
+
+    @cached_property
+    def signature(self) -> Hashable:
+        """Equal in different processes for programs that do the same."""
+        return len(self.wiring), *(
+            (step.gates.key, step.columns.tobytes(), step.scales.tobytes(), step.condition)
+            if isinstance(step, Segment)
+            else step
+            for step in self.steps
+        )
+
+
+# Room for a few QNodes, and for the variants that a gradient transform makes of one.
+@lru_cache(maxsize=64)
+def _cached_program(entries: tuple[_Entry, ...], order: tuple[Wire, ...]) -> Program:
+    return Program(entries, Wiring(order))
+
+
+def _program(entries: list[_Entry], order: tuple[Wire, ...]) -> Program:
+    details = (entry.form.detail for entry in entries if isinstance(entry, _Operation))
+    if sum(len(table) for table in details if isinstance(table, bytes)) > _CACHED_TABLE_BYTES:
+        return Program(entries, Wiring(order))
+    return _cached_program(tuple(entries), order)
+
+
+@cache
+def _role(kind: type) -> type | None:
+    roles = (Conditional, MidMeasure, Projector, Snapshot)
+    return next((role for role in roles if issubclass(kind, role)), None)
+
+
+def is_gate(op: Operator) -> bool:
+    return _role(type(op)) is None
+
+
+def loads_state(op: Operator) -> bool:
+    """Whether the operation, when it comes first, is written into the state as an array."""
+    return isinstance(op, StatePrepBase) and not isinstance(op, BasisState)
+
+
+@dataclass
+class Script:
+    """A program, with what one tape puts in it."""
+
+    program: Program
+    values: list[Any]
+    preparation: Operator | None
+    conditions: list[MeasurementValue]
+    # Which of a path's outcomes belongs to each mid-circuit measurement.
+    places: dict[MidMeasure, int]
+
+    @classmethod
+    def of(cls, operations: Sequence[Operator], order: tuple[Wire, ...]) -> "Script":
+        preparation = operations[0] if operations and loads_state(operations[0]) else None
+        values = [] if preparation is None else list(preparation.data)
+        entries: list[_Entry] = []
+        conditions: list[MeasurementValue] = []
+        places: dict[MidMeasure, int] = {}
+        outcomes = 0
+        for op in operations[preparation is not None :]:
+            role, condition, first = _role(type(op)), None, len(values)
+            values += op.data
+            if role is Conditional:
+                if not conditions or conditions[-1] is not op.meas_val:
+                    conditions.append(op.meas_val)
+                op, condition = op.base, len(conditions) - 1
+            if role is MidMeasure:
+                places[op] = outcomes
+            if role is MidMeasure or role is Projector:
+                measurements = list(_measurements(op))
+                entries += measurements
+                outcomes += len(measurements)
+            elif role is not Snapshot:
+                form = form_of(op)
+                last = len(values) if form.kind in DIFFERENTIABLE else first
+                entries.append(_Operation(form, range(first, last), condition))
+        return cls(_program(entries, order), values, preparation, conditions, places)
+
+    def parameters(self, rows: int) -> Angles:
+        """The angles for each row of the batch, in the columns of the tape's parameters."""
+        table = np.zeros((rows, len(self.values)), np.complex128)
+        for parameter in self.program.parameters:
+            table[:, parameter] = self.values[parameter]
+        # Decompositions return real angles in complex types, with rounding errors.
+        if np.abs(table.imag).max(initial=0) > 1e-8:
+            worst = table.flat[np.abs(table.imag).argmax()]
+            raise InputError(f"a gate's angle must be real, but one is {worst}.")
+        return table.real
+
+    def amplitudes(self, rows: int) -> NDArray[Any]:
+        """The prepared state on the preparation's wires, for each row of the batch."""
+        assert self.preparation is not None
+        if getattr(self.preparation, "is_sparse", False):
+            vector = self.preparation.data[0].toarray()
+        else:
+            vector = self.preparation.state_vector()
+        size = 1 << len(self.preparation.wires)
+        return np.broadcast_to(np.reshape(np.asarray(vector), (-1, size)), (rows, size))
+
+    def evaluate(self, value: MeasurementValue, outcomes: Sequence[int]) -> Any:
+        return value.processing_fn(*(outcomes[self.places[op]] for op in value.measurements))
+
+    def index_of(self, values: Any, outcomes: Sequence[int]) -> int:
+        """The outcomes behind some measurement values as a number, the first the highest bit."""
+        sources = reversed(outcome_sources(values))
+        return sum(outcomes[self.places[op]] << bit for bit, op in enumerate(sources))
+
+
+def outcome_sources(values: Any) -> list[MidMeasure]:
+    """The measurements behind a measurement value, or behind a list of them."""
+    listed = values if isinstance(values, list) else [values]
+    return [op for value in listed for op in value.measurements]
+
+
+def _measurements(op: Operator) -> Iterator[_Measurement]:
+    """A Projector among the operations is how deferred measurements postselect."""
+    if isinstance(op, MidMeasure):
+        yield _Measurement(op.wires[0], op.reset, op.postselect)
+    else:
+        for wire, bit in zip(op.wires, op.data[0], strict=True):
+            yield _Measurement(wire, False, int(bit))
+
+
+@dataclass
+class ScriptCursor:
+    """A place in a script. The bits that it finishes with are the outcomes, in order."""
+
+    script: Script
+    parameters: Angles
+    place: int = 0
+    outcomes: list[int] = field(default_factory=list)
+
+    def advance(self) -> Event:
+        steps, conditions = self.script.program.steps, self.script.conditions
+        while self.place < len(steps):
+            step = steps[self.place]
+            self.place += 1
+            if isinstance(step, Collapse):
+                return step
+            if step.condition is None or self.script.evaluate(
+                conditions[step.condition], self.outcomes
+            ):
+                return Apply(step.gates, step.angles(self.parameters))
+        return Finish(tuple(self.outcomes), {})
+
+    def resolve(self, outcome: int) -> None:
+        self.outcomes.append(outcome)
+
+    def copy(self) -> Self:
+        return replace(self, outcomes=list(self.outcomes))
