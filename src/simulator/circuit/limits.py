@@ -21,3 +21,5 @@ MAX_ITERATIONS = 1_000_000
 MAX_MEASURING_ITERATIONS = 10_000
 MAX_MEASUREMENTS = 200_000
 MAX_STEPS = 20_000_000
+# Statements of the loops in gate bodies, which are written out when the gate is defined.
+MAX_UNROLLED = 100_000

@@ -98,6 +98,9 @@ class GateSequence:
         pool = self._pool(np.zeros((1, len(self.symbols))))
         self._fill(self._values, pool, families.values())
 
+    def __reduce__(self) -> tuple[type["GateSequence"], tuple[tuple[Gate, ...]]]:
+        return GateSequence, (self.gates,)
+
     def __len__(self) -> int:
         return len(self.gates)
 

@@ -12,7 +12,7 @@ from simulator.circuit.calls import Call, Definition, check_distinct, repeats, s
 from simulator.circuit.circuit import Circuit
 from simulator.circuit.gate import Gate
 from simulator.circuit.interpreter import mismatch
-from simulator.circuit.memory import INPUT, PUSH, Late
+from simulator.circuit.memory import ARGUMENT, INPUT, PUSH, Late
 from simulator.circuit.mistakes import Mistake, Place, check_limit, counted
 from simulator.circuit.program import (
     Block,
@@ -27,7 +27,7 @@ from simulator.circuit.program import (
 )
 from simulator.frontends.conversions import convert, real
 from simulator.frontends.scope import Scope, nest
-from simulator.frontends.terms import INT, Term, Type, constant, stored
+from simulator.frontends.terms import FLOAT, Term, Type, constant, stored
 
 _MOST_WARNINGS = 10
 # The reference parser takes about 25 frames for a level of nesting.
@@ -115,7 +115,7 @@ class Builder:
         variable = self.zeroed(type_)
         self.scope.bind(name, variable)
         if self.scope.is_global and type_.kind == "bit" and len(type_.shape) <= 1:
-            self.report(name, variable, output)
+            self.report(name, spread(variable.slots), output)
         elif output:
             self.warn(f"only bits are reported, so the output {name} is left out of the results")
         return variable
@@ -127,12 +127,10 @@ class Builder:
         self.assign(variable, constant(type_, zeros))
         return variable
 
-    def report(self, name: str, bits: Term, output: bool = False) -> None:
-        assert bits.address is not None
-        register = Register(name, spread(Term(INT, bits.address).value))
-        self._bits += len(register.slots)
+    def report(self, name: str, slots: tuple[int, ...], output: bool = False) -> None:
+        self._bits += len(slots)
         check_limit(self._bits, limits.MAX_BITS, "bits")
-        (self._outputs if output else self._registers).append(register)
+        (self._outputs if output else self._registers).append(Register(name, slots))
 
     def new_input(self, name: str, type_: Type, parse: Callable[[Any], list[Any]]) -> Term:
         sizes = [size or 0 for size in type_.shape]
@@ -175,6 +173,22 @@ class Builder:
     def reset(self, qubits: Term) -> None:
         check_qubits(qubits)
         self.emit(Reset(self.place, qubits.code))
+
+    @contextlib.contextmanager
+    def defining(self, name: str, params: int, qubits: int) -> Iterator[list[Term]]:
+        """Add a gate to `definitions`: the calls made in the context, which gets its parameters."""
+        outer, place = self.body, self.place
+        body: list[Call] = []
+        self.body = body
+        try:
+            with self.scope.nested(gate=True):
+                yield [Term(FLOAT, ((ARGUMENT, number),)) for number in range(params)]
+        finally:
+            self.body = outer
+        self.place = place
+        definition = Definition.of_calls(name, params, qubits, body)
+        check_limit(definition.depth, limits.MAX_NESTING, "levels of gates within gates")
+        self.definitions.append(definition)
 
     def angle(self, term: Term) -> Term:
         self._warn_if_truncated(term)

@@ -21,7 +21,7 @@ def convert(term: Term, target: Type) -> Term:
         return _convert_elements(term, target)
     if target.kind == "bit" and len(target.shape) == 1:
         return _to_register(term, target)
-    if source.shape and (source.kind != "bit" or len(source.shape) > 1) or target.shape:
+    if (source.shape and (source.kind != "bit" or len(source.shape) > 1)) or target.shape:
         raise _refusal(source, target)
     if source.kind == "bit":
         term = number(term)

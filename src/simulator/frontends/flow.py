@@ -1,16 +1,20 @@
 """Branches and loops, compiled to jumps."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from simulator.circuit.limits import MAX_ITERATIONS
 from simulator.circuit.memory import PUSH
 from simulator.circuit.mistakes import Mistake, check_limit
 from simulator.circuit.program import Instruction, Jump, Next, Repeat
 from simulator.frontends.builder import Builder
-from simulator.frontends.conversions import convert
-from simulator.frontends.terms import BOOL, INT, Term, constant, stored
+from simulator.frontends.conversions import convert, integer
+from simulator.frontends.terms import BOOL, INT, Term, applied, constant, stored
+
+Body = Callable[[], object]
 
 
 @dataclass
@@ -30,15 +34,15 @@ class Flow:
     def branch(
         self,
         condition: Term,
-        then: Callable[[], object],
-        otherwise: Callable[[], object] | None = None,
+        then: Body,
+        otherwise: Body | None = None,
     ) -> None:
         self.first_of([(lambda: condition, then)], otherwise)
 
     def first_of(
         self,
-        cases: list[tuple[Callable[[], Term], Callable[[], object]]],
-        otherwise: Callable[[], object] | None,
+        cases: Sequence[tuple[Callable[[], Term], Body]],
+        otherwise: Body | None,
     ) -> None:
         """Run the body of the first case whose condition holds."""
         builder, ends = self._builder, []
@@ -55,7 +59,20 @@ class Flow:
         for jump in ends:
             jump.target = builder.label()
 
-    def repeat_while(self, condition: Callable[[], Term], body: Callable[[], object]) -> None:
+    def switch(
+        self, target: Term, cases: Sequence[tuple[Sequence[int], Body]], default: Body | None
+    ) -> None:
+        labels = [label for values, _ in cases for label in values]
+        if len(set(labels)) < len(labels):
+            raise Mistake("a value appears in two cases of this switch")
+        target = self._builder.kept(integer(target))
+
+        def is_among(values: Sequence[int]) -> Term:
+            return applied(BOOL, operator.contains, constant(INT, frozenset(values)), target)
+
+        self.first_of([(partial(is_among, values), body) for values, body in cases], default)
+
+    def repeat_while(self, condition: Callable[[], Term], body: Body) -> None:
         start = self._builder.label()
         holds = convert(condition(), BOOL)
         leave = self._jump_unless(holds)

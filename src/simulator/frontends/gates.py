@@ -4,13 +4,11 @@ import contextlib
 import difflib
 from collections.abc import Callable, Iterator, Sequence
 
-from simulator.circuit.calls import Call, Definition
-from simulator.circuit.limits import MAX_NESTING
-from simulator.circuit.memory import ARGUMENT
-from simulator.circuit.mistakes import Mistake, check_limit
+from simulator.circuit.calls import Definition
+from simulator.circuit.mistakes import Mistake
 from simulator.frontends import library
 from simulator.frontends.builder import Builder
-from simulator.frontends.terms import FLOAT, QUBIT, Term, constant
+from simulator.frontends.terms import QUBIT, constant
 
 
 class Gates:
@@ -37,23 +35,14 @@ class Gates:
     def define(self, name: str, params: Sequence[str], qubits: Sequence[str]) -> Iterator[None]:
         """The gates that are called inside the context are the body."""
         self._check_new(name)
-        builder, place = self._builder, self._builder.place
-        body: list[Call] = []
-        with builder.scope.nested(gate=True):
-            for number, param in enumerate(params):
-                builder.scope.bind(param, Term(FLOAT, ((ARGUMENT, number),)))
+        builder = self._builder
+        with builder.defining(name, len(params), len(qubits)) as arguments:
+            for param, argument in zip(params, arguments, strict=True):
+                builder.scope.bind(param, argument)
             for number, qubit in enumerate(qubits):
                 builder.scope.bind(qubit, constant(QUBIT, number))
-            builder.body = body
-            try:
-                yield
-            finally:
-                builder.body = None
-        builder.place = place
-        definition = Definition.of_calls(name, len(params), len(qubits), body)
-        check_limit(definition.depth, MAX_NESTING, "levels of gates within gates")
-        builder.definitions.append(definition)
-        self.known[name] = definition
+            yield
+        self.known[name] = builder.definitions[-1]
         self._own.add(name)
 
     def declare_opaque(self, name: str, params: int, qubits: int) -> None:

@@ -55,7 +55,7 @@ def with_bits(term: Term, index: Term, bits: Term) -> Term:
     """The number with some of its binary digits replaced."""
     old = bits_of(term)
     positions = indexed(constant(old.type, tuple(range(term.type.width or 0))), [index])
-    new = applied(old.type, arithmetic.replace_bits, old, positions, bits)
+    new = applied(old.type, arithmetic.replace_bits, old, positions, convert(bits, positions.type))
     return convert(new, term.type)
 
 

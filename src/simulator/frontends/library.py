@@ -3,15 +3,16 @@
 # Their standard contents are built in, since the real files get some phases wrong.
 STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc", "hqslib1.inc", "hqslib1_dev.inc")
 
+_SAME_AS_IN_THE_TABLE = """
+    gphase id x y z h s sdg t tdg sx sxdg rx ry rz p r u u2 swap iswap dcx ecr rxx ryy rzz rzx
+    xx_plus_yy xx_minus_yy rccx rc3x cx cy cz ch cs csdg csx cswap crx cry crz cp cu3 cu ccx ccz
+    c3x c3sx c4x
+"""
+
 # Names for gates of the table.
 NAMES = {
     # OpenQASM and Qiskit
-    **{
-        name: name
-        for name in """gphase id x y z h s sdg t tdg sx sxdg rx ry rz p r u u2 swap iswap dcx ecr rxx
-        ryy rzz rzx xx_plus_yy xx_minus_yy rccx rc3x cx cy cz ch cs csdg csx cswap crx cry crz cp
-        cu3 cu ccx ccz c3x c3sx c4x""".split()
-    },
+    **{name: name for name in _SAME_AS_IN_THE_TABLE.split()},
     "U": "u",
     "CX": "cx",
     "u1": "p",

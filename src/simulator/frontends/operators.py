@@ -139,11 +139,15 @@ def _common_angles(left: Term, right: Term) -> tuple[Term, Term]:
 
 
 def _duration_result(symbol: str, left: Term, right: Term) -> Type:
-    if left.type == right.type:
-        if symbol in ("+", "-", "/"):
-            return FLOAT if symbol == "/" else DURATION
-    elif symbol == "*" or (symbol == "/" and left.type == DURATION):
-        if not {left.type.kind, right.type.kind} & {"angle", "complex"}:
+    kinds = [
+        "real" if t.type.kind in ("float", *WHOLE_KINDS) else t.type.kind for t in (left, right)
+    ]
+    match kinds[0], symbol, kinds[1]:
+        case "duration", "/", "duration":
+            return FLOAT
+        case ("duration", "+" | "-", "duration") | ("duration", "*" | "/", "real"):
+            return DURATION
+        case "real", "*", "duration":
             return DURATION
     raise _refusal(symbol, left, right)
 

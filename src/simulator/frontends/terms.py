@@ -59,6 +59,12 @@ class Term(NamedTuple):
             raise Mistake("a constant is needed here, not a value that is known only in the run")
         return self.code[0][1]
 
+    @property
+    def slots(self) -> Any:
+        """The address of a whole variable."""
+        assert self.address is not None
+        return self.address[0][1]
+
 
 def is_constant(code: Code) -> bool:
     return len(code) == 1 and code[0][0] == PUSH

@@ -1,0 +1,1 @@
+"""Qiskit's circuits. Importing this package's modules imports Qiskit."""

@@ -1,0 +1,133 @@
+"""From a `QuantumCircuit` to a `Builder`. The "line" of a message is an index into its `data`."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from qiskit import circuit as qk
+from qiskit.circuit.classical import expr
+
+from simulator.circuit.circuit import Circuit
+from simulator.circuit.mistakes import Place
+from simulator.frontends import indexing
+from simulator.frontends.builder import Builder
+from simulator.frontends.conversions import integer
+from simulator.frontends.flow import Flow
+from simulator.frontends.qiskit.classical import Classical, type_of
+from simulator.frontends.qiskit.gates import QiskitGates, definition_of
+from simulator.frontends.terms import FLOAT, QUBIT, Term, Type, constant
+from simulator.frontends.values import parse_input
+
+
+def compile_circuit(circuit: Any) -> Circuit:
+    builder = Builder(f"<{circuit.name}>")
+    with builder.reading():
+        _Instructions(builder).compile(circuit)
+        return builder.finish()
+
+
+class _Instructions:
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        self._flow = Flow(builder)
+        self._gates = QiskitGates(builder)
+        self._variables: dict[Any, Term] = {}
+
+    def compile(self, circuit: Any) -> None:
+        builder = self._builder
+        builder.place = Place(builder.place.file, 0)
+        qubits = builder.scope.new_qubits(circuit.num_qubits).value
+        slots = builder.scope.new_variable(Type("bit", None, (circuit.num_clbits,))).slots
+        self._report(circuit, slots)
+        for parameter in circuit.parameters:
+            self._gates.parameters[parameter] = self._input(parameter.name, FLOAT)
+        for variable in circuit.iter_input_vars():
+            type_ = type_of(variable.type)
+            self._variables[variable] = builder.scope.new_variable(type_)
+            builder.assign(self._variables[variable], self._input(variable.name, type_))
+        self._block(circuit, qubits, slots)
+
+    def _input(self, name: str, type_: Type) -> Term:
+        return self._builder.new_input(name, type_, partial(parse_input, type_))
+
+    def _report(self, circuit: Any, slots: Sequence[int]) -> None:
+        """Bits that the registers do not simply divide up are reported as one register."""
+        registers = [(register.name, len(register)) for register in circuit.cregs]
+        if [bit for register in circuit.cregs for bit in register] != circuit.clbits:
+            registers = [("c", len(slots))]
+        for name, size in registers:
+            self._builder.report(name, tuple(slots[:size]))
+            slots = slots[size:]
+
+    def _block(self, circuit: Any, qubits: Sequence[int], slots: Sequence[int]) -> None:
+        builder, outermost = self._builder, self._builder.scope.is_global
+        for variable in circuit.iter_declared_vars():
+            self._variables[variable] = builder.zeroed(type_of(variable.type))
+        self._gates.phase(circuit.global_phase)
+        places = dict(zip(circuit.qubits, qubits, strict=True))
+        classical = Classical(dict(zip(circuit.clbits, slots, strict=True)), self._variables)
+        for index, instruction in enumerate(circuit.data):
+            if outermost:
+                builder.place = Place(builder.place.file, index)
+            self._instruction(instruction, [places[q] for q in instruction.qubits], classical)
+
+    def _instruction(self, instruction: Any, qubits: list[int], classical: Classical) -> None:
+        builder, operation = self._builder, instruction.operation
+        slots = [classical.slots[bit] for bit in instruction.clbits]
+        match operation:
+            case qk.Barrier() | qk.Delay():
+                pass
+            case qk.Measure():
+                builder.measure(constant(QUBIT, qubits[0]), classical.term(instruction.clbits[0]))
+            case qk.Reset():
+                builder.reset(constant(QUBIT, qubits[0]))
+            case qk.Store():
+                self._store(operation.lvalue, classical.term(operation.rvalue), classical)
+            case qk.BreakLoopOp():
+                self._flow.break_loop()
+            case qk.ContinueLoopOp():
+                self._flow.continue_loop()
+            case qk.ControlFlowOp():
+                self._control_flow(operation, qubits, slots, classical)
+            case _ if not self._gates.apply(operation, qubits):
+                with builder.scope.nested():
+                    self._block(definition_of(operation), qubits, slots)
+
+    def _store(self, lvalue: Any, value: Term, classical: Classical) -> None:
+        if isinstance(lvalue, expr.Index):
+            whole = classical.term(lvalue.target)
+            if indexing.has_bits(whole.type):
+                index = integer(classical.term(lvalue.index))
+                self._builder.assign(whole, indexing.with_bits(whole, index, value))
+                return
+        self._builder.assign(classical.term(lvalue), value)
+
+    def _control_flow(
+        self, operation: Any, qubits: list[int], slots: list[int], classical: Classical
+    ) -> None:
+        flow = self._flow
+        bodies = [partial(self._block, block, qubits, slots) for block in operation.blocks]
+        match operation:
+            case qk.IfElseOp():
+                flow.branch(classical.term(operation.condition), *bodies)
+            case qk.WhileLoopOp():
+                flow.repeat_while(partial(classical.term, operation.condition), bodies[0])
+            case qk.ForLoopOp():
+                values, variable, _ = operation.params
+
+                def turn(element: Term) -> None:
+                    self._gates.parameters[variable] = self._variables[variable] = element
+                    bodies[0]()
+
+                flow.repeat_for(constant(Type("int", None, (None,)), values), turn)
+            case qk.SwitchCaseOp():
+                cases, default = [], None
+                for (labels, _), body in zip(operation.cases_specifier(), bodies, strict=True):
+                    if qk.CASE_DEFAULT in labels:
+                        default = body
+                    else:
+                        cases.append((labels, body))
+                flow.switch(classical.term(operation.target), cases, default)
+            case _:
+                with self._builder.scope.nested():
+                    bodies[0]()
