@@ -1,6 +1,8 @@
 #include "bindings/modules.hpp"
 
 PYBIND11_MODULE(_core, module) {
+  simulator::bind_core_plan(module);
+  simulator::bind_core_passes(module);
   simulator::bind_core_movement(module);
   simulator::bind_core_readout(module);
 }

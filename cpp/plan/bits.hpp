@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace simulator {
@@ -27,6 +28,15 @@ constexpr Mask extract(Mask value, Mask mask) {
   Mask result = 0;
   for (int i = 0; mask; ++i, mask &= mask - 1) result |= (value >> lowest(mask) & 1) << i;
   return result;
+}
+
+// Every XOR of some masks. Bit i of the position in the result says whether the i-th is in it.
+inline std::vector<Mask> xor_span(std::span<const Mask> masks) {
+  std::vector<Mask> all(bit(masks.size()));
+  for (std::size_t i = 0; i < masks.size(); ++i) {
+    for (Mask j = 0; j < bit(i); ++j) all[bit(i) + j] = all[j] ^ masks[i];
+  }
+  return all;
 }
 
 inline std::vector<int> members(Mask mask) {

@@ -66,6 +66,10 @@ class Backend(ABC):
     def synchronize(self) -> None: ...
 
     @abstractmethod
+    def model(self, local_bits: int, paired: bool = False) -> _core.TileModel:
+        """What the planner should make passes for. Equal models are the same object."""
+
+    @abstractmethod
     def apply(
         self,
         tile_pass: _core.Pass,
@@ -84,7 +88,10 @@ class Backend(ABC):
         shards: tuple[DeviceArray, DeviceArray],
         high_bits: int,
     ) -> DeviceArray:
-        """Run a pass on a state and its co-state. Returns its blocks' cross matrices."""
+        """Run a pass on a state and its co-state.
+
+        Returns its blocks' cross matrices as (batch, parts of the sum, reals).
+        """
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         target = self.empty(array.shape, array.dtype)

@@ -26,6 +26,14 @@ class Work:
     exchanges: int = 0
     bytes_sent: int = 0
 
+    def add_exchange(self, shard_bytes: int, traded_bits: int) -> None:
+        self.exchanges += 1
+        self.bytes_sent += shard_bytes - (shard_bytes >> traded_bits)
+
+    def add_exchange(self, shard_bytes: int, traded_bits: int) -> None:
+        self.exchanges += 1
+        self.bytes_sent += shard_bytes - (shard_bytes >> traded_bits)
+
 
 class ShardedState:
     """Qubit q is bit `positions[q]` of the index, whose bits from `local_bits` up are the rank.
@@ -118,8 +126,7 @@ class ShardedState:
         """Bring the qubit map and the counts in line with amplitudes that `send` has moved."""
         moved = {a: b for pair in swaps for a, b in (pair, pair[::-1])}
         self.positions = [moved.get(bit, bit) for bit in self.positions]
-        self.work.exchanges += 1
-        self.work.bytes_sent += self.shard_bytes - (self.shard_bytes >> len(swaps))
+        self.work.add_exchange(self.shard_bytes, len(swaps))
 
     def exchange(self, swaps: Sequence[tuple[Bit, Bit]]) -> None:
         """Trade the qubits of each pair of a local and a rank bit."""

@@ -1,0 +1,42 @@
+// NumPy arrays as the planner's and the tile kernels' arguments.
+#pragma once
+
+#include <pybind11/complex.h>
+#include <pybind11/numpy.h>
+
+#include "plan/operands.hpp"
+
+namespace simulator {
+
+template <class T>
+using Array = pybind11::array_t<T, pybind11::array::c_style | pybind11::array::forcecast>;
+using ValueArray = Array<Complex>;
+
+inline ValueRows rows_of(const ValueArray& values) {
+  return {values.data(), std::size_t(values.shape(0)), std::size_t(values.shape(1))};
+}
+
+// The fields of backends.tiled.Buffers.
+using Buffers = std::tuple<std::uintptr_t, std::size_t, bool, Mask, Mask, Mask, std::uintptr_t,
+                           std::uintptr_t, int>;
+
+inline Operands operands_of(const ValueArray& values, const Buffers& buffers) {
+  const auto [state, batch, single, high_bits, part_mask, part_value, costate, crosses, replicas] =
+      buffers;
+  const ValueRows rows = rows_of(values);
+  if (rows.rows != 1 && rows.rows != batch) {
+    throw pybind11::value_error("there must be one row of angles, or one for each state");
+  }
+  return {rows,
+          reinterpret_cast<char*>(state),
+          reinterpret_cast<char*>(costate),
+          reinterpret_cast<double*>(crosses),
+          replicas,
+          batch,
+          single,
+          high_bits,
+          part_mask,
+          part_value};
+}
+
+}  // namespace simulator

@@ -1,0 +1,102 @@
+#include <pybind11/stl.h>
+
+#include "bindings/arrays.hpp"
+#include "bindings/modules.hpp"
+#include "plan/block.hpp"
+#include "plan/planner.hpp"
+
+namespace simulator {
+namespace {
+
+namespace py = pybind11;
+using namespace pybind11::literals;
+
+void bind_model(py::module_& module) {
+  py::class_<TileModel>(module, "TileModel")
+      .def(py::init<int, int, int, int, std::array<double, 5>, double, double, double, int>(),
+           py::kw_only(), "tile_bits"_a, "pinned_bits"_a, "max_selectors"_a,
+           "max_tile_bits_per_block"_a, "block_cost"_a, "phase_cost"_a, "permutation_cost"_a,
+           "overlap"_a, "quick_bits"_a)
+      .def_static("whole_shard", [](int quick_bits) { return TileModel{.quick_bits = quick_bits}; })
+      .def("with_quick_bits",
+           [](TileModel model, int bits) { return model.quick_bits = bits, model; })
+      .def_readonly("tile_bits", &TileModel::tile_bits);
+}
+
+py::list gates_of(const Pass& pass) {
+  py::list gates;
+  for (const Step& step : pass.steps) {
+    for (int op : step.ops) {
+      const PlacedGate gate = place(pass.program->ops[op], pass.position);
+      gates.append(py::make_tuple(gate.targets, gate.control_mask, gate.control_value,
+                                  gate.diagonal_table, gate.offset));
+    }
+  }
+  return gates;
+}
+
+py::list steps_of(const Pass& pass) {
+  constexpr const char* kNames[] = {"block", "phase", "permutation", "lookup"};
+  py::list steps;
+  for (const Step& step : pass.steps) {
+    steps.append(py::make_tuple(kNames[int(step.kind)], count(step.rows) - step.even));
+  }
+  return steps;
+}
+
+void add_crosses(const Pass& pass, const ValueArray& values, const Array<double>& crosses,
+                 py::array_t<Complex, py::array::c_style> out) {
+  const ValueRows rows = rows_of(values);
+  for (py::ssize_t item = 0; item < out.shape(0); ++item) {
+    distribute_crosses(pass, rows[item], crosses.data(item), out.mutable_data(item));
+  }
+}
+
+void bind_actions(py::module_& module) {
+  py::class_<Pass>(module, "Pass")
+      .def_readonly("tile", &Pass::tile)
+      .def_readonly("live", &Pass::live)
+      .def_readonly("cost", &Pass::cost)
+      .def_readonly("progress", &Pass::progress)
+      .def_property_readonly("gates", gates_of)
+      .def_property_readonly("steps", steps_of)
+      .def_property_readonly("tapped_steps", tapped_steps)
+      .def("add_crosses", add_crosses, "values"_a, "crosses"_a, "out"_a.noconvert());
+  py::class_<Exchange>(module, "Exchange").def_readonly("swaps", &Exchange::swaps);
+  py::class_<Split>(module, "Split")
+      .def_readonly("swaps", &Split::swaps)
+      .def_readonly("untraded", &Split::untraded);
+  py::class_<Fill>(module, "Fill").def_readonly("dead", &Fill::dead);
+  py::class_<PlacedGate>(module, "WideGate")
+      .def_readonly("targets", &PlacedGate::targets)
+      .def_readonly("control_mask", &PlacedGate::control_mask)
+      .def_readonly("control_value", &PlacedGate::control_value)
+      .def_readonly("offset", &PlacedGate::offset);
+  module.attr("CROSS_REALS") = kCrossReals;
+}
+
+std::unique_ptr<Planner> make_planner(const Array<std::int64_t>& records,
+                                      const Array<int>& operands, const ValueArray& generic,
+                                      const TileModel& model, std::vector<int> positions,
+                                      int local_bits, int near_bits, bool blank, bool paired) {
+  if (positions.size() > kMaxWires) throw py::value_error("too many qubits to plan for");
+  const std::span gates(reinterpret_cast<const GateRecord*>(records.data()), records.shape(0));
+  const StateShape shape{std::move(positions), local_bits, near_bits, blank, paired};
+  return std::make_unique<Planner>(gates, std::span(operands.data(), operands.size()),
+                                   rows_of(generic)[0], shape, model);
+}
+
+}  // namespace
+
+void bind_core_plan(py::module_& module) {
+  bind_model(module);
+  bind_actions(module);
+  py::class_<Planner>(module, "Planner")
+      .def(py::init(&make_planner), "records"_a, "operands"_a, "generic"_a, "model"_a,
+           py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a, "paired"_a)
+      .def("next", &Planner::next, py::call_guard<py::gil_scoped_release>())
+      .def("exit_positions", &Planner::exit_position);
+  module.attr("MAX_QUBITS") = kMaxWires;
+}
+
+}  // namespace simulator

@@ -1,0 +1,131 @@
+#include "cpu/passes.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "cpu/tile_kernel.hpp"
+
+namespace simulator::cpu {
+namespace {
+
+// Waking a thread costs about as much as a pass over this many amplitudes.
+constexpr std::size_t kAmplitudesPerThread = 1 << 13;
+
+struct alignas(64) CacheLine {
+  char bytes[64];
+};
+
+std::vector<std::pair<std::string, const TileKernels*>> usable_kernels() {
+  std::vector<std::pair<std::string, const TileKernels*>> usable;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512dq")) usable.emplace_back("avx512", &avx512);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    usable.emplace_back("avx2", &avx2);
+  }
+#endif
+  usable.emplace_back("baseline", &baseline);
+  return usable;
+}
+
+template <class Real>
+class PassRun {
+ public:
+  PassRun(const Pass& pass, const Operands& operands, const TileKernel<Real>& kernel)
+      : pass_(pass),
+        operands_(operands),
+        kernel_(kernel),
+        counted_(operands.counted_bits(pass)),
+        cross_reals_(tapped_steps(pass) * kCrossReals) {
+    std::vector<Mask> sources;
+    for (int place : pass.source) sources.push_back(bit(place));
+    for (Mask place : xor_span(sources)) stored_.push_back(place);
+  }
+
+  void run(int most_threads) const {
+    const std::size_t batch = operands_.batch;
+    const int tile_bits = count(counted_);
+    const std::size_t amplitudes = batch << count(counted_ | pass_.tile);
+    const int threads = std::clamp<std::size_t>(amplitudes / kAmplitudesPerThread, 1, most_threads);
+    if (operands_.values.rows > 1 && bit(tile_bits) <= Mask(kernel_.lanes)) {
+      // Making the tables is much of the work, so each thread makes those of its own states.
+      const std::size_t items = kernel_.lanes >> tile_bits;
+#pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
+      for (std::size_t first = 0; first < batch; first += items) {
+        run_items(first, std::min(items, batch - first), 1, omp_get_thread_num());
+      }
+    } else {
+      const std::size_t items = operands_.values.rows > 1 ? 1 : batch;
+      for (std::size_t first = 0; first < batch; first += items)
+        run_items(first, items, threads, 0);
+    }
+  }
+
+ private:
+  void run_items(std::size_t first, std::size_t items, int threads, int first_replica) const {
+    std::vector<PassTables<Real>> tables;
+    for (std::size_t i = 0; i < std::min(items, operands_.values.rows); ++i) {
+      tables.push_back(make_tables<Real>(pass_, operands_.values[first + i]));
+    }
+    const std::size_t tiles = items << count(counted_);
+#pragma omp parallel for schedule(guided) num_threads(threads) if (threads > 1)
+    for (std::size_t start = 0; start < tiles; start += kernel_.lanes) {
+      Lane<Real> lanes[kMaxLanes];
+      for (int i = 0; i < kernel_.lanes; ++i) {
+        const std::size_t tile = std::min(start + i, tiles - 1), item = tile >> count(counted_);
+        lanes[i] = lane(first + item, tile, first_replica + omp_get_thread_num());
+        lanes[i].tables = &tables[item % tables.size()];
+        if (tile != start + i) lanes[i].crosses = nullptr;
+      }
+      kernel_.run(pass_, stored_.data(), lanes, scratch());
+    }
+  }
+
+  Lane<Real> lane(std::size_t item, Mask tile, int replica) const {
+    const Mask index = deposit(tile, counted_) | operands_.common_bits(pass_);
+    const std::size_t offset = item << pass_.local_bits | (index & low_bits(pass_.local_bits));
+    const auto in = [&](char* buffer) {
+      return reinterpret_cast<std::complex<Real>*>(buffer) + offset;
+    };
+    if (!pass_.paired) return {{in(operands_.state)}, index, nullptr, nullptr};
+    double* crosses = operands_.crosses + (item * operands_.replicas + replica) * cross_reals_;
+    return {{in(operands_.state), in(operands_.costate)}, index, nullptr, crosses};
+  }
+
+  void* scratch() const {
+    thread_local std::vector<CacheLine> lines;
+    const std::size_t bytes = kernel_.lanes * 2 * sizeof(Real) * (stored_.size() << pass_.paired);
+    if (lines.size() * sizeof(CacheLine) < bytes) lines.resize(bytes / sizeof(CacheLine) + 1);
+    return lines.data();
+  }
+
+  const Pass& pass_;
+  const Operands& operands_;
+  const TileKernel<Real>& kernel_;
+  const Mask counted_;
+  const std::size_t cross_reals_;
+  std::vector<std::uint16_t> stored_;
+};
+
+}  // namespace
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (const auto& [name, kernels] : usable_kernels()) names.push_back(name);
+  return names;
+}
+
+void run_pass(const Pass& pass, const Operands& operands, int threads,
+              const std::string& instruction_set) {
+  if (pass.paired) threads = std::min(threads, operands.replicas);
+  static const auto usable = usable_kernels();
+  for (const auto& [name, kernels] : usable) {
+    if (name != instruction_set) continue;
+    if (operands.single) return PassRun<float>(pass, operands, kernels->in_single).run(threads);
+    return PassRun<double>(pass, operands, kernels->in_double).run(threads);
+  }
+  throw std::invalid_argument("this CPU cannot run " + instruction_set);
+}
+
+}  // namespace simulator::cpu

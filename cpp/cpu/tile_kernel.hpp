@@ -1,0 +1,37 @@
+// The CPU tile kernel, which is compiled once for each instruction set.
+//
+// Each lane of a vector works on a tile of its own. So no step ever moves data between lanes, and
+// every qubit of the tile is as cheap as any other.
+#pragma once
+
+#include "cpu/tables.hpp"
+
+namespace simulator::cpu {
+
+constexpr int kMaxLanes = 16;
+
+template <class Real>
+struct Lane {
+  std::complex<Real>* amplitudes[2];  // The tile's first, in the state and the co-state.
+  Mask index;                         // Its index in the whole state.
+  const PassTables<Real>* tables;
+  double* crosses;  // Null in a spare lane, which repeats the work of another.
+};
+
+template <class Real>
+struct TileKernel {
+  int lanes;
+  // `stored[place]` is the place whose amplitude leaves there. `scratch` is aligned to 64 bytes,
+  // and holds the amplitudes of all lanes.
+  void (*run)(const Pass& pass, const std::uint16_t* stored, const Lane<Real>* lanes,
+              void* scratch);
+};
+
+struct TileKernels {
+  TileKernel<float> in_single;
+  TileKernel<double> in_double;
+};
+
+extern const TileKernels baseline, avx2, avx512;
+
+}  // namespace simulator::cpu

@@ -1,0 +1,151 @@
+#include "plan/block.hpp"
+
+#include <algorithm>
+
+namespace simulator {
+namespace {
+
+// The bits of an op's table, as bits of a block's coordinates.
+std::array<int, kBlockBits> coordinates_of(const Op& op, const Pass& pass, Mask rows,
+                                           Mask selectors) {
+  std::array<int, kBlockBits> bits{};
+  for (std::size_t i = 0; i < op.wires.size(); ++i) {
+    const Mask index = bit(pass.position[op.wires[i]]);
+    bits[i] = index & rows ? count(rows & (index - 1)) : count(rows | (selectors & (index - 1)));
+  }
+  return bits;
+}
+
+// A cross matrix needs every wire of its block among the rows.
+Mask row_wires(const Pass& pass, const Step& step) {
+  return is_tapped(pass, step) ? step.rows | step.selectors : step.rows;
+}
+
+void conjugate_transpose(Matrix& matrix, int size) {
+  for (int row = 0; row < size; ++row) {
+    for (int column = 0; column <= row; ++column) {
+      const Complex upper = matrix[column * size + row];
+      matrix[column * size + row] = std::conj(matrix[row * size + column]);
+      matrix[row * size + column] = std::conj(upper);
+    }
+  }
+}
+
+Matrix read_cross(const double* planes, int size) {
+  Matrix cross(size * size);
+  for (int row = 0; row < kCrossSize; ++row) {
+    for (int column = 0; column < size; ++column) {
+      const double* entry = planes + row * kCrossSize + (row & -size) + column;
+      cross[row % size * size + column] += Complex(entry[0], entry[kCrossReals / 2]);
+    }
+  }
+  return cross;
+}
+
+void trace_onto(const Matrix& cross, int size, const Factor& factor, Complex* out) {
+  const int targets = 1 << factor.target_count;
+  const Mask fixed = scatter_bits(targets - 1, factor.targets) | factor.control_mask;
+  for (int rest = 0; rest < size; ++rest) {
+    if ((rest & fixed) != factor.control_value) continue;
+    for (int row = 0; row < targets; ++row) {
+      for (int column = 0; column < targets; ++column) {
+        out[row * targets + column] += cross[(rest | scatter_bits(row, factor.targets)) * size +
+                                             (rest | scatter_bits(column, factor.targets))];
+      }
+    }
+  }
+}
+
+// The factor in a block's coordinates, with its op's controls unless the kernel tests those.
+Factor in_block(Factor factor, const Op& op, const Pass& pass, const Step& step, Mask rows,
+                Mask selectors) {
+  factor = moved(factor, coordinates_of(op, pass, rows, selectors));
+  if (step.controlled) return factor;
+  const auto coordinate = [&](Mask wires) {
+    const Mask index = pass.bits_of(wires);
+    return extract(index, rows) | extract(index, selectors) << count(rows);
+  };
+  factor.control_mask |= coordinate(op.control_mask);
+  factor.control_value |= coordinate(op.control_value);
+  return factor;
+}
+
+}  // namespace
+
+bool is_tapped(const Pass& pass, const Step& step) {
+  return pass.paired &&
+         std::ranges::any_of(step.ops, [&](int op) { return pass.program->ops[op].variable; });
+}
+
+int tapped_steps(const Pass& pass) {
+  return std::ranges::count_if(pass.steps, [&](const Step& step) { return is_tapped(pass, step); });
+}
+
+BlockShape block_shape(const Pass& pass, const Step& step, int tile_bits) {
+  const Mask rows = extract(pass.bits_of(row_wires(pass, step)), pass.tile);
+  const Mask selectors = pass.bits_of(step.selectors);
+  const Mask inner = extract(selectors, pass.tile) & ~rows;
+  BlockShape shape;
+  // Flipping two bits at a time keeps the parity, which the odd one out then selects.
+  const Mask parity = step.even ? std::bit_floor(rows) : 0;
+  for (int place : members(rows & ~parity)) shape.rows.push_back(bit(place) | parity);
+  for (int place : members(inner | parity)) shape.inner.push_back(bit(place));
+  for (int place : members(low_bits(tile_bits) & ~rows & ~inner)) {
+    shape.columns.push_back(bit(place));
+  }
+  shape.outer = selectors & ~pass.tile;
+  if (step.controlled) {
+    const Op& op = pass.program->ops[step.ops[0]];
+    const Mask mask = pass.bits_of(op.control_mask), value = pass.bits_of(op.control_value);
+    shape.inner_control_mask = extract(mask, pass.tile);
+    shape.inner_control_value = extract(value, pass.tile);
+    shape.outer_control_mask = mask & ~pass.tile;
+    shape.outer_control_value = value & ~pass.tile;
+  }
+  return shape;
+}
+
+BlockMatrix::BlockMatrix(const Pass& pass, const Step& step, Values values)
+    : tile_(pass.tile),
+      rows_(pass.bits_of(row_wires(pass, step))),
+      selectors_(pass.bits_of(step.selectors) & ~rows_),
+      row_bits_(count(rows_)),
+      entries_(stacked_identities(count(rows_ | selectors_), row_bits_)) {
+  for (int index : step.ops) {
+    const Op& op = pass.program->ops[index];
+    const Factor whole{.targets = {0, 1, 2, 3}, .target_count = int(op.wires.size())};
+    Matrix table = op_matrix(op, values);
+    std::ranges::replace_if(table, negligible, Complex());
+    left_multiply(entries_, 1 << row_bits_, in_block(whole, op, pass, step, rows_, selectors_),
+                  table.data());
+  }
+}
+
+std::vector<Mask> BlockMatrix::span(std::span<const Mask> places) const {
+  std::vector<Mask> coordinates;
+  for (Mask place : places) coordinates.push_back(coordinate(deposit(place, tile_)));
+  return xor_span(coordinates);
+}
+
+void distribute_crosses(const Pass& pass, Values values, const double* crosses, Complex* out) {
+  for (const Step& step : pass.steps) {
+    if (!is_tapped(pass, step)) continue;
+    const Mask rows = pass.bits_of(row_wires(pass, step));
+    const int size = 1 << count(rows);
+    Matrix cross = read_cross(crosses, size);
+    crosses += kCrossReals;
+    for (int index : step.ops) {
+      const Op& op = pass.program->ops[index];
+      for (const Factor& own : op.factors) {
+        const Factor factor = in_block(own, op, pass, step, rows, 0);
+        if (factor.variable) trace_onto(cross, size, factor, out + factor.offset);
+        for (int side = 0; side < 2; ++side) {
+          left_multiply(cross, size, factor, &values[factor.offset]);
+          conjugate_transpose(cross, size);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace simulator

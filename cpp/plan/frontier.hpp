@@ -1,0 +1,93 @@
+// Which pending ops can run, given the wires at hand.
+#pragma once
+
+#include "plan/ops.hpp"
+
+namespace simulator {
+
+using Footprints = std::span<const Footprint>;
+
+// The ops that a scan has passed over, and that hold back later ones.
+class Barrier {
+ public:
+  bool stops(const Footprint& op) const { return (op.all & dense_) | (op.dense & all_); }
+  void add(const Footprint& op) { dense_ |= op.dense, all_ |= op.all; }
+
+ private:
+  Mask dense_ = 0;
+  Mask all_ = 0;
+};
+
+// Removes from `pending`, and returns, each op that `accept` takes and no earlier one holds back.
+template <class Accept>
+OpList take_runnable(Footprints prints, OpList& pending, Accept accept) {
+  OpList taken;
+  Barrier barrier;
+  std::size_t kept = 0;
+  for (int op : pending) {
+    if (!barrier.stops(prints[op]) && accept(op)) {
+      taken.push_back(op);
+    } else {
+      barrier.add(prints[op]);
+      pending[kept++] = op;
+    }
+  }
+  pending.resize(kept);
+  return taken;
+}
+
+inline OpList take_within(Footprints prints, OpList& pending, Mask wires) {
+  return take_runnable(prints, pending, [&](int op) { return subset(prints[op].dense, wires); });
+}
+
+// Marks the ops that `wanted` picks and all that must run before them, by place in `list`.
+template <class Wanted>
+std::vector<char> with_ancestors(Footprints prints, const OpList& list, Wanted wanted) {
+  std::vector<char> marks(list.size());
+  Barrier later;
+  for (std::size_t i = list.size(); i-- > 0;) {
+    marks[i] = wanted(list[i]) || later.stops(prints[list[i]]);
+    if (marks[i]) later.add(prints[list[i]]);
+  }
+  return marks;
+}
+
+// Follows a scan of pending ops. An op's need is what it and all its pending ancestors ask for.
+class NeedTracer {
+ public:
+  Mask need(const Footprint& op, Mask own) {
+    for (Mask rest = op.all; rest; rest &= rest - 1) {
+      const int wire = lowest(rest);
+      own |= op.dense >> wire & 1 ? after_any_[wire] : after_dense_[wire];
+    }
+    for (Mask rest = op.all; rest; rest &= rest - 1) {
+      const int wire = lowest(rest);
+      after_any_[wire] |= own;
+      if (op.dense >> wire & 1) after_dense_[wire] = own;
+    }
+    return own;
+  }
+
+ private:
+  std::array<Mask, kMaxWires> after_any_{};
+  std::array<Mask, kMaxWires> after_dense_{};
+};
+
+inline double total_weight(Footprints prints, const OpList& list) {
+  double total = 0;
+  for (int op : list) total += prints[op].weight;
+  return total;
+}
+
+// The front of a long list of ops, so that a search step does not depend on the list's length.
+struct Window {
+  OpList ops;
+  std::size_t next = 0;  // The first op of the list that has not entered yet.
+
+  void refill(const OpList& list, std::size_t size) {
+    while (ops.size() < size && next < list.size()) ops.push_back(list[next++]);
+  }
+  bool operator==(const Window&) const = default;
+};
+
+}  // namespace simulator

@@ -1,0 +1,150 @@
+#include "plan/layout.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "plan/matrix.hpp"
+
+namespace simulator {
+
+Layout::Layout(Pass blueprint, const TileModel& model, int near_bits, bool blank)
+    : blueprint_(std::move(blueprint)),
+      model_(model),
+      near_bits_(near_bits),
+      position_(blueprint_.position),
+      live_(blank ? 0 : low_bits(position_.size())),
+      written_(!blank) {}
+
+Mask Layout::wires_at(Mask bits) const {
+  Mask wires = 0;
+  for (int wire = 0; wire < std::ssize(position_); ++wire) {
+    wires |= (bits >> position_[wire] & 1) << wire;
+  }
+  return wires;
+}
+
+Placement Layout::placement() const {
+  const int local_bits = blueprint_.local_bits;
+  return {wires_at(~low_bits(local_bits)), wires_at(~low_bits(local_bits + near_bits_))};
+}
+
+TileHistory Layout::history() const {
+  if (open_pass_) return {wires_at(open_pass_->tile), live_};
+  const Mask pinned = low_bits(std::min(model_.pinned_bits, blueprint_.local_bits));
+  return {written_ ? wires_at(pinned) : 0, live_};
+}
+
+void Layout::add_pass(PassChoice choice, double progress) {
+  finish_pass({choice.tile});
+  // Wires in |0> are interchangeable, so new ones take the lowest bits and keep the state compact.
+  const Mask fresh = wires_at(low_bits(blueprint_.local_bits)) & ~live_;
+  Mask vacant = scatter_bits(fresh, position_);
+  for (Mask group : {fresh & choice.tile, fresh & ~choice.tile}) {
+    for (int wire : members(group)) position_[wire] = lowest(vacant), vacant &= vacant - 1;
+  }
+  Pass& pass = open_pass_.emplace(blueprint_);
+  pass.position = position_;
+  pass.tile = pass.bits_of(choice.tile);
+  pass.live = pass.bits_of(live_);
+  pass.steps = std::move(choice.steps);
+  pass.progress = progress;
+  pass.seeds = !std::exchange(written_, true);
+  live_ |= choice.tile;
+  double arithmetic = 0;
+  for (const Step& step : pass.steps) arithmetic += step.cost;
+  pass.cost = std::ldexp(model_.pass_cost(arithmetic), -count(fresh & ~choice.tile));
+}
+
+void Layout::finish_pass(const std::vector<Mask>& favourites) {
+  if (!open_pass_) return;
+  Pass& pass = *open_pass_;
+  const Mask pinned = pass.tile & low_bits(model_.pinned_bits);
+  const Mask present = wires_at(pinned), held = wires_at(pass.tile);
+  Mask chosen = 0;
+  const auto choose = [&](Mask wires) {
+    for (Mask from : {wires & present, wires & held}) {
+      chosen |= deposit(low_bits(count(pinned) - count(chosen)), from & ~chosen);
+    }
+  };
+  for (Mask wires : favourites) choose(wires);
+  choose(present);
+
+  pass.source.resize(count(pass.tile));
+  std::iota(pass.source.begin(), pass.source.end(), 0);
+  const auto place_in_tile = [&](int wire) { return count(pass.tile & low_bits(position_[wire])); };
+  Mask leaving = present & ~chosen;
+  for (int wire : members(chosen & ~present)) {
+    std::swap(pass.source[place_in_tile(wire)], pass.source[place_in_tile(lowest(leaving))]);
+    std::swap(position_[wire], position_[lowest(leaving)]);
+    leaving &= leaving - 1;
+  }
+  ready_.push_back(std::move(pass));
+  open_pass_.reset();
+}
+
+void Layout::fill() {
+  const int local_bits = blueprint_.local_bits;
+  if (!written_) {
+    add_pass({wires_at(low_bits(std::min(model_.tile_bits, local_bits))), {}}, 0);
+    finish_pass({});
+  }
+  const Mask fresh = wires_at(low_bits(local_bits)) & ~live_;
+  if (fresh) ready_.push_back(Fill{scatter_bits(fresh, position_)});
+  live_ |= fresh;
+}
+
+void Layout::number(int first_bit, std::initializer_list<Mask> groups) {
+  for (Mask group : groups) {
+    for (int wire : members(group)) position_[wire] = first_bit++;
+  }
+}
+
+void Layout::move_to(Placement target) {
+  const Mask near = target.global & ~target.far;
+  if (!written_) return number(0, {low_bits(position_.size()) & ~target.global, near, target.far});
+  fill();
+  const bool split = replicated();
+  const Mask global = placement().global;
+  const Mask outgoing = target.global & ~global, incoming = global & ~target.global;
+  const Mask staying = global & target.global;
+  if (split) number(blueprint_.local_bits, {staying & near, incoming, staying & target.far});
+  std::vector<std::pair<int, int>> swaps;
+  const auto trade = [&](Mask out, Mask in) {
+    for (; out; out &= out - 1, in &= in - 1) {
+      int &local = position_[lowest(out)], &high = position_[lowest(in)];
+      swaps.emplace_back(local, high);
+      std::swap(local, high);
+    }
+  };
+  const Mask far = placement().far;
+  trade(outgoing & near, incoming & ~far);
+  trade(outgoing & target.far, incoming & far);
+  if (split) {
+    ready_.push_back(Split{swaps, scatter_bits(staying, position_)});
+    live_ |= staying;
+  } else if (!swaps.empty()) {
+    ready_.push_back(Exchange{swaps});
+  }
+}
+
+void Layout::complete() {
+  finish_pass({});
+  fill();
+  if (replicated()) move_to(placement());
+}
+
+void Layout::add_wide_gate(const Op& op) {
+  fill();
+  ready_.push_back(place(op, position_));
+}
+
+std::optional<Action> Layout::take() {
+  std::optional<Action> action;
+  if (ready_.empty()) return action;
+  action.emplace(std::move(ready_.front()));
+  ready_.pop_front();
+  return action;
+}
+
+}  // namespace simulator

@@ -1,0 +1,54 @@
+// Follows each wire's index bit, and turns the search's choices into actions.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "plan/passes.hpp"
+#include "plan/plan.hpp"
+#include "plan/stages.hpp"
+
+namespace simulator {
+
+class Layout {
+ public:
+  // `blueprint` has the fields that all passes share. The lowest `near_bits` rank bits stay inside
+  // a node.
+  Layout(Pass blueprint, const TileModel& model, int near_bits, bool blank);
+
+  const std::vector<int>& position() const { return position_; }
+  Placement placement() const;
+  TileHistory history() const;
+
+  void add_pass(PassChoice choice, double progress);
+
+  // Completes the last pass, which leaves the first of `favourites` that it holds in the pinned
+  // bits. Must precede the calls below.
+  void finish_pass(const std::vector<Mask>& favourites);
+
+  void fill();
+  // Ranks hold the same amplitudes, and none of them sends any, until they have split.
+  bool replicated() const { return placement().global & ~live_; }
+  void move_to(Placement placement);
+  void add_wide_gate(const Op& op);
+
+  // Leaves every rank's shard written in full.
+  void complete();
+
+  std::optional<Action> take();
+
+ private:
+  Mask wires_at(Mask bits) const;
+  void number(int first_bit, std::initializer_list<Mask> groups);
+
+  Pass blueprint_;
+  TileModel model_;
+  int near_bits_;
+  std::vector<int> position_;
+  Mask live_;  // Wires.
+  bool written_;
+  std::optional<Pass> open_pass_;
+  std::deque<Action> ready_;
+};
+
+}  // namespace simulator

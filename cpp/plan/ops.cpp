@@ -1,0 +1,224 @@
+#include "plan/ops.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "plan/matrix.hpp"
+
+namespace simulator {
+namespace {
+
+// A permutation rides along in most blocks, and a whole run of them is a single step.
+constexpr float kPermutationWeight = 0.4f;
+
+void append(Op& op, const Gate& gate) {
+  Factor factor{
+      .offset = gate.offset, .diagonal_table = gate.diagonal_table, .variable = gate.variable};
+  for (int i = 0; op.small() && i < std::ssize(op.wires); ++i) {
+    const auto target = std::ranges::find(gate.targets, op.wires[i]);
+    if (target != gate.targets.end()) {
+      factor.targets[target - gate.targets.begin()] = i;
+      ++factor.target_count;
+    }
+    factor.control_mask |= (gate.control_mask >> op.wires[i] & 1) << i;
+    factor.control_value |= (gate.control_value >> op.wires[i] & 1) << i;
+  }
+  op.factors.push_back(factor);
+  op.variable |= gate.variable;
+}
+
+Op op_of(const Gate& gate, Fusion fusion) {
+  const bool tapped = fusion == Fusion::kAdjoint && gate.variable;
+  Mask inside = 0;
+  if (fusion != Fusion::kNone && count(gate.wires()) <= (tapped ? kBlockBits : 2)) {
+    inside = gate.control_mask;
+  }
+  // A gradient is taken in a block, which needs a wire even for a bare phase.
+  if (tapped && gate.targets.empty() && !inside) {
+    inside = gate.control_mask ? bit(lowest(gate.control_mask)) : 1;
+  }
+  Op op;
+  op.wires = gate.targets;
+  for (Mask rest = inside; rest; rest &= rest - 1) op.wires.push_back(lowest(rest));
+  op.control_mask = gate.control_mask & ~inside;
+  op.control_value = gate.control_value & ~inside;
+  append(op, gate);
+  return op;
+}
+
+// Moves a one-wire op to the start or the end of `host`, and leaves it empty.
+void absorb(Op& host, Op& single, bool at_start) {
+  const int place[] = {int(std::ranges::find(host.wires, single.wires[0]) - host.wires.begin())};
+  for (Factor& factor : single.factors) factor = moved(factor, place);
+  host.factors.insert(at_start ? host.factors.begin() : host.factors.end(), single.factors.begin(),
+                      single.factors.end());
+  host.variable |= single.variable;
+  single.factors.clear();
+}
+
+bool is_bare(const Op& op, std::size_t wires) {
+  return op.wires.size() == wires && !op.control_mask;
+}
+
+// Runs on a pair end at their last two-wire gate, so that CX RZ CX is seen to be diagonal.
+std::vector<Op> merge_runs(const std::vector<Gate>& gates, Fusion fusion) {
+  std::vector<Op> ops;
+  ops.reserve(gates.size());
+  std::array<int, kMaxWires> last_shared, single;
+  last_shared.fill(-1);
+  single.fill(-1);
+  for (const Gate& gate : gates) {
+    const Mask wires = gate.wires();
+    const int first = lowest(wires), second = std::bit_width(wires) - 1;
+    if (count(wires) == 1 && single[first] >= 0) {
+      append(ops[single[first]], gate);
+    } else if (count(wires) == 2 && last_shared[first] >= 0 &&
+               last_shared[first] == last_shared[second] && is_bare(ops[last_shared[first]], 2)) {
+      Op& run = ops[last_shared[first]];
+      for (int wire : {first, second}) {
+        if (single[wire] >= 0) absorb(run, ops[single[wire]], false);
+        single[wire] = -1;
+      }
+      append(run, gate);
+    } else {
+      for (Mask rest = wires; rest; rest &= rest - 1) {
+        single[lowest(rest)] = count(wires) == 1 ? int(ops.size()) : -1;
+        if (count(wires) > 1) last_shared[lowest(rest)] = ops.size();
+      }
+      ops.push_back(op_of(gate, fusion));
+    }
+  }
+  return ops;
+}
+
+struct Pattern {
+  Mask flips = 0;  // The table's bits that some entry changes.
+  bool even = true;
+  bool zeros_and_ones = true;
+  bool unit_entries = true;
+  bool permutation = false;
+};
+
+Pattern pattern_of(const Matrix& matrix, int bits) {
+  Pattern pattern;
+  Mask rows = 0, columns = 0;
+  int entries = 0;
+  for (Mask entry = 0; entry < matrix.size(); ++entry) {
+    if (negligible(matrix[entry])) continue;
+    const Mask row = entry >> bits, column = entry & low_bits(bits);
+    pattern.flips |= row ^ column;
+    pattern.even &= count(row ^ column) % 2 == 0;
+    pattern.zeros_and_ones &= negligible(matrix[entry] - 1.0);
+    pattern.unit_entries &= std::abs(std::norm(matrix[entry]) - 1) < 8 * kNegligible;
+    rows |= bit(row), columns |= bit(column), ++entries;
+  }
+  pattern.permutation = entries == 1 << bits && count(rows & columns) == entries;
+  return pattern;
+}
+
+// iSWAP, fSim at a right angle and three CNOTs are all a SWAP times a diagonal.
+bool is_swap_times_diagonal(const Matrix& matrix) {
+  for (int entry = 0; entry < 16; ++entry) {
+    const bool on_swap = entry == 0 || entry == 6 || entry == 9 || entry == 15;
+    if (!on_swap && !negligible(matrix[entry])) return false;
+  }
+  return true;
+}
+
+// Empties an op that does nothing, and sets `swapped` where that leaves a diagonal.
+Footprint classify(Op& op, Values values, Fusion fusion) {
+  const Mask table = scatter_bits(low_bits(op.wires.size()), op.wires);
+  Footprint print{.dense = table, .all = table | op.control_mask, .table = table};
+  if (!op.small()) {
+    print.kind = op.factors[0].diagonal_table ? OpKind::kLookup : OpKind::kWide;
+    if (print.kind == OpKind::kLookup) print.dense = 0;
+  } else if (fusion != Fusion::kAdjoint || !op.variable) {
+    Matrix matrix = op_matrix(op, values);
+    if (fusion == Fusion::kForward && is_bare(op, 2) && is_swap_times_diagonal(matrix)) {
+      op.swapped = true;
+      matrix = op_matrix(op, values);
+    }
+    const Pattern pattern = pattern_of(matrix, op.wires.size());
+    const bool moves_only = pattern.permutation && pattern.zeros_and_ones;
+    print.dense = scatter_bits(pattern.flips, op.wires);
+    print.even = pattern.even;
+    if (print.dense) {
+      if (moves_only) print.kind = OpKind::kPermutation;
+    } else {
+      const bool phase = pattern.permutation && pattern.unit_entries && count(print.all) <= 2;
+      print.kind = phase ? OpKind::kPhase : OpKind::kLookup;
+      if (moves_only) op.factors.clear();
+    }
+  }
+  print.weight = count(print.dense) * (print.kind == OpKind::kPermutation ? kPermutationWeight : 1);
+  return print;
+}
+
+// A one-wire op costs nothing inside a neighbour that is dense on its wire anyway.
+void absorb_singles(Program& program) {
+  std::array<int, kMaxWires> last;
+  last.fill(-1);
+  const auto try_absorb = [&](int host, int single, bool at_start) {
+    Footprint &wide = program.footprints[host], &narrow = program.footprints[single];
+    const bool fits = is_bare(program.ops[single], 1) && !program.ops[host].control_mask &&
+                      wide.kind == OpKind::kDense && subset(narrow.all, wide.dense);
+    if (!fits) return false;
+    absorb(program.ops[host], program.ops[single], at_start);
+    wide.even &= narrow.even;
+    return true;
+  };
+  for (int index = 0; index < std::ssize(program.ops); ++index) {
+    if (program.ops[index].factors.empty()) continue;
+    for (Mask rest = program.footprints[index].all; rest; rest &= rest - 1) {
+      int& previous = last[lowest(rest)];
+      if (previous >= 0 && try_absorb(previous, index, false)) break;
+      if (previous >= 0) try_absorb(index, previous, true);
+      previous = index;
+    }
+  }
+}
+
+void drop_empty_ops(Program& program) {
+  std::size_t kept = 0;
+  for (std::size_t index = 0; index < program.ops.size(); ++index) {
+    if (program.ops[index].factors.empty()) continue;
+    std::swap(program.ops[kept], program.ops[index]);
+    program.footprints[kept++] = program.footprints[index];
+  }
+  program.ops.resize(kept);
+  program.footprints.resize(kept);
+}
+
+}  // namespace
+
+Program fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
+             std::vector<int>& wire_of_qubit) {
+  Program program;
+  if (fusion == Fusion::kNone) {
+    for (const Gate& gate : gates) program.ops.push_back(op_of(gate, fusion));
+  } else {
+    program.ops = merge_runs(gates, fusion);
+  }
+  program.footprints.resize(program.ops.size());
+  drop_empty_ops(program);
+
+  std::array<int, kMaxWires> renamed;
+  std::iota(renamed.begin(), renamed.end(), 0);
+  for (std::size_t index = 0; index < program.ops.size(); ++index) {
+    Op& op = program.ops[index];
+    const int first = op.wires.empty() ? 0 : op.wires.front();
+    const int second = op.wires.empty() ? 0 : op.wires.back();
+    for (int& wire : op.wires) wire = renamed[wire];
+    op.control_mask = scatter_bits(op.control_mask, renamed);
+    op.control_value = scatter_bits(op.control_value, renamed);
+    program.footprints[index] = classify(op, values, fusion);
+    if (op.swapped) std::swap(renamed[first], renamed[second]);
+  }
+  for (int& wire : wire_of_qubit) wire = renamed[wire];
+
+  if (fusion != Fusion::kNone) absorb_singles(program);
+  drop_empty_ops(program);
+  return program;
+}
+
+}  // namespace simulator

@@ -1,0 +1,73 @@
+// Ops are what the planner schedules: a gate, or a run of gates on the same one or two wires.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "plan/gates.hpp"
+
+namespace simulator {
+
+// The most wires that a block's matrix mixes.
+constexpr int kBlockBits = 4;
+
+// A gate inside an op. Its bits are those of the op's table.
+struct Factor {
+  std::size_t offset = 0;
+  std::array<int, kBlockBits> targets{};
+  int target_count = 0;
+  Mask control_mask = 0;
+  Mask control_value = 0;
+  bool diagonal_table = false;
+  bool variable = false;
+};
+
+enum class OpKind : std::uint8_t {
+  kDense,
+  kPermutation,  // Every entry is 0 or 1.
+  kPhase,        // Unitary and diagonal, on at most two wires.
+  kLookup,       // Any other diagonal.
+  kWide,         // Dense on more wires than a block has.
+};
+
+// All that the search needs to know of an op. Two ops commute unless one is dense on a wire of
+// the other, and only dense wires need a place in the shard, the tile or the block.
+struct Footprint {
+  Mask dense = 0;
+  Mask all = 0;
+  Mask table = 0;    // All but the controls.
+  float weight = 0;  // The work that the op stands for; zero for diagonals, which can wait.
+  OpKind kind = OpKind::kDense;
+  bool even = false;  // It keeps the parity of its dense wires.
+};
+
+struct Op {
+  std::vector<int> wires;  // The bits of its table.
+  Mask control_mask = 0;   // Wires outside the table.
+  Mask control_value = 0;
+  std::vector<Factor> factors;  // Only `offset` counts when there are over kBlockBits wires.
+  bool swapped = false;         // The table ends with a SWAP, which relabelling makes up for.
+  bool variable = false;
+
+  bool small() const { return wires.size() <= kBlockBits; }
+};
+
+struct Program {
+  std::vector<Op> ops;
+  std::vector<Footprint> footprints;
+};
+
+// Indices into a Program, in an order in which they may run.
+using OpList = std::vector<int>;
+
+enum class Fusion {
+  kNone,     // One op per gate, with the gate's own table.
+  kForward,  // Runs are merged.
+  kAdjoint,  // Runs are merged, and a variable op is dense on all its table's wires.
+};
+
+// `values` must be generic: ops are classed by which of their entries are zero.
+Program fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
+             std::vector<int>& wire_of_qubit);
+
+}  // namespace simulator

@@ -1,0 +1,197 @@
+#include "plan/passes.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "plan/choose.hpp"
+
+namespace simulator {
+namespace {
+
+constexpr std::size_t kWindow = 768;
+
+// A last step may be this much dearer than average before it is left for a later pass.
+constexpr double kStepTolerance = 1.1;
+
+// The expected price counts for as much as this many passes of evidence.
+constexpr double kPriorCost = 2;
+
+struct Effort {
+  int beam;        // Paths kept.
+  int lookahead;   // Passes planned beyond the one handed out.
+  int tiles;       // Tiles tried from each path.
+  int tile_width;  // Of the search for them.
+  int block_width;
+  int policies;  // Orders of steps tried in each tile.
+  int selectors;
+};
+
+// Each row takes about twice the time of the one before.
+constexpr Effort kEfforts[] = {
+    {1, 0, 1, 1, 1, 1, 1}, {1, 0, 1, 3, 2, 1, 2}, {1, 0, 3, 4, 2, 1, 3}, {2, 1, 3, 4, 2, 1, 4},
+    {3, 2, 4, 6, 2, 1, 4}, {5, 2, 5, 8, 3, 1, 4}, {6, 3, 6, 8, 3, 2, 4},
+};
+
+const Effort& effort_at(int level) {
+  return kEfforts[std::clamp<int>(level, 0, std::size(kEfforts) - 1)];
+}
+
+double sum(const std::vector<Step>& steps, double Step::* field) {
+  double total = 0;
+  for (const Step& step : steps) total += step.*field;
+  return total;
+}
+
+}  // namespace
+
+PassSearch::PassSearch(Footprints prints, const TileModel& model, Segment segment,
+                       TileHistory history, int effort, double price)
+    : prints_(prints),
+      model_(model),
+      segment_(std::move(segment)),
+      effort_(effort),
+      due_(prints.size()),
+      everything_(prints.size(), true),
+      total_weight_(total_weight(prints, segment_.ops)),
+      expected_price_(price),
+      price_(price) {
+  const std::vector<char> marks = with_ancestors(prints, segment_.ops, [&](int op) {
+    return segment_.last || !subset(prints[op].dense, segment_.allowed_next);
+  });
+  Node start;
+  for (std::size_t i = 0; i < marks.size(); ++i) start.due += due_[segment_.ops[i]] = marks[i];
+  start.history = history;
+  start.pending.refill(segment_.ops, kWindow);
+  beam_.push_back(std::move(start));
+}
+
+std::optional<PassChoice> PassSearch::next() {
+  while (!beam_[0].finished && std::ssize(beam_[0].path) <= effort_at(effort_).lookahead) deepen();
+  if (beam_[0].path.empty()) return std::nullopt;
+  const auto pass = beam_[0].path.front();
+  std::erase_if(beam_, [&](const Node& node) { return node.path.empty() || node.path[0] != pass; });
+  for (Node& node : beam_) node.path.erase(node.path.begin());
+  return *pass;
+}
+
+OpList PassSearch::leftovers() const {
+  Window rest = beam_[0].pending;
+  rest.refill(segment_.ops, segment_.ops.size());
+  return rest.ops;
+}
+
+void PassSearch::deepen() {
+  std::vector<Node> children;
+  for (const Node& node : beam_) expand(node, children);
+  const auto price_on = [&](const Node& node) {
+    return (node.cost + kPriorCost) / (node.done + kPriorCost / expected_price_);
+  };
+  price_ = price_on(*std::ranges::min_element(children, {}, price_on));
+  std::ranges::stable_sort(children, {}, [&](const Node& node) {
+    const double rest = price_ * (total_weight_ - node.done);
+    return node.cost + std::max(rest, node.due ? 1.0 : 0.0);
+  });
+  beam_.clear();
+  for (Node& child : children) {
+    const auto same = [&](const Node& kept) { return kept.pending == child.pending; };
+    if (std::ranges::none_of(beam_, same)) beam_.push_back(std::move(child));
+    if (std::ssize(beam_) == effort_at(effort_).beam) break;
+  }
+}
+
+void PassSearch::expand(const Node& node, std::vector<Node>& children) {
+  const std::size_t known = children.size();
+  const auto offer = [&](Mask tile, const std::vector<Step>& steps) {
+    Node child = after(node, {tile, steps});
+    const double saved = price_ * segment_.price_next * (child.done - node.done);
+    if (node.due || saved > child.cost - node.cost) children.push_back(std::move(child));
+  };
+  if (!node.finished && (node.due || total_weight(prints_, node.pending.ops) > 0)) {
+    for (Mask tile : tiles_for(node)) {
+      std::vector<Step> steps = best_steps(node, tile);
+      if (steps.empty()) continue;
+      const std::size_t worthwhile = worthwhile_steps(steps);
+      offer(tile, steps);
+      if (worthwhile < steps.size()) {
+        steps.resize(worthwhile);
+        offer(tile, steps);
+      }
+    }
+  }
+  if (children.size() > known) return;
+  if (node.due) throw std::logic_error("a gate fits in no tile beside the pinned bits");
+  children.push_back(node);
+  children.back().finished = true;
+}
+
+std::vector<Mask> PassSearch::tiles_for(const Node& node) const {
+  const Mask anchor = node.history.anchor;
+  if (count(segment_.allowed | anchor) <= model_.tile_bits) return {segment_.allowed | anchor};
+  const Effort& effort = effort_at(effort_);
+  const Room room{model_.tile_bits, anchor, model_.tile_bits - (anchor ? model_.pinned_bits : 0)};
+  const Demands demands = demands_of(prints_, node.pending.ops, room, segment_.allowed);
+  std::vector<Mask> tiles;
+  for (const Weighted& choice : choose_wires(demands, room, effort.tile_width)) {
+    const auto covers = [&](Mask tile) { return subset(choice.wires, tile); };
+    if (std::ranges::none_of(tiles, covers)) tiles.push_back(pad(choice.wires, node.history));
+    if (std::ssize(tiles) == effort.tiles) break;
+  }
+  if (tiles.empty()) tiles.push_back(pad(0, node.history));
+  return tiles;
+}
+
+Mask PassSearch::pad(Mask tile, const TileHistory& history) const {
+  const auto fill = [&](Mask from, int missing) {
+    if (missing > 0) tile |= deposit(low_bits(missing), from & ~tile);
+  };
+  fill(history.anchor, model_.pinned_bits - count(tile & history.anchor));
+  fill(segment_.allowed & history.live, model_.tile_bits - count(tile));
+  fill(segment_.allowed, model_.tile_bits - count(tile));
+  return tile;
+}
+
+std::vector<Step> PassSearch::best_steps(const Node& node, Mask tile) const {
+  OpList rest = node.pending.ops;
+  const OpList runnable = take_within(prints_, rest, tile);
+  // Diagonals wait for a dense op to need them, until none is in sight.
+  const bool more = node.pending.next < segment_.ops.size();
+  const std::vector<char>* due = !rest.empty() ? nullptr : more ? &everything_ : &due_;
+  const Effort& effort = effort_at(effort_);
+  std::vector<Step> best;
+  for (int attempt = 0; attempt < effort.policies; ++attempt) {
+    const StepPolicy policy{std::min(effort.selectors, model_.max_selectors), effort.block_width,
+                            attempt ? 1.0 : 0.5};
+    std::vector<Step> steps = schedule_steps(prints_, runnable, tile, due, model_, policy);
+    if (!attempt || sum(steps, &Step::cost) < sum(best, &Step::cost)) best = std::move(steps);
+  }
+  return best;
+}
+
+std::size_t PassSearch::worthwhile_steps(const std::vector<Step>& steps) const {
+  const double price = kStepTolerance * price_;
+  std::size_t best = steps.size();
+  double weight = 0, cost = 0, best_profit = -1e300;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    weight += steps[i].weight, cost += steps[i].cost;
+    if (weight == 0) continue;
+    const double profit = price * weight - model_.pass_cost(cost);
+    if (profit > best_profit) best_profit = profit, best = i + 1;
+  }
+  return best;
+}
+
+PassSearch::Node PassSearch::after(Node node, PassChoice pass) const {
+  OpList taken;
+  for (const Step& step : pass.steps) taken.insert(taken.end(), step.ops.begin(), step.ops.end());
+  std::ranges::sort(taken);
+  for (int op : taken) node.due -= due_[op];
+  std::erase_if(node.pending.ops, [&](int op) { return std::ranges::binary_search(taken, op); });
+  node.pending.refill(segment_.ops, kWindow);
+  node.cost += model_.pass_cost(sum(pass.steps, &Step::cost));
+  node.done += sum(pass.steps, &Step::weight);
+  node.history = {pass.tile, node.history.live | pass.tile};
+  node.path.push_back(std::make_shared<const PassChoice>(std::move(pass)));
+  return node;
+}
+
+}  // namespace simulator

@@ -1,0 +1,62 @@
+// A plan is a list of actions. They are plain data, the same on every rank, and hold no angles.
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "plan/steps.hpp"
+
+namespace simulator {
+
+// One read and write of the shard, a tile at a time. Masks here are index bits; those in the steps
+// are wires.
+struct Pass {
+  std::shared_ptr<const Program> program;
+  std::vector<int> position;  // The index bit of each wire, on entry.
+  int local_bits = 0;
+  Mask tile = 0;
+  // Memory where a bit outside this mask is set has not been written, and stands for zero. On the
+  // way out all the tile's bits are live.
+  Mask live = 0;
+  bool seeds = false;  // Nothing has been written at all, and the first amplitude stands for one.
+  std::vector<int> source;  // The tile's i-th bit leaves with what its source[i]-th bit held.
+  std::vector<Step> steps;
+  bool paired = false;  // It runs on a state and a co-state, and takes their cross matrices.
+  double cost = 0;      // In units of one read and write of the whole shard.
+  double progress = 0;  // The share of the plan that is done after it.
+
+  Mask bits_of(Mask wires) const;
+};
+
+// Trades the wires of pairs of a local and a rank bit.
+struct Exchange {
+  std::vector<std::pair<int, int>> swaps;
+};
+
+// An exchange between ranks that all hold the same amplitudes, with |0> on every rank bit: each
+// moves its own part to where the local bits are zero, and sends nothing.
+struct Split {
+  std::vector<std::pair<int, int>> swaps;
+  Mask untraded = 0;  // A rank with one of these bits set is left with zeros.
+};
+
+// Writes the zeros of local bits that are not live yet.
+struct Fill {
+  Mask dead = 0;
+};
+
+// A gate as it was given, in index bits.
+struct PlacedGate {
+  std::vector<int> targets;
+  Mask control_mask = 0;
+  Mask control_value = 0;
+  bool diagonal_table = false;
+  std::size_t offset = 0;
+};
+
+// The last kind is a matrix too wide for a block.
+using Action = std::variant<Pass, Exchange, Split, Fill, PlacedGate>;
+
+PlacedGate place(const Op& op, std::span<const int> position);
+
+}  // namespace simulator

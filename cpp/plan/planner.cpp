@@ -1,0 +1,184 @@
+#include "plan/planner.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "plan/choose.hpp"
+
+namespace simulator {
+namespace {
+
+// Passes on a state this many bits below quick_bits cost less than planning one more of them.
+constexpr int kSmallestGrowth = 3;
+constexpr int kMaxGrowthLevels = 7;
+constexpr std::size_t kLookAheadOps = 2048;
+constexpr int kMaxStageWidth = 32;
+
+// About what a pass of ten two-wire blocks does.
+constexpr double kTypicalWeight = 20;
+
+std::vector<int> identity(std::size_t size) {
+  std::vector<int> numbers(size);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+std::shared_ptr<const Program> read_program(std::span<const GateRecord> records,
+                                            std::span<const int> operands, Values generic,
+                                            Fusion fusion, std::vector<int>& wire_of_qubit) {
+  const std::vector<Gate> gates = read_gates(records, operands, generic, wire_of_qubit);
+  return std::make_shared<const Program>(fuse(gates, generic, fusion, wire_of_qubit));
+}
+
+Fusion fusion_for(const StateShape& shape, const TileModel& model) {
+  if (model.whole_shard()) return Fusion::kNone;
+  return shape.paired ? Fusion::kAdjoint : Fusion::kForward;
+}
+
+TileModel adapted(TileModel model, const StateShape& shape) {
+  if (shape.paired) {
+    // The co-state takes half the tile, and a cross matrix must span all of a block's wires.
+    model.tile_bits -= 1;
+    model.max_selectors = 0;
+    model.max_steps /= 2;
+    for (double& cost : model.block_cost) cost *= 2;
+  }
+  return model;
+}
+
+Pass blueprint(std::shared_ptr<const Program> program, const StateShape& shape) {
+  Pass pass;
+  pass.program = std::move(program);
+  pass.position = shape.position;
+  pass.local_bits = shape.local_bits;
+  pass.paired = shape.paired;
+  return pass;
+}
+
+OpList front_of(const OpList& ops) {
+  return {ops.begin(), ops.begin() + std::min(ops.size(), kLookAheadOps)};
+}
+
+}  // namespace
+
+Planner::Planner(std::span<const GateRecord> records, std::span<const int> operands, Values generic,
+                 const StateShape& shape, const TileModel& model)
+    : model_(adapted(model, shape)),
+      wire_of_qubit_(identity(shape.position.size())),
+      program_(read_program(records, operands, generic, fusion_for(shape, model), wire_of_qubit_)),
+      layout_(blueprint(program_, shape), model_, shape.near_bits, shape.blank),
+      price_(model_.pass_cost(kTypicalWeight / 2 * model_.block_cost[2]) / kTypicalWeight) {
+  const Mask wires = low_bits(shape.position.size());
+  const Placement entry = layout_.placement();
+  std::vector<Stage> stages{{entry, identity(program_->ops.size())}};
+  if (entry.global) {
+    const int spare = std::clamp(shape.local_bits - model.quick_bits, 0, 16);
+    const int width = std::min(1 << spare, kMaxStageWidth);
+    stages = plan_stages(program_->footprints, wires, entry, shape.blank, width);
+  }
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    const Mask fresh = i == 0 ? wires : i == 1 ? stages[0].placement.global : 0;
+    add_legs({stages[i].placement, std::move(stages[i].ops)}, shape.blank ? fresh : 0);
+  }
+  for (std::size_t i = 0; i < legs_.size(); ++i) {
+    Segment& segment = legs_[i].segment;
+    segment.last = i + 1 == legs_.size() || legs_[i].wide_gate >= 0;
+    if (segment.last) continue;
+    segment.allowed_next = legs_[i + 1].segment.allowed;
+    segment.price_next = std::ldexp(1.0, count(segment.allowed_next) - count(segment.allowed));
+  }
+}
+
+void Planner::add_legs(Stage stage, Mask fresh) {
+  const Footprints prints = program_->footprints;
+  const Mask local = low_bits(wire_of_qubit_.size()) & ~stage.placement.global;
+  const std::size_t first = legs_.size();
+  do {
+    OpList ops =
+        take_runnable(prints, stage.ops, [&](int op) { return prints[op].kind != OpKind::kWide; });
+    if (legs_.size() == first) add_growth_legs(ops, local, fresh & local);
+    legs_.push_back({{std::move(ops), local}, std::nullopt, -1});
+    if (stage.ops.empty()) break;
+    legs_.back().wide_gate = stage.ops.front();
+    stage.ops.erase(stage.ops.begin());
+  } while (!stage.ops.empty());
+  legs_[first].move = stage.placement;
+}
+
+// Each wire that is kept in |0> halves the cost of a pass, so the least needed ones come in last.
+void Planner::add_growth_legs(OpList& ops, Mask local, Mask fresh) {
+  const int smallest = std::max(model_.tile_bits, model_.quick_bits - kSmallestGrowth);
+  const int levels = std::min({count(fresh), count(local) - smallest, kMaxGrowthLevels});
+  if (levels <= 0) return;
+  const Footprints prints = program_->footprints;
+  const Demands demands = demands_of(prints, front_of(ops), {count(local) - 1}, local);
+  std::vector<Mask> absent{0};
+  for (int level = 0; level < levels; ++level) {
+    absent.push_back(exclude_wires(demands, absent.back(), fresh, 1, 1)[0].wires);
+  }
+  for (int level = levels; level > 0; --level) {
+    const Mask allowed = local & ~absent[level];
+    legs_.push_back({{take_within(prints, ops, allowed), allowed}, std::nullopt, -1});
+  }
+}
+
+std::optional<Action> Planner::next() {
+  for (;;) {
+    if (auto action = layout_.take()) return action;
+    if (complete_) return std::nullopt;
+    if (legs_.empty()) {
+      layout_.complete();
+      complete_ = true;
+    } else if (!search_) {
+      start_leg();
+    } else if (auto pass = search_->next()) {
+      for (const Step& step : pass->steps) planned_ops_ += step.ops.size();
+      layout_.add_pass(std::move(*pass), double(planned_ops_) / program_->ops.size());
+    } else {
+      end_leg();
+    }
+  }
+}
+
+void Planner::start_leg() {
+  Leg& leg = legs_.front();
+  const Footprints prints = program_->footprints;
+  const Mask allowed = leg.segment.allowed;
+  if (leg.move && *leg.move != layout_.placement()) {
+    const Demands demands =
+        demands_of(prints, front_of(leg.segment.ops), {model_.tile_bits}, allowed);
+    const auto tiles = choose_wires(demands, {model_.tile_bits}, 2);
+    layout_.finish_pass({tiles.empty() ? 0 : tiles[0].wires, allowed});
+    layout_.move_to(*leg.move);
+  }
+  if (model_.whole_shard() && !leg.segment.ops.empty()) {
+    planned_ops_ += leg.segment.ops.size();
+    const Step all{.ops = std::exchange(leg.segment.ops, {})};
+    layout_.add_pass({allowed, {all}}, double(planned_ops_) / prints.size());
+  }
+  search_.emplace(prints, model_, std::move(leg.segment), layout_.history(),
+                  count(allowed) - model_.quick_bits, price_);
+}
+
+void Planner::end_leg() {
+  const OpList leftovers = search_->leftovers();
+  price_ = search_->price();
+  search_.reset();
+  if (const int wide = legs_.front().wide_gate; wide >= 0) {
+    layout_.finish_pass({});
+    layout_.add_wide_gate(program_->ops[wide]);
+  }
+  legs_.pop_front();
+  if (leftovers.empty()) return;
+  OpList& following = legs_.front().segment.ops;
+  following.insert(following.begin(), leftovers.begin(), leftovers.end());
+}
+
+std::vector<int> Planner::exit_position() const {
+  std::vector<int> position;
+  for (int wire : wire_of_qubit_) position.push_back(layout_.position()[wire]);
+  return position;
+}
+
+}  // namespace simulator

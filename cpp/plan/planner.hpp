@@ -1,0 +1,50 @@
+// Turns gates into actions, one at a time, so that each can run while the next is planned.
+#pragma once
+
+#include "plan/layout.hpp"
+
+namespace simulator {
+
+struct StateShape {
+  std::vector<int> position;  // The index bit of each qubit.
+  int local_bits = 0;
+  int near_bits = 0;   // Rank bits that stay inside a node.
+  bool blank = false;  // The state is |0...0>, and has not been written.
+  bool paired = false;
+};
+
+class Planner {
+ public:
+  Planner(std::span<const GateRecord> records, std::span<const int> operands, Values generic,
+          const StateShape& shape, const TileModel& model);
+
+  std::optional<Action> next();
+
+  // The index bit of each qubit, once `next` has returned nothing.
+  std::vector<int> exit_position() const;
+
+ private:
+  // A segment, and what happens before and after it.
+  struct Leg {
+    Segment segment;
+    std::optional<Placement> move;
+    int wide_gate = -1;
+  };
+
+  void add_legs(Stage stage, Mask fresh);
+  void add_growth_legs(OpList& ops, Mask local, Mask fresh);
+  void start_leg();
+  void end_leg();
+
+  TileModel model_;
+  std::vector<int> wire_of_qubit_;
+  std::shared_ptr<const Program> program_;
+  Layout layout_;
+  std::deque<Leg> legs_;
+  std::optional<PassSearch> search_;
+  double price_;
+  std::size_t planned_ops_ = 0;
+  bool complete_ = false;
+};
+
+}  // namespace simulator

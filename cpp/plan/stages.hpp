@@ -1,0 +1,24 @@
+// Cuts a program into stages, whose dense wires all lie inside the shard.
+#pragma once
+
+#include "plan/frontier.hpp"
+
+namespace simulator {
+
+struct Placement {
+  Mask global = 0;  // Wires on rank bits.
+  Mask far = 0;     // Those of them whose bit tells nodes apart.
+  bool operator==(const Placement&) const = default;
+};
+
+struct Stage {
+  Placement placement;
+  OpList ops;
+};
+
+// From |0...0> (`blank`) the first stage may be placed anywhere, and the move to the second sends
+// nothing. Otherwise the first stage has the entry placement.
+std::vector<Stage> plan_stages(Footprints prints, Mask wires, Placement entry, bool blank,
+                               int width);
+
+}  // namespace simulator

@@ -1,0 +1,40 @@
+// Orders the ops of one tile into steps, each one trip through the tile.
+#pragma once
+
+#include "plan/frontier.hpp"
+#include "plan/model.hpp"
+
+namespace simulator {
+
+enum class StepKind : std::uint8_t {
+  kBlock,        // One small matrix, chosen by the selectors.
+  kPhase,        // Any number of phases on one or two wires each.
+  kPermutation,  // One table of moves, chosen by the selectors.
+  kLookup,       // One diagonal of any width.
+};
+
+struct Step {
+  StepKind kind = StepKind::kBlock;
+  OpList ops;
+  Mask rows = 0;            // The wires that a block mixes.
+  Mask selectors = 0;       // For a permutation, only those outside the tile.
+  bool even = false;        // A block that keeps the parity of its rows is two of half the size.
+  bool controlled = false;  // A block of one op, whose controls are tested and not selectors.
+  double weight = 0;
+  double cost = 0;
+};
+
+struct StepPolicy {
+  int max_selectors = 0;
+  int width = 1;
+  // A phase or permutation step clears the way for several blocks; the next one bears this share.
+  double overhead_share = 0.5;
+};
+
+// Takes steps from `runnable` until no op is left that is dense, holds back a dense one, or is
+// flagged in `due`. Stops early at a fixed number of steps.
+std::vector<Step> schedule_steps(Footprints prints, OpList runnable, Mask tile,
+                                 const std::vector<char>* due, const TileModel& model,
+                                 const StepPolicy& policy);
+
+}  // namespace simulator

@@ -1,0 +1,63 @@
+"""What each back end's passes can hold and what they cost, known without the device."""
+
+import functools
+
+from simulator import _core
+
+# On an H100, a pass over 25 qubits takes about as long as planning it in a hurry.
+_GPU_QUICK_BITS = 25
+
+# In L2, with a tile in each lane of a vector. A smaller state leaves three bits to fill the lanes.
+_CPU_TILE_BITS, _CPU_LEAST_TILE_BITS, _CPU_LANE_BITS = 12, 8, 3
+
+
+def tile_model(
+    backend_name: str, precision: str, local_bits: int, paired: bool = False
+) -> _core.TileModel:
+    """Equal models are the same object. Costs are in reads and writes of the shard."""
+    if backend_name == "cpu":
+        fitting = max(local_bits - _CPU_LANE_BITS, _CPU_LEAST_TILE_BITS) + paired
+        return _cpu_model(min(fitting, _CPU_TILE_BITS))
+    if backend_name == "custatevec" and not paired:
+        return _whole_shard_model()
+    return _cuda_model(precision)
+
+
+@functools.cache
+def _cpu_model(tile_bits: int) -> _core.TileModel:
+    return _core.TileModel(
+        tile_bits=tile_bits,
+        pinned_bits=3,
+        max_selectors=4,
+        max_tile_bits_per_block=6,
+        block_cost=(0.11, 0.11, 0.2, 0.38, 0.74),
+        phase_cost=0.14,
+        permutation_cost=0.08,
+        overlap=1,
+        quick_bits=18,
+    )
+
+
+@functools.cache
+def _cuda_model(precision: str) -> _core.TileModel:
+    """A tile is 64 KiB, in pieces of 128 bytes. Blocks on up to 3 qubits all cost the same."""
+    single = precision == "single"
+    half, full, phase, permutation = (
+        (0.17, 0.27, 0.13, 0.13) if single else (0.14, 0.21, 0.13, 0.13)
+    )
+    return _core.TileModel(
+        tile_bits=12 + single,
+        pinned_bits=3 + single,
+        max_selectors=4,
+        max_tile_bits_per_block=6,
+        block_cost=(half, half, half, half, full),
+        phase_cost=phase,
+        permutation_cost=permutation,
+        overlap=6,
+        quick_bits=_GPU_QUICK_BITS + single,
+    )
+
+
+@functools.cache
+def _whole_shard_model() -> _core.TileModel:
+    return _core.TileModel.whole_shard(_GPU_QUICK_BITS)

@@ -1,0 +1,72 @@
+"""What the back ends with a tile kernel of ours have in common."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from simulator import _core
+from simulator.backends.base import WHOLE, Backend, DeviceArray, Part
+from simulator.backends.models import tile_model
+from simulator.circuit.gate_table import Matrix
+
+
+class Buffers(NamedTuple):
+    """What a pass runs on, as in cpp/plan/operands.hpp. Arrays are given by their addresses."""
+
+    state: int
+    batch: int
+    single: bool
+    high_bits: int
+    part_mask: int = 0
+    part_value: int = 0
+    costate: int = 0
+    crosses: int = 0
+    replicas: int = 0
+
+
+class TiledBackend(Backend):
+    @abstractmethod
+    def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None: ...
+
+    @abstractmethod
+    def _replicas(self, shard: DeviceArray) -> int:
+        """In how many parts each state's cross matrices are summed."""
+
+    def model(self, local_bits: int, paired: bool = False) -> _core.TileModel:
+        return tile_model(self.name, self.precision, local_bits, paired)
+
+    def apply(
+        self,
+        tile_pass: _core.Pass,
+        values: Matrix,
+        shard: DeviceArray,
+        high_bits: int,
+        within: Part = WHOLE,
+    ) -> None:
+        self._launch(tile_pass, values, self._buffers(shard, high_bits, within))
+
+    def apply_paired(
+        self,
+        tile_pass: _core.Pass,
+        values: Matrix,
+        shards: tuple[DeviceArray, DeviceArray],
+        high_bits: int,
+    ) -> DeviceArray:
+        state, costate = shards
+        replicas = self._replicas(state)
+        reals = tile_pass.tapped_steps * _core.CROSS_REALS
+        crosses = self._zeros((len(state), replicas, reals))
+        buffers = self._buffers(state, high_bits, WHOLE)._replace(
+            costate=self.address(costate), crosses=self.address(crosses), replicas=replicas
+        )
+        self._launch(tile_pass, values, buffers)
+        return crosses
+
+    def _zeros(self, shape: tuple[int, ...]) -> DeviceArray:
+        """A short-lived array of doubles."""
+        return np.zeros(shape)
+
+    def _buffers(self, shard: DeviceArray, high_bits: int, within: Part) -> Buffers:
+        single = self.precision == "single"
+        return Buffers(self.address(shard), len(shard), single, high_bits, *within)

@@ -1,0 +1,133 @@
+"""Running gates on a sharded state, by following their plan."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from simulator import _core
+from simulator.backends.base import Bit, Part
+from simulator.backends.movement import clear_unless, copy_part
+from simulator.circuit.gate_table import Angles, Matrix
+from simulator.circuit.sequence import GateSequence
+from simulator.engine.operators import apply_matrix
+from simulator.engine.planning import Action, Start, grows_from_blank, keep, plan_for
+from simulator.engine.sharded import ShardedState
+from simulator.engine.transfer import gather, scatter
+
+# An exchange travels in 2 ** _PART_BITS parts, and passes run on each while the next is under way.
+_PART_BITS = 2
+# A part's bits lie at or above this one, so that it is made of long runs of amplitudes.
+_LOWEST_PART_BIT = 8
+# Below this size, the messages of the extra parts cost more than the overlap saves.
+_LEAST_OVERLAPPED_BITS = 24
+# Even a slow link has delivered a part by the time that this many passes have run on one.
+_MOST_OVERLAPPED_PASSES = 8
+
+
+class _Overlap(NamedTuple):
+    exchange: _core.Exchange
+    passes: list[_core.Pass]
+    part_bits: list[int]
+
+
+def evolve(
+    state: ShardedState,
+    gates: GateSequence,
+    angles: Angles | None = None,
+    progress: Callable[[float], object] | None = None,
+) -> None:
+    """Collective. `angles` has one row, or one for each state of the batch."""
+    if not len(gates):
+        return
+    values = gates.values(angles)
+    if not state.qubits:
+        return scatter(state, gather(state) * values.prod(axis=1, keepdims=True))
+    if not grows_from_blank(state.machine.backend.model(state.local_bits)):
+        state.settle()
+    start = Start.of(state)
+    plan = plan_for(gates, start)
+    state.overwrite()
+    done = 0.0
+    for action in _with_overlaps(plan, state.local_bits):
+        if progress:
+            state.machine.backend.synchronize()
+            progress(done)
+            done = getattr(action, "progress", done)
+        if isinstance(action, _Overlap):
+            _run_overlapped(state, action, values)
+        else:
+            run_action(state, action, values)
+    state.positions = plan.exit_positions()
+    keep(gates, start, plan)
+
+
+def run_action(state: ShardedState, action: Action, values: Matrix) -> None:
+    """Leaves the qubit map meaningless: the plan knows it, and gives it at the end."""
+    backend = state.machine.backend
+    if isinstance(action, _core.Exchange):
+        state.exchange(action.swaps)
+    elif isinstance(action, _core.WideGate):
+        _run_wide_gate(state, action, values)
+    elif isinstance(action, _core.Pass):
+        state.work.passes += 1
+        if state.active:
+            backend.apply(action, values, state.shard, state.high_bits)
+    elif state.active and isinstance(action, _core.Fill):
+        clear_unless(backend, state.shard, action.dead)
+    elif state.active and isinstance(action, _core.Split):
+        _run_split(state, action)
+
+
+def _run_wide_gate(state: ShardedState, gate: _core.WideGate, values: Matrix) -> None:
+    size = 1 << len(gate.targets)
+    matrix = values[0, gate.offset : gate.offset + size * size].reshape(size, size)
+    state.positions = [Bit(bit) for bit in range(state.qubits)]
+    apply_matrix(state, matrix, gate.targets, gate.control_mask, gate.control_value)
+    state.work.passes += 1
+
+
+def _run_split(state: ShardedState, split: _core.Split) -> None:
+    if state.high_bits & split.untraded:
+        state.machine.backend.clear(state.shard)
+    else:
+        mask = sum(1 << local for local, _ in split.swaps)
+        own = sum((state.high_bits >> high & 1) << local for local, high in split.swaps)
+        copy_part(state.machine.backend, state.shard, mask, own, 0)
+
+
+def _with_overlaps(actions: Iterable[Action], local_bits: int) -> Iterator[Action | _Overlap]:
+    """Joins each exchange with the passes after it, for as long as they leave some bits alone."""
+    overlap: _Overlap | None = None
+    for action in actions:
+        if overlap:
+            if isinstance(action, _core.Pass) and len(overlap.passes) < _MOST_OVERLAPPED_PASSES:
+                untouched = action.live & ~action.tile
+                spare = [bit for bit in overlap.part_bits if untouched >> bit & 1]
+                if len(spare) >= _PART_BITS:
+                    overlap = _Overlap(overlap.exchange, [*overlap.passes, action], spare)
+                    continue
+            yield overlap if overlap.passes else overlap.exchange
+            overlap = None
+        if isinstance(action, _core.Exchange) and local_bits >= _LEAST_OVERLAPPED_BITS:
+            traded = {local for local, _ in action.swaps}
+            spare = [bit for bit in range(_LOWEST_PART_BIT, local_bits) if bit not in traded]
+            overlap = _Overlap(action, [], spare)
+        else:
+            yield action
+    if overlap:
+        yield overlap if overlap.passes else overlap.exchange
+
+
+def _run_overlapped(state: ShardedState, overlap: _Overlap, values: Matrix) -> None:
+    for part in _parts(overlap.part_bits[-_PART_BITS:]):
+        state.send(overlap.exchange.swaps, part)
+        for tile_pass in overlap.passes if state.active else ():
+            state.machine.backend.apply(tile_pass, values, state.shard, state.high_bits, part)
+    state.record_exchange(overlap.exchange.swaps)
+    state.work.passes += len(overlap.passes)
+
+
+def _parts(bits: Sequence[int]) -> list[Part]:
+    values = [0]
+    for bit in bits:
+        values += [value | 1 << bit for value in values]
+    return [Part(values[-1], value) for value in values]

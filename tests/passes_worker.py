@@ -1,0 +1,26 @@
+"""Runs under mpirun, and prints how many exchanges it checked."""
+
+from gate_soup import ShapedCpu, Soup, check_evolution, check_gradient, small_tiles
+from simulator.distributed.world import World
+from simulator.engine import evolve
+from simulator.engine.machine import Machine
+
+evolve._LEAST_OVERLAPPED_BITS = evolve._LOWEST_PART_BIT = 0
+world = World.of()
+exchanges = 0
+for seed in range(10):
+    # The plans of a job on several nodes are valid on one.
+    world.ranks_per_node = 1 << seed % 4
+    backend = ShapedCpu("double", small_tiles(6, quick_bits=5 + seed % 3 * 3))
+    backend.threads = 1
+    machine = Machine.open(world, backend)
+    for qubits, length in ((8, 5), (9, 40), (13, 50)):
+        exchanges += check_evolution(machine, Soup(seed, qubits, length, seed % 3)).exchanges
+    check_gradient(machine, Soup(seed, 10, 30, 1 + seed % 2))
+
+machine = Machine.open(world)
+if machine.backend.on_gpu:
+    for seed in range(3):
+        check_evolution(machine, Soup(seed, 19, 40))
+if world.rank == 0:
+    print(exchanges)
