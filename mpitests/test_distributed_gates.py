@@ -66,9 +66,12 @@ def test_random_circuits_are_right_on_tiny_shards(route, rng, rank_bits, local_b
         assert_holds(state, reference.evolve(states, first + second))
 
 
-def test_a_deep_circuit_is_right_on_large_shards(route, rng, rank_bits):
+@pytest.mark.parametrize("overlap", [False, True], ids=["whole", "in-parts"])
+def test_a_deep_circuit_is_right_on_large_shards(route, rng, rank_bits, overlap, monkeypatch):
     """Gates stay within groups of qubits, so each amplitude is a product of small states' ones."""
     machine, qubits = route.open(), 19 + rank_bits
+    if overlap:
+        monkeypatch.setattr("simulator.engine.evolve._LEAST_OVERLAPPED_BITS", 19)
     groups = np.array_split(rng.permutation(qubits), math.ceil(qubits / 8))
     indices, expected, circuits = rng.integers(1 << qubits, size=5000), 1, []
     for group in groups:

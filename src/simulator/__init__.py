@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from simulator.distributed import failure as _failure
 from simulator.errors import InputError, MachineError, OutOfMemoryError, SimulatorError
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ __all__ = [
     "loads",
     "run",
 ]
+
+# A rank can fail before its first collective call, as when it cannot read the circuit.
+_failure.guard_job()
 
 # Imported on first use, so that `doctor` can start when the compiled parts cannot.
 _HOMES = {

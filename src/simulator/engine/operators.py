@@ -58,6 +58,7 @@ def apply_paulis(
     accumulate: bool = False,
 ) -> None:
     """`weights`, of shape (batch or 1, terms), take the place of the sum's coefficients."""
+    _require_distinct(source, target)
     require_fit(source, paulis)
     table = np.atleast_2d(paulis.coefficients if weights is None else weights)
     if table.shape not in ((1, len(paulis)), (source.batch, len(paulis))):
@@ -84,7 +85,7 @@ def apply_diagonal(
     *,
     accumulate: bool = False,
 ) -> None:
-    """`entries` are real or complex, of shape (batch or 1, 2 ** k). Needs no exchange."""
+    """`entries` have the shape (batch or 1, 2 ** k). Needs no exchange, and may work in place."""
     listed = checked_qubits(source, qubits)
     table = checked_table(source, entries, len(listed), "diagonal entries")
     _prepare(source, target, accumulate)
@@ -111,6 +112,7 @@ def apply_sparse(
 
     Then each rank needs columns that other ranks hold, and the source's shards go round to it.
     """
+    _require_distinct(source, target)
     listed = checked_qubits(source, qubits)
     _checked_size(csr.shape, listed)
     csr = csr.tocsr()
@@ -130,12 +132,15 @@ def apply_sparse(
     flip_rank_bits(source, flipped)
 
 
+def _require_distinct(source: ShardedState, target: ShardedState) -> None:
+    if source is target:
+        raise InputError("only a diagonal operator can write over the state that it reads.")
+
+
 def _prepare(
     source: ShardedState, target: ShardedState, accumulate: bool, clear: bool = False
 ) -> None:
     """Give the target the source's map. With `clear`, one that is to be overwritten becomes 0."""
-    if source is target:
-        raise InputError("an operator cannot write over the state that it reads.")
     require_same_shape(source, target)
     source.settle()
     if accumulate:

@@ -1,0 +1,64 @@
+"""Reading Pauli sums as people type them and as other programs print them."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from simulator import InputError
+from simulator.circuit.observables import PauliSum
+
+
+def terms(text):
+    paulis = PauliSum.parse(text)
+    return list(zip(paulis.x.tolist(), paulis.z.tolist(), paulis.coefficients, strict=True))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5*Z0 Y1 - X2 + 3",
+        "0.5 Z0Y1-X2+3",
+        " .5 * z0 * y1\n\t+ -1e0*x2 + 3*I ",
+        "Z_0 Y_1 * 5E-1 \N{MINUS SIGN} X2 I0 + 3.",
+        "0.5 * (Z(0) @ Y(1)) + -1 * X(2) + 3 * I()",
+        "(0.5+0j) [Z0 Y1] +\n(-1+0j) [X2] +\n3.0 []",
+    ],
+)
+def test_every_spelling_gives_the_same_sum(text):
+    assert terms(text) == [(0b010, 0b011, 0.5), (0b100, 0, -1), (0, 0, 3)]
+
+
+def test_the_highest_qubit_fills_the_mask():
+    assert terms("Y63") == [(1 << 63, 1 << 63, 1)]
+    assert PauliSum.parse("Y63").qubits == 64
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "cannot read"),
+        ("ZZI", "Give each letter its qubit"),
+        ("Z0 +", "cannot read the Pauli sum at '\\+'"),
+        ("1j*Z0", "a real factor"),
+        ("(1+2j) [Z0]", "a real factor"),
+        ("0,5*Z0", "cannot read"),
+        ("2*(Z0 + Z1)", "cannot read"),
+        ("Z0 X0", "qubit 0 occurs twice"),
+        ("X64", "no state has a qubit 64"),
+        pytest.param("X" + "9" * 10_000, "no state has a qubit 999", id="endless qubit"),
+        ("1e999*Z0", "too large"),
+        (3, "is text such as"),
+    ],
+)
+def test_a_faulty_sum_is_refused_with_its_fault(text, message):
+    with pytest.raises(InputError, match=message):
+        PauliSum.parse(text)
+
+
+@settings(derandomize=True, max_examples=500, deadline=None, database=None)
+@given(st.text("XYZIxe j0159.+-*@_()[]", max_size=12))
+def test_any_text_is_read_or_refused(text):
+    try:
+        assert len(PauliSum.parse(text)) > 0
+    except InputError as error:
+        assert str(error).endswith((".", "?"))
