@@ -88,8 +88,8 @@ def digest(*items: Any) -> bytes:
         if sparse.issparse(item):
             matrix = item.tocsr()
             item = digest(matrix.data, matrix.indices, matrix.indptr)
-        is_array = isinstance(item, np.ndarray | np.generic)
-        hashed.update(np.ascontiguousarray(item) if is_array else repr(item).encode())
+        is_numpy = isinstance(item, np.ndarray | np.generic)
+        hashed.update(np.ascontiguousarray(item) if is_numpy else repr(item).encode())
     return hashed.digest()
 
 
@@ -150,10 +150,15 @@ def _is_shareable(measurement: MeasurementProcess) -> bool:
     return is_builtin and not isinstance(measurement, qml.measurements.MeasurementTransform)
 
 
+def is_array(value: Any) -> bool:
+    """`numpy.ndim` is too slow to ask of every angle."""
+    return bool(getattr(value, "ndim", 0))
+
+
 def batch_size(tape: QuantumScript) -> int | None:
     """As `tape.batch_size`, which is slow to find that a tape of scalars has none."""
-    is_scalar = all(getattr(d, "ndim", 1) == 0 for op in tape.operations for d in op.data)
-    return None if is_scalar else tape.batch_size
+    has_arrays = any(is_array(value) for op in tape.operations for value in op.data)
+    return tape.batch_size if has_arrays else None
 
 
 def _scripts(tape: QuantumScript, order: tuple[Wire, ...]) -> Iterator[tuple[Script, int]]:

@@ -21,7 +21,7 @@ from simulator.engine.evolve import evolve
 from simulator.engine.operators import apply_diagonal, apply_paulis
 from simulator.engine.sharded import ShardedState
 from simulator.pennylane.bases import measured_bits
-from simulator.pennylane.batching import Batch, batch_size
+from simulator.pennylane.batching import Batch, batch_size, is_array
 from simulator.pennylane.execution import Runner
 from simulator.pennylane.observables import Observable, joined
 
@@ -183,7 +183,7 @@ def _single_or_all(items: Sequence[Any]) -> Any:
 
 def jacobians(runner: Runner, tapes: Sequence[QuantumScript]) -> tuple[Any, ...]:
     for tape in tapes:
-        if any(np.ndim(value) for value in tape.get_parameters()) and batch_size(tape):
+        if batch_size(tape) and any(map(is_array, tape.get_parameters())):
             raise DeviceError(
                 "a Jacobian needs scalar trainable parameters, but one is an array. Make it a "
                 "constant, or split a broadcast tape with qml.transforms.broadcast_expand."
@@ -241,7 +241,7 @@ def _summed(tape: QuantumScript, slopes: Array, interface: Interface) -> tuple[A
     Beside a broadcast parameter, the others keep their rows too in JAX, where the rows are those of
     `jax.vmap`, and in PyTorch, which takes only one shape and adds them up itself.
     """
-    broadcast = [bool(getattr(value, "ndim", 0)) for value in tape.get_parameters()]
+    broadcast = list(map(is_array, tape.get_parameters()))
     if not any(broadcast):
         return tuple(map(np.asarray, slopes.sum(axis=-1)))
     keeps_rows = interface in (Interface.JAX, Interface.JAX_JIT, Interface.TORCH)

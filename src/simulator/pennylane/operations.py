@@ -241,6 +241,19 @@ def is_runnable(op: Operator) -> bool:
     return (not base.data and len(base.wires) <= _NARROW_WIRES) or not base.has_decomposition
 
 
+def decomposition(op: Operator) -> list[Operator]:
+    """Controls and adjoints pass to the parts. PennyLane would decompose the controls as well."""
+    base, controls, inverse = _unwrap(op)
+    if not base.has_decomposition:
+        return list(op.decomposition())
+    parts = list(base.decomposition())
+    if inverse:
+        parts = [Adjoint(part) for part in reversed(parts)]
+    if controls:
+        parts = [Controlled(part, *zip(*controls, strict=True)) for part in parts]
+    return parts
+
+
 def form_of(op: Operator) -> Form:
     base, controls, inverse = _unwrap(op)
     kind = _KINDS.get(type(base), "QubitUnitary")
@@ -278,5 +291,5 @@ def constant_gates(ops: list[Operator], wiring: Wiring) -> list[Gate]:
             angles = tuple(map(float, op.data)) if takes_angles(op) else ()
             gates += lower(form_of(op), wiring, angles)
         else:
-            gates += constant_gates(op.decomposition(), wiring)
+            gates += constant_gates(decomposition(op), wiring)
     return gates

@@ -35,8 +35,9 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.tape import QuantumScript
 from pennylane.wires import Wires
 
+from simulator.pennylane.batching import is_array
 from simulator.pennylane.gradients import is_differentiable
-from simulator.pennylane.operations import NATIVE, is_runnable, takes_angles
+from simulator.pennylane.operations import NATIVE, decomposition, is_runnable, takes_angles
 from simulator.pennylane.program import is_gate, loads_state
 from simulator.pennylane.wiring import natural_order
 
@@ -93,7 +94,7 @@ def measures_midway(tape: QuantumScript) -> bool:
 def traces_batch(tape: QuantumScript, interface: Interface) -> bool:
     """Whether a framework may ask for a derivative by a parameter that is broadcast."""
     return any(
-        getattr(value, "ndim", 0) and _is_traced(value, interface) and op.batch_size
+        is_array(value) and _is_traced(value, interface) and op.batch_size
         for op in tape.operations
         for value in op.data
     )
@@ -126,7 +127,7 @@ def _reaches_angles(op: Operator, interface: Interface) -> bool:
     op = op.base if isinstance(op, Conditional) else op
     if not any(_is_traced(value, interface) for value in op.data) or takes_angles(op):
         return True
-    is_table = any(qml.math.ndim(value) for value in op.data)
+    is_table = any(map(is_array, op.data))
     return bool(op.has_decomposition) or (is_table and not _is_varied(op, interface))
 
 
@@ -166,6 +167,7 @@ def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None)
         tape,
         is_ready,
         skip_initial_state_prep=any(loads_state(op) and not needs_angles(op) for op in first),
+        decomposer=decomposition,
         device_wires=wires,
         target_gates=_TARGETS,
         name=NAME,

@@ -4,6 +4,9 @@ from collections.abc import Hashable, Iterable
 
 from pennylane.tape import QuantumScript
 
+from simulator.engine.planning import MAX_QUBITS
+from simulator.errors import OutOfMemoryError
+
 Wire = Hashable
 
 
@@ -12,6 +15,11 @@ class Wiring:
 
     def __init__(self, order: Iterable[Wire]) -> None:
         self.order = tuple(order)
+        if len(self.order) > MAX_QUBITS:
+            raise OutOfMemoryError(
+                f"{len(self.order)} qubits have 2^{len(self.order)} amplitudes, which no machine "
+                "can hold. Give the device fewer wires, or none so that it takes the circuit's."
+            )
         self._qubits = {wire: qubit for qubit, wire in enumerate(reversed(self.order))}
 
     def __len__(self) -> int:

@@ -1,0 +1,55 @@
+"""The device in processes of its own: the examples, and its tests on several ranks."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).parent
+
+# By file, the tests that are run again on several ranks.
+ON_RANKS = {
+    "operations": ["random_circuits", "full_turn", "prepared", "storage"],
+    "measurements": ["observables_matrix", "analytic_measurements", "order_of", "shadow"],
+    "gradients": ["random_circuits", "own_parameter", "sparse", "row_by_row"],
+    "dynamic": ["random_dynamic", "reduced_states"],
+}
+
+
+def example_numbers(name):
+    """The numbers that an example prints. It ends with its device alive, and must end quietly."""
+    script = TESTS.parent / "examples" / f"{name}.py"
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
+    return [float(number) for number in re.findall(r"-?\d+\.?\d*", done.stdout)]
+
+
+def test_the_vqe_example_reaches_the_ground_state():
+    hartree_fock, energy = example_numbers("vqe")
+    # The lowest two-electron eigenvalue of the Hamiltonian's matrix.
+    assert energy == pytest.approx(-1.274436, abs=1e-5)
+    assert hartree_fock > energy + 0.02
+
+
+def test_the_qaoa_example_finds_the_maximum_cut():
+    mean, best = example_numbers("qaoa")
+    assert mean > 11
+    assert best == 12
+
+
+def test_the_classifier_example_learns():
+    (accuracy,) = example_numbers("classifier")
+    assert accuracy > 0.85
+
+
+def test_the_device_works_on_four_ranks(backend_name, mpirun):
+    files = [TESTS / f"test_pennylane_{name}.py" for name in ON_RANKS]
+    chosen = " or ".join(["rank_checks", *(word for words in ON_RANKS.values() for word in words)])
+    done = mpirun(
+        *(4, "-m", "pytest", "-qx", "-p", "no:cacheprovider", "--assert=plain"),
+        *(TESTS / "pennylane_rank_checks.py", *files, "-k", f"{backend_name} and ({chosen})"),
+        timeout=500,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
