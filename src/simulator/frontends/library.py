@@ -60,4 +60,10 @@ DEFINITIONS = {
     # Quantinuum
     "ZZ": "a, b { rzz(pi/2) a, b; }",
     "Rxxyyzz": "(s, t, u) a, b { rxx(s) a, b; ryy(t) a, b; rzz(u) a, b; }",
+    "sleep": "(t) a { }",
+    **{
+        f"{hint}{size}": ", ".join(f"a{number}" for number in range(size)) + " { }"
+        for hint in ("order", "group")
+        for size in range(2, 21)
+    },
 }

@@ -12,6 +12,7 @@ from openqasm3 import parser as _parser
 
 from simulator.circuit.limits import MAX_NESTING, MAX_STATEMENT_CHARACTERS
 from simulator.circuit.mistakes import Mistake, Place, check_limit
+from simulator.errors import InputError
 from simulator.frontends.source import NAME, STRING, Source, SyntaxMistake, shown
 
 # Its generated classes have no types.
@@ -21,6 +22,7 @@ _LANDMARK = re.compile(
     rf"{STRING}|@{NAME}[^\n]*+|(?P<literal>(?:=|\bin)\s*+\{{)|[;(){{}}\[\]]"
     r"|\b(?P<refused>defcalgrammar|defcal|cal|extern)\b"
 )
+_SPACE = re.compile(r"[^\S\n]")
 _ELSE = re.compile(r"\s*+else\b")
 # Older Qiskit writes loops with no type. No loop can have a stretch, so that marks them.
 _UNTYPED_LOOP = re.compile(rf"\bfor(?=\s++{NAME}\s++in\b)")
@@ -29,7 +31,7 @@ _UNTYPED_LOOP = re.compile(rf"\bfor(?=\s++{NAME}\s++in\b)")
 def parse_statement(source: Source) -> list[ast.Statement | ast.Pragma]:
     """Take the statement that comes next. The lines of its nodes are those of the file."""
     place, end = source.place(), _statement_end(source)
-    text = _UNTYPED_LOOP.sub("for stretch", source.text[source.start : end])
+    text = _UNTYPED_LOOP.sub("for stretch", _SPACE.sub(" ", source.text[source.start : end]))
     source.seek(end)
     # `openqasm3.parse` gives no position for a mistake, and takes ten times as long as SLL mode.
     lexer = parser.qasm3Lexer(InputStream(text))
@@ -48,6 +50,8 @@ def parse_statement(source: Source) -> list[ast.Statement | ast.Pragma]:
     except parser.QASM3ParsingError as error:
         message = re.sub(r"^L\d+(:C\d+)?: |, but received \[.*", "", str(error))
         raise Mistake(message).at(Place(place.file, error.line or place.line)) from None
+    except InputError:
+        raise
     except ValueError:
         raise Mistake("a number in this statement cannot be read") from None
     return program.statements

@@ -18,6 +18,7 @@ from qiskit.circuit import (
 from qiskit.quantum_info import Clifford
 
 from simulator.circuit.calls import Definition
+from simulator.circuit.gate_table import GATE_TYPES
 from simulator.circuit.mistakes import Mistake
 from simulator.frontends.builder import Builder
 from simulator.frontends.library import NAMES
@@ -27,7 +28,7 @@ from simulator.frontends.terms import FLOAT, QUBIT, Term, applied, constant
 # By class, since a user's gate may have a standard gate's name.
 _STANDARD = {
     gate.base_class: NAMES[name]
-    for name, gate in (library.get_standard_gate_name_mapping()).items()
+    for name, gate in library.get_standard_gate_name_mapping().items()
     if name in NAMES
 } | {library.GlobalPhaseGate: "gphase"}
 
@@ -144,12 +145,17 @@ def _has_open_controls(operation: Any) -> bool:
 
 
 def _is_plainly_controlled(operation: Any) -> bool:
-    """Whether it is its base gate under controls. `CUGate` has a phase that its base lacks."""
+    """Whether its base gate says all there is to it. If not, its own definition does."""
     if not isinstance(operation, ControlledGate):
         return False
     base = operation.base_gate
-    fits = operation.num_qubits == operation.num_ctrl_qubits + base.num_qubits
-    return fits and len(operation.params) == len(base.params)
+    if operation.num_qubits != operation.num_ctrl_qubits + base.num_qubits:
+        return False
+    if base.base_class in _STANDARD:
+        # `CUGate` has a phase that its base lacks.
+        return len(operation.params) == GATE_TYPES[_STANDARD[base.base_class]].params
+    # Assigning parameters leaves the definition of a base gate as it was.
+    return not base.params or isinstance(base, library.UnitaryGate | library.DiagonalGate)
 
 
 def _add_modifier(modifiers: Modifiers, modifier: Any) -> None:
