@@ -38,7 +38,7 @@ def ansatz(x):
     qml.IsingXX(x[3], [3, 0])
 
 
-@pytest.mark.parametrize("name", filter(has_angles, OPERATIONS))
+@pytest.mark.parametrize("name", list(filter(has_angles, OPERATIONS)))
 def test_an_operation_is_differentiated_under_controls_and_adjoints(backend_name, name):
     def circuit(angles):
         rng = np.random.default_rng(list(name.encode()))
@@ -53,6 +53,20 @@ def test_an_operation_is_differentiated_under_controls_and_adjoints(backend_name
 @pytest.mark.parametrize("seed", range(4))
 def test_random_circuits_match_in_gradient(backend_name, seed):
     assert_same_gradient(backend_name, *random_circuit(seed))
+
+
+def test_a_state_of_many_tiles_matches_in_gradient(backend_name):
+    circuit, angles = random_circuit(8, depth=10)
+    # The circuit's wires lie far apart, so that no one tile holds them all.
+    wires = [label for place, wire in enumerate(WIRES) for label in (wire, 10 + place)] + [20]
+
+    def spread(x):
+        for first, second in zip(wires[1::2], wires[2::2], strict=True):
+            qml.RY(x[0, 0], first)
+            qml.CRX(x[0, 1], [first, second])
+        return *circuit(x), qml.expval(qml.Hermitian(hermitian(4), wires[::4]))
+
+    assert_same_gradient(backend_name, spread, angles, wires=wires)
 
 
 def test_single_precision_gradients_are_close(backend_name):
