@@ -50,6 +50,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--dense", action="store_true", help="start from a dense state instead of |0...0>")
     add("--repeats", type=int, default=3)
     add("--shots", type=int, default=0, help="also time this many shots, as an array")
+    add("--profile", action="store_true", help="also time each pass, and a plain copy")
     add("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     arguments = parser.parse_args()
     if arguments.json and not arguments.json.parent.is_dir():
@@ -149,6 +150,9 @@ def time_file(
         peer["ratio"] = peer["seconds"] / record["seconds"]
     if arguments.shots:
         record["shots_seconds"] = time_shots(ours, finish, arguments)
+    if arguments.profile:
+        record["action_seconds"] = ours.action_seconds()
+        record["copy_seconds"] = min(ours.copy_seconds() for _ in range(arguments.repeats))
     return record
 
 
@@ -161,6 +165,9 @@ def describe(record: Record) -> str:
         line += "" if peer["agrees"] else " MISMATCH"
     if "shots_seconds" in record:
         line += f" | shots {1e3 * record['shots_seconds']:.1f} ms"
+    if "copy_seconds" in record:
+        times = " ".join(f"{1e3 * seconds:.1f}" for seconds in record["action_seconds"])
+        line += f"\n  a copy takes {1e3 * record['copy_seconds']:.1f} ms, and the passes {times}"
     return line
 
 

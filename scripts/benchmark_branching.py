@@ -15,7 +15,7 @@ def program(qubits: int, measurements: int) -> str:
     """Entangling layers, with a measurement and a correction between each two."""
     rng = random.Random(1)
     lines = ["OPENQASM 3.0;", 'include "stdgates.inc";', f"qubit[{qubits}] q;"]
-    lines += [f"bit[{measurements}] middle;", f"bit[{qubits}] end;"]
+    lines += [f"bit[{measurements}] middle;", f"bit[{qubits}] last;"]
     for layer in range(measurements + 1):
         lines += [f"ry({rng.uniform(0.5, 2.5)}) q[{i}];" for i in range(qubits)]
         lines += [f"cx q[{i}], q[{(i + 1) % qubits}];" for i in range(qubits)]
@@ -23,7 +23,7 @@ def program(qubits: int, measurements: int) -> str:
             measured, corrected = rng.sample(range(qubits), 2)
             lines.append(f"middle[{layer}] = measure q[{measured}];")
             lines.append(f"if (middle[{layer}]) x q[{corrected}];")
-    return "\n".join([*lines, "end = measure q;"])
+    return "\n".join([*lines, "last = measure q;"])
 
 
 def main() -> None:

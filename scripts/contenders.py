@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from simulator.engine.evolve import evolve
 
 from simulator.backends.custatevec_handles import Operation, Prepared, StateVector, Updater
 from simulator.circuit.events import Apply
 from simulator.circuit.gate import Gate
+from simulator.engine.evolve import evolve
 from simulator.engine.machine import Machine
 from simulator.engine.planning import forget_plans
 from simulator.engine.sharded import ShardedState, Work
@@ -86,6 +86,9 @@ class Ours(Contender):
 
     def reset(self) -> None:
         forget_plans()
+        self.reset_state()
+
+    def reset_state(self) -> None:
         self.state.reset()
         self.state.work = Work()
         if self.dense and (shard := self.state.overwrite()) is not None:
@@ -95,6 +98,23 @@ class Ours(Contender):
         evolve(self.state, self.circuit.gates, self.circuit.angles)
         self.positions = self.state.positions
         self.amplitudes = self.state.shard[0] if self.state.active else None
+
+    def action_seconds(self) -> list[float]:
+        """The time of each pass or exchange, once they have all been planned."""
+        self.seconds()
+        self.reset_state()
+        marks: list[float] = []
+        gates, angles = self.circuit.gates, self.circuit.angles
+        evolve(self.state, gates, angles, lambda _: marks.append(self.clock()))
+        return np.diff([*marks, self.clock()]).tolist()
+
+    def copy_seconds(self) -> float:
+        """The time to read and write the whole shard in a plain copy, which destroys the state."""
+        halves = self.state.shard.reshape(2, -1) if self.state.active else ()
+        start = self.clock()
+        for target, source in zip(halves, halves[::-1], strict=True):
+            self.machine.backend.write(target, source)
+        return self.clock() - start
 
 
 class Step(NamedTuple):

@@ -20,7 +20,7 @@ def run(circuit, **options):
     return simulator.run(circuit, backend=backend, **options)
 
 
-layer = "ry(theta) q; for int i in [0:6] cx q[i], q[i + 1]; rx(0.4) q;"
+layer = "ry(theta) q; for int i in [0:7] cx q[i], q[(i + 1) % 8]; rx(0.4) q;"
 circuit = simulator.loads(f"input float theta; qubit[8] q; {layer * 3}")
 inputs = {"theta": 0.7}
 

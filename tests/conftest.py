@@ -125,7 +125,7 @@ def ask_ranks(mpirun, tmp_path_factory):
 
     def ask(ranks, jobs):
         folder = tmp_path_factory.mktemp("jobs")
-        (folder / "jobs").write_bytes(pickle.dumps([vars(job) for job in jobs.values()]))
+        (folder / "jobs").write_bytes(pickle.dumps(list(jobs.values())))
         done = mpirun(ranks, Path(__file__).with_name("jobs_worker.py"), folder, timeout=550)
         assert done.returncode == 0, done.stderr
         return dict(zip(jobs, pickle.loads((folder / "answers").read_bytes()), strict=True))

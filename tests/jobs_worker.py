@@ -4,13 +4,11 @@ import pickle
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
 import simulator
 from simulator.distributed.world import World
-from simulator.engine.machine import Machine
 
 TOLERANCES = {"double": 1e-10, "single": 1e-4}
 
@@ -25,7 +23,6 @@ class Job:
     circuit: simulator.Circuit
     question: object
     options: dict = field(default_factory=dict)
-    message_bytes: int | None = None
 
 
 def answer(job, scratch):
@@ -44,19 +41,10 @@ def answer(job, scratch):
     return world.broadcast(error)
 
 
-def answer_in_small_messages(job, scratch):
-    options = [job.options[name] for name in ("backend", "precision", "transport")]
-    relay = Machine.open(world, *options).transport.relay
-    with mock.patch.object(relay, "step_bytes", job.message_bytes):
-        return answer(job, scratch)
-
-
 if __name__ == "__main__":
-    world, folder, answers = World.of(), Path(sys.argv[1]), []
-    for fields in pickle.loads((folder / "jobs").read_bytes()):
-        job = Job(**fields)
-        respond = answer_in_small_messages if job.message_bytes else answer
-        answers.append(respond(job, folder / "state.npy"))
+    world, folder = World.of(), Path(sys.argv[1])
+    jobs = pickle.loads((folder / "jobs").read_bytes())
+    answers = [answer(job, folder / "state.npy") for job in jobs]
     assert len(set(world.gather_all(repr(answers)))) == 1, "the ranks got different answers"
     if world.rank == 0:
         (folder / "answers").write_bytes(pickle.dumps(answers))

@@ -234,7 +234,7 @@ def test_a_refused_run_does_not_consume_the_state(dense, text, options, message)
         ({"inputs": {"phi": 0.3}}, "phi"),
         ({"initial_state": np.ones(16) / 4}, r"needs \(32,\)"),
         ({"initial_state": np.ones(32)}, "norm"),
-        ({"initial_state": np.full(32, np.nan)}, "norm"),
+        ({"initial_state": np.full(32, np.nan)}, "NaN"),
         ({"initial_state": {"0": 1}}, "must be a State"),
         ({"initial_state": "absent.npy"}, "absent.npy"),
     ],

@@ -51,13 +51,14 @@ def test_a_peer_reaches_the_same_state(files, tmp_path, peer, backend, module, s
     require_backend(backend)
     pytest.importorskip(module)
     options = ["--against", peer, "--backend", backend, "--json", tmp_path / "out.json", *start]
-    done = script("benchmark.py", *files, *options, "--shots", 10)
+    done = script("benchmark.py", *files, *options, "--shots", 10, "--profile")
     assert done.returncode == 0, done.stdout + done.stderr
     report = json.loads((tmp_path / "out.json").read_text())
     assert len(report["circuits"]) == 8
     for circuit in report["circuits"]:
         theirs = circuit["peers"][peer]
         assert 0 < theirs["state_error"] < 1e-4
+        assert len(circuit["action_seconds"]) >= circuit["passes"]
         assert len(circuit["runs"]) == len(theirs["runs"]) == 3
         ratio = statistics.median(theirs["runs"]) / statistics.median(circuit["runs"])
         assert theirs["ratio"] == pytest.approx(ratio)

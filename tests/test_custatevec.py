@@ -10,8 +10,7 @@ from qiskit.quantum_info import Operator, Statevector, random_statevector, rando
 import simulator
 from conftest import require_backend
 from simulator.backends import custatevec_handles
-from simulator.backends.base import WHOLE, Part
-from simulator.backends.custatevec import shard_operations
+from simulator.backends.custatevec_gates import shard_operations
 
 BITS, LOCAL_BITS = 6, 4
 
@@ -24,14 +23,14 @@ def evolved(amplitudes, table, targets, controls, values):
     return Statevector(amplitudes).evolve(Operator(gate), [*controls, *targets]).data
 
 
-def random_gate(rng, known_mask):
-    """A table that is diagonal on the known bits among its targets, and its operands."""
+def random_gate(rng):
+    """A table that is diagonal on the rank bits among its targets, and its operands."""
     bits = rng.permutation(BITS).tolist()
     targets, controls = bits[: rng.integers(1, 4)], bits[3 : rng.integers(3, 6)]
     size = 1 << len(targets)
     table = np.exp(1j * rng.uniform(0, 6, size))
     if rng.integers(3):
-        known = sum(1 << place for place, bit in enumerate(targets) if known_mask >> bit & 1)
+        known = sum(1 << place for place, bit in enumerate(targets) if bit >= LOCAL_BITS)
         table = np.zeros((size, size), complex)
         for value in {index & known for index in range(size)}:
             block = np.flatnonzero(np.arange(size) & known == value)
@@ -39,19 +38,17 @@ def random_gate(rng, known_mask):
     return table, targets, controls, rng.integers(2, size=len(controls)).tolist()
 
 
-@pytest.mark.parametrize("parts", [[WHOLE], [Part(0b100, 0), Part(0b100, 0b100)]])
-def test_operations_on_each_shard_add_up_to_the_gate_on_the_whole_state(parts):
+def test_operations_on_each_shard_add_up_to_the_gate_on_the_whole_state():
     rng, start = np.random.default_rng(0), random_statevector(1 << BITS, seed=0).data
     for _ in range(60):
-        table, targets, controls, wanted = random_gate(rng, -1 << LOCAL_BITS | parts[0].mask)
+        table, targets, controls, wanted = random_gate(rng)
         mask = sum(1 << bit for bit in controls)
         value = sum(one << bit for bit, one in zip(controls, wanted, strict=True))
         gates, values = [(targets, mask, value, table.ndim == 1, 3)], np.r_[0, 0, 0, table.ravel()]
         shards = start.reshape(-1, 1 << LOCAL_BITS).copy()
         for rank, shard in enumerate(shards):
-            for part in parts:
-                for step in shard_operations(gates, values, LOCAL_BITS, rank << LOCAL_BITS, part):
-                    shard[:] = evolved(shard, *step)
+            for step in shard_operations(gates, values, LOCAL_BITS, rank << LOCAL_BITS):
+                shard[:] = evolved(shard, *step)
         expected = evolved(start, table, targets, controls, wanted)
         assert np.linalg.norm(shards.ravel() - expected) < 1e-12
 

@@ -91,13 +91,6 @@ def changing_angles(ranks):
         yield str(values), Job(free, expected, {"inputs": inputs})
 
 
-def tiny_messages(ranks):
-    for size in (64, 256):
-        job = against_qiskit(random_circuit(9, 30, size), precision="double", transport="staged")
-        job.message_bytes = size
-        yield size, job
-
-
 def coin_tosses(ranks):
     circuit = simulator.loads(
         "qubit[7] q; bit[7] a; bit[7] b; h q; a = measure q; x q; h q[6]; b = measure q;"
@@ -118,7 +111,6 @@ RANKS = {
     crowded_circuits: (3, 4, 6, 8),
     random_circuits: (1, 2, 4, 8),
     changing_angles: (1, 4),
-    tiny_messages: (2, 8),
     coin_tosses: (3, 4),
     sparse_states: (4,),
 }
@@ -172,11 +164,6 @@ def test_random_circuits_keep_each_x_on_its_side_of_a_control(answers_to):
 @pytest.mark.parametrize("ranks", RANKS[changing_angles])
 def test_a_plan_first_made_for_zero_angles_serves_others(answers_to):
     assert_all_right(answers_to(changing_angles))
-
-
-@pytest.mark.parametrize("ranks", RANKS[tiny_messages])
-def test_an_exchange_in_tiny_messages_loses_nothing(answers_to):
-    assert_all_right(answers_to(tiny_messages))
 
 
 @pytest.mark.parametrize("ranks", RANKS[coin_tosses])

@@ -12,13 +12,12 @@ _QUIET_SECONDS = 1.0
 class ProgressBar:
     """Call it with the share of the work that is done."""
 
-    def __init__(self, visible: bool) -> None:
-        self._visible = visible
+    def __init__(self) -> None:
         self._started = time.monotonic()
         self._bar: Progress | None = None
 
     def __call__(self, share: float) -> None:
-        if self._visible and time.monotonic() - self._started >= _QUIET_SECONDS:
+        if time.monotonic() - self._started >= _QUIET_SECONDS:
             self._bar = self._bar or _start_bar()
             self._bar.update(self._bar.task_ids[0], completed=share)
 

@@ -1,5 +1,6 @@
 """`run`: simulate a circuit and print what came of it."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -93,7 +94,8 @@ def run(
     machine = Machine.open(world, backend.value, precision.value, transport.value)
     setup_seconds = time.perf_counter() - started - load_seconds
     needs_state = bool(observables or indices or save_state)
-    with ProgressBar(speaks and (sys.stderr.isatty() if progress is None else progress)) as bar:
+    visible = speaks and (sys.stderr.isatty() if progress is None else progress)
+    with ProgressBar() if visible else contextlib.nullcontext() as bar:
         result = execute(
             machine,
             circuit,

@@ -117,6 +117,8 @@ class _Walk:
             else:
                 # A step even with nothing pending, since the receiver may change the state.
                 self._step(branch, None, last=False)
+                if report := self._reporter(branch, last=True):
+                    report(1.0)
                 state = self._history.state
                 yield Path(state, event, branch.shots, branch.probability, branch.cursor)
 

@@ -10,9 +10,8 @@ from simulator.circuit.circuit import Circuit
 from simulator.circuit.events import Apply, Cursor, Finish
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.budget import Request
-from simulator.engine.planning import MAX_QUBITS, estimate
+from simulator.engine.planning import estimate
 from simulator.engine.sharded import rank_bits_for
-from simulator.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,6 @@ def forecast(
     precision: str,
 ) -> Forecast:
     qubits, widest = circuit.qubits, circuit.widest
-    if qubits > MAX_QUBITS:
-        raise InputError(f"the circuit has {qubits} qubits, but a plan holds at most {MAX_QUBITS}.")
     segments, branches = _one_path(circuit.start(inputs))
     work = estimate(segments, qubits, ranks, ranks_per_node, backend_name, precision, widest)
     rank_bits = rank_bits_for(qubits, ranks, widest)

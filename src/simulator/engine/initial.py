@@ -29,7 +29,7 @@ def prepare(
         restart = partial(statefile.load, path=initial)
     elif initial is not None:
         with machine.world.agreed():
-            restart = partial(transfer.scatter, array=_amplitudes(initial, circuit.qubits))
+            restart = partial(_set_amplitudes, array=_amplitudes(initial, circuit.qubits))
     state = ShardedState(machine, circuit.qubits, widest=circuit.widest)
     if restart:
         restart(state)
@@ -53,6 +53,11 @@ def _continue_from(
     state = surrender(initial) if consume else source.copy()
     state.machine, state.work = machine, Work()
     return state, None if consume else partial(ShardedState.assign, source=source)
+
+
+def _set_amplitudes(state: ShardedState, array: NDArray[Any]) -> None:
+    transfer.scatter(state, array)
+    statefile.normalize(state, "the initial state")
 
 
 def _amplitudes(initial: ArrayLike, qubits: int) -> NDArray[Any]:
