@@ -30,7 +30,7 @@ class Lockstep:
             self._failures.append(f"{report.nodeid}\n{report.longreprtext}")
 
     def pytest_collection_finish(self, session):
-        self._watch()
+        self._watch(HANG_SECONDS)
         errors = self._world.gather_all(self._failures)
         lists = self._world.gather_all([item.nodeid for item in session.items])
         for rank, (theirs, tests) in enumerate(zip(errors, lists, strict=True)):
@@ -44,8 +44,11 @@ class Lockstep:
     def pytest_runtest_makereport(self, item):
         """Give every rank the worst outcome of any, so that all go on, skip or stop alike."""
         report = yield
-        self._watch()
-        if self._meet(item, report):
+        # A rank that is stuck has more to show than those that wait for it here, so it goes first.
+        self._watch(HANG_SECONDS + GRACE_SECONDS)
+        troubled = self._meet(item, report)
+        self._watch(HANG_SECONDS)
+        if troubled:
             own = report.longrepr if report.skipped else report.longreprtext
             outcomes, texts = zip(*self._world.gather_all((report.outcome, own)), strict=True)
             if failed := [rank for rank, outcome in enumerate(outcomes) if outcome == "failed"]:
@@ -70,15 +73,15 @@ class Lockstep:
         request = self._world.comm.Iallreduce(running_mpi().IN_PLACE, troubled)
         if report.passed:
             self._world.wait(request.Test)
-        elif not wait_until(request.Test, GRACE_SECONDS):
+        elif not wait_until(request.Test, GRACE_SECONDS if report.failed else HANG_SECONDS / 2):
             last = f"{item.nodeid} {report.outcome}\n\n{report.longreprtext}"
             ending = "The other ranks were still inside that test, so the run ends here."
             fail(lambda: self._say(*self._failures, last, ending), pytest.ExitCode.TESTS_FAILED)
         return bool(troubled[0])
 
-    def _watch(self):
+    def _watch(self, seconds):
         """Print this rank's stack and end the job if it gets stuck, even inside MPI or CUDA."""
-        faulthandler.dump_traceback_later(HANG_SECONDS, exit=True, file=self._stderr)
+        faulthandler.dump_traceback_later(seconds, exit=True, file=self._stderr)
 
     def _say(self, *paragraphs):
         with open(self._stderr, "w", closefd=False) as stream:

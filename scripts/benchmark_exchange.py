@@ -65,7 +65,7 @@ def time_exchanges(machine: Machine, qubits: int, repeats: int, copy: float) -> 
     """Every rank bit is traded at once, which is the most that an exchange sends."""
     state = ShardedState(machine, qubits)
     high, bits = range(state.local_bits, qubits), range(state.local_bits)
-    for name, local in (("highest", bits[::-1]), ("middle", bits[4:]), ("lowest", bits)):
+    for name, local in (("highest", bits[::-1]), ("low", bits[4:]), ("lowest", bits)):
         swaps = list(zip(local, high, strict=False))
         spent = milliseconds(machine, lambda swaps=swaps: state.exchange(swaps), repeats)
         label = f"{machine.transport.name}, {name} bits"
@@ -73,7 +73,7 @@ def time_exchanges(machine: Machine, qubits: int, repeats: int, copy: float) -> 
 
 
 def whole_job(qubits: int, folder: str | None, **options: str) -> int:
-    """Gates on a dense state, a million shots and every kind of readout. Returns a shard's bytes."""
+    """Gates on a dense state, a million shots and other readouts. Returns a shard's bytes."""
     lines = [f'OPENQASM 2.0; include "qelib1.inc"; qreg q[{qubits}];']
     for step in (1, 5, 11):
         lines += ["ry(0.7) q;", *(f"cx q[{i}], q[{(i + step) % qubits}];" for i in range(qubits))]
@@ -131,7 +131,7 @@ def main() -> None:
     parser.add_argument("--qubits", type=int, help="by default 30 on a GPU and 26 on a CPU")
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--precision", default="double")
-    parser.add_argument("--transport", default="auto", help="the one whose memory is measured")
+    parser.add_argument("--transport", default="auto", help="measure only this one")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--save-in", metavar="FOLDER", help="also measure saving the state there")
     arguments = parser.parse_args()
@@ -148,7 +148,8 @@ def main() -> None:
     if world.size > 1:
         copy = time_copy(machine, qubits, arguments.repeats)
         say(f"Exchange of all rank bits\n  {'plain copy of the state':<28}{copy:9.1f} ms")
-        for transport in TRANSPORTS[1:] if machine.gpu else ["staged"]:
+        every = machine.gpu and arguments.transport == "auto"
+        for transport in TRANSPORTS[1:] if every else [arguments.transport]:
             try:
                 linked = Machine.open(world, **options, transport=transport)
             except simulator.MachineError as error:

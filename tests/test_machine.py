@@ -59,7 +59,7 @@ def test_an_unknown_choice_lists_the_known_ones(option):
 
 @pytest.fixture
 def gpu_transport(monkeypatch):
-    """Makes the transport of two GPU ranks that cannot map each other, given their MPIs' verdicts."""
+    """Makes the transport of two GPU ranks on different nodes, given their MPIs' verdicts."""
 
     def make(wanted, own, other):
         answer = types.SimpleNamespace(verdict=own, evidence="its own word", remedy="Rebuild it.")

@@ -20,7 +20,9 @@ def run_planted(mpirun, tmp_path):
     def run(source, *options):
         copy = shutil.copytree(SUITE, tmp_path / "suite", ignore=shutil.ignore_patterns("test_d*"))
         (copy / "test_planted.py").write_text(source)
-        return mpirun(2, "-m", "suite", *options, cwd=tmp_path, env=NO_GPU, timeout=60)
+        return mpirun(
+            2, "-m", "suite", "--color=no", *options, cwd=tmp_path, env=NO_GPU, timeout=60
+        )
 
     return run
 
@@ -81,6 +83,21 @@ def test_fails(world):
     job = run_planted(source, "-k", "planted")
     assert job.returncode == 1
     assert job.stderr.count("AssertionError: the planted fault") == 1
+
+
+def test_a_rank_that_is_stuck_shows_where_and_ends_the_run(run_planted):
+    source = """
+from . import lockstep
+
+lockstep.HANG_SECONDS = 2
+
+def test_hangs(world):
+    if world.rank == 1:
+        world.comm.Recv(bytearray(1), source=0)
+"""
+    job = run_planted(source, "-k", "hangs")
+    assert job.returncode != 0
+    assert re.search(r"test_planted.py., line \d+ in test_hangs", job.stderr)
 
 
 def test_an_import_that_fails_on_one_rank_ends_the_run(run_planted):

@@ -1,11 +1,13 @@
 """The planner and the CPU kernels. The classes are described in cpp/plan/."""
 
 from collections.abc import Sequence
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.base import Bit
+from simulator.backends.movement import Selection
 from simulator.backends.tiled import Buffers
 from simulator.circuit.gate_table import Matrix
 
@@ -79,3 +81,13 @@ def instruction_sets() -> list[str]: ...
 def run_pass(
     tile_pass: Pass, values: Matrix, buffers: Buffers, threads: int, instruction_set: str, /
 ) -> None: ...
+def copy_amplitudes(
+    target: Selection, source: Selection, count: int, item_bytes: int, threads: int, /
+) -> None: ...
+def clear_unless(
+    address: int, count: int, dead_mask: int, item_bytes: int, threads: int, /
+) -> None: ...
+def bound_cores() -> list[int]: ...
+
+# Used only through simulator.backends.readout, which gives its calls their types.
+readout: ModuleType

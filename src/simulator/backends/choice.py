@@ -45,12 +45,6 @@ def visible_gpus() -> list[Gpu]:
     return [Gpu(device, *facts) for device, facts in enumerate(devices)]
 
 
-def open_cpu(precision: str, threads: int) -> Backend:
-    from simulator.backends.cpu import CpuBackend
-
-    return CpuBackend(precision, threads)
-
-
 def open_gpu(name: str, precision: str, gpu: Gpu) -> Backend:
     """A back end that has run a kernel on that GPU, or `MachineError` with the reason."""
     try:

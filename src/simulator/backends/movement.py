@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from simulator.backends.base import Backend, DeviceArray
+from simulator.backends.cpu import CpuBackend
 
 
 class Selection(NamedTuple):
@@ -37,7 +38,7 @@ def clear_unless(backend: Backend, shard: DeviceArray, dead_mask: int) -> None:
 
 def _executor(backend: Backend) -> int:
     """The kernels' last argument: the default stream on a GPU, and the thread count on a CPU."""
-    return 0 if backend.on_gpu else getattr(backend, "threads", 1)
+    return backend.threads if isinstance(backend, CpuBackend) else 0
 
 
 class Lane:

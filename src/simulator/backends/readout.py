@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from simulator import _core
 from simulator.backends.base import Backend, DeviceArray
+from simulator.backends.cpu import CpuBackend
 
 Masks = NDArray[np.uint64]
 Form = Literal["native", "wide", "wide_conjugate"]
@@ -44,8 +45,7 @@ class Sparse(NamedTuple):
 
 def map_bits(masks: Masks, columns: Sequence[int]) -> Masks:
     """For each mask, the XOR of the columns of its set bits."""
-    extension: Any = _core
-    images: Masks = extension.readout.map_bits(masks, columns)
+    images: Masks = _core.readout.map_bits(masks, columns)
     return images
 
 
@@ -57,7 +57,7 @@ class Readout:
     def __init__(self, backend: Backend) -> None:
         self._dtype = backend.dtype
         self._types = backend.kernels.readout
-        threads = () if backend.on_gpu else (getattr(backend, "threads", 1),)
+        threads = (backend.threads,) if isinstance(backend, CpuBackend) else ()
         self._calls = self._types.open(backend.precision == "single", *threads)
         # Weak, or the entry in `of`'s table would keep its own key alive.
         self._backend = weakref.proxy(backend)

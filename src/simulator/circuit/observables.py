@@ -50,7 +50,8 @@ class PauliSum:
         if not isinstance(text, str):
             raise InputError(f'a Pauli sum is text such as "0.5*Z0 Z1 + X2", not {type(text)}.')
         plain = " ".join(text.replace("\N{MINUS SIGN}", "-").split())
-        terms, start = [], 0
+        terms: list[tuple[int, int, float]] = []
+        start = 0
         while start < len(plain) or not terms:
             match = _TERM.match(plain, start)
             if not match or not (match["before"] or match["word"]):

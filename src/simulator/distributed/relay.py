@@ -32,10 +32,10 @@ class Trade(NamedTuple):
 
 
 class _Step(NamedTuple):
-    """`count` amplitudes of each trade, which lie side by side in a buffer."""
+    """`length` amplitudes of each trade, which lie side by side in a buffer."""
 
     trades: list[Trade]
-    count: int
+    length: int
     outbox: int
     inbox: int
 
@@ -88,22 +88,22 @@ class Relay:
     def _pack(self, step: _Step | None) -> None:
         if step:
             for (_, part), slot in zip(step.trades, self._slots(step), strict=True):
-                self._packing.copy(Selection(step.outbox + slot), part, step.count)
+                self._packing.copy(Selection(step.outbox + slot), part, step.length)
 
     def _unpack(self, step: _Step | None) -> None:
         if step:
             for (_, part), slot in zip(step.trades, self._slots(step), strict=True):
-                self._unpacking.copy(part, Selection(step.inbox + slot), step.count)
+                self._unpacking.copy(part, Selection(step.inbox + slot), step.length)
 
     def _start(self, step: _Step) -> list[Any]:
-        comm, size = self._world.comm, step.count * self._item_bytes
+        comm, size = self._world.comm, step.length * self._item_bytes
         return [
             self._binding.start(comm, partner, step.outbox + slot, step.inbox + slot, size, size)
             for (partner, _), slot in zip(step.trades, self._slots(step), strict=True)
         ]
 
     def _slots(self, step: _Step) -> range:
-        size = step.count * self._item_bytes
+        size = step.length * self._item_bytes
         return range(0, len(step.trades) * size, size)
 
 

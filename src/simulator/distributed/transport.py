@@ -101,8 +101,8 @@ class Transport:
                 f"memory: {answers['no']}. {own.remedy} Or use the auto transport."
             )
         self.caution = (
-            f"this MPI is not known to be CUDA-aware: {answers['unknown']}. If the run crashes, use "
-            "the auto transport."
+            f"this MPI is not known to be CUDA-aware: {answers['unknown']}. If the run crashes, "
+            "use the auto transport."
         )
         return "device"
 

@@ -11,10 +11,10 @@ from simulator.backends.choice import (
     BACKENDS,
     Gpu,
     installed_gpus,
-    open_cpu,
     open_gpu,
     visible_gpus,
 )
+from simulator.backends.cpu import CpuBackend
 from simulator.distributed import placement
 from simulator.distributed.transport import TRANSPORTS, Transport
 from simulator.distributed.world import World
@@ -161,7 +161,7 @@ def _open(world: World, name: str, precision: str, transport: str) -> Machine:
             return Machine(world, backend, transport, gpu, world.broadcast(reason))
     threads = placement.own_threads(world)
     with world.agreed():
-        backend = open_cpu(precision, threads)
+        backend = CpuBackend(precision, threads)
     return Machine(world, backend, transport, None, reason)
 
 

@@ -164,7 +164,7 @@ def _checked_size(shape: tuple[int, ...], qubits: Sequence[int]) -> int:
 def _with_real_weights(stage: Stage, weights: NDArray[Any]) -> tuple[Stage, NDArray[np.float64]]:
     """The imaginary part of a weight becomes the weight of another term, which is turned by i."""
     if np.iscomplexobj(weights) and weights.imag.any():
-        terms, x, z = (np.tile(column, 2) for column in stage[:3])
+        terms, x, z = np.tile(stage.terms, 2), np.tile(stage.x, 2), np.tile(stage.z, 2)
         stage = Stage(terms, x, z, np.concatenate([stage.turns, stage.turns + 1]))
         weights = np.hstack([weights.real, weights.imag])
     return stage, np.ascontiguousarray(weights.real, np.float64)

@@ -9,7 +9,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib import format as npy
@@ -165,7 +165,7 @@ class _Layout(NamedTuple):
     reversed_bits: bool
 
 
-def _read_layout(file: BinaryIO, name: str, qubits: int) -> _Layout:
+def _read_layout(file: io.BufferedReader, name: str, qubits: int) -> _Layout:
     shape, fortran_order, dtype = _read_header(file, name)
     if dtype.kind not in "biufc":
         raise InputError(f"{name} holds {dtype}, not numbers. Save the amplitudes as an array.")
@@ -191,7 +191,7 @@ def _read_layout(file: BinaryIO, name: str, qubits: int) -> _Layout:
     return _Layout(dtype, offset, fortran_order and len(axes) > 1)
 
 
-def _read_header(file: BinaryIO, name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def _read_header(file: io.BufferedReader, name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     if file.read(2) == b"PK":
         raise InputError(f"{name} is an .npz archive. Write the state alone, with numpy.save.")
     file.seek(0)
@@ -207,7 +207,7 @@ def _read_header(file: BinaryIO, name: str) -> tuple[tuple[int, ...], bool, np.d
         ) from None
 
 
-def _read_share(state: ShardedState, file: BinaryIO, layout: _Layout, name: str) -> None:
+def _read_share(state: ShardedState, file: io.BufferedReader, layout: _Layout, name: str) -> None:
     readout, shard = open_shard(state)
     for piece, window in windows(state, range(state.qubits), state.local_bits):
         if window:
