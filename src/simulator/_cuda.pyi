@@ -1,0 +1,46 @@
+"""The CUDA kernels. The functions are described in cpp/cuda/."""
+
+from collections.abc import Sequence
+from types import ModuleType
+
+from simulator._core import Pass
+from simulator.backends.movement import Selection
+from simulator.backends.tiled import Buffers
+from simulator.circuit.gate_table import Matrix
+
+TRANSPOSE_TILE_BITS: int
+MAX_TRANSPOSED_BITS: int
+
+class Launcher:
+    tensor_cores: bool
+    def __init__(self, device: int, tensor_cores: bool, /) -> None: ...
+    def run(self, tile_pass: Pass, values: Matrix, buffers: Buffers, /) -> None: ...
+
+class UrgentStream:
+    handle: int
+    def synchronize(self) -> None: ...
+
+def copy_amplitudes(
+    target: Selection, source: Selection, count: int, item_bytes: int, stream: int, /
+) -> None: ...
+def swap_amplitudes(
+    one: Selection, other: Selection, count: int, item_bytes: int, stream: int, /
+) -> None: ...
+def clear_unless(
+    address: int, count: int, dead_mask: int, item_bytes: int, stream: int, /
+) -> None: ...
+def transpose_shards(
+    shards: Sequence[int],
+    place: int,
+    traded: int,
+    mask: int,
+    value: int,
+    count: int,
+    item_bytes: int,
+    stream: int,
+    /,
+) -> None: ...
+def visible_devices() -> list[tuple[str, str, bool]]: ...
+
+# Used only through simulator.backends.readout, which gives its calls their types.
+readout: ModuleType
