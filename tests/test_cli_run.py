@@ -210,6 +210,13 @@ def test_a_reader_that_leaves_early_causes_no_complaint():
     assert (done.returncode, done.stderr) == (1, "")
 
 
+def test_a_full_disk_under_standard_output_is_one_message():
+    command = [sys.executable, "-m", "simulator", "run", GHZ, "--backend=cpu"]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (3, "error: [Errno 28] No space left on device\n")
+
+
 def test_ranks_share_standard_input_and_print_one_report(mpirun, backend_name, tmp_path):
     options = ["--json", "--backend", backend_name, "--save-state", tmp_path / "psi.npy"]
     done = mpirun(3, "-m", "simulator", "run", "-", *options, input=GHZ.read_text())

@@ -43,6 +43,8 @@ def main() -> None:
         # The reader has left, as `head` does. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(SimulatorError.exit_status)
+    except OSError as error:
+        _fail(error, MachineError.exit_status)
     except Exception as error:
         # Nobody foresaw this one, so whoever reports it will need the traceback.
         fail(functools.partial(traceback.print_exception, error), SimulatorError.exit_status)

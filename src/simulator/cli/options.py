@@ -40,6 +40,8 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.
 def read_circuit(file: str) -> "Circuit":
     from simulator import frontends
 
+    if file == "-" and sys.stdin is None:
+        raise InputError("- reads the circuit from standard input, which is closed. Name a file.")
     circuit = frontends.loads(sys.stdin.buffer.read()) if file == "-" else frontends.load(file)
     for warning in circuit.warnings:
         note("warning", warning)

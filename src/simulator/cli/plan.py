@@ -36,7 +36,7 @@ def plan(
     bindings: InputOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the memory, passes and traffic of a run on any number of ranks, without running it."""
+    """Show what a run would need. This takes no GPU, MPI or memory, for any number of ranks."""
     from simulator.engine.forecast import forecast
     from simulator.engine.machine import idle_complaint
 
@@ -63,17 +63,13 @@ def _automatic_backend() -> tuple[str, str]:
 
 
 def _as_text(found: "Forecast", remark: str) -> str:
+    from simulator.cli.report import ranks_text, work_text
     from simulator.engine.budget import size_text
 
-    ranks = counted(found.ranks, "rank")
-    if found.active_ranks < found.ranks:
-        ranks += f" ({found.ranks - found.active_ranks:,} idle)"
+    ranks = ranks_text(found.ranks, found.active_ranks)
     if found.ranks_per_node < found.ranks:
         ranks += f", {found.ranks_per_node:,} per node"
-    work = counted(found.passes, "pass")
-    if found.active_ranks > 1:
-        work += f", {counted(found.exchanges, 'exchange')}"
-        work += f", {size_text(found.bytes_sent)} sent per rank"
+    work = work_text(found.passes, found.exchanges, found.bytes_sent)
     if found.branches:
         work += ", for one path through the mid-circuit measurements"
     shard, peak = size_text(found.shard_bytes), size_text(found.peak_bytes)

@@ -1,9 +1,10 @@
-"""What `run` prints."""
+"""What `run` prints, and the phrases that `plan` shares with it."""
 
 import heapq
 from dataclasses import dataclass
 from typing import Any
 
+from simulator.backends.cpu import CpuBackend
 from simulator.cli.text import counted, duration, table
 from simulator.engine.budget import size_text
 from simulator.engine.machine import Machine
@@ -15,6 +16,16 @@ _BAR_CELLS = 30
 
 def most_frequent(counts: dict[str, int], limit: int) -> list[tuple[str, int]]:
     return heapq.nlargest(limit, counts.items(), key=lambda item: item[1])
+
+
+def ranks_text(ranks: int, active_ranks: int) -> str:
+    idle = f" ({ranks - active_ranks:,} idle)" if active_ranks < ranks else ""
+    return counted(ranks, "rank") + idle
+
+
+def work_text(passes: int, exchanges: int, bytes_sent: int) -> str:
+    traffic = f", {counted(exchanges, 'exchange')}, {size_text(bytes_sent)} sent per rank"
+    return counted(passes, "pass") + (traffic if exchanges else "")
 
 
 @dataclass(frozen=True)
@@ -48,19 +59,15 @@ class Findings:
         return "\n\n".join(section for section in sections if section)
 
     def _summary(self, stats: Stats, machine: Machine) -> dict[str, str]:
-        ranks = [counted(stats.ranks, "rank")]
-        work = [counted(stats.passes, "pass")]
-        if stats.active_ranks < stats.ranks:
-            ranks[0] += f" ({stats.ranks - stats.active_ranks} idle)"
-        if threads := getattr(machine.backend, "threads", 0):
-            ranks[0] += f" of {counted(threads, 'thread')}"
-        ranks.append(f"{size_text(stats.shard_bytes)} per shard")
+        ranks = ranks_text(stats.ranks, stats.active_ranks)
+        if isinstance(machine.backend, CpuBackend):
+            ranks += f" of {counted(machine.backend.threads, 'thread')}"
+        ranks += f", {size_text(stats.shard_bytes)} per shard"
         if stats.active_ranks > 1:
-            ranks.append(f"{stats.transport} transport")
-            work.append(counted(stats.exchanges, "exchange"))
-            work.append(f"{size_text(stats.bytes_sent)} sent per rank")
+            ranks += f", {stats.transport} transport"
+        work = work_text(stats.passes, stats.exchanges, stats.bytes_sent)
         if stats.paths > 1:
-            work.insert(0, counted(stats.paths, "path"))
+            work = f"{counted(stats.paths, 'path')}, {work}"
         times = {
             "loading": self.load_seconds,
             "setting up": self.setup_seconds,
@@ -71,8 +78,8 @@ class Findings:
             "circuit": f"{counted(stats.qubits, 'qubit')}, {counted(stats.gates, 'gate')}",
             "shots": f"{stats.shots:,}, seed {stats.seed}",
             "back end": f"{stats.backend}, {stats.precision} precision: {machine.backend_reason}",
-            "ran on": ", ".join(ranks),
-            "work": ", ".join(work),
+            "ran on": ranks,
+            "work": work,
             "time": ", ".join(f"{duration(s)} {what}" for what, s in times.items() if s),
         }
 

@@ -72,7 +72,7 @@ def run(
     from simulator.engine.run import execute
     from simulator.engine.statefile import check_writable
 
-    world = World.of()
+    world, plot = World.of(), plot and Path(os.path.expanduser(plot))
     speaks = world.rank == 0
     started, circuit = time.perf_counter(), None
     inputs, observables, bit_strings = parse_inputs(bindings), expval or [], amplitude or []

@@ -71,7 +71,7 @@ class _Branch:
         """The squared norms that are left when the qubit is found in 0 and in 1."""
         if state.blank or qubit in self.pending:
             known = self.pending[qubit].left if qubit in self.pending else 0
-            return self.weight * np.array([1.0 - known, known])
+            return np.array([self.weight * (1 - known), self.weight * known])
         qubits = (qubit, *self.pending)
         if qubits not in self.marginals:
             self.marginals[qubits] = marginal(state, qubits)[0].reshape(-1, 2)
