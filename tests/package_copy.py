@@ -22,13 +22,7 @@ class PackageCopy:
         self.root, self.folder = root, root / "simulator"
         self.env = {"PYTHONPATH": os.pathsep.join([str(root), os.environ.get("PYTHONPATH", "")])}
         for source in {Path(simulator.__file__).parent, build_facts().folder}:
-            shutil.copytree(
-                source,
-                self.folder,
-                ignore=shutil.ignore_patterns("__pycache__"),
-                copy_function=os.symlink,
-                dirs_exist_ok=True,
-            )
+            shutil.copytree(source, self.folder, copy_function=os.symlink, dirs_exist_ok=True)
         self.run_at_startup("")
 
     def extension(self, name):

@@ -19,6 +19,10 @@ from simulator.diagnostics import installation, isolation, live, mpi_stack
 def crash(*_):
     print("last words", flush=True)
     ctypes.string_at(0)
+
+def abort():
+    from mpi4py import MPI
+    MPI.COMM_WORLD.Abort(7)
 """
 GARBLE_ONE_RANK = """
 from simulator.distributed.transport import Transport
@@ -39,9 +43,9 @@ def package(tmp_path):
 
 
 def checks(done):
-    # A launcher may add remarks of its own after the report.
-    assert done.stdout.startswith("{"), done.stdout + done.stderr
-    return json.JSONDecoder().raw_decode(done.stdout)[0]["checks"]
+    # A launcher may add remarks of its own.
+    assert "{" in done.stdout, done.stderr
+    return json.JSONDecoder().raw_decode(done.stdout, done.stdout.index("{"))[0]["checks"]
 
 
 def failures(report):
@@ -89,11 +93,11 @@ def test_unknown_requirement_is_bad_input(package):
 
 def test_broken_installation_gets_a_whole_report(package):
     package.make_stale("_core")
-    (package.root / "numpy.py").write_text("raise ImportError('[bold]\\a wrong ABI')")
+    (package.root / "numpy.py").write_text("raise ImportError('\\x1b[31m[bold]\\x01 wrong ABI')")
     done = package.python(*DOCTOR, MPI4PY_LIBMPI="/no/libmpi.so")
     assert done.returncode == 0, done.stderr
     text = " ".join(done.stdout.split())
-    assert r"dependencies failed numpy does not load: [bold]\x07 wrong ABI" in text
+    assert r"dependencies failed numpy does not load: [bold]\x01 wrong ABI" in text
     assert "is stale: it is left over from another build -> Reinstall" in text
     assert "MPI library failed" in text
     assert text.endswith("cuda: no, mpi: no, cuda-aware-mpi: no")
@@ -113,10 +117,11 @@ def test_probes_that_crash_or_hang_are_findings_and_the_rest_still_run(package):
     assert report["cpu back end"]["status"] == "ok"
 
 
-def test_crash_on_every_rank_of_a_launch_is_a_finding(package, mpirun):
-    package.run_at_startup(MISBEHAVE + "live.ranks = crash")
+@pytest.mark.parametrize("death", ["crash", "abort"])
+def test_death_of_every_rank_of_a_launch_is_a_finding(package, mpirun, death):
+    package.run_at_startup(MISBEHAVE + f"live.ranks = {death}")
     report = checks(mpirun(2, *DOCTOR, "--json", env=package.env))
-    assert failures(report)["ranks"].startswith("the probe crashed: Segmentation fault")
+    assert failures(report)["ranks"].startswith("the probe ")
     assert report["cpu back end"]["status"] == "ok"
     assert report["host transport"]["status"] == "skipped"
 

@@ -5,15 +5,17 @@ probe without a finding was the cause. Under mpirun it is the child that calls M
 environment and descriptors that the launcher gave the parent, so the parent outlives MPI's errors.
 """
 
+import contextlib
 import dataclasses
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 from simulator.build_facts import BuildError
@@ -23,6 +25,7 @@ from simulator.errors import SimulatorError
 # A first import of CuPy from a cluster's file system can take most of a minute.
 PROBE_SECONDS = 60
 _QUOTED_LINES = 3
+_OTHER_RANKS = "If another rank crashed first, it has said so on standard error."
 
 
 class Log:
@@ -45,42 +48,84 @@ class Log:
         return [probe for probe in probes if probe.name not in done]
 
 
-def run_isolated(probes: Sequence[Probe], log: Log, head_start: int = 0) -> bool:
-    """Run the probes that have no finding yet in one child. False if it died before the end.
+class Supervisor:
+    """The parent's side. From now on SIGTERM ends the probes, and not this process.
 
-    `head_start` is how many seconds earlier than the other ranks this one may have begun.
+    That is the signal by which a launcher ends all ranks when one has died, and the report is
+    still to be printed.
     """
-    names = [probe.name for probe in log.pending(probes)]
-    command = [sys.executable, "-m", "simulator.diagnostics.probes", str(log.file.fileno())]
-    os.set_inheritable(log.file.fileno(), True)
-    with tempfile.TemporaryFile() as output:
-        child = subprocess.Popen(
-            [*command, str(head_start), *names],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            close_fds=False,
-        )
-        # A launcher that sees a rank die ends the others, and the report is still to be printed.
-        previous = signal.signal(signal.SIGTERM, lambda *_: child.kill())
-        try:
-            status = child.wait()
-        finally:
-            child.kill()
-            signal.signal(signal.SIGTERM, previous)
-        if not (pending := log.pending(probes)):
-            return True
-        output.seek(0)
-        last_words = output.read().decode(errors="replace")
-    log.add(pending[0].name, _post_mortem(status, last_words, pending[0].remedy))
-    return False
+
+    def __init__(self, log: Log) -> None:
+        self.terminated = False
+        self._log = log
+        self._child: subprocess.Popen[bytes] | None = None
+        signal.signal(signal.SIGTERM, self._terminate)
+
+    def run(self, probes: Sequence[Probe], talks_to_launcher: bool = False) -> str | None:
+        """Run the probes that have no finding yet in one child. Returns the one that it died in."""
+        names = [probe.name for probe in self._log.pending(probes)]
+        if self.terminated or not names:
+            return None
+        descriptor = self._log.file.fileno()
+        os.set_inheritable(descriptor, True)
+        line = _line_to_launcher() if talks_to_launcher else contextlib.nullcontext({})
+        with tempfile.TemporaryFile() as output, line as variables:
+            self._child = subprocess.Popen(
+                [sys.executable, "-m", "simulator.diagnostics.probes", str(descriptor), *names],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env={**os.environ, **variables},
+                close_fds=False,
+            )
+            try:
+                status = self._child.wait()
+            finally:
+                self._child.kill()
+            output.seek(0)
+            last_words = output.read().decode(errors="replace")
+        if not (pending := self._log.pending(probes)):
+            return None
+        self._log.add(pending[0].name, _post_mortem(status, last_words, pending[0].remedy))
+        return pending[0].name
+
+    def _terminate(self, *_: object) -> None:
+        self.terminated = True
+        if self._child:
+            self._child.kill()
+
+
+@contextlib.contextmanager
+def _line_to_launcher() -> Iterator[dict[str, str]]:
+    """The variables by which the child talks to a PMI launcher, but cannot ask it to abort.
+
+    MPICH's mpirun would answer that with SIGKILL for all ranks, and print nothing.
+    """
+    if "PMI_FD" not in os.environ:
+        yield {}
+        return
+    launcher = int(os.environ["PMI_FD"])
+    ours, childs = socket.socketpair()
+
+    def relay(source: int, target: int) -> None:
+        with contextlib.suppress(OSError):
+            while (message := os.read(source, 1 << 16)) and b"cmd=abort" not in message:
+                os.write(target, message)
+            # The child would wait to be killed.
+            ours.shutdown(socket.SHUT_RDWR)
+
+    for ends in ((ours.fileno(), launcher), (launcher, ours.fileno())):
+        threading.Thread(target=relay, args=ends, daemon=True).start()
+    with childs:
+        childs.set_inheritable(True)
+        yield {"PMI_FD": str(childs.fileno())}
 
 
 def _post_mortem(status: int, output: str, remedy: str) -> Finding:
     if status == -signal.SIGALRM:
-        cause = "the probe hung, or waited for a rank that had crashed"
+        cause, remedy = "the probe hung", f"{_OTHER_RANKS} If not: {remedy}"
     elif status in (-signal.SIGTERM, -signal.SIGKILL):
-        cause = "the probe was killed, as happens when another rank crashes or memory runs out"
+        cause, remedy = "the probe was killed", f"{_OTHER_RANKS} If not, check the memory limit."
     elif status < 0:
         cause = f"the probe crashed: {signal.strsignal(-status)}"
     else:
@@ -90,16 +135,15 @@ def _post_mortem(status: int, output: str, remedy: str) -> Finding:
     return Finding(Status.FAILED, detail, remedy, {"exit_status": status, "output": output})
 
 
-def run_here(probes: Sequence[Probe], log: Log, head_start: int) -> None:
+def run_here(probes: Sequence[Probe], log: Log) -> None:
     """The child's side. The alarm has no handler, so it ends even a call that is stuck in C."""
-    late = time.monotonic() + head_start
     for probe in probes:
-        signal.alarm(PROBE_SECONDS + max(0, int(late - time.monotonic())))
+        signal.alarm(PROBE_SECONDS)
         log.add(probe.name, _attempt(probe, log.read()))
 
 
 def _attempt(probe: Probe, earlier: dict[str, Finding]) -> Finding:
-    if probe.needs in earlier and not earlier[probe.needs].passed:
+    if probe.needs and not earlier[probe.needs].passed:
         return Finding(Status.SKIPPED, f"needs: {probe.needs}")
     try:
         return probe.run()

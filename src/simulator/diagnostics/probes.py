@@ -1,4 +1,4 @@
-"""Every probe, in running order. As a program, this is the child of `isolation.run_isolated`."""
+"""Every probe, in running order. As a program, this is the child of `isolation.Supervisor`."""
 
 import sys
 from functools import partial
@@ -13,7 +13,7 @@ _CHECK_GPU_STACK = "Mend what is reported for the CUDA kernels, the driver, the 
 _CHECK_NETWORK = "Try `mpirun -np 2 python -m mpi4py.bench ringtest`; if that fails, mend the MPI."
 _AVOID_CUDA_MPI = "This MPI cannot be trusted with GPU memory. Use `--transport peer` or `staged`."
 
-# These concern one node and do not start MPI. Only the first rank runs them.
+# These concern one node and do not start MPI. The report shows the first rank's.
 LOCAL_PROBES = (
     Probe("system", installation.system, "Reinstall Python."),
     Probe("package", installation.package, REBUILD),
@@ -76,10 +76,10 @@ JOB_PROBES = (
 
 
 def main() -> None:
-    descriptor, head_start, *names = sys.argv[1:]
+    descriptor, *names = sys.argv[1:]
     probes = [probe for probe in (*LOCAL_PROBES, *JOB_PROBES) if probe.name in names]
     with open(int(descriptor), "r+b", buffering=0) as file:
-        run_here(probes, Log(file), int(head_start))
+        run_here(probes, Log(file))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """The whole examination, and what it says that the installation can do."""
 
+import signal
 import sys
 import tempfile
 import time
 from collections.abc import Mapping
 
 from simulator.diagnostics.finding import Finding, Status
-from simulator.diagnostics.isolation import PROBE_SECONDS, Log, run_isolated
+from simulator.diagnostics.isolation import PROBE_SECONDS, Log, Supervisor
 from simulator.diagnostics.probes import JOB_PROBES, LOCAL_PROBES
 from simulator.distributed.launch import Launch
 
@@ -23,29 +24,26 @@ CAPABILITIES = {
 def examine() -> Findings | None:
     """Run all probes. Every rank of a launch calls this, and all but the first get None."""
     launch = Launch.detect()
+    probes = (*LOCAL_PROBES, *JOB_PROBES)
     with tempfile.TemporaryFile(buffering=0) as file:
         log = Log(file)
-        if launch.rank != 0:
-            _follow(log, launch.rank)
-            return None
-        # Without a launcher, MPI can be started afresh in each child.
-        restartable = LOCAL_PROBES if launch.launcher else (*LOCAL_PROBES, *JOB_PROBES)
-        for probes in (LOCAL_PROBES, restartable):
-            while log.pending(probes):
-                run_isolated(probes, log)
-        if log.pending(JOB_PROBES) and not run_isolated(JOB_PROBES, log):
-            for probe in log.pending(JOB_PROBES):
-                log.add(probe.name, Finding(Status.SKIPPED, "not reached: the ranks were lost"))
-        return log.read()
-
-
-def _follow(log: Log, rank: int) -> None:
-    if not run_isolated(JOB_PROBES, log, head_start=2 * PROBE_SECONDS):
-        *_, (name, finding) = log.read().items()
-        cause = finding.detail.partition("\n")[0]
-        print(f"rank {rank}, {name}: {cause}", file=sys.stderr, flush=True)
+        supervisor = Supervisor(log)
+        while supervisor.run(LOCAL_PROBES):
+            pass
+        # Only without a launcher can MPI be started afresh in another child.
+        while (fatal := supervisor.run(JOB_PROBES, talks_to_launcher=True)) and not launch.launcher:
+            pass
+        for probe in log.pending(probes):
+            log.add(probe.name, Finding(Status.SKIPPED, "not reached"))
+        findings = log.read()
+    if launch.rank == 0:
+        return findings
+    if fatal or supervisor.terminated:
+        if fatal and findings[fatal].data["exit_status"] != -signal.SIGKILL:
+            print(f"rank {launch.rank}, {fatal}: {findings[fatal].detail}", file=sys.stderr)
         # Leaving now would have the launcher end the first rank before it has reported.
         time.sleep(PROBE_SECONDS + 5)
+    return None
 
 
 def obstacle(findings: Findings, capability: str) -> str | None:
