@@ -52,9 +52,8 @@ enable_language(CUDA)
 
 add_extension(_cuda SOURCES cpp/cuda/*.cpp cpp/cuda/*.cu cpp/bindings/cuda*.cpp)
 target_link_libraries(_cuda PRIVATE plan)
-# CUDA_STANDARD knows 20 only from CMake 3.25.2 on.
 target_compile_options(
-  _cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;--threads=0>")
+  _cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--threads=0>")
 # With a static runtime the module imports where there is no toolkit and no driver.
 set_target_properties(_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 # Its build check imports _core first.

@@ -137,7 +137,7 @@ def cuda_majors(distributions: Sequence[str]) -> set[int]:
 def _installed(pattern: str) -> dict[str, str]:
     found = {}
     for distribution in metadata.distributions():
-        name = distribution.metadata.get("Name", "").lower().replace("_", "-")
+        name = (distribution.name or "").lower().replace("_", "-")
         if re.fullmatch(pattern, name):
             found[name] = distribution.version
     return dict(sorted(found.items()))

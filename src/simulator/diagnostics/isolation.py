@@ -68,8 +68,8 @@ class Supervisor:
             return None
         descriptor = self._log.file.fileno()
         os.set_inheritable(descriptor, True)
-        line = _line_to_launcher() if talks_to_launcher else contextlib.nullcontext({})
-        with tempfile.TemporaryFile() as output, line as variables:
+        launcher = os.environ.get("PMI_FD") if talks_to_launcher else None
+        with tempfile.TemporaryFile() as output, _line_to_launcher(launcher) as variables:
             self._child = subprocess.Popen(
                 [sys.executable, "-m", "simulator.diagnostics.probes", str(descriptor), *names],
                 stdin=subprocess.DEVNULL,
@@ -96,15 +96,15 @@ class Supervisor:
 
 
 @contextlib.contextmanager
-def _line_to_launcher() -> Iterator[dict[str, str]]:
+def _line_to_launcher(descriptor: str | None) -> Iterator[dict[str, str]]:
     """The variables by which the child talks to a PMI launcher, but cannot ask it to abort.
 
     MPICH's mpirun would answer that with SIGKILL for all ranks, and print nothing.
     """
-    if "PMI_FD" not in os.environ:
+    if descriptor is None:
         yield {}
         return
-    launcher = int(os.environ["PMI_FD"])
+    launcher = int(descriptor)
     ours, childs = socket.socketpair()
 
     def relay(source: int, target: int) -> None:
