@@ -72,9 +72,12 @@ Factor in_block(Factor factor, const Op& op, const Pass& pass, const Step& step,
 
 }  // namespace
 
+bool is_variable(const Pass& pass, const Step& step) {
+  return std::ranges::any_of(step.ops, [&](int op) { return pass.program->ops[op].variable; });
+}
+
 bool is_tapped(const Pass& pass, const Step& step) {
-  return pass.paired &&
-         std::ranges::any_of(step.ops, [&](int op) { return pass.program->ops[op].variable; });
+  return pass.paired && is_variable(pass, step);
 }
 
 int tapped_steps(const Pass& pass) {

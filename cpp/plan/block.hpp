@@ -43,6 +43,9 @@ class BlockMatrix {
   Matrix entries_;
 };
 
+// Whether the step depends on the angles of a run.
+bool is_variable(const Pass& pass, const Step& step);
+
 // Whether a step of a paired pass is preceded by its cross matrix: the sum, over all groups, of
 // state[row] conj(co-state[column]). It is stored as kCrossSize rows of real parts, then as many of
 // imaginary parts. Rows past the block's own may come from any other bits, and are traced out.

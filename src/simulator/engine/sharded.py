@@ -30,10 +30,6 @@ class Work:
         self.exchanges += 1
         self.bytes_sent += shard_bytes - (shard_bytes >> traded_bits)
 
-    def add_exchange(self, shard_bytes: int, traded_bits: int) -> None:
-        self.exchanges += 1
-        self.bytes_sent += shard_bytes - (shard_bytes >> traded_bits)
-
 
 class ShardedState:
     """Qubit q is bit `positions[q]` of the index, whose bits from `local_bits` up are the rank.

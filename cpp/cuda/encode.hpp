@@ -1,0 +1,19 @@
+// Turns a pass into a PassCode and its tables.
+#pragma once
+
+#include "cuda/pass_code.hpp"
+#include "plan/operands.hpp"
+
+namespace simulator::cuda {
+
+using Bytes = std::vector<char>;
+
+// Everything but the steps and their tables.
+template <class Real>
+PassCode encode_traffic(const Pass& pass, const Operands& operands);
+
+// Fills in the steps that do, or do not, depend on the angles, and appends their tables.
+template <class Real>
+void encode_steps(const Pass& pass, Values values, bool per_state, PassCode& code, Bytes& tables);
+
+}  // namespace simulator::cuda

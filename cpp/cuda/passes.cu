@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "cuda/block.cuh"
+#include "cuda/check.cuh"
+#include "cuda/cross.cuh"
+#include "cuda/passes.hpp"
+#include "cuda/sweeps.cuh"
+
+namespace simulator::cuda {
+namespace {
+
+constexpr int kTilesPerMultiprocessor = 3;
+
+constexpr std::size_t kRingBytes = 4 << 20;
+// A batch whose tables are larger than this takes several launches.
+constexpr std::size_t kMaxLaunchBytes = 32 << 20;
+
+template <class Real, bool Tensor>
+__global__ void __launch_bounds__(kThreads, kTilesPerMultiprocessor)
+    run_tiles(const __grid_constant__ PassCode code) {
+  const Mask index = tile_index(code);
+  load_tile<Real>(code, index);
+  for (int i = 0; i < code.step_count; ++i) {
+    const StepCode& step = code.steps[i];
+    if ((index & step.outer_control_mask) != step.outer_control_value) continue;
+    const char* table = code.tables + std::size_t(step.table) * kUnitBytes;
+    if (step.per_state) table += code.shared_bytes + state_number(code) * code.bytes_per_state;
+    switch (step.opcode) {
+      case Opcode::kFullBlock:
+        apply_block<Real, true, Tensor>(step, table, index);
+        break;
+      case Opcode::kHalfBlock:
+        apply_block<Real, false, Tensor>(step, table, index);
+        break;
+      case Opcode::kPhase:
+        apply_phases<Real>(step, table, index);
+        break;
+      case Opcode::kPermutation:
+        apply_permutation<Real>(step, table, index);
+        break;
+      case Opcode::kLookup:
+        apply_lookup<Real>(step, table, index);
+        break;
+      case Opcode::kCross:
+        add_cross<Real, Tensor>(code, step);
+        break;
+    }
+  }
+  store_tile<Real>(code, index);
+}
+
+template <class Real>
+auto kernel_for(bool tensor_cores) {
+  return tensor_cores ? run_tiles<Real, true> : run_tiles<Real, false>;
+}
+
+}  // namespace
+
+Launcher::Launcher(int device, bool tensor_cores) : device_(device) {
+  check(cudaSetDevice(device), "choosing the GPU");
+  // What counts is the architecture that the code was compiled for, which may be an older one.
+  cudaFuncAttributes attributes;
+  check(cudaFuncGetAttributes(&attributes, kernel_for<double>(true)), "loading the tile kernel");
+  tensor_cores_ = tensor_cores && attributes.ptxVersion >= 80;
+  for (auto kernel : {kernel_for<float>(tensor_cores_), kernel_for<double>(tensor_cores_)}) {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kTileBytes),
+          "reserving shared memory for a tile");
+  }
+}
+
+Launcher::~Launcher() {
+  cudaFree(on_device_);
+  cudaFreeHost(ring_);
+}
+
+void Launcher::run(const Pass& pass, const Operands& operands) {
+  check(cudaSetDevice(device_), "choosing the GPU");
+  operands.single ? run_as<float>(pass, operands) : run_as<double>(pass, operands);
+}
+
+template <class Real>
+void Launcher::run_as(const Pass& pass, const Operands& operands) {
+  PassCode code = encode_traffic<Real>(pass, operands);
+  Bytes tables, own;
+  encode_steps<Real>(pass, operands.values[0], false, code, tables);
+  code.shared_bytes = tables.size();
+  const bool alike = operands.values.rows == 1;
+  for (std::size_t first = 0, end = 0; first < operands.batch; first = end) {
+    tables.resize(code.shared_bytes);
+    do {
+      own.clear();
+      encode_steps<Real>(pass, operands.values[end], true, code, own);
+      tables.insert(tables.end(), own.begin(), own.end());
+      end = alike ? operands.batch : end + 1;
+    } while (end < operands.batch && tables.size() + own.size() <= kMaxLaunchBytes);
+    code.bytes_per_state = alike ? 0 : own.size();
+    code.tables = upload(tables);
+    const auto kernel = kernel_for<Real>(tensor_cores_);
+    kernel<<<(end - first) << code.tile_count_bits, kThreads, kTileBytes>>>(code);
+    check_launch("running a pass");
+    code.state += (end - first) * sizeof(Amplitude<Real>) << pass.local_bits;
+    code.crosses += (end - first) * code.replicas * code.cross_count * kCrossReals;
+  }
+}
+
+const char* Launcher::upload(const Bytes& tables) {
+  if (tables.empty()) return nullptr;
+  if (used_ + tables.size() > capacity_) {
+    check(cudaStreamSynchronize(nullptr), "running a pass");
+    used_ = 0;
+  }
+  if (tables.size() > capacity_) {
+    cudaFree(std::exchange(on_device_, nullptr));
+    cudaFreeHost(std::exchange(ring_, nullptr));
+    capacity_ = 0;
+    const std::size_t wanted = std::max(tables.size(), kRingBytes);
+    check(cudaMalloc(&on_device_, wanted), "allocating a pass's tables");
+    check(cudaMallocHost(&ring_, wanted), "allocating a pass's tables");
+    capacity_ = wanted;
+  }
+  const void* staged = std::memcpy(ring_ + used_, tables.data(), tables.size());
+  used_ += tables.size();
+  check(cudaMemcpyAsync(on_device_, staged, tables.size(), cudaMemcpyHostToDevice),
+        "copying a pass's tables");
+  return on_device_;
+}
+
+}  // namespace simulator::cuda

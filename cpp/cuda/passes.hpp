@@ -1,0 +1,34 @@
+// Runs passes on a GPU, in order on its default stream.
+#pragma once
+
+#include "cuda/encode.hpp"
+
+namespace simulator::cuda {
+
+class Launcher {
+ public:
+  // The tensor cores are used only if asked for and if the GPU has suitable ones.
+  Launcher(int device, bool tensor_cores);
+  Launcher(const Launcher&) = delete;
+  ~Launcher();
+
+  bool tensor_cores() const { return tensor_cores_; }
+
+  // Returns once the pass is queued.
+  void run(const Pass& pass, const Operands& operands);
+
+ private:
+  template <class Real>
+  void run_as(const Pass& pass, const Operands& operands);
+  const char* upload(const Bytes& tables);
+
+  int device_;
+  bool tensor_cores_;
+  // Tables wait in a ring of pinned memory. The stream's order lets them share one place on the
+  // GPU.
+  char* ring_ = nullptr;
+  char* on_device_ = nullptr;
+  std::size_t capacity_ = 0, used_ = 0;
+};
+
+}  // namespace simulator::cuda

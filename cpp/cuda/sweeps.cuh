@@ -1,0 +1,145 @@
+// The steps that take amplitudes one by one. A thread has every 128th place of the tile.
+#pragma once
+
+#include "cuda/tile.cuh"
+
+namespace simulator::cuda {
+
+template <class Real>
+constexpr int kSweepBits = kTileBits<Real> - kThreadBits;
+
+// Amplitudes that a thread has in flight at once.
+constexpr int kSweepChunkBits = 3, kSweepChunk = 1 << kSweepChunkBits;
+
+constexpr unsigned kAllLanes = ~0u;
+
+__device__ inline Amplitude<double> unit_at(std::uint64_t turns) {
+  Amplitude<double> unit;
+  sincospi(std::int64_t(turns) * 0x1p-63, &unit.im, &unit.re);
+  return unit;
+}
+
+__device__ inline Amplitude<float> unit_at(std::uint32_t turns) {
+  Amplitude<float> unit;
+  sincospif(std::int32_t(turns) * 0x1p-31f, &unit.im, &unit.re);
+  return unit;
+}
+
+// Multiplies in the terms that reach outside the tile. The warp's lanes share the work.
+template <class Real>
+__device__ void add_outer_terms(const OuterTerm* terms, int rounds, Mask index, unsigned thread,
+                                Amplitude<Real>& first, Amplitude<Real>* of_bit) {
+  using Turns = std::conditional_t<sizeof(Real) == 8, std::uint64_t, std::uint32_t>;
+  const unsigned lane = thread % kWarpSize;
+  std::uint64_t exact = 0;
+  for (int round = 0; round < rounds; ++round) {
+    const OuterTerm term = read_only(terms + round * kWarpSize + lane);
+    exact += subset(term.index_bits, index) ? term.turns : 0;
+  }
+  const Turns own = exact >> (64 - 8 * sizeof(Turns));
+
+  constexpr int kLaneBits = 5;
+  const bool whole_warp = lane >= kTileBits<Real> || (lane >= kLaneBits && thread >> lane & 1);
+  Turns turns = whole_warp ? own : 0;
+#pragma unroll
+  for (int i = 0; i < kLaneBits; ++i) turns += __shfl_xor_sync(kAllLanes, turns, 1 << i);
+#pragma unroll
+  for (int i = 0; i < kLaneBits; ++i) turns += (lane >> i & 1) * __shfl_sync(kAllLanes, own, i);
+  first = first * unit_at(turns);
+
+  const Amplitude<Real> unit = unit_at(own);
+#pragma unroll
+  for (int i = 0; i < kSweepBits<Real>; ++i) {
+    of_bit[i] = of_bit[i] * Amplitude<Real>{__shfl_sync(kAllLanes, unit.re, kThreadBits + i),
+                                            __shfl_sync(kAllLanes, unit.im, kThreadBits + i)};
+  }
+}
+
+// `factor` is the thread's own for the loop bits in `Loop`. The lowest `Bits` are still open.
+template <int Bits, unsigned Loop, class Real, class Visit>
+__device__ void for_each_product(Amplitude<Real> factor, const Amplitude<Real>* of_bit,
+                                 Visit visit) {
+  if constexpr (Bits == 0) {
+    visit(Loop, factor);
+  } else {
+    for_each_product<Bits - 1, Loop>(factor, of_bit, visit);
+    for_each_product<Bits - 1, Loop | 1 << (Bits - 1)>(factor * of_bit[Bits - 1], of_bit, visit);
+  }
+}
+
+template <class Real>
+__device__ void apply_phases(const StepCode& step, const char* table, Mask index) {
+  constexpr int kBits = kSweepBits<Real>;
+  const unsigned thread = thread_number(), base = address_of<Real>(thread);
+  const auto* factors = reinterpret_cast<const Amplitude<Real>*>(table);
+  const Amplitude<Real>* among_loop = factors + (1 + kBits) * kThreads;
+  Amplitude<Real> first = read_only(factors + thread), of_bit[kBits];
+#pragma unroll
+  for (int i = 0; i < kBits; ++i) of_bit[i] = read_only(factors + (1 + i) * kThreads + thread);
+  if (step.rounds) {
+    const auto* terms = reinterpret_cast<const OuterTerm*>(among_loop + (1 << kBits));
+    add_outer_terms(terms, step.rounds, index, thread, first, of_bit);
+  }
+  const auto amplitude = [&](unsigned loop) -> Amplitude<Real>& {
+    return in_tile<Amplitude<Real>>(base ^ address_of<Real>(loop * kThreads));
+  };
+  await_tile();
+  Amplitude<Real> chunk[kSweepChunk];
+  for_each_product<kBits, 0>(first, of_bit, [&](unsigned loop, Amplitude<Real> factor) {
+    if (loop % kSweepChunk == 0) {
+#pragma unroll
+      for (int i = 0; i < kSweepChunk; ++i) chunk[i] = amplitude(loop + i);
+    }
+    amplitude(loop) = chunk[loop % kSweepChunk] * (factor * read_only(among_loop + loop));
+  });
+}
+
+// The whole tile passes through the registers.
+template <class Real>
+__device__ void apply_permutation(const StepCode& step, const char* table, Mask index) {
+  constexpr int kOwn = 1 << kSweepBits<Real>, kChunks = kOwn / kSweepChunk;
+  struct alignas(kUnitBytes) Sources {
+    std::uint32_t pairs[kSweepChunk / 2];
+  };
+  const unsigned thread = thread_number();
+  const auto* chunks =
+      reinterpret_cast<const Sources*>(table) + variant_of(step, index) * kChunks * kThreads;
+  Sources sources[kChunks];
+#pragma unroll
+  for (int i = 0; i < kChunks; ++i) sources[i] = read_only(chunks + i * kThreads + thread);
+  await_tile();
+  Amplitude<Real> held[kOwn];
+#pragma unroll
+  for (int i = 0; i < kOwn; ++i) {
+    const unsigned pair = sources[i / kSweepChunk].pairs[i % kSweepChunk / 2];
+    held[i] = in_tile<Amplitude<Real>>(i % 2 ? pair >> 16 : pair & 0xffff);
+  }
+  __syncthreads();
+  const unsigned base = address_of<Real>(thread_number());
+#pragma unroll
+  for (int i = 0; i < kOwn; ++i) {
+    in_tile<Amplitude<Real>>(base ^ address_of<Real>(i * kThreads)) = held[i];
+  }
+}
+
+template <class Real>
+__device__ void apply_lookup(const StepCode& step, const char* table, Mask index) {
+  const auto& keys = *reinterpret_cast<const LookupKeys*>(table);
+  const auto* diagonal = reinterpret_cast<const Amplitude<Real>*>(&keys + 1);
+  const unsigned thread = thread_number();
+  const unsigned first = __ballot_sync(kAllLanes, index >> keys.index_bit[thread % kWarpSize] & 1) ^
+                         along<kThreadBits>(keys.of_axis, thread);
+  unsigned of_bit[kSweepBits<Real>];
+#pragma unroll
+  for (int i = 0; i < kSweepBits<Real>; ++i) of_bit[i] = keys.of_axis[kThreadBits + i];
+  await_tile();
+#pragma unroll 4
+  for (unsigned loop = 0; loop < 1 << kSweepBits<Real>; ++loop) {
+    const unsigned offset = (thread + loop * kThreads) * sizeof(Amplitude<Real>);
+    if ((offset & step.control_mask) != step.control_value) continue;
+    auto& amplitude = in_tile<Amplitude<Real>>(swizzle(offset));
+    amplitude = amplitude * read_only(diagonal + (first ^ along<kSweepBits<Real>>(of_bit, loop)));
+  }
+}
+
+}  // namespace simulator::cuda

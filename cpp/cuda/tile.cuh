@@ -1,0 +1,157 @@
+// A thread block's tile, and its way to and from global memory.
+#pragma once
+
+#include "cuda/pass_code.hpp"
+
+namespace simulator::cuda {
+
+template <class Real>
+struct alignas(2 * sizeof(Real)) Amplitude {
+  Real re, im;
+
+  __device__ Amplitude operator*(Amplitude other) const {
+    return {re * other.re - im * other.im, re * other.im + im * other.re};
+  }
+};
+
+// Aligned so that the tile's own address leaves the banks as the swizzle has them.
+extern __shared__ __align__(128) char tile_memory[];
+
+template <class T>
+__device__ T& in_tile(unsigned address) {
+  return *reinterpret_cast<T*>(tile_memory + address);
+}
+
+// Tables never change while a kernel runs.
+template <class T>
+__device__ T read_only(const T* pointer) {
+  using Bits = std::conditional_t<sizeof(T) == 16, uint4, uint2>;
+  const Bits bits = __ldg(reinterpret_cast<const Bits*>(pointer));
+  T value;
+  memcpy(&value, &bits, sizeof(T));
+  return value;
+}
+
+// The XOR of the axes of the set bits of `number`.
+template <int Bits, class Axis>
+__device__ unsigned along(const Axis* axes, unsigned number) {
+  unsigned address = 0;
+#pragma unroll
+  for (int i = 0; i < Bits; ++i) address ^= number >> i & 1 ? axes[i] : 0;
+  return address;
+}
+
+template <int Bits>
+__device__ std::int64_t strides_of(const std::int64_t* strides, unsigned number) {
+  std::int64_t offset = 0;
+#pragma unroll
+  for (int i = 0; i < Bits; ++i) offset += number >> i & 1 ? strides[i] : 0;
+  return offset;
+}
+
+// Read afresh each time. Otherwise the compiler keeps what it has derived from the thread's number
+// in registers for the whole kernel, and spills.
+__device__ inline unsigned thread_number() {
+  unsigned number;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(number));
+  return number;
+}
+
+__device__ inline unsigned state_number(const PassCode& code) {
+  return blockIdx.x >> code.tile_count_bits;
+}
+
+// The index bits outside the tile.
+__device__ inline Mask tile_index(const PassCode& code) {
+  Mask index = code.common_bits;
+  for (int i = 0; i < code.run_count; ++i) {
+    index |= Mask(blockIdx.x & code.runs[i].mask) << code.runs[i].shift;
+  }
+  return index;
+}
+
+// A step fetches its tables first, and calls this just before it touches the tile.
+__device__ inline void await_tile() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+  __syncthreads();
+}
+
+// Copies the first `bytes` of a unit, and zeroes the rest.
+__device__ inline void start_copy(unsigned address, const char* source, int bytes) {
+#if __CUDA_ARCH__ >= 800
+  const unsigned target = __cvta_generic_to_shared(tile_memory + address);
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
+               "r"(bytes));
+#else
+  uint4 unit = bytes ? *reinterpret_cast<const uint4*>(source) : uint4{};
+  if (bytes < kUnitBytes) unit.z = unit.w = 0;
+  in_tile<uint4>(address) = unit;
+#endif
+}
+
+constexpr int kUnitLoopBits = kUnitBits - kThreadBits;
+
+template <class Real>
+__device__ char* first_unit(const PassCode& code, Mask index, unsigned thread) {
+  const Mask first =
+      Mask(state_number(code)) << code.local_bits | (index & low_bits(code.local_bits));
+  return code.state + first * sizeof(Amplitude<Real>) +
+         strides_of<kThreadBits>(code.strides, thread);
+}
+
+template <class Real>
+__device__ void load_tile(const PassCode& code, Mask index) {
+  const unsigned thread = thread_number(), address = swizzle(thread * kUnitBytes);
+  const char* source = first_unit<Real>(code, index, thread);
+  const int bytes = thread & ~code.live_units ? 0 : code.live_bytes;
+#pragma unroll
+  for (unsigned i = 0; i < 1 << kUnitLoopBits; ++i) {
+    start_copy(address ^ swizzle(i * kThreads * kUnitBytes),
+               source + strides_of<kUnitLoopBits>(code.strides + kThreadBits, i),
+               i * kThreads & ~code.live_units ? 0 : bytes);
+  }
+  if (code.seeds) {
+    await_tile();
+    if (thread == 0) in_tile<Real>(0) = 1;
+  }
+}
+
+template <class Real>
+__device__ void store_tile(const PassCode& code, Mask index) {
+  constexpr int kInUnit = kUnitBytes / sizeof(Amplitude<Real>);
+  struct alignas(kUnitBytes) Unit {
+    Amplitude<Real> amplitudes[kInUnit];
+  };
+  const std::uint16_t* axes = code.stored_axes + (kInUnit - 1);
+  const unsigned thread = thread_number(), first = along<kThreadBits>(axes, thread);
+  char* target = first_unit<Real>(code, index, thread);
+  await_tile();
+  if (thread & ~code.used_units) return;
+#pragma unroll
+  for (unsigned i = 0; i < 1 << kUnitLoopBits; ++i) {
+    const unsigned address = first ^ along<kUnitLoopBits>(axes + kThreadBits, i);
+    Unit unit;
+#pragma unroll
+    for (int j = 0; j < kInUnit; ++j) {
+      unit.amplitudes[j] = in_tile<Amplitude<Real>>(address ^ j * code.stored_axes[0]);
+    }
+    if (i * kThreads & ~code.used_units) continue;
+    *reinterpret_cast<Unit*>(target + strides_of<kUnitLoopBits>(code.strides + kThreadBits, i)) =
+        unit;
+  }
+}
+
+__device__ inline unsigned variant_of(const StepCode& step, Mask index) {
+  unsigned variant = 0;
+#pragma unroll
+  for (int i = 0; i < kMaxSelectors; ++i) variant |= unsigned(index >> step.selectors[i] & 1) << i;
+  return variant;
+}
+
+__device__ inline bool meets_controls(const StepCode& step, unsigned address) {
+  return (swizzle(address) & step.control_mask) == step.control_value;
+}
+
+}  // namespace simulator::cuda
