@@ -110,7 +110,11 @@ def test_each_shot_keeps_its_outcomes_with_its_final_sample(backend_name):
         qml.H("b"), qml.H(0)
         first, second = qml.measure("b", reset=True), qml.measure(0)
         qml.cond(first, qml.X)(1)
-        return qml.sample([first, second]), qml.sample(wires=[1, 0, "b"]), qml.counts(first + second)
+        return (
+            qml.sample([first, second]),
+            qml.sample(wires=[1, 0, "b"]),
+            qml.counts(first + second),
+        )
 
     for outcomes, finals, sums in circuit():
         assert_close(outcomes, finals[:, :2], 0)

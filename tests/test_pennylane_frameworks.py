@@ -22,6 +22,7 @@ FEATURES = np.linspace(0.2, 2, 6).reshape(3, 2)
 def jax():
     jax = pytest.importorskip("jax")
     jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     return jax
 
 
@@ -39,6 +40,12 @@ def model(weights, features):
     qml.AngleEmbedding(features, ["b", 1], "Y")
     entangle(weights)
     return qml.expval(qml.Z(1))
+
+
+def embedded(weights, features):
+    qml.AmplitudeEmbedding(features, ["b"], normalize=True)
+    entangle(weights)
+    return qml.expval(qml.Y(1))
 
 
 def two_readouts(weights):
@@ -84,7 +91,8 @@ def test_jax_vmap_can_be_nested(backend_name, jax):
     assert_close(table, np.array([qml.QNode(model, oracle())(row, FEATURES) for row in weights]))
 
 
-def test_jax_jit_takes_a_state_as_data(backend_name, jax):
+@pytest.mark.parametrize("device_vjp", [False, True])
+def test_jax_jit_takes_a_state_as_data(backend_name, jax, device_vjp):
     data = unitary(2)[0]
 
     def circuit(weights, amplitudes=data):
@@ -92,9 +100,15 @@ def test_jax_jit_takes_a_state_as_data(backend_name, jax):
         entangle(weights)
         return qml.expval(qml.Z(1))
 
-    loss = loss_of(qml.QNode(circuit, device(backend_name)))
+    loss = loss_of(qml.QNode(circuit, device(backend_name), device_vjp=device_vjp))
     found = jax.jit(jax.grad(loss))(WEIGHTS, data)
     assert_close(found, expected_gradient(circuit, WEIGHTS))
+
+
+def test_jax_differentiates_by_a_batch_of_states(backend_name, jax):
+    loss = loss_of(qml.QNode(embedded, device(backend_name)))
+    found = jax.jit(jax.grad(loss, (0, 1)))(WEIGHTS, FEATURES)
+    assert_close(found, expected_gradient(embedded, WEIGHTS, FEATURES))
 
 
 def test_jax_jit_returns_states_and_samples(backend_name, jax):
@@ -116,12 +130,13 @@ def test_torch_gradients_of_a_random_circuit_match(backend_name, torch):
     assert_close(tensor.grad, expected_gradient(circuit, angles))
 
 
-def test_torch_differentiates_by_a_batch_of_inputs_in_one_tape(backend_name, torch):
+@pytest.mark.parametrize("circuit", [model, embedded])
+def test_torch_differentiates_by_a_batch_of_inputs_in_one_tape(backend_name, torch, circuit):
     dev = device(backend_name)
     weights, features = (torch.tensor(x, requires_grad=True) for x in (WEIGHTS, FEATURES))
     with qml.Tracker(dev) as tracker:
-        loss_of(qml.QNode(model, dev))(weights, features).backward()
-    assert_close((weights.grad, features.grad), expected_gradient(model, WEIGHTS, FEATURES))
+        loss_of(qml.QNode(circuit, dev))(weights, features).backward()
+    assert_close((weights.grad, features.grad), expected_gradient(circuit, WEIGHTS, FEATURES))
     assert tracker.totals["vjps"] == 1
 
 

@@ -129,6 +129,29 @@ def trainable_embedding(x):
     return qml.probs([1])
 
 
+def padded_uniform_embedding(x):
+    qml.AmplitudeEmbedding(x[:3] - ANGLES[:3] + 1, [1, "b"], pad_with=0, normalize=True)
+    qml.QubitUnitary(unitary(3), ["b", 0, 1])
+    return qml.probs([1]), qml.expval(qml.Projector(unitary(4)[0], WIRES[:4]))
+
+
+def complex_state_alone(x):
+    qml.StatePrep(qml.math.exp(1j * x) * np.array([0.1, 0.7, 0.5, 0.5]), [1, "b"])
+    return qml.expval(qml.Y(1) @ qml.X("b"))
+
+
+def batch_of_states(x):
+    qml.AmplitudeEmbedding(qml.math.stack([x, x**2, x + 1]), [1, "b"], normalize=True)
+    qml.CRY(x[0], ["b", 1])
+    return qml.expval(qml.X(1))
+
+
+def trainable_diagonal(x):
+    dense_state()
+    qml.DiagonalQubitUnitary(qml.math.exp(1j * x), [1, "b"])
+    return qml.expval(qml.X(1) + qml.Y("b"))
+
+
 def trainable_coefficients(x):
     ansatz(x)
     return qml.expval(qml.Hamiltonian(x[:2] ** 2, [qml.X("b") @ qml.Z(1), qml.Y(3)]))
@@ -154,6 +177,7 @@ def with_snapshot(x):
     [
         *(fixed_unitaries, adjoint_rx, rot_and_inverse, prepared_then_crx, basis_state_then_crx),
         *(all_angles_zero, uccsd, trainable_embedding, trainable_coefficients, wide_observables),
+        *(padded_uniform_embedding, complex_state_alone, batch_of_states, trainable_diagonal),
         with_snapshot,
     ],
 )
@@ -260,12 +284,16 @@ def test_a_circuit_that_cannot_be_undone_runs_but_has_no_gradient(backend_name, 
         qml.grad(circuit)(qml.numpy.array(0.4))
 
 
-def test_a_trainable_matrix_is_refused_by_name(backend_name):
-    operations = [qml.RX(0.1, "b"), qml.QubitUnitary(unitary(1), "b")]
-    with pytest.raises(DeviceError, match="QubitUnitary is trainable"):
-        device(backend_name).compute_derivatives(
-            qml.tape.QuantumScript(operations, [qml.expval(qml.Z("b"))])
-        )
+@pytest.mark.parametrize("name", ["QubitUnitary", "Hermitian"])
+def test_a_trainable_matrix_is_refused_by_name(backend_name, name):
+    @qml.qnode(device(backend_name))
+    def circuit(matrix):
+        op = getattr(qml, name)(matrix, "b")
+        return qml.expval(op if name == "Hermitian" else qml.Z("b"))
+
+    assert circuit(qml.numpy.eye(2)) == 1
+    with pytest.raises(DeviceError, match=f"{name} is trainable"):
+        qml.grad(circuit)(qml.numpy.eye(2))
 
 
 def test_gradients_taken_out_of_order_use_their_own_states(backend_name):

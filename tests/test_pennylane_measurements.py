@@ -145,7 +145,12 @@ def test_samples_follow_the_order_of_their_wires(backend_name):
     @qml.qnode(device(backend_name), shots=5)
     def circuit():
         qml.X("b"), qml.X(0)
-        return qml.sample(), qml.sample(wires=[0, 1, "b"]), qml.sample(qml.Z(0)), qml.counts(wires=[1, 0])
+        return (
+            qml.sample(),
+            qml.sample(wires=[0, 1, "b"]),
+            qml.sample(qml.Z(0)),
+            qml.counts(wires=[1, 0]),
+        )
 
     everything, some, signs, counts = circuit()
     assert everything.tolist() == [[1, 0, 0, 1, 0, 0, 0]] * 5
@@ -161,7 +166,9 @@ def test_sampled_probabilities_scatter_around_the_exact_ones(backend_name):
 
 
 def test_commuting_measurements_share_their_shots(backend_name):
-    circuit = in_dense_state(lambda: (qml.sample(wires=[1, "b"]), qml.sample(qml.Z(1) @ qml.Z("b"))))
+    circuit = in_dense_state(
+        lambda: (qml.sample(wires=[1, "b"]), qml.sample(qml.Z(1) @ qml.Z("b")))
+    )
     bits, signs = qml.QNode(circuit, device(backend_name), shots=100)()
     assert signs.tolist() == ((-1) ** bits.sum(axis=1)).tolist()
 
@@ -183,7 +190,12 @@ def test_counts_can_list_the_outcomes_that_never_came(backend_name):
 def test_a_shot_vector_has_the_shapes_of_default_qubit(backend_name, angle):
     def circuit():
         qml.RX(angle, "b")
-        return qml.expval(qml.Z("b")), qml.sample(wires=["b"]), qml.probs([1, "b"]), qml.sample(qml.Z(1))
+        return (
+            qml.expval(qml.Z("b")),
+            qml.sample(wires=["b"]),
+            qml.probs([1, "b"]),
+            qml.sample(qml.Z(1)),
+        )
 
     assert_same_values(backend_name, circuit, shots=[1, (4, 2), 9])
 

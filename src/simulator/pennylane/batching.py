@@ -187,7 +187,7 @@ def batches(tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None) -> lis
                 if identity not in readouts:
                     readouts[identity] = _readout_signature(tape, script)
                 readout = readouts[identity]
-            key = (program, _prepared_bits(script), readout)
+            key = (program, len(script.values), _prepared_bits(script), readout)
             room = 1 if program.is_dynamic else min(_BATCH_ROWS, _BATCH_AMPLITUDES >> len(order))
             parameters = script.parameters(size)
             prepared = [None] * size if script.preparation is None else script.amplitudes(size)

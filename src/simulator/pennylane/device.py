@@ -186,8 +186,8 @@ class SimulatorQubit(Device):
         if circuit is None:
             return bool(config.derivative_order == 1)
         is_best = config.gradient_method == "best"
-        if is_best and preprocess.postselects(circuit):
-            # Parameter shifts would be silently wrong, so the device claims these, and refuses.
+        if is_best and preprocess.misleads_shifts(circuit, config.interface):
+            # The device claims these, so that they run, and refuses if a gradient is asked for.
             return True
         if is_best and self._has_tall_jacobian(config, circuit):
             return False

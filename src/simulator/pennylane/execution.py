@@ -71,7 +71,9 @@ class Runner:
             raise DeviceError(
                 f"ranks 0 and {odd[0]} were handed different circuits or parameters, but all "
                 f"{self.world.size} ranks simulate one circuit together. Give random weights and "
-                "data the same seed on every rank, or pass mpi=False to let each run its own."
+                "data the same seed on every rank, or pass mpi=False to let each run its own. "
+                "Under jax.jit, independent calls may also come in different orders: make them "
+                "one broadcast call, or loop with jax.lax.map."
             )
 
     def new_state(self, batch: Batch, widest: int) -> ShardedState:

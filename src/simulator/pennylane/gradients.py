@@ -25,6 +25,8 @@ from simulator.pennylane.bases import measured_bits
 from simulator.pennylane.batching import Batch, batch_size, is_array
 from simulator.pennylane.execution import Runner
 from simulator.pennylane.observables import Observable, joined
+from simulator.pennylane.program import Segment
+from simulator.pennylane.trainable_state import TrainableState
 
 Array = NDArray[np.float64]
 
@@ -51,19 +53,21 @@ def _require_differentiable(batch: Batch, tapes: Sequence[QuantumScript]) -> Non
             "the adjoint method cannot differentiate through mid-circuit measurements. Use "
             "diff_method='finite-diff', or 'parameter-shift' if nothing is postselected."
         )
+    known = set(batch.script.program.parameters)
+    if isinstance(batch.script.preparation, TrainableState):
+        known.update(range(len(batch.script.preparation.data)))
+    for tape in {tapes[row.tape] for row in batch.rows}:
+        if others := set(tape.trainable_params) - known:
+            raise DeviceError(
+                f"a parameter of {tape.par_info[min(others)]['op'].name} is trainable, but the "
+                "device cannot differentiate by it. Make it a constant, or build a matrix from "
+                "rotations or Pauli words. With JAX, write jit(grad(f)) for grad(jit(f))."
+            )
     if batch.tape.shots:
         raise DeviceError(f"the adjoint method cannot differentiate with shots. {_ADVICE}")
     for measurement in batch.tape.measurements:
         if not is_differentiable(measurement):
             raise DeviceError(f"the adjoint method cannot differentiate {measurement}. {_ADVICE}")
-    angles = set(batch.script.program.parameters)
-    for tape in {tapes[row.tape] for row in batch.rows}:
-        if others := set(tape.trainable_params) - angles:
-            raise DeviceError(
-                "the adjoint method differentiates the angles of gates, but a parameter of "
-                f"{tape.par_info[min(others)]['op'].name} is trainable. Make it a constant; or, "
-                "with JAX, write jit(grad(f)) for grad(jit(f))."
-            )
 
 
 class _Adjoint:
@@ -73,7 +77,17 @@ class _Adjoint:
         _require_differentiable(batch, tapes)
         self._runner, self._batch = runner, batch
         self._wiring = wiring = batch.script.program.wiring
-        self._first = min(p for row in batch.rows for p in tapes[row.tape].trainable_params[:1])
+        program, preparation = batch.script.program, batch.script.preparation
+        self._start = preparation if isinstance(preparation, TrainableState) else None
+        # The gates that a walk undoes.
+        self._tail = program.segments[0] if program.segments else Segment([])
+        if self._start is None:
+            trainable = (tapes[row.tape].trainable_params for row in batch.rows)
+            self._tail = self._tail.tail(min(min(places) for places in trainable if places))
+        if not self._tail.is_unitary:
+            raise DeviceError(
+                f"the adjoint method cannot undo a matrix that is not unitary. {_ADVICE}"
+            )
         self._readouts = [
             measured_bits(m, wiring) if m.obs is None else Observable.of(m.obs, wiring)
             for m in batch.tape.measurements
@@ -83,19 +97,16 @@ class _Adjoint:
 
     def product(self, cotangents: Sequence[Array]) -> Array:
         """From (rows, size) for each measurement, (rows, parameters)."""
-        slopes = np.zeros(self._batch.parameters.shape)
-        (whole,) = self._batch.script.program.segments
-        tail = whole.tail(self._first)
-        if not tail.is_unitary:
-            raise DeviceError(
-                f"the adjoint method cannot undo a matrix that is not unitary. {_ADVICE}"
-            )
+        slopes, tail = np.zeros(self._batch.parameters.shape), self._tail
         for walk in self._walks(cotangents):
             with closing(self._final_state()) as state, closing(state.like()) as costate:
                 walk.write(state, costate)
                 align(costate, state.positions)
                 angles = tail.angles(self._batch.parameters)
                 found = backpropagate(state, costate, tail.gates, angles)
+                if self._start is not None:
+                    by_amplitude = self._start.slopes(costate, self._wiring)
+                    slopes[:, : by_amplitude.shape[1]] += by_amplitude * walk.scales
             np.add.at(slopes.T, tail.columns, (found * tail.scales * walk.scales).T)
         return slopes
 

@@ -231,6 +231,10 @@ def takes_angles(op: Operator) -> bool:
     return _KINDS.get(type(_unwrap(op)[0])) in DIFFERENTIABLE
 
 
+def is_matrix(op: Operator) -> bool:
+    return type(_unwrap(op)[0]) is qml.QubitUnitary
+
+
 def is_runnable(op: Operator) -> bool:
     """Whether the operation should reach the device as it is, natively or as a matrix."""
     base = _unwrap(op)[0]

@@ -37,8 +37,15 @@ from pennylane.wires import Wires
 
 from simulator.pennylane.batching import is_array
 from simulator.pennylane.gradients import is_differentiable
-from simulator.pennylane.operations import NATIVE, decomposition, is_runnable, takes_angles
+from simulator.pennylane.operations import (
+    NATIVE,
+    decomposition,
+    is_matrix,
+    is_runnable,
+    takes_angles,
+)
 from simulator.pennylane.program import is_gate, loads_state
+from simulator.pennylane.trainable_state import TrainableState
 from simulator.pennylane.wiring import natural_order
 
 NAME = "simulator.qubit"
@@ -63,7 +70,7 @@ def _is_traced(value: Any, interface: Interface) -> bool:
 
 
 def _is_varied(op: Operator, interface: Interface) -> bool:
-    """Whether it is worth a long decomposition to have the derivatives by its parameters.
+    """Whether it is worth a longer tape to have the derivatives by its parameters.
 
     `jax.jit` traces all its arguments, such as the data that a StatePrep loads.
     """
@@ -110,17 +117,16 @@ def suits_adjoint(tape: QuantumScript, config: ExecutionConfig) -> bool:
     interface = config.interface
     if tape.shots or postselects(tape) or (measures_midway(tape) and not defers(config)):
         return False
-    observables = [m.obs for m in tape.measurements if m.obs is not None]
-    return (
-        all(map(is_differentiable, tape.measurements))
-        and not any(
-            _is_varied(leaf, interface)
-            for observable in observables
-            if observable.pauli_rep is None
-            for leaf in _leaves(observable)
-        )
-        and all(_reaches_angles(op, interface) for op in tape.operations)
+    return all(map(is_differentiable, tape.measurements)) and all(
+        _reaches_angles(op, interface) for op in tape.operations
     )
+
+
+def misleads_shifts(tape: QuantumScript, interface: Interface) -> bool:
+    """Whether PennyLane's parameter shifts would give a wrong gradient, and no error."""
+    observables = [m.obs for m in tape.measurements if m.obs is not None]
+    leaves = (leaf for op in observables if op.pauli_rep is None for leaf in _leaves(op))
+    return postselects(tape) or any(_is_varied(leaf, interface) for leaf in leaves)
 
 
 def _reaches_angles(op: Operator, interface: Interface) -> bool:
@@ -151,6 +157,9 @@ def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None)
     """Decompose what the device cannot run, and what the adjoint method could not differentiate."""
 
     def needs_angles(op: Operator) -> bool:
+        if config.use_device_jacobian_product:
+            # JAX asks for a product by all that it traces, whether it needs that or not.
+            return any(_is_traced(value, config.interface) for value in op.data)
         return config.gradient_method == "adjoint" and _is_varied(op, config.interface)
 
     def is_ready(op: Operator) -> bool:
@@ -158,15 +167,18 @@ def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None)
             return is_gate(op.base) and is_ready(op.base)
         if not is_gate(op):
             return isinstance(op, BasisStateProjector) or not isinstance(op, Projector)
-        if takes_angles(op):
+        # The gradient of a matrix's decomposition is wrong at the identity, so it is not taken.
+        if takes_angles(op) or is_matrix(op):
             return True
         return is_runnable(op) and not (op.data and needs_angles(op) and op.has_decomposition)
 
-    first = tape.operations[:1]
+    first = next(iter(tape.operations), None)
+    if isinstance(first, qml.StatePrep) and needs_angles(first):
+        tape = tape.copy(operations=[TrainableState.of(first), *tape.operations[1:]])
     (native,), _ = decompose(
         tape,
         is_ready,
-        skip_initial_state_prep=any(loads_state(op) and not needs_angles(op) for op in first),
+        skip_initial_state_prep=loads_state(first),
         decomposer=decomposition,
         device_wires=wires,
         target_gates=_TARGETS,
