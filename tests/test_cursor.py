@@ -144,7 +144,8 @@ def test_bad_inputs_are_named(inputs, message):
 
 
 def test_a_circuit_tells_its_size_before_it_runs():
-    text = "input float t; bit b; gate g a, d { h a; swap a, d; } b = measure q[0]; if (b) g q[0], q[1];"
+    text = """input float t; bit b; gate g a, d { h a; swap a, d; }
+        b = measure q[0]; if (b) g q[0], q[1];"""
     circuit = simulator.loads(HEAD + text)
     assert (circuit.qubits, circuit.registers, circuit.inputs) == (3, (("c", 3), ("b", 1)), ("t",))
     assert (circuit.gate_count, circuit.widest) == (5, 2)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 
 import simulator
 from reading import V2, V3, assert_refused, counts, only_key
+from simulator.frontends import library
 
 FORMS = Path(__file__).parent / "forms"
 EXPECTED = json.loads((FORMS / "expected.json").read_text())
@@ -69,6 +71,23 @@ def test_an_example_of_the_specification_runs_or_is_refused_truly(outside_circui
             simulator.load(path)
     else:
         assert set(counts(simulator.load(path))) <= expected
+
+
+# Shortened from what each tool writes for a measurement that steers a gate.
+FEED_FORWARD = {
+    "Cirq": V3 + "qubit[2] q; bit[1] m_a; x q[0]; m_a[0] = measure q[0]; if (m_a!=0) x q[1];"
+    "m_a[0] = measure q[1];",
+    "pytket": 'OPENQASM 2.0; include "hqslib1.inc"; qreg q[2]; creg c[1]; x q[0];'
+    "measure q[0] -> c[0]; if(c[0]==1) x q[1]; measure q[1] -> c[0];",
+    "older Qiskit": V3 + "bit[1] c; qubit[2] _all_qubits; let q = _all_qubits[0:1]; x q[0];"
+    "c[0] = measure q[0]; int switch_dummy; switch_dummy = c;"
+    "switch (switch_dummy) { case 1 { x q[1]; } } c[0] = measure q[1];",
+}
+
+
+@pytest.mark.parametrize("tool", FEED_FORWARD)
+def test_conditions_work_as_each_tool_writes_them(tool):
+    assert only_key(FEED_FORWARD[tool]) == "1"
 
 
 LINES = {
@@ -130,6 +149,16 @@ def test_a_missing_include_is_refused_at_its_line():
 def test_a_wrong_argument_is_named(function, argument, reason):
     with pytest.raises(simulator.InputError, match=reason):
         function(argument)
+
+
+def test_the_manual_has_a_working_example_and_lists_every_gate():
+    manual = (Path(__file__).parents[1] / "docs" / "openqasm.md").read_text()
+    (example,) = re.findall(r"```qasm\n(.*?)```", manual, re.S)
+    assert only_key(example, theta="pi") == "11 1"
+    names = {
+        re.sub(r"^(order|group)\d+", r"\g<1>2", n) for n in library.NAMES | library.DEFINITIONS
+    }
+    assert names <= set(re.findall(r"`(\w+)`", manual))
 
 
 def test_version_2_is_read_without_the_reference_parser():

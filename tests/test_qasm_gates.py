@@ -151,6 +151,8 @@ def test_modifiers_act_on_the_whole_gate_and_its_phase(call):
     qubits = len(MODIFIED[call]).bit_length() - 1
     names = ", ".join(f"w{qubit}" for qubit in range(qubits))
     declarations = V3 + PAIR + "".join(f"qubit w{qubit};" for qubit in range(qubits))
+    # Once a gate is known, its calls take the short cut. Those in a box go to the reference parser.
+    declarations += f"gate unused {names} {{ {call} {names}; }}"
     for program in ("{0} {1};", "box {{ {0} {1}; }}", "gate g {1} {{ {0} {1}; }} g {1};"):
         assert_acts_as(declarations + program.format(call, names), MODIFIED[call])
 

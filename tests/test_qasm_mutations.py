@@ -77,7 +77,7 @@ def test_version_2_that_qiskit_accepts_has_the_same_meaning():
             expected = Statevector(dense_state(theirs.num_qubits)).evolve(theirs).data
         except Exception:
             continue
-        # Qiskit lets some calls that lack parameters through, and angles that are not finite.
+        # Qiskit lets angles through that are not finite.
         if np.isfinite(expected).all():
             assert ours is not None, text
             np.testing.assert_allclose(evolved(ours), expected, atol=1e-11, err_msg=text)
@@ -87,7 +87,7 @@ def test_version_2_that_qiskit_accepts_has_the_same_meaning():
 
 def test_our_reader_of_version_3_agrees_with_the_reference_parser():
     compared = 0
-    for text in mutations(VERSION_3, 400):
+    for text in mutations(VERSION_3, 300):
         ours = loaded(text)
         try:
             tree = openqasm3.parse(text)

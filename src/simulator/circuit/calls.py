@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from simulator.circuit.gate_table import GATE_TYPES, Matrix
 from simulator.circuit.limits import MAX_POWER_QUBITS
@@ -82,9 +82,9 @@ class Definition:
 
 def rows(operands: Sequence[Operand]) -> Iterable[tuple[int, ...]]:
     """The qubits of each gate that a call stands for."""
+    if tuple not in map(type, operands):
+        return [cast(tuple[int, ...], tuple(operands))]
     count = repeats(operands)
-    if not operands:
-        return [()]
     return zip(*(q if isinstance(q, tuple) else (q,) * count for q in operands), strict=True)
 
 

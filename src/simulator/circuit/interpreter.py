@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from simulator.circuit import limits
 from simulator.circuit.calls import Call, check_distinct, repeats, spread
-from simulator.circuit.memory import ALLOCATION_STEPS, Code, Measured, Memory, NeedsOutcome
+from simulator.circuit.memory import ALLOCATION_STEPS, PUSH, Code, Measured, Memory, NeedsOutcome
 from simulator.circuit.mistakes import Mistake, check_limit, counted
 from simulator.circuit.program import (
     Block,
@@ -87,6 +87,8 @@ class Interpreter:
             self.memory.outcomes[bit.serial] = outcome
 
     def _known(self, code: Code) -> Any:
+        if len(code) == 1 and code[0][0] == PUSH:
+            return code[0][1]
         return self.memory.force(self.memory.evaluate(code))
 
     def _gather(self, item: Block | Call, weight: int, qubits: set[int]) -> int | None:

@@ -12,6 +12,7 @@ MAX_EXPRESSION_STEPS = 10_000
 MAX_QUBITS = 10_000
 MAX_BITS = 65_536
 MAX_VALUES = 1_000_000
+MAX_DIMENSIONS = 7
 MAX_INTEGER_BITS = 4_096
 
 MAX_GATES = 5_000_000
@@ -20,6 +21,6 @@ MAX_ITERATIONS = 1_000_000
 # Each of these costs a pass over the state.
 MAX_MEASURING_ITERATIONS = 10_000
 MAX_MEASUREMENTS = 200_000
-MAX_STEPS = 20_000_000
+MAX_STEPS = 10_000_000
 # Statements of the loops in gate bodies, which are written out when the gate is defined.
 MAX_UNROLLED = 100_000

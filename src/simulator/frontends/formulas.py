@@ -8,6 +8,7 @@ from simulator.circuit.mistakes import check_limit
 from simulator.frontends import operators
 from simulator.frontends.conversions import integer
 from simulator.frontends.indexing import indexed
+from simulator.frontends.modifiers import KEYWORDS, Modifiers
 from simulator.frontends.scope import Scope
 from simulator.frontends.source import Source
 from simulator.frontends.terms import FLOAT, INT, Term, constant
@@ -57,6 +58,17 @@ class Formulas:
         source = self._source
         physical = self._version == 3 and source.token[:1] == "$" and source.token[1:]
         return self._element(source.take() if physical else source.name(), 0)
+
+    def modifiers(self) -> Modifiers:
+        source, modifiers = self._source, Modifiers()
+        while self._version == 3 and source.token in KEYWORDS:
+            keyword, argument = source.take(), None
+            if keyword != "inv" and source.accept("("):
+                argument = self.expression()
+                source.expect(")")
+            source.expect("@")
+            modifiers.add(keyword, argument)
+        return modifiers
 
     def whole_number(self) -> int:
         token = self._source.token

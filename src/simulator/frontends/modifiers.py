@@ -5,6 +5,8 @@ from simulator.circuit.mistakes import Mistake, check_limit
 from simulator.frontends.conversions import integer
 from simulator.frontends.terms import FLOAT, Term, constant
 
+KEYWORDS = ("ctrl", "negctrl", "inv", "pow")
+
 
 class Modifiers:
     """Controls commute with powers, so the two are kept apart, as `Call` wants them."""

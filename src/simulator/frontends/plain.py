@@ -15,9 +15,14 @@ from simulator.frontends.gates import Gates
 from simulator.frontends.source import NAME, NUMBER, Source
 from simulator.frontends.terms import QUBIT
 
-_STATEMENT = re.compile(rf"\s*+({NAME})\s*+(?:\(([^;{{}}]*)\))?([^;(){{}}@=]*+);")
+_MODIFIER = r"(?:ctrl|negctrl|inv|pow)\s*+(?:\([^;()]*+\)\s*+)?@\s*+"
+_STATEMENT = re.compile(
+    rf"\s*+((?:{_MODIFIER})*+)({NAME})\s*+(?:\(([^;{{}}]*)\))?([^;(){{}}@=]*+);"
+)
 # A number, or a multiple of pi as Cirq and pytket write it.
 _ANGLE = re.compile(rf"\s*+(pi\*)?(-?{NUMBER})(\*pi)?\s*+")
+
+_Modifiers = tuple[tuple[bool, ...], tuple[float, ...]]
 
 
 class PlainGates:
@@ -28,28 +33,40 @@ class PlainGates:
         self._gates = gates
         self._qubits: dict[str, int] = {}
         self._angles: dict[str, float] = {}
+        self._modifiers: dict[str, _Modifiers] = {}
 
     def read(self) -> None:
         """Take the plain statements that come next."""
         source, builder, known = self._source, self._builder, self._gates.known
         text, position = source.text, source.start
         # A declaration since the last time may have hidden a built-in constant.
-        self._angles.clear()
-        while (match := _STATEMENT.match(text, position)) and (gate := known.get(match[1])):
+        self._angles, self._modifiers = {}, {"": ((), ())}
+        while (match := _STATEMENT.match(text, position)) and (gate := known.get(match[2])):
             builder.place = source.place(match.start(1))
             try:
-                angles = self._read_angles(match[2], match.start(2)) if match[2] else ()
-                qubits = self._read_qubits(match[3], match.start(3))
+                controls, exponents = self._read_modifiers(match[1], match.start(1))
+                angles = self._read_angles(match[3], match.start(3)) if match[3] else ()
+                qubits = self._read_qubits(match[4], match.start(4))
             except Mistake:
                 break
-            if len(angles) != gate.params or not gate.qubits == len(qubits) == len(set(qubits)):
+            count = gate.qubits + len(controls)
+            if len(angles) != gate.params or not count == len(qubits) == len(set(qubits)):
                 break
-            if gate.body is None:
+            if gate.body is None and not match[1]:
                 builder.add_standard(gate, angles, qubits)
             else:
-                builder.add(Call(gate, angles, qubits, (), (), builder.place))
+                builder.add(Call(gate, angles, qubits, controls, exponents, builder.place))
             position = match.end()
         source.seek(position)
+
+    def _read_modifiers(self, text: str, position: int) -> _Modifiers:
+        if text not in self._modifiers:
+            self._source.seek(position)
+            modifiers = self._formulas.modifiers()
+            self._check_end(position + len(text))
+            exponents = tuple(self._builder.angle(term).value for term in modifiers.exponents)
+            self._modifiers[text] = tuple(modifiers.controls), exponents
+        return self._modifiers[text]
 
     def _read_angles(self, text: str, position: int) -> tuple[float, ...]:
         angles = []

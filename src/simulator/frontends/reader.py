@@ -19,7 +19,7 @@ from simulator.frontends.builder import Builder, check_qubits
 from simulator.frontends.flow import Flow
 from simulator.frontends.formulas import Formulas
 from simulator.frontends.gates import Gates
-from simulator.frontends.modifiers import Modifiers
+from simulator.frontends.modifiers import KEYWORDS as MODIFIERS
 from simulator.frontends.plain import PlainGates
 from simulator.frontends.pragmas import read_pragma
 from simulator.frontends.source import STRING, Source, SyntaxMistake, read_bytes, shown
@@ -29,9 +29,10 @@ if TYPE_CHECKING:
     from simulator.frontends.qasm3.statements import Statements
 
 _MARKS_OF_2 = re.compile(r"\b(?:qreg|opaque|qelib1|hqslib1)\b")
-_MARKS_OF_3 = re.compile(r"\bstdgates\.inc|(?:^|;)[ \t]*+(?:qubit|bit|input|const|def|for)\b", re.M)
-_MODIFIERS = ("ctrl", "negctrl", "inv", "pow")
-_KEYWORDS_OF_3 = ("qubit", "bit", "input", "const", "def", "for", "while", "let", *_MODIFIERS)
+_MARKS_OF_3 = re.compile(
+    r"\bstdgates\.inc|@|=\s*+measure|(?:^|;)[ \t]*+(?:qubit|bit|input|const|def|for)\b", re.M
+)
+_KEYWORDS_OF_3 = ("qubit", "bit", "input", "const", "def", "for", "while", "let", *MODIFIERS)
 
 
 class Compilation:
@@ -59,13 +60,12 @@ def compile_text(content: str | bytes, path: Path | None) -> Circuit:
         if path is not None:
             compilation.open_files.append(path.resolve())
         source = Source(content, builder.place.file)
-        is_2 = _MARKS_OF_2.search(source.text) and not _MARKS_OF_3.search(source.text)
-        _read_file(compilation, source, Path() if path is None else path.parent, 2 if is_2 else 3)
+        _read_file(compilation, source, Path() if path is None else path.parent, None)
         return builder.finish()
 
 
-def _read_file(compilation: Compilation, source: Source, folder: Path, version: int) -> None:
-    """`version` holds unless the file states its own."""
+def _read_file(compilation: Compilation, source: Source, folder: Path, version: int | None) -> None:
+    """A file that states no version has its includer's `version`, or else the one it looks like."""
     builder = compilation.builder
     builder.place = source.place()
     try:
@@ -76,6 +76,9 @@ def _read_file(compilation: Compilation, source: Source, folder: Path, version: 
                 raise Mistake(f"the version must be 2.0, 3.0 or 3.1, not {shown(stated)}")
             source.expect(";")
             version = int(stated[0])
+        elif version is None:
+            is_2 = _MARKS_OF_2.search(source.text) and not _MARKS_OF_3.search(source.text)
+            version = 2 if is_2 else 3
         _Reader(compilation, source, folder, version).read()
     except SyntaxMistake as mistake:
         raise mistake.at(source.place(mistake.position)) from None
@@ -116,23 +119,20 @@ class _Reader:
                 self._statement_of_2()
             elif source.token in ("#", "pragma"):
                 read_pragma(source, self._formulas, self._builder)
-            elif not source.accept(";") and not self._plain_statement_of_3():
-                self._compilation.statements.read(source)
-
-    def _plain_statement_of_3(self) -> bool:
-        source, start, place = self._source, self._source.start, self._builder.place
-        try:
-            if source.accept("gate"):
+            elif source.accept("gate"):
                 self._definition()
-                return True
-            if source.token in _MODIFIERS or source.token in self._gates:
-                self._call()
-                return True
-        except Mistake:
-            # It may be valid but not plain. If not, the reference parser names the mistake.
-            source.seek(start)
-            self._builder.place = place
-        return False
+            elif not source.accept(";"):
+                self._statement_of_3()
+
+    def _statement_of_3(self) -> None:
+        source, start = self._source, self._source.start
+        if source.token in MODIFIERS or source.token in self._gates:
+            try:
+                return self._call()
+            except Mistake:
+                # It may be valid but not plain. If not, the reference parser names the mistake.
+                source.seek(start)
+        self._compilation.statements.read(source)
 
     def _statement_of_2(self) -> None:
         source, builder = self._source, self._builder
@@ -185,14 +185,7 @@ class _Reader:
             for operand in formulas.listed(formulas.operand, ";"):
                 check_qubits(operand)
             return
-        modifiers = Modifiers()
-        while self._version == 3 and source.token in _MODIFIERS:
-            keyword, argument = source.take(), None
-            if keyword != "inv" and source.accept("("):
-                argument = formulas.expression()
-                source.expect(")")
-            source.expect("@")
-            modifiers.add(keyword, argument)
+        modifiers = formulas.modifiers()
         if not source.at_name():
             found = shown(source.token)
             raise SyntaxMistake(f"expected a statement, not {found}", source.start)
@@ -220,13 +213,14 @@ class _Reader:
 
     def _definition(self) -> None:
         source = self._source
+        statement = self._operation if self._version == 2 else self._statement_of_3
         with self._gates.define(*self._signature("{")):
             while not source.accept("}"):
                 if not source.token:
                     raise source.unexpected("'}'")
                 self._builder.place = source.place()
                 if not source.accept(";"):
-                    self._operation()
+                    statement()
 
     def _include(self) -> None:
         source, compilation = self._source, self._compilation

@@ -113,4 +113,4 @@ def nest(values: Sequence[Any], sizes: Sequence[int]) -> Any:
     if len(sizes) == 1:
         return tuple(values)
     step = len(values) // sizes[0]
-    return tuple(nest(values[at : at + step], sizes[1:]) for at in range(0, len(values), step))
+    return tuple(nest(values[n * step : (n + 1) * step], sizes[1:]) for n in range(sizes[0]))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from openqasm3 import ast
 
-from simulator.circuit.limits import MAX_INTEGER_BITS
+from simulator.circuit.limits import MAX_DIMENSIONS, MAX_INTEGER_BITS
 from simulator.circuit.memory import PUSH, Code
 from simulator.circuit.mistakes import Mistake, check_limit, counted
 from simulator.circuit.program import Enter, Routine
@@ -30,6 +30,7 @@ from simulator.frontends.terms import (
 from simulator.frontends.values import SECONDS
 
 _SIZED_KINDS: dict[type, str] = {ast.IntType: "int", ast.UintType: "uint", ast.AngleType: "angle"}
+_REGISTER_KINDS: dict[type, str] = {ast.BitType: "bit", ast.QuantumArgument: "qubit"}
 _PLAIN_TYPES: dict[type, Type] = {
     ast.BoolType: BOOL,
     ast.FloatType: FLOAT,
@@ -37,7 +38,6 @@ _PLAIN_TYPES: dict[type, Type] = {
     ast.DurationType: DURATION,
     ast.StretchType: DURATION,
 }
-_MAX_DIMENSIONS = 7
 
 NOT_A_MEASUREMENT = "only measure can turn qubits into a value. Subroutines take theirs in brackets"
 
@@ -113,10 +113,10 @@ class Expressions:
             return [indexing.index_set([*map(self.term, element.values)])]
         return [self._index(node) for node in element]
 
-    def size(self, node: ast.Expression) -> int:
+    def size(self, node: ast.Expression, least: int = 1) -> int:
         size: int = integer(self.term(node)).value
-        if size < 1:
-            raise Mistake(f"a size must be at least 1, not {size}")
+        if size < least:
+            raise Mistake(f"a size must be at least {least}, not {size}")
         return size
 
     def type(self, node: Any) -> Type:
@@ -124,10 +124,11 @@ class Expressions:
             base = self.type(node.base_type)
             return base._replace(shape=self._shape(node.dimensions) + base.shape)
         given = getattr(node, "size", None)
+        if type(node) in _REGISTER_KINDS:
+            # Qiskit writes empty registers.
+            shape = () if given is None else (self.size(given, least=0),)
+            return Type(_REGISTER_KINDS[type(node)], None, shape)
         size = None if given is None else self.size(given)
-        if isinstance(node, ast.BitType | ast.QuantumArgument):
-            kind = "bit" if isinstance(node, ast.BitType) else "qubit"
-            return Type(kind, None, () if size is None else (size,))
         if type(node) in _PLAIN_TYPES:
             return _PLAIN_TYPES[type(node)]
         check_limit(size or 0, MAX_INTEGER_BITS, "bits in an integer")
@@ -136,7 +137,7 @@ class Expressions:
     def _shape(self, dimensions: Any) -> tuple[int | None, ...]:
         listed = isinstance(dimensions, list)
         count = len(dimensions) if listed else self.size(dimensions)
-        check_limit(count, _MAX_DIMENSIONS, "dimensions")
+        check_limit(count, MAX_DIMENSIONS, "dimensions")
         return tuple(map(self.size, dimensions)) if listed else (None,) * count
 
     def _index(self, node: Any) -> Term:

@@ -21,6 +21,8 @@ from simulator.frontends.qasm3.syntax import parse_statement
 from simulator.frontends.source import Source
 from simulator.frontends.terms import BOOL, FLOAT, INT, VOID, Term, Type, applied, constant, stored
 
+_GLOBAL_ONLY = (ast.QubitDeclaration, ast.QuantumGateDefinition)
+
 
 class Statements:
     def __init__(self, builder: Builder, flow: Flow, gates: Gates) -> None:
@@ -35,7 +37,10 @@ class Statements:
 
     def read(self, source: Source) -> None:
         """Take and compile the statement that comes next."""
-        self._block(parse_statement(source))
+        nodes = parse_statement(source)
+        if self._builder.body is not None and any(isinstance(n, _GLOBAL_ONLY) for n in nodes):
+            raise Mistake("qubits and gates cannot be declared in a gate's body")
+        self._block(nodes)
 
     def _block(self, nodes: Iterable[Any]) -> None:
         for node in nodes:
@@ -68,7 +73,7 @@ class Statements:
                 self._term(node.duration)
                 self._idle(node.qubits)
             case ast.QubitDeclaration():
-                size = None if node.size is None else self._expressions.size(node.size)
+                size = None if node.size is None else self._expressions.size(node.size, least=0)
                 builder.declare_qubits(node.qubit.name, size)
             case ast.ClassicalDeclaration():
                 declarations.variable(node)
@@ -113,7 +118,9 @@ class Statements:
             case ast.ReturnStatement():
                 self._return(node.expression)
             case _:
-                raise Mistake("an include or a pragma cannot have an annotation")
+                raise Mistake(
+                    "an include or a pragma must be a statement of its own, at the top level"
+                )
 
     def _gate(self, node: ast.QuantumGate | ast.QuantumPhase, name: str, params: list[Any]) -> None:
         if name in self._expressions.subroutines:
