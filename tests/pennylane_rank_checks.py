@@ -28,7 +28,7 @@ def test_the_state_is_split_and_amplitudes_cross_ranks(backend_name):
     with qml.Tracker(dev) as tracker:
         circuit()
     assert tracker.totals["exchanges"] == 1
-    assert 0 < tracker.totals["bytes_sent"] < 16 * 2 ** len(WIRES) / (COMM.size // 2)
+    assert 0 < tracker.totals["bytes_sent"] < 16 * 2 ** len(WIRES) / COMM.size
 
 
 @pytest.mark.parametrize("wires", [1, 2, 5])

@@ -73,12 +73,9 @@ class Batch:
 
     def prepare(self, state: ShardedState) -> None:
         state.reset()
-        if self.script.preparation is not None:
-            first = self.rows[0].amplitudes
+        if vectors := [row.amplitudes for row in self.rows if row.amplitudes is not None]:
             # One row may be as large as the host allows, so it is not copied.
-            many = first is None or len(self.rows) > 1
-            amplitudes = np.array([row.amplitudes for row in self.rows]) if many else first[None]
-            scatter(state, amplitudes, _prepared_bits(self.script))
+            scatter(state, vectors if vectors[1:] else vectors[0], _prepared_bits(self.script))
 
 
 def digest(*items: Any) -> bytes:
@@ -89,7 +86,7 @@ def digest(*items: Any) -> bytes:
             matrix = item.tocsr()
             item = digest(matrix.data, matrix.indices, matrix.indptr)
         is_numpy = isinstance(item, np.ndarray | np.generic)
-        hashed.update(np.ascontiguousarray(item) if is_numpy else repr(item).encode())
+        hashed.update(np.ascontiguousarray(item).data if is_numpy else repr(item).encode())
     return hashed.digest()
 
 

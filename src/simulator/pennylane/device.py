@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pennylane as qml
@@ -23,7 +23,7 @@ from simulator.pennylane.execution import Runner
 from simulator.pennylane.operations import DIFFERENTIABLE, NATIVE
 
 _Tapes = Sequence[QuantumScript]
-_Config = ExecutionConfig | None
+_Config: TypeAlias = ExecutionConfig | None
 _Results = tuple[Any, ...]
 
 _OBSERVABLES = (

@@ -217,7 +217,7 @@ def _unwrap(op: Operator) -> tuple[Operator, tuple[tuple[Wire, bool], ...], bool
     """The operation under any nesting of controls and adjoints, the controls, and the parity."""
     controls: tuple[tuple[Wire, bool], ...] = ()
     inverse = False
-    while modifier := _modifier(type(op)):
+    while modifier := _modifier(op.__class__):
         if modifier is Adjoint:
             inverse = not inverse
         else:

@@ -191,7 +191,8 @@ def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None)
         # A decomposition may visit wires in another order than the user wrote, or leave some out.
         kept = [w for w in natural_order(tape) if not isinstance(w, qml.allocation.DynamicWire)]
         wires = Wires(kept) + native.wires
-    return validate_device_wires(native, wires, name=NAME)
+    validated: _Transformed = validate_device_wires(native, wires, name=NAME)
+    return validated
 
 
 @qml.transform

@@ -51,7 +51,7 @@ class Segment:
         self._tails: dict[int, Segment] = {}
 
     def angles(self, parameters: Angles) -> Angles:
-        return parameters[:, self.columns] * self.scales
+        return np.asarray(parameters[:, self.columns] * self.scales)
 
     def tail(self, parameter: int) -> "Segment":
         """The gates from the first that uses a parameter: all that its derivative must undo."""
@@ -127,7 +127,7 @@ def _role(kind: type) -> type | None:
 
 
 def is_gate(op: Operator) -> bool:
-    return _role(type(op)) is None
+    return _role(op.__class__) is None
 
 
 def loads_state(op: Operator) -> bool:
@@ -155,7 +155,7 @@ class Script:
         places: dict[MidMeasure, int] = {}
         outcomes = 0
         for op in operations[preparation is not None :]:
-            role, condition, first = _role(type(op)), None, len(values)
+            role, condition, first = _role(op.__class__), None, len(values)
             values += op.data
             if role is Conditional:
                 if not conditions or conditions[-1] is not op.meas_val:

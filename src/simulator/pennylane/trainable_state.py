@@ -42,4 +42,4 @@ class TrainableState(StatePrepBase):
         indices = np.arange(1 << len(self.wires), dtype=np.uint64)
         to_qubits = [1 << qubit for qubit in wiring.index_bits(self.wires)]
         found = amplitudes(costate, map_bits(indices, to_qubits))
-        return 2 * np.hstack([found.real, found.imag])[:, : len(self.data)]
+        return np.asarray(2 * np.hstack([found.real, found.imag])[:, : len(self.data)], float)
