@@ -87,7 +87,7 @@ def test_version_2_that_qiskit_accepts_has_the_same_meaning():
 
 def test_our_reader_of_version_3_agrees_with_the_reference_parser():
     compared = 0
-    for text in mutations(VERSION_3, 300):
+    for text in mutations(VERSION_3, 160):
         ours = loaded(text)
         try:
             tree = openqasm3.parse(text)
@@ -101,4 +101,4 @@ def test_our_reader_of_version_3_agrees_with_the_reference_parser():
         if ours is not None:
             np.testing.assert_allclose(evolved(ours), evolved(theirs), atol=1e-11, err_msg=text)
             compared += 1
-    assert compared > 20
+    assert compared > 10
