@@ -18,15 +18,23 @@ class Job:
     """The question is "counts", a list of basis indices, or a state to give the error against.
 
     That state is an array, or the path of a .npy file if it is too large for each rank to hold.
+    A circuit that must exchange starts from a |0...0> that has been written out: from a blank one,
+    the ranks can often get by without.
     """
 
     circuit: simulator.Circuit
     question: object
     options: dict = field(default_factory=dict)
+    must_exchange: bool = False
 
 
 def answer(job, scratch):
-    with simulator.run(job.circuit, **{"shots": 0, **job.options}) as result:
+    options = {"shots": 0, **job.options}
+    if job.must_exchange:
+        zeros = simulator.run(simulator.loads(f"qubit[{job.circuit.qubits}] q; z q;"), **options)
+        options |= {"initial_state": zeros.state, "consume": True}
+    with simulator.run(job.circuit, **options) as result:
+        assert result.stats.exchanges or not job.must_exchange
         if isinstance(job.question, str):
             return result.counts
         if isinstance(job.question, list):

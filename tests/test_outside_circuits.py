@@ -16,9 +16,9 @@ import simulator
 from conftest import require_gpu_memory
 from jobs_worker import TOLERANCES, Job
 
-MAX_QUBITS = int(os.environ.get("SIMULATOR_TEST_MAX_QUBITS", "20"))
 # Beyond this, Qiskit is too slow to be the oracle.
 MAX_ORACLE_QUBITS = 24
+MAX_QUBITS = int(os.environ.get("SIMULATOR_TEST_MAX_QUBITS", MAX_ORACLE_QUBITS))
 MAX_GATHERED_QUBITS = 14
 INVALID = {"vqe_uccsd_n4": 225, "vqe_uccsd_n6": 2286, "vqe_uccsd_n8": 10813}
 SHOTS = 4000
@@ -168,6 +168,8 @@ def test_sycamore_matches_its_published_amplitudes(
     circuit = simulator.load(folder / "sycamore_n30_m14.qasm")
     options = {"backend": "cuda", "transport": transport}
     jobs = {name: Job(circuit, indices, {**options, "precision": name}) for name in TOLERANCES}
+    if ranks > 1:
+        jobs["exchanging"] = Job(circuit, indices, options, must_exchange=True)
     assert len(indices) == 10_000
     for found in map(np.array, ask_ranks(ranks, jobs).values()):
         phase = np.exp(1j * np.angle(np.vdot(found, expected)))

@@ -70,7 +70,6 @@ def run(
     from simulator.distributed.world import World
     from simulator.engine.machine import Machine
     from simulator.engine.run import execute
-    from simulator.engine.statefile import check_writable
 
     world, plot = World.of(), plot and Path(os.path.expanduser(plot))
     speaks = world.rank == 0
@@ -78,11 +77,7 @@ def run(
     inputs, observables, bit_strings = parse_inputs(bindings), expval or [], amplitude or []
     with world.agreed():
         if speaks:
-            _require_separate_files(file, save_state, plot)
-            if save_state:
-                check_writable(save_state)
-            if plot:
-                histogram.check(plot, shots)
+            _check_outputs(file, save_state, plot, shots)
             circuit = read_circuit(file)
     circuit = world.broadcast(circuit)
     assert circuit is not None
@@ -119,9 +114,8 @@ def run(
             result.state.save(save_state)
     with world.agreed():
         if speaks and plot:
-            histogram.draw(
-                result.counts, "standard input" if file == "-" else Path(file).name, plot
-            )
+            title = "standard input" if file == "-" else Path(file).name
+            histogram.draw(result.counts, title, plot)
 
 
 def _basis_index(bits: str, qubits: int) -> int:
@@ -143,9 +137,16 @@ def _check_observable(text: str, qubits: int) -> None:
         )
 
 
-def _require_separate_files(file: str, save_state: Path | None, plot: Path | None) -> None:
+def _check_outputs(file: str, save_state: Path | None, plot: Path | None, shots: int) -> None:
+    from simulator.cli import histogram
+    from simulator.engine.statefile import check_writable
+
     files = {"the circuit": Path(file), "--save-state": save_state, "--plot": plot}
     given = [(name, path) for name, path in files.items() if path]
     for (name, path), (other_name, other) in itertools.combinations(given, 2):
         if os.path.realpath(path) == os.path.realpath(other):
             raise InputError(f"{name} and {other_name} are both {path}. Choose another name.")
+    if save_state:
+        check_writable(save_state)
+    if plot:
+        histogram.check(plot, shots)
