@@ -65,7 +65,8 @@ Axes block_axes(const BlockShape& shape, int amplitude_bytes) {
     std::vector<Mask>& from = rows.empty() ? inner : rows;
     axes[axis] = from.empty() ? last_column() : unused.take(from);
   }
-  std::ranges::copy(columns, &axes[kColumnAxis]);
+  axes[kColumnAxis] = last_column();
+  std::ranges::copy(columns, &axes[kLoopAxis]);
   return axes;
 }
 

@@ -9,9 +9,31 @@ namespace simulator::cuda {
 // Of a lane's amplitude i, bit 0 is the column and the rest is the row.
 constexpr int kOwned = 8;
 
-__device__ inline unsigned owned_address(const StepCode& step, unsigned first, int i) {
-  return first ^ (i & 1 ? step.axes[kColumnAxis] : 0) ^ along<2>(step.axes + kRowAxis, i >> 1);
-}
+template <class Real>
+struct Owned {
+  Amplitude<Real> at[kOwned];
+
+  static __device__ Owned read(const Reach<kOwnBits<Real>>& reach, unsigned start,
+                               unsigned lane_change = 0) {
+    Owned owned;
+#pragma unroll
+    for (int i = 0; i < kOwned; ++i) {
+      owned.at[i] = in_tile<Amplitude<Real>>(reach.address(start, i) ^ lane_change);
+    }
+    return owned;
+  }
+
+  __device__ void write(const Reach<kOwnBits<Real>>& reach, unsigned start) const {
+    const auto write_all_but = [&](unsigned skipped) {
+#pragma unroll
+      for (int i = 0; i < kOwned; ++i) {
+        if (!(skipped & 1 << i)) in_tile<Amplitude<Real>>(reach.address(start, i)) = at[i];
+      }
+    };
+    // Controls are rare, and one branch is cheaper than eight.
+    reach.unmet(start) ? write_all_but(reach.unmet(start)) : write_all_but(0);
+  }
+};
 
 // The amplitudes are operand A, and the matrix is operand B. A complex product takes three real
 // ones: k = (xr + xi) Ur, re = k - xi (Ur + Ui), im = k + xr (Ui - Ur).
@@ -28,12 +50,27 @@ class TensorMatrix {
     }
   }
 
-  __device__ void multiply(const StepCode& step, unsigned first,
-                           Amplitude<Real> (&out)[kOwned]) const {
+  __device__ void apply(const StepCode&, const Reach<kOwnBits<Real>>& reach) const {
+    constexpr unsigned kEnd = 1 << kOwnBits<Real>;
+    // A full matrix of doubles leaves no registers for reading ahead.
+    constexpr bool kAhead = !Full || sizeof(Real) == 4;
+    Owned<Real> next;
+    if (kAhead) next = Owned<Real>::read(reach, 0);
+#pragma unroll 2
+    for (unsigned start = 0; start < kEnd; start += kOwned) {
+      const Owned<Real> in = kAhead ? next : Owned<Real>::read(reach, start);
+      if (kAhead && start + kOwned < kEnd) next = Owned<Real>::read(reach, start + kOwned);
+      times(in).write(reach, start);
+    }
+  }
+
+ private:
+  __device__ Owned<Real> times(const Owned<Real>& in) const {
+    Owned<Real> out;
     Operand<Real> re[2][4], im[2][4], sum[2][4];
 #pragma unroll
     for (int i = 0; i < kOwned; ++i) {
-      const auto x = in_tile<Amplitude<Real>>(owned_address(step, first, i));
+      const Amplitude<Real> x = in.at[i];
       re[i / 4][i % 4] = x.re, im[i / 4][i % 4] = x.im, sum[i / 4][i % 4] = x.re + x.im;
     }
 #pragma unroll
@@ -46,11 +83,10 @@ class TensorMatrix {
       add_products<kTerms>(out_re, common, im + from, for_im_ + part);
       add_products<kTerms>(out_im, common, re + from, for_re_ + part);
 #pragma unroll
-      for (int i = 0; i < 4; ++i) out[4 * half + i / 2 + i % 2 * 2] = {out_re[i], out_im[i]};
+      for (int i = 0; i < 4; ++i) out.at[4 * half + i / 2 + i % 2 * 2] = {out_re[i], out_im[i]};
     }
+    return out;
   }
-
- private:
   static constexpr int kTerms = Full ? 2 : 1, kParts = 2 * kTerms;
   Operand<Real> for_sum_[kParts][2], for_im_[kParts][2], for_re_[kParts][2];
 };
@@ -62,65 +98,50 @@ class PlainMatrix {
   __device__ PlainMatrix(const Amplitude<Real>* table, unsigned lane)
       : table_(table + lane % 4 * 8), own_(lane % 4) {}
 
-  __device__ void multiply(const StepCode& step, unsigned first,
-                           Amplitude<Real> (&out)[kOwned]) const {
-#pragma unroll
-    for (auto& sum : out) sum = {};
+  __device__ void apply(const StepCode& step, const Reach<kOwnBits<Real>>& reach) const {
 #pragma unroll 1
-    for (unsigned owner = 0; owner < 4; ++owner) {
-      const unsigned theirs = first ^ along<2>(step.axes, owner ^ own_);
-#pragma unroll
-      for (int in = 0; in < kOwned; ++in) {
-        const auto x = in_tile<Amplitude<Real>>(owned_address(step, theirs, in));
-#pragma unroll
-        for (int row = 0; row < 4; ++row) {
-          if (!Full && row / 2 != in / 4) continue;
-          const int part = in / 4 + (Full ? row / 2 * 2 : 0);
-          const auto entry = read_only(table_ + part * kPartEntries + in / 2 % 2 * kWarpSize +
-                                       row % 2 * 4 + owner);
-          Amplitude<Real>& sum = out[2 * row + in % 2];
-          sum.re = fma(entry.re, x.re, fma(-entry.im, x.im, sum.re));
-          sum.im = fma(entry.re, x.im, fma(entry.im, x.re, sum.im));
-        }
+    for (unsigned start = 0; start < 1 << kOwnBits<Real>; start += kOwned) {
+      Owned<Real> out{};
+#pragma unroll 1
+      for (unsigned owner = 0; owner < 4; ++owner) {
+        add_share(out, Owned<Real>::read(reach, start, along<2>(step.axes, owner ^ own_)), owner);
       }
+      __syncwarp();
+      out.write(reach, start);
     }
-    __syncwarp();
   }
 
  private:
+  __device__ void add_share(Owned<Real>& out, const Owned<Real>& share, unsigned owner) const {
+#pragma unroll
+    for (int in = 0; in < kOwned; ++in) {
+#pragma unroll
+      for (int row = 0; row < 4; ++row) {
+        if (!Full && row / 2 != in / 4) continue;
+        const int part = in / 4 + (Full ? row / 2 * 2 : 0), lane = row % 2 * 4 + owner;
+        const auto entry = read_only(table_ + part * kPartEntries + in / 2 % 2 * kWarpSize + lane);
+        const Amplitude<Real> x = share.at[in];
+        Amplitude<Real>& sum = out.at[2 * row + in % 2];
+        sum.re = fma(entry.re, x.re, fma(-entry.im, x.im, sum.re));
+        sum.im = fma(entry.re, x.im, fma(entry.im, x.re, sum.im));
+      }
+    }
+  }
+
   const Amplitude<Real>* table_;
   unsigned own_;
 };
 
 template <class Real, bool Full, bool Tensor>
 __device__ void apply_block(const StepCode& step, const char* table, Mask index) {
-  constexpr int kLoopBits = kTileBits<Real> - kLoopAxis;
-  const unsigned thread = thread_number(), warp = thread / kWarpSize;
-  const unsigned variant =
-      variant_of(step, index) << step.warp_bits | (warp & (1 << step.warp_bits) - 1);
+  const unsigned thread = thread_number(), warp = thread / kWarpSize % (1u << step.warp_bits);
+  const unsigned variant = variant_of(step, index) << step.warp_bits | warp;
   const std::conditional_t<Tensor, TensorMatrix<Real, Full>, PlainMatrix<Real, Full>> matrix(
       reinterpret_cast<const Amplitude<Real>*>(table) + variant * (Full ? 4 : 2) * kPartEntries,
       thread % kWarpSize);
-  const unsigned base = along<kThreadBits>(step.axes, thread);
+  const Reach<kOwnBits<Real>> reach(step, kThreadBits, along<kThreadBits>(step.axes, thread));
   await_tile();
-#pragma unroll 1
-  for (unsigned loop = 0; loop < 1 << kLoopBits; ++loop) {
-    const unsigned first = base ^ along<kLoopBits>(step.axes + kLoopAxis, loop);
-    Amplitude<Real> out[kOwned];
-    matrix.multiply(step, first, out);
-    if (step.control_mask) {
-#pragma unroll
-      for (int i = 0; i < kOwned; ++i) {
-        const unsigned address = owned_address(step, first, i);
-        if (meets_controls(step, address)) in_tile<Amplitude<Real>>(address) = out[i];
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < kOwned; ++i) {
-        in_tile<Amplitude<Real>>(owned_address(step, first, i)) = out[i];
-      }
-    }
-  }
+  matrix.apply(step, reach);
 }
 
 }  // namespace simulator::cuda

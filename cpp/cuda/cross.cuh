@@ -7,55 +7,76 @@
 
 namespace simulator::cuda {
 
-template <class Real, bool Tensor>
-__device__ void add_cross(const PassCode& code, const StepCode& step) {
-  constexpr int kLoopBits = kTileBits<Real> - 1 - kCrossLoopAxis;
-  constexpr unsigned kCostate = address_of<Real>(1 << (kTileBits<Real> - 1));
-  const unsigned thread = thread_number(), quad = thread % 4;
-  const unsigned row = thread / 4 % kCrossSize, columns = thread / 64 * 8;
-  const auto at_row = [&](unsigned number) { return along<4>(step.axes + kCrossRowAxis, number); };
-  const auto state = [&](unsigned term) {
-    const unsigned address = term ^ at_row(row);
-    const bool counts = !step.control_mask || meets_controls(step, address);
-    return counts ? in_tile<Amplitude<Real>>(address) : Amplitude<Real>{};
-  };
-  const auto costate = [&](unsigned term, unsigned column) {
-    return in_tile<Amplitude<Real>>(term ^ at_row(column) ^ kCostate);
-  };
-  // For two columns: the state's real parts times the co-state's, then its imaginary parts times.
+// A lane's two entries: the state's real parts times one part of the co-state, then its imaginary
+// parts times the same.
+struct CrossSums {
   double by_re[4] = {}, by_im[4] = {};
+};
+
+// In both, `row` and `column` are addresses: of the lane's row, and of the warp's first column.
+template <class Real>
+__device__ CrossSums sum_on_tensor_cores(const StepCode& step, unsigned thread, unsigned row,
+                                         unsigned column) {
+  constexpr int kChunk = 8;
+  const Reach<kOwnBits<Real>> reach(step, kCrossLoopAxis, row ^ along<2>(step.axes, thread));
+  const unsigned across = row ^ column ^ along<3>(step.axes + kCrossRowAxis, thread / 4);
+  CrossSums sums;
   await_tile();
-  if constexpr (Tensor) {
-#pragma unroll 4
-    for (unsigned loop = 0; loop < 1 << kLoopBits; loop += 2) {
+#pragma unroll 1
+  for (unsigned start = 0; start < 1 << kOwnBits<Real>; start += kChunk) {
+#pragma unroll
+    for (int pair = 0; pair < kChunk; pair += 2) {
       Operand<double> a[4], re[2], im[2];
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
-        const unsigned term =
-            along<2>(step.axes, quad) ^ along<kLoopBits>(step.axes + kCrossLoopAxis, loop | i);
-        const Amplitude<Real> x = state(term), y = costate(term, columns + row % 8);
+        const unsigned address = reach.address(start, pair + i);
+        Amplitude<Real> x{}, y = in_tile<Amplitude<Real>>(address ^ across);
+        if (!(reach.unmet(start) & 1 << (pair + i))) x = in_tile<Amplitude<Real>>(address);
         a[2 * i] = x.re, a[2 * i + 1] = x.im, re[i] = y.re, im[i] = y.im;
       }
-      mma(by_re, a, re);
-      mma(by_im, a, im);
+      mma(sums.by_re, a, re);
+      mma(sums.by_im, a, im);
     }
-  } else {
-    for (unsigned loop = 0; loop < 4 << kLoopBits; ++loop) {
-      const unsigned term =
-          along<2>(step.axes, loop) ^ along<kLoopBits>(step.axes + kCrossLoopAxis, loop / 4);
-      const Amplitude<Real> x = state(term);
+  }
+  return sums;
+}
+
+template <class Real>
+__device__ CrossSums sum_plainly(const StepCode& step, unsigned thread, unsigned row,
+                                 unsigned column) {
+  const unsigned across = row ^ column ^ along<2>(step.axes + kCrossRowAxis + 1, thread);
+  const unsigned next_column = step.axes[kCrossRowAxis];
+  CrossSums sums;
+  await_tile();
+  for (unsigned quarter = 0; quarter < 4; ++quarter) {
+    const Reach<kOwnBits<Real>> reach(step, kCrossLoopAxis, row ^ along<2>(step.axes, quarter));
+    for (unsigned term = 0; term < 1 << kOwnBits<Real>; ++term) {
+      if (reach.unmet(term) & 1) continue;
+      const auto x = in_tile<Amplitude<Real>>(reach.address(term));
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
-        const Amplitude<Real> y = costate(term, columns + 2 * quad + i);
-        by_re[i] += double(x.re) * y.re, by_re[2 + i] += double(x.im) * y.re;
-        by_im[i] += double(x.re) * y.im, by_im[2 + i] += double(x.im) * y.im;
+        const auto y = in_tile<Amplitude<Real>>(reach.address(term) ^ across ^ i * next_column);
+        sums.by_re[i] += double(x.re) * y.re, sums.by_re[2 + i] += double(x.im) * y.re;
+        sums.by_im[i] += double(x.re) * y.im, sums.by_im[2 + i] += double(x.im) * y.im;
       }
     }
   }
+  return sums;
+}
+
+template <class Real, bool Tensor>
+__device__ void add_cross(const PassCode& code, const StepCode& step) {
+  constexpr unsigned kCostate = address_of<Real>(1 << (kTileBits<Real> - 1));
+  const unsigned thread = thread_number();
+  const unsigned row = thread / 4 % kCrossSize, columns = thread / 64 * 8;
+  const std::uint16_t* row_axes = step.axes + kCrossRowAxis;
+  constexpr auto sum = Tensor ? sum_on_tensor_cores<Real> : sum_plainly<Real>;
+  const auto [by_re, by_im] =
+      sum(step, thread, along<4>(row_axes, row), along<4>(row_axes, columns) ^ kCostate);
   const std::size_t replica =
       std::size_t(state_number(code)) * code.replicas + blockIdx.x % code.replicas;
   double* sums = code.crosses + (replica * code.cross_count + step.table) * kCrossReals +
-                 row * kCrossSize + columns + 2 * quad;
+                 row * kCrossSize + columns + thread % 4 * 2;
 #pragma unroll
   for (int i = 0; i < 2; ++i) {
     atomicAdd(sums + i, by_re[i] + by_im[2 + i]);

@@ -25,8 +25,10 @@ struct Operand<float> {
   unsigned high, low;
   Operand() = default;
   __device__ Operand(float exact) {
-    high = (__float_as_uint(exact) + 0x1000) & 0xffffe000;
-    low = __float_as_uint(exact - __uint_as_float(high));
+    // Veltkamp's split: integer instructions run at half the rate.
+    const float rounded = __fmaf_rn(exact, -8192, __fmul_rn(exact, 8193));
+    high = __float_as_uint(rounded);
+    low = __float_as_uint(__fsub_rn(exact, rounded));
   }
 };
 

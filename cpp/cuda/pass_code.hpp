@@ -40,7 +40,7 @@ constexpr unsigned address_of(unsigned place) {
 // Axes of a block. Its 16 rows are numbered by axes 0, 1, kRowAxis and kRowAxis + 1; the matrix
 // may differ by the two axes of the warp. The table is [variant][warp][8 x 8 part][2][lane]: each
 // lane finds its share of operand B of an m16n8k8 product there.
-constexpr int kWarpAxis = 5, kRowAxis = 7, kColumnAxis = 9, kLoopAxis = 10;
+constexpr int kWarpAxis = 5, kColumnAxis = 7, kRowAxis = 8, kLoopAxis = 10;
 constexpr int kPartEntries = 64;
 
 // Axes of a cross matrix: these four number the rows, and all others the terms of the sum.

@@ -5,9 +5,6 @@
 
 namespace simulator::cuda {
 
-template <class Real>
-constexpr int kSweepBits = kTileBits<Real> - kThreadBits;
-
 // Amplitudes that a thread has in flight at once.
 constexpr int kSweepChunkBits = 3, kSweepChunk = 1 << kSweepChunkBits;
 
@@ -32,6 +29,7 @@ __device__ void add_outer_terms(const OuterTerm* terms, int rounds, Mask index, 
   using Turns = std::conditional_t<sizeof(Real) == 8, std::uint64_t, std::uint32_t>;
   const unsigned lane = thread % kWarpSize;
   std::uint64_t exact = 0;
+#pragma unroll 6
   for (int round = 0; round < rounds; ++round) {
     const OuterTerm term = read_only(terms + round * kWarpSize + lane);
     exact += subset(term.index_bits, index) ? term.turns : 0;
@@ -49,7 +47,7 @@ __device__ void add_outer_terms(const OuterTerm* terms, int rounds, Mask index, 
 
   const Amplitude<Real> unit = unit_at(own);
 #pragma unroll
-  for (int i = 0; i < kSweepBits<Real>; ++i) {
+  for (int i = 0; i < kOwnBits<Real>; ++i) {
     of_bit[i] = of_bit[i] * Amplitude<Real>{__shfl_sync(kAllLanes, unit.re, kThreadBits + i),
                                             __shfl_sync(kAllLanes, unit.im, kThreadBits + i)};
   }
@@ -69,7 +67,7 @@ __device__ void for_each_product(Amplitude<Real> factor, const Amplitude<Real>* 
 
 template <class Real>
 __device__ void apply_phases(const StepCode& step, const char* table, Mask index) {
-  constexpr int kBits = kSweepBits<Real>;
+  constexpr int kBits = kOwnBits<Real>;
   const unsigned thread = thread_number(), base = address_of<Real>(thread);
   const auto* factors = reinterpret_cast<const Amplitude<Real>*>(table);
   const Amplitude<Real>* among_loop = factors + (1 + kBits) * kThreads;
@@ -97,7 +95,7 @@ __device__ void apply_phases(const StepCode& step, const char* table, Mask index
 // The whole tile passes through the registers.
 template <class Real>
 __device__ void apply_permutation(const StepCode& step, const char* table, Mask index) {
-  constexpr int kOwn = 1 << kSweepBits<Real>, kChunks = kOwn / kSweepChunk;
+  constexpr int kOwn = 1 << kOwnBits<Real>, kChunks = kOwn / kSweepChunk;
   struct alignas(kUnitBytes) Sources {
     std::uint32_t pairs[kSweepChunk / 2];
   };
@@ -129,16 +127,16 @@ __device__ void apply_lookup(const StepCode& step, const char* table, Mask index
   const unsigned thread = thread_number();
   const unsigned first = __ballot_sync(kAllLanes, index >> keys.index_bit[thread % kWarpSize] & 1) ^
                          along<kThreadBits>(keys.of_axis, thread);
-  unsigned of_bit[kSweepBits<Real>];
+  unsigned of_bit[kOwnBits<Real>];
 #pragma unroll
-  for (int i = 0; i < kSweepBits<Real>; ++i) of_bit[i] = keys.of_axis[kThreadBits + i];
+  for (int i = 0; i < kOwnBits<Real>; ++i) of_bit[i] = keys.of_axis[kThreadBits + i];
   await_tile();
 #pragma unroll 4
-  for (unsigned loop = 0; loop < 1 << kSweepBits<Real>; ++loop) {
+  for (unsigned loop = 0; loop < 1 << kOwnBits<Real>; ++loop) {
     const unsigned offset = (thread + loop * kThreads) * sizeof(Amplitude<Real>);
     if ((offset & step.control_mask) != step.control_value) continue;
     auto& amplitude = in_tile<Amplitude<Real>>(swizzle(offset));
-    amplitude = amplitude * read_only(diagonal + (first ^ along<kSweepBits<Real>>(of_bit, loop)));
+    amplitude = amplitude * read_only(diagonal + (first ^ along<kOwnBits<Real>>(of_bit, loop)));
   }
 }
 

@@ -150,8 +150,38 @@ __device__ inline unsigned variant_of(const StepCode& step, Mask index) {
   return variant;
 }
 
-__device__ inline bool meets_controls(const StepCode& step, unsigned address) {
-  return (swizzle(address) & step.control_mask) == step.control_value;
-}
+// The amplitudes that a thread reaches from a first address along some axes. It is held in
+// registers, since reading the step's code in a loop would stall it.
+template <int Bits>
+class Reach {
+ public:
+  __device__ Reach(const StepCode& step, int first_axis, unsigned first) : first_(first) {
+#pragma unroll
+    for (int i = 0; i < Bits; ++i) axes_[i] = step.axes[first_axis + i];
+#pragma unroll 1
+    for (unsigned i = 0; step.control_mask && i < 1 << Bits; ++i) {
+      unmet_ |= Flags((swizzle(address(i)) & step.control_mask) != step.control_value) << i;
+    }
+  }
+
+  __device__ unsigned address(unsigned number) const { return first_ ^ along<Bits>(axes_, number); }
+
+  // The same for `start + offset`, where the offset is known at compile time and has no bit of
+  // `start`.
+  __device__ unsigned address(unsigned start, unsigned offset) const {
+    return address(start) ^ along<Bits>(axes_, offset);
+  }
+  // A flag for each amplitude from `start` on, which is set where the step's controls are not met.
+  __device__ unsigned unmet(unsigned start) const { return unmet_ >> start; }
+
+ private:
+  using Flags = std::conditional_t<(Bits > 5), std::uint64_t, std::uint32_t>;
+  unsigned first_, axes_[Bits];
+  Flags unmet_ = 0;
+};
+
+// The bits that number a thread's own amplitudes.
+template <class Real>
+constexpr int kOwnBits = kTileBits<Real> - kThreadBits;
 
 }  // namespace simulator::cuda
