@@ -77,11 +77,15 @@ def test_jax_jacobians_match(backend_name, jax, mode, device_vjp):
 
 
 @pytest.mark.parametrize("device_vjp", [False, True])
-@pytest.mark.parametrize("mapped", [False, True], ids=["broadcast", "vmap"])
-def test_jax_differentiates_a_batch_under_jit(backend_name, jax, mapped, device_vjp):
+@pytest.mark.parametrize("how", ["broadcast", "vmap", "loop"])
+def test_jax_differentiates_a_batch_under_jit(backend_name, jax, how, device_vjp):
     qnode = qml.QNode(model, device(backend_name), device_vjp=device_vjp)
-    loss = loss_of(jax.vmap(qnode, (None, 0)) if mapped else qnode)
-    found = jax.jit(jax.grad(loss, (0, 1)))(WEIGHTS, FEATURES)
+    batched = {
+        "broadcast": qnode,
+        "vmap": jax.vmap(qnode, (None, 0)),
+        "loop": lambda weights, rows: jax.lax.map(lambda row: qnode(weights, row), rows),
+    }
+    found = jax.jit(jax.grad(loss_of(batched[how]), (0, 1)))(WEIGHTS, FEATURES)
     assert_close(found, expected_gradient(model, WEIGHTS, FEATURES))
 
 

@@ -1,4 +1,4 @@
-"""The device in processes of its own: the examples, and its tests on several ranks."""
+"""The device in whole programs: the examples, and its tests on several ranks."""
 
 import re
 import subprocess
@@ -42,6 +42,17 @@ def test_the_qaoa_example_finds_the_maximum_cut():
 def test_the_classifier_example_learns():
     (accuracy,) = example_numbers("classifier")
     assert accuracy > 0.85
+
+
+def test_the_manuals_script_prints_what_it_prints_on_default_qubit(capsys):
+    page = (TESTS.parent / "docs" / "pennylane.md").read_text()
+    (script,) = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
+    printed = []
+    for name in ("simulator.qubit", "default.qubit"):
+        exec(script.replace("simulator.qubit", name), {})
+        printed.append([float(word) for word in capsys.readouterr().out.split()])
+    assert len(printed[0]) == 2
+    assert printed[0] == pytest.approx(printed[1], abs=1e-9)
 
 
 def test_the_device_works_on_four_ranks(backend_name, mpirun):

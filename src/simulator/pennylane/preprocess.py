@@ -58,6 +58,7 @@ _TARGETS = {
     *(f"{modifier}({name})" for name in NATIVE for modifier in ("C", "Adjoint")),
     *("CNOT", "CY", "CZ", "CH", "CCZ", "CSWAP", "Toffoli", "MultiControlledX", "CRX", "CRY", "CRZ"),
     *("CRot", "ControlledPhaseShift", "ControlledQubitUnitary", "MidMeasureMP", "Snapshot"),
+    "TrainableState",
 }
 
 
