@@ -23,7 +23,8 @@ from simulator.errors import MachineError, SimulatorError
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            # Whole lines even under PYTHONUNBUFFERED: Open MPI 5 can lose one that comes in parts.
+            stream.reconfigure(errors="replace", line_buffering=True, write_through=False)
     warnings.showwarning = lambda message, *where, **options: note("warning", message)
     try:
         _parse()()
