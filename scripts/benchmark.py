@@ -188,7 +188,7 @@ def main() -> int:
         raise simulator.InputError("the peers run on one rank; drop --against, or mpirun.")
     machine = Machine.open(world, arguments.backend, arguments.precision, arguments.transport)
     for name in arguments.against:
-        if PEERS[name].on_gpu != machine.backend.on_gpu:
+        if PEERS[name].on_gpu not in (None, machine.backend.on_gpu):
             wanted = "cuda" if PEERS[name].on_gpu else "cpu"
             raise simulator.InputError(f"{name} is timed on the same device: --backend {wanted}.")
 

@@ -44,7 +44,8 @@ def array_module(array: Any) -> Any:
 class Contender(ABC):
     """After a run, qubit q is bit `positions[q]` of the index into `amplitudes`."""
 
-    on_gpu = False
+    # None for one that runs wherever ours does.
+    on_gpu: bool | None = False
     fusion_sizes: Sequence[int | None] = (None,)
     amplitudes: Any
     positions: Sequence[int]
@@ -115,6 +116,15 @@ class Ours(Contender):
         for target, source in zip(halves, halves[::-1], strict=True):
             self.machine.backend.write(target, source)
         return self.clock() - start
+
+
+class OursInDouble(Ours):
+    """Shows what single precision saves, and what it loses."""
+
+    on_gpu = None
+
+    def __init__(self, machine: Machine, qubits: int, dense: bool) -> None:
+        super().__init__(Machine.open(machine.world, machine.backend.name, "double"), qubits, dense)
 
 
 class Step(NamedTuple):
@@ -313,4 +323,9 @@ class Lightning(Contender):
             kernel(*arguments)
 
 
-PEERS: dict[str, type[Contender]] = {"custatevec": Custatevec, "qsim": Qsim, "lightning": Lightning}
+PEERS: dict[str, type[Contender]] = {
+    "custatevec": Custatevec,
+    "qsim": Qsim,
+    "lightning": Lightning,
+    "double": OursInDouble,
+}

@@ -22,14 +22,13 @@ struct Effort {
   int tiles;       // Tiles tried from each path.
   int tile_width;  // Of the search for them.
   int block_width;
-  int policies;  // Orders of steps tried in each tile.
   int selectors;
 };
 
-// Each row takes about twice the time of the one before.
+// Each row takes about twice the time of the one before. More effort than the last gains under 1%.
 constexpr Effort kEfforts[] = {
-    {1, 0, 1, 1, 1, 1, 1}, {1, 0, 1, 3, 2, 1, 2}, {1, 0, 3, 4, 2, 1, 3}, {2, 1, 3, 4, 2, 1, 4},
-    {3, 2, 4, 6, 2, 1, 4}, {5, 2, 5, 8, 3, 1, 4}, {6, 3, 6, 8, 3, 2, 4},
+    {1, 0, 1, 1, 1, 1}, {1, 0, 1, 3, 2, 2}, {1, 0, 3, 4, 2, 3}, {2, 1, 3, 4, 2, 4},
+    {3, 2, 4, 6, 2, 4},
 };
 
 const Effort& effort_at(int level) {
@@ -108,7 +107,7 @@ void PassSearch::expand(const Node& node, std::vector<Node>& children) {
   };
   if (!node.finished && (node.due || total_weight(prints_, node.pending.ops) > 0)) {
     for (Mask tile : tiles_for(node)) {
-      std::vector<Step> steps = best_steps(node, tile);
+      std::vector<Step> steps = steps_for(node, tile);
       if (steps.empty()) continue;
       const std::size_t worthwhile = worthwhile_steps(steps);
       offer(tile, steps);
@@ -150,21 +149,15 @@ Mask PassSearch::pad(Mask tile, const TileHistory& history) const {
   return tile;
 }
 
-std::vector<Step> PassSearch::best_steps(const Node& node, Mask tile) const {
+std::vector<Step> PassSearch::steps_for(const Node& node, Mask tile) const {
   OpList rest = node.pending.ops;
   const OpList runnable = take_within(prints_, rest, tile);
   // Diagonals wait for a dense op to need them, until none is in sight.
   const bool more = node.pending.next < segment_.ops.size();
   const std::vector<char>* due = !rest.empty() ? nullptr : more ? &everything_ : &due_;
   const Effort& effort = effort_at(effort_);
-  std::vector<Step> best;
-  for (int attempt = 0; attempt < effort.policies; ++attempt) {
-    const StepPolicy policy{std::min(effort.selectors, model_.max_selectors), effort.block_width,
-                            attempt ? 1.0 : 0.5};
-    std::vector<Step> steps = schedule_steps(prints_, runnable, tile, due, model_, policy);
-    if (!attempt || sum(steps, &Step::cost) < sum(best, &Step::cost)) best = std::move(steps);
-  }
-  return best;
+  const StepPolicy policy{std::min(effort.selectors, model_.max_selectors), effort.block_width};
+  return schedule_steps(prints_, runnable, tile, due, model_, policy);
 }
 
 std::size_t PassSearch::worthwhile_steps(const std::vector<Step>& steps) const {

@@ -57,7 +57,7 @@ class PassSearch {
   void expand(const Node& node, std::vector<Node>& children);
   std::vector<Mask> tiles_for(const Node& node) const;
   Mask pad(Mask tile, const TileHistory& history) const;
-  std::vector<Step> best_steps(const Node& node, Mask tile) const;
+  std::vector<Step> steps_for(const Node& node, Mask tile) const;
   std::size_t worthwhile_steps(const std::vector<Step>& steps) const;
   Node after(Node node, PassChoice pass) const;
 

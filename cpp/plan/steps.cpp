@@ -10,6 +10,9 @@ namespace {
 // Permutation tables are cheap to make, so even a small state affords a Toffoli's controls.
 constexpr int kMinPermutationSelectors = 2;
 
+// A phase or permutation step clears the way for several blocks; the next one bears this share.
+constexpr double kOverheadShare = 0.5;
+
 class Scheduler {
  public:
   Scheduler(Footprints prints, Mask tile, const TileModel& model, const StepPolicy& policy)
@@ -26,7 +29,7 @@ class Scheduler {
       Step step = kind == StepKind::kPhase ? take_phases(rest) : take_permutations(rest);
       if (step.ops.empty()) continue;
       const Step then = best_block(rest);
-      const double share = then.weight > block.weight ? policy_.overhead_share : 1;
+      const double share = then.weight > block.weight ? kOverheadShare : 1;
       const double rate = std::max(step.weight / step.cost,
                                    (step.weight + then.weight) / (share * step.cost + then.cost));
       if (rate > best) best = rate, opener = std::move(step), after_opener = std::move(rest);

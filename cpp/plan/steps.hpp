@@ -26,9 +26,7 @@ struct Step {
 
 struct StepPolicy {
   int max_selectors = 0;
-  int width = 1;
-  // A phase or permutation step clears the way for several blocks; the next one bears this share.
-  double overhead_share = 0.5;
+  int width = 1;  // Of the search for a block's wires.
 };
 
 // Takes steps from `runnable` until no op is left that is dense, holds back a dense one, or is

@@ -7,6 +7,9 @@ from simulator import _core
 # On an H100, a pass over 25 qubits takes about as long as planning it in a hurry.
 _GPU_QUICK_BITS = 25
 
+# Blocks on up to 3 and on 4 qubits, phases and permutations: fitted to passes timed on an H100.
+_CUDA_STEP_COSTS = {"double": (0.135, 0.19, 0.2, 0.17), "single": (0.22, 0.29, 0.19, 0.28)}
+
 # In L2, with a tile in each lane of a vector. A smaller state leaves three bits to fill the lanes.
 _CPU_TILE_BITS, _CPU_LEAST_TILE_BITS, _CPU_LANE_BITS = 12, 8, 3
 
@@ -40,11 +43,9 @@ def _cpu_model(tile_bits: int) -> _core.TileModel:
 
 @functools.cache
 def _cuda_model(precision: str) -> _core.TileModel:
-    """A tile is 64 KiB, in pieces of 128 bytes. Blocks on up to 3 qubits all cost the same."""
+    """A tile is 64 KiB, in pieces of 128 bytes."""
     single = precision == "single"
-    half, full, phase, permutation = (
-        (0.17, 0.27, 0.13, 0.13) if single else (0.14, 0.21, 0.13, 0.13)
-    )
+    half, full, phase, permutation = _CUDA_STEP_COSTS[precision]
     return _core.TileModel(
         tile_bits=12 + single,
         pinned_bits=3 + single,
@@ -53,7 +54,7 @@ def _cuda_model(precision: str) -> _core.TileModel:
         block_cost=(half, half, half, half, full),
         phase_cost=phase,
         permutation_cost=permutation,
-        overlap=6,
+        overlap=4,
         quick_bits=_GPU_QUICK_BITS + single,
     )
 

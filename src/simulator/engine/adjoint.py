@@ -4,10 +4,11 @@ import numpy as np
 
 from simulator import _core
 from simulator.backends.base import DeviceArray
-from simulator.circuit.gate_table import Angles
+from simulator.circuit.gate_table import Angles, Matrix
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.evolve import run_action
-from simulator.engine.planning import Start, keep, plan_for
+from simulator.engine.planning import Plan, Start, planned
+from simulator.engine.rearranging import align
 from simulator.engine.sharded import ShardedState
 
 
@@ -16,17 +17,25 @@ def backpropagate(
 ) -> Angles:
     """2 Re <costate| d state / d angle>, as (batch, symbols), where `gates` have just made `state`.
 
-    Collective. The two states have one qubit map and at least one qubit, and both are undone.
+    Collective. The two states have at least one qubit, and both are undone.
     """
-    backend, inverse = state.machine.backend, gates.inverse
+    align(costate, state.positions)
+    inverse, inverse_angles = gates.inverse, angles[:, gates.inverse_order]
     state.settle()
     costate.settle()
-    inverse_angles = angles[:, gates.inverse_order]
-    values = inverse.values(inverse_angles)
-    crosses = np.zeros((state.batch, values.shape[1]), np.complex128)
-    start = Start.of(state, paired=True)
-    plan = plan_for(inverse, start)
+    with planned(inverse, Start.of(state, paired=True)) as plan:
+        crosses = _walk(plan, inverse.values(inverse_angles), state, costate)
+        state.positions, costate.positions = plan.exit_positions(), plan.exit_positions()
+    # U^dagger U = 1, so the slope of a gate's inverse is the gate's own with the sign turned.
+    slopes = np.empty((state.batch, len(gates.symbols)))
+    slopes[:, gates.inverse_order] = -inverse.contract_generators(inverse_angles, crosses)
+    return state.machine.world.sum(slopes)
 
+
+def _walk(plan: Plan, values: Matrix, state: ShardedState, costate: ShardedState) -> Matrix:
+    """This rank's share of each variable gate's cross matrix, in that gate's place in `values`."""
+    backend = state.machine.backend
+    crosses = np.zeros((state.batch, values.shape[1]), np.complex128)
     # A pass's sums are fetched at the next pass, and carried through its blocks while that runs.
     running: tuple[_core.Pass, DeviceArray] | None = None
     for action in plan:
@@ -43,10 +52,4 @@ def backpropagate(
                 finished[0].add_crosses(values, finished[1].sum(axis=1), crosses)
     if running:
         running[0].add_crosses(values, backend.download(running[1]).sum(axis=1), crosses)
-    state.positions, costate.positions = plan.exit_positions(), plan.exit_positions()
-    keep(inverse, start, plan)
-
-    # U^dagger U = 1, so the slope of a gate's inverse is the gate's own with the sign turned.
-    slopes = np.empty((state.batch, len(gates.symbols)))
-    slopes[:, gates.inverse_order] = -inverse.contract_generators(inverse_angles, crosses)
-    return state.machine.world.sum(slopes)
+    return crosses

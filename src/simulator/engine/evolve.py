@@ -9,7 +9,7 @@ from simulator.backends.movement import clear_unless, copy_part
 from simulator.circuit.gate_table import Angles, Matrix
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.operators import apply_matrix
-from simulator.engine.planning import Action, Start, grows_from_blank, keep, plan_for
+from simulator.engine.planning import Action, Start, grows_from_blank, planned
 from simulator.engine.sharded import ShardedState
 from simulator.engine.transfer import gather, scatter
 
@@ -43,21 +43,19 @@ def evolve(
         return scatter(state, gather(state) * values.prod(axis=1, keepdims=True))
     if not grows_from_blank(state.machine.backend.model(state.local_bits)):
         state.settle()
-    start = Start.of(state)
-    plan = plan_for(gates, start)
-    state.overwrite()
-    done = 0.0
-    for action in _with_overlaps(plan, state.local_bits):
-        if progress:
-            state.machine.backend.synchronize()
-            progress(done)
-            done = getattr(action, "progress", done)
-        if isinstance(action, _Overlap):
-            _run_overlapped(state, action, values)
-        else:
-            run_action(state, action, values)
-    state.positions = plan.exit_positions()
-    keep(gates, start, plan)
+    with planned(gates, Start.of(state)) as plan:
+        state.overwrite()
+        done = 0.0
+        for action in _with_overlaps(plan, state.local_bits):
+            if progress:
+                state.machine.backend.synchronize()
+                progress(done)
+                done = getattr(action, "progress", done)
+            if isinstance(action, _Overlap):
+                _run_overlapped(state, action, values)
+            else:
+                run_action(state, action, values)
+        state.positions = plan.exit_positions()
 
 
 def run_action(state: ShardedState, action: Action, values: Matrix) -> None:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 from simulator import _core
@@ -65,23 +66,42 @@ class Plan:
         return [Bit(bit) for bit in self._planner.exit_positions()]
 
 
-_kept: OrderedDict[tuple[bytes, Start], Plan] = OrderedDict()
+class _Shelf:
+    """The plans that were used last."""
+
+    def __init__(self) -> None:
+        self._plans: OrderedDict[tuple[bytes, Start], Plan] = OrderedDict()
+        self._gates = 0
+
+    def take(self, key: tuple[bytes, Start]) -> Plan | None:
+        if plan := self._plans.pop(key, None):
+            self._gates -= plan.gate_count
+        return plan
+
+    def put(self, key: tuple[bytes, Start], plan: Plan) -> None:
+        self.take(key)
+        self._plans[key] = plan
+        self._gates += plan.gate_count
+        # However long a circuit is, there is room for its plan and its adjoint's.
+        while len(self._plans) > _KEPT_PLANS or self._gates > max(_KEPT_GATES, 2 * plan.gate_count):
+            self.take(next(iter(self._plans)))
+
+    def clear(self) -> None:
+        self._plans.clear()
+        self._gates = 0
 
 
-def plan_for(gates: GateSequence, start: Start) -> Plan:
-    """The caller has the plan to itself until it gives it to `keep`."""
-    return _kept.pop((gates.key, start), None) or Plan(gates, start)
+_shelf = _Shelf()
+forget_plans = _shelf.clear
 
 
-def keep(gates: GateSequence, start: Start, plan: Plan) -> None:
-    _kept[gates.key, start] = plan
-    total = sum(kept.gate_count for kept in _kept.values())
-    while len(_kept) > _KEPT_PLANS or total > max(_KEPT_GATES, 2 * plan.gate_count):
-        total -= _kept.popitem(last=False)[1].gate_count
-
-
-def forget_plans() -> None:
-    _kept.clear()
+@contextmanager
+def planned(gates: GateSequence, start: Start) -> Iterator[Plan]:
+    """A plan that the caller has to itself. It is kept afterwards, unless the run failed."""
+    key = gates.key, start
+    plan = _shelf.take(key) or Plan(gates, start)
+    yield plan
+    _shelf.put(key, plan)
 
 
 def grows_from_blank(model: _core.TileModel) -> bool:

@@ -19,7 +19,6 @@ from pennylane.tape import QuantumScript
 from simulator.engine.adjoint import backpropagate
 from simulator.engine.evolve import evolve
 from simulator.engine.operators import apply_diagonal, apply_paulis
-from simulator.engine.rearranging import align
 from simulator.engine.sharded import ShardedState
 from simulator.pennylane.bases import measured_bits
 from simulator.pennylane.batching import Batch, batch_size, is_array
@@ -101,7 +100,6 @@ class _Adjoint:
         for walk in self._walks(cotangents):
             with closing(self._final_state()) as state, closing(state.like()) as costate:
                 walk.write(state, costate)
-                align(costate, state.positions)
                 angles = tail.angles(self._batch.parameters)
                 found = backpropagate(state, costate, tail.gates, angles)
                 if self._start is not None:
