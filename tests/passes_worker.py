@@ -1,6 +1,10 @@
 """Runs under mpirun, and prints how many exchanges it checked."""
 
+import numpy as np
+
 from gate_soup import ShapedCpu, Soup, check_evolution, check_gradient, small_tiles
+from simulator.circuit.gate import Gate
+from simulator.circuit.sequence import GateSequence
 from simulator.distributed.world import World
 from simulator.engine import evolve
 from simulator.engine.machine import Machine
@@ -17,6 +21,14 @@ for seed in range(10):
     for qubits, length in ((8, 5), (9, 40), (13, 50)):
         exchanges += check_evolution(machine, Soup(seed, qubits, length, seed % 3)).exchanges
     check_gradient(machine, Soup(seed, 10, 30, 1 + seed % 2))
+
+# A wide gate whose controls are on rank bits that are still |0>, and are needed only after it.
+soup = Soup(0, 9, 0)
+wide = Gate("matrix", (0, 1, 2, 3, 4), table=np.fft.fft(np.eye(32), norm="ortho"))
+controlled = [wide._replace(controls=(8,)), wide._replace(open_controls=(7, 8))]
+layer = [Gate("h", (qubit,)) for qubit in range(9)]
+soup.gates = GateSequence([*layer[:6], *controlled, *layer])
+check_evolution(machine, soup)
 
 machine = Machine.open(world)
 if machine.backend.on_gpu:

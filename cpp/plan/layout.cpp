@@ -104,38 +104,36 @@ void Layout::move_to(Placement target) {
   const Mask near = target.global & ~target.far;
   if (!written_) return number(0, {low_bits(position_.size()) & ~target.global, near, target.far});
   fill();
-  const bool split = replicated();
-  const Mask global = placement().global;
-  const Mask outgoing = target.global & ~global, incoming = global & ~target.global;
-  const Mask staying = global & target.global;
-  if (split) number(blueprint_.local_bits, {staying & near, incoming, staying & target.far});
-  std::vector<std::pair<int, int>> swaps;
+  const Placement before = placement();
+  const Mask outgoing = target.global & ~before.global, incoming = before.global & ~target.global;
+  Exchange exchange;
+  Split split;
   const auto trade = [&](Mask out, Mask in) {
     for (; out; out &= out - 1, in &= in - 1) {
       int &local = position_[lowest(out)], &high = position_[lowest(in)];
-      swaps.emplace_back(local, high);
+      (live_ >> lowest(in) & 1 ? exchange.swaps : split.swaps).emplace_back(local, high);
       std::swap(local, high);
     }
   };
-  const Mask far = placement().far;
-  trade(outgoing & near, incoming & ~far);
-  trade(outgoing & target.far, incoming & far);
-  if (split) {
-    ready_.push_back(Split{swaps, scatter_bits(staying, position_)});
-    live_ |= staying;
-  } else if (!swaps.empty()) {
-    ready_.push_back(Exchange{swaps});
-  }
+  trade(outgoing & near, incoming & ~before.far);
+  trade(outgoing & target.far, incoming & before.far);
+  if (!exchange.swaps.empty()) ready_.push_back(std::move(exchange));
+  if (!split.swaps.empty()) ready_.push_back(std::move(split));
 }
 
 void Layout::complete() {
   finish_pass({});
   fill();
-  if (replicated()) move_to(placement());
+  if (const Mask untouched = placement().global & ~live_) {
+    ready_.push_back(Fill{scatter_bits(untouched, position_)});
+  }
 }
 
-void Layout::add_wide_gate(const Op& op) {
+void Layout::add_wide_gate(Op op) {
   fill();
+  // A wire that is not live is |0>, whatever the rank's own bit says.
+  if (op.control_value & ~live_) return;
+  op.control_mask &= live_;
   ready_.push_back(place(op, position_));
 }
 

@@ -27,10 +27,8 @@ class Layout {
   void finish_pass(const std::vector<Mask>& favourites);
 
   void fill();
-  // Ranks hold the same amplitudes, and none of them sends any, until they have split.
-  bool replicated() const { return placement().global & ~live_; }
   void move_to(Placement placement);
-  void add_wide_gate(const Op& op);
+  void add_wide_gate(Op op);
 
   // Leaves every rank's shard written in full.
   void complete();

@@ -27,8 +27,8 @@ struct Effort {
 
 // Each row takes about twice the time of the one before. More effort than the last gains under 1%.
 constexpr Effort kEfforts[] = {
-    {1, 0, 1, 1, 1, 1}, {1, 0, 1, 3, 2, 2}, {1, 0, 3, 4, 2, 3}, {2, 1, 3, 4, 2, 4},
-    {3, 2, 4, 6, 2, 4},
+    {1, 0, 1, 1, 1, 1}, {1, 0, 1, 3, 2, 2}, {1, 0, 3, 4, 2, 3},
+    {2, 1, 3, 4, 2, 4}, {3, 2, 4, 6, 2, 4},
 };
 
 const Effort& effort_at(int level) {

@@ -33,14 +33,13 @@ struct Exchange {
   std::vector<std::pair<int, int>> swaps;
 };
 
-// An exchange between ranks that all hold the same amplitudes, with |0> on every rank bit: each
-// moves its own part to where the local bits are zero, and sends nothing.
+// Ranks that differ only in bits that are not live hold the same amplitudes. So in an exchange of
+// such bits, each moves its own part to where the local bits are zero, and sends nothing.
 struct Split {
   std::vector<std::pair<int, int>> swaps;
-  Mask untraded = 0;  // A rank with one of these bits set is left with zeros.
 };
 
-// Writes the zeros of local bits that are not live yet.
+// Writes the zeros of bits that are not live yet.
 struct Fill {
   Mask dead = 0;
 };

@@ -47,6 +47,12 @@ TileModel adapted(TileModel model, const StateShape& shape) {
   return model;
 }
 
+// New far wires must all fit in the shard at once. A smaller shard is not worth planning nodes for.
+int near_bits_for(const StateShape& shape) {
+  const int rank_bits = shape.position.size() - shape.local_bits;
+  return rank_bits - shape.near_bits > shape.local_bits ? rank_bits : shape.near_bits;
+}
+
 Pass blueprint(std::shared_ptr<const Program> program, const StateShape& shape) {
   Pass pass;
   pass.program = std::move(program);
@@ -67,7 +73,7 @@ Planner::Planner(std::span<const GateRecord> records, std::span<const int> opera
     : model_(adapted(model, shape)),
       wire_of_qubit_(identity(shape.position.size())),
       program_(read_program(records, operands, generic, fusion_for(shape, model), wire_of_qubit_)),
-      layout_(blueprint(program_, shape), model_, shape.near_bits, shape.blank),
+      layout_(blueprint(program_, shape), model_, near_bits_for(shape), shape.blank),
       price_(model_.pass_cost(kTypicalWeight / 2 * model_.block_cost[2]) / kTypicalWeight) {
   const Mask wires = low_bits(shape.position.size());
   const Placement entry = layout_.placement();
@@ -77,9 +83,10 @@ Planner::Planner(std::span<const GateRecord> records, std::span<const int> opera
     const int width = std::min(1 << spare, kMaxStageWidth);
     stages = plan_stages(program_->footprints, wires, entry, shape.blank, width);
   }
-  for (std::size_t i = 0; i < stages.size(); ++i) {
-    const Mask fresh = i == 0 ? wires : i == 1 ? stages[0].placement.global : 0;
-    add_legs({stages[i].placement, std::move(stages[i].ops)}, shape.blank ? fresh : 0);
+  Mask fresh = shape.blank ? wires : 0;
+  for (Stage& stage : stages) {
+    const Mask untouched = fresh & stage.placement.global;
+    add_legs(std::move(stage), std::exchange(fresh, untouched));
   }
   for (std::size_t i = 0; i < legs_.size(); ++i) {
     Segment& segment = legs_[i].segment;

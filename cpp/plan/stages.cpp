@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 #include <numeric>
 
 #include "plan/choose.hpp"
@@ -12,136 +11,188 @@ namespace {
 
 constexpr std::size_t kWindow = 4096;
 
-// A byte between nodes takes about this many times longer, on top, than one inside a node.
-constexpr double kFarPenalty = 6;
-
-struct History {
-  Placement placement;
-  int previous;
-};
-
-struct Node {
-  Window pending;
-  Placement placement;
-  double cost = 0;
-  double done = 0;
-  int history = -1;
-};
+// Enough to break a tie in favour of a wire that is already global.
+constexpr float kTieBonus = 1e-3f;
 
 double fraction_sent(int traded) { return 1 - std::ldexp(1.0, -traded); }
 
-double exchange_cost(Placement from, Placement to) {
-  return fraction_sent(count(from.global & ~to.global)) +
-         kFarPenalty * fraction_sent(count(from.far & ~to.far));
-}
+// The far wires of each era: a stretch in which no amplitudes cross between nodes.
+class Eras {
+ public:
+  Eras(Footprints prints, std::vector<Mask> far)
+      : far_(std::move(far)), deadline_(prints.size()), end_(far_.size()) {
+    std::array<int, kMaxWires> before_any, before_dense;
+    before_any.fill(far_.size() - 1);
+    before_dense = before_any;
+    for (std::size_t op = prints.size(); op-- > 0;) {
+      const Footprint& print = prints[op];
+      const std::vector<int> wires = members(print.all);
+      int era = far_.size() - 1;
+      for (int wire : wires) {
+        era = std::min(era, print.dense >> wire & 1 ? before_any[wire] : before_dense[wire]);
+      }
+      while (print.dense & far_[era]) --era;
+      for (int wire : wires) {
+        before_any[wire] = std::min(before_any[wire], era);
+        if (print.dense >> wire & 1) before_dense[wire] = era;
+      }
+      deadline_[op] = era;
+      end_[era] = std::max(end_[era], op + 1);
+    }
+  }
+
+  Mask far(std::size_t era) const { return era < far_.size() ? far_[era] : 0; }
+
+  // Whether there is a later era, and the later ones can run all that is pending.
+  bool may_end(std::size_t era, const Window& pending) const {
+    const auto due = [&](int op) { return deadline_[op] == era; };
+    return era + 1 < far_.size() && pending.next >= end_[era] &&
+           std::ranges::none_of(pending.ops, due);
+  }
+
+ private:
+  std::vector<Mask> far_;
+  std::vector<std::size_t> deadline_;  // By op: the last era that can run it.
+  std::vector<std::size_t> end_;       // By era: one past the last op with that deadline.
+};
 
 class StageSearch {
  public:
-  StageSearch(Footprints prints, Mask wires, Placement entry, bool blank, int width)
-      : prints_(prints), wires_(wires), entry_(entry), blank_(blank), width_(width) {
-    all_.resize(prints.size());
+  StageSearch(Footprints prints, Mask wires, int rank_bits, Eras eras, int width)
+      : prints_(prints),
+        wires_(wires),
+        rank_bits_(rank_bits),
+        eras_(std::move(eras)),
+        width_(width),
+        all_(prints.size()) {
     std::iota(all_.begin(), all_.end(), 0);
+    total_ = total_weight(prints, all_);
   }
 
-  std::vector<Stage> run() {
+  std::vector<Stage> run(Mask entry, bool blank) {
     Node start;
-    start.placement = entry_;
-    start.pending.refill(all_, kWindow);
-    std::vector<Node> beam{blank_ ? start : advance(start, entry_, 0)};
-    const double total = total_weight(prints_, all_);
-    const double full_exchange = exchange_cost(entry_, {});
-    for (int depth = 0; !finished(beam.front()); ++depth) {
+    start.pending.refill(all_, window_);
+    start.untouched = blank ? wires_ : 0;
+    std::vector<Node> beam{blank ? start : advance(start, entry, 0)};
+    for (int depth = 1; !finished(beam.front()); ++depth) {
       std::vector<Node> children;
-      for (const Node& node : beam) expand(node, depth, children);
-      const double most = std::ranges::max(children, {}, &Node::done).done;
-      const double price = full_exchange * (depth + 1) / std::max(most, 1.0);
-      std::ranges::stable_sort(children, {}, [&](const Node& node) {
-        const double rest = price * (total - node.done);
-        return node.cost + (finished(node) ? 0 : std::max(rest, fraction_sent(1)));
-      });
-      beam.clear();
-      for (Node& child : children) {
-        const bool repeated = std::ranges::any_of(beam, [&](const Node& kept) {
-          return kept.placement == child.placement && kept.pending == child.pending;
-        });
-        if (!repeated && std::ssize(beam) < width_) beam.push_back(std::move(child));
+      for (const Node& node : beam) expand(node, children);
+      if (children.empty()) {
+        // Ops that wait for a later era have filled the window.
+        window_ *= 2;
+        for (Node& node : beam) node.pending.refill(all_, window_);
+      } else {
+        beam = best_of(std::move(children), depth);
       }
     }
     return replay(beam.front());
   }
 
  private:
-  static bool finished(const Node& node) { return node.pending.ops.empty(); }
+  struct Node {
+    Window pending;
+    Mask global = 0;
+    Mask untouched = 0;  // Wires that have been global, and in |0>, from the start.
+    std::size_t era = 0;
+    double cost = 0;
+    double done = 0;
+    int history = -1;
+  };
 
-  OpList take_stage(Window& pending, Mask global) const {
+  struct History {
+    Placement placement;
+    std::size_t window;
+    int previous;
+  };
+
+  static bool finished(const Node& node) { return node.history >= 0 && node.pending.ops.empty(); }
+
+  std::vector<Node> best_of(std::vector<Node> children, int depth) const {
+    const double most = std::ranges::max_element(children, {}, &Node::done)->done;
+    const double price = fraction_sent(rank_bits_) * depth / std::max(most, 1.0);
+    std::ranges::stable_sort(children, {}, [&](const Node& node) {
+      const double rest = price * (total_ - node.done);
+      return node.cost + (finished(node) ? 0 : std::max(rest, fraction_sent(1)));
+    });
+    std::vector<Node> beam;
+    for (Node& child : children) {
+      const bool repeated = std::ranges::any_of(beam, [&](const Node& kept) {
+        return kept.global == child.global && kept.pending == child.pending;
+      });
+      if (!repeated && std::ssize(beam) < width_) beam.push_back(std::move(child));
+    }
+    return beam;
+  }
+
+  OpList take_stage(Window& pending, Mask global, std::size_t window) const {
     OpList stage;
+    pending.refill(all_, window);
     for (std::size_t seen = 0; seen != pending.next;) {
       seen = pending.next;
       const OpList taken = take_within(prints_, pending.ops, ~global);
       stage.insert(stage.end(), taken.begin(), taken.end());
-      pending.refill(all_, kWindow);
+      pending.refill(all_, window);
     }
     return stage;
   }
 
-  Node advance(Node node, Placement placement, double cost) {
-    node.done += total_weight(prints_, take_stage(node.pending, placement.global));
-    node.cost += cost;
-    node.placement = placement;
-    history_.push_back({placement, node.history});
+  Node advance(Node node, Mask global, std::size_t era) {
+    node.done += total_weight(prints_, take_stage(node.pending, global, window_));
+    node.cost += fraction_sent(count(node.global & ~global & ~node.untouched));
+    node.untouched &= global;
+    node.global = global, node.era = era;
+    history_.push_back({{global, eras_.far(era)}, window_, node.history});
     node.history = history_.size() - 1;
     return node;
   }
 
-  void expand(const Node& node, int depth, std::vector<Node>& children) {
-    const bool free = blank_ && depth < 2;
+  void expand(const Node& node, std::vector<Node>& children) {
     if (finished(node)) return children.push_back(node);
-    const int rank_bits = count(entry_.global), far_bits = count(entry_.far);
-    const Room shard{count(wires_) - rank_bits};
+    const Room shard{count(wires_) - rank_bits_};
     const Demands demands = demands_of(prints_, node.pending.ops, shard, wires_);
-    // Wires that stay global keep their bits. Before the first exchange all bits are vacant.
-    const Placement from = free ? Placement{} : node.placement;
-    std::vector<Weighted> choices;
-    const auto consider = [&](Mask kept, Mask candidates, int width, float bonus) {
-      const auto more = exclude_wires(demands, kept, candidates, rank_bits - count(kept), width,
-                                      from.global, bonus);
-      choices.insert(choices.end(), more.begin(), more.end());
+    const bool first = node.history < 0, ending = !first && eras_.may_end(node.era, node.pending);
+    const Mask far = eras_.far(node.era), next_far = eras_.far(node.era + 1);
+    // The next era's far wires must be inside the shard before it can start.
+    const std::size_t era = node.era + (ending && !(node.global & ~far & next_far));
+    const auto consider = [&](Mask candidates, int width, float bonus) {
+      const Mask kept = eras_.far(era);
+      const auto choices = exclude_wires(demands, kept, candidates, rank_bits_ - count(kept), width,
+                                         node.global, bonus);
+      for (const Weighted& choice : choices) {
+        Node child = advance(node, choice.wires, era);
+        if (first || ending || child.done > node.done) children.push_back(std::move(child));
+      }
+      return choices.front().weight;
     };
-    consider(0, wires_, width_, 1e-3f);
-    if (!free) {
-      const float typical = choices.front().weight / rank_bits;
-      for (float share : {0.1f, 0.4f}) consider(0, wires_, (width_ + 3) / 4, share * typical);
-      if (far_bits && far_bits < rank_bits) consider(from.far, wires_, (width_ + 1) / 2, 1e-3f);
+    const Mask candidates = wires_ & ~far & ~(ending ? next_far : 0);
+    const float typical = consider(candidates, width_, kTieBonus) / rank_bits_;
+    for (float share : {0.1f, 0.4f}) {
+      if (!first) consider(candidates, (width_ + 3) / 4, share * typical);
     }
-    for (const Weighted& choice : choices) {
-      const Mask staying_far = from.far & choice.wires;
-      const Mask far = exclude_wires(demands, staying_far, choice.wires & ~from.global,
-                                     far_bits - count(staying_far), 1)[0]
-                           .wires;
-      const Placement to{choice.wires, far};
-      Node child = advance(node, to, free ? 0 : exchange_cost(from, to));
-      if (free || child.done > node.done) children.push_back(std::move(child));
-    }
+    if (candidates & next_far) consider(candidates & ~next_far, width_, kTieBonus);
   }
 
   std::vector<Stage> replay(const Node& last) const {
+    std::vector<const History*> path;
+    for (int at = last.history; at >= 0; at = history_[at].previous) path.push_back(&history_[at]);
+    std::ranges::reverse(path);
     std::vector<Stage> stages;
-    for (int at = last.history; at >= 0; at = history_[at].previous) {
-      stages.push_back({history_[at].placement, {}});
-    }
-    std::ranges::reverse(stages);
     Window pending;
-    pending.refill(all_, kWindow);
-    for (Stage& stage : stages) stage.ops = take_stage(pending, stage.placement.global);
+    for (const History* step : path) {
+      stages.push_back(
+          {step->placement, take_stage(pending, step->placement.global, step->window)});
+    }
     return stages;
   }
 
   Footprints prints_;
   Mask wires_;
-  Placement entry_;
-  bool blank_;
+  int rank_bits_;
+  Eras eras_;
   int width_;
   OpList all_;
+  double total_;
+  std::size_t window_ = kWindow;
   std::vector<History> history_;
 };
 
@@ -149,7 +200,15 @@ class StageSearch {
 
 std::vector<Stage> plan_stages(Footprints prints, Mask wires, Placement entry, bool blank,
                                int width) {
-  return StageSearch(prints, wires, entry, blank && entry.global, width).run();
+  std::vector<Mask> far{0};
+  if (entry.far) {
+    std::vector<Stage> of_nodes = plan_stages(prints, wires, {entry.far, 0}, blank, width);
+    far.clear();
+    for (Stage& stage : of_nodes) far.push_back(stage.placement.far = stage.placement.global);
+    if (entry.far == entry.global) return of_nodes;
+  }
+  return StageSearch(prints, wires, count(entry.global), Eras(prints, std::move(far)), width)
+      .run(entry.global, blank);
 }
 
 }  // namespace simulator

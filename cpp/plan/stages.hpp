@@ -16,8 +16,12 @@ struct Stage {
   OpList ops;
 };
 
-// From |0...0> (`blank`) the first stage may be placed anywhere, and the move to the second sends
-// nothing. Otherwise the first stage has the entry placement.
+// From |0...0> (`blank`) the first stage may be placed anywhere, and a wire's first move into the
+// shard sends nothing. Otherwise the first stage has the entry placement. A wire never moves from
+// one rank bit straight to another.
+//
+// The network is the slowest link, so the far wires are planned first, as if each node were one
+// rank. The other rank bits then make the best of that.
 std::vector<Stage> plan_stages(Footprints prints, Mask wires, Placement entry, bool blank,
                                int width);
 

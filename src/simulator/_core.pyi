@@ -49,7 +49,6 @@ class Exchange:
 
 class Split:
     swaps: list[tuple[Bit, Bit]]
-    untraded: int
 
 class Fill:
     dead: int

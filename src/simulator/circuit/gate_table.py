@@ -65,9 +65,9 @@ _PAULIS = {"X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1
 
 def _rotation(word: str) -> GateType:
     """exp(-i angle P / 2), with the word's first letter on the first target."""
-    pauli = np.ones((1, 1), np.complex128)
+    pauli: Matrix = np.ones((1, 1), np.complex128)
     for letter in word:
-        pauli = np.kron(_PAULIS[letter], pauli)
+        pauli = np.kron(np.array(_PAULIS[letter]), pauli).astype(np.complex128)
     identity = np.eye(len(pauli))
 
     def matrix(angle: Angles) -> Matrix:

@@ -114,8 +114,8 @@ class GateSequence:
     def key(self) -> bytes:
         """Equal for sequences that differ only in their symbols, and so can share a plan."""
         digest = hashlib.sha256(repr([(g.name, g.inverse) for g in self._symbolic()]).encode())
-        places = [family.place_array for family in self._variable]
-        for array in (self.records, self.operands, self._values, *places):
+        arrays: list[NDArray[np.generic]] = [self.records, self.operands, self._values]
+        for array in arrays + [family.place_array for family in self._variable]:
             digest.update(array.tobytes())
         return digest.digest()
 

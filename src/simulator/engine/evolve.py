@@ -70,7 +70,7 @@ def run_action(state: ShardedState, action: Action, values: Matrix) -> None:
         if state.active:
             backend.apply(action, values, state.shard, state.high_bits)
     elif state.active and isinstance(action, _core.Fill):
-        clear_unless(backend, state.shard, action.dead)
+        _run_fill(state, action)
     elif state.active and isinstance(action, _core.Split):
         _run_split(state, action)
 
@@ -83,13 +83,17 @@ def _run_wide_gate(state: ShardedState, gate: _core.WideGate, values: Matrix) ->
     state.work.passes += 1
 
 
-def _run_split(state: ShardedState, split: _core.Split) -> None:
-    if state.high_bits & split.untraded:
+def _run_fill(state: ShardedState, fill: _core.Fill) -> None:
+    if state.high_bits & fill.dead:
         state.machine.backend.clear(state.shard)
-    else:
-        mask = sum(1 << local for local, _ in split.swaps)
-        own = sum((state.high_bits >> high & 1) << local for local, high in split.swaps)
-        copy_part(state.machine.backend, state.shard, mask, own, 0)
+    elif fill.dead % (1 << state.local_bits):
+        clear_unless(state.machine.backend, state.shard, fill.dead)
+
+
+def _run_split(state: ShardedState, split: _core.Split) -> None:
+    mask = sum(1 << local for local, _ in split.swaps)
+    own = sum((state.high_bits >> high & 1) << local for local, high in split.swaps)
+    copy_part(state.machine.backend, state.shard, mask, own, 0)
 
 
 def _with_overlaps(actions: Iterable[Action], local_bits: int) -> Iterator[Action | _Overlap]:
