@@ -2,12 +2,14 @@
 
     mpirun -np 4 python scripts/device_suite.py --backend cuda --shots 20000
 
-Further arguments go to pytest. Rank 0 reports, and the exit status is pytest's.
+Further arguments go to pytest. PennyLane 0.45 fails its own JAX tests, on any device, with JAX 0.11
+or later; `-k "not jax"` leaves them out. Rank 0 reports, and the exit status is pytest's.
 """
 
 import argparse
 import contextlib
 import io
+import os
 import sys
 
 import pytest
@@ -21,6 +23,8 @@ def main():
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--shots", default="None")
     options, rest = parser.parse_known_args()
+    # Or JAX, if it has a GPU build, takes three quarters of the card on each rank.
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
     arguments = [
         get_device_tests(),
         *("--device=simulator.qubit", f"--shots={options.shots}"),

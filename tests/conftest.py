@@ -16,6 +16,10 @@ import pytest
 import simulator
 
 
+# Or JAX, if it has a GPU build, takes three quarters of the card as soon as a test uses it.
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
+
+
 @functools.cache
 def why_unusable(backend_name):
     """The reason that a back end cannot run here, or None if it can."""

@@ -62,6 +62,9 @@ def test_a_shard_that_is_not_yet_written_counts_as_used(host_with):
     machine = host_with(2 * GIB)
     state = ShardedState(machine, 26)
     assert not machine.fits(26, 0)
+    state.overwrite()
+    assert machine.fits(26, 0), "once it is written, the host's own figure includes it"
+    state = ShardedState(machine, 26)
     state.close()
     assert machine.fits(26, 0)
 

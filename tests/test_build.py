@@ -124,8 +124,12 @@ def test_check_refuses_a_header_of_another_family_than_the_library(mpi):
 
 
 def find_mpi(**env):
-    # -S hides the `mpich` wheel, and this environment's own mpicc with it.
-    return run(sys.executable, "-S", CHECKOUT / "cmake/find_mpi.py", shutil.which("c++"), **env)
+    # -S hides the `mpich` wheel, and another prefix hides any mpicc that lies beside Python.
+    code = (
+        "import runpy, sys; sys.prefix = '/none'; runpy.run_path(sys.argv.pop(1), None, '__main__')"
+    )
+    script = CHECKOUT / "cmake/find_mpi.py"
+    return run(sys.executable, "-S", "-c", code, script, shutil.which("c++"), **env)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ FEATURES = np.linspace(0.2, 2, 6).reshape(3, 2)
 @pytest.fixture
 def jax():
     jax = pytest.importorskip("jax")
+    if jax.__version_info__ >= (0, 11):
+        pytest.skip("PennyLane 0.45 does not work with JAX 0.11 or later")
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     return jax

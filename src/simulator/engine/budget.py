@@ -104,13 +104,12 @@ class Request(NamedTuple):
         return advice
 
 
-def host_pools(world: World, shard_bytes: int = 0) -> list[Pool]:
+def host_pools(world: World, promised: int = 0) -> list[Pool]:
     """The node's memory and every limit on this rank's use of it. Page cache counts as free.
 
-    `shard_bytes` is what this rank has already allocated for shards in host memory.
+    `promised` is what this rank has allocated but not yet written, which the kernel does not count.
     """
     node, host, usage = world.nodes[world.rank], world.host, psutil.Process().memory_info()
-    promised = max(0, shard_bytes - (usage.rss - usage.shared))
     pools = [Pool(("node", node), f"host {host}", psutil.virtual_memory().available, promised)]
     for folder, left in cgroups.memory_left():
         name = f"the memory limit (cgroup) on {host}"

@@ -25,8 +25,8 @@ from simulator.errors import InputError, MachineError, OutOfMemoryError
 # time. A training loop makes thousands of tiny states.
 _UNMEASURED_BYTES = 16 << 20
 
-# This process's shards in host memory, by id.
-_host_shards: weakref.WeakValueDictionary[int, DeviceArray] = weakref.WeakValueDictionary()
+# This process's shards in host memory that have no pages yet, by id.
+_unwritten: weakref.WeakValueDictionary[int, DeviceArray] = weakref.WeakValueDictionary()
 
 
 class Machine:
@@ -75,6 +75,10 @@ class Machine:
         _warn(self.world, idle_complaint(self.world.size, rank_bits))
         return shard
 
+    def mark_written(self, shard: DeviceArray) -> None:
+        """Not collective."""
+        _unwritten.pop(id(shard), None)
+
     def fits(self, qubits: int, rank_bits: int, batch: int = 1) -> bool:
         """Whether there is room for such a state now, beside those that exist."""
         request = self._request(qubits, rank_bits, batch)
@@ -99,11 +103,11 @@ class Machine:
             return None
         shard = self.backend.empty((request.batch, 1 << request.qubits - request.rank_bits))
         if not self.backend.on_gpu:
-            _host_shards[id(shard)] = shard
+            _unwritten[id(shard)] = shard
         return shard
 
     def _host_pools(self) -> list[budget.Pool]:
-        return budget.host_pools(self.world, sum(shard.nbytes for shard in _host_shards.values()))
+        return budget.host_pools(self.world, sum(shard.nbytes for shard in _unwritten.values()))
 
     def _shortage(self, request: budget.Request) -> budget.Supply | None:
         def pools() -> list[budget.Pool]:

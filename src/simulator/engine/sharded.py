@@ -69,6 +69,8 @@ class ShardedState:
     def overwrite(self) -> DeviceArray:
         """The shard, for a caller that writes all of it. None on an idle rank."""
         self._require_open()
+        if self.blank:
+            self.machine.mark_written(self._shard)
         self.blank = False
         return self._shard
 
