@@ -66,11 +66,15 @@ def test_random_circuits_are_right_on_tiny_shards(route, rng, rank_bits, local_b
         assert_holds(state, reference.evolve(states, first + second))
 
 
-@pytest.mark.parametrize("overlap", [False, True], ids=["whole", "in-parts"])
-def test_a_deep_circuit_is_right_on_large_shards(route, rng, rank_bits, overlap, monkeypatch):
+@pytest.mark.parametrize("manner", ["as-small", "as-huge", "overlapped"])
+def test_a_deep_circuit_is_right_on_large_shards(route, rng, rank_bits, manner, monkeypatch):
     """Gates stay within groups of qubits, so each amplitude is a product of small states' ones."""
     machine, qubits = route.open(), 19 + rank_bits
-    if overlap:
+    if manner == "overlapped":
+        # Ranks that share a GPU would take turns instead.
+        monkeypatch.setattr(machine, "has_shared_gpu", False)
+        monkeypatch.setattr(machine, "sharers", [machine.world.rank])
+    if manner != "as-small":
         monkeypatch.setattr("simulator.engine.evolve._LEAST_OVERLAPPED_BITS", 19)
     groups = np.array_split(rng.permutation(qubits), math.ceil(qubits / 8))
     indices, expected, circuits = rng.integers(1 << qubits, size=5000), 1, []

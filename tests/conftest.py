@@ -15,7 +15,6 @@ import pytest
 
 import simulator
 
-
 # Or JAX, if it has a GPU build, takes three quarters of the card as soon as a test uses it.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 

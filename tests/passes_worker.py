@@ -18,6 +18,9 @@ for seed in range(10):
     backend = ShapedCpu("double", small_tiles(6, quick_bits=5 + seed % 3 * 3))
     backend.threads = 1
     machine = Machine.open(world, backend)
+    if seed % 5 == 4:
+        # As if ranks shared two GPUs, on which they take turns.
+        machine.sharers, machine.has_shared_gpu = list(range(world.size))[world.rank % 2 :: 2], True
     for qubits, length in ((8, 5), (9, 40), (13, 50)):
         exchanges += check_evolution(machine, Soup(seed, qubits, length, seed % 3)).exchanges
     check_gradient(machine, Soup(seed, 10, 30, 1 + seed % 2))

@@ -63,7 +63,9 @@ void bind_actions(py::module_& module) {
       .def_property_readonly("tapped_steps", tapped_steps)
       .def("add_crosses", add_crosses, "values"_a, "crosses"_a, "out"_a.noconvert());
   py::class_<Exchange>(module, "Exchange").def_readonly("swaps", &Exchange::swaps);
-  py::class_<Split>(module, "Split").def_readonly("swaps", &Split::swaps);
+  py::class_<Split>(module, "Split")
+      .def_readonly("swaps", &Split::swaps)
+      .def_readonly("dead", &Split::dead);
   py::class_<Fill>(module, "Fill").def_readonly("dead", &Fill::dead);
   py::class_<PlacedGate>(module, "WideGate")
       .def_readonly("targets", &PlacedGate::targets)

@@ -1,6 +1,14 @@
 #include "bindings/modules.hpp"
 
 PYBIND11_MODULE(_cuda, module) {
+  pybind11::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const std::bad_alloc& error) {
+      const auto type = pybind11::module_::import("simulator.errors").attr("OutOfMemoryError");
+      pybind11::set_error(pybind11::object(type), error.what());
+    }
+  });
   simulator::bind_cuda_passes(module);
   simulator::bind_cuda_movement(module);
   simulator::bind_cuda_readout(module);

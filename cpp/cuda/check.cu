@@ -7,6 +7,17 @@
 namespace simulator::cuda {
 namespace {
 
+class OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(const std::string& action)
+      : message_("the GPU ran out of memory while " + action +
+                 ". End what else runs on it, or use more GPUs.") {}
+  const char* what() const noexcept override { return message_.c_str(); }
+
+ private:
+  std::string message_;
+};
+
 std::string architecture_mismatch() {
   int device = 0, major = 0, minor = 0;
   cudaGetDevice(&device);
@@ -24,7 +35,7 @@ std::string architecture_mismatch() {
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the next launch would report this failure as its own.
-  if (status == cudaErrorMemoryAllocation) throw std::bad_alloc();
+  if (status == cudaErrorMemoryAllocation) throw OutOfMemory(action);
   std::string message = std::string(action) + " failed: " + cudaGetErrorString(status);
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
     message += architecture_mismatch();

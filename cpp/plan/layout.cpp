@@ -103,21 +103,26 @@ void Layout::number(int first_bit, std::initializer_list<Mask> groups) {
 void Layout::move_to(Placement target) {
   const Mask near = target.global & ~target.far;
   if (!written_) return number(0, {low_bits(position_.size()) & ~target.global, near, target.far});
-  fill();
   const Placement before = placement();
   const Mask outgoing = target.global & ~before.global, incoming = before.global & ~target.global;
+  if (incoming & live_) fill();
   Exchange exchange;
   Split split;
   const auto trade = [&](Mask out, Mask in) {
     for (; out; out &= out - 1, in &= in - 1) {
       int &local = position_[lowest(out)], &high = position_[lowest(in)];
-      (live_ >> lowest(in) & 1 ? exchange.swaps : split.swaps).emplace_back(local, high);
+      if (live_ >> lowest(in) & 1) {
+        exchange.swaps.emplace_back(local, high);
+      } else if (live_ >> lowest(out) & 1) {
+        split.swaps.emplace_back(local, high);
+      }
       std::swap(local, high);
     }
   };
   trade(outgoing & near, incoming & ~before.far);
   trade(outgoing & target.far, incoming & before.far);
   if (!exchange.swaps.empty()) ready_.push_back(std::move(exchange));
+  split.dead = scatter_bits(low_bits(position_.size()) & ~target.global & ~live_, position_);
   if (!split.swaps.empty()) ready_.push_back(std::move(split));
 }
 

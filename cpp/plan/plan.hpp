@@ -37,6 +37,7 @@ struct Exchange {
 // such bits, each moves its own part to where the local bits are zero, and sends nothing.
 struct Split {
   std::vector<std::pair<int, int>> swaps;
+  Mask dead = 0;  // The local bits that are not live afterwards.
 };
 
 // Writes the zeros of bits that are not live yet.

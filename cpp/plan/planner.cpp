@@ -83,28 +83,16 @@ Planner::Planner(std::span<const GateRecord> records, std::span<const int> opera
     const int width = std::min(1 << spare, kMaxStageWidth);
     stages = plan_stages(program_->footprints, wires, entry, shape.blank, width);
   }
-  Mask fresh = shape.blank ? wires : 0;
-  for (Stage& stage : stages) {
-    const Mask untouched = fresh & stage.placement.global;
-    add_legs(std::move(stage), std::exchange(fresh, untouched));
-  }
-  for (std::size_t i = 0; i < legs_.size(); ++i) {
-    Segment& segment = legs_[i].segment;
-    segment.last = i + 1 == legs_.size() || legs_[i].wide_gate >= 0;
-    if (segment.last) continue;
-    segment.allowed_next = legs_[i + 1].segment.allowed;
-    segment.price_next = std::ldexp(1.0, count(segment.allowed_next) - count(segment.allowed));
-  }
+  for (Stage& stage : stages) add_legs(std::move(stage));
 }
 
-void Planner::add_legs(Stage stage, Mask fresh) {
+void Planner::add_legs(Stage stage) {
   const Footprints prints = program_->footprints;
   const Mask local = low_bits(wire_of_qubit_.size()) & ~stage.placement.global;
   const std::size_t first = legs_.size();
   do {
     OpList ops =
         take_runnable(prints, stage.ops, [&](int op) { return prints[op].kind != OpKind::kWide; });
-    if (legs_.size() == first) add_growth_legs(ops, local, fresh & local);
     legs_.push_back({{std::move(ops), local}, std::nullopt, -1});
     if (stage.ops.empty()) break;
     legs_.back().wide_gate = stage.ops.front();
@@ -113,8 +101,22 @@ void Planner::add_legs(Stage stage, Mask fresh) {
   legs_[first].move = stage.placement;
 }
 
+void Planner::enter_stage(Placement placement) {
+  const Segment& segment = legs_.front().segment;
+  if (placement != layout_.placement()) {
+    const Room tile{model_.tile_bits};
+    const auto tiles = choose_wires(
+        demands_of(program_->footprints, front_of(segment.ops), tile, segment.allowed), tile, 2);
+    layout_.finish_pass({tiles.empty() ? 0 : tiles[0].wires, segment.allowed});
+    layout_.move_to(placement);
+  }
+  add_growth_legs();
+}
+
 // Each wire that is kept in |0> halves the cost of a pass, so the least needed ones come in last.
-void Planner::add_growth_legs(OpList& ops, Mask local, Mask fresh) {
+void Planner::add_growth_legs() {
+  OpList& ops = legs_.front().segment.ops;
+  const Mask local = legs_.front().segment.allowed, fresh = local & ~layout_.history().live;
   const int smallest = std::max(model_.tile_bits, model_.quick_bits - kSmallestGrowth);
   const int levels = std::min({count(fresh), count(local) - smallest, kMaxGrowthLevels});
   if (levels <= 0) return;
@@ -124,10 +126,12 @@ void Planner::add_growth_legs(OpList& ops, Mask local, Mask fresh) {
   for (int level = 0; level < levels; ++level) {
     absent.push_back(exclude_wires(demands, absent.back(), fresh, 1, 1)[0].wires);
   }
+  std::vector<Leg> growth;
   for (int level = levels; level > 0; --level) {
     const Mask allowed = local & ~absent[level];
-    legs_.push_back({{take_within(prints, ops, allowed), allowed}, std::nullopt, -1});
+    growth.push_back({{take_within(prints, ops, allowed), allowed}, std::nullopt, -1});
   }
+  legs_.insert(legs_.begin(), growth.begin(), growth.end());
 }
 
 std::optional<Action> Planner::next() {
@@ -149,15 +153,17 @@ std::optional<Action> Planner::next() {
 }
 
 void Planner::start_leg() {
+  if (const auto move = std::exchange(legs_.front().move, std::nullopt)) enter_stage(*move);
   Leg& leg = legs_.front();
   const Footprints prints = program_->footprints;
   const Mask allowed = leg.segment.allowed;
-  if (leg.move && *leg.move != layout_.placement()) {
-    const Demands demands =
-        demands_of(prints, front_of(leg.segment.ops), {model_.tile_bits}, allowed);
-    const auto tiles = choose_wires(demands, {model_.tile_bits}, 2);
-    layout_.finish_pass({tiles.empty() ? 0 : tiles[0].wires, allowed});
-    layout_.move_to(*leg.move);
+  leg.segment.last = legs_.size() == 1 || leg.wide_gate >= 0;
+  if (!leg.segment.last) {
+    leg.segment.allowed_next = legs_[1].segment.allowed;
+    leg.segment.price_next = std::ldexp(1.0, count(leg.segment.allowed_next) - count(allowed));
+    // A stage that brings in wires in |0> starts with a smaller state.
+    if (legs_[1].move && !subset(leg.segment.allowed_next, allowed | layout_.history().live))
+      leg.segment.price_next /= 2;
   }
   if (model_.whole_shard() && !leg.segment.ops.empty()) {
     planned_ops_ += leg.segment.ops.size();

@@ -31,8 +31,9 @@ class Planner {
     int wide_gate = -1;
   };
 
-  void add_legs(Stage stage, Mask fresh);
-  void add_growth_legs(OpList& ops, Mask local, Mask fresh);
+  void add_legs(Stage stage);
+  void enter_stage(Placement placement);
+  void add_growth_legs();
   void start_leg();
   void end_leg();
 

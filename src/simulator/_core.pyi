@@ -49,6 +49,7 @@ class Exchange:
 
 class Split:
     swaps: list[tuple[Bit, Bit]]
+    dead: int
 
 class Fill:
     dead: int

@@ -1,5 +1,6 @@
 """Trading parts of shards through MPI, in place, by way of a few fixed buffers."""
 
+import atexit
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -124,3 +125,6 @@ def _buffers(memory: Memory) -> tuple[int, object]:
             f"which to exchange amplitudes ({error}). Free some, or use more nodes."
         ) from error
     return owner.ptr, owner
+
+
+atexit.register(_buffers.cache_clear)

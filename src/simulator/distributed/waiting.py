@@ -13,7 +13,7 @@ from collections.abc import Callable
 _YIELDING_SECONDS = 2e-3
 # After that, a nap is this share of the time waited so far, which bounds the delay that it adds.
 _NAP_SHARE = 1 / 32
-_LONGEST_NAP_SECONDS = 1e-3
+_LONGEST_NAP_SECONDS = 2e-4
 
 
 def wait_until(done: Callable[[], object], seconds: float = math.inf) -> bool:

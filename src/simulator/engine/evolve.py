@@ -8,8 +8,9 @@ from simulator.backends.base import Bit, Part
 from simulator.backends.movement import clear_unless, copy_part
 from simulator.circuit.gate_table import Angles, Matrix
 from simulator.circuit.sequence import GateSequence
+from simulator.distributed.turns import Turns
 from simulator.engine.operators import apply_matrix
-from simulator.engine.planning import Action, Start, grows_from_blank, planned
+from simulator.engine.planning import Action, Plan, Start, grows_from_blank, planned
 from simulator.engine.sharded import ShardedState
 from simulator.engine.transfer import gather, scatter
 
@@ -17,7 +18,7 @@ from simulator.engine.transfer import gather, scatter
 _PART_BITS = 2
 # A part's bits lie at or above this one, so that it is made of long runs of amplitudes.
 _LOWEST_PART_BIT = 8
-# Below this size, the messages of the extra parts cost more than the overlap saves.
+# Below this size, the extra messages of overlaps and of turns cost more than they save.
 _LEAST_OVERLAPPED_BITS = 24
 # Even a slow link has delivered a part by the time that this many passes have run on one.
 _MOST_OVERLAPPED_PASSES = 8
@@ -45,17 +46,34 @@ def evolve(
         state.settle()
     with planned(gates, Start.of(state)) as plan:
         state.overwrite()
-        done = 0.0
-        for action in _with_overlaps(plan, state.local_bits):
-            if progress:
-                state.machine.backend.synchronize()
-                progress(done)
-                done = getattr(action, "progress", done)
-            if isinstance(action, _Overlap):
-                _run_overlapped(state, action, values)
-            else:
-                run_action(state, action, values)
+        _follow(state, plan, values, progress)
         state.positions = plan.exit_positions()
+
+
+def _follow(
+    state: ShardedState, plan: Plan, values: Matrix, progress: Callable[[float], object] | None
+) -> None:
+    world, backend = state.machine.world, state.machine.backend
+    large = state.local_bits >= _LEAST_OVERLAPPED_BITS
+    # On a shared GPU, an overlapped exchange would only compete with the passes.
+    overlaps = large and not state.machine.has_shared_gpu
+    queue = [rank for rank in state.machine.sharers if not rank >> state.rank_bits]
+    turns = Turns(world, queue if large and state.active else [world.rank], backend.synchronize)
+    done = 0.0
+    for action in _with_overlaps(plan, state.local_bits) if overlaps else plan:
+        if progress:
+            backend.synchronize()
+            progress(done)
+            done = getattr(action, "progress", done)
+        if isinstance(action, _Overlap):
+            _run_overlapped(state, action, values)
+            continue
+        if isinstance(action, _core.Exchange):
+            turns.end()
+        else:
+            turns.begin()
+        run_action(state, action, values)
+    turns.end()
 
 
 def run_action(state: ShardedState, action: Action, values: Matrix) -> None:
@@ -91,9 +109,8 @@ def _run_fill(state: ShardedState, fill: _core.Fill) -> None:
 
 
 def _run_split(state: ShardedState, split: _core.Split) -> None:
-    mask = sum(1 << local for local, _ in split.swaps)
     own = sum((state.high_bits >> high & 1) << local for local, high in split.swaps)
-    copy_part(state.machine.backend, state.shard, mask, own, 0)
+    copy_part(state.machine.backend, state.shard, split.dead, own, 0)
 
 
 def _with_overlaps(actions: Iterable[Action], local_bits: int) -> Iterator[Action | _Overlap]:
@@ -109,7 +126,7 @@ def _with_overlaps(actions: Iterable[Action], local_bits: int) -> Iterator[Actio
                     continue
             yield overlap if overlap.passes else overlap.exchange
             overlap = None
-        if isinstance(action, _core.Exchange) and local_bits >= _LEAST_OVERLAPPED_BITS:
+        if isinstance(action, _core.Exchange):
             traded = {local for local, _ in action.swaps}
             spare = [bit for bit in range(_LOWEST_PART_BIT, local_bits) if bit not in traded]
             overlap = _Overlap(action, [], spare)

@@ -1,5 +1,6 @@
 """The ranks, back end and transport that a state runs on, and the memory that they have."""
 
+import atexit
 import functools
 import gc
 import warnings
@@ -41,6 +42,12 @@ class Machine:
         self.gpu = gpu
         self.backend_reason = reason
         self.transport = Transport(world, backend, transport)
+        # The ranks that use the same device as this one. Those on a CPU have cores of their own.
+        self.sharers, self.has_shared_gpu = [world.rank], False
+        if gpu:
+            uuids = world.gather_all(gpu.uuid)
+            self.sharers = [rank for rank, uuid in enumerate(uuids) if uuid == gpu.uuid]
+            self.has_shared_gpu = len(set(uuids)) < world.size
         self._unmeasured = 0
         _warn(world, self.transport.caution)
 
@@ -167,6 +174,10 @@ def _open(world: World, name: str, precision: str, transport: str) -> Machine:
     with world.agreed():
         backend = CpuBackend(precision, threads)
     return Machine(world, backend, transport, None, reason)
+
+
+# Before the interpreter is torn down, so that GPU memory is returned and no leak is reported.
+atexit.register(_open.cache_clear)
 
 
 def _open_gpu(world: World, name: str, precision: str) -> tuple[Backend, Gpu]:
