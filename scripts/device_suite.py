@@ -13,7 +13,6 @@ import os
 import sys
 
 import pytest
-from pennylane.devices.tests import get_device_tests
 
 from simulator.distributed.world import World
 
@@ -24,7 +23,10 @@ def main():
     parser.add_argument("--shots", default="None")
     options, rest = parser.parse_known_args()
     # Or JAX, if it has a GPU build, takes three quarters of the card on each rank.
+    # It reads this setting when PennyLane imports it.
     os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    from pennylane.devices.tests import get_device_tests
+
     arguments = [
         get_device_tests(),
         *("--device=simulator.qubit", f"--shots={options.shots}"),

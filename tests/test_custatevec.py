@@ -59,11 +59,10 @@ def test_shards_in_the_librarys_own_memory_are_right(mpirun, ranks):
     code = """if True:
         import numpy as np, simulator
         text = "qubit[23] q; ry(0.7) q; for int i in [0:21] cx q[i], q[i + 1]; rx(0.4) q;"
-        ours, theirs = (
-            simulator.run(simulator.loads(text), backend=name).state.gather()
-            for name in ("cpu", "custatevec")
-        )
-        assert np.linalg.norm(ours - theirs) < 1e-10
+        circuit = simulator.loads(text)
+        ours, theirs = (simulator.run(circuit, backend=name) for name in ("cpu", "custatevec"))
+        assert theirs.stats.exchanges >= theirs.stats.ranks - 1
+        assert np.linalg.norm(ours.state.gather() - theirs.state.gather()) < 1e-10
     """
     done = mpirun(ranks, "-c", code)
     assert done.returncode == 0, done.stderr

@@ -70,9 +70,10 @@ Launcher::Launcher(int device, bool tensor_cores) : device_(device) {
   }
 }
 
-Launcher::~Launcher() {
-  cudaFree(on_device_);
-  cudaFreeHost(ring_);
+void Launcher::release() {
+  if (on_device_) cudaFree(std::exchange(on_device_, nullptr));
+  if (ring_) cudaFreeHost(std::exchange(ring_, nullptr));
+  capacity_ = used_ = 0;
 }
 
 void Launcher::run(const Pass& pass, const Operands& operands) {
@@ -112,9 +113,7 @@ const char* Launcher::upload(const Bytes& tables) {
     used_ = 0;
   }
   if (tables.size() > capacity_) {
-    cudaFree(std::exchange(on_device_, nullptr));
-    cudaFreeHost(std::exchange(ring_, nullptr));
-    capacity_ = 0;
+    release();
     const std::size_t wanted = std::max(tables.size(), kRingBytes);
     check(cudaMalloc(&on_device_, wanted), "allocating a pass's tables");
     check(cudaMallocHost(&ring_, wanted), "allocating a pass's tables");

@@ -10,12 +10,15 @@ class Launcher {
   // The tensor cores are used only if asked for and if the GPU has suitable ones.
   Launcher(int device, bool tensor_cores);
   Launcher(const Launcher&) = delete;
-  ~Launcher();
+  ~Launcher() { release(); }
 
   bool tensor_cores() const { return tensor_cores_; }
 
   // Returns once the pass is queued.
   void run(const Pass& pass, const Operands& operands);
+
+  // Frees its buffers, which a later pass would allocate again.
+  void release();
 
  private:
   template <class Real>

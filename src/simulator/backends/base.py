@@ -38,6 +38,8 @@ class Backend(ABC):
     on_gpu: bool
     # The extension module with this device's kernels, which take addresses.
     kernels: Any
+    # Why another process could not map this back end's shards, if that is known beforehand.
+    unmappable: str | None = None
 
     def __init__(self, precision: str) -> None:
         self.precision = precision

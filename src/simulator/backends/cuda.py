@@ -1,6 +1,7 @@
 """Shards in a GPU's memory. CuPy holds the memory; it compiles and runs none of the kernels."""
 
 import math
+import weakref
 from typing import Any
 
 import cupy
@@ -31,6 +32,9 @@ class CudaBackend(TiledBackend):
         self._use_device()
         self._launcher = _cuda.Launcher(device, tensor_cores)
         self._pool = cupy.cuda.MemoryPool()
+        # These also run at exit, when Python may never drop the back end itself.
+        weakref.finalize(self, self._launcher.release)
+        weakref.finalize(self, self._pool.free_all_blocks)
 
     def empty(self, shape: tuple[int, ...], dtype: Any = None) -> DeviceArray:
         dtype = np.dtype(self.dtype if dtype is None else dtype)

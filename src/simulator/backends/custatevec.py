@@ -19,6 +19,7 @@ _MAX_COPIED_BITS = 20
 
 class CustatevecBackend(CudaBackend):
     name = "custatevec"
+    unmappable = "cuStateVec allocates the shards, in memory that CUDA IPC cannot share"
 
     def __init__(self, precision: str, device: int = 0) -> None:
         super().__init__(precision, device)

@@ -142,6 +142,9 @@ class PeerLink:
 
 def find_obstacles(world: World, backend: Backend) -> dict[int, str]:
     """Try IPC with every rank on this node. Returns those it fails with, and why. Collective."""
+    others = [rank for rank in world.node_ranks if rank != world.rank]
+    if backend.unmappable:
+        return dict.fromkeys(others, backend.unmappable)
     offer: _Offer | str
     try:
         probe = backend.empty((SMALLEST_SHARD_BYTES // backend.dtype.itemsize,))
@@ -151,7 +154,6 @@ def find_obstacles(world: World, backend: Backend) -> dict[int, str]:
     except (MemoryError, RuntimeError) as error:
         offer = str(error)
     offers = world.gather_all(offer)
-    others = (rank for rank in world.node_ranks if rank != world.rank)
     failures = {rank: why for rank in others if (why := _read_stamp(backend, offers[rank], rank))}
     # This also keeps every probe alive until all ranks have read it.
     reports = world.gather_all(failures)

@@ -1,6 +1,5 @@
 """The ranks, back end and transport that a state runs on, and the memory that they have."""
 
-import atexit
 import functools
 import gc
 import warnings
@@ -174,10 +173,6 @@ def _open(world: World, name: str, precision: str, transport: str) -> Machine:
     with world.agreed():
         backend = CpuBackend(precision, threads)
     return Machine(world, backend, transport, None, reason)
-
-
-# Before the interpreter is torn down, so that GPU memory is returned and no leak is reported.
-atexit.register(_open.cache_clear)
 
 
 def _open_gpu(world: World, name: str, precision: str) -> tuple[Backend, Gpu]:
