@@ -76,3 +76,23 @@ def test_the_branching_benchmark_takes_every_path():
     done = script("benchmark_branching.py", "--qubits=6", "--measurements=2", "--repeats=1")
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(" 4 paths") == 2
+
+
+def test_a_report_is_drawn_as_a_chart(files, tmp_path):
+    pytest.importorskip("pennylane_lightning.lightning_qubit_ops")
+    report, chart = tmp_path / "report.json", tmp_path / "chart.svg"
+    options = ["--backend=cpu", "--against=lightning", "--against=double", "--repeats=1"]
+    script("benchmark.py", *files[:2], *options, "--json", report).check_returncode()
+    script("plot_benchmark.py", report, "--output", chart).check_returncode()
+    assert "lightning.qubit, complex128" in chart.read_text()
+
+
+def test_the_scaling_model_charges_for_the_network_only_between_nodes(tmp_path):
+    script("make_speed.py", 33, tmp_path).check_returncode()
+
+    def seconds(*options):
+        done = script("model_scaling.py", tmp_path / "adder_33.qasm", "--shard-qubits=31", *options)
+        return float(done.stdout.split()[3])
+
+    slow = "--network-speed=1"
+    assert seconds() == seconds(slow) < seconds(slow, "--gpus-per-node=2")
