@@ -21,14 +21,6 @@ _OWN_ALLOCATION_BYTES = 1 << 20
 _REPLICAS, _AMPLITUDES_PER_REPLICA = 8, 1 << 20
 
 
-class _Allocation:
-    """Freed with its last reference or, unlike CuPy's own, at exit if something still has one."""
-
-    def __init__(self, size: int) -> None:
-        self.address: int = cupy.cuda.runtime.malloc(size)
-        weakref.finalize(self, cupy.cuda.runtime.free, self.address)
-
-
 class CudaBackend(TiledBackend):
     name = "cuda"
     on_gpu = True
@@ -52,9 +44,7 @@ class CudaBackend(TiledBackend):
             if size < _OWN_ALLOCATION_BYTES:
                 pointer = self._pool.malloc(size)
             else:
-                owner = _Allocation(size)
-                memory = cupy.cuda.UnownedMemory(owner.address, size, owner, self.device)
-                pointer = cupy.cuda.MemoryPointer(memory, 0)
+                pointer = cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
         except (MemoryError, cupy.cuda.runtime.CUDARuntimeError) as error:
             if "out of memory" not in str(error).lower():
                 raise

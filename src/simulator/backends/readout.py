@@ -180,8 +180,5 @@ class Readout:
         return self._types.Table(self._backend.address(table), False, False)
 
 
-@atexit.register
-def _free_buffers() -> None:
-    """compute-sanitizer keeps the frames of an allocation alive, and then reports it as a leak."""
-    for readout in vars(Readout._of_thread).pop("table", {}).values():
-        del readout._calls
+# Python may never drop them by itself, and a leak checker would then find their buffers.
+atexit.register(lambda: vars(Readout._of_thread).clear())
