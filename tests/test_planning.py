@@ -86,6 +86,13 @@ def test_no_more_crosses_between_nodes_than_if_each_were_one_rank():
     assert between_nodes(16, 4) == between_nodes(4, 4) < between_nodes(16, 16)
 
 
+def test_the_cpu_does_not_fuse_general_two_qubit_blocks_into_wider_ones():
+    start = Start(tile_model("cpu", "single", 24), tuple(range(24)), 24, 1, False)
+    passes = only(_core.Pass, Plan(family("volume", 24), start))
+    widths = [width for tile_pass in passes for _, width in tile_pass.steps]
+    assert widths.count(2) > 0.95 * len(widths)
+
+
 def test_controls_and_phases_on_rank_bits_send_nothing():
     gates = [Gate("cx", (19, 0)), Gate("rzz", (18, 19), (0.3,)), Gate("h", (1,), controls=(18, 19))]
     assert [type(action) for action in actions(gates, 20, ranks=4)] == [_core.Pass]

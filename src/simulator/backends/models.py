@@ -33,7 +33,8 @@ def _cpu_model(tile_bits: int) -> _core.TileModel:
         pinned_bits=3,
         max_selectors=4,
         max_tile_bits_per_block=6,
-        block_cost=(0.11, 0.11, 0.2, 0.38, 0.74),
+        # A matrix on 3 or 4 qubits does not fit in the registers, so it costs more than its sums.
+        block_cost=(0.11, 0.11, 0.2, 0.55, 1.2),
         phase_cost=0.14,
         permutation_cost=0.08,
         overlap=1,
