@@ -91,7 +91,7 @@ def test_the_scaling_model_charges_for_the_network_only_between_nodes(tmp_path):
     script("make_speed.py", 33, tmp_path).check_returncode()
 
     def seconds(*options):
-        done = script("model_scaling.py", tmp_path / "adder_33.qasm", "--shard-qubits=31", *options)
+        done = script("model_scaling.py", tmp_path / "qaoa_33.qasm", "--shard-qubits=31", *options)
         return float(done.stdout.split()[3])
 
     slow = "--network-speed=1"
