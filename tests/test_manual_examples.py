@@ -1,5 +1,6 @@
-"""The examples in docs/command-line.md and docs/python.md do what they show."""
+"""The examples in the README, docs/command-line.md and docs/python.md do what they show."""
 
+import ast
 import doctest
 import re
 import shlex
@@ -54,3 +55,11 @@ def test_the_python_script_runs_on_several_ranks(mpirun):
     (shown,) = blocks("python.md", "text")
     done = mpirun(4, "-c", program)
     assert (done.returncode, done.stdout) == (0, shown), done.stderr
+
+
+def test_the_readme_script_finds_the_two_outcomes_of_a_ghz_state(capsys):
+    (program,) = blocks("../README.md", "python")
+    exec(program, {})
+    counts, correlation = capsys.readouterr().out.rsplit(maxsplit=1)
+    assert set(ast.literal_eval(counts)) == {"0" * 12, "1" * 12}
+    assert float(correlation) == pytest.approx(1)
