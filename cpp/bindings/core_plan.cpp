@@ -19,7 +19,10 @@ void bind_model(py::module_& module) {
            "overlap"_a, "quick_bits"_a)
       .def_static("whole_shard", [](int quick_bits) { return TileModel{.quick_bits = quick_bits}; })
       .def("with_quick_bits",
-           [](TileModel model, int bits) { return model.quick_bits = bits, model; })
+           [](TileModel model, int bits) {
+             model.quick_bits = bits;
+             return model;
+           })
       .def_readonly("tile_bits", &TileModel::tile_bits);
 }
 
@@ -95,7 +98,7 @@ void bind_core_plan(py::module_& module) {
       .def(py::init(&make_planner), "records"_a, "operands"_a, "generic"_a, "model"_a,
            py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a, "paired"_a)
       .def("next", &Planner::next, py::call_guard<py::gil_scoped_release>())
-      .def("exit_positions", &Planner::exit_position);
+      .def("exit_positions", &Planner::exit_positions);
   module.attr("MAX_QUBITS") = kMaxWires;
 }
 

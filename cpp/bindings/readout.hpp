@@ -95,8 +95,8 @@ inline void bind_operators(py::class_<Readout>& readout) {
            })
       .def("plan_paulis",
            [](const Readout& self, const Array<Mask>& x, const Array<Mask>& z,
-              const Array<std::uint8_t>& turns, int shard_bits, bool paired) {
-             return PauliPlanner(span_of(x), span_of(z), span_of(turns), shard_bits, paired)
+              const Array<std::uint8_t>& turns, int shard_bits, bool measuring) {
+             return PauliPlanner(span_of(x), span_of(z), span_of(turns), shard_bits, measuring)
                  .plan(self.tile_bits(), self.pinned_bits());
            })
       .def(

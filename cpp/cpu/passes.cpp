@@ -57,8 +57,9 @@ class PassRun {
       }
     } else {
       const std::size_t items = operands_.values.rows > 1 ? 1 : batch;
-      for (std::size_t first = 0; first < batch; first += items)
+      for (std::size_t first = 0; first < batch; first += items) {
         run_items(first, items, threads, 0);
+      }
     }
   }
 

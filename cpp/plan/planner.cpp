@@ -162,8 +162,9 @@ void Planner::start_leg() {
     leg.segment.allowed_next = legs_[1].segment.allowed;
     leg.segment.price_next = std::ldexp(1.0, count(leg.segment.allowed_next) - count(allowed));
     // A stage that brings in wires in |0> starts with a smaller state.
-    if (legs_[1].move && !subset(leg.segment.allowed_next, allowed | layout_.history().live))
+    if (legs_[1].move && !subset(leg.segment.allowed_next, allowed | layout_.history().live)) {
       leg.segment.price_next /= 2;
+    }
   }
   if (model_.whole_shard() && !leg.segment.ops.empty()) {
     planned_ops_ += leg.segment.ops.size();
@@ -188,7 +189,7 @@ void Planner::end_leg() {
   following.insert(following.begin(), leftovers.begin(), leftovers.end());
 }
 
-std::vector<int> Planner::exit_position() const {
+std::vector<int> Planner::exit_positions() const {
   std::vector<int> position;
   for (int wire : wire_of_qubit_) position.push_back(layout_.position()[wire]);
   return position;

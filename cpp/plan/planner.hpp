@@ -21,7 +21,7 @@ class Planner {
   std::optional<Action> next();
 
   // The index bit of each qubit, once `next` has returned nothing.
-  std::vector<int> exit_position() const;
+  std::vector<int> exit_positions() const;
 
  private:
   // A segment, and what happens before and after it.

@@ -8,9 +8,10 @@
 //   input(slot, host, count)         a host array as the device can read it
 //   output(host, count), deliver()   memory for a result, and its arrival in the host array
 //   clear(data, count)
-//   sum_chunks(...), sum_paulis(...), apply_paulis(...), kTileBits, kPinnedBits, kPartBits,
-//   kCrewBits
-//                                    the kernels whose threads work together, and their shapes
+//   sum_chunks, sum_paulis, apply_paulis
+//                                    the kernels whose threads work together
+//   kTileBits, kPinnedBits, kPartBits, kCrewBits
+//                                    their shapes
 #pragma once
 
 namespace simulator::readout {

@@ -103,10 +103,10 @@ class PauliPlanner {
   // More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
   static constexpr std::size_t kMostTerms = 1024;
 
-  // The X masks lie inside the shard. `paired` plans for expectation values of Hermitian words.
+  // The X masks lie inside the shard. `measuring` plans for expectation values of Hermitian words.
   PauliPlanner(std::span<const Mask> x, std::span<const Mask> z,
-               std::span<const std::uint8_t> turns, int shard_bits, bool paired)
-      : x_(x), z_(z), turns_(turns), shard_bits_(shard_bits), paired_(paired) {}
+               std::span<const std::uint8_t> turns, int shard_bits, bool measuring)
+      : x_(x), z_(z), turns_(turns), shard_bits_(shard_bits), measuring_(measuring) {}
 
   std::vector<PauliPass> plan(int tile_bits, int pinned_bits) const {
     tile_bits = std::min(tile_bits, shard_bits_);
@@ -152,7 +152,7 @@ class PauliPlanner {
     for (std::size_t j = 0; j < span.basis().size(); ++j) inner |= parity(z & span.basis()[j]) << j;
     int turns = turns_[column];
     double factor = 1;
-    if (!paired_) {
+    if (!measuring_) {
       // Signs are taken at the amplitude that is written, and Z acts on the one that is read.
       turns += 2 * parity(x & z);
     } else if (flip) {
@@ -195,7 +195,7 @@ class PauliPlanner {
   std::span<const Mask> x_, z_;
   std::span<const std::uint8_t> turns_;
   int shard_bits_;
-  bool paired_;
+  bool measuring_;
 };
 
 }  // namespace simulator::readout

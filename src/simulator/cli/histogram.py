@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from simulator.circuit.mistakes import counted
 from simulator.cli.report import most_frequent
-from simulator.cli.text import counted, printable
+from simulator.cli.text import printable
 from simulator.errors import InputError, MachineError
 
 if TYPE_CHECKING:

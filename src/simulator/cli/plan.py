@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simulator.circuit.mistakes import counted
 from simulator.cli.options import (
     Backend,
     BackendOption,
@@ -17,7 +18,7 @@ from simulator.cli.options import (
     parse_inputs,
     read_circuit,
 )
-from simulator.cli.text import counted, note, table
+from simulator.cli.text import note, table
 from simulator.distributed.launch import Launch
 from simulator.errors import MachineError
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from simulator.backends.cpu import CpuBackend
-from simulator.cli.text import counted, duration, table
+from simulator.circuit.mistakes import counted
+from simulator.cli.text import duration, table
 from simulator.engine.budget import size_text
 from simulator.engine.machine import Machine
 from simulator.engine.result import Result, Stats

@@ -13,11 +13,6 @@ def note(kind: str, message: object) -> None:
     print(f"{kind}: {printable(message)}", file=sys.stderr)
 
 
-def counted(number: int, noun: str) -> str:
-    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
-    return f"{number:,} {noun}{ending}"
-
-
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{1e3 * seconds:.1f} ms"
 

@@ -1,6 +1,6 @@
 """Running gates on a sharded state, by following their plan."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from simulator import _core
@@ -13,6 +13,7 @@ from simulator.engine.operators import apply_matrix
 from simulator.engine.planning import Action, Plan, Start, grows_from_blank, planned
 from simulator.engine.sharded import ShardedState
 from simulator.engine.transfer import gather, scatter
+from simulator.engine.windows import mask_of, settings_of
 
 # An exchange travels in 2 ** _PART_BITS parts, and passes run on each while the next is under way.
 _PART_BITS = 2
@@ -137,16 +138,11 @@ def _with_overlaps(actions: Iterable[Action], local_bits: int) -> Iterator[Actio
 
 
 def _run_overlapped(state: ShardedState, overlap: _Overlap, values: Matrix) -> None:
-    for part in _parts(overlap.part_bits[-_PART_BITS:]):
+    bits = overlap.part_bits[-_PART_BITS:]
+    for value in settings_of(bits):
+        part = Part(mask_of(bits), value)
         state.send(overlap.exchange.swaps, part)
         for tile_pass in overlap.passes if state.active else ():
             state.machine.backend.apply(tile_pass, values, state.shard, state.high_bits, part)
     state.record_exchange(overlap.exchange.swaps)
     state.work.passes += len(overlap.passes)
-
-
-def _parts(bits: Sequence[int]) -> list[Part]:
-    values = [0]
-    for bit in bits:
-        values += [value | 1 << bit for value in values]
-    return [Part(values[-1], value) for value in values]

@@ -84,8 +84,6 @@ def blocks(
 
 def new_result(state: ShardedState, columns: int, dtype: DTypeLike, what: str) -> NDArray[Any]:
     """A host array of zeros on every rank, or an `OutOfMemoryError` on every rank."""
-    if state.batch * columns <= PIECE:
-        return np.zeros((state.batch, columns), dtype)
     state.machine.require_host(state.batch * columns * np.dtype(dtype).itemsize, what)
     return np.zeros((state.batch, columns), dtype)
 
