@@ -6,7 +6,6 @@ void simulator::bind_cuda_passes(pybind11::module_& module) {
   pybind11::class_<cuda::Launcher>(module, "Launcher")
       .def(pybind11::init<int, bool>())
       .def_property_readonly("tensor_cores", &cuda::Launcher::tensor_cores)
-      .def("release", &cuda::Launcher::release)
       .def("run", [](cuda::Launcher& launcher, const Pass& pass, const ValueArray& values,
                      const Buffers& buffers) { launcher.run(pass, operands_of(values, buffers)); });
 }

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "cuda/block.cuh"
 #include "cuda/check.cuh"
@@ -70,12 +69,6 @@ Launcher::Launcher(int device, bool tensor_cores) : device_(device) {
   }
 }
 
-void Launcher::release() {
-  if (on_device_) cudaFree(std::exchange(on_device_, nullptr));
-  if (ring_) cudaFreeHost(std::exchange(ring_, nullptr));
-  capacity_ = used_ = 0;
-}
-
 void Launcher::run(const Pass& pass, const Operands& operands) {
   check(cudaSetDevice(device_), "choosing the GPU");
   operands.single ? run_as<float>(pass, operands) : run_as<double>(pass, operands);
@@ -113,17 +106,17 @@ const char* Launcher::upload(const Bytes& tables) {
     used_ = 0;
   }
   if (tables.size() > capacity_) {
-    release();
+    capacity_ = 0;
     const std::size_t wanted = std::max(tables.size(), kRingBytes);
-    check(cudaMalloc(&on_device_, wanted), "allocating a pass's tables");
-    check(cudaMallocHost(&ring_, wanted), "allocating a pass's tables");
+    on_device_.emplace(Memory::device, wanted, "allocating a pass's tables");
+    ring_.emplace(Memory::pinned, wanted, "allocating a pass's tables");
     capacity_ = wanted;
   }
-  const void* staged = std::memcpy(ring_ + used_, tables.data(), tables.size());
+  const void* staged = std::memcpy(ring_->data() + used_, tables.data(), tables.size());
   used_ += tables.size();
-  check(cudaMemcpyAsync(on_device_, staged, tables.size(), cudaMemcpyHostToDevice),
+  check(cudaMemcpyAsync(on_device_->data(), staged, tables.size(), cudaMemcpyHostToDevice),
         "copying a pass's tables");
-  return on_device_;
+  return on_device_->data();
 }
 
 }  // namespace simulator::cuda

@@ -1,7 +1,10 @@
 // Runs passes on a GPU, in order on its default stream.
 #pragma once
 
+#include <optional>
+
 #include "cuda/encode.hpp"
+#include "cuda/memory.hpp"
 
 namespace simulator::cuda {
 
@@ -9,16 +12,11 @@ class Launcher {
  public:
   // The tensor cores are used only if asked for and if the GPU has suitable ones.
   Launcher(int device, bool tensor_cores);
-  Launcher(const Launcher&) = delete;
-  ~Launcher() { release(); }
 
   bool tensor_cores() const { return tensor_cores_; }
 
   // Returns once the pass is queued.
   void run(const Pass& pass, const Operands& operands);
-
-  // Frees its buffers, which a later pass would allocate again.
-  void release();
 
  private:
   template <class Real>
@@ -29,8 +27,7 @@ class Launcher {
   bool tensor_cores_;
   // Tables wait in a ring of pinned memory. The stream's order lets them share one place on the
   // GPU.
-  char* ring_ = nullptr;
-  char* on_device_ = nullptr;
+  std::optional<Allocation> ring_, on_device_;
   std::size_t capacity_ = 0, used_ = 0;
 };
 

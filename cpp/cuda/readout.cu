@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 
 #include "cuda/check.cuh"
+#include "cuda/memory.hpp"
 #include "cuda/readout_pauli.cuh"
 #include "readout/device_readout.hpp"
 
@@ -51,23 +53,14 @@ void launch(const char* name, void (*kernel)(Parameters...), std::size_t blocks,
 class Buffer {
  public:
   void* reserve(std::size_t bytes) {
-    if (bytes > bytes_) {
-      memory_.reset();
-      bytes_ = 0;
-      void* fresh = nullptr;
-      cuda::check(cudaMalloc(&fresh, bytes), "allocating a readout buffer");
-      memory_.reset(fresh);
-      bytes_ = bytes;
+    if (bytes > (memory_ ? memory_->size() : 0)) {
+      memory_.emplace(cuda::Memory::device, bytes, "allocating a readout buffer");
     }
-    return memory_.get();
+    return memory_ ? memory_->data() : nullptr;
   }
 
  private:
-  struct Free {
-    void operator()(void* memory) const { cudaFree(memory); }
-  };
-  std::unique_ptr<void, Free> memory_;
-  std::size_t bytes_ = 0;
+  std::optional<cuda::Allocation> memory_;
 };
 
 class Device {

@@ -11,11 +11,14 @@ from simulator.circuit.gate_table import Matrix
 TRANSPOSE_TILE_BITS: int
 MAX_TRANSPOSED_BITS: int
 
+class Allocation:
+    address: int
+    def __init__(self, size: int, pinned: bool = False) -> None: ...
+
 class Launcher:
     tensor_cores: bool
     def __init__(self, device: int, tensor_cores: bool, /) -> None: ...
     def run(self, tile_pass: Pass, values: Matrix, buffers: Buffers, /) -> None: ...
-    def release(self) -> None: ...
 
 class UrgentStream:
     handle: int

@@ -1,7 +1,6 @@
-"""Shards in a GPU's memory. CuPy holds the memory; it compiles and runs none of the kernels."""
+"""Shards in a GPU's memory. CuPy describes the arrays; it compiles and runs no kernel."""
 
 import math
-import weakref
 from typing import Any
 
 import cupy
@@ -21,6 +20,13 @@ _OWN_ALLOCATION_BYTES = 1 << 20
 _REPLICAS, _AMPLITUDES_PER_REPLICA = 8, 1 << 20
 
 
+def _allocate(size: int) -> Any:
+    """CuPy's pointer to a new block on the current GPU."""
+    owner = _cuda.Allocation(size)
+    memory = cupy.cuda.UnownedMemory(owner.address, size, owner, cupy.cuda.runtime.getDevice())
+    return cupy.cuda.MemoryPointer(memory, 0)
+
+
 class CudaBackend(TiledBackend):
     name = "cuda"
     on_gpu = True
@@ -31,23 +37,15 @@ class CudaBackend(TiledBackend):
         self.device = device
         self._use_device()
         self._launcher = _cuda.Launcher(device, tensor_cores)
-        self._pool = cupy.cuda.MemoryPool()
-        # These also run at exit, when Python may never drop the back end itself.
-        weakref.finalize(self, self._launcher.release)
-        weakref.finalize(self, self._pool.free_all_blocks)
+        self._pool = cupy.cuda.MemoryPool(_allocate)
 
     def empty(self, shape: tuple[int, ...], dtype: Any = None) -> DeviceArray:
         dtype = np.dtype(self.dtype if dtype is None else dtype)
         size = math.prod(shape) * dtype.itemsize
         self._use_device()
         try:
-            if size < _OWN_ALLOCATION_BYTES:
-                pointer = self._pool.malloc(size)
-            else:
-                pointer = cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
-        except (MemoryError, cupy.cuda.runtime.CUDARuntimeError) as error:
-            if "out of memory" not in str(error).lower():
-                raise
+            pointer = self._pool.malloc(size) if size < _OWN_ALLOCATION_BYTES else _allocate(size)
+        except MemoryError as error:
             free = cupy.cuda.runtime.memGetInfo()[0]
             raise OutOfMemoryError(
                 f"GPU {self.device} is out of memory: {size / 2**30:.2f} GiB more are needed, and "

@@ -60,7 +60,8 @@ class StateVector:
             ) from error
         finally:
             library.dictionary_destroy(config)
-        weakref.finalize(self, library.state_vector_destroy, self.handle)
+        # Not at exit, where a user's handler may still read the state.
+        weakref.finalize(self, library.state_vector_destroy, self.handle).atexit = False
         library.state_vector_synchronize(self.handle)
         self.address: int = library.state_vector_get_resources_from_device_sub_sv(self.handle, 0)[1]
 
@@ -118,7 +119,7 @@ class Updater:
             self._handle = library.sv_updater_create(config, 0)
         finally:
             library.dictionary_destroy(config)
-        weakref.finalize(self, library.sv_updater_destroy, self._handle)
+        weakref.finalize(self, library.sv_updater_destroy, self._handle).atexit = False
 
     def apply(self, operations: Prepared, vector: StateVector) -> None:
         """Returns when the work is done."""

@@ -1,6 +1,5 @@
 """The kernels that read or set a shard outside the planned passes (cpp/readout/readout.hpp)."""
 
-import atexit
 import threading
 import weakref
 from collections.abc import Sequence
@@ -178,7 +177,3 @@ class Readout:
 
     def _device(self, table: DeviceArray) -> Any:
         return self._types.Table(self._backend.address(table), False, False)
-
-
-# Python may never drop them by itself, and a leak checker would then find their buffers.
-atexit.register(lambda: vars(Readout._of_thread).clear())

@@ -41,8 +41,6 @@ class _Mapping:
         self.offer = offer
         self.address: int = cupy.cuda.runtime.ipcOpenMemHandle(offer.handle)
         self.close = weakref.finalize(self, cupy.cuda.runtime.ipcCloseMemHandle, self.address)
-        # The driver unmaps everything at exit, and may be gone before a finaliser runs.
-        self.close.atexit = False
 
 
 class _Export:
@@ -75,7 +73,8 @@ def _export(shard: DeviceArray) -> _Export:
 def _mapped(export: _Export, owner: tuple[World, int], offer: _Offer) -> int:
     """The address at which this rank sees the offered shard."""
     known = export.mappings.get(owner)
-    if known is None or known.offer.serial != offer.serial:
+    # A user's exit handler may run after the mappings have been closed.
+    if known is None or not known.close.alive or known.offer.serial != offer.serial:
         # The owner has freed whatever lay at that address, though this rank may not yet have.
         for other in list(_exports.values()):
             old = other.mappings.get(owner)

@@ -1,6 +1,5 @@
 """Trading parts of shards through MPI, in place, by way of a few fixed buffers."""
 
-import atexit
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -116,15 +115,12 @@ def _buffers(memory: Memory) -> tuple[int, object]:
         if memory == "host":
             array = np.empty(size, np.uint8)
             return array.ctypes.data, array
-        import cupy
+        from simulator import _cuda
 
-        owner = (cupy.cuda.PinnedMemory if memory == "pinned" else cupy.cuda.Memory)(size)
-    except (MemoryError, RuntimeError) as error:
+        owner = _cuda.Allocation(size, pinned=memory == "pinned")
+    except MemoryError as error:
         raise OutOfMemoryError(
             f"out of memory: there is no room for {size >> 20} MiB of {memory} memory through "
-            f"which to exchange amplitudes ({error}). Free some, or use more nodes."
+            "which to exchange amplitudes. Free some, or use more nodes."
         ) from error
-    return owner.ptr, owner
-
-
-atexit.register(_buffers.cache_clear)
+    return owner.address, owner

@@ -1,0 +1,34 @@
+// The owner of all memory that this module takes from the CUDA driver.
+#pragma once
+
+#include <cstddef>
+
+namespace simulator::cuda {
+
+// Pinned memory is on the host, where kernels and queued copies can reach it.
+enum class Memory { device, pinned };
+
+// A block on the current GPU or on the host, which lasts as long as this object.
+class Allocation {
+ public:
+  // `action` names the purpose in the error, if there is no room.
+  Allocation(Memory memory, std::size_t bytes, const char* action);
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+  ~Allocation();
+
+  char* data() const { return data_; }
+  std::size_t size() const { return bytes_; }
+
+  // Frees every block that is left. No block may be used afterwards.
+  static void free_all();
+
+ private:
+  void free() const;
+
+  Memory memory_;
+  std::size_t bytes_;
+  char* data_ = nullptr;
+};
+
+}  // namespace simulator::cuda
