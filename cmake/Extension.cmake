@@ -16,20 +16,25 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-mpopcnt>)
 endif()
 
-# Bindings do no arithmetic, and pybind11 is slow to optimise.
-file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
-set_source_files_properties(${binding_sources} PROPERTIES COMPILE_OPTIONS -O1)
-
 # Written by BuildFacts.cmake.
 set(STAMP_SOURCE ${PROJECT_BINARY_DIR}/stamp.cpp)
 
-# add_extension(NAME SOURCES pattern... [CHECK argument...]) builds simulator.NAME, then runs
-# check_build.py on it with the CHECK arguments.
+# add_extension(NAME SOURCES pattern... BINDINGS pattern [CHECK argument...]) builds simulator.NAME,
+# then runs check_build.py on it with the CHECK arguments.
 function(add_extension name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CHECK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" BINDINGS "SOURCES;CHECK")
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+
+  # pybind11 is slow to compile and bindings do no arithmetic, so they are one unit, barely optimised.
+  file(GLOB bindings CONFIGURE_DEPENDS ${arg_BINDINGS})
+  list(TRANSFORM bindings REPLACE ".+" "#include \"\\0\"\n")
+  list(JOIN bindings "" includes)
+  set(unit ${PROJECT_BINARY_DIR}/${name}_bindings.cpp)
+  file(GENERATE OUTPUT ${unit} CONTENT "${includes}")
+  set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS -O1)
+
   # NO_EXTRAS: link-time optimisation would mix code compiled for different instruction sets.
-  pybind11_add_module(${name} MODULE NO_EXTRAS ${sources} ${STAMP_SOURCE})
+  pybind11_add_module(${name} MODULE NO_EXTRAS ${unit} ${sources} ${STAMP_SOURCE})
   add_custom_command(
     TARGET ${name} POST_BUILD
     COMMAND Python::Interpreter -I -S ${PROJECT_SOURCE_DIR}/cmake/check_build.py

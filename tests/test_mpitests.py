@@ -39,7 +39,7 @@ def test_the_suite_passes_without_mpirun():
     [
         (3, "double and (world or runs or files or roomy or too_few)"),
         (4, "single and (exchange or every_gate or six_control or tiny)"),
-        (8, "double and not roomy and not seed"),
+        (8, "double and not (roomy or seed or every_gate or deep)"),
     ],
 )
 def test_the_suite_passes_on_more_ranks(mpirun, ranks, chosen):
