@@ -181,13 +181,39 @@ def test_gradients_pass_through_feed_forward(backend_name, diff_method):
     assert_close(found, qml.grad(loss_of(deferred(circuit)))(x))
 
 
-def test_finite_differences_pass_through_postselection(backend_name):
+@pytest.mark.parametrize(
+    ("c_dtype", "shots", "tolerance"),
+    [(np.complex128, None, 1e-12), (np.complex64, None, 1e-5), (np.complex128, SHOTS, SCATTER)],
+)
+@pytest.mark.parametrize("measure", [qml.expval, qml.var])
+def test_gates_under_a_condition_keep_their_shift_rules(
+    backend_name, measure, c_dtype, shots, tolerance
+):
+    def circuit(x):
+        qml.RY(x[0], "b")
+        qml.RY(0.7, 0)
+        outcome = qml.measure("b")
+        qml.cond(outcome, qml.CRX, qml.IsingXX)(x[1], [0, 1])
+        qml.cond(outcome == 0, qml.Rot)(0.2, x[2], x[1], 1)
+        qml.cond(outcome, qml.BasicEntanglerLayers)(x[None, 2:], [1, 0])
+        return measure(qml.Z(1)), qml.probs([0])
+
+    x, dev = qml.numpy.array([1.8, 1.3, -0.4, 0.9]), device(backend_name, c_dtype=c_dtype, seed=1)
+    found = qml.grad(loss_of(qml.QNode(circuit, dev, shots=shots)))(x)
+    assert_close(found, qml.grad(loss_of(deferred(circuit)))(x), tolerance)
+
+
+@pytest.mark.parametrize(("c_dtype", "tolerance"), [(np.complex128, 1e-6), (np.complex64, 5e-4)])
+@pytest.mark.parametrize("diff_method", ["finite-diff", "spsa"])
+def test_finite_differences_pass_through_postselection(
+    backend_name, diff_method, c_dtype, tolerance
+):
     def circuit(x):
         qml.RY(x, "b")
         qml.CRY(1.0, ["b", 1])
         qml.measure(1, postselect=0)
         return qml.expval(qml.Z("b"))
 
-    x, dev = qml.numpy.array(0.8), device(backend_name)
-    found = qml.grad(qml.QNode(circuit, dev, diff_method="finite-diff"))(x)
-    assert_close(found, qml.grad(deferred(circuit))(x), 1e-6)
+    x, dev = qml.numpy.array(0.8), device(backend_name, c_dtype=c_dtype)
+    found = qml.grad(qml.QNode(circuit, dev, diff_method=diff_method))(x)
+    assert_close(found, qml.grad(deferred(circuit))(x), tolerance)

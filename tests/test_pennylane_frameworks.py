@@ -157,3 +157,29 @@ def test_a_torch_layer_trains_as_on_default_qubit(backend_name, torch):
         return [parameter.grad for parameter in network.parameters()]
 
     assert_close(gradients(device(backend_name)), gradients(oracle()), 1e-5)
+
+
+def feed_forward(weights):
+    qml.RY(1.2, "b")
+    outcome = qml.measure("b")
+    qml.cond(outcome, qml.RX)(weights[0], 1)
+    qml.cond(outcome == 0, qml.BasicEntanglerLayers)(weights[None, 1:], [0, 1])
+    return qml.expval(qml.Z(1))
+
+
+def feed_forward_gradient():
+    one, sin, cos = np.sin(0.6) ** 2, np.sin(WEIGHTS), np.cos(WEIGHTS)
+    return [-one * sin[0], -(1 - one) * sin[1] * cos[2], -(1 - one) * cos[1] * sin[2]]
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_jax_shifts_gates_under_a_condition(backend_name, jax, jit):
+    gradient = jax.grad(qml.QNode(feed_forward, device(backend_name)))
+    found = (jax.jit(gradient) if jit else gradient)(jax.numpy.array(WEIGHTS))
+    assert_close(found.tolist(), feed_forward_gradient(), 1e-12)
+
+
+def test_torch_shifts_gates_under_a_condition(backend_name, torch):
+    weights = torch.tensor(WEIGHTS, requires_grad=True)
+    qml.QNode(feed_forward, device(backend_name))(weights).backward()
+    assert_close(weights.grad.tolist(), feed_forward_gradient(), 1e-12)

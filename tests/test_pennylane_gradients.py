@@ -307,3 +307,29 @@ def test_gradients_taken_out_of_order_use_their_own_states(backend_name):
 
     x = qml.numpy.array(ANGLES)
     assert_close(qml.grad(loss(device(backend_name)))(x), qml.grad(loss(oracle()))(x))
+
+
+def test_a_gate_without_a_shift_rule_gets_a_step_that_suits_complex64(backend_name):
+    class Turn(qml.operation.Operation):
+        @staticmethod
+        def compute_matrix(angle):
+            return qml.RY.compute_matrix(angle)
+
+    def circuit(x):
+        Turn(x, 0)
+        return qml.expval(qml.Z(0))
+
+    dev, x = device(backend_name, c_dtype=np.complex64), qml.numpy.array(0.8)
+    assert_close(
+        qml.grad(qml.QNode(circuit, dev, diff_method="parameter-shift"))(x), -np.sin(x), 5e-4
+    )
+
+
+def test_a_step_that_the_user_names_is_kept(backend_name):
+    def circuit(x):
+        qml.RY(x, 0)
+        return qml.expval(qml.Z(0))
+
+    dev, step = device(backend_name, c_dtype=np.complex64), {"h": 0.5, "approx_order": 1}
+    qnode = qml.QNode(circuit, dev, diff_method="finite-diff", gradient_kwargs=step)
+    assert_close(qml.grad(qnode)(qml.numpy.array(1.0)), (np.cos(1.5) - np.cos(1)) / 0.5, 1e-5)

@@ -18,7 +18,7 @@ from pennylane.tape import QuantumScript
 from simulator.backends.base import PRECISIONS
 from simulator.distributed.world import World
 from simulator.errors import InputError
-from simulator.pennylane import gradients, preprocess
+from simulator.pennylane import differences, gradients, preprocess
 from simulator.pennylane.execution import Runner
 from simulator.pennylane.operations import DIFFERENTIABLE, NATIVE
 
@@ -133,7 +133,7 @@ class SimulatorQubit(Device):
         # PennyLane calls this again on what it returns.
         is_settled = config.gradient_method == "adjoint" and config.use_device_gradient
         if config.gradient_method not in _ADJOINT or is_settled:
-            return config
+            return differences.adapted(config, self._runner.precision)
         mcm, wants_product = config.mcm_config, False
         if circuit is not None and not preprocess.postselects(circuit):
             if preprocess.defers(config) and preprocess.measures_midway(circuit):

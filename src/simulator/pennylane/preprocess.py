@@ -50,7 +50,7 @@ from simulator.pennylane.wiring import natural_order
 
 NAME = "simulator.qubit"
 
-_Transformed = tuple[Sequence[QuantumScript], Callable[..., Any]]
+Transformed = tuple[Sequence[QuantumScript], Callable[..., Any]]
 
 # The names that PennyLane's graph-based decomposition aims for.
 _TARGETS = {
@@ -154,7 +154,7 @@ def accepts_sampled(measurement: MeasurementProcess) -> bool:
 
 
 @qml.transform
-def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None) -> _Transformed:
+def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None) -> Transformed:
     """Decompose what the device cannot run, and what the adjoint method could not differentiate."""
 
     def needs_angles(op: Operator) -> bool:
@@ -192,21 +192,21 @@ def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None)
         # A decomposition may visit wires in another order than the user wrote, or leave some out.
         kept = [w for w in natural_order(tape) if not isinstance(w, qml.allocation.DynamicWire)]
         wires = Wires(kept) + native.wires
-    validated: _Transformed = validate_device_wires(native, wires, name=NAME)
+    validated: Transformed = validate_device_wires(native, wires, name=NAME)
     return validated
 
 
 @qml.transform
-def split_varied_coefficients(tape: QuantumScript, interface: Interface) -> _Transformed:
+def split_varied_coefficients(tape: QuantumScript, interface: Interface) -> Transformed:
     """Leave trainable coefficients of observables to the framework, as factors of the results."""
     if any(m.obs is not None and _is_varied(m.obs, interface) for m in tape.measurements):
-        split: _Transformed = qml.transforms.split_to_single_terms(tape)
+        split: Transformed = qml.transforms.split_to_single_terms(tape)
         return split
     return (tape,), null_postprocessing
 
 
 @qml.transform
-def freeze_unboxed(tape: QuantumScript) -> _Transformed:
+def freeze_unboxed(tape: QuantumScript) -> Transformed:
     """Make plain arrays of the parameters that are marked trainable but are not differentiated."""
 
     def frozen(op: Operator) -> Operator:
@@ -231,9 +231,9 @@ def _observing(measurement: MeasurementProcess, observable: Operator) -> Measure
 
 
 @qml.transform
-def split_traced_batch(tape: QuantumScript, interface: Interface) -> _Transformed:
+def split_traced_batch(tape: QuantumScript, interface: Interface) -> Transformed:
     """PennyLane's Jacobians have no place for a broadcast parameter. The device rejoins rows."""
     if traces_batch(tape, interface):
-        split: _Transformed = qml.transforms.broadcast_expand(tape)
+        split: Transformed = qml.transforms.broadcast_expand(tape)
         return split
     return (tape,), null_postprocessing
