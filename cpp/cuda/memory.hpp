@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 namespace simulator::cuda {
 
@@ -29,6 +30,22 @@ class Allocation {
   Memory memory_;
   std::size_t bytes_;
   char* data_ = nullptr;
+};
+
+// Memory that only grows, since allocating and freeing cost more than a small pass or readout.
+template <Memory kMemory>
+class Buffer {
+ public:
+  std::size_t size() const { return block_ ? block_->size() : 0; }
+
+  // Growing loses the contents.
+  char* reserve(std::size_t bytes, const char* action) {
+    if (bytes > size()) block_.emplace(kMemory, bytes, action);
+    return block_ ? block_->data() : nullptr;
+  }
+
+ private:
+  std::optional<Allocation> block_;
 };
 
 }  // namespace simulator::cuda

@@ -101,22 +101,18 @@ void Launcher::run_as(const Pass& pass, const Operands& operands) {
 
 const char* Launcher::upload(const Bytes& tables) {
   if (tables.empty()) return nullptr;
-  if (used_ + tables.size() > capacity_) {
+  if (used_ + tables.size() > ring_.size()) {
     check(cudaStreamSynchronize(nullptr), "running a pass");
     used_ = 0;
   }
-  if (tables.size() > capacity_) {
-    capacity_ = 0;
-    const std::size_t wanted = std::max(tables.size(), kRingBytes);
-    on_device_.emplace(Memory::device, wanted, "allocating a pass's tables");
-    ring_.emplace(Memory::pinned, wanted, "allocating a pass's tables");
-    capacity_ = wanted;
-  }
-  const void* staged = std::memcpy(ring_->data() + used_, tables.data(), tables.size());
+  const std::size_t room = std::max(tables.size(), kRingBytes);
+  char* const on_device = on_device_.reserve(room, "allocating a pass's tables");
+  char* const ring = ring_.reserve(room, "allocating a pass's tables");
+  const void* staged = std::memcpy(ring + used_, tables.data(), tables.size());
   used_ += tables.size();
-  check(cudaMemcpyAsync(on_device_->data(), staged, tables.size(), cudaMemcpyHostToDevice),
+  check(cudaMemcpyAsync(on_device, staged, tables.size(), cudaMemcpyHostToDevice),
         "copying a pass's tables");
-  return on_device_->data();
+  return on_device;
 }
 
 }  // namespace simulator::cuda

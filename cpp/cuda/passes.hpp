@@ -1,8 +1,6 @@
 // Runs passes on a GPU, in order on its default stream.
 #pragma once
 
-#include <optional>
-
 #include "cuda/encode.hpp"
 #include "cuda/memory.hpp"
 
@@ -27,8 +25,9 @@ class Launcher {
   bool tensor_cores_;
   // Tables wait in a ring of pinned memory. The stream's order lets them share one place on the
   // GPU.
-  std::optional<Allocation> ring_, on_device_;
-  std::size_t capacity_ = 0, used_ = 0;
+  Buffer<Memory::pinned> ring_;
+  Buffer<Memory::device> on_device_;
+  std::size_t used_ = 0;
 };
 
 }  // namespace simulator::cuda

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <optional>
 
 #include "cuda/check.cuh"
 #include "cuda/memory.hpp"
@@ -49,20 +48,6 @@ void launch(const char* name, void (*kernel)(Parameters...), std::size_t blocks,
   cuda::check_launch(name);
 }
 
-// Device memory that only grows, since cudaMalloc and cudaFree cost more than a small readout.
-class Buffer {
- public:
-  void* reserve(std::size_t bytes) {
-    if (bytes > (memory_ ? memory_->size() : 0)) {
-      memory_.emplace(cuda::Memory::device, bytes, "allocating a readout buffer");
-    }
-    return memory_ ? memory_->data() : nullptr;
-  }
-
- private:
-  std::optional<cuda::Allocation> memory_;
-};
-
 class Device {
  public:
   static constexpr unsigned kStrand = 16, kSideBySide = 1;
@@ -83,7 +68,8 @@ class Device {
 
   template <class T>
   T* scratch(Slot slot, std::size_t count) {
-    return static_cast<T*>(buffers_[static_cast<int>(slot)].reserve(count * sizeof(T)));
+    auto& buffer = buffers_[static_cast<int>(slot)];
+    return reinterpret_cast<T*>(buffer.reserve(count * sizeof(T), "allocating a readout buffer"));
   }
 
   // The copy queues behind the kernels that still read this slot, and is done with `host` at once.
@@ -143,7 +129,7 @@ class Device {
     return (items + per_block - 1) / per_block;
   }
 
-  std::array<Buffer, static_cast<int>(Slot::kCount)> buffers_;
+  std::array<cuda::Buffer<cuda::Memory::device>, static_cast<int>(Slot::kCount)> buffers_;
   void* destination_ = nullptr;
   std::size_t output_bytes_ = 0;
 };
