@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from simulator import MachineError
 from simulator.distributed.world import World
-from simulator.engine.machine import Machine
+from simulator.engine.machine.machine import Machine
 
 GPU_TRANSPORTS = ("auto", "peer", "cuda-mpi", "staged")
 ROUTES = (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simulator.circuit.observables import PauliSum
-from simulator.engine.sharded import ShardedState
+from simulator.engine.state.sharded import ShardedState
 
 from . import reference
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import simulator
-from simulator.engine import statefile
-from simulator.engine.sharded import ShardedState
+from simulator.engine.state import statefile
+from simulator.engine.state.sharded import ShardedState
 
 from . import reference
 from .states import assert_close, assert_holds, scrambled

@@ -9,9 +9,9 @@ import pytest
 from simulator.circuit.gate import Gate
 from simulator.circuit.gate_table import GATE_TYPES
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.evolve import evolve
-from simulator.engine.probabilities import amplitudes, marginal
-from simulator.engine.sharded import ShardedState
+from simulator.engine.plans.evolve import evolve
+from simulator.engine.readout.probabilities import amplitudes, marginal
+from simulator.engine.state.sharded import ShardedState
 
 from . import reference
 from .states import assert_close, assert_holds, scrambled, sharded, some_qubits
@@ -75,7 +75,7 @@ def test_a_deep_circuit_is_right_on_large_shards(route, rng, rank_bits, manner, 
         monkeypatch.setattr(machine, "has_shared_gpu", False)
         monkeypatch.setattr(machine, "sharers", [machine.world.rank])
     if manner != "as-small":
-        monkeypatch.setattr("simulator.engine.evolve._LEAST_OVERLAPPED_BITS", 19)
+        monkeypatch.setattr("simulator.engine.plans.evolve._LEAST_OVERLAPPED_BITS", 19)
     groups = np.array_split(rng.permutation(qubits), math.ceil(qubits / 8))
     indices, expected, circuits = rng.integers(1 << qubits, size=5000), 1, []
     for group in groups:

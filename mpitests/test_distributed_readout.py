@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import simulator
-from simulator.engine import operators
-from simulator.engine.expectation import inner, term_values
-from simulator.engine.probabilities import amplitudes, density_matrix, marginal
-from simulator.engine.sampling import sample
-from simulator.engine.sharded import ShardedState
-from simulator.engine.transfer import gather, scatter
+from simulator.engine.readout.expectation import inner, term_values
+from simulator.engine.readout.probabilities import amplitudes, density_matrix, marginal
+from simulator.engine.readout.sampling import sample
+from simulator.engine.state import operators
+from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.transfer import gather, scatter
 
 from . import reference
 from .states import (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from simulator.backends.base import Part
-from simulator.engine.sharded import ShardedState
+from simulator.engine.state.sharded import ShardedState
 
 from .states import some_qubits
 

@@ -7,8 +7,8 @@ import pytest
 
 import simulator
 from simulator.distributed import world as world_module
-from simulator.engine.machine import Machine
-from simulator.engine.sharded import ShardedState
+from simulator.engine.machine.machine import Machine
+from simulator.engine.state.sharded import ShardedState
 
 
 def test_a_sum_in_many_pieces_reaches_every_rank(world, monkeypatch):

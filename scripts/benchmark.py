@@ -23,9 +23,9 @@ from simulator.circuit.events import Apply, Finish
 from simulator.cli.text import note
 from simulator.distributed.failure import fail
 from simulator.distributed.world import World
-from simulator.engine.machine import Machine
-from simulator.engine.outcomes import Outcomes
-from simulator.engine.sampling import sample
+from simulator.engine.machine.machine import Machine
+from simulator.engine.readout.outcomes import Outcomes
+from simulator.engine.readout.sampling import sample
 
 # States that differ by more than this are not the same state in that precision.
 TOLERANCES = {"double": 1e-10, "single": 1e-4}

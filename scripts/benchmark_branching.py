@@ -8,7 +8,7 @@ import time
 
 import simulator
 from simulator.distributed.world import World
-from simulator.engine.planning import forget_plans
+from simulator.engine.plans.planning import forget_plans
 
 
 def program(qubits: int, measurements: int) -> str:

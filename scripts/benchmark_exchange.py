@@ -17,10 +17,10 @@ from pathlib import Path
 import psutil
 
 import simulator
-from simulator.distributed.transport import TRANSPORTS
+from simulator.distributed.links.transport import TRANSPORTS
 from simulator.distributed.world import World
-from simulator.engine.machine import Machine
-from simulator.engine.sharded import ShardedState
+from simulator.engine.machine.machine import Machine
+from simulator.engine.state.sharded import ShardedState
 
 MIB = 1 << 20
 ALLOWANCE_MIB = 512

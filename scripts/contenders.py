@@ -13,10 +13,10 @@ import numpy as np
 from simulator.backends.custatevec_handles import Operation, Prepared, StateVector, Updater
 from simulator.circuit.events import Apply
 from simulator.circuit.gate import Gate
-from simulator.engine.evolve import evolve
-from simulator.engine.machine import Machine
-from simulator.engine.planning import forget_plans
-from simulator.engine.sharded import ShardedState, Work
+from simulator.engine.machine.machine import Machine
+from simulator.engine.plans.evolve import evolve
+from simulator.engine.plans.planning import forget_plans
+from simulator.engine.state.sharded import ShardedState, Work
 
 
 def fill_dense(amplitudes: Any, qubits: int, first: int = 0) -> None:

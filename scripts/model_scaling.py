@@ -11,7 +11,7 @@ from pathlib import Path
 import simulator
 from simulator import _core
 from simulator.backends.models import tile_model
-from simulator.engine.planning import Plan, Start
+from simulator.engine.plans.planning import Plan, Start
 
 AMPLITUDE_BYTES = 16
 

@@ -1,6 +1,5 @@
 """Fixtures that let one test cover every back end, precision and MPI at hand."""
 
-import functools
 import io
 import os
 import pickle
@@ -13,37 +12,10 @@ from pathlib import Path
 
 import pytest
 
-import simulator
+from tests.support.backends import require_backend
 
 # Or JAX, if it has a GPU build, takes three quarters of the card as soon as a test uses it.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
-
-
-@functools.cache
-def why_unusable(backend_name):
-    """The reason that a back end cannot run here, or None if it can."""
-    from simulator.distributed.world import World
-    from simulator.engine.machine import Machine
-
-    try:
-        Machine.open(World.alone(), backend_name)
-    except simulator.MachineError as error:
-        return str(error)
-    return None
-
-
-def require_backend(name):
-    if name != "cpu" and (reason := why_unusable(name)):
-        pytest.skip(reason)
-    return name
-
-
-def require_gpu_memory(gibibytes):
-    require_backend("cuda")
-    import cupy
-
-    if cupy.cuda.runtime.memGetInfo()[1] < gibibytes << 30:
-        pytest.skip(f"this needs a GPU with {gibibytes} GiB")
 
 
 @pytest.fixture(params=["cpu", "cuda", "custatevec"])
@@ -65,7 +37,7 @@ def precision(request):
 @pytest.fixture
 def machine(backend_name, precision):
     from simulator.distributed.world import World
-    from simulator.engine.machine import Machine
+    from simulator.engine.machine.machine import Machine
 
     return Machine.open(World.alone(), backend_name, precision)
 
@@ -99,6 +71,10 @@ def mpirun(launcher):
         "OMPI_MCA_mpi_yield_when_idle": "1",
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
         "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+        # Lets the ranks import tests.support.
+        "PYTHONPATH": os.pathsep.join(
+            filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[1])])
+        ),
     }
 
     def launch(ranks, *python_args, timeout=120, input="", env=None, cwd=None):
@@ -129,7 +105,7 @@ def ask_ranks(mpirun, tmp_path_factory):
     def ask(ranks, jobs):
         folder = tmp_path_factory.mktemp("jobs")
         (folder / "jobs").write_bytes(pickle.dumps(list(jobs.values())))
-        done = mpirun(ranks, Path(__file__).with_name("jobs_worker.py"), folder, timeout=550)
+        done = mpirun(ranks, "-m", "tests.support.jobs_worker", folder, timeout=550)
         assert done.returncode == 0, done.stderr
         return dict(zip(jobs, pickle.loads((folder / "answers").read_bytes()), strict=True))
 

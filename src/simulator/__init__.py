@@ -7,11 +7,11 @@ from simulator.distributed import failure as _failure
 from simulator.errors import InputError, MachineError, OutOfMemoryError, SimulatorError
 
 if TYPE_CHECKING:
+    from simulator.api.result import Result
+    from simulator.api.run import run
+    from simulator.api.state import State
     from simulator.build_facts import __version__ as __version__
     from simulator.circuit.circuit import Circuit
-    from simulator.engine.result import Result
-    from simulator.engine.run import run
-    from simulator.engine.state import State
     from simulator.frontends import from_qiskit, load, loads
 
 __all__ = [
@@ -35,12 +35,12 @@ _failure.guard_job()
 _HOMES = {
     "__version__": "build_facts",
     "Circuit": "circuit.circuit",
-    "Result": "engine.result",
-    "State": "engine.state",
+    "Result": "api.result",
+    "State": "api.state",
     "from_qiskit": "frontends",
     "load": "frontends",
     "loads": "frontends",
-    "run": "engine.run",
+    "run": "api.run",
 }
 
 

@@ -4,13 +4,13 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from simulator.circuit.calls import Call, repeats
-from simulator.circuit.cursor import ProgramCursor
 from simulator.circuit.events import Cursor
-from simulator.circuit.inputs import input_values
-from simulator.circuit.interpreter import Interpreter
-from simulator.circuit.memory import NeedsInputs
-from simulator.circuit.program import Block, Instruction, Invoke, Program
+from simulator.circuit.program.bytecode import Block, Instruction, Invoke, Program
+from simulator.circuit.program.calls import Call, repeats
+from simulator.circuit.program.classical import NeedsInputs
+from simulator.circuit.program.cursor import ProgramCursor
+from simulator.circuit.program.inputs import input_values
+from simulator.circuit.program.interpreter import Interpreter
 
 
 class Circuit:

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simulator.circuit.mistakes import counted
+from simulator.circuit.source_errors import counted
 from simulator.cli.report import most_frequent
 from simulator.cli.text import printable
 from simulator.errors import InputError, MachineError

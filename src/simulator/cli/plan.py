@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simulator.circuit.mistakes import counted
+from simulator.circuit.source_errors import counted
 from simulator.cli.options import (
     Backend,
     BackendOption,
@@ -39,7 +39,7 @@ def plan(
 ) -> None:
     """Show what a run would need. This takes no GPU, MPI or memory, for any number of ranks."""
     from simulator.engine.forecast import forecast
-    from simulator.engine.machine import idle_complaint
+    from simulator.engine.machine.machine import idle_complaint
 
     if Launch.detect().rank != 0:
         return
@@ -65,7 +65,7 @@ def _automatic_backend() -> tuple[str, str]:
 
 def _as_text(found: "Forecast", remark: str) -> str:
     from simulator.cli.report import ranks_text, work_text
-    from simulator.engine.budget import size_text
+    from simulator.engine.machine.budget import size_text
 
     ranks = ranks_text(found.ranks, found.active_ranks)
     if found.ranks_per_node < found.ranks:

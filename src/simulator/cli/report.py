@@ -4,12 +4,12 @@ import heapq
 from dataclasses import dataclass
 from typing import Any
 
+from simulator.api.result import Result, Stats
 from simulator.backends.cpu import CpuBackend
-from simulator.circuit.mistakes import counted
+from simulator.circuit.source_errors import counted
 from simulator.cli.text import duration, table
-from simulator.engine.budget import size_text
-from simulator.engine.machine import Machine
-from simulator.engine.result import Result, Stats
+from simulator.engine.machine.budget import size_text
+from simulator.engine.machine.machine import Machine
 
 _SHOWN_OUTCOMES = 16
 _BAR_CELLS = 30

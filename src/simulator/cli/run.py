@@ -66,10 +66,10 @@ def run(
 ) -> None:
     """Simulate a circuit. Under mpirun, its state is split between the ranks."""
     # Imported here, so that `doctor` starts even if they cannot be.
+    from simulator.api.run import execute
     from simulator.cli import histogram, report
     from simulator.distributed.world import World
-    from simulator.engine.machine import Machine
-    from simulator.engine.run import execute
+    from simulator.engine.machine.machine import Machine
 
     world, plot = World.of(), plot and Path(os.path.expanduser(plot))
     speaks = world.rank == 0
@@ -139,7 +139,7 @@ def _check_observable(text: str, qubits: int) -> None:
 
 def _check_outputs(file: str, save_state: Path | None, plot: Path | None, shots: int) -> None:
     from simulator.cli import histogram
-    from simulator.engine.statefile import check_writable
+    from simulator.engine.state.statefile import check_writable
 
     files = {"the circuit": Path(file), "--save-state": save_state, "--plot": plot}
     given = [(name, path) for name, path in files.items() if path]

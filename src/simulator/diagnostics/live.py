@@ -5,9 +5,9 @@ import time
 from typing import TYPE_CHECKING
 
 from simulator.diagnostics.finding import Finding, Status
-from simulator.distributed.awareness import cuda_awareness
-from simulator.distributed.binding import load_binding
 from simulator.distributed.launch import start_mpi
+from simulator.distributed.mpi.binding import load_binding
+from simulator.distributed.mpi.cuda_aware import cuda_awareness
 from simulator.errors import MachineError
 
 if TYPE_CHECKING:
@@ -35,10 +35,10 @@ def backend(name: str) -> Finding:
     from simulator.backends.choice import installed_gpus
     from simulator.circuit.gate import Gate
     from simulator.circuit.sequence import GateSequence
-    from simulator.engine.evolve import evolve
-    from simulator.engine.machine import Machine
-    from simulator.engine.probabilities import amplitudes
-    from simulator.engine.sharded import ShardedState
+    from simulator.engine.machine.machine import Machine
+    from simulator.engine.plans.evolve import evolve
+    from simulator.engine.readout.probabilities import amplitudes
+    from simulator.engine.state.sharded import ShardedState
 
     world = _world()
     if name == "custatevec" and not importlib.util.find_spec("cuquantum"):
@@ -61,7 +61,7 @@ def backend(name: str) -> Finding:
 
 def ranks() -> Finding:
     from simulator.distributed import placement
-    from simulator.engine.machine import Machine
+    from simulator.engine.machine.machine import Machine
 
     world = _world()
     try:
@@ -79,7 +79,7 @@ def transport(backend_name: str, name: str) -> Finding:
     """Exchange every rank bit there and back. Each amplitude is its own index, so a slip shows."""
     import numpy as np
 
-    from simulator.engine.machine import Machine
+    from simulator.engine.machine.machine import Machine
 
     world = _world()
     if world.size == 1:
@@ -125,7 +125,7 @@ def gpu_buffers() -> Finding:
     """Hand MPI a pointer to GPU memory, unless that is known to crash. Works on one rank too."""
     import numpy as np
 
-    from simulator.engine.machine import Machine
+    from simulator.engine.machine.machine import Machine
 
     start_mpi()
     world = _world()

@@ -7,10 +7,10 @@ import sys
 
 from simulator.build_facts import build_facts
 from simulator.diagnostics.finding import Finding, Status
-from simulator.distributed.awareness import cuda_awareness, ompi_info_flags
-from simulator.distributed.binding import FAMILY_NAMES, load_binding, loaded_family
 from simulator.distributed.launch import Launch, start_mpi
-from simulator.distributed.library import MpiLibrary, loaded_library, postpone_mpi_start
+from simulator.distributed.mpi.binding import FAMILY_NAMES, load_binding, loaded_family
+from simulator.distributed.mpi.cuda_aware import cuda_awareness, ompi_info_flags
+from simulator.distributed.mpi.library import MpiLibrary, loaded_library, postpone_mpi_start
 
 # Words by which `mpirun --version` gives away its family.
 _LAUNCHER_FAMILIES = {

@@ -81,7 +81,7 @@ def start_mpi() -> Any:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
-        from simulator.distributed.binding import require_mpi_build
+        from simulator.distributed.mpi.binding import require_mpi_build
 
         require_mpi_build()
         raise MachineError(

@@ -9,9 +9,9 @@ from simulator.backends.base import PRECISIONS
 from simulator.circuit.circuit import Circuit
 from simulator.circuit.events import Apply, Cursor, Finish
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.budget import Request
-from simulator.engine.planning import estimate
-from simulator.engine.sharded import rank_bits_for
+from simulator.engine.machine.budget import Request
+from simulator.engine.plans.planning import estimate
+from simulator.engine.state.sharded import rank_bits_for
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from simulator.circuit.circuit import Circuit
-from simulator.circuit.mistakes import Mistake
+from simulator.circuit.source_errors import Mistake
 from simulator.errors import InputError
-from simulator.frontends.reader import compile_text
-from simulator.frontends.source import read_bytes
+from simulator.frontends.qasm.reader import compile_text
+from simulator.frontends.qasm.source import read_bytes
 
 __all__ = ["from_qiskit", "load", "loads"]
 

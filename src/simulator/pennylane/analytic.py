@@ -25,12 +25,12 @@ from pennylane.measurements import (
 )
 
 from simulator.circuit.observables import PauliSum
-from simulator.engine.branching import Path
-from simulator.engine.expectation import inner, term_values
-from simulator.engine.operators import add_scaled
-from simulator.engine.probabilities import density_matrix, marginal
-from simulator.engine.sharded import ShardedState
-from simulator.engine.transfer import gather
+from simulator.engine.paths.branching import Path
+from simulator.engine.readout.expectation import inner, term_values
+from simulator.engine.readout.probabilities import density_matrix, marginal
+from simulator.engine.state.operators import add_scaled
+from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.transfer import gather
 from simulator.pennylane.bases import eigenbasis, measured_bits, rotated
 from simulator.pennylane.observables import Observable, Part, joined, pauli_sum
 from simulator.pennylane.program import Script, outcome_sources

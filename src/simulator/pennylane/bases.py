@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pennylane.measurements import MeasurementProcess
 
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.evolve import evolve
-from simulator.engine.sharded import ShardedState
+from simulator.engine.plans.evolve import evolve
+from simulator.engine.state.sharded import ShardedState
 from simulator.pennylane.operations import constant_gates
 from simulator.pennylane.wiring import Wiring
 

@@ -20,8 +20,8 @@ from pennylane.tape import QuantumScript
 from scipy import sparse
 
 from simulator.circuit.gate_table import Angles
-from simulator.engine.sharded import ShardedState
-from simulator.engine.transfer import scatter
+from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.transfer import scatter
 from simulator.pennylane.observables import pauli_sum
 from simulator.pennylane.operations import takes_angles
 from simulator.pennylane.program import Script, loads_state, outcome_sources

@@ -19,8 +19,8 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from simulator.circuit.gate import Gate
 from simulator.circuit.observables import PauliSum
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.branching import Path
-from simulator.engine.sampling import sample
+from simulator.engine.paths.branching import Path
+from simulator.engine.readout.sampling import sample
 from simulator.pennylane.bases import rotated
 from simulator.pennylane.observables import pauli_sum, products
 from simulator.pennylane.operations import TO_Z, constant_gates

@@ -15,9 +15,9 @@ from pennylane.measurements import MeasurementProcess, SampleMP
 from pennylane.tape import QuantumScript
 
 from simulator.distributed.world import World
-from simulator.engine.branching import Path, explore
-from simulator.engine.machine import Machine
-from simulator.engine.sharded import ShardedState, Work
+from simulator.engine.machine.machine import Machine
+from simulator.engine.paths.branching import Path, explore
+from simulator.engine.state.sharded import ShardedState, Work
 from simulator.pennylane.analytic import AnalyticReadout
 from simulator.pennylane.batching import Batch, batch_size, batches, digest
 from simulator.pennylane.program import ScriptCursor

@@ -16,10 +16,10 @@ from pennylane.math import Interface
 from pennylane.measurements import ExpectationMP, MeasurementProcess, ProbabilityMP
 from pennylane.tape import QuantumScript
 
-from simulator.engine.adjoint import backpropagate
-from simulator.engine.evolve import evolve
-from simulator.engine.operators import apply_diagonal, apply_paulis
-from simulator.engine.sharded import ShardedState
+from simulator.engine.plans.adjoint import backpropagate
+from simulator.engine.plans.evolve import evolve
+from simulator.engine.state.operators import apply_diagonal, apply_paulis
+from simulator.engine.state.sharded import ShardedState
 from simulator.pennylane.bases import measured_bits
 from simulator.pennylane.batching import Batch, batch_size, is_array
 from simulator.pennylane.execution import Runner

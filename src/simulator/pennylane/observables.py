@@ -20,9 +20,9 @@ from simulator.circuit.gate import Gate
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.observables import PauliSum
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.evolve import evolve
-from simulator.engine.operators import apply_paulis, apply_sparse
-from simulator.engine.sharded import ShardedState
+from simulator.engine.plans.evolve import evolve
+from simulator.engine.state.operators import apply_paulis, apply_sparse
+from simulator.engine.state.sharded import ShardedState
 from simulator.pennylane.operations import dense_matrix, undone
 from simulator.pennylane.wiring import Wiring
 

@@ -20,7 +20,7 @@ from pennylane.measurements import (
 )
 
 from simulator.distributed.world import World
-from simulator.engine.branching import Path
+from simulator.engine.paths.branching import Path
 from simulator.pennylane.bases import measured_bits
 from simulator.pennylane.draws import Array, Column, Draws, Values
 from simulator.pennylane.program import Script, outcome_sources

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from simulator.circuit.gate import Gate, Symbol
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.evolve import evolve
-from simulator.engine.sampling import sample
-from simulator.engine.sharded import ShardedState
+from simulator.engine.plans.evolve import evolve
+from simulator.engine.readout.sampling import sample
+from simulator.engine.state.sharded import ShardedState
 
 # The angles of the gate "r" that turn X, Y and Z into Z. As angles, all bases share one plan.
 _TURNS = np.array([[-np.pi / 2, np.pi / 2], [np.pi / 2, 0], [0, 0]])

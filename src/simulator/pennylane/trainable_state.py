@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from pennylane.operation import StatePrepBase
 
 from simulator.backends.readout import map_bits
-from simulator.engine.probabilities import amplitudes
-from simulator.engine.sharded import ShardedState
+from simulator.engine.readout.probabilities import amplitudes
+from simulator.engine.state.sharded import ShardedState
 from simulator.pennylane.wiring import Wiring
 
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 
 from pennylane.tape import QuantumScript
 
-from simulator.engine.planning import MAX_QUBITS
+from simulator.engine.plans.planning import MAX_QUBITS
 from simulator.errors import OutOfMemoryError
 
 Wire = Hashable

@@ -7,11 +7,21 @@ from typing import Any
 from qiskit.circuit import ClassicalRegister, Clbit
 from qiskit.circuit.classical import expr, types
 
-from simulator.circuit.memory import PUSH
-from simulator.circuit.mistakes import Mistake
-from simulator.frontends import indexing, operators
-from simulator.frontends.conversions import convert, integer
-from simulator.frontends.terms import BIT, BOOL, DURATION, FLOAT, INT, Term, Type, constant, stored
+from simulator.circuit.program.classical import PUSH
+from simulator.circuit.source_errors import Mistake
+from simulator.frontends.compiler import indexing, operators
+from simulator.frontends.compiler.conversions import convert, integer
+from simulator.frontends.compiler.terms import (
+    BIT,
+    BOOL,
+    DURATION,
+    FLOAT,
+    INT,
+    Term,
+    Type,
+    constant,
+    stored,
+)
 
 _SYMBOLS = {
     "BIT_NOT": "~",

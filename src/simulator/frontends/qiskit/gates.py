@@ -17,13 +17,13 @@ from qiskit.circuit import (
 )
 from qiskit.quantum_info import Clifford
 
-from simulator.circuit.calls import Definition
 from simulator.circuit.gate_table import GATE_TYPES
-from simulator.circuit.mistakes import Mistake
-from simulator.frontends.builder import Builder
-from simulator.frontends.library import NAMES
-from simulator.frontends.modifiers import Modifiers
-from simulator.frontends.terms import FLOAT, QUBIT, Term, applied, constant
+from simulator.circuit.program.calls import Definition
+from simulator.circuit.source_errors import Mistake
+from simulator.frontends.compiler.builder import Builder
+from simulator.frontends.compiler.modifiers import Modifiers
+from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, applied, constant
+from simulator.frontends.qasm.library import NAMES
 
 # By class, since a user's gate may have a standard gate's name.
 _STANDARD = {

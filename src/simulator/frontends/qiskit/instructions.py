@@ -8,15 +8,15 @@ from qiskit import circuit as qk
 from qiskit.circuit.classical import expr
 
 from simulator.circuit.circuit import Circuit
-from simulator.circuit.mistakes import Place
-from simulator.frontends import indexing
-from simulator.frontends.builder import Builder
-from simulator.frontends.conversions import integer
-from simulator.frontends.flow import Flow
+from simulator.circuit.source_errors import Place
+from simulator.frontends.compiler import indexing
+from simulator.frontends.compiler.builder import Builder
+from simulator.frontends.compiler.conversions import integer
+from simulator.frontends.compiler.flow import Flow
+from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, Type, constant
+from simulator.frontends.qasm.values import parse_input
 from simulator.frontends.qiskit.classical import Classical, type_of
 from simulator.frontends.qiskit.gates import QiskitGates, definition_of
-from simulator.frontends.terms import FLOAT, QUBIT, Term, Type, constant
-from simulator.frontends.values import parse_input
 
 
 def compile_circuit(circuit: Any) -> Circuit:

@@ -1,0 +1,1 @@
+"""Programs with classical code, and their interpreter."""

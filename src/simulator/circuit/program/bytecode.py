@@ -1,0 +1,131 @@
+"""What every front end compiles to: a flat list of instructions with jumps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from simulator.circuit.gate import Gate
+from simulator.circuit.program.calls import Call, Definition
+from simulator.circuit.program.classical import Code
+from simulator.circuit.source_errors import Place
+
+
+@dataclass(eq=False)
+class Instruction:
+    place: Place
+
+
+@dataclass(eq=False)
+class Block(Instruction):
+    """Gates whose angles and qubits are constants. They act on `qubits`."""
+
+    items: list[Gate | Call] = field(default_factory=list)
+    qubits: set[int] = field(default_factory=set)
+    weight: int = 0
+    size: int = 0
+
+
+@dataclass(eq=False)
+class Invoke(Instruction):
+    """A gate whose angles or qubits have to be computed."""
+
+    call: Call
+
+
+@dataclass(eq=False)
+class Measure(Instruction):
+    qubits: Code
+    address: Code | None
+
+
+@dataclass(eq=False)
+class Reset(Instruction):
+    qubits: Code
+
+
+@dataclass(eq=False)
+class Store(Instruction):
+    address: Code
+    value: Code
+
+
+@dataclass(eq=False)
+class Jump(Instruction):
+    unless: Code | None = None
+    target: int = -1
+
+
+@dataclass(eq=False)
+class Next(Instruction):
+    """Put the next of the values in slot `values` into slot `item`, or jump if none is left."""
+
+    values: int
+    counter: int
+    item: int
+    target: int = -1
+
+
+@dataclass(eq=False)
+class Repeat(Instruction):
+    """The jump back to a loop's start. The number of turns of a `while` loop is `open_ended`."""
+
+    target: int
+    open_ended: bool
+
+
+@dataclass(eq=False)
+class Routine:
+    """A subroutine. Its `slots` are saved around each call, which lets it call itself."""
+
+    start: int
+    parameters: list[Any] = field(default_factory=list)
+    slots: slice = field(default_factory=lambda: slice(0))
+
+
+@dataclass(eq=False)
+class Enter(Instruction):
+    routine: Routine
+    arguments: tuple[Code, ...]
+    result: int | None
+
+
+@dataclass(eq=False)
+class Leave(Instruction):
+    value: Code | None
+
+
+@dataclass(eq=False)
+class Halt(Instruction):
+    pass
+
+
+class Input(NamedTuple):
+    """`parse` turns a user's value into the numbers for this input's `Late` values."""
+
+    name: str
+    parse: Callable[[Any], list[Any]]
+    place: Place
+
+
+class Register(NamedTuple):
+    name: str
+    slots: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Program:
+    """With no `registers`, every qubit is measured at the end.
+
+    The code numbers qubits as they appear, and `layout` gives their true numbers if those differ.
+    """
+
+    # First, and in the order of their making, so that pickling a deep gate does not recurse.
+    definitions: tuple[Definition, ...]
+    code: tuple[Instruction, ...]
+    qubits: int
+    layout: tuple[int, ...] | None
+    slots: int
+    registers: tuple[Register, ...]
+    inputs: tuple[Input, ...]
+    input_values: int
+    widest: int

@@ -1,0 +1,105 @@
+"""Gate definitions, and calls of them that have not been expanded yet."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, cast
+
+from simulator.circuit.gate_table import GATE_TYPES, Matrix
+from simulator.circuit.limits import MAX_POWER_QUBITS
+from simulator.circuit.source_errors import Mistake, Place
+
+# One qubit, or a register that the call is repeated over.
+Operand = int | tuple[int, ...]
+
+
+class Call(NamedTuple):
+    """A gate on the operands that follow its controls, each of which is on 1 (true) or on 0.
+
+    The gate is raised to each of `exponents` in turn. In a definition's body, `params` and
+    `exponents` are code, and `operands` are numbers of the definition's own. In an instruction, all
+    three are code.
+    """
+
+    gate: "Definition"
+    params: tuple[Any, ...]
+    operands: tuple[Any, ...]
+    controls: tuple[bool, ...]
+    exponents: tuple[Any, ...]
+    place: Place
+
+    @property
+    def widest(self) -> int:
+        """A bound on the qubits that one of its gates needs inside a shard."""
+        dense = self.exponents and self.gate.body and self.gate.qubits <= MAX_POWER_QUBITS
+        return self.gate.qubits if dense else self.gate.widest
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A gate with a `body` of calls, or else one that `Gate` knows by `name` or by `table`.
+
+    It expands to `size` gates, by way of `weight` calls that nest `depth` deep. Knowing that
+    beforehand lets a gate that is too large be refused without expanding it.
+    """
+
+    name: str
+    params: int
+    qubits: int
+    widest: int
+    body: tuple[Call, ...] | None = None
+    table: Matrix | None = None
+    size: int = 1
+    weight: int = 1
+    depth: int = 0
+
+    @classmethod
+    def standard(cls, name: str) -> Self:
+        kind = GATE_TYPES[name]
+        return cls(name, kind.params, kind.qubits, kind.targets)
+
+    @classmethod
+    def of_table(cls, table: Matrix) -> Self:
+        qubits = len(table).bit_length() - 1
+        if table.ndim == 1:
+            return cls("diagonal", 0, qubits, 0, table=table)
+        return cls("matrix", 0, qubits, qubits, table=table)
+
+    @classmethod
+    def of_calls(cls, name: str, params: int, qubits: int, body: Sequence[Call]) -> Self:
+        # Arithmetic counts too, or a long formula in a much-used gate would be unbounded work.
+        formulas = sum(len(code) for call in body for code in call.params + call.exponents)
+        return cls(
+            name,
+            params,
+            qubits,
+            widest=max((call.widest for call in body), default=0),
+            body=tuple(body),
+            size=sum(call.gate.size for call in body),
+            weight=1 + formulas // 32 + sum(call.gate.weight for call in body),
+            depth=1 + max((call.gate.depth for call in body), default=0),
+        )
+
+
+def rows(operands: Sequence[Operand]) -> Iterable[tuple[int, ...]]:
+    """The qubits of each gate that a call stands for."""
+    if tuple not in map(type, operands):
+        return [cast(tuple[int, ...], tuple(operands))]
+    count = repeats(operands)
+    return zip(*(q if isinstance(q, tuple) else (q,) * count for q in operands), strict=True)
+
+
+def repeats(operands: Sequence[Operand]) -> int:
+    sizes = {len(operand) for operand in operands if isinstance(operand, tuple)}
+    if len(sizes) > 1:
+        shown = " and ".join(map(str, sorted(sizes)))
+        raise Mistake(f"a gate's registers must be of one size, but these have {shown} qubits")
+    return sizes.pop() if sizes else 1
+
+
+def check_distinct(operands: Sequence[Operand]) -> None:
+    if len(operands) > 1 and any(len(set(row)) < len(row) for row in rows(operands)):
+        raise Mistake("a gate is given the same qubit twice")
+
+
+def spread(operand: Operand) -> tuple[int, ...]:
+    return operand if isinstance(operand, tuple) else (operand,)

@@ -1,0 +1,162 @@
+"""Classical variables, and the expressions that read them.
+
+Every scalar, and every element of a register or array, has a numbered slot. An address is a slot
+or nested tuples of slots, so slices, aliases and references are plain values. An expression is a
+flat list of steps for a stack, which neither evaluating nor pickling has to recurse into.
+
+Two kinds of value stand for what is not known yet. A `Late` number depends on the inputs; it stays
+symbolic as far as a gate's angle, so new inputs need no new plan. A `Measured` bit is the outcome
+of a measurement that has been put off; if it is only ever copied, that measurement is final.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from simulator.circuit.gate import Symbol
+from simulator.circuit.source_errors import Mistake, Place
+
+# A step is one of these and its payload.
+PUSH = 0  # a constant
+INPUT = 1  # `Late` values
+ARGUMENT = 2  # the number of a parameter of the gate being expanded
+LOAD = 3  # a slot
+CALL = 4  # a function, and how many values it takes from the stack
+FETCH = 5  # none; turns an address into its contents
+READ = 6  # none; turns `Late` and `Measured` values into numbers
+
+Code = tuple[tuple[int, Any], ...]
+
+# In steps, for work that leaves an object behind. It makes the limit on steps bound memory too.
+ALLOCATION_STEPS = 10
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Late(Symbol):
+    """Entry `index` of the inputs and the formulas on them or, once they are bound, `value`."""
+
+    index: int | None
+    value: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    qubit: int
+    serial: int
+
+
+class NeedsInputs(Exception):
+    """The program cannot go on without the values of its inputs."""
+
+
+class NeedsOutcome(Exception):
+    """The program cannot go on without knowing a bit."""
+
+    def __init__(self, bit: Measured) -> None:
+        self.bit = bit
+
+
+def compute(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    try:
+        return function(*operands)
+    except ZeroDivisionError:
+        raise Mistake("division by zero") from None
+    except OverflowError:
+        raise Mistake("a number is too large") from None
+    except ValueError:
+        shown = ", ".join(map(str, operands))
+        raise Mistake(f"the result is undefined for {shown}") from None
+
+
+class Memory:
+    def __init__(self, slots: int, inputs: int) -> None:
+        self.slots: list[Any] = [0] * slots
+        self.outcomes: dict[int, int] = {}
+        self.steps = 0
+        self.place = Place("", 0)
+        self._inputs = inputs
+        self._formulas: list[tuple[Callable[..., Any], list[Any], Place]] = []
+        self._late: list[Any] | None = None if inputs else []
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.slots, twin.outcomes = self.slots.copy(), self.outcomes.copy()
+        if self._late is None:
+            twin._formulas = self._formulas.copy()
+        return twin
+
+    def bind(self, inputs: Sequence[Any]) -> None:
+        self._late = list(inputs)
+        for function, operands, place in self._formulas:
+            try:
+                self._late.append(compute(function, [self.force(value) for value in operands]))
+            except Mistake as mistake:
+                raise mistake.at(place) from None
+
+    def evaluate(self, code: Code, arguments: Sequence[Any] = ()) -> Any:
+        self.steps += len(code)
+        stack: list[Any] = []
+        for kind, payload in code:
+            if kind <= INPUT:
+                stack.append(payload)
+            elif kind == LOAD:
+                stack.append(self.slots[payload])
+            elif kind == CALL:
+                function, count = payload
+                stack[-count:] = (self.call(function, stack[-count:]),)
+            elif kind == ARGUMENT:
+                stack.append(arguments[payload])
+            elif kind == FETCH:
+                stack[-1] = self.fetch(self.force(stack[-1]))
+            else:
+                stack[-1] = self.read(stack[-1])
+        return stack[0]
+
+    def call(self, function: Callable[..., Any], operands: list[Any]) -> Any:
+        if Late not in map(type, operands):
+            result = compute(function, operands)
+            if type(result) is tuple:
+                self.steps += len(result)
+            return result
+        self.steps += ALLOCATION_STEPS
+        if self._late is not None:
+            return Late(None, compute(function, [self.force(value) for value in operands]))
+        self._formulas.append((function, operands, self.place))
+        return Late(self._inputs + len(self._formulas) - 1)
+
+    def force(self, value: Any) -> Any:
+        if type(value) is not Late:
+            return value
+        if value.index is None:
+            return value.value
+        if self._late is None:
+            raise NeedsInputs
+        return self._late[value.index]
+
+    def read(self, value: Any) -> Any:
+        value = self.force(value)
+        if type(value) is tuple:
+            return tuple(map(self.read, value))
+        if type(value) is not Measured:
+            return value
+        if value.serial not in self.outcomes:
+            raise NeedsOutcome(value)
+        return self.outcomes[value.serial]
+
+    def fetch(self, address: Any) -> Any:
+        if type(address) is int:
+            return self.slots[address]
+        self.steps += len(address)
+        return tuple(map(self.fetch, address))
+
+    def store(self, address: Any, value: Any) -> None:
+        if type(address) is int:
+            self.slots[address] = value
+            return
+        value = self.force(value)
+        if len(value) != len(address):
+            raise Mistake(f"a value of size {len(value)} does not fit a size of {len(address)}")
+        self.steps += len(address)
+        for part, element in zip(address, value, strict=True):
+            self.store(part, element)

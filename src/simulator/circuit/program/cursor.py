@@ -1,0 +1,111 @@
+"""The `Cursor` of a compiled program."""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from simulator.circuit.events import Apply, Collapse, Event, Finish
+from simulator.circuit.gate import Gate
+from simulator.circuit.program.bytecode import Block, Program
+from simulator.circuit.program.calls import Call
+from simulator.circuit.program.classical import Measured
+from simulator.circuit.program.expansion import Expander, moved
+from simulator.circuit.program.interpreter import Interpreter
+from simulator.circuit.sequence import GateSequence
+from simulator.circuit.source_errors import Mistake
+
+# The gates kept for paths to share. A sequence counts for some, however short it is.
+_KEPT_GATES, _GATES_PER_SEQUENCE = 500_000, 50
+
+
+class _Sequences:
+    """The sequences made from constant blocks, which many paths have in common."""
+
+    def __init__(self) -> None:
+        self.known: dict[tuple[Block | Call, ...], tuple[GateSequence, int]] = {}
+        self._room = _KEPT_GATES
+
+    def keep(self, blocks: tuple[Block | Call, ...], sequence: GateSequence, weight: int) -> None:
+        self._room -= len(sequence) + _GATES_PER_SEQUENCE + weight
+        if self._room >= 0:
+            self.known[blocks] = sequence, weight
+
+
+class ProgramCursor:
+    def __init__(self, program: Program) -> None:
+        self.interpreter = Interpreter(program)
+        self.ready: GateSequence | None = None
+        self._sequences = _Sequences()
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.interpreter = self.interpreter.copy()
+        return twin
+
+    def advance(self) -> Event:
+        request = self.interpreter.run()
+        self.prepare()
+        if self.ready is not None:
+            gates, self.ready = self.ready, None
+            angles = list(map(self.interpreter.memory.force, gates.symbols))
+            return Apply(gates, np.array([angles], np.float64) if angles else None)
+        if request is None:
+            return self._finish()
+        return Collapse(self._true_qubit(request.qubit), request.reset)
+
+    def resolve(self, outcome: int) -> None:
+        self.interpreter.resolve(outcome)
+
+    def prepare(self) -> None:
+        """Turn the gates gathered so far into the sequence that is `ready`."""
+        interpreter = self.interpreter
+        gathered = tuple(interpreter.gathered)
+        if not gathered:
+            return
+        constant = Call not in map(type, gathered)
+        if constant and gathered in self._sequences.known:
+            self.ready, weight = self._sequences.known[gathered]
+        else:
+            self.ready, weight = self._expand(gathered)
+            if constant:
+                self._sequences.keep(gathered, self.ready, weight)
+        interpreter.weight += weight
+        interpreter.gathered = []
+
+    def _expand(self, gathered: Sequence[Block | Call]) -> tuple[GateSequence, int]:
+        interpreter = self.interpreter
+        expander = Expander(interpreter.memory, interpreter.weight)
+        gates: list[Gate] = []
+        try:
+            for part in gathered:
+                for item in part.items if isinstance(part, Block) else (part,):
+                    if isinstance(item, Gate):
+                        gates.append(item)
+                    else:
+                        expander.expand(item, gates)
+        except Mistake as mistake:
+            raise mistake.at(interpreter.memory.place) from None
+        if layout := interpreter.program.layout:
+            gates = [moved(gate, layout) for gate in gates]
+        return GateSequence(gates), expander.weight - interpreter.weight
+
+    def _finish(self) -> Finish:
+        program, memory = self.interpreter.program, self.interpreter.memory
+        if not program.registers:
+            return Finish((0,) * program.qubits, {qubit: qubit for qubit in range(program.qubits)})
+        bits: list[int] = []
+        measured: dict[int, int] = {}
+        for register in program.registers:
+            for bit in map(memory.force, memory.fetch(register.slots)):
+                if isinstance(bit, Measured) and bit.serial not in memory.outcomes:
+                    measured[len(bits)] = self._true_qubit(bit.qubit)
+                    bits.append(0)
+                else:
+                    bits.append(int(memory.read(bit)))
+        return Finish(tuple(bits), measured)
+
+    def _true_qubit(self, qubit: int) -> int:
+        layout = self.interpreter.program.layout
+        return layout[qubit] if layout else qubit

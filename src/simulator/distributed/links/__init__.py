@@ -1,0 +1,1 @@
+"""How amplitudes travel between two ranks."""

@@ -1,0 +1,126 @@
+"""Trading parts of shards through MPI, in place, by way of a few fixed buffers."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from simulator.backends.base import Backend
+from simulator.backends.movement import Lane, Selection
+from simulator.distributed.mpi.binding import load_binding
+from simulator.distributed.world import World
+from simulator.errors import OutOfMemoryError
+
+# Where the buffers are. The GPU's kernels pack straight into pinned memory, with no further copy.
+Memory = Literal["host", "pinned", "device"]
+
+# What one step moves. On the CPU it stays in cache between packing and sending; on the GPU it is
+# enough to hide the launches and the waits.
+STEP_BYTES: dict[Memory, int] = {"host": 2 << 20, "pinned": 16 << 20, "device": 32 << 20}
+# Two for sending and two for receiving: one of each is in flight while the other is worked on.
+BUFFERS = 4
+# More partners at once would make the messages too small for a network.
+_ROUNDS_PER_STEP = 8
+
+
+class Trade(NamedTuple):
+    """This rank's amplitudes `part` change places with as many of the partner's."""
+
+    partner: int
+    part: Selection
+
+
+class _Step(NamedTuple):
+    """`length` amplitudes of each trade, which lie side by side in a buffer."""
+
+    trades: list[Trade]
+    length: int
+    outbox: int
+    inbox: int
+
+
+class Relay:
+    def __init__(self, world: World, backend: Backend, memory: Memory) -> None:
+        self._world = world
+        self._binding = load_binding()
+        self._memory = memory
+        self._item_bytes = backend.dtype.itemsize
+        self._packing, self._unpacking = Lane(backend), Lane(backend)
+        self.step_bytes = STEP_BYTES[memory]
+
+    def trade(self, rounds: Sequence[Trade | None], count: int) -> None:
+        """Trade `count` amplitudes with each partner, who lists this rank in the same round.
+
+        A round that goes another way is None, so that both partners still cut the steps alike.
+        While one step is in flight, the one before it is unpacked and the one after it is packed.
+        """
+        steps = self._steps(rounds, count)
+        previous, current = None, next(steps, None)
+        self._pack(current)
+        while current:
+            following = next(steps, None)
+            self._packing.wait()
+            self._unpacking.wait()
+            transfers = self._start(current)
+            self._unpack(previous)
+            self._pack(following)
+            # A wait for a partner that is far behind sleeps here, and can be interrupted.
+            self._world.trade_notes([trade.partner for trade in current.trades])
+            for transfer in transfers:
+                transfer.wait()
+            previous, current = current, following
+        self._unpack(previous)
+        self._unpacking.wait()
+
+    def _steps(self, rounds: Sequence[Trade | None], count: int) -> Iterator[_Step]:
+        start, _ = _buffers(self._memory)
+        boxes = [start + number * STEP_BYTES[self._memory] for number in range(BUFFERS)]
+        for begin in range(0, len(rounds), _ROUNDS_PER_STEP):
+            group = rounds[begin : begin + _ROUNDS_PER_STEP]
+            share = self.step_bytes // self._item_bytes >> (len(group) - 1).bit_length()
+            members = [trade for trade in group if trade]
+            for first in range(0, count if members else 0, share):
+                pieces = [Trade(partner, part._replace(first=first)) for partner, part in members]
+                yield _Step(pieces, min(share, count - first), *boxes[:2])
+                boxes = boxes[2:] + boxes[:2]
+
+    def _pack(self, step: _Step | None) -> None:
+        if step:
+            for (_, part), slot in zip(step.trades, self._slots(step), strict=True):
+                self._packing.copy(Selection(step.outbox + slot), part, step.length)
+
+    def _unpack(self, step: _Step | None) -> None:
+        if step:
+            for (_, part), slot in zip(step.trades, self._slots(step), strict=True):
+                self._unpacking.copy(part, Selection(step.inbox + slot), step.length)
+
+    def _start(self, step: _Step) -> list[Any]:
+        comm, size = self._world.comm, step.length * self._item_bytes
+        return [
+            self._binding.start(comm, partner, step.outbox + slot, step.inbox + slot, size, size)
+            for (partner, _), slot in zip(step.trades, self._slots(step), strict=True)
+        ]
+
+    def _slots(self, step: _Step) -> range:
+        size = step.length * self._item_bytes
+        return range(0, len(step.trades) * size, size)
+
+
+@functools.cache
+def _buffers(memory: Memory) -> tuple[int, object]:
+    """The buffers' address and their owner. They last, so that MPI registers them only once."""
+    size = BUFFERS * STEP_BYTES[memory]
+    try:
+        if memory == "host":
+            array = np.empty(size, np.uint8)
+            return array.ctypes.data, array
+        from simulator import _cuda
+
+        owner = _cuda.Allocation(size, pinned=memory == "pinned")
+    except MemoryError as error:
+        raise OutOfMemoryError(
+            f"out of memory: there is no room for {size >> 20} MiB of {memory} memory through "
+            "which to exchange amplitudes. Free some, or use more nodes."
+        ) from error
+    return owner.address, owner

@@ -1,0 +1,1 @@
+"""The MPI library that is loaded: its compiled binding, and whether it is CUDA-aware."""

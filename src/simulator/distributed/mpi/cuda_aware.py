@@ -1,0 +1,187 @@
+"""Whether the loaded MPI takes pointers to GPU memory. One that does not crashes on them."""
+
+import functools
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from simulator.distributed.mpi.binding import load_binding
+from simulator.distributed.mpi.library import MpiLibrary, loaded_library, mapped_files
+from simulator.errors import MachineError
+
+_USE_ANOTHER = "Use an MPI that was built with CUDA."
+
+
+class Awareness(NamedTuple):
+    verdict: Literal["yes", "no", "unknown"]
+    evidence: str
+    # What would turn the verdict into "yes".
+    remedy: str = ""
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What can be seen of a library without handing it a pointer. None: it could not be asked."""
+
+    library: MpiLibrary
+    environment: Mapping[str, str]
+    loaded_files: Collection[str]
+    query: bool | None = None
+    opal_cuda_support: bool | None = None
+    messaging_layer: str | None = None
+
+    def has_loaded(self, stem: str) -> bool:
+        return any(name.startswith(stem) for name in self.loaded_files)
+
+    def is_on(self, variable: str) -> bool:
+        value = self.environment.get(variable, "").lower()
+        return value in ("true", "yes", "on") or (value.isdecimal() and int(value) > 0)
+
+
+@functools.cache
+def cuda_awareness() -> Awareness:
+    """The verdict on this process's MPI, which should be running by now. It is not collective."""
+    library = loaded_library()
+    files = {path.name for _, path in mapped_files()}
+    try:
+        binding = load_binding()
+    except MachineError:
+        return judge(Clues(library, os.environ, files))
+    # MPICH's relatives are known by their settings: their queries are untried, or known to abort.
+    query = binding.query_cuda_support() if library.vendor in ("Open MPI", "MPICH") else None
+    layer = binding.open_mpi_messaging_layer()
+    return judge(Clues(library, os.environ, files, query, binding.opal_cuda_support(), layer))
+
+
+def judge(clues: Clues) -> Awareness:
+    rule = _RULES.get(clues.library.vendor)
+    if rule is None:
+        return Awareness("unknown", f"there is no known way to ask {clues.library.title}")
+    return rule(clues)
+
+
+def ompi_info_flags(library: MpiLibrary) -> dict[str, bool]:
+    """What this library's own ompi_info says of CUDA; nothing if it has none."""
+    text = library.run_tool("ompi_info", "--parsable", "--all") or ""
+    if f"ompi:version:full:{'.'.join(map(str, library.version))}" not in text:
+        return {}
+    pattern = r":(mpi_built_with_cuda_support|opal_cuda_support):value:(\w+)"
+    return {name: value in ("true", "1") for name, value in re.findall(pattern, text)}
+
+
+def _open_mpi(clues: Clues) -> Awareness:
+    switch_on = "If it was built with CUDA, launch with `mpirun --mca opal_cuda_support 1`."
+    if clues.query is None:
+        flags = ompi_info_flags(clues.library)
+        if flags.get("mpi_built_with_cuda_support") is False:
+            return Awareness("no", "ompi_info says that it was built without CUDA", _USE_ANOTHER)
+        if flags.get("opal_cuda_support") is False:
+            return Awareness("no", "ompi_info says that opal_cuda_support is off", switch_on)
+        return Awareness("unknown", "MPIX_Query_cuda_support could not be called")
+
+    # The query gives the build's flag in Open MPI 4, and from 5 on the state of this run.
+    is_live = clues.library.version >= (5,)
+    evidence = f"MPIX_Query_cuda_support returns {clues.query:d}"
+    if not clues.query and not is_live:
+        return Awareness("no", f"{evidence}, so it was built without CUDA", _USE_ANOTHER)
+    if clues.opal_cuda_support is False:
+        remedy = f"{switch_on} If not, use one that was."
+        return Awareness("no", f"{evidence} and opal_cuda_support is off", remedy)
+    if not clues.query:
+        remedy = "Run on a node with a GPU and its driver, with an MPI that was built with CUDA."
+        return Awareness("no", f"{evidence}, so CUDA is not active in this run", remedy)
+    if not is_live and clues.opal_cuda_support is None:
+        return Awareness("unknown", f"{evidence}, but opal_cuda_support could not be read")
+
+    if clues.messaging_layer == "ucx":
+        return _over_ucx(clues, evidence)
+    if clues.messaging_layer == "ob1" or (is_live and clues.messaging_layer):
+        return Awareness("yes", f"{evidence} and messages go over {clues.messaging_layer}")
+    return Awareness(
+        "unknown",
+        f"{evidence}, but messages go over {clues.messaging_layer or 'an unknown layer'}",
+        "Launch with `mpirun --mca pml ucx` or `--mca pml ob1`.",
+    )
+
+
+def _over_ucx(clues: Clues, evidence: str) -> Awareness:
+    if not clues.has_loaded("libuct_cuda"):
+        return Awareness(
+            "no",
+            f"{evidence}, but messages go over a UCX that has not loaded libuct_cuda",
+            "Use a UCX whose `ucx_info -v` shows --with-cuda, or launch with `--mca pml ob1`.",
+        )
+    setting = clues.environment.get("UCX_TLS") or "all"
+    names_cuda = not {"all", "cuda", "cuda_copy"}.isdisjoint(setting.lstrip("^").split(","))
+    if names_cuda == setting.startswith("^"):
+        return Awareness(
+            "no",
+            f"{evidence}, but UCX_TLS={setting} leaves out CUDA",
+            "Unset UCX_TLS, or let it include cuda.",
+        )
+    return Awareness("yes", f"{evidence} and messages go over a UCX that has loaded libuct_cuda")
+
+
+def _mpich(clues: Clues) -> Awareness:
+    # The banner has the configure line that mpichversion prints.
+    is_configured = _configured_with_cuda(clues.library)
+    if clues.query:
+        return Awareness("yes", "MPIX_GPU_query_support says that CUDA is supported")
+    if clues.query is False:
+        evidence = "MPIX_GPU_query_support says that CUDA is not supported"
+        if is_configured:
+            remedy = "Set MPIR_CVAR_ENABLE_GPU=1, and run on a node with a GPU."
+            return Awareness("no", f"{evidence}, though it was configured with CUDA", remedy)
+        return Awareness("no", evidence, _USE_ANOTHER)
+    if clues.library.version < (3, 4):
+        return Awareness("no", "MPICH has GPU support only from version 3.4 on", _USE_ANOTHER)
+    # Its configure script also finds CUDA unasked, so a line without the option proves nothing.
+    option = "has" if is_configured else "lacks"
+    return Awareness(
+        "unknown",
+        f"MPIX_GPU_query_support could not be called; its configure line {option} --with-cuda",
+    )
+
+
+def _cray(clues: Clues) -> Awareness:
+    variable = "MPICH_GPU_SUPPORT_ENABLED"
+    if not clues.is_on(variable):
+        return Awareness("no", f"{variable} is not 1", f"Set {variable}=1.")
+    if not clues.has_loaded("libmpi_gtl_cuda"):
+        return Awareness(
+            "no",
+            f"{variable} is 1, but libmpi_gtl_cuda.so is not loaded",
+            "Build mpi4py with the craype-accel-nvidia module loaded, or LD_PRELOAD that library.",
+        )
+    return Awareness("yes", f"{variable} is 1 and libmpi_gtl_cuda.so is loaded")
+
+
+def _mvapich(clues: Clues) -> Awareness:
+    variable = "MV2_USE_CUDA" if "MVAPICH2" in clues.library.title else "MVP_ENABLE_GPU"
+    if not clues.is_on(variable):
+        return Awareness("no", f"{variable} is not 1", f"With a CUDA build, set {variable}=1.")
+    if not _configured_with_cuda(clues.library):
+        evidence = f"{variable} is 1, but its configure line does not mention CUDA"
+        return Awareness("unknown", evidence, _USE_ANOTHER)
+    return Awareness("yes", f"{variable} is 1 and it was configured with CUDA")
+
+
+def _intel(clues: Clues) -> Awareness:
+    if not clues.is_on("I_MPI_OFFLOAD"):
+        return Awareness("no", "I_MPI_OFFLOAD is not on", "Set I_MPI_OFFLOAD=1.")
+    return Awareness("yes", "I_MPI_OFFLOAD is on")
+
+
+def _configured_with_cuda(library: MpiLibrary) -> bool:
+    return re.search(r"--(with|enable)-cuda(?!=no\b|-)", library.banner) is not None
+
+
+_RULES: dict[str | None, Callable[[Clues], Awareness]] = {
+    "Open MPI": _open_mpi,
+    "MPICH": _mpich,
+    "Cray MPICH": _cray,
+    "MVAPICH": _mvapich,
+    "Intel MPI": _intel,
+}

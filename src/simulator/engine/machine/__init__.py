@@ -1,0 +1,1 @@
+"""The ranks and devices that a job runs on, and their memory."""

@@ -1,0 +1,156 @@
+"""Whether a job fits, judged before anything is allocated."""
+
+import resource
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+from simulator.backends.choice import Gpu
+from simulator.distributed import cgroups
+from simulator.distributed.links.mpi import BUFFERS, STEP_BYTES
+from simulator.distributed.world import World
+
+# The most that plans, sampling, observables and files hold beside a shard.
+_WORKSPACE_BYTES = 192 << 20
+# No index has more bits than this, so no larger shard need be considered.
+_INDEX_BITS = 64
+# More ranks than this are no advice to give.
+_MOST_RANK_BITS = 20
+
+
+def buffer_bytes(shard_bytes: int, ranks: int, backend_name: str) -> int:
+    """A bound on what a rank needs beside its shard, in the memory that holds the shard."""
+    relay = BUFFERS * STEP_BYTES["host" if backend_name == "cpu" else "device"]
+    return min(_WORKSPACE_BYTES, 2 * shard_bytes) + (relay if ranks > 1 else 0)
+
+
+def peak_bytes(shard_bytes: int, ranks: int, backend_name: str) -> int:
+    """A bound on a rank's memory, not counting the interpreter and the CUDA context."""
+    return shard_bytes + buffer_bytes(shard_bytes, ranks, backend_name)
+
+
+class Pool(NamedTuple):
+    """Memory that is drawn on by every rank which reports the same `key`.
+
+    The system hands out host memory when it is first written, so `available` may still include
+    some that is `promised` to this rank's shards.
+    """
+
+    key: Hashable
+    name: str
+    available: int
+    promised: int = 0
+
+
+class Supply(NamedTuple):
+    """The bytes that some ranks have between them."""
+
+    name: str
+    available: int
+    ranks: int
+
+    @property
+    def share(self) -> int:
+        return self.available // self.ranks
+
+    def __str__(self) -> str:
+        sharers = f" for {self.ranks} ranks" if self.ranks > 1 else ""
+        return f"{self.name} has {size_text(self.available)} free{sharers}"
+
+
+class Request(NamedTuple):
+    """A batch of states on 2 ** `rank_bits` ranks."""
+
+    qubits: int
+    rank_bits: int
+    batch: int
+    dtype: np.dtype[Any]
+    backend_name: str
+
+    @property
+    def shard_bytes(self) -> int:
+        return self.batch * self.dtype.itemsize << self.qubits - self.rank_bits
+
+    @property
+    def peak_bytes(self) -> int:
+        return peak_bytes(self.shard_bytes, 1 << self.rank_bits, self.backend_name)
+
+    def describe(self) -> str:
+        states = f"{self.batch} states of " if self.batch > 1 else ""
+        where = f" on each of {1 << self.rank_bits} ranks" if self.rank_bits else ""
+        shard, peak = self.shard_bytes, self.peak_bytes
+        return (
+            f"{states}{self.qubits} qubits in {self.dtype} need {size_text(peak)}{where} "
+            f"(shard {size_text(shard)}, buffers {size_text(peak - shard)})"
+        )
+
+    def advise(self, share: int) -> str:
+        """What would fit if every rank had `share` bytes."""
+        sizes = range(self.rank_bits + 1, min(self.qubits, self.rank_bits + _INDEX_BITS))
+        most = max((n for n in sizes if self._replace(qubits=n).peak_bytes <= share), default=0)
+        if not most:
+            return "Free some memory, or run fewer ranks there."
+        advice = f"At most {most} qubits fit."
+        bits = self.rank_bits + self.qubits - most
+        if bits <= _MOST_RANK_BITS:
+            unit = "ranks" if self.backend_name == "cpu" else "ranks on GPUs"
+            advice += f" Use {1 << bits} {unit} with {size_text(share)} each"
+            if self.dtype == np.complex128:
+                fewer = "the same ranks" if bits == self.rank_bits + 1 else 1 << bits - 1
+                advice += f", or {fewer} with --precision single"
+            advice += "."
+        return advice
+
+
+def host_pools(world: World, promised: int = 0) -> list[Pool]:
+    """The node's memory and every limit on this rank's use of it. Page cache counts as free.
+
+    `promised` is what this rank has allocated but not yet written, which the kernel does not count.
+    """
+    node, host, usage = world.nodes[world.rank], world.host, psutil.Process().memory_info()
+    pools = [Pool(("node", node), f"host {host}", psutil.virtual_memory().available, promised)]
+    for folder, left in cgroups.memory_left():
+        name = f"the memory limit (cgroup) on {host}"
+        pools.append(Pool(("cgroup", node, folder), name, left, promised))
+    for limit, name, used in (
+        (resource.RLIMIT_AS, "address-space limit (ulimit -v)", usage.vms),
+        (resource.RLIMIT_DATA, "data limit (ulimit -d)", usage.data),
+    ):
+        ceiling, _ = resource.getrlimit(limit)
+        if ceiling != resource.RLIM_INFINITY:
+            pools.append(Pool((name, world.rank), f"rank {world.rank}'s {name}", ceiling - used))
+    return pools
+
+
+def gpu_pools(world: World, gpu: Gpu) -> list[Pool]:
+    """What is free now, and so net of the contexts that all ranks have opened."""
+    if gpu.integrated:
+        # Its memory is the host's, of which CUDA would count the page cache as used.
+        return host_pools(world)
+    import cupy
+
+    free, _ = cupy.cuda.runtime.memGetInfo()
+    return [Pool(gpu.uuid, f"GPU {gpu.device} on {world.host}", free)]
+
+
+def tightest(claims: Iterable[Sequence[Pool]]) -> Supply:
+    """Of the pools that each rank draws on, the one that has the least for each of its ranks."""
+    shared: dict[Hashable, list[Pool]] = {}
+    for pools in claims:
+        for pool in pools:
+            shared.setdefault(pool.key, []).append(pool)
+    supplies = []
+    for views in shared.values():
+        left = min(view.available for view in views) - sum(view.promised for view in views)
+        supplies.append(Supply(views[0].name, max(0, left), len(views)))
+    return min(supplies, key=lambda supply: supply.share)
+
+
+def size_text(size: int) -> str:
+    units = ("KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+    power = max(1, (size.bit_length() - 1) // 10)
+    if power > len(units):
+        return f"2^{size.bit_length() - 1} bytes"
+    return f"{size / 1024**power:.1f} {units[power - 1]}"

@@ -1,0 +1,1 @@
+"""The outcome paths of mid-circuit measurements."""

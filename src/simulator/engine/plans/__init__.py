@@ -1,0 +1,1 @@
+"""Planning gates, and following plans forwards and backwards."""

@@ -1,0 +1,112 @@
+"""Marginals, single amplitudes and reduced density matrices. The first qubit is the lowest bit."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.backends.readout import PIECE, Masks, Readout, Window, map_bits
+from simulator.circuit.gate_table import Matrix
+from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.transfer import gather
+from simulator.engine.state.windows import (
+    assemble,
+    blocks,
+    checked_qubits,
+    new_result,
+    open_shard,
+    settings_of,
+)
+from simulator.errors import InputError
+
+# A matrix product with so few rows and columns keeps a GPU less busy than one pass per diagonal.
+_MOST_QUBITS_BY_DIAGONALS = 2
+
+
+def marginal(state: ShardedState, qubits: Iterable[int]) -> NDArray[np.float64]:
+    """The probability of each value of the qubits, (batch, 2 ** k)."""
+    listed = checked_qubits(state, qubits)
+    readout, shard = open_shard(state)
+    what = f"listing the probabilities of {len(listed)} qubits"
+    return assemble(
+        state, listed, np.float64, what, lambda window: readout.sum_probabilities(shard, window)
+    )
+
+
+def amplitudes(state: ShardedState, indices: Iterable[int]) -> NDArray[Any]:
+    """The amplitudes at logical indices, (batch, indices), in the state's precision."""
+    wanted = _checked_indices(state, indices)
+    readout, shard = open_shard(state)
+    result = new_result(state, len(wanted), state.machine.backend.dtype, "listing amplitudes")
+    to_bits = [1 << bit for bit in state.positions]
+    step = max(1, PIECE // state.batch)
+    for first in range(0, len(wanted), step):
+        piece = result[:, first : first + step]
+        places = map_bits(wanted[first : first + step], to_bits)
+        piece[:] = state.machine.world.sum(readout.pick(shard, places) if shard else piece)
+    return result
+
+
+def density_matrix(state: ShardedState, qubits: Iterable[int]) -> Matrix:
+    """The state of the qubits with all others traced out, (batch, 2 ** k, 2 ** k)."""
+    listed = checked_qubits(state, qubits)
+    size = 1 << len(listed)
+    what = f"a density matrix of {len(listed)} qubits"
+    result = new_result(state, size * size, np.complex128, what).reshape(-1, size, size)
+    if len(listed) > state.local_bits:
+        # The result is wider than a shard in both directions, so the state is small beside it.
+        others = [qubit for qubit in range(state.qubits) if qubit not in listed]
+        rows = gather(state, listed + others).reshape(state.batch, -1, size).astype(np.complex128)
+        return np.matmul(rows.swapaxes(1, 2), rows.conj(), out=result)
+
+    state.localize(listed)
+    bits = [state.positions[qubit] for qubit in listed]
+    add_share = _add_diagonals if len(bits) <= _MOST_QUBITS_BY_DIAGONALS else _add_products
+    add_share(state, bits, result)
+    for piece in np.split(result.reshape(-1), range(PIECE, result.size, PIECE)):
+        piece[:] = state.machine.world.sum(piece)
+    return result
+
+
+def _add_diagonals(state: ShardedState, bits: Sequence[int], result: Matrix) -> None:
+    readout, shard = open_shard(state)
+    if shard:
+        window = Window((1 << state.local_bits) - 1, state.high_bits, bits)
+        rows = np.arange(1 << len(bits))
+        for number, flip in enumerate(settings_of(bits)):
+            result[:, rows, rows ^ number] = readout.sum_overlaps(shard, shard, window, flip)
+
+
+def _add_products(state: ShardedState, bits: Sequence[int], result: Matrix) -> None:
+    backend, size = state.machine.backend, 1 << len(bits)
+    readout, buffers = Readout.of(backend), None
+    step = max(1, PIECE // size)
+    for rows, shard, window in blocks(state, bits):
+        if buffers is None:
+            buffers = backend.empty((2, shard.rows, 1 << len(window.bits)), np.complex128)
+        kets = buffers[0, : shard.rows].reshape(shard.rows, size, -1)
+        bras = buffers[1, : shard.rows].reshape(shard.rows, -1, size)
+        readout.pack(shard, window._replace(bits=[*window.bits[len(bits) :], *bits]), kets, "wide")
+        readout.pack(shard, window, bras, "wide_conjugate")
+        for first in range(0, size, step):
+            lines = slice(first, first + step)
+            result[rows, lines] += backend.download(kets[:, lines] @ bras)
+
+
+def _checked_indices(state: ShardedState, indices: Iterable[int]) -> Masks:
+    if isinstance(indices, np.ndarray) and indices.ndim == 1 and indices.dtype.kind in "iu":
+        wanted = indices
+    else:
+        try:
+            wanted = np.array([operator.index(index) for index in indices], object)
+        except TypeError:
+            raise InputError("amplitudes are asked for by a list of whole numbers.") from None
+    for index in (wanted.min(initial=0), wanted.max(initial=0)):
+        if not 0 <= int(index) < 1 << state.qubits:
+            raise InputError(
+                f"there is no amplitude {index}: a state of {state.qubits} qubits has indices "
+                f"0 to {(1 << state.qubits) - 1}."
+            )
+    return wanted.astype(np.uint64, copy=False)

@@ -1,0 +1,1 @@
+"""A state that is split over ranks: making, moving, storing and multiplying it."""

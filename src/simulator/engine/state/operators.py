@@ -1,0 +1,199 @@
+"""Operators that are no gates of a pass: wide matrices, Pauli sums, diagonals and sparse matrices.
+
+The first listed qubit is the lowest bit of a matrix's index. A `target` is another state like the
+`source`. It is overwritten unless `accumulate` is set, and leaves with the source's qubit map.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simulator.backends.readout import PIECE, Readout, Sparse, map_bits
+from simulator.circuit.observables import PauliSum
+from simulator.engine.state.pauli_stages import Stage, require_fit, stages
+from simulator.engine.state.rearranging import align, flip_rank_bits, require_same_shape
+from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.transfer import checked_table
+from simulator.engine.state.windows import blocks, checked_qubits, mask_of, open_shard, windows
+from simulator.errors import InputError
+
+
+def apply_matrix(
+    state: ShardedState,
+    matrix: NDArray[Any],
+    qubits: Iterable[int],
+    control_mask: int = 0,
+    control_value: int = 0,
+) -> None:
+    """Multiply in place, where the qubits in `control_mask` are as in `control_value`."""
+    listed = checked_qubits(state, qubits)
+    size = _checked_size(matrix.shape, listed)
+    controls = [qubit for qubit in range(control_mask.bit_length()) if control_mask >> qubit & 1]
+    checked_qubits(state, listed + controls)
+    state.localize(listed)
+    bits = [state.positions[qubit] for qubit in listed]
+    fixed = mask_of(state.positions[qubit] for qubit in controls)
+    setting = mask_of(state.positions[qubit] for qubit in controls if control_value >> qubit & 1)
+
+    backend = state.machine.backend
+    readout, buffers = Readout.of(backend), None
+    for _, shard, window in blocks(state, bits, fixed, setting):
+        if buffers is None:
+            buffers = backend.empty((2, shard.rows, 1 << len(window.bits)), backend.dtype)
+            transposed = backend.upload(np.ascontiguousarray(matrix.T, backend.dtype))
+        before, after = (buffers[side, : shard.rows].reshape(-1, size) for side in (0, 1))
+        readout.pack(shard, window, before)
+        before.dot(transposed, out=after)
+        readout.unpack(shard, window, after)
+
+
+def apply_paulis(
+    source: ShardedState,
+    target: ShardedState,
+    paulis: PauliSum,
+    weights: ArrayLike | None = None,
+    *,
+    accumulate: bool = False,
+) -> None:
+    """`weights`, of shape (batch or 1, terms), take the place of the sum's coefficients."""
+    _require_distinct(source, target)
+    require_fit(source, paulis)
+    table = np.atleast_2d(paulis.coefficients if weights is None else weights)
+    if table.shape not in ((1, len(paulis)), (source.batch, len(paulis))):
+        raise InputError(
+            f"a batch of {source.batch} and {len(paulis)} terms cannot have weights of the shape "
+            f"{table.shape}."
+        )
+    _prepare(source, target, accumulate, clear=len(paulis) == 0)
+    (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
+    for stage in stages(paulis, source, target):
+        (_, x, z, turns), real_weights = _with_real_weights(stage, table[:, stage.terms])
+        for words in readout.plan_paulis(x, z, turns, source.local_bits, measuring=False):
+            source.work.passes += 1
+            if source_shard:
+                readout.apply_paulis(source_shard, target_shard, words, real_weights, accumulate)
+            accumulate = True
+
+
+def apply_diagonal(
+    source: ShardedState,
+    target: ShardedState,
+    entries: ArrayLike,
+    qubits: Iterable[int],
+    *,
+    accumulate: bool = False,
+) -> None:
+    """`entries` have the shape (batch or 1, 2 ** k). Needs no exchange, and may work in place."""
+    listed = checked_qubits(source, qubits)
+    table = checked_table(source, entries, len(listed), "diagonal entries")
+    _prepare(source, target, accumulate)
+    (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
+    for piece, window in windows(source, listed):
+        if window:
+            readout.scale(source_shard, target_shard, window, table[:, piece], accumulate)
+
+
+def add_scaled(source: ShardedState, target: ShardedState, factor: ArrayLike) -> None:
+    """target += factor * source, with one factor or one for each batch row."""
+    apply_diagonal(source, target, np.reshape(factor, (-1, 1)), (), accumulate=True)
+
+
+def apply_sparse(
+    source: ShardedState,
+    target: ShardedState,
+    csr: Any,
+    qubits: Iterable[int],
+    *,
+    accumulate: bool = False,
+) -> None:
+    """`csr` is a SciPy sparse matrix. It may span more qubits than a shard holds.
+
+    Then each rank needs columns that other ranks hold, and the source's shards go round to it.
+    """
+    _require_distinct(source, target)
+    listed = checked_qubits(source, qubits)
+    _checked_size(csr.shape, listed)
+    csr = csr.tocsr()
+    _prepare(source, target, accumulate, clear=True)
+    if len(listed) <= source.local_bits:
+        source.localize(listed, target)
+    bits = [source.positions[qubit] for qubit in listed]
+    readout, target_shard = open_shard(target)
+    flipped = 0
+    for flips in _rank_flips(csr, bits, source.local_bits):
+        flip_rank_bits(source, flips ^ flipped)
+        flipped = flips
+        if target_shard:
+            source_shard = readout.shard(source.shard, source.high_bits ^ flips)
+            for rows in _sparse_pieces(csr):
+                readout.add_sparse(source_shard, target_shard, bits, rows)
+    flip_rank_bits(source, flipped)
+
+
+def _require_distinct(source: ShardedState, target: ShardedState) -> None:
+    if source is target:
+        raise InputError("only a diagonal operator can write over the state that it reads.")
+
+
+def _prepare(
+    source: ShardedState, target: ShardedState, accumulate: bool, clear: bool = False
+) -> None:
+    """Give the target the source's map. With `clear`, one that is to be overwritten becomes 0."""
+    require_same_shape(source, target)
+    source.settle()
+    if accumulate:
+        align(target, source.positions)
+        return
+    memory = target.overwrite()
+    target.positions = list(source.positions)
+    if clear and target.active:
+        target.machine.backend.clear(memory)
+
+
+def _checked_size(shape: tuple[int, ...], qubits: Sequence[int]) -> int:
+    size = 1 << len(qubits)
+    if shape != (size, size):
+        raise InputError(
+            f"a matrix on {len(qubits)} qubits must be {size} by {size}, not of shape {shape}."
+        )
+    return size
+
+
+def _with_real_weights(stage: Stage, weights: NDArray[Any]) -> tuple[Stage, NDArray[np.float64]]:
+    """The imaginary part of a weight becomes the weight of another term, which is turned by i."""
+    if np.iscomplexobj(weights) and weights.imag.any():
+        terms, x, z = np.tile(stage.terms, 2), np.tile(stage.x, 2), np.tile(stage.z, 2)
+        stage = Stage(terms, x, z, np.concatenate([stage.turns, stage.turns + 1]))
+        weights = np.hstack([weights.real, weights.imag])
+    return stage, np.ascontiguousarray(weights.real, np.float64)
+
+
+def _sparse_pieces(csr: Any) -> Iterator[Sparse]:
+    """Pieces with a bounded number of rows and of entries. A long row is spread over several."""
+    start = 0
+    while start < csr.nnz:
+        first = int(csr.indptr.searchsorted(csr.indptr.dtype.type(start), "right")) - 1
+        starts = csr.indptr[first : first + PIECE + 1]
+        stop = min(start + PIECE, int(starts[-1]))
+        starts = starts[: starts.searchsorted(starts.dtype.type(stop)) + 1]
+        yield Sparse(
+            first,
+            starts.clip(start, stop).astype(np.int64) - start,
+            np.ascontiguousarray(csr.indices[start:stop], np.int64),
+            np.ascontiguousarray(csr.data[start:stop], np.complex128),
+        )
+        start = stop
+
+
+def _rank_flips(csr: Any, bits: Sequence[int], local_bits: int) -> list[int]:
+    """Each way in which an entry's row and column differ in the rank bits."""
+    to_rank_bits = [1 << bit if bit >= local_bits else 0 for bit in bits]
+    if not any(to_rank_bits):
+        return [0]
+    flips: set[int] = set()
+    for first, starts, columns, _ in _sparse_pieces(csr):
+        rows = np.repeat(np.arange(first, first + len(starts) - 1), np.diff(starts))
+        flips.update(np.unique(map_bits((rows ^ columns).view(np.uint64), to_rank_bits)).tolist())
+    return sorted(flips)

@@ -1,0 +1,90 @@
+"""Moves qubits between ranks until each word of a Pauli sum has had its X mask inside the shard."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.backends.readout import Masks, map_bits
+from simulator.circuit.observables import PauliSum
+from simulator.engine.state.rearranging import flip_rank_bits
+from simulator.engine.state.sharded import ShardedState
+from simulator.errors import InputError
+
+
+class Stage(NamedTuple):
+    """Some of the sum's terms, whose words are now i^turns X^x Z^z over index bits."""
+
+    terms: NDArray[np.intp]
+    x: Masks
+    z: Masks
+    turns: NDArray[np.uint8]
+
+
+def require_fit(state: ShardedState, paulis: PauliSum) -> None:
+    if paulis.qubits > state.qubits:
+        raise InputError(
+            f"the observable acts on qubit {paulis.qubits - 1}, "
+            f"but the state has qubits 0 to {state.qubits - 1}."
+        )
+
+
+def stages(paulis: PauliSum, state: ShardedState, *companions: ShardedState) -> Iterator[Stage]:
+    """Each stage is valid until the next is drawn, and the last must be followed by one more draw.
+
+    Companions have the state's qubit map, and are moved along with it.
+    """
+    pending, limit = np.arange(len(paulis)), np.uint64(1 << state.local_bits)
+    while pending.size:
+        to_bits = [1 << bit for bit in state.positions]
+        x, z = map_bits(paulis.x[pending], to_bits), map_bits(paulis.z[pending], to_bits)
+        fan_out = None
+        if x.min() >= limit:
+            if wanted := _next_qubits(state, paulis.x[pending]):
+                state.localize(wanted, *companions)
+                continue
+            fan_out = _FanOut.clearing(int(x[0]), state.local_bits)
+            x, z = fan_out.conjugate(x, z, state.qubits)
+            fan_out.apply(state, *companions)
+        inside = x < limit
+        yield Stage(pending[inside], x[inside], z[inside], paulis.y_counts[pending[inside]])
+        if fan_out:
+            fan_out.apply(state, *companions)
+        pending = pending[~inside]
+
+
+def _next_qubits(state: ShardedState, masks: Masks) -> list[int]:
+    """The qubits of as many masks as fit in a shard together.
+
+    If each is wider than the shard, then a qubit of the first, unless it has one there already.
+    """
+    union = 0
+    for mask in np.unique(masks).tolist():
+        if (union | mask).bit_count() <= state.local_bits:
+            union |= mask
+    qubits = [qubit for qubit in range(state.qubits) if (union or int(masks[0])) >> qubit & 1]
+    if union:
+        return qubits
+    return [] if any(state.positions[qubit] < state.local_bits for qubit in qubits) else qubits[:1]
+
+
+class _FanOut(NamedTuple):
+    """CNOTs from a local bit to rank bits, which take those out of a mask that has them all."""
+
+    control: int
+    targets: int
+
+    @classmethod
+    def clearing(cls, mask: int, local_bits: int) -> "_FanOut":
+        return cls((mask & -mask).bit_length() - 1, mask >> local_bits << local_bits)
+
+    def apply(self, *states: ShardedState) -> None:
+        for state in states:
+            flip_rank_bits(state, self.targets, self.control)
+
+    def conjugate(self, x: Masks, z: Masks, width: int) -> tuple[Masks, Masks]:
+        """X spreads from the control to the targets, and Z from each target to the control."""
+        x_columns = [1 << bit | self.targets * (bit == self.control) for bit in range(width)]
+        z_columns = [1 << bit | (self.targets >> bit & 1) << self.control for bit in range(width)]
+        return map_bits(x, x_columns), map_bits(z, z_columns)

@@ -1,0 +1,75 @@
+"""Exact, in-place moves of amplitudes that readouts need and one exchange cannot make."""
+
+from collections.abc import Sequence
+
+from simulator.backends.base import Bit
+from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.windows import mask_of, open_shard
+from simulator.errors import InputError
+
+
+def require_same_shape(first: ShardedState, second: ShardedState) -> None:
+    shapes = [(state.batch, state.qubits, state.rank_bits) for state in (first, second)]
+    if shapes[0] != shapes[1] or first.machine.backend.dtype != second.machine.backend.dtype:
+        one, other = (
+            f"{state.batch} x {state.qubits} qubits in {state.machine.backend.dtype} "
+            f"on {1 << state.rank_bits} ranks"
+            for state in (first, second)
+        )
+        raise InputError(f"two states must be alike to be combined, but are {one} and {other}.")
+
+
+def align(state: ShardedState, positions: Sequence[Bit]) -> None:
+    """Give the state this qubit map."""
+    if not state.blank and state.positions != positions:
+        _align_rank_bits(state, positions)
+        destinations = dict(zip(state.positions, positions, strict=True))
+        for reflection in _two_reflections([destinations[Bit(b)] for b in range(state.local_bits)]):
+            if reflection != sorted(reflection):
+                _reflect(state, [1 << bit for bit in reflection])
+    state.positions = list(positions)
+
+
+def flip_rank_bits(state: ShardedState, mask: int, control: int | None = None) -> None:
+    """Apply X to each rank bit in `mask`, only where the local bit `control` is 1 if there is one.
+
+    Unlike a gate, this leaves the qubit map as it is, and doing it twice restores every bit.
+    """
+    spare = [Bit(bit) for bit in reversed(range(state.local_bits)) if bit != control]
+    targets = [Bit(bit) for bit in range(state.local_bits, state.qubits) if mask >> bit & 1]
+    for first in range(0, len(targets), len(spare)):
+        swaps = list(zip(spare, targets[first:], strict=False))
+        flipped = mask_of(local for local, _ in swaps)
+        columns = [1 << bit | flipped * (bit == control) for bit in range(state.local_bits)]
+        state.exchange(swaps)
+        _reflect(state, columns, flipped * (control is None))
+        state.exchange(swaps)
+
+
+def _align_rank_bits(state: ShardedState, positions: Sequence[Bit]) -> None:
+    outside = [qubit for qubit, bit in enumerate(positions) if bit >= state.local_bits]
+    while misplaced := [qubit for qubit in outside if state.positions[qubit] != positions[qubit]]:
+        if inside := [qubit for qubit in misplaced if state.positions[qubit] < state.local_bits]:
+            state.exchange([(state.positions[qubit], positions[qubit]) for qubit in inside])
+        else:
+            state.localize(misplaced[: state.local_bits])
+
+
+def _two_reflections(destinations: Sequence[int]) -> tuple[list[int], list[int]]:
+    """A permutation as two that are their own inverses, and so can be made in place."""
+    first, second = list(range(len(destinations))), list(range(len(destinations)))
+    unvisited = set(first)
+    while unvisited:
+        cycle = [min(unvisited)]
+        while destinations[cycle[-1]] != cycle[0]:
+            cycle.append(destinations[cycle[-1]])
+        unvisited.difference_update(cycle)
+        for place, member in enumerate(cycle):
+            first[member], second[member] = cycle[-place], cycle[(1 - place) % len(cycle)]
+    return first, second
+
+
+def _reflect(state: ShardedState, columns: Sequence[int], offset: int = 0) -> None:
+    readout, shard = open_shard(state)
+    if shard:
+        readout.reflect(shard, columns, offset)

@@ -1,0 +1,219 @@
+"""A state as one ordinary .npy file in logical order. Each rank reads or writes its own part."""
+
+import contextlib
+import errno
+import io
+import math
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.lib import format as npy
+
+from simulator.engine.readout.probabilities import marginal
+from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.windows import open_shard, windows
+from simulator.errors import InputError, MachineError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+# Amplitudes typed with three digits miss norm 1 by this much. More is taken for a mistake.
+_NORM_TOLERANCE = 1e-3
+# A run can drift this far by rounding. Such a state is left alone, so that it loads as saved.
+_NORM_DRIFT = {"double": 1e-10, "single": 1e-4}
+
+
+def check_writable(path: PathLike) -> None:
+    """Raise what `save` would for a bad path. Does not communicate, and changes no file."""
+    with _reported("write", path):
+        _create_draft(_destination(path)).unlink()
+
+
+def save(state: ShardedState, path: PathLike) -> None:
+    """Write the state. A file at `path` is replaced only once the new one is whole."""
+    if state.batch != 1:
+        raise InputError(f"a state file holds one state, not a batch of {state.batch}.")
+    world, header = state.machine.world, _header_for(state)
+    # Each rank then holds one stretch of the file.
+    state.localize(range(state.local_bits))
+    state.settle()
+    with contextlib.ExitStack() as cleanup:
+        with world.agreed(), _reported("write", path):
+            draft = Path()
+            if world.rank == 0:
+                destination = _destination(path)
+                draft = _create_draft(destination)
+                cleanup.callback(draft.unlink, missing_ok=True)
+        draft = world.broadcast(draft)
+        with world.agreed(), _reported("write", path):
+            if state.active:
+                _write_share(state, draft, len(header))
+        with world.agreed(), _reported("write", path):
+            if world.rank == 0:
+                _publish(draft, header, destination)
+
+
+def load(state: ShardedState, path: PathLike) -> None:
+    """Set every batch row from a file. The state is untouched if the file's form is wrong."""
+    world, name = state.machine.world, repr(os.fspath(path))
+    with contextlib.ExitStack() as cleanup:
+        with world.agreed(), _reported("read", path):
+            if state.active:
+                file = cleanup.enter_context(Path(path).expanduser().open("rb"))
+                layout = _read_layout(file, name, state.qubits)
+        state.reset()
+        state.overwrite()
+        with world.agreed(), _reported("read", path):
+            if state.active:
+                _read_share(state, file, layout, name)
+    if world.broadcast(state.active and layout.reversed_bits):
+        state.positions.reverse()
+    normalize(state, name)
+
+
+def normalize(state: ShardedState, name: str) -> None:
+    """Mend a norm that only rounding keeps from 1, and refuse any other. `name` is for errors."""
+    norms = np.sqrt(marginal(state, ()))
+    worst = norms.flat[np.abs(norms - 1).argmax()]
+    if not np.isfinite(worst):
+        raise InputError(f"{name} has amplitudes that are NaN, infinite or far too large.")
+    if abs(worst - 1) > _NORM_TOLERANCE:
+        raise InputError(
+            f"{name} has norm {worst:.6g}, but a state has norm 1. It must hold amplitudes, not "
+            "probabilities, and be divided by its norm."
+        )
+    if abs(worst - 1) > _NORM_DRIFT[state.machine.backend.precision]:
+        readout, shard = open_shard(state)
+        for _, window in windows(state, ()):
+            if window:
+                readout.scale(shard, shard, window, 1 / norms, accumulate=False)
+
+
+@contextlib.contextmanager
+def _reported(verb: str, path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        machine_fault = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+        raise (MachineError if machine_fault else InputError)(
+            f"cannot {verb} the state file {os.fspath(path)!r}: {error.strerror or error}."
+        ) from None
+
+
+def _destination(path: PathLike) -> Path:
+    """The file to replace, which is the target of a link and not the link."""
+    destination = Path(os.path.realpath(os.path.expanduser(path)))
+    if os.fspath(path).endswith(os.sep) or (destination.exists() and not destination.is_file()):
+        raise OSError("that names a folder or a device. Give the name of an ordinary file")
+    if not destination.parent.is_dir():
+        raise OSError(f"there is no folder {str(destination.parent)!r}")
+    if destination.exists() and not os.access(destination, os.W_OK):
+        raise OSError("the file that is there is read-only")
+    return destination
+
+
+def _create_draft(destination: Path) -> Path:
+    draft = destination.with_name(f".{destination.name[:50]}.{secrets.token_hex(4)}.part")
+    draft.touch(exist_ok=False)
+    return draft
+
+
+def _header_for(state: ShardedState) -> bytes:
+    header, descr = io.BytesIO(), state.machine.backend.dtype.str
+    npy.write_array_header_1_0(
+        header, {"descr": descr, "fortran_order": False, "shape": (1 << state.qubits,)}
+    )
+    return header.getvalue()
+
+
+def _write_share(state: ShardedState, draft: Path, offset: int) -> None:
+    if not draft.exists():
+        raise OSError(
+            f"rank {state.machine.world.rank} does not see the file that rank 0 made. "
+            "Save to a file system that all nodes share"
+        )
+    readout, shard = open_shard(state)
+    with draft.open("r+b") as file:
+        for piece, window in windows(state, range(state.qubits), state.local_bits):
+            if window:
+                amplitudes = readout.read(shard, window)
+                file.seek(offset + piece.start * amplitudes.itemsize)
+                file.write(amplitudes.data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _publish(draft: Path, header: bytes, destination: Path) -> None:
+    # The header comes last, so that the draft of a killed job is never taken for a state.
+    with draft.open("r+b") as file:
+        file.write(header)
+        file.flush()
+        os.fsync(file.fileno())
+    if destination.exists():
+        shutil.copymode(destination, draft)
+    draft.replace(destination)
+
+
+class _Layout(NamedTuple):
+    dtype: np.dtype[Any]
+    offset: int
+    # An array with an axis for each qubit, in Fortran order.
+    reversed_bits: bool
+
+
+def _read_layout(file: io.BufferedReader, name: str, qubits: int) -> _Layout:
+    shape, fortran_order, dtype = _read_header(file, name)
+    if dtype.kind not in "biufc":
+        raise InputError(f"{name} holds {dtype}, not numbers. Save the amplitudes as an array.")
+    axes, count = [length for length in shape if length != 1], math.prod(shape)
+    if len(axes) > 1 and set(axes) != {2}:
+        raise InputError(
+            f"{name} holds an array of shape {shape}. A state is one vector of {1 << qubits} "
+            "amplitudes, not a matrix or a batch."
+        )
+    if count != 1 << qubits:
+        fits = f" (a state of {count.bit_length() - 1} qubits)" * (count.bit_count() == 1)
+        raise InputError(
+            f"{name} holds {count} amplitudes{fits}, but {qubits} qubits need {1 << qubits}."
+        )
+    offset = file.tell()
+    found, promised = file.seek(0, os.SEEK_END) - offset, count * dtype.itemsize
+    if found != promised:
+        fault = "is truncated" if found < promised else "has more in it than one array"
+        raise InputError(
+            f"{name} {fault}: its header promises {promised} bytes of amplitudes, and {found} "
+            "follow. Save or copy it again."
+        )
+    return _Layout(dtype, offset, fortran_order and len(axes) > 1)
+
+
+def _read_header(file: io.BufferedReader, name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    if file.read(2) == b"PK":
+        raise InputError(f"{name} is an .npz archive. Write the state alone, with numpy.save.")
+    file.seek(0)
+    try:
+        major, _ = npy.read_magic(file)
+        return npy.read_array_header_1_0(file) if major == 1 else npy.read_array_header_2_0(file)
+    except OSError:
+        raise
+    except Exception:
+        # NumPy hands a damaged header to Python's parser, and lets all its errors through.
+        raise InputError(
+            f"{name} is not a .npy file, or its header is damaged. Write it with numpy.save."
+        ) from None
+
+
+def _read_share(state: ShardedState, file: io.BufferedReader, layout: _Layout, name: str) -> None:
+    readout, shard = open_shard(state)
+    for piece, window in windows(state, range(state.qubits), state.local_bits):
+        if window:
+            amplitudes = np.empty((1, piece.stop - piece.start), layout.dtype)
+            file.seek(layout.offset + piece.start * layout.dtype.itemsize)
+            if file.readinto(amplitudes.view(np.uint8).data) != amplitudes.nbytes:
+                raise InputError(f"{name} was truncated while it was being read.")
+            with np.errstate(over="ignore"):
+                readout.write(shard, window, amplitudes)

@@ -1,0 +1,1 @@
+"""The builder that compiles every front end's statements to bytecode."""

@@ -1,0 +1,274 @@
+"""Checks statements and compiles them. Every front end speaks to a `Builder`."""
+
+import contextlib
+import gc
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from simulator.circuit import limits
+from simulator.circuit.circuit import Circuit
+from simulator.circuit.gate import Gate
+from simulator.circuit.program.bytecode import (
+    Block,
+    Input,
+    Instruction,
+    Invoke,
+    Measure,
+    Program,
+    Register,
+    Reset,
+    Store,
+)
+from simulator.circuit.program.calls import Call, Definition, check_distinct, repeats, spread
+from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, Late
+from simulator.circuit.program.interpreter import mismatch
+from simulator.circuit.source_errors import Mistake, Place, check_limit, counted
+from simulator.frontends.compiler.conversions import convert, real
+from simulator.frontends.compiler.scope import Scope, nest
+from simulator.frontends.compiler.terms import FLOAT, Term, Type, constant, stored
+
+_MOST_WARNINGS = 10
+# The reference parser takes about 25 frames for a level of nesting.
+_FRAMES = 40 * limits.MAX_NESTING
+_ZEROS = {"float": 0.0, "complex": 0j, "bool": False, "duration": math.nan}
+
+_Emitted = TypeVar("_Emitted", bound=Instruction)
+
+
+class Builder:
+    """`place` is that of the statement in hand. Inside a gate's definition, calls go to `body`."""
+
+    def __init__(self, file: str) -> None:
+        self.place = Place(file, 1)
+        self.scope = Scope()
+        self.code: list[Instruction] = []
+        self.body: list[Call] | None = None
+        self.definitions: list[Definition] = []
+        self._block: Block | None = None
+        self._registers: list[Register] = []
+        self._outputs: list[Register] = []
+        self._inputs: list[Input] = []
+        self._input_values = 0
+        self._bits = 0
+        self._weight = 0
+        self._widest = 0
+        self._measures = False
+        self._warnings: dict[str, None] = {}
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Gives mistakes their place, and makes room for deep and for long programs."""
+        frames, collecting = sys.getrecursionlimit(), gc.isenabled()
+        sys.setrecursionlimit(frames + _FRAMES)
+        # Searching a million new gates for cycles, again and again, would double the time.
+        gc.disable()
+        try:
+            yield
+        except Mistake as mistake:
+            raise mistake.at(self.place) from None
+        except RecursionError:
+            raise Mistake("this statement is nested too deeply").at(self.place) from None
+        finally:
+            sys.setrecursionlimit(frames)
+            if collecting:
+                gc.enable()
+
+    def finish(self) -> Circuit:
+        if not self.scope.qubits:
+            raise Mistake("the circuit has no qubits")
+        program = Program(
+            definitions=tuple(self.definitions),
+            code=tuple(self.code),
+            qubits=self.scope.qubits,
+            layout=self.scope.layout(),
+            slots=self.scope.slots,
+            registers=tuple(self._outputs or self._registers) if self._measures else (),
+            inputs=tuple(self._inputs),
+            input_values=self._input_values,
+            widest=self._widest,
+        )
+        return Circuit(program, self._warnings)
+
+    def warn(self, message: str) -> None:
+        if len(self._warnings) < _MOST_WARNINGS:
+            self._warnings[f"{self.place}: {message}."] = None
+
+    def emit(self, instruction: _Emitted) -> _Emitted:
+        if self.body is not None:
+            raise Mistake("a gate's body can hold only gates, and loops with constant bounds")
+        self.label()
+        self.code.append(instruction)
+        return instruction
+
+    def label(self) -> int:
+        """The position of the next instruction, for a jump to go to."""
+        self._block = None
+        return len(self.code)
+
+    def declare_qubits(self, name: str, size: int | None) -> None:
+        self.scope.bind(name, self.scope.new_qubits(size))
+
+    def declare(self, name: str, type_: Type, output: bool = False) -> Term:
+        """A variable that starts at zero. Global bits are reported; if any are outputs, those."""
+        variable = self.zeroed(type_)
+        self.scope.bind(name, variable)
+        if self.scope.is_global and type_.kind == "bit" and len(type_.shape) <= 1:
+            self.report(name, spread(variable.slots), output)
+        elif output:
+            self.warn(f"only bits are reported, so the output {name} is left out of the results")
+        return variable
+
+    def zeroed(self, type_: Type) -> Term:
+        variable = self.scope.new_variable(type_)
+        sizes = [size or 0 for size in type_.shape]
+        zeros = nest([_ZEROS.get(type_.kind, 0)] * math.prod(sizes), sizes)
+        self.assign(variable, constant(type_, zeros))
+        return variable
+
+    def report(self, name: str, slots: tuple[int, ...], output: bool = False) -> None:
+        self._bits += len(slots)
+        check_limit(self._bits, limits.MAX_BITS, "bits")
+        (self._outputs if output else self._registers).append(Register(name, slots))
+
+    def new_input(self, name: str, type_: Type, parse: Callable[[Any], list[Any]]) -> Term:
+        sizes = [size or 0 for size in type_.shape]
+        first = self._input_values
+        self._input_values += math.prod(sizes)
+        check_limit(self._input_values, limits.MAX_VALUES, "classical values")
+        self._inputs.append(Input(name, parse, self.place))
+        values = [Late(index) for index in range(first, self._input_values)]
+        return Term(type_, ((INPUT, nest(values, sizes)),))
+
+    def assign(self, target: Term, value: Term) -> None:
+        if target.address is None or target.readonly:
+            raise Mistake("this assigns to a constant, a qubit or a read-only array")
+        self.emit(Store(self.place, target.address, self.converted(value, target.type).code))
+
+    def converted(self, value: Term, type_: Type) -> Term:
+        if type_.kind in ("float", "angle"):
+            self._warn_if_truncated(value)
+        return convert(value, type_)._replace(truncated=False)
+
+    def kept(self, term: Term) -> Term:
+        """The value that the term has now, whatever becomes of the variables in it."""
+        if term.is_constant:
+            return term
+        slot = stored(term.type, ((PUSH, self.scope.new_slot()),))
+        self.assign(slot, term)
+        return Term(term.type, slot.code)
+
+    def measure(self, qubits: Term, target: Term | None) -> None:
+        check_qubits(qubits)
+        if target is not None:
+            if target.type.kind != "bit" or len(target.type.shape) > 1 or target.address is None:
+                raise Mistake(f"a measurement must go to bits, not to {target.type}")
+            sizes = (*qubits.type.shape, 1)[0], (*target.type.shape, 1)[0]
+            if sizes[0] is not None and sizes[1] is not None and sizes[0] != sizes[1]:
+                raise mismatch(sizes[0], sizes[1])
+        self._measures = True
+        self.emit(Measure(self.place, qubits.code, target and target.address))
+
+    def reset(self, qubits: Term) -> None:
+        check_qubits(qubits)
+        self.emit(Reset(self.place, qubits.code))
+
+    @contextlib.contextmanager
+    def defining(self, name: str, params: int, qubits: int) -> Iterator[list[Term]]:
+        """Add a gate to `definitions`: the calls made in the context, which gets its parameters."""
+        outer, place = self.body, self.place
+        body: list[Call] = []
+        self.body = body
+        try:
+            with self.scope.nested(gate=True):
+                yield [Term(FLOAT, ((ARGUMENT, number),)) for number in range(params)]
+        finally:
+            self.body = outer
+        self.place = place
+        definition = Definition.of_calls(name, params, qubits, body)
+        check_limit(definition.depth, limits.MAX_NESTING, "levels of gates within gates")
+        self.definitions.append(definition)
+
+    def angle(self, term: Term) -> Term:
+        self._warn_if_truncated(term)
+        return real(term)
+
+    def call(
+        self,
+        gate: Definition,
+        params: Sequence[Term],
+        operands: Sequence[Term],
+        controls: Sequence[bool] = (),
+        exponents: Sequence[Term] = (),
+        name: str | None = None,
+    ) -> None:
+        """Apply a gate, which the program knows as `name`. See `Call` for the arguments."""
+        for operand in operands:
+            check_qubits(operand)
+        if gate.qubits == 0:
+            operands = operands[: len(controls)]
+        for given, needed, noun in (
+            (len(params), gate.params, "parameter"),
+            (len(operands), gate.qubits + len(controls), "qubit"),
+        ):
+            if given != needed:
+                raise Mistake(f"{name or gate.name} takes {counted(needed, noun)}, not {given}")
+        parts = [*map(self.angle, params)], operands, [*map(self.angle, exponents)]
+        constants = [operand.value for operand in operands if operand.is_constant]
+        check_distinct(constants)
+        angles, qubits, powers = (tuple(term.code for term in part) for part in parts)
+        call = Call(gate, angles, qubits, tuple(controls), powers, self.place)
+        if self.body is not None:
+            self.body.append(call._replace(operands=tuple(term.value for term in operands)))
+        elif all(term.is_constant for part in parts for term in part):
+            angles, qubits, powers = (tuple(term.value for term in part) for part in parts)
+            self.add(call._replace(params=angles, operands=qubits, exponents=powers))
+        else:
+            self._count(gate.weight * repeats(constants), call.widest)
+            self.emit(Invoke(self.place, call))
+
+    def add(self, call: Call) -> None:
+        """Apply a gate whose arguments are constants, and have been checked."""
+        gate, count = call.gate, repeats(call.operands)
+        self._count(gate.weight * count, call.widest)
+        block = self._open_block()
+        block.items.append(call)
+        block.weight += gate.weight * count
+        block.size += gate.size * count
+        if gate.size and not (gate.body is None and gate.name == "id"):
+            block.qubits.update(*map(spread, call.operands))
+
+    def add_standard(
+        self, gate: Definition, angles: tuple[float, ...], qubits: tuple[int, ...]
+    ) -> None:
+        """`add` for a gate of the table on single qubits: what nearly all of a long file is."""
+        self._count(1, gate.widest)
+        block = self._block or self._open_block()
+        block.items.append(Gate(gate.name, qubits, angles))
+        block.weight += 1
+        block.size += 1
+        if gate.name != "id":
+            block.qubits.update(qubits)
+
+    def _open_block(self) -> Block:
+        if self._block is None:
+            self._block = self.emit(Block(self.place))
+        return self._block
+
+    def _count(self, weight: int, widest: int) -> None:
+        self._weight += weight
+        check_limit(self._weight, limits.MAX_GATES, "gates")
+        if widest > self._widest:
+            self._widest = widest
+
+    def _warn_if_truncated(self, term: Term) -> None:
+        if term.truncated:
+            self.warn(
+                "dividing integers drops the remainder, so 1/2 is 0. Write 1.0/2 for a fraction"
+            )
+
+
+def check_qubits(term: Term) -> None:
+    if term.type.kind != "qubit":
+        raise Mistake(f"a qubit is needed here, not a value of type {term.type}")

@@ -1,0 +1,31 @@
+"""ctrl, negctrl, inv and pow."""
+
+from simulator.circuit.limits import MAX_QUBITS
+from simulator.circuit.source_errors import Mistake, check_limit
+from simulator.frontends.compiler.conversions import integer
+from simulator.frontends.compiler.terms import FLOAT, Term, constant
+
+KEYWORDS = ("ctrl", "negctrl", "inv", "pow")
+
+
+class Modifiers:
+    """Controls commute with powers, so the two are kept apart, as `Call` wants them."""
+
+    def __init__(self) -> None:
+        self.controls: list[bool] = []
+        self.exponents: list[Term] = []
+
+    def add(self, keyword: str, argument: Term | None = None) -> None:
+        """Add the next modifier from the left."""
+        if keyword == "inv":
+            self.exponents.insert(0, constant(FLOAT, -1.0))
+        elif keyword == "pow":
+            if argument is None:
+                raise Mistake("pow needs an exponent")
+            self.exponents.insert(0, argument)
+        else:
+            count = 1 if argument is None else integer(argument).value
+            if count < 1:
+                raise Mistake(f"{keyword} needs at least 1 control, not {count}")
+            check_limit(len(self.controls) + count, MAX_QUBITS, "qubits")
+            self.controls += [keyword == "ctrl"] * count

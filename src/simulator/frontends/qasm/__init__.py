@@ -1,0 +1,1 @@
+"""The readers of OpenQASM 2 and 3."""

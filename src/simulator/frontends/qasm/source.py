@@ -1,0 +1,111 @@
+"""The text of one file, and a place in it."""
+
+import re
+from pathlib import Path
+
+from simulator.circuit import limits
+from simulator.circuit.source_errors import Mistake, Place, check_limit
+
+NAME = r"[^\W\d]\w*+"
+NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
+STRING = r""""[^"\n]*+"|'[^'\n]*+'"""
+
+_TOKEN = re.compile(rf"\s*+({NAME}|{NUMBER}|\$[0-9]++|{STRING}|->|\*\*|[=!<>]=|\S|\Z)")
+_COMMENT = re.compile(rf"{STRING}|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_NAME = re.compile(NAME)
+_LONGEST_SHOWN = 40
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(limits.MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise Mistake(f"cannot read {str(path)!r}: {reason}") from None
+
+
+class Source:
+    """`token` is the next token, and is empty at the end. It starts at `start`."""
+
+    def __init__(self, content: str | bytes, file: str) -> None:
+        self.file = file
+        self.text = ""
+        self.token, self.start, self._end, self._previous_end = "", 0, 0, 0
+        self._line, self._counted = 1, 0
+        try:
+            check_limit(len(content), limits.MAX_FILE_BYTES, "bytes in a file")
+            text = content if isinstance(content, str) else content.decode()
+        except Mistake as mistake:
+            raise mistake.at(Place(file, 1)) from None
+        except UnicodeDecodeError as error:
+            place = Place(file, error.object.count(b"\n", 0, error.start) + 1)
+            raise Mistake("this is not UTF-8 text. Save the file as UTF-8").at(place) from None
+        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self.text = _COMMENT.sub(self._without_comment, self.text)
+        self.seek(0)
+
+    def place(self, position: int | None = None) -> Place:
+        position = self.start if position is None else position
+        if position >= self._counted:
+            self._line += self.text.count("\n", self._counted, position)
+        else:
+            self._line -= self.text.count("\n", position, self._counted)
+        self._counted = position
+        return Place(self.file, self._line)
+
+    def seek(self, position: int) -> None:
+        match = _TOKEN.match(self.text, position)
+        assert match is not None
+        self._previous_end, self.token = position, match[1]
+        self.start, self._end = match.span(1)
+
+    def take(self) -> str:
+        token = self.token
+        self.seek(self._end)
+        return token
+
+    def accept(self, token: str) -> bool:
+        if self.token != token:
+            return False
+        self.seek(self._end)
+        return True
+
+    def expect(self, token: str) -> None:
+        if not self.accept(token):
+            raise self.unexpected(repr(token))
+
+    def at_name(self) -> bool:
+        return _NAME.match(self.token) is not None
+
+    def name(self) -> str:
+        if not self.at_name():
+            raise self.unexpected("a name")
+        return self.take()
+
+    def unexpected(self, expected: str) -> "SyntaxMistake":
+        """Something is missing, and it belongs right after the last token."""
+        return SyntaxMistake(f"expected {expected}, not {shown(self.token)}", self._previous_end)
+
+    def _without_comment(self, match: re.Match[str]) -> str:
+        found = match[0]
+        if found[0] != "/":
+            return found
+        if found[1] == "*" and not found[2:].endswith("*/"):
+            line = self.text.count("\n", 0, match.start()) + 1
+            raise Mistake("this comment is never closed").at(Place(self.file, line))
+        return " " + "\n" * found.count("\n")
+
+
+class SyntaxMistake(Mistake):
+    """A mistake that knows its position in the source."""
+
+    def __init__(self, message: str, position: int) -> None:
+        super().__init__(message)
+        self.position = position
+
+
+def shown(token: str) -> str:
+    if not token:
+        return "the end of the text"
+    return repr(token if len(token) <= _LONGEST_SHOWN else token[:_LONGEST_SHOWN] + "...")

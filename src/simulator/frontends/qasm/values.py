@@ -1,0 +1,84 @@
+"""The values that a user gives to inputs: numbers, sequences, or text from the command line."""
+
+import math
+import numbers
+import re
+from typing import Any
+
+import numpy as np
+
+from simulator.circuit.program import arithmetic
+from simulator.circuit.source_errors import Mistake, counted
+from simulator.errors import InputError
+from simulator.frontends.compiler.conversions import convert, real
+from simulator.frontends.compiler.scope import Scope
+from simulator.frontends.compiler.terms import DEFAULT_WIDTH, FLOAT, Type, constant
+from simulator.frontends.qasm.formulas import Formulas
+from simulator.frontends.qasm.source import NUMBER, Source, shown
+
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "dt": math.nan}
+
+
+def parse_input(type_: Type, value: Any) -> list[Any]:
+    """The value of each element of an input, in row-major order."""
+    if not type_.shape:
+        return [_scalar(type_, value)]
+    count = math.prod(size or 0 for size in type_.shape)
+    if type_.kind == "bit" and isinstance(value, str | numbers.Integral) and not type_.shape[1:]:
+        return _register(count, value)
+    if isinstance(value, str):
+        value = re.sub(r"[\[\]{}]", " ", value).split(",")
+    elements = np.array(value, object)
+    if elements.shape not in (type_.shape, (count,)):
+        raise Mistake(f"{type_} takes {counted(count, 'value')}, not the shape {elements.shape}")
+    return [_scalar(type_.element, element) for element in elements.flat]
+
+
+def _register(size: int, value: Any) -> list[int]:
+    if isinstance(value, str):
+        digits = value.strip().strip("\"'").removeprefix("0b").replace("_", "")
+        if len(digits) != size or digits.strip("01"):
+            raise Mistake(f"expected {counted(size, 'binary digit')}, not {shown(value)}")
+        value = int(digits, 2)
+    if not 0 <= value < 1 << size:
+        raise Mistake(f"{value} does not fit in {counted(size, 'bit')}")
+    return list(arithmetic.to_bits(size, int(value)))
+
+
+def _scalar(type_: Type, given: Any) -> Any:
+    kind = type_.kind
+    value = _from_text(kind, given.strip()) if isinstance(given, str) else given
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if not isinstance(value, numbers.Complex if kind == "complex" else numbers.Real):
+        raise Mistake(f"{type_} takes one number, not a {type(given).__name__}")
+    if kind == "complex":
+        return complex(value)
+    if kind == "duration":
+        return float(value)  # type: ignore[arg-type]
+    if kind in ("float", "angle"):
+        return convert(real(constant(FLOAT, value)), type_).value
+    width = 1 if kind in ("bit", "bool") else type_.width or DEFAULT_WIDTH
+    lowest = -(1 << width - 1) if kind == "int" else 0
+    if not lowest <= value < lowest + (1 << width):  # type: ignore[operator]
+        raise Mistake(f"{value} does not fit in {type_}")
+    return arithmetic.whole(value)
+
+
+def _from_text(kind: str, text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if kind == "duration" and (match := re.fullmatch(rf"({NUMBER})\s*({'|'.join(SECONDS)})", text)):
+        return float(match[1]) * SECONDS[match[2]]
+    try:
+        if kind == "complex":
+            return complex(text.replace(" ", "").replace("im", "j"))
+        if re.fullmatch(r"[-+]?(\d+|0[xob]\w+)", text):
+            return int(text, 10 if text.lstrip("+-").isdigit() else 0)
+        source = Source(text, "")
+        value = Formulas(source, Scope(), version=2).expression().value
+        if not source.token:
+            return value
+    except (Mistake, InputError, ValueError):
+        pass
+    raise Mistake(f"{shown(text)} is not a number, nor a formula such as pi/2")

@@ -1,0 +1,205 @@
+"""From the reference parser's expressions and types to terms."""
+
+import math
+from typing import Any, NamedTuple
+
+from openqasm3 import ast
+
+from simulator.circuit.limits import MAX_DIMENSIONS, MAX_INTEGER_BITS
+from simulator.circuit.program import arithmetic
+from simulator.circuit.program.bytecode import Enter, Routine
+from simulator.circuit.program.classical import PUSH, Code
+from simulator.circuit.source_errors import Mistake, check_limit, counted
+from simulator.frontends.compiler import indexing, operators
+from simulator.frontends.compiler.builder import Builder
+from simulator.frontends.compiler.conversions import check_shape, convert, integer
+from simulator.frontends.compiler.flow import Flow
+from simulator.frontends.compiler.terms import (
+    BOOL,
+    COMPLEX,
+    DEFAULT_WIDTH,
+    DURATION,
+    FLOAT,
+    INT,
+    VOID,
+    Term,
+    Type,
+    applied,
+    constant,
+    stored,
+)
+from simulator.frontends.qasm.values import SECONDS
+
+_SIZED_KINDS: dict[type, str] = {ast.IntType: "int", ast.UintType: "uint", ast.AngleType: "angle"}
+_REGISTER_KINDS: dict[type, str] = {ast.BitType: "bit", ast.QuantumArgument: "qubit"}
+_PLAIN_TYPES: dict[type, Type] = {
+    ast.BoolType: BOOL,
+    ast.FloatType: FLOAT,
+    ast.ComplexType: COMPLEX,
+    ast.DurationType: DURATION,
+    ast.StretchType: DURATION,
+}
+
+NOT_A_MEASUREMENT = "only measure can turn qubits into a value. Subroutines take theirs in brackets"
+
+
+class Parameter(NamedTuple):
+    """`access` is set for an array, which is passed by its address."""
+
+    type: Type
+    access: ast.AccessControl | None
+
+
+class Subroutine(NamedTuple):
+    routine: Routine
+    parameters: list[Parameter]
+    result: Type
+
+
+class Expressions:
+    """Calls of subroutines, and the jumps of `&&` and `||`, are emitted as they are met."""
+
+    def __init__(self, builder: Builder, flow: Flow) -> None:
+        self.subroutines: dict[str, Subroutine] = {}
+        self._builder = builder
+        self._flow = flow
+
+    def term(self, node: Any) -> Term:
+        match node:
+            case ast.Identifier(name=name):
+                return self._builder.scope.lookup(name)
+            case ast.IntegerLiteral(value=value):
+                check_limit(value.bit_length(), MAX_INTEGER_BITS, "bits in an integer")
+                return constant(INT, value)
+            case ast.FloatLiteral():
+                return constant(FLOAT, node.value)
+            case ast.ImaginaryLiteral():
+                return constant(COMPLEX, complex(0, node.value))
+            case ast.BooleanLiteral():
+                return constant(BOOL, node.value)
+            case ast.BitstringLiteral(value=value, width=width):
+                return constant(Type("bit", None, (width,)), arithmetic.to_bits(width, value))
+            case ast.DurationLiteral():
+                return constant(DURATION, node.value * SECONDS[node.unit.name])
+            case ast.DurationOf():
+                return constant(DURATION, math.nan)
+            case ast.UnaryExpression():
+                return operators.unary(node.op.name, self.term(node.expression))
+            case ast.BinaryExpression():
+                return self._binary(node)
+            case ast.Cast():
+                return self._builder.converted(self.term(node.argument), self.type(node.type))
+            case ast.IndexExpression():
+                return indexing.indexed(self.term(node.collection), self.indices(node.index))
+            case ast.IndexedIdentifier():
+                term = self.term(node.name)
+                for element in node.indices:
+                    term = indexing.indexed(term, self.indices(element))
+                return term
+            case ast.Concatenation():
+                return indexing.joined(self.term(node.lhs), self.term(node.rhs))
+            case ast.SizeOf():
+                return self._size_of(node)
+            case ast.FunctionCall():
+                return self._call(node.name.name, [*map(self.term, node.arguments)])
+            case ast.ArrayLiteral():
+                raise Mistake("values in braces can only start off an array")
+        raise Mistake(NOT_A_MEASUREMENT)
+
+    def optional(self, node: Any) -> Term | None:
+        return None if node is None else self.term(node)
+
+    def indices(self, element: Any) -> list[Term]:
+        if isinstance(element, ast.DiscreteSet):
+            return [indexing.index_set([*map(self.term, element.values)])]
+        return [self._index(node) for node in element]
+
+    def size(self, node: ast.Expression, least: int = 1) -> int:
+        size: int = integer(self.term(node)).value
+        if size < least:
+            raise Mistake(f"a size must be at least {least}, not {size}")
+        return size
+
+    def type(self, node: Any) -> Type:
+        if isinstance(node, ast.ArrayType | ast.ArrayReferenceType):
+            base = self.type(node.base_type)
+            return base._replace(shape=self._shape(node.dimensions) + base.shape)
+        given = getattr(node, "size", None)
+        if type(node) in _REGISTER_KINDS:
+            # Qiskit writes empty registers.
+            shape = () if given is None else (self.size(given, least=0),)
+            return Type(_REGISTER_KINDS[type(node)], None, shape)
+        size = None if given is None else self.size(given)
+        if type(node) in _PLAIN_TYPES:
+            return _PLAIN_TYPES[type(node)]
+        check_limit(size or 0, MAX_INTEGER_BITS, "bits in an integer")
+        return Type(_SIZED_KINDS[type(node)], size or DEFAULT_WIDTH)
+
+    def _shape(self, dimensions: Any) -> tuple[int | None, ...]:
+        listed = isinstance(dimensions, list)
+        count = len(dimensions) if listed else self.size(dimensions)
+        check_limit(count, MAX_DIMENSIONS, "dimensions")
+        return tuple(map(self.size, dimensions)) if listed else (None,) * count
+
+    def _index(self, node: Any) -> Term:
+        if not isinstance(node, ast.RangeDefinition):
+            return integer(self.term(node))
+        return indexing.index_range(*map(self.optional, (node.start, node.step, node.end)))
+
+    def _binary(self, node: Any) -> Term:
+        # A long sum leans to the left, and must not be recursed into.
+        chain = []
+        while isinstance(node, ast.BinaryExpression):
+            chain.append(node)
+            node = node.lhs
+        term = self.term(node)
+        for link in reversed(chain):
+            if link.op.name in ("&&", "||") and self._builder.body is None:
+                term = self._short_circuit(convert(term, BOOL), link.op.name == "||", link.rhs)
+            else:
+                term = operators.binary(link.op.name, term, self.term(link.rhs))
+        return term
+
+    def _short_circuit(self, left: Term, decisive: bool, right: ast.Expression) -> Term:
+        if left.is_constant:
+            return left if left.value == decisive else convert(self.term(right), BOOL)
+        builder = self._builder
+        result = builder.scope.new_variable(BOOL)
+        builder.assign(result, left)
+        undecided = operators.unary("!", result) if decisive else result
+        self._flow.branch(undecided, lambda: builder.assign(result, self.term(right)))
+        return Term(BOOL, result.code)
+
+    def _size_of(self, node: ast.SizeOf) -> Term:
+        target = self.term(node.target)
+        dimension = constant(INT, 0) if node.index is None else integer(self.term(node.index))
+        if not 0 <= dimension.value < len(target.type.shape):
+            raise Mistake(f"a value of type {target.type} has no dimension {dimension.value}")
+        if (size := target.type.shape[dimension.value]) is not None:
+            return constant(INT, size)
+        whole = Term(target.type, target.address or target.code)
+        return applied(INT, arithmetic.size_along, whole, dimension)
+
+    def _call(self, name: str, arguments: list[Term]) -> Term:
+        if name not in self.subroutines:
+            return operators.function(name, arguments)
+        builder, (routine, parameters, returned) = self._builder, self.subroutines[name]
+        if len(arguments) != len(parameters):
+            expected = counted(len(parameters), "argument")
+            raise Mistake(f"{name} takes {expected}, not {len(arguments)}")
+        codes = tuple(map(self._argument, arguments, parameters))
+        slot = None if returned == VOID else builder.scope.new_slot()
+        builder.emit(Enter(builder.place, routine, codes, slot))
+        if slot is None:
+            return constant(VOID, None)
+        return Term(returned, stored(returned, ((PUSH, slot),)).code)
+
+    def _argument(self, argument: Term, parameter: Parameter) -> Code:
+        if parameter.access is None:
+            return self._builder.converted(argument, parameter.type).code
+        check_shape(argument.type, parameter.type)
+        if argument.address is None or argument.type.element != parameter.type.element:
+            raise Mistake(f"a variable of type {parameter.type} is needed, not {argument.type}")
+        if argument.readonly and parameter.access == ast.AccessControl.mutable:
+            raise Mistake("a read-only array cannot be passed as mutable")
+        return argument.address

@@ -1,0 +1,223 @@
+"""The walk over mid-circuit outcomes, against Qiskit's Statevector taken down each path."""
+
+import math
+
+import numpy as np
+import pytest
+from qiskit.quantum_info import Operator, Statevector, random_statevector, random_unitary
+
+import simulator
+from simulator.circuit.events import Apply, Collapse, Finish
+from simulator.circuit.gate import Gate
+from simulator.circuit.sequence import GateSequence
+from simulator.engine.machine.machine import Machine
+from simulator.engine.paths.branching import explore
+from simulator.engine.state import transfer
+from simulator.engine.state.sharded import ShardedState
+from tests.support.jobs_worker import TOLERANCES
+
+QUBITS = 6
+
+
+class Script:
+    """A cursor over a list of events, whose classical bits are the outcomes so far."""
+
+    def __init__(self, events, outcomes=()):
+        self.events, self.outcomes = list(events), outcomes
+
+    def advance(self):
+        return self.events.pop(0) if self.events else Finish(self.outcomes, {})
+
+    def resolve(self, outcome):
+        self.outcomes += (outcome,)
+
+    def copy(self):
+        return Script(self.events, self.outcomes)
+
+
+def random_gates(rng, count):
+    pairs = [tuple(rng.choice(QUBITS, 2, replace=False).tolist()) for _ in range(count)]
+    gates = [Gate("matrix", pair, table=random_unitary(4, seed=rng).data) for pair in pairs]
+    return Apply(GateSequence(gates))
+
+
+def random_events(seed):
+    """Collapses come alone and in rows, repeat qubits, and precede short and long runs of gates."""
+    rng = np.random.default_rng(seed)
+    events = [random_gates(rng, 8)]
+    for _ in range(4):
+        events.append(Collapse(int(rng.integers(3)), reset=bool(rng.integers(2))))
+        if count := rng.choice([0, 0, 3, 40]):
+            events.append(random_gates(rng, count))
+    return events
+
+
+def expected_paths(events, start=None):
+    """For each sequence of outcomes, the state whose squared norm is its probability."""
+    paths = {(): Statevector.from_int(0, 2**QUBITS) if start is None else Statevector(start)}
+    for event in events:
+        if isinstance(event, Apply):
+            for gate in event.gates.gates:
+                step = Operator(gate.table), list(gate.qubits)
+                paths = {outcomes: state.evolve(*step) for outcomes, state in paths.items()}
+            continue
+        forks = {}
+        for outcome in (0, 1) if event.postselect is None else (event.postselect,):
+            kraus = np.outer(np.eye(2)[0 if event.reset else outcome], np.eye(2)[outcome])
+            for outcomes, state in paths.items():
+                forks[*outcomes, outcome] = state.evolve(Operator(kraus), [event.qubit])
+        paths = {key: state for key, state in forks.items() if np.linalg.norm(state.data) > 1e-9}
+    return {outcomes: state.data for outcomes, state in paths.items()}
+
+
+def walk(state, events, shots=None, seed=0, **options):
+    return explore(state, Script(events), shots, np.random.default_rng(seed), **options)
+
+
+def assert_paths_match(paths, expected, precision):
+    seen = []
+    for path in paths:
+        seen.append(path.finish.bits)
+        norm = np.linalg.norm(expected[path.finish.bits])
+        error = np.linalg.norm(transfer.gather(path.state)[0] - expected[path.finish.bits] / norm)
+        assert error < TOLERANCES[precision]
+        assert path.probability == pytest.approx(norm**2, abs=TOLERANCES[precision])
+        # A receiver may do as it likes with the state.
+        path.state.reset()
+    assert sorted(seen) == sorted(expected)
+
+
+@pytest.fixture
+def copies(monkeypatch):
+    """The states that a walk makes. `copies.room` limits how many the machine has room for."""
+
+    class Copies(list):
+        room = math.inf
+
+    made, like = Copies(), ShardedState.like
+    monkeypatch.setattr(ShardedState, "like", lambda self: made.append(like(self)) or made[-1])
+    monkeypatch.setattr(Machine, "fits", lambda *request: len(made) < made.room)
+    return made
+
+
+@pytest.mark.parametrize("room", [0, 1, 2, math.inf])
+def test_every_path_has_its_state_and_probability_whatever_the_memory(machine, copies, room):
+    for seed in range(4):
+        copies.clear()
+        copies.room = room
+        events = random_events(seed)
+        paths = walk(ShardedState(machine, QUBITS), events)
+        assert_paths_match(paths, expected_paths(events), machine.backend.precision)
+        assert min(room, 1) <= len(copies) <= room
+        assert all(copy.closed for copy in copies)
+
+
+@pytest.mark.parametrize("can_restart", [True, False])
+def test_a_given_state_is_written_again_or_else_copied(machine, copies, can_restart):
+    copies.room = 0
+    start = random_statevector(2**QUBITS, seed=1).data
+    events = random_events(5)[1:]
+
+    def restart(state):
+        transfer.scatter(state, start)
+
+    state = ShardedState(machine, QUBITS)
+    restart(state)
+    paths = walk(state, events, restart=restart if can_restart else None)
+    assert_paths_match(paths, expected_paths(events, start), machine.backend.precision)
+    assert len(copies) == (0 if can_restart else 1)
+
+
+def test_a_long_row_of_measurements_gives_every_path(machine):
+    gates = random_gates(np.random.default_rng(0), 8)
+    events = [gates, *(Collapse(qubit % 4, reset=qubit % 3 == 0) for qubit in range(12))]
+    paths = walk(ShardedState(machine, QUBITS), events)
+    assert_paths_match(paths, expected_paths(events), machine.backend.precision)
+
+
+def test_shots_split_by_probability_and_none_is_lost(machine):
+    events, shots = random_events(2), 1_000_000
+    taken = {p.finish.bits: p.shots for p in walk(ShardedState(machine, QUBITS), events, shots)}
+    assert sum(taken.values()) == shots
+    for outcomes, state in expected_paths(events).items():
+        mean = shots * np.linalg.norm(state) ** 2
+        assert abs(taken.get(outcomes, 0) - mean) < 5 * math.sqrt(mean) + 1
+
+
+def test_postselection_drops_the_other_outcome_and_its_shots(machine):
+    rng = np.random.default_rng(3)
+    events = [random_gates(rng, 8), Collapse(0), Collapse(1, postselect=1), random_gates(rng, 3)]
+    expected = expected_paths(events)
+    assert_paths_match(
+        walk(ShardedState(machine, QUBITS), events), expected, machine.backend.precision
+    )
+    kept = sum(path.shots for path in walk(ShardedState(machine, QUBITS), events, 100_000))
+    assert kept == pytest.approx(1e5 * sum(np.vdot(s, s).real for s in expected.values()), abs=800)
+
+
+def test_postselecting_the_impossible_leaves_no_path(machine):
+    assert not list(walk(ShardedState(machine, QUBITS), [Collapse(0, postselect=1)], 10))
+
+
+def test_a_row_of_measurements_shares_one_copy(machine, copies):
+    events = [random_gates(np.random.default_rng(0), 12), *map(Collapse, range(5))]
+    assert len(list(walk(ShardedState(machine, QUBITS), events))) == 32
+    assert len(copies) == 1
+
+
+def test_a_collapse_costs_no_pass_when_gates_follow(machine):
+    first, second = (random_gates(np.random.default_rng(seed), 3) for seed in (0, 1))
+    plain, collapsed = ShardedState(machine, QUBITS), ShardedState(machine, QUBITS)
+    list(walk(plain, [first, second], 1))
+    (path,) = walk(collapsed, [first, Collapse(first.gates.gates[0].qubits[0]), second], 1)
+    assert path.probability < 1
+    assert collapsed.work.passes == plain.work.passes
+
+
+def test_progress_rises_to_the_whole(machine):
+    events, shares = [*random_events(1), random_gates(np.random.default_rng(0), 3)], []
+    list(walk(ShardedState(machine, QUBITS), events, 1000, progress=shares.append))
+    assert np.diff(shares).min() > -1e-12
+    assert shares[0] == 0
+    assert shares[-1] == pytest.approx(1)
+
+
+COINS = """
+qubit[5] q; bit[3] coins; bit[5] c;
+for int i in [0:2] { h q[i]; coins[i] = measure q[i]; if (coins[i]) x q[i + 2]; }
+c = measure q;
+"""
+
+
+def test_work_follows_the_paths_and_not_the_shots(backend_name):
+    circuit = simulator.loads(COINS)
+    few, many = (simulator.run(circuit, shots=n, backend=backend_name) for n in (1000, 10**6))
+    assert few.stats.paths == many.stats.paths == 8
+    assert few.stats.passes == many.stats.passes
+    assert sum(many.counts.values()) == 10**6
+
+
+def test_a_seed_gives_the_same_shots_with_copies_as_with_replay(backend_name, copies):
+    circuit = simulator.loads(COINS)
+    copied = simulator.run(circuit, seed=5, backend=backend_name)
+    copies.room = 0
+    replayed = simulator.run(circuit, seed=5, backend=backend_name)
+    assert replayed.stats.passes > copied.stats.passes
+    assert np.array_equal(replayed.samples, copied.samples)
+
+
+def test_outcomes_that_are_certain_never_branch(backend_name, precision, copies):
+    circuit = simulator.loads(
+        "qubit[2] q; bit[2] c; reset q; rx(0.3) q[0]; cx q[0], q[1]; rx(pi - 0.3) q[1];"
+        "cx q[1], q[0]; cx q[1], q[0]; rx(0.3) q[1]; cx q[0], q[1];"
+        "c[1] = measure q[1]; reset q[1]; c[0] = measure q[1];"
+    )
+    result = simulator.run(circuit, backend=backend_name, precision=precision)
+    assert result.counts == {"10": 1024}
+    assert not copies
+
+
+def test_the_state_stays_normalised_through_hundreds_of_collapses(backend_name):
+    circuit = simulator.loads("qubit[2] q; for int i in [1:300] { h q; reset q[0]; reset q[1]; }")
+    result = simulator.run(circuit, shots=1, backend=backend_name, precision="single")
+    assert np.abs(result.state.gather()) == pytest.approx([1, 0, 0, 0], abs=1e-4)

@@ -1,0 +1,98 @@
+"""The benchmarks compare like with like. No time is asserted."""
+
+import json
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.backends import require_backend
+
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+# What the speed circuits lack: open and many controls, a bare phase, an inverse, a late swap.
+AWKWARD = """
+qubit[8] q; ry(0.3) q; gphase(0.4); negctrl @ gphase(0.2) q[1]; swap q[0], q[5];
+negctrl @ ctrl(3) @ rx(0.5) q[0], q[7], q[2], q[3], q[5];
+inv @ t q[0]; sdg q[4]; cswap q[1], q[0], q[6];
+"""
+
+
+def script(name, *arguments):
+    command = [sys.executable, SCRIPTS / name, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("speed")
+    script("make_speed.py", 8, folder).check_returncode()
+    (folder / "awkward.qasm").write_text(AWKWARD)
+    return sorted(folder.iterdir())
+
+
+def test_the_generator_writes_the_published_speed_circuits(outside_circuits, tmp_path):
+    script("make_speed.py", 30, tmp_path).check_returncode()
+    published = {path.name: path.read_text() for path in (outside_circuits / "speed").iterdir()}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == published
+
+
+@pytest.mark.parametrize("start", [[], ["--dense", "--precision=single"]], ids=["zero", "dense"])
+@pytest.mark.parametrize(
+    ("peer", "backend", "module"),
+    [
+        ("custatevec", "cuda", "cuquantum"),
+        ("qsim", "cpu", "qsimcirq"),
+        ("lightning", "cpu", "pennylane_lightning.lightning_qubit_ops"),
+    ],
+)
+def test_a_peer_reaches_the_same_state(files, tmp_path, peer, backend, module, start):
+    require_backend(backend)
+    pytest.importorskip(module)
+    options = ["--against", peer, "--backend", backend, "--json", tmp_path / "out.json", *start]
+    done = script("benchmark.py", *files, *options, "--shots", 10, "--profile")
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads((tmp_path / "out.json").read_text())
+    assert len(report["circuits"]) == 8
+    for circuit in report["circuits"]:
+        theirs = circuit["peers"][peer]
+        assert 0 < theirs["state_error"] < 1e-4
+        assert len(circuit["action_seconds"]) >= circuit["passes"]
+        assert len(circuit["runs"]) == len(theirs["runs"]) == 3
+        ratio = statistics.median(theirs["runs"]) / statistics.median(circuit["runs"])
+        assert theirs["ratio"] == pytest.approx(ratio)
+
+
+def test_the_benchmark_times_several_ranks(mpirun, files, tmp_path):
+    done = mpirun(2, SCRIPTS / "benchmark.py", files[-1], "--dense", "--json", tmp_path / "out")
+    assert done.returncode == 0, done.stderr
+    report = json.loads((tmp_path / "out").read_text())
+    assert report["ranks"] == 2
+    assert report["circuits"][0]["bytes_sent"] > 0
+
+
+def test_the_branching_benchmark_takes_every_path():
+    done = script("benchmark_branching.py", "--qubits=6", "--measurements=2", "--repeats=1")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(" 4 paths") == 2
+
+
+def test_a_report_is_drawn_as_a_chart(files, tmp_path):
+    pytest.importorskip("pennylane_lightning.lightning_qubit_ops")
+    report, chart = tmp_path / "report.json", tmp_path / "chart.svg"
+    options = ["--backend=cpu", "--against=lightning", "--against=double", "--repeats=1"]
+    script("benchmark.py", *files[:2], *options, "--json", report).check_returncode()
+    script("plot_benchmark.py", report, "--output", chart).check_returncode()
+    assert "lightning.qubit, complex128" in chart.read_text()
+
+
+def test_the_scaling_model_charges_for_the_network_only_between_nodes(tmp_path):
+    script("make_speed.py", 33, tmp_path).check_returncode()
+
+    def seconds(*options):
+        done = script("model_scaling.py", tmp_path / "qaoa_33.qasm", "--shard-qubits=31", *options)
+        return float(done.stdout.split()[3])
+
+    slow = "--network-speed=1"
+    assert seconds() == seconds(slow) < seconds(slow, "--gpus-per-node=2")

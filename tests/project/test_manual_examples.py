@@ -1,0 +1,65 @@
+"""The examples in the README, docs/command-line.md and docs/python.md do what they show."""
+
+import ast
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+# Samples and figures vary with the machine, so only these lines must match beyond their first word.
+EXACT = ("<", "|", "error:", "circuit", "memory")
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S
+    )
+
+
+def outline(text):
+    lines = filter(None, text.splitlines())
+    return sorted(line if line.startswith(EXACT) else line.split()[0] for line in lines)
+
+
+@pytest.fixture(autouse=True)
+def beside_the_examples(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_commands_print_what_the_page_shows(cli, mpirun):
+    sessions = "".join(blocks("command-line.md", "console")).replace("\\\n", "")
+    examples = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", sessions, re.M)
+    assert len(examples) > 3
+    for command, shown in examples:
+        launcher, arguments = map(shlex.split, command.split("python -m simulator"))
+        done = mpirun(launcher[-1], "-m", "simulator", *arguments) if launcher else cli(*arguments)
+        assert done.returncode == (2 if shown.startswith("error:") else 0), done.stderr
+        if shown:
+            assert outline(done.stderr if done.returncode else done.stdout) == outline(shown)
+
+
+def test_the_python_session_prints_what_the_page_shows():
+    text = "\n".join(blocks("python.md", "pycon"))
+    session = doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(session)
+    assert attempted > 10
+    assert not failed
+
+
+def test_the_python_script_runs_on_several_ranks(mpirun):
+    (program,) = blocks("python.md", "python")
+    (shown,) = blocks("python.md", "text")
+    done = mpirun(4, "-c", program)
+    assert (done.returncode, done.stdout) == (0, shown), done.stderr
+
+
+def test_the_readme_script_finds_the_two_outcomes_of_a_ghz_state(capsys):
+    (program,) = blocks("../README.md", "python")
+    exec(program, {})
+    counts, correlation = capsys.readouterr().out.rsplit(maxsplit=1)
+    assert set(ast.literal_eval(counts)) == {"0" * 12, "1" * 12}
+    assert float(correlation) == pytest.approx(1)

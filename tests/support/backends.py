@@ -1,0 +1,34 @@
+"""Skipping tests where a back end cannot run."""
+
+import functools
+
+import pytest
+
+import simulator
+
+
+@functools.cache
+def why_unusable(backend_name):
+    """The reason that a back end cannot run here, or None if it can."""
+    from simulator.distributed.world import World
+    from simulator.engine.machine.machine import Machine
+
+    try:
+        Machine.open(World.alone(), backend_name)
+    except simulator.MachineError as error:
+        return str(error)
+    return None
+
+
+def require_backend(name):
+    if name != "cpu" and (reason := why_unusable(name)):
+        pytest.skip(reason)
+    return name
+
+
+def require_gpu_memory(gibibytes):
+    require_backend("cuda")
+    import cupy
+
+    if cupy.cuda.runtime.memGetInfo()[1] < gibibytes << 30:
+        pytest.skip(f"this needs a GPU with {gibibytes} GiB")
