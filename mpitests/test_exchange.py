@@ -67,7 +67,7 @@ def test_a_batch_of_large_shards_is_traded_a_part_at_a_time(route):
 
 def test_messages_forced_into_tiny_chunks_arrive_whole(route, monkeypatch):
     machine = route.open()
-    monkeypatch.setattr(machine.transport.relay, "step_bytes", 640)
+    monkeypatch.setattr(machine.transport.mpi_link, "step_bytes", 640)
     labelled = Labelled(machine, 7, batch=3)
     labelled.state.exchange(labelled.swaps([5, 0, 2, 6]))
     labelled.assert_in_place()

@@ -47,7 +47,7 @@ def time_copy(machine: Machine, qubits: int, repeats: int) -> float:
     """One process for each GPU copies what that GPU holds, so no time goes in taking turns."""
     world, backend = machine.world, machine.backend
     state = ShardedState(machine, qubits)
-    state.settle()
+    state.materialize()
     copy = state.copy()
     devices = world.gather_all(machine.gpu.uuid if machine.gpu else world.rank)
     working = devices[: 1 << state.rank_bits]

@@ -80,7 +80,7 @@ class Ours(Contender):
         super().__init__(machine, qubits, dense)
         self.state = ShardedState(machine, qubits)
         # The host maps pages when they are first written.
-        self.state.settle()
+        self.state.finish()
 
     def load(self, circuit: Apply) -> None:
         self.circuit = circuit
@@ -180,7 +180,7 @@ class Custatevec(Contender):
             fill_dense(self.amplitudes, self.qubits)
         else:
             self.vector.set_zero_state()
-        self.vector.settle()
+        self.vector.finish()
 
     def seconds(self, fusion_size: int | None = None) -> float:
         if fusion_size not in self.updaters:

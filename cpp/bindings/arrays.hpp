@@ -21,8 +21,8 @@ using Buffers = std::tuple<std::uintptr_t, std::size_t, bool, Mask, Mask, Mask, 
                            std::uintptr_t, int>;
 
 inline Operands operands_of(const ValueArray& values, const Buffers& buffers) {
-  const auto [state, batch, single, high_bits, part_mask, part_value, costate, crosses, replicas] =
-      buffers;
+  const auto [state, batch, single, high_bits, part_mask, part_value, costate, cross_matrices,
+              replicas] = buffers;
   const ValueRows rows = rows_of(values);
   if (rows.rows != 1 && rows.rows != batch) {
     throw pybind11::value_error("there must be one row of angles, or one for each state");
@@ -30,7 +30,7 @@ inline Operands operands_of(const ValueArray& values, const Buffers& buffers) {
   return {rows,
           reinterpret_cast<char*>(state),
           reinterpret_cast<char*>(costate),
-          reinterpret_cast<double*>(crosses),
+          reinterpret_cast<double*>(cross_matrices),
           replicas,
           batch,
           single,

@@ -47,11 +47,12 @@ py::list steps_of(const Pass& pass) {
   return steps;
 }
 
-void add_crosses(const Pass& pass, const ValueArray& values, const Array<double>& crosses,
-                 py::array_t<Complex, py::array::c_style> out) {
+void add_cross_matrices(const Pass& pass, const ValueArray& values,
+                        const Array<double>& cross_matrices,
+                        py::array_t<Complex, py::array::c_style> out) {
   const ValueRows rows = rows_of(values);
   for (py::ssize_t item = 0; item < out.shape(0); ++item) {
-    distribute_crosses(pass, rows[item], crosses.data(item), out.mutable_data(item));
+    distribute_cross_matrices(pass, rows[item], cross_matrices.data(item), out.mutable_data(item));
   }
 }
 
@@ -63,8 +64,9 @@ void bind_actions(py::module_& module) {
       .def_readonly("progress", &Pass::progress)
       .def_property_readonly("gates", gates_of)
       .def_property_readonly("steps", steps_of)
-      .def_property_readonly("tapped_steps", tapped_steps)
-      .def("add_crosses", add_crosses, "values"_a, "crosses"_a, "out"_a.noconvert());
+      .def_property_readonly("gradient_steps", gradient_steps)
+      .def("add_cross_matrices", add_cross_matrices, "values"_a, "cross_matrices"_a,
+           "out"_a.noconvert());
   py::class_<Exchange>(module, "Exchange").def_readonly("swaps", &Exchange::swaps);
   py::class_<Split>(module, "Split")
       .def_readonly("swaps", &Split::swaps)
@@ -81,10 +83,10 @@ void bind_actions(py::module_& module) {
 std::unique_ptr<Planner> make_planner(const Array<std::int64_t>& records,
                                       const Array<int>& operands, const ValueArray& generic,
                                       const TileModel& model, std::vector<int> positions,
-                                      int local_bits, int near_bits, bool blank, bool paired) {
+                                      int local_bits, int near_bits, bool blank, bool adjoint) {
   if (positions.size() > kMaxWires) throw py::value_error("too many qubits to plan for");
   const std::span gates(reinterpret_cast<const GateRecord*>(records.data()), records.shape(0));
-  const StateShape shape{std::move(positions), local_bits, near_bits, blank, paired};
+  const StateShape shape{std::move(positions), local_bits, near_bits, blank, adjoint};
   return std::make_unique<Planner>(gates, std::span(operands.data(), operands.size()),
                                    rows_of(generic)[0], shape, model);
 }
@@ -96,7 +98,7 @@ void bind_core_plan(py::module_& module) {
   bind_actions(module);
   py::class_<Planner>(module, "Planner")
       .def(py::init(&make_planner), "records"_a, "operands"_a, "generic"_a, "model"_a,
-           py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a, "paired"_a)
+           py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a, "adjoint"_a)
       .def("next", &Planner::next, py::call_guard<py::gil_scoped_release>())
       .def("exit_positions", &Planner::exit_positions);
   module.attr("MAX_QUBITS") = kMaxWires;

@@ -11,7 +11,7 @@ void simulator::bind_cuda_movement(pybind11::module_& module) {
            py::call_guard<py::gil_scoped_release>());
   module.def("copy_amplitudes", &cuda::copy_amplitudes);
   module.def("swap_amplitudes", &cuda::swap_amplitudes);
-  module.def("clear_unless", &cuda::clear_unless);
+  module.def("zero_where_any", &cuda::zero_where_any);
   module.def("transpose_shards", &cuda::transpose_shards);
   module.attr("TRANSPOSE_TILE_BITS") = cuda::kTransposeTileBits;
   module.attr("MAX_TRANSPOSED_BITS") = cuda::kMaxTransposedBits;

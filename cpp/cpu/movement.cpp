@@ -67,7 +67,8 @@ void copy_amplitudes(Selection target, Selection source, Mask count, int item_by
   }
 }
 
-void clear_unless(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes, int threads) {
+void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
+                    int threads) {
   if (item_bytes == sizeof(std::complex<double>)) {
     clear(reinterpret_cast<std::complex<double>*>(address), count, dead_mask, threads);
   } else {

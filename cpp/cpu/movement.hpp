@@ -11,7 +11,8 @@ namespace simulator::cpu {
 void copy_amplitudes(Selection target, Selection source, Mask count, int item_bytes, int threads);
 
 // Zeroes those of the first `count` amplitudes whose index has a bit of `dead_mask` set.
-void clear_unless(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes, int threads);
+void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
+                    int threads);
 
 // The cores that OpenMP binds its threads to. Empty unless binding is switched on.
 std::vector<int> bound_cores();

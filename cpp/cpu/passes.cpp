@@ -37,7 +37,7 @@ class PassRun {
         operands_(operands),
         kernel_(kernel),
         counted_(operands.counted_bits(pass)),
-        cross_reals_(tapped_steps(pass) * kCrossReals) {
+        cross_reals_(gradient_steps(pass) * kCrossReals) {
     std::vector<Mask> sources;
     for (int place : pass.source) sources.push_back(bit(place));
     for (Mask place : xor_span(sources)) stored_.push_back(place);
@@ -77,7 +77,7 @@ class PassRun {
         const std::size_t tile = std::min(start + i, tiles - 1), item = tile >> count(counted_);
         lanes[i] = lane(first + item, tile, first_replica + omp_get_thread_num());
         lanes[i].tables = &tables[item % tables.size()];
-        if (tile != start + i) lanes[i].crosses = nullptr;
+        if (tile != start + i) lanes[i].cross_matrices = nullptr;
       }
       kernel_.run(pass_, stored_.data(), lanes, scratch());
     }
@@ -89,14 +89,15 @@ class PassRun {
     const auto in = [&](char* buffer) {
       return reinterpret_cast<std::complex<Real>*>(buffer) + offset;
     };
-    if (!pass_.paired) return {{in(operands_.state)}, index, nullptr, nullptr};
-    double* crosses = operands_.crosses + (item * operands_.replicas + replica) * cross_reals_;
-    return {{in(operands_.state), in(operands_.costate)}, index, nullptr, crosses};
+    if (!pass_.adjoint) return {{in(operands_.state)}, index, nullptr, nullptr};
+    double* cross_matrices =
+        operands_.cross_matrices + (item * operands_.replicas + replica) * cross_reals_;
+    return {{in(operands_.state), in(operands_.costate)}, index, nullptr, cross_matrices};
   }
 
   void* scratch() const {
     thread_local std::vector<CacheLine> lines;
-    const std::size_t bytes = kernel_.lanes * 2 * sizeof(Real) * (stored_.size() << pass_.paired);
+    const std::size_t bytes = kernel_.lanes * 2 * sizeof(Real) * (stored_.size() << pass_.adjoint);
     if (lines.size() * sizeof(CacheLine) < bytes) lines.resize(bytes / sizeof(CacheLine) + 1);
     return lines.data();
   }
@@ -119,7 +120,7 @@ std::vector<std::string> instruction_sets() {
 
 void run_pass(const Pass& pass, const Operands& operands, int threads,
               const std::string& instruction_set) {
-  if (pass.paired) threads = std::min(threads, operands.replicas);
+  if (pass.adjoint) threads = std::min(threads, operands.replicas);
   static const auto usable = usable_kernels();
   for (const auto& [name, kernels] : usable) {
     if (name != instruction_set) continue;

@@ -15,7 +15,7 @@ struct Lane {
   std::complex<Real>* amplitudes[2];  // The tile's first, in the state and the co-state.
   Mask index;                         // Its index in the whole state.
   const PassTables<Real>* tables;
-  double* crosses;  // Null in a spare lane, which repeats the work of another.
+  double* cross_matrices;  // Null in a spare lane, which repeats the work of another.
 };
 
 template <class Real>

@@ -75,7 +75,7 @@ __device__ void add_cross(const PassCode& code, const StepCode& step) {
       sum(step, thread, along<4>(row_axes, row), along<4>(row_axes, columns) ^ kCostate);
   const std::size_t replica =
       std::size_t(state_number(code)) * code.replicas + blockIdx.x % code.replicas;
-  double* sums = code.crosses + (replica * code.cross_count + step.table) * kCrossReals +
+  double* sums = code.cross_matrices + (replica * code.cross_count + step.table) * kCrossReals +
                  row * kCrossSize + columns + thread % 4 * 2;
 #pragma unroll
   for (int i = 0; i < 2; ++i) {

@@ -168,9 +168,9 @@ PassCode encode_traffic(const Pass& pass, const Operands& operands) {
   constexpr int kAmplitudeBytes = 2 * sizeof(Real), kBitsInUnit = kTileBits<Real> - kUnitBits;
   PassCode code{};
   code.state = operands.state;
-  code.crosses = operands.crosses;
+  code.cross_matrices = operands.cross_matrices;
   code.replicas = operands.replicas;
-  code.cross_count = tapped_steps(pass);
+  code.cross_count = gradient_steps(pass);
   code.local_bits = pass.local_bits;
   code.common_bits = operands.common_bits(pass);
   code.seeds = pass.seeds;
@@ -189,7 +189,7 @@ PassCode encode_traffic(const Pass& pass, const Operands& operands) {
   code.used_units = low_bits(bits.size()) >> kBitsInUnit;
   code.live_units = extract(pass.live, pass.tile) >> kBitsInUnit;
   code.live_bytes = pass.seeds ? 0 : pass.live & 1 ? kUnitBytes : kAmplitudeBytes;
-  if (pass.paired) {
+  if (pass.adjoint) {
     code.strides[kUnitBits - 1] = operands.costate - operands.state;
     code.used_units |= bit(kUnitBits - 1);
     code.live_units |= bit(kUnitBits - 1);
@@ -204,10 +204,11 @@ PassCode encode_traffic(const Pass& pass, const Operands& operands) {
 template <class Real>
 void encode_steps(const Pass& pass, Values values, bool per_state, PassCode& code, Bytes& tables) {
   code.step_count = 0;
-  int crosses = 0;
+  int cross_matrices = 0;
   for (const Step& step : pass.steps) {
-    if (is_tapped(pass, step)) {
-      StepEncoder<Real>(pass, step, values, code.steps[code.step_count++], tables).cross(crosses++);
+    if (needs_gradient(pass, step)) {
+      StepEncoder<Real>(pass, step, values, code.steps[code.step_count++], tables)
+          .cross(cross_matrices++);
     }
     StepCode& step_code = code.steps[code.step_count++];
     if (is_variable(pass, step) != per_state) continue;

@@ -188,10 +188,10 @@ void swap_amplitudes(Selection one, Selection other, Mask count, int item_bytes,
   });
 }
 
-void clear_unless(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
-                  std::uintptr_t stream) {
+void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
+                    std::uintptr_t stream) {
   if (count == 0 || dead_mask == 0) return;
-  with_word(item_bytes, "clear_unless", [&](auto word) {
+  with_word(item_bytes, "zero_where_any", [&](auto word) {
     auto* words = reinterpret_cast<decltype(word)*>(address);
     clear_kernel<<<blocks_for(count), kThreads, 0, as_stream(stream)>>>(words, count, dead_mask);
   });

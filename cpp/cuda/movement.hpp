@@ -32,8 +32,8 @@ void swap_amplitudes(Selection one, Selection other, Mask count, int item_bytes,
                      std::uintptr_t stream);
 
 // Zeroes those of the first `count` amplitudes whose index has a bit of `dead_mask` set.
-void clear_unless(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
-                  std::uintptr_t stream);
+void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
+                    std::uintptr_t stream);
 
 constexpr int kTransposeTileBits = 7;
 constexpr int kMaxTransposedBits = 4;

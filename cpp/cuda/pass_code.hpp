@@ -93,11 +93,11 @@ struct PassCode {
 
   char* state;
   const char* tables;  // Those for all states, then those for each.
-  double* crosses;
+  double* cross_matrices;
   std::uint64_t shared_bytes, bytes_per_state;
   Mask common_bits;
   Run runs[kMaxRuns];
-  // By bit of the unit's number. In a paired pass the last one leads to the co-state.
+  // By bit of the unit's number. In an adjoint pass the last one leads to the co-state.
   std::int64_t strides[kUnitBits];
   std::uint16_t stored_axes[kMaxAxes];
   // A small state leaves some bits of the tile unused. Units that are not live start as zeros.

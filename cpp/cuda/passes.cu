@@ -95,7 +95,7 @@ void Launcher::run_as(const Pass& pass, const Operands& operands) {
     kernel<<<(end - first) << code.tile_count_bits, kThreads, kTileBytes>>>(code);
     check_launch("running a pass");
     code.state += (end - first) * sizeof(Amplitude<Real>) << pass.local_bits;
-    code.crosses += (end - first) * code.replicas * code.cross_count * kCrossReals;
+    code.cross_matrices += (end - first) * code.replicas * code.cross_count * kCrossReals;
   }
 }
 

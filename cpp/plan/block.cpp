@@ -18,7 +18,7 @@ std::array<int, kBlockBits> coordinates_of(const Op& op, const Pass& pass, Mask 
 
 // A cross matrix needs every wire of its block among the rows.
 Mask row_wires(const Pass& pass, const Step& step) {
-  return is_tapped(pass, step) ? step.rows | step.selectors : step.rows;
+  return needs_gradient(pass, step) ? step.rows | step.selectors : step.rows;
 }
 
 void conjugate_transpose(Matrix& matrix, int size) {
@@ -76,12 +76,13 @@ bool is_variable(const Pass& pass, const Step& step) {
   return std::ranges::any_of(step.ops, [&](int op) { return pass.program->ops[op].variable; });
 }
 
-bool is_tapped(const Pass& pass, const Step& step) {
-  return pass.paired && is_variable(pass, step);
+bool needs_gradient(const Pass& pass, const Step& step) {
+  return pass.adjoint && is_variable(pass, step);
 }
 
-int tapped_steps(const Pass& pass) {
-  return std::ranges::count_if(pass.steps, [&](const Step& step) { return is_tapped(pass, step); });
+int gradient_steps(const Pass& pass) {
+  return std::ranges::count_if(pass.steps,
+                               [&](const Step& step) { return needs_gradient(pass, step); });
 }
 
 BlockShape block_shape(const Pass& pass, const Step& step, int tile_bits) {
@@ -130,13 +131,14 @@ std::vector<Mask> BlockMatrix::span(std::span<const Mask> places) const {
   return xor_span(coordinates);
 }
 
-void distribute_crosses(const Pass& pass, Values values, const double* crosses, Complex* out) {
+void distribute_cross_matrices(const Pass& pass, Values values, const double* cross_matrices,
+                               Complex* out) {
   for (const Step& step : pass.steps) {
-    if (!is_tapped(pass, step)) continue;
+    if (!needs_gradient(pass, step)) continue;
     const Mask rows = pass.bits_of(row_wires(pass, step));
     const int size = 1 << count(rows);
-    Matrix cross = read_cross(crosses, size);
-    crosses += kCrossReals;
+    Matrix cross = read_cross(cross_matrices, size);
+    cross_matrices += kCrossReals;
     for (int index : step.ops) {
       const Op& op = pass.program->ops[index];
       for (const Factor& own : op.factors) {

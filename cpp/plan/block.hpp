@@ -46,16 +46,17 @@ class BlockMatrix {
 // Whether the step depends on the angles of a run.
 bool is_variable(const Pass& pass, const Step& step);
 
-// Whether a step of a paired pass is preceded by its cross matrix: the sum, over all groups, of
+// Whether a step of an adjoint pass is preceded by its cross matrix: the sum, over all groups, of
 // state[row] conj(co-state[column]). It is stored as kCrossSize rows of real parts, then as many of
 // imaginary parts. Rows past the block's own may come from any other bits, and are traced out.
-bool is_tapped(const Pass& pass, const Step& step);
-int tapped_steps(const Pass& pass);
+bool needs_gradient(const Pass& pass, const Step& step);
+int gradient_steps(const Pass& pass);
 constexpr int kCrossSize = 1 << kBlockBits;
 constexpr int kCrossReals = 2 * kCrossSize * kCrossSize;
 
 // Carries the cross matrices through their blocks. Where a variable gate has its table in
 // `values`, `out` gets the cross matrix of that gate's targets just before it.
-void distribute_crosses(const Pass& pass, Values values, const double* crosses, Complex* out);
+void distribute_cross_matrices(const Pass& pass, Values values, const double* cross_matrices,
+                               Complex* out);
 
 }  // namespace simulator

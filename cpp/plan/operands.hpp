@@ -14,10 +14,10 @@ struct ValueRows {
 
 struct Operands {
   ValueRows values;
-  char* state;      // [batch][2^local_bits]
-  char* costate;    // Likewise, for a paired pass.
-  double* crosses;  // [batch][replicas][tapped steps][kCrossReals], to be added to.
-  int replicas;     // Copies of the sums, which keep workers out of each other's way.
+  char* state;             // [batch][2^local_bits]
+  char* costate;           // Likewise, for an adjoint pass.
+  double* cross_matrices;  // [batch][replicas][tapped steps][kCrossReals], to be added to.
+  int replicas;            // Copies of the sums, which keep workers out of each other's way.
   std::size_t batch;
   bool single;     // complex64.
   Mask high_bits;  // The rank's bits of the index.

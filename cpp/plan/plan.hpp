@@ -21,9 +21,9 @@ struct Pass {
   bool seeds = false;  // Nothing has been written at all, and the first amplitude stands for one.
   std::vector<int> source;  // The tile's i-th bit leaves with what its source[i]-th bit held.
   std::vector<Step> steps;
-  bool paired = false;  // It runs on a state and a co-state, and takes their cross matrices.
-  double cost = 0;      // In units of one read and write of the whole shard.
-  double progress = 0;  // The share of the plan that is done after it.
+  bool adjoint = false;  // It runs on a state and a co-state, and takes their cross matrices.
+  double cost = 0;       // In units of one read and write of the whole shard.
+  double progress = 0;   // The share of the plan that is done after it.
 
   Mask bits_of(Mask wires) const;
 };

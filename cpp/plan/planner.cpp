@@ -33,11 +33,11 @@ std::shared_ptr<const Program> read_program(std::span<const GateRecord> records,
 
 Fusion fusion_for(const StateShape& shape, const TileModel& model) {
   if (model.whole_shard()) return Fusion::kNone;
-  return shape.paired ? Fusion::kAdjoint : Fusion::kForward;
+  return shape.adjoint ? Fusion::kAdjoint : Fusion::kForward;
 }
 
 TileModel adapted(TileModel model, const StateShape& shape) {
-  if (shape.paired) {
+  if (shape.adjoint) {
     // The co-state takes half the tile, and a cross matrix must span all of a block's wires.
     model.tile_bits -= 1;
     model.max_selectors = 0;
@@ -58,7 +58,7 @@ Pass blueprint(std::shared_ptr<const Program> program, const StateShape& shape) 
   pass.program = std::move(program);
   pass.position = shape.position;
   pass.local_bits = shape.local_bits;
-  pass.paired = shape.paired;
+  pass.adjoint = shape.adjoint;
   return pass;
 }
 

@@ -10,7 +10,7 @@ struct StateShape {
   int local_bits = 0;
   int near_bits = 0;   // Rank bits that stay inside a node.
   bool blank = false;  // The state is |0...0>, and has not been written.
-  bool paired = false;
+  bool adjoint = false;
 };
 
 class Planner {

@@ -41,8 +41,10 @@ class Pass:
     gates: list[tuple[list[int], int, int, bool, int]]
     # Each step's kind, and the number of bits that its matrix mixes.
     steps: list[tuple[str, int]]
-    tapped_steps: int
-    def add_crosses(self, values: Matrix, crosses: NDArray[np.float64], out: Matrix) -> None: ...
+    gradient_steps: int
+    def add_cross_matrices(
+        self, values: Matrix, cross_matrices: NDArray[np.float64], out: Matrix
+    ) -> None: ...
 
 class Exchange:
     swaps: list[tuple[Bit, Bit]]
@@ -72,7 +74,7 @@ class Planner:
         local_bits: int,
         near_bits: int,
         blank: bool,
-        paired: bool,
+        adjoint: bool,
     ) -> None: ...
     def next(self) -> Pass | Exchange | Split | Fill | WideGate | None: ...
     def exit_positions(self) -> list[int]: ...
@@ -84,7 +86,7 @@ def run_pass(
 def copy_amplitudes(
     target: Selection, source: Selection, count: int, item_bytes: int, threads: int, /
 ) -> None: ...
-def clear_unless(
+def zero_where_any(
     address: int, count: int, dead_mask: int, item_bytes: int, threads: int, /
 ) -> None: ...
 def bound_cores() -> list[int]: ...

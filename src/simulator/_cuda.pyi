@@ -30,7 +30,7 @@ def copy_amplitudes(
 def swap_amplitudes(
     one: Selection, other: Selection, count: int, item_bytes: int, stream: int, /
 ) -> None: ...
-def clear_unless(
+def zero_where_any(
     address: int, count: int, dead_mask: int, item_bytes: int, stream: int, /
 ) -> None: ...
 def transpose_shards(

@@ -1,10 +1,10 @@
-"""The verdict on CUDA-awareness, from the clues that each MPI library gives."""
+"""The verdict on CUDA-awareness, from the facts that each MPI library gives."""
 
 from pathlib import Path
 
 import pytest
 
-from simulator.distributed.mpi.cuda_aware import Clues, judge
+from simulator.distributed.mpi.cuda_aware import MpiFacts, verdict
 from simulator.distributed.mpi.library import MpiLibrary
 
 NOWHERE = Path("/no/lib/libmpi.so")
@@ -64,17 +64,17 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("mpi", "seen", "verdict", "evidence"), CASES)
-def test_verdict_comes_with_its_evidence_and_a_no_with_a_remedy(mpi, seen, verdict, evidence):
+@pytest.mark.parametrize(("mpi", "seen", "expected", "evidence"), CASES)
+def test_verdict_comes_with_its_evidence_and_a_no_with_a_remedy(mpi, seen, expected, evidence):
     answers = {name: seen.get(name) for name in ("query", "opal_cuda_support", "messaging_layer")}
-    found = judge(Clues(mpi, seen, seen.get("files", []), **answers))
-    assert found.verdict == verdict
+    found = verdict(MpiFacts(mpi, seen, seen.get("files", []), **answers))
+    assert found.verdict == expected
     assert evidence in found.evidence
-    assert found.remedy or verdict != "no"
+    assert found.remedy or expected != "no"
 
 
 @pytest.mark.parametrize(
-    ("version", "built", "enabled", "verdict"),
+    ("version", "built", "enabled", "expected"),
     [
         ("5.0.8", "false", "false", "no"),
         ("5.0.8", "true", "false", "no"),
@@ -83,7 +83,7 @@ def test_verdict_comes_with_its_evidence_and_a_no_with_a_remedy(mpi, seen, verdi
         ("4.1.6", "false", "false", "unknown"),
     ],
 )
-def test_ompi_info_alone_can_say_no_but_never_yes(tmp_path, version, built, enabled, verdict):
+def test_ompi_info_alone_can_say_no_but_never_yes(tmp_path, version, built, enabled, expected):
     tool = tmp_path / "bin/ompi_info"
     tool.parent.mkdir()
     tool.write_text(
@@ -93,4 +93,4 @@ def test_ompi_info_alone_can_say_no_but_never_yes(tmp_path, version, built, enab
     )
     tool.chmod(0o755)
     mpi = MpiLibrary(OPEN_MPI_5.banner, OPEN_MPI_5.version, tmp_path / "lib/libmpi.so.40")
-    assert judge(Clues(mpi, {}, [])).verdict == verdict
+    assert verdict(MpiFacts(mpi, {}, [])).verdict == expected

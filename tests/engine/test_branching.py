@@ -94,8 +94,10 @@ def copies(monkeypatch):
     class Copies(list):
         room = math.inf
 
-    made, like = Copies(), ShardedState.like
-    monkeypatch.setattr(ShardedState, "like", lambda self: made.append(like(self)) or made[-1])
+    made, like = Copies(), ShardedState.empty_like
+    monkeypatch.setattr(
+        ShardedState, "empty_like", lambda self: made.append(like(self)) or made[-1]
+    )
     monkeypatch.setattr(Machine, "fits", lambda *request: len(made) < made.room)
     return made
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from simulator import InputError, MachineError
-from simulator.backends.movement import clear_unless, copy_part
+from simulator.backends.movement import copy_part, zero_where_any
 from simulator.distributed import placement
 from simulator.distributed.links import transport
 from simulator.distributed.links.transport import Transport, exchange_group
@@ -65,7 +65,7 @@ def gpu_transport(monkeypatch):
     def make(wanted, own, other):
         answer = types.SimpleNamespace(verdict=own, evidence="its own word", remedy="Rebuild it.")
         monkeypatch.setattr(transport, "cuda_awareness", lambda: answer)
-        monkeypatch.setattr(transport, "Relay", lambda world, backend, memory: memory)
+        monkeypatch.setattr(transport, "MpiLink", lambda world, backend, memory: memory)
         monkeypatch.setattr(Transport, "_link_peers", lambda self, required: None)
         world = types.SimpleNamespace(
             size=2, agreed=World.alone().agreed, gather_all=lambda v: [v, (other, "the other's")]
@@ -87,7 +87,7 @@ def test_auto_hands_mpi_gpu_memory_only_if_every_rank_is_sure(
     gpu_transport, verdicts, name, memory
 ):
     chosen = gpu_transport("auto", *verdicts)
-    assert (chosen.name, chosen.relay) == (name, memory)
+    assert (chosen.name, chosen.mpi_link) == (name, memory)
 
 
 def test_cuda_mpi_is_refused_if_it_would_crash_and_tried_with_a_caution_if_it_might(gpu_transport):
@@ -122,5 +122,5 @@ def test_a_part_is_copied_over_another_in_every_row(machine, numbered, mask, sou
 @pytest.mark.parametrize("dead", [0, 0b101, 1 << 16, 1 << 17 | 2])
 def test_amplitudes_with_a_dead_bit_are_cleared_in_every_row(machine, numbered, dead):
     shard, expected, index = numbered
-    clear_unless(machine.backend, shard, dead)
+    zero_where_any(machine.backend, shard, dead)
     assert np.array_equal(machine.backend.download(shard), expected * (index & dead == 0))

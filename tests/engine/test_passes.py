@@ -72,7 +72,7 @@ def test_both_gpu_kernels_run_the_most_searched_plans(gpu, precision, tensor_cor
     from simulator.backends.cuda import CudaBackend
 
     class Searching(CudaBackend):
-        def model(self, local_bits, paired=False):
+        def model(self, local_bits, adjoint=False):
             return hardest
 
     hardest = tile_model("cuda", precision, 16).with_quick_bits(10)

@@ -52,7 +52,7 @@ def test_operators_on_more_than_a_piece_match(machine, rng, past_one_piece):
     states = past_one_piece
     qubits = states.shape[1].bit_length() - 1
     state = sharded(machine, states, some_qubits(rng, qubits, qubits))
-    image, listed = state.like(), some_qubits(rng, qubits, min(qubits - 1, 5))
+    image, listed = state.empty_like(), some_qubits(rng, qubits, min(qubits - 1, 5))
     assert_close(machine, density_matrix(state, listed), reference.density_matrix(states, listed))
     operators.apply_diagonal(state, image, states, range(qubits))
     factors = rng.normal(size=len(states))
@@ -83,7 +83,7 @@ def test_pauli_sums_of_many_tiles_terms_or_rows_match(machine, rng, qubits, batc
     images = {word: reference.apply_word(states, word) for word in set(words)}
     expected = np.stack([np.vecdot(states, images[word]).real for word in words], axis=1)
     assert_close(machine, term_values(state, pauli_sum(words)), expected)
-    image, weights = state.like(), rng.normal(size=(batch, len(words)))
+    image, weights = state.empty_like(), rng.normal(size=(batch, len(words)))
     operators.apply_paulis(state, image, pauli_sum(words), weights)
     assert_holds(image, sum(weights[:, [t]] * images[word] for t, word in enumerate(words)))
 
@@ -105,7 +105,7 @@ def test_a_sparse_matrix_with_more_entries_than_a_piece_matches(machine, rng):
     (state, states), listed = scrambled(machine, rng, 12), some_qubits(rng, 12, 11)
     matrix = rng.normal(size=(2048, 2048)) * (rng.random((2048, 2048)) < 0.3)
     matrix[::7] = 0
-    image = state.like()
+    image = state.empty_like()
     operators.apply_sparse(state, image, sparse.coo_array(matrix), listed)
     assert_holds(image, reference.apply(states, matrix, listed))
 

@@ -144,15 +144,17 @@ def check_gradient(machine, soup):
     start, weights = soup.random_states(), soup.random_states()
     state = ShardedState(machine, soup.qubits, soup.batch, soup.gates.widest)
     scatter(state, soup.simulate(start))
-    costate = state.like()
+    costate = state.empty_like()
     scatter(costate, weights)
-    slopes = backpropagate(state, costate, soup.gates, soup.angles)
+    gradients = backpropagate(state, costate, soup.gates, soup.angles)
     tolerance = TOLERANCE[machine.backend.precision]
     assert np.linalg.norm(gather(state) - start, axis=1).max() < tolerance
     for step in 1e-6 * soup.rng.normal(size=(2, *soup.angles.shape)):
         change = soup.simulate(start, soup.angles + step) - soup.simulate(start, soup.angles - step)
         expected = np.sum(weights.conj() * change, axis=1).real
-        assert np.abs(np.sum(slopes * step, axis=1) - expected).max() < 1e-6 * max(tolerance, 1e-8)
+        assert np.abs(np.sum(gradients * step, axis=1) - expected).max() < 1e-6 * max(
+            tolerance, 1e-8
+        )
 
 
 class ShapedCpu(CpuBackend):
@@ -162,7 +164,7 @@ class ShapedCpu(CpuBackend):
         super().__init__(precision, threads=2, **options)
         self._model = model
 
-    def model(self, local_bits, paired=False):
+    def model(self, local_bits, adjoint=False):
         return self._model
 
 

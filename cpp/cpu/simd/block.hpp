@@ -74,9 +74,9 @@ void add_cross(const Pack<Real>* state, const Pack<Real>* costate, const BlockTa
     }
   } while ((chunk = next_within(chunk, far)));
 
-  for (int lane = 0; lane < kLanes<Real> && lanes[lane].crosses; ++lane) {
+  for (int lane = 0; lane < kLanes<Real> && lanes[lane].cross_matrices; ++lane) {
     if ((lanes[lane].index & block.outer_control_mask) != block.outer_control_value) continue;
-    double* planes = lanes[lane].crosses + tap * kCrossReals;
+    double* planes = lanes[lane].cross_matrices + tap * kCrossReals;
     for (int row = 0; row < Size; ++row) {
       for (int column = 0; column < Size; ++column) {
         planes[row * kCrossSize + column] += cross[row][column].re[lane];

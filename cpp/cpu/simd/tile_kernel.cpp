@@ -26,12 +26,12 @@ class TileRun {
 
   void scale(Mask place, const Pack<Real>& factor) {
     tile_[place] = tile_[place] * factor;
-    if (pass_.paired) tile_[size_ + place] = tile_[size_ + place] * factor;
+    if (pass_.adjoint) tile_[size_ + place] = tile_[size_ + place] * factor;
   }
 
   void apply(const BlockTable<Real>& block) {
     const auto block_of = [&](int lane) -> auto& { return table_of<BlockTable<Real>>(lane); };
-    const Mask pair = pass_.paired ? size_ : 0;
+    const Mask pair = pass_.adjoint ? size_ : 0;
     if (block.rank == 1) apply_block<2>(tile_, pair, lanes_, block_of, taps_);
     if (block.rank == 2) apply_block<4>(tile_, pair, lanes_, block_of, taps_);
     if (block.rank == 3) apply_block<8>(tile_, pair, lanes_, block_of, taps_);
@@ -81,7 +81,7 @@ class TileRun {
     }
     for (Mask rest = present; rest; rest &= rest - 1) {
       const auto chosen = variants == Real(lowest(rest));
-      for (Pack<Real>* side = tile_; side <= tile_ + size_ * pass_.paired; side += size_) {
+      for (Pack<Real>* side = tile_; side <= tile_ + size_ * pass_.adjoint; side += size_) {
         for (const auto& [first, second] : permutation.swaps[lowest(rest)]) {
           const Pack<Real> a = side[first], b = side[second];
           side[first] = {chosen ? b.re : a.re, chosen ? b.im : a.im};
@@ -129,7 +129,7 @@ template <class Real>
 void run_tiles(const Pass& pass, const std::uint16_t* stored, const Lane<Real>* lanes,
                void* scratch) {
   auto* tile = static_cast<Pack<Real>*>(scratch);
-  const int bits = count(pass.tile), sides = 1 + pass.paired;
+  const int bits = count(pass.tile), sides = 1 + pass.adjoint;
   for (int side = 0; side < sides; ++side) load_tile(pass, lanes, side, tile + (side << bits));
   TileRun<Real>(pass, lanes, tile).run_steps();
   for (int side = 0; side < sides; ++side) {

@@ -57,7 +57,7 @@ class State:
     def close(self) -> None:
         """Free the memory now. Does not communicate."""
         if self._sharded is not None:
-            surrender(self).close()
+            release(self).close()
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +80,7 @@ def sharded_of(state: State) -> ShardedState:
     return state._sharded
 
 
-def surrender(state: State) -> ShardedState:
+def release(state: State) -> ShardedState:
     """Take a state's memory, which leaves the state closed."""
     sharded, state._sharded = sharded_of(state), None
     return sharded

@@ -68,7 +68,7 @@ class Backend(ABC):
     def synchronize(self) -> None: ...
 
     @abstractmethod
-    def model(self, local_bits: int, paired: bool = False) -> _core.TileModel:
+    def model(self, local_bits: int, adjoint: bool = False) -> _core.TileModel:
         """What the planner should make passes for. Equal models are the same object."""
 
     @abstractmethod
@@ -83,7 +83,7 @@ class Backend(ABC):
         """Run a pass. `high_bits` is the index of the shard's first amplitude in the state."""
 
     @abstractmethod
-    def apply_paired(
+    def apply_adjoint(
         self,
         tile_pass: _core.Pass,
         values: Matrix,

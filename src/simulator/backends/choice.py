@@ -4,7 +4,7 @@ import importlib.util
 from typing import NamedTuple
 
 from simulator.backends.base import Backend
-from simulator.backends.movement import clear_unless
+from simulator.backends.movement import zero_where_any
 from simulator.build_facts import load_extension
 from simulator.errors import MachineError, OutOfMemoryError
 
@@ -49,7 +49,7 @@ def open_gpu(name: str, precision: str, gpu: Gpu) -> Backend:
     """A back end that has run a kernel on that GPU, or `MachineError` with the reason."""
     try:
         backend = _gpu_backend(name, precision, gpu.device)
-        clear_unless(backend, backend.empty((1, 2)), 1)
+        zero_where_any(backend, backend.empty((1, 2)), 1)
         backend.synchronize()
     except (ImportError, MemoryError, OSError, RuntimeError) as error:
         if isinstance(error, MemoryError) or "out of memory" in str(error):

@@ -15,7 +15,7 @@ from simulator.errors import OutOfMemoryError
 _CACHE_LINE = 64
 
 # Below this many amplitudes in all, a sum for each thread costs more than the threads save.
-_THREADED_CROSSES = 1 << 15
+_THREADED_CROSS_MATRICES = 1 << 15
 
 
 class CpuBackend(TiledBackend):
@@ -59,4 +59,4 @@ class CpuBackend(TiledBackend):
         _core.run_pass(tile_pass, values, buffers, self.threads, self.instruction_set)
 
     def _replicas(self, shard: DeviceArray) -> int:
-        return self.threads if shard.size >= _THREADED_CROSSES else 1
+        return self.threads if shard.size >= _THREADED_CROSS_MATRICES else 1

@@ -78,7 +78,7 @@ class StateVector:
     def set_zero_state(self) -> None:
         _library().state_vector_set_zero_state(self.handle)
 
-    def settle(self) -> None:
+    def finish(self) -> None:
         """Finish the library's work, with each wire at its own index bit as `array` assumes."""
         library = _library()
         wires = np.empty(self.bits, np.int32)
@@ -130,4 +130,4 @@ class Updater:
         for arguments in operations.arguments:
             library.sv_updater_enqueue_matrix(self._handle, *arguments)
         library.sv_updater_apply(self._handle, vector.handle, 0, 0)
-        vector.settle()
+        vector.finish()

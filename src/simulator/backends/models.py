@@ -15,13 +15,13 @@ _CPU_TILE_BITS, _CPU_LEAST_TILE_BITS, _CPU_LANE_BITS = 12, 8, 3
 
 
 def tile_model(
-    backend_name: str, precision: str, local_bits: int, paired: bool = False
+    backend_name: str, precision: str, local_bits: int, adjoint: bool = False
 ) -> _core.TileModel:
     """Equal models are the same object. Costs are in reads and writes of the shard."""
     if backend_name == "cpu":
-        fitting = max(local_bits - _CPU_LANE_BITS, _CPU_LEAST_TILE_BITS) + paired
+        fitting = max(local_bits - _CPU_LANE_BITS, _CPU_LEAST_TILE_BITS) + adjoint
         return _cpu_model(min(fitting, _CPU_TILE_BITS))
-    if backend_name == "custatevec" and not paired:
+    if backend_name == "custatevec" and not adjoint:
         return _whole_shard_model()
     return _cuda_model(precision)
 

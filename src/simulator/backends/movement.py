@@ -29,11 +29,13 @@ def copy_part(
         backend.kernels.copy_amplitudes(target, source, count, shard.itemsize, _executor(backend))
 
 
-def clear_unless(backend: Backend, shard: DeviceArray, dead_mask: int) -> None:
+def zero_where_any(backend: Backend, shard: DeviceArray, dead_mask: int) -> None:
     """Zero every amplitude whose index in the shard has a bit of `dead_mask` set."""
     dead_mask &= shard.shape[-1] - 1
     address = backend.address(shard)
-    backend.kernels.clear_unless(address, shard.size, dead_mask, shard.itemsize, _executor(backend))
+    backend.kernels.zero_where_any(
+        address, shard.size, dead_mask, shard.itemsize, _executor(backend)
+    )
 
 
 def _executor(backend: Backend) -> int:
@@ -41,7 +43,7 @@ def _executor(backend: Backend) -> int:
     return backend.threads if isinstance(backend, CpuBackend) else 0
 
 
-class Lane:
+class CopyStream:
     """A queue of copies that neither waits for the default stream nor holds it up.
 
     On the CPU, a copy is done by the time it is queued.

@@ -149,10 +149,10 @@ class Readout:
         self._calls.add_sparse(source, target, bits, *rows)
 
     def plan_paulis(
-        self, x: Masks, z: Masks, turns: NDArray[np.uint8], local_bits: int, *, measuring: bool
+        self, x: Masks, z: Masks, i_powers: NDArray[np.uint8], local_bits: int, *, measuring: bool
     ) -> list[PauliPass]:
         """Passes for the words i^turns X^x Z^z, whose X masks must lie inside the shard."""
-        passes: list[PauliPass] = self._calls.plan_paulis(x, z, turns, local_bits, measuring)
+        passes: list[PauliPass] = self._calls.plan_paulis(x, z, i_powers, local_bits, measuring)
         return passes
 
     def sum_paulis(self, shard: Shard, words: PauliPass, values: NDArray[np.float64]) -> None:

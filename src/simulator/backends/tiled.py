@@ -21,7 +21,7 @@ class Buffers(NamedTuple):
     part_mask: int = 0
     part_value: int = 0
     costate: int = 0
-    crosses: int = 0
+    cross_matrices: int = 0
     replicas: int = 0
 
 
@@ -33,8 +33,8 @@ class TiledBackend(Backend):
     def _replicas(self, shard: DeviceArray) -> int:
         """In how many parts each state's cross matrices are summed."""
 
-    def model(self, local_bits: int, paired: bool = False) -> _core.TileModel:
-        return tile_model(self.name, self.precision, local_bits, paired)
+    def model(self, local_bits: int, adjoint: bool = False) -> _core.TileModel:
+        return tile_model(self.name, self.precision, local_bits, adjoint)
 
     def apply(
         self,
@@ -46,7 +46,7 @@ class TiledBackend(Backend):
     ) -> None:
         self._launch(tile_pass, values, self._buffers(shard, high_bits, within))
 
-    def apply_paired(
+    def apply_adjoint(
         self,
         tile_pass: _core.Pass,
         values: Matrix,
@@ -55,13 +55,15 @@ class TiledBackend(Backend):
     ) -> DeviceArray:
         state, costate = shards
         replicas = self._replicas(state)
-        reals = tile_pass.tapped_steps * _core.CROSS_REALS
-        crosses = self._zeros((len(state), replicas, reals))
+        reals = tile_pass.gradient_steps * _core.CROSS_REALS
+        cross_matrices = self._zeros((len(state), replicas, reals))
         buffers = self._buffers(state, high_bits, WHOLE)._replace(
-            costate=self.address(costate), crosses=self.address(crosses), replicas=replicas
+            costate=self.address(costate),
+            cross_matrices=self.address(cross_matrices),
+            replicas=replicas,
         )
         self._launch(tile_pass, values, buffers)
-        return crosses
+        return cross_matrices
 
     def _zeros(self, shape: tuple[int, ...]) -> DeviceArray:
         """A short-lived array of doubles."""

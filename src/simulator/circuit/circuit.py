@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from simulator.circuit.events import Cursor
-from simulator.circuit.program.bytecode import Block, Instruction, Invoke, Program
+from simulator.circuit.program.bytecode import Bytecode, GateList, Instruction, Invoke
 from simulator.circuit.program.calls import Call, repeats
 from simulator.circuit.program.classical import NeedsInputs
 from simulator.circuit.program.cursor import ProgramCursor
@@ -26,16 +26,16 @@ class Circuit:
         warnings: Messages on what is valid but may not be meant.
     """
 
-    def __init__(self, program: Program, warnings: Iterable[str] = ()) -> None:
-        self.qubits = program.qubits
-        registers = tuple((name, len(slots)) for name, slots in program.registers)
-        self.registers = registers or (("meas", program.qubits),)
-        self.inputs = tuple(declared.name for declared in program.inputs)
+    def __init__(self, bytecode: Bytecode, warnings: Iterable[str] = ()) -> None:
+        self.qubits = bytecode.qubits
+        registers = tuple((name, len(slots)) for name, slots in bytecode.registers)
+        self.registers = registers or (("meas", bytecode.qubits),)
+        self.inputs = tuple(declared.name for declared in bytecode.inputs)
         self.warnings = tuple(warnings)
-        self.widest = program.widest
+        self.widest = bytecode.widest
 
         # What comes before the first collapse is the same in every run, so it is done once, here.
-        self._start = ProgramCursor(program)
+        self._start = ProgramCursor(bytecode)
         interpreter, ended = self._start.interpreter, False
         with contextlib.suppress(NeedsInputs):
             ended = interpreter.run() is None
@@ -51,7 +51,7 @@ class Circuit:
         """A cursor at the start of the program, for the engine to follow."""
         cursor = self._start.copy()
         interpreter = cursor.interpreter
-        interpreter.memory.bind(input_values(interpreter.program.inputs, inputs or {}))
+        interpreter.memory.bind(input_values(interpreter.bytecode.inputs, inputs or {}))
         return cursor
 
     def __repr__(self) -> str:
@@ -63,7 +63,7 @@ def _rehearse(interpreter: Interpreter) -> int:
     with contextlib.suppress(NeedsInputs):
         while (request := interpreter.run()) and not request.reads:
             interpreter.resolve(None)
-    rest = interpreter.program.code[interpreter.position :]
+    rest = interpreter.bytecode.code[interpreter.position :]
     return sum(map(_size, [*interpreter.gathered, *rest]))
 
 
@@ -72,4 +72,4 @@ def _size(item: Instruction | Call) -> int:
         return item.gate.size * repeats(item.operands)
     if isinstance(item, Invoke):
         return item.call.gate.size
-    return item.size if isinstance(item, Block) else 0
+    return item.size if isinstance(item, GateList) else 0

@@ -1,5 +1,6 @@
 """One application of a gate."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from simulator.circuit.gate_table import Matrix
@@ -9,6 +10,19 @@ class Symbol:
     """An angle that is given a value only when its gate runs. Front ends subclass it."""
 
     __slots__ = ()
+
+
+class Angle(Symbol):
+    """A multiple of one of a program's parameters."""
+
+    __slots__ = ("parameter", "scale")
+
+    def __init__(self, parameter: int, scale: float = 1.0) -> None:
+        self.parameter = parameter
+        self.scale = scale
+
+    def __mul__(self, factor: float) -> "Angle":
+        return Angle(self.parameter, self.scale * factor)
 
 
 class Gate(NamedTuple):
@@ -29,3 +43,8 @@ class Gate(NamedTuple):
 
     def inverted(self) -> "Gate":
         return self._replace(inverse=not self.inverse)
+
+
+def undone(gates: Sequence[Gate]) -> list[Gate]:
+    """The gates that undo these."""
+    return [gate.inverted() for gate in reversed(gates)]

@@ -41,8 +41,8 @@ class GateType:
 
         root = 2**0.5
         near, far = difference(np.pi / 2), difference(3 * np.pi / 2)
-        slope: Matrix = ((root + 1) * near - (root - 1) * far) / (4 * root)
-        return slope
+        derivative: Matrix = ((root + 1) * near - (root - 1) * far) / (4 * root)
+        return derivative
 
 
 def _sparse(size: int, entries: dict[tuple[int, int], Any], rest: Any = 1) -> Matrix:

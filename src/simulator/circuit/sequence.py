@@ -145,21 +145,21 @@ class GateSequence:
             return self._values
         return self.values(np.random.default_rng(0).uniform(0.5, 2.5, (1, len(self.symbols))))
 
-    def contract_generators(self, angles: Angles, crosses: Matrix) -> Angles:
+    def contract_generators(self, angles: Angles, cross_matrices: Matrix) -> Angles:
         """2 Re tr(U^dagger dU/dx C) for each symbol x, where U is its gate.
 
-        `crosses` holds each variable gate's C in the place that U has in `values`.
+        `cross_matrices` holds each variable gate's C in the place that U has in `values`.
         """
         pool = self._pool(angles)
-        slopes = np.zeros((len(crosses), pool.shape[1]))
+        gradients = np.zeros((len(cross_matrices), pool.shape[1]))
         for family in self._variable:
             at = family.angles(pool)
-            cross = crosses[:, family.entries].reshape(-1, *family.shape)
+            cross = cross_matrices[:, family.entries].reshape(-1, *family.shape)
             weights = cross @ _dagger(family.oriented(family.kind.matrix(*at)))
             for index, places in enumerate(family.place_array.T):
-                slope = family.oriented(family.kind.derivative(at, index))
-                slopes[:, places] = 2 * np.einsum("...ij,...ji->...", slope, weights).real
-        return slopes[:, : len(self.symbols)]
+                derivative = family.oriented(family.kind.derivative(at, index))
+                gradients[:, places] = 2 * np.einsum("...ij,...ji->...", derivative, weights).real
+        return gradients[:, : len(self.symbols)]
 
     def _symbolic(self) -> list[Gate]:
         return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & _VARIABLE)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from simulator.errors import InputError
 
 
-class Place(NamedTuple):
+class SourceLocation(NamedTuple):
     file: str
     line: int
 
@@ -13,16 +13,16 @@ class Place(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-class Mistake(Exception):
+class SourceError(Exception):
     """A fault that the caller has yet to give a place."""
 
-    def at(self, place: Place) -> InputError:
-        return InputError(f"{place}: {self}.")
+    def at(self, location: SourceLocation) -> InputError:
+        return InputError(f"{location}: {self}.")
 
 
 def check_limit(amount: int, limit: int, what: str) -> None:
     if amount > limit:
-        raise Mistake(f"this passes the limit of {limit:,} {what}")
+        raise SourceError(f"this passes the limit of {limit:,} {what}")
 
 
 def counted(number: int, noun: str) -> str:

@@ -107,7 +107,7 @@ def _line_to_launcher(descriptor: str | None) -> Iterator[dict[str, str]]:
     launcher = int(descriptor)
     ours, childs = socket.socketpair()
 
-    def relay(source: int, target: int) -> None:
+    def mpi_link(source: int, target: int) -> None:
         with contextlib.suppress(OSError):
             while (message := os.read(source, 1 << 16)) and b"cmd=abort" not in message:
                 os.write(target, message)
@@ -115,7 +115,7 @@ def _line_to_launcher(descriptor: str | None) -> Iterator[dict[str, str]]:
             ours.shutdown(socket.SHUT_RDWR)
 
     for ends in ((ours.fileno(), launcher), (launcher, ours.fileno())):
-        threading.Thread(target=relay, args=ends, daemon=True).start()
+        threading.Thread(target=mpi_link, args=ends, daemon=True).start()
     with childs:
         childs.set_inheritable(True)
         yield {"PMI_FD": str(childs.fileno())}

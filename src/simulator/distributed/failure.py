@@ -36,7 +36,7 @@ def fail(report: Callable[[], object], status: int) -> NoReturn:
 
     Any number of ranks may call this, with or without MPI running. It is not collective.
     """
-    _settle(report, status)
+    _report_once(report, status)
     sys.exit(status)
 
 
@@ -61,7 +61,7 @@ class _Guard:
         fail(lambda: self._previous(kind, error, traceback), status)
 
 
-def _settle(report: Callable[[], object], status: int) -> None:
+def _report_once(report: Callable[[], object], status: int) -> None:
     """Report on one rank. Returns only if it is safe for this rank to exit in the ordinary way."""
     launch = Launch.detect()
     # Under srun there may be no MPI to join, and then MPI_Init would abort before the report.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from simulator.distributed.world import World
 
 
-class Turns:
+class TimeSlice:
     """`queue` has the ranks that take turns, this one among them. All must begin and end alike."""
 
     def __init__(self, world: World, queue: Sequence[int], finish_work: Callable[[], None]) -> None:
@@ -22,11 +22,11 @@ class Turns:
     def begin(self) -> None:
         """Wait for this rank's turn, unless it is under way."""
         if self._before and not self._begun:
-            self._world.trade_notes(self._before)
+            self._world.handshake(self._before)
         self._begun = True
 
     def end(self) -> None:
         if self._after and self._begun:
             self._finish_work()
-            self._world.trade_notes(self._after)
+            self._world.handshake(self._after)
         self._begun = False

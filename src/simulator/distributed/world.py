@@ -30,7 +30,7 @@ _SUSPICION_SECONDS = 1.0
 
 
 class World:
-    """Every method but `trade_notes` and `wait` is collective, and gives all ranks the same."""
+    """Every method but `handshake` and `wait` is collective, and gives all ranks the same."""
 
     def __init__(self, comm: Any = None) -> None:
         """Use `of` or `alone`. The communicator becomes this object's own."""
@@ -144,7 +144,7 @@ class World:
             )
         return operator.index(agreed)
 
-    def trade_notes(self, partners: Sequence[int], note: bytes = b"") -> list[bytearray]:
+    def handshake(self, partners: Sequence[int], note: bytes = b"") -> list[bytearray]:
         """Send a note to each partner, and wait for one of the same length from each."""
         notes = [bytearray(len(note)) for _ in partners]
         pairs = zip(notes, partners, strict=True)

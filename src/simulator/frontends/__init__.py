@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.circuit.circuit import Circuit
-from simulator.circuit.source_errors import Mistake
+from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
 from simulator.frontends.qasm.reader import compile_text
 from simulator.frontends.qasm.source import read_bytes
@@ -19,10 +19,10 @@ def load(path: str | os.PathLike[str]) -> Circuit:
         raise InputError(f"load takes a path, not a {type(path).__name__}.")
     try:
         content = read_bytes(Path(path))
-    except Mistake as mistake:
+    except SourceError as error:
         if isinstance(path, str) and ";" in path:
             raise InputError("load takes a file's path. For OpenQASM text, use loads.") from None
-        raise InputError(f"{mistake}.") from None
+        raise InputError(f"{error}.") from None
     return compile_text(content, Path(path))
 
 

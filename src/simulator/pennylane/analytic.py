@@ -64,7 +64,7 @@ def _unchanged(value: Array) -> Array:
 def _overlaps(state: ShardedState, parts: Sequence[Part]) -> list[Array]:
     if not parts:
         return []
-    with closing(state.like()) as image:
+    with closing(state.empty_like()) as image:
         overlaps = []
         for part in parts:
             part.write(state, image)
@@ -73,10 +73,10 @@ def _overlaps(state: ShardedState, parts: Sequence[Part]) -> list[Array]:
 
 
 def _moments(state: ShardedState, parts: Sequence[Part]) -> list[Array]:
-    with closing(state.like()) as image:
+    with closing(state.empty_like()) as image:
         parts[0].write(state, image)
         for part in parts[1:]:
-            with closing(state.like()) as summand:
+            with closing(state.empty_like()) as summand:
                 part.write(state, summand)
                 add_scaled(summand, image, 1.0)
         return [inner(state, image).real, inner(image, image).real]

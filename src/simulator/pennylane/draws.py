@@ -19,11 +19,12 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from simulator.circuit.gate import Gate
 from simulator.circuit.observables import PauliSum
 from simulator.circuit.sequence import GateSequence
+from simulator.circuit.wide_gates import TO_Z
 from simulator.engine.paths.branching import Path
 from simulator.engine.readout.sampling import sample
 from simulator.pennylane.bases import rotated
 from simulator.pennylane.observables import pauli_sum, products
-from simulator.pennylane.operations import TO_Z, constant_gates
+from simulator.pennylane.operations import constant_gates
 from simulator.pennylane.wiring import Wiring
 
 Array = NDArray[Any]

@@ -96,17 +96,17 @@ class _Adjoint:
 
     def product(self, cotangents: Sequence[Array]) -> Array:
         """From (rows, size) for each measurement, (rows, parameters)."""
-        slopes, tail = np.zeros(self._batch.parameters.shape), self._tail
+        gradients, tail = np.zeros(self._batch.parameters.shape), self._tail
         for walk in self._walks(cotangents):
-            with closing(self._final_state()) as state, closing(state.like()) as costate:
+            with closing(self._final_state()) as state, closing(state.empty_like()) as costate:
                 walk.write(state, costate)
                 angles = tail.angles(self._batch.parameters)
                 found = backpropagate(state, costate, tail.gates, angles)
                 if self._start is not None:
-                    by_amplitude = self._start.slopes(costate, self._wiring)
-                    slopes[:, : by_amplitude.shape[1]] += by_amplitude * walk.scales
-            np.add.at(slopes.T, tail.columns, (found * tail.scales * walk.scales).T)
-        return slopes
+                    by_amplitude = self._start.gradients(costate, self._wiring)
+                    gradients[:, : by_amplitude.shape[1]] += by_amplitude * walk.scales
+            np.add.at(gradients.T, tail.columns, (found * tail.scales * walk.scales).T)
+        return gradients
 
     def jacobian(self) -> list[Array]:
         """For each measurement, (rows, size, parameters)."""
@@ -114,12 +114,12 @@ class _Adjoint:
         cotangents = [np.zeros((rows, size)) for size in self.sizes]
         blocks = []
         for cotangent in cotangents:
-            slopes = []
+            gradients = []
             for unit in cotangent.T:
                 unit[:] = 1
-                slopes.append(self.product(cotangents))
+                gradients.append(self.product(cotangents))
                 unit[:] = 0
-            blocks.append(np.stack(slopes, axis=1))
+            blocks.append(np.stack(gradients, axis=1))
         return blocks
 
     def _final_state(self) -> ShardedState:
@@ -182,9 +182,9 @@ def _jacobian_arrays(runner: Runner, tapes: Sequence[QuantumScript]) -> list[lis
     with runner.session(tapes, "jacobian", trainable) as work:
         for batch, adjoint in _trainable(runner, work, tapes):
             for place, block in enumerate(adjoint.jacobian()):
-                for row, slopes in zip(batch.rows, block, strict=True):
-                    target = arrays[row.tape][place].reshape(-1, counts[row.tape], len(slopes))
-                    target[:, row.row] = slopes[:, trainable[row.tape]].T
+                for row, gradients in zip(batch.rows, block, strict=True):
+                    target = arrays[row.tape][place].reshape(-1, counts[row.tape], len(gradients))
+                    target[:, row.row] = gradients[:, trainable[row.tape]].T
     return arrays
 
 
@@ -208,7 +208,7 @@ def jacobians(runner: Runner, tapes: Sequence[QuantumScript]) -> tuple[Any, ...]
 def jvps(runner: Runner, tapes: Sequence[QuantumScript], tangents: Any) -> tuple[Any, ...]:
     def contracted(array: Array, tangent: Any) -> Array:
         """A broadcast parameter's tangent has an entry for each row."""
-        changes = [(slope.T * step).T for slope, step in zip(array, tangent, strict=True)]
+        changes = [(derivative.T * step).T for derivative, step in zip(array, tangent, strict=True)]
         return np.asarray(np.reshape(changes, array.shape).sum(axis=0))
 
     return tuple(
@@ -235,18 +235,20 @@ def vjps(
     outer = np.broadcast_shapes(*(table[0].shape[:-2] for table in tables))
     tables = [[np.broadcast_to(a, (*outer, *a.shape[-2:])) for a in table] for table in tables]
     trainable = [list(tape.trainable_params) for tape in tapes]
-    slopes = [np.zeros((len(t), *a[0].shape[:-1])) for t, a in zip(trainable, tables, strict=True)]
+    gradients = [
+        np.zeros((len(t), *a[0].shape[:-1])) for t, a in zip(trainable, tables, strict=True)
+    ]
     with runner.session(tapes, "vjp", trainable, *(a for table in tables for a in table)) as work:
         for batch, adjoint in _trainable(runner, work, tapes):
             for index in np.ndindex(outer):
                 by_row = [[a[*index, row.row] for a in tables[row.tape]] for row in batch.rows]
                 found = adjoint.product([np.array(column) for column in zip(*by_row, strict=True)])
                 for row, values in zip(batch.rows, found, strict=True):
-                    slopes[row.tape][:, *index, row.row] = values[trainable[row.tape]]
-    return tuple(_summed(*pair, interface) for pair in zip(tapes, slopes, strict=True))
+                    gradients[row.tape][:, *index, row.row] = values[trainable[row.tape]]
+    return tuple(_summed(*pair, interface) for pair in zip(tapes, gradients, strict=True))
 
 
-def _summed(tape: QuantumScript, slopes: Array, interface: Interface) -> tuple[Any, ...]:
+def _summed(tape: QuantumScript, gradients: Array, interface: Interface) -> tuple[Any, ...]:
     """Add up the rows' derivatives for each parameter that the rows share.
 
     Beside a broadcast parameter, the others keep their rows too in JAX, where the rows are those of
@@ -254,9 +256,9 @@ def _summed(tape: QuantumScript, slopes: Array, interface: Interface) -> tuple[A
     """
     broadcast = list(map(is_array, tape.get_parameters()))
     if not any(broadcast):
-        return tuple(map(np.asarray, slopes.sum(axis=-1)))
+        return tuple(map(np.asarray, gradients.sum(axis=-1)))
     keeps_rows = interface in (Interface.JAX, Interface.JAX_JIT, Interface.TORCH)
     return tuple(
-        slope if is_broadcast or keeps_rows else np.asarray(slope.sum(axis=-1))
-        for slope, is_broadcast in zip(slopes, broadcast, strict=True)
+        derivative if is_broadcast or keeps_rows else np.asarray(derivative.sum(axis=-1))
+        for derivative, is_broadcast in zip(gradients, broadcast, strict=True)
     )

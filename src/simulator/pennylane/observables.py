@@ -16,14 +16,14 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import Wires
 
-from simulator.circuit.gate import Gate
+from simulator.circuit.gate import Gate, undone
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.observables import PauliSum
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.state.operators import apply_paulis, apply_sparse
 from simulator.engine.state.sharded import ShardedState
-from simulator.pennylane.operations import dense_matrix, undone
+from simulator.pennylane.operations import dense_matrix
 from simulator.pennylane.wiring import Wiring
 
 # Pauli terms share passes and need no second state, so a matrix becomes a sum of them while that

@@ -1,7 +1,7 @@
 """PennyLane's operations as the engine's gates.
 
 An operation is first reduced to its `Form`, which leaves out its angles, so that a training loop
-builds its gates once. Wide operations become O(width) gates, which the planner merges.
+builds its gates once.
 """
 
 from collections.abc import Callable, Hashable
@@ -13,26 +13,21 @@ import pennylane as qml
 from pennylane.operation import Operator
 from pennylane.ops import Adjoint, Controlled
 
-from simulator.circuit.gate import Gate, Symbol
-from simulator.circuit.gate_table import GATE_TYPES
+from simulator.circuit.gate import Angle, Gate
+from simulator.circuit.wide_gates import (
+    Conjugation,
+    fermionic_double,
+    fermionic_single,
+    grover,
+    pauli_rotation,
+    phase,
+    projector_phase,
+)
 from simulator.errors import InputError
 from simulator.pennylane.wiring import Wire, Wiring
 
 # Up to this width a fixed operation's matrix is cheaper than its decomposition.
 _NARROW_WIRES = 3
-
-
-class Angle(Symbol):
-    """A multiple of one of a tape's parameters."""
-
-    __slots__ = ("parameter", "scale")
-
-    def __init__(self, parameter: int, scale: float = 1.0) -> None:
-        self.parameter = parameter
-        self.scale = scale
-
-    def __mul__(self, factor: float) -> "Angle":
-        return Angle(self.parameter, self.scale * factor)
 
 
 class Form(NamedTuple):
@@ -43,13 +38,6 @@ class Form(NamedTuple):
     detail: Hashable
     controls: tuple[tuple[Wire, bool], ...]
     inverse: bool
-
-
-class _Sandwich(NamedTuple):
-    """`frame`, `core`, and the frame undone. Controls and inversion touch only the core."""
-
-    core: list[Gate]
-    frame: tuple[Gate, ...] = ()
 
 
 _Qubits = tuple[int, ...]
@@ -85,71 +73,12 @@ _STANDARD = {
     "DoubleExcitationMinus": "double_excitation_minus",
 }
 
-# The gates that turn a Pauli operator into Z, and into X.
-TO_Z = {"X": "h", "Y": "sx"}
-_TO_X = {"Z": "h", "Y": "sdg"}
+
+def _flips(qubits: _Qubits, bits: tuple[int, ...]) -> Conjugation:
+    return Conjugation([Gate("x", (q,)) for q, bit in zip(qubits, bits, strict=True) if bit])
 
 
-def _phase(angle: float | Angle, controls: _Qubits = (), open_controls: _Qubits = ()) -> Gate:
-    return Gate("gphase", (), (angle,), controls, open_controls)
-
-
-def _z_string(string: _Qubits, pivot: int) -> tuple[Gate, ...]:
-    """A frame that multiplies any generator that flips `pivot` by Z on each qubit of `string`."""
-    return tuple(Gate("cz", (qubit, pivot)) for qubit in string)
-
-
-def _pauli_rotation(qubits: _Qubits, angle: Angle, word: str) -> _Sandwich:
-    letters = {qubit: letter for qubit, letter in zip(qubits, word, strict=True) if letter != "I"}
-    if not letters:
-        return _Sandwich([_phase(angle * -0.5)])
-    name = "r" + "".join(letters.values()).lower()
-    if name in GATE_TYPES:
-        return _Sandwich([Gate(name, tuple(letters), (angle,))])
-    pivot = min(letters, key=lambda qubit: letters[qubit] == "Z")
-    turns = {qubit: (_TO_X if qubit == pivot else TO_Z).get(p) for qubit, p in letters.items()}
-    frame = tuple(Gate(turn, (qubit,)) for qubit, turn in turns.items() if turn)
-    string = tuple(qubit for qubit in letters if qubit != pivot)
-    return _Sandwich([Gate("rx", (pivot,), (angle,))], frame + _z_string(string, pivot))
-
-
-def _fermionic_single(qubits: _Qubits, angle: Angle, _: None) -> _Sandwich:
-    core = Gate("single_excitation", (qubits[-1], qubits[0]), (angle,))
-    return _Sandwich([core], _z_string(qubits[1:-1], qubits[0]))
-
-
-def _fermionic_double(qubits: _Qubits, angle: Angle, occupied: int) -> _Sandwich:
-    first, second = qubits[:occupied], qubits[occupied:]
-    core = Gate("double_excitation", (first[0], first[-1], second[0], second[-1]), (angle,))
-    return _Sandwich([core], _z_string(first[1:-1] + second[1:-1], first[0]))
-
-
-def _projector_phase(qubits: _Qubits, angle: Angle, dimension: int) -> _Sandwich:
-    """The indices below `dimension` are one subcube for each of its set bits."""
-    if dimension == 1 << len(qubits):
-        return _Sandwich([_phase(angle)])
-    core = [_phase(angle * -1)]
-    ones: _Qubits = ()
-    zeros: _Qubits = ()
-    for qubit, bit in zip(qubits, f"{dimension:0{len(qubits)}b}", strict=True):
-        if bit == "1":
-            core.append(_phase(angle * 2, ones, (*zeros, qubit)))
-            ones += (qubit,)
-        else:
-            zeros += (qubit,)
-    return _Sandwich(core)
-
-
-def _grover(qubits: _Qubits, _: None) -> _Sandwich:
-    frame = tuple(Gate("h", (qubit,)) for qubit in qubits)
-    return _Sandwich([_phase(np.pi), _phase(np.pi, open_controls=qubits)], frame)
-
-
-def _flips(qubits: _Qubits, bits: tuple[int, ...]) -> _Sandwich:
-    return _Sandwich([Gate("x", (q,)) for q, bit in zip(qubits, bits, strict=True) if bit])
-
-
-def _diagonal(qubits: _Qubits, entries: bytes) -> _Sandwich:
+def _diagonal(qubits: _Qubits, entries: bytes) -> Conjugation:
     table = np.frombuffer(entries, np.complex128)
     if len(table) != 1 << len(qubits) or not np.allclose(np.abs(table), 1):
         raise InputError(
@@ -157,32 +86,32 @@ def _diagonal(qubits: _Qubits, entries: bytes) -> _Sandwich:
             f"modulus 1, but has {len(table)} with moduli from {np.abs(table).min():.6g} to "
             f"{np.abs(table).max():.6g}."
         )
-    return _Sandwich([Gate("diagonal", qubits[::-1], table=table)])
+    return Conjugation([Gate("diagonal", qubits[::-1], table=table)])
 
 
-def _matrix(qubits: _Qubits, entries: bytes) -> _Sandwich:
+def _matrix(qubits: _Qubits, entries: bytes) -> Conjugation:
     table = np.frombuffer(entries, np.complex128).reshape(1 << len(qubits), 1 << len(qubits))
-    return _Sandwich([Gate("matrix", qubits[::-1], table=table)])
+    return Conjugation([Gate("matrix", qubits[::-1], table=table)])
 
 
 # Operations of one angle. A rule takes the qubits, the angle and the form's detail.
-_ROTATIONS: dict[str, Callable[[_Qubits, Angle, Any], _Sandwich]] = {
-    "GlobalPhase": lambda q, a, _: _Sandwich([_phase(a * -1)]),
-    "CPhaseShift00": lambda q, a, _: _Sandwich([_phase(a, (), q)]),
-    "CPhaseShift01": lambda q, a, _: _Sandwich([_phase(a, q[1:], q[:1])]),
-    "CPhaseShift10": lambda q, a, _: _Sandwich([_phase(a, q[:1], q[1:])]),
-    "IsingXY": lambda q, a, _: _Sandwich([Gate("xx_plus_yy", q, (a * -1, 0.0))]),
-    "MultiRZ": lambda q, a, _: _pauli_rotation(q, a, "Z" * len(q)),
-    "PauliRot": _pauli_rotation,
-    "PCPhase": _projector_phase,
-    "FermionicSingleExcitation": _fermionic_single,
-    "FermionicDoubleExcitation": _fermionic_double,
+_ROTATIONS: dict[str, Callable[[_Qubits, Angle, Any], Conjugation]] = {
+    "GlobalPhase": lambda q, a, _: Conjugation([phase(a * -1)]),
+    "CPhaseShift00": lambda q, a, _: Conjugation([phase(a, (), q)]),
+    "CPhaseShift01": lambda q, a, _: Conjugation([phase(a, q[1:], q[:1])]),
+    "CPhaseShift10": lambda q, a, _: Conjugation([phase(a, q[:1], q[1:])]),
+    "IsingXY": lambda q, a, _: Conjugation([Gate("xx_plus_yy", q, (a * -1, 0.0))]),
+    "MultiRZ": lambda q, a, _: pauli_rotation(q, a, "Z" * len(q)),
+    "PauliRot": pauli_rotation,
+    "PCPhase": projector_phase,
+    "FermionicSingleExcitation": lambda q, a, _: fermionic_single(q, a),
+    "FermionicDoubleExcitation": fermionic_double,
 }
 
 # Operations whose parameters, if any, are part of their form.
-_FIXED: dict[str, Callable[[_Qubits, Any], _Sandwich]] = {
-    "Identity": lambda q, _: _Sandwich([]),
-    "GroverOperator": _grover,
+_FIXED: dict[str, Callable[[_Qubits, Any], Conjugation]] = {
+    "Identity": lambda q, _: Conjugation([]),
+    "GroverOperator": lambda q, _: grover(q),
     "BasisState": _flips,
     "DiagonalQubitUnitary": _diagonal,
     "QubitUnitary": _matrix,
@@ -269,22 +198,14 @@ def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> list[Gate]:
     """The gates of a form. `angles` are numbers or `Angle`s."""
     qubits = wiring.qubits(form.wires)
     if form.kind in _STANDARD:
-        core, frame = _Sandwich([Gate(_STANDARD[form.kind], qubits, angles)])
+        operation = Conjugation([Gate(_STANDARD[form.kind], qubits, angles)])
     elif form.kind in _ROTATIONS:
-        core, frame = _ROTATIONS[form.kind](qubits, angles[0], form.detail)
+        operation = _ROTATIONS[form.kind](qubits, angles[0], form.detail)
     else:
-        core, frame = _FIXED[form.kind](qubits, form.detail)
+        operation = _FIXED[form.kind](qubits, form.detail)
     ones = tuple(wiring[wire] for wire, value in form.controls if value)
     zeros = tuple(wiring[wire] for wire, value in form.controls if not value)
-    core = [
-        gate._replace(controls=gate.controls + ones, open_controls=gate.open_controls + zeros)
-        for gate in (undone(core) if form.inverse else core)
-    ]
-    return [*frame, *core, *undone(frame)]
-
-
-def undone(gates: list[Gate] | tuple[Gate, ...]) -> list[Gate]:
-    return [gate.inverted() for gate in reversed(gates)]
+    return operation.gates(ones, zeros, form.inverse)
 
 
 def constant_gates(ops: list[Operator], wiring: Wiring) -> list[Gate]:

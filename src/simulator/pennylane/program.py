@@ -12,11 +12,11 @@ from pennylane.operation import Operator, StatePrepBase
 from pennylane.ops import BasisState, Conditional, MeasurementValue, MidMeasure, Projector, Snapshot
 
 from simulator.circuit.events import Apply, Collapse, Event, Finish
-from simulator.circuit.gate import Gate
+from simulator.circuit.gate import Angle, Gate
 from simulator.circuit.gate_table import Angles
 from simulator.circuit.sequence import GateSequence
 from simulator.errors import InputError
-from simulator.pennylane.operations import DIFFERENTIABLE, Angle, Form, form_of, lower
+from simulator.pennylane.operations import DIFFERENTIABLE, Form, form_of, lower
 from simulator.pennylane.wiring import Wire, Wiring
 
 # A loop that makes new matrices would fill the cache with them, so large ones are not kept.

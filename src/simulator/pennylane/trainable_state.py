@@ -37,7 +37,7 @@ class TrainableState(StatePrepBase):
         real, imaginary = np.split(np.array(self.data), [1 << len(self.wires)])
         return (real + 1j * imaginary if len(imaginary) else real).T
 
-    def slopes(self, costate: ShardedState, wiring: Wiring) -> NDArray[np.float64]:
+    def gradients(self, costate: ShardedState, wiring: Wiring) -> NDArray[np.float64]:
         """The derivatives, (rows, parameters), from a co-state that is back at the start."""
         indices = np.arange(1 << len(self.wires), dtype=np.uint64)
         to_qubits = [1 << qubit for qubit in wiring.index_bits(self.wires)]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from simulator.circuit.limits import MAX_INTEGER_BITS
-from simulator.circuit.source_errors import Mistake, check_limit
+from simulator.circuit.source_errors import SourceError, check_limit
 
 
 def _check_bits(bits: int) -> None:
@@ -58,13 +58,13 @@ def rotate_left(value: int, places: int, width: int) -> int:
 
 def whole(value: Any) -> int:
     if value != int(value):
-        raise Mistake(f"a whole number is needed here, not {value}")
+        raise SourceError(f"a whole number is needed here, not {value}")
     return int(value)
 
 
 def finite(value: Any) -> float:
     if not math.isfinite(value):
-        raise Mistake(f"a finite number is needed here, not {value}")
+        raise SourceError(f"a finite number is needed here, not {value}")
     return float(value)
 
 
@@ -120,7 +120,7 @@ def each(function: Callable[[Any], Any], value: Any) -> Any:
 
 def sized(size: int, values: tuple[Any, ...]) -> tuple[Any, ...]:
     if len(values) != size:
-        raise Mistake(f"a value of size {len(values)} does not fit a size of {size}")
+        raise SourceError(f"a value of size {len(values)} does not fit a size of {size}")
     return values
 
 
@@ -132,13 +132,13 @@ def size_along(values: Any, dimension: int) -> int:
 
 def join(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
     if not set(left).isdisjoint(right):
-        raise Mistake("a register cannot be joined to a part of itself")
+        raise SourceError("a register cannot be joined to a part of itself")
     return left + right
 
 
 def inclusive(start: int, step: int, end: int) -> range:
     if step == 0:
-        raise Mistake("a range cannot have a step of 0")
+        raise SourceError("a range cannot have a step of 0")
     return range(start, end + (1 if step > 0 else -1), step)
 
 
@@ -154,13 +154,13 @@ def select(values: tuple[Any, ...], index: Any, *deeper: Any) -> Any:
         end = _position(last if index.stop is None else index.stop, len(values))
         index = inclusive(start, step, end)
         if not index:
-            raise Mistake(f"the range from {start} to {end} in steps of {step} is empty")
+            raise SourceError(f"the range from {start} to {end} in steps of {step} is empty")
     return tuple(select(values, position, *deeper) for position in index)
 
 
 def _position(index: int, size: int) -> int:
     if not -size <= index < size:
-        raise Mistake(f"index {index} is out of range for a size of {size}")
+        raise SourceError(f"index {index} is out of range for a size of {size}")
     return index % size
 
 

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 from simulator.circuit.gate import Gate
 from simulator.circuit.program.calls import Call, Definition
 from simulator.circuit.program.classical import Code
-from simulator.circuit.source_errors import Place
+from simulator.circuit.source_errors import SourceLocation
 
 
 @dataclass(eq=False)
 class Instruction:
-    place: Place
+    location: SourceLocation
 
 
 @dataclass(eq=False)
-class Block(Instruction):
+class GateList(Instruction):
     """Gates whose angles and qubits are constants. They act on `qubits`."""
 
     items: list[Gate | Call] = field(default_factory=list)
@@ -100,11 +100,11 @@ class Halt(Instruction):
 
 
 class Input(NamedTuple):
-    """`parse` turns a user's value into the numbers for this input's `Late` values."""
+    """`parse` turns a user's value into the numbers for this input's `InputExpression` values."""
 
     name: str
     parse: Callable[[Any], list[Any]]
-    place: Place
+    location: SourceLocation
 
 
 class Register(NamedTuple):
@@ -113,7 +113,7 @@ class Register(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Program:
+class Bytecode:
     """With no `registers`, every qubit is measured at the end.
 
     The code numbers qubits as they appear, and `layout` gives their true numbers if those differ.

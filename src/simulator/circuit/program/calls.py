@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self, cast
 
 from simulator.circuit.gate_table import GATE_TYPES, Matrix
 from simulator.circuit.limits import MAX_POWER_QUBITS
-from simulator.circuit.source_errors import Mistake, Place
+from simulator.circuit.source_errors import SourceError, SourceLocation
 
 # One qubit, or a register that the call is repeated over.
 Operand = int | tuple[int, ...]
@@ -25,7 +25,7 @@ class Call(NamedTuple):
     operands: tuple[Any, ...]
     controls: tuple[bool, ...]
     exponents: tuple[Any, ...]
-    place: Place
+    location: SourceLocation
 
     @property
     def widest(self) -> int:
@@ -92,13 +92,13 @@ def repeats(operands: Sequence[Operand]) -> int:
     sizes = {len(operand) for operand in operands if isinstance(operand, tuple)}
     if len(sizes) > 1:
         shown = " and ".join(map(str, sorted(sizes)))
-        raise Mistake(f"a gate's registers must be of one size, but these have {shown} qubits")
+        raise SourceError(f"a gate's registers must be of one size, but these have {shown} qubits")
     return sizes.pop() if sizes else 1
 
 
 def check_distinct(operands: Sequence[Operand]) -> None:
     if len(operands) > 1 and any(len(set(row)) < len(row) for row in rows(operands)):
-        raise Mistake("a gate is given the same qubit twice")
+        raise SourceError("a gate is given the same qubit twice")
 
 
 def spread(operand: Operand) -> tuple[int, ...]:

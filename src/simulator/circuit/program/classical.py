@@ -4,9 +4,9 @@ Every scalar, and every element of a register or array, has a numbered slot. An 
 or nested tuples of slots, so slices, aliases and references are plain values. An expression is a
 flat list of steps for a stack, which neither evaluating nor pickling has to recurse into.
 
-Two kinds of value stand for what is not known yet. A `Late` number depends on the inputs; it stays
-symbolic as far as a gate's angle, so new inputs need no new plan. A `Measured` bit is the outcome
-of a measurement that has been put off; if it is only ever copied, that measurement is final.
+Two kinds of value stand for what is not known yet. An `InputExpression` depends on the inputs; it
+stays symbolic as far as a gate's angle, so new inputs need no new plan. A `Measured` bit is the
+outcome of a measurement that has been put off; if it is only ever copied, the measurement is final.
 """
 
 import copy
@@ -15,16 +15,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from simulator.circuit.gate import Symbol
-from simulator.circuit.source_errors import Mistake, Place
+from simulator.circuit.source_errors import SourceError, SourceLocation
 
 # A step is one of these and its payload.
 PUSH = 0  # a constant
-INPUT = 1  # `Late` values
+INPUT = 1  # `InputExpression` values
 ARGUMENT = 2  # the number of a parameter of the gate being expanded
 LOAD = 3  # a slot
 CALL = 4  # a function, and how many values it takes from the stack
 FETCH = 5  # none; turns an address into its contents
-READ = 6  # none; turns `Late` and `Measured` values into numbers
+READ = 6  # none; turns `InputExpression` and `Measured` values into numbers
 
 Code = tuple[tuple[int, Any], ...]
 
@@ -33,7 +33,7 @@ ALLOCATION_STEPS = 10
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Late(Symbol):
+class InputExpression(Symbol):
     """Entry `index` of the inputs and the formulas on them or, once they are bound, `value`."""
 
     index: int | None
@@ -61,12 +61,12 @@ def compute(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     try:
         return function(*operands)
     except ZeroDivisionError:
-        raise Mistake("division by zero") from None
+        raise SourceError("division by zero") from None
     except OverflowError:
-        raise Mistake("a number is too large") from None
+        raise SourceError("a number is too large") from None
     except ValueError:
         shown = ", ".join(map(str, operands))
-        raise Mistake(f"the result is undefined for {shown}") from None
+        raise SourceError(f"the result is undefined for {shown}") from None
 
 
 class Memory:
@@ -74,25 +74,25 @@ class Memory:
         self.slots: list[Any] = [0] * slots
         self.outcomes: dict[int, int] = {}
         self.steps = 0
-        self.place = Place("", 0)
+        self.location = SourceLocation("", 0)
         self._inputs = inputs
-        self._formulas: list[tuple[Callable[..., Any], list[Any], Place]] = []
-        self._late: list[Any] | None = None if inputs else []
+        self._formulas: list[tuple[Callable[..., Any], list[Any], SourceLocation]] = []
+        self._values: list[Any] | None = None if inputs else []
 
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.slots, twin.outcomes = self.slots.copy(), self.outcomes.copy()
-        if self._late is None:
+        if self._values is None:
             twin._formulas = self._formulas.copy()
         return twin
 
     def bind(self, inputs: Sequence[Any]) -> None:
-        self._late = list(inputs)
-        for function, operands, place in self._formulas:
+        self._values = list(inputs)
+        for function, operands, location in self._formulas:
             try:
-                self._late.append(compute(function, [self.force(value) for value in operands]))
-            except Mistake as mistake:
-                raise mistake.at(place) from None
+                self._values.append(compute(function, [self.force(value) for value in operands]))
+            except SourceError as error:
+                raise error.at(location) from None
 
     def evaluate(self, code: Code, arguments: Sequence[Any] = ()) -> Any:
         self.steps += len(code)
@@ -114,25 +114,27 @@ class Memory:
         return stack[0]
 
     def call(self, function: Callable[..., Any], operands: list[Any]) -> Any:
-        if Late not in map(type, operands):
+        if InputExpression not in map(type, operands):
             result = compute(function, operands)
             if type(result) is tuple:
                 self.steps += len(result)
             return result
         self.steps += ALLOCATION_STEPS
-        if self._late is not None:
-            return Late(None, compute(function, [self.force(value) for value in operands]))
-        self._formulas.append((function, operands, self.place))
-        return Late(self._inputs + len(self._formulas) - 1)
+        if self._values is not None:
+            return InputExpression(
+                None, compute(function, [self.force(value) for value in operands])
+            )
+        self._formulas.append((function, operands, self.location))
+        return InputExpression(self._inputs + len(self._formulas) - 1)
 
     def force(self, value: Any) -> Any:
-        if type(value) is not Late:
+        if type(value) is not InputExpression:
             return value
         if value.index is None:
             return value.value
-        if self._late is None:
+        if self._values is None:
             raise NeedsInputs
-        return self._late[value.index]
+        return self._values[value.index]
 
     def read(self, value: Any) -> Any:
         value = self.force(value)
@@ -156,7 +158,7 @@ class Memory:
             return
         value = self.force(value)
         if len(value) != len(address):
-            raise Mistake(f"a value of size {len(value)} does not fit a size of {len(address)}")
+            raise SourceError(f"a value of size {len(value)} does not fit a size of {len(address)}")
         self.steps += len(address)
         for part, element in zip(address, value, strict=True):
             self.store(part, element)

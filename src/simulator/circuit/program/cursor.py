@@ -8,13 +8,13 @@ import numpy as np
 
 from simulator.circuit.events import Apply, Collapse, Event, Finish
 from simulator.circuit.gate import Gate
-from simulator.circuit.program.bytecode import Block, Program
+from simulator.circuit.program.bytecode import Bytecode, GateList
 from simulator.circuit.program.calls import Call
 from simulator.circuit.program.classical import Measured
 from simulator.circuit.program.expansion import Expander, moved
 from simulator.circuit.program.interpreter import Interpreter
 from simulator.circuit.sequence import GateSequence
-from simulator.circuit.source_errors import Mistake
+from simulator.circuit.source_errors import SourceError
 
 # The gates kept for paths to share. A sequence counts for some, however short it is.
 _KEPT_GATES, _GATES_PER_SEQUENCE = 500_000, 50
@@ -24,18 +24,20 @@ class _Sequences:
     """The sequences made from constant blocks, which many paths have in common."""
 
     def __init__(self) -> None:
-        self.known: dict[tuple[Block | Call, ...], tuple[GateSequence, int]] = {}
+        self.known: dict[tuple[GateList | Call, ...], tuple[GateSequence, int]] = {}
         self._room = _KEPT_GATES
 
-    def keep(self, blocks: tuple[Block | Call, ...], sequence: GateSequence, weight: int) -> None:
+    def keep(
+        self, blocks: tuple[GateList | Call, ...], sequence: GateSequence, weight: int
+    ) -> None:
         self._room -= len(sequence) + _GATES_PER_SEQUENCE + weight
         if self._room >= 0:
             self.known[blocks] = sequence, weight
 
 
 class ProgramCursor:
-    def __init__(self, program: Program) -> None:
-        self.interpreter = Interpreter(program)
+    def __init__(self, bytecode: Bytecode) -> None:
+        self.interpreter = Interpreter(bytecode)
         self.ready: GateSequence | None = None
         self._sequences = _Sequences()
 
@@ -74,30 +76,32 @@ class ProgramCursor:
         interpreter.weight += weight
         interpreter.gathered = []
 
-    def _expand(self, gathered: Sequence[Block | Call]) -> tuple[GateSequence, int]:
+    def _expand(self, gathered: Sequence[GateList | Call]) -> tuple[GateSequence, int]:
         interpreter = self.interpreter
         expander = Expander(interpreter.memory, interpreter.weight)
         gates: list[Gate] = []
         try:
             for part in gathered:
-                for item in part.items if isinstance(part, Block) else (part,):
+                for item in part.items if isinstance(part, GateList) else (part,):
                     if isinstance(item, Gate):
                         gates.append(item)
                     else:
                         expander.expand(item, gates)
-        except Mistake as mistake:
-            raise mistake.at(interpreter.memory.place) from None
-        if layout := interpreter.program.layout:
+        except SourceError as error:
+            raise error.at(interpreter.memory.location) from None
+        if layout := interpreter.bytecode.layout:
             gates = [moved(gate, layout) for gate in gates]
         return GateSequence(gates), expander.weight - interpreter.weight
 
     def _finish(self) -> Finish:
-        program, memory = self.interpreter.program, self.interpreter.memory
-        if not program.registers:
-            return Finish((0,) * program.qubits, {qubit: qubit for qubit in range(program.qubits)})
+        bytecode, memory = self.interpreter.bytecode, self.interpreter.memory
+        if not bytecode.registers:
+            return Finish(
+                (0,) * bytecode.qubits, {qubit: qubit for qubit in range(bytecode.qubits)}
+            )
         bits: list[int] = []
         measured: dict[int, int] = {}
-        for register in program.registers:
+        for register in bytecode.registers:
             for bit in map(memory.force, memory.fetch(register.slots)):
                 if isinstance(bit, Measured) and bit.serial not in memory.outcomes:
                     measured[len(bits)] = self._true_qubit(bit.qubit)
@@ -107,5 +111,5 @@ class ProgramCursor:
         return Finish(tuple(bits), measured)
 
     def _true_qubit(self, qubit: int) -> int:
-        layout = self.interpreter.program.layout
+        layout = self.interpreter.bytecode.layout
         return layout[qubit] if layout else qubit

@@ -7,9 +7,9 @@ from simulator.circuit.gate import Gate
 from simulator.circuit.gate_table import GATE_TYPES
 from simulator.circuit.limits import MAX_GATES, MAX_POWER_QUBITS
 from simulator.circuit.program.calls import Call, Definition, rows
-from simulator.circuit.program.classical import Late, Memory, compute
+from simulator.circuit.program.classical import InputExpression, Memory, compute
 from simulator.circuit.program.powers import PERIODS, matrix_of, matrix_power, scaled_angle
-from simulator.circuit.source_errors import Mistake, check_limit
+from simulator.circuit.source_errors import SourceError, check_limit
 
 # A whole power up to this repeats the gate, which keeps its structure in sight of the planner.
 _MOST_REPEATS = 16
@@ -27,7 +27,7 @@ class Expander:
         self.weight = weight
 
     def expand(self, call: Call, gates: list[Gate]) -> None:
-        steps, self._memory.place = self._memory.steps, call.place
+        steps, self._memory.location = self._memory.steps, call.location
         for row in rows(call.operands):
             self._call(call, call.params, call.exponents, row, (), (), gates)
         # This arithmetic is part of the calls' weights.
@@ -96,13 +96,15 @@ class Expander:
     def _raised(self, gates: list[Gate], qubits: int, exponent: float) -> list[Gate]:
         times, narrow = int(abs(exponent)), qubits <= MAX_POWER_QUBITS
         if times == abs(exponent):
-            symbolic = any(type(angle) is Late for gate in gates for angle in gate.params)
+            symbolic = any(
+                type(angle) is InputExpression for gate in gates for angle in gate.params
+            )
             if times <= _MOST_REPEATS or symbolic or not narrow:
                 self._charge(len(gates) * max(times - 1, 0))
                 once = gates if exponent > 0 else [gate.inverted() for gate in reversed(gates)]
                 return once * times
         if not narrow:
-            raise Mistake(
+            raise SourceError(
                 f"a fractional power of a gate on {qubits} qubits passes the limit of "
                 f"{MAX_POWER_QUBITS} qubits. Put controls outside the gate, with ctrl @"
             )

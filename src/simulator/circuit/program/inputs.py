@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simulator.circuit.program.bytecode import Input
-from simulator.circuit.source_errors import Mistake
+from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
 
 _MOST_NAMES_SHOWN = 20
@@ -21,17 +21,17 @@ def input_values(inputs: Sequence[Input], given: Mapping[Any, Any]) -> list[Any]
         raise InputError(f"the circuit has no input named {_listed(unknown)}. {known}.")
     if missing := [declared for declared in inputs if declared.name not in values]:
         first = missing[0]
-        raise Mistake(
+        raise SourceError(
             f"no value is given for {'inputs' if missing[1:] else 'input'} "
             f"{_listed([declared.name for declared in missing])}. "
             f"Pass --input {first.name}=VALUE, or inputs={{{first.name!r}: value}}"
-        ).at(first.place)
+        ).at(first.location)
     numbers = []
-    for name, parse, place in inputs:
+    for name, parse, location in inputs:
         try:
             numbers += parse(values[name])
-        except Mistake as mistake:
-            raise Mistake(f"bad value for input {name}: {mistake}").at(place) from None
+        except SourceError as error:
+            raise SourceError(f"bad value for input {name}: {error}").at(location) from None
     return numbers
 
 

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, Self
 
 from simulator.circuit import limits
 from simulator.circuit.program.bytecode import (
-    Block,
+    Bytecode,
     Enter,
+    GateList,
     Halt,
     Invoke,
     Jump,
     Leave,
     Measure,
     Next,
-    Program,
     Repeat,
     Reset,
     Store,
@@ -31,7 +31,7 @@ from simulator.circuit.program.classical import (
     Memory,
     NeedsOutcome,
 )
-from simulator.circuit.source_errors import Mistake, check_limit, counted
+from simulator.circuit.source_errors import SourceError, check_limit, counted
 
 
 class Request(NamedTuple):
@@ -49,11 +49,11 @@ class _Frame(NamedTuple):
 
 
 class Interpreter:
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.memory = Memory(program.slots, program.input_values)
+    def __init__(self, bytecode: Bytecode) -> None:
+        self.bytecode = bytecode
+        self.memory = Memory(bytecode.slots, bytecode.input_values)
         self.position = 0
-        self.gathered: list[Block | Call] = []
+        self.gathered: list[GateList | Call] = []
         self.weight = 0
         self._requests: list[Request] = []
         self._put_off: dict[int, Measured] = {}
@@ -72,18 +72,18 @@ class Interpreter:
 
     def run(self) -> Request | None:
         """Go on until a qubit has to collapse, or to the end."""
-        code, memory = self.program.code, self.memory
+        code, memory = self.bytecode.code, self.memory
         try:
             while not self._requests and self.position < len(code):
                 instruction = code[self.position]
-                memory.place = instruction.place
+                memory.location = instruction.location
                 memory.steps += 1
                 target = _ACTIONS[type(instruction)](self, instruction)
                 self.position = self.position + 1 if target is None else target
         except NeedsOutcome as need:
             self._requests.append(Request(need.bit.qubit, reads=True))
-        except Mistake as mistake:
-            raise mistake.at(memory.place) from None
+        except SourceError as error:
+            raise error.at(memory.location) from None
         return self._requests[-1] if self._requests else None
 
     def resolve(self, outcome: int | None) -> None:
@@ -98,7 +98,7 @@ class Interpreter:
             return code[0][1]
         return self.memory.force(self.memory.evaluate(code))
 
-    def _gather(self, item: Block | Call, weight: int, qubits: set[int]) -> int | None:
+    def _gather(self, item: GateList | Call, weight: int, qubits: set[int]) -> int | None:
         if measured := qubits.intersection(self._put_off):
             self._requests += map(Request, sorted(measured, reverse=True))
             return self.position
@@ -107,18 +107,18 @@ class Interpreter:
         self.gathered.append(item)
         return None
 
-    def _block(self, block: Block) -> int | None:
+    def _block(self, block: GateList) -> int | None:
         return self._gather(block, block.weight, block.qubits)
 
     def _invoke(self, invoke: Invoke) -> int | None:
-        gate, params, operands, controls, exponents, place = invoke.call
+        gate, params, operands, controls, exponents, location = invoke.call
         evaluate = self.memory.evaluate
         operands = tuple(map(self._known, operands))
         params, exponents = tuple(map(evaluate, params)), tuple(map(evaluate, exponents))
         check_distinct(operands)
         self.memory.steps += ALLOCATION_STEPS
         qubits = {qubit for operand in operands for qubit in spread(operand) if gate.size}
-        call = Call(gate, params, operands, controls, exponents, place)
+        call = Call(gate, params, operands, controls, exponents, location)
         return self._gather(call, gate.weight * repeats(operands), qubits)
 
     def _measure(self, measure: Measure) -> None:
@@ -181,7 +181,7 @@ class Interpreter:
     def _leave(self, leave: Leave) -> int:
         call, resume, saved = self._frames[-1]
         if leave.value is None and call.result is not None:
-            raise Mistake("the subroutine ends without returning a value")
+            raise SourceError("the subroutine ends without returning a value")
         value = None if leave.value is None else self.memory.evaluate(leave.value)
         self.memory.slots[call.routine.slots] = saved
         if call.result is not None:
@@ -190,19 +190,19 @@ class Interpreter:
         return resume
 
     def _halt(self, _: Halt) -> int:
-        return len(self.program.code)
+        return len(self.bytecode.code)
 
     def _check_steps(self) -> None:
         check_limit(self.memory.steps, limits.MAX_STEPS, "steps of classical computation")
 
 
-def mismatch(qubits: int, bits: int) -> Mistake:
-    return Mistake(f"{counted(qubits, 'qubit')} cannot be measured into {counted(bits, 'bit')}")
+def mismatch(qubits: int, bits: int) -> SourceError:
+    return SourceError(f"{counted(qubits, 'qubit')} cannot be measured into {counted(bits, 'bit')}")
 
 
 # Each gives the position to go on from, or None for the next.
 _ACTIONS: dict[type, Any] = {
-    Block: Interpreter._block,
+    GateList: Interpreter._block,
     Invoke: Interpreter._invoke,
     Measure: Interpreter._measure,
     Reset: Interpreter._reset,

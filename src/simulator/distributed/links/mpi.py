@@ -7,24 +7,24 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from simulator.backends.base import Backend
-from simulator.backends.movement import Lane, Selection
+from simulator.backends.movement import CopyStream, Selection
 from simulator.distributed.mpi.binding import load_binding
 from simulator.distributed.world import World
 from simulator.errors import OutOfMemoryError
 
 # Where the buffers are. The GPU's kernels pack straight into pinned memory, with no further copy.
-Memory = Literal["host", "pinned", "device"]
+BufferKind = Literal["host", "pinned", "device"]
 
 # What one step moves. On the CPU it stays in cache between packing and sending; on the GPU it is
 # enough to hide the launches and the waits.
-STEP_BYTES: dict[Memory, int] = {"host": 2 << 20, "pinned": 16 << 20, "device": 32 << 20}
+STEP_BYTES: dict[BufferKind, int] = {"host": 2 << 20, "pinned": 16 << 20, "device": 32 << 20}
 # Two for sending and two for receiving: one of each is in flight while the other is worked on.
 BUFFERS = 4
 # More partners at once would make the messages too small for a network.
 _ROUNDS_PER_STEP = 8
 
 
-class Trade(NamedTuple):
+class SendRecv(NamedTuple):
     """This rank's amplitudes `part` change places with as many of the partner's."""
 
     partner: int
@@ -34,22 +34,22 @@ class Trade(NamedTuple):
 class _Step(NamedTuple):
     """`length` amplitudes of each trade, which lie side by side in a buffer."""
 
-    trades: list[Trade]
+    trades: list[SendRecv]
     length: int
     outbox: int
     inbox: int
 
 
-class Relay:
-    def __init__(self, world: World, backend: Backend, memory: Memory) -> None:
+class MpiLink:
+    def __init__(self, world: World, backend: Backend, memory: BufferKind) -> None:
         self._world = world
         self._binding = load_binding()
         self._memory = memory
         self._item_bytes = backend.dtype.itemsize
-        self._packing, self._unpacking = Lane(backend), Lane(backend)
+        self._packing, self._unpacking = CopyStream(backend), CopyStream(backend)
         self.step_bytes = STEP_BYTES[memory]
 
-    def trade(self, rounds: Sequence[Trade | None], count: int) -> None:
+    def trade(self, rounds: Sequence[SendRecv | None], count: int) -> None:
         """Trade `count` amplitudes with each partner, who lists this rank in the same round.
 
         A round that goes another way is None, so that both partners still cut the steps alike.
@@ -66,14 +66,14 @@ class Relay:
             self._unpack(previous)
             self._pack(following)
             # A wait for a partner that is far behind sleeps here, and can be interrupted.
-            self._world.trade_notes([trade.partner for trade in current.trades])
+            self._world.handshake([trade.partner for trade in current.trades])
             for transfer in transfers:
                 transfer.wait()
             previous, current = current, following
         self._unpack(previous)
         self._unpacking.wait()
 
-    def _steps(self, rounds: Sequence[Trade | None], count: int) -> Iterator[_Step]:
+    def _steps(self, rounds: Sequence[SendRecv | None], count: int) -> Iterator[_Step]:
         start, _ = _buffers(self._memory)
         boxes = [start + number * STEP_BYTES[self._memory] for number in range(BUFFERS)]
         for begin in range(0, len(rounds), _ROUNDS_PER_STEP):
@@ -81,7 +81,9 @@ class Relay:
             share = self.step_bytes // self._item_bytes >> (len(group) - 1).bit_length()
             members = [trade for trade in group if trade]
             for first in range(0, count if members else 0, share):
-                pieces = [Trade(partner, part._replace(first=first)) for partner, part in members]
+                pieces = [
+                    SendRecv(partner, part._replace(first=first)) for partner, part in members
+                ]
                 yield _Step(pieces, min(share, count - first), *boxes[:2])
                 boxes = boxes[2:] + boxes[:2]
 
@@ -108,7 +110,7 @@ class Relay:
 
 
 @functools.cache
-def _buffers(memory: Memory) -> tuple[int, object]:
+def _buffers(memory: BufferKind) -> tuple[int, object]:
     """The buffers' address and their owner. They last, so that MPI registers them only once."""
     size = BUFFERS * STEP_BYTES[memory]
     try:

@@ -10,7 +10,7 @@ import cupy
 import numpy as np
 
 from simulator.backends.base import Backend, DeviceArray, Part
-from simulator.backends.movement import Lane, Selection
+from simulator.backends.movement import CopyStream, Selection
 from simulator.distributed.world import World
 
 # The driver packs smaller allocations together, and mapping one costs more than sending it.
@@ -90,7 +90,7 @@ class PeerLink:
     def __init__(self, world: World, backend: Backend) -> None:
         self._world = world
         self._kernels = backend.kernels
-        self._lane = Lane(backend)
+        self._stream = CopyStream(backend)
 
     @staticmethod
     def suits(shard: DeviceArray) -> bool:
@@ -105,13 +105,13 @@ class PeerLink:
         for it.
         """
         rank, export = self._world.rank, _export(shard)
-        notes = self._world.trade_notes(peers, _NOTE.pack(*export.offer))
+        notes = self._world.handshake(peers, _NOTE.pack(*export.offer))
         addresses = {rank: shard.data.ptr}
         for peer, note in zip(peers, notes, strict=True):
             addresses[peer] = _mapped(export, (self._world, peer), _Offer(*_NOTE.unpack(note)))
 
         traded = max(group.values())
-        work = (shard.itemsize, self._lane.executor)
+        work = (shard.itemsize, self._stream.executor)
         if len(addresses) == len(group) and self._should_transpose(shard, traded, within):
             order = sorted(group, key=group.__getitem__)
             shards, count = [addresses[r] for r in order], shard.size >> within.mask.bit_count()
@@ -128,8 +128,8 @@ class PeerLink:
 
     def finish(self, peers: Sequence[int]) -> None:
         """Return when no rank is working on this rank's shard any more."""
-        self._lane.wait()
-        self._world.trade_notes(peers)
+        self._stream.wait()
+        self._world.handshake(peers)
 
     def _should_transpose(self, shard: DeviceArray, traded: int, within: Part) -> bool:
         return bool(
@@ -166,9 +166,9 @@ def _read_stamp(backend: Backend, offer: _Offer | str, owner: int) -> str | None
     try:
         mapping, stamp = _Mapping(offer), backend.empty((1,))
         backend.synchronize()
-        lane = Lane(backend)
-        lane.copy(Selection(backend.address(stamp)), Selection(mapping.address), 1)
-        lane.wait()
+        stream = CopyStream(backend)
+        stream.copy(Selection(backend.address(stamp)), Selection(mapping.address), 1)
+        stream.wait()
         mapping.close()
     except (MemoryError, RuntimeError) as error:
         return str(error)

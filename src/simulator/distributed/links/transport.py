@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from simulator.backends.base import WHOLE, Backend, DeviceArray, Part
 from simulator.backends.movement import Selection
-from simulator.distributed.links.mpi import Memory, Relay, Trade
+from simulator.distributed.links.mpi import BufferKind, MpiLink, SendRecv
 from simulator.distributed.mpi.cuda_aware import cuda_awareness
 from simulator.distributed.world import World
 from simulator.errors import MachineError
@@ -47,7 +47,7 @@ class Transport:
             return
         memory = self._choose_memory(wanted)
         with world.agreed():
-            self.relay = Relay(world, backend, memory)
+            self.mpi_link = MpiLink(world, backend, memory)
         self.name = "cuda-mpi" if memory == "device" else "staged"
         if backend.on_gpu and wanted in ("auto", "peer"):
             self._link_peers(required=wanted == "peer")
@@ -74,15 +74,15 @@ class Transport:
         rounds = [
             None
             if rank in peers
-            else Trade(rank, Selection(address, mask, group[rank] | within.value))
+            else SendRecv(rank, Selection(address, mask, group[rank] | within.value))
             for rank in partners
         ]
         if any(rounds):
-            self.relay.trade(rounds, shard.size >> mask.bit_count())
+            self.mpi_link.trade(rounds, shard.size >> mask.bit_count())
         if link and peers:
             link.finish(peers)
 
-    def _choose_memory(self, wanted: str) -> Memory:
+    def _choose_memory(self, wanted: str) -> BufferKind:
         if not self._backend.on_gpu:
             return "host"
         # Even with peer, MPI carries the shards that are too small to be worth mapping.

@@ -22,7 +22,7 @@ class Awareness(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Clues:
+class MpiFacts:
     """What can be seen of a library without handing it a pointer. None: it could not be asked."""
 
     library: MpiLibrary
@@ -48,18 +48,18 @@ def cuda_awareness() -> Awareness:
     try:
         binding = load_binding()
     except MachineError:
-        return judge(Clues(library, os.environ, files))
+        return verdict(MpiFacts(library, os.environ, files))
     # MPICH's relatives are known by their settings: their queries are untried, or known to abort.
     query = binding.query_cuda_support() if library.vendor in ("Open MPI", "MPICH") else None
     layer = binding.open_mpi_messaging_layer()
-    return judge(Clues(library, os.environ, files, query, binding.opal_cuda_support(), layer))
+    return verdict(MpiFacts(library, os.environ, files, query, binding.opal_cuda_support(), layer))
 
 
-def judge(clues: Clues) -> Awareness:
-    rule = _RULES.get(clues.library.vendor)
+def verdict(facts: MpiFacts) -> Awareness:
+    rule = _RULES.get(facts.library.vendor)
     if rule is None:
-        return Awareness("unknown", f"there is no known way to ask {clues.library.title}")
-    return rule(clues)
+        return Awareness("unknown", f"there is no known way to ask {facts.library.title}")
+    return rule(facts)
 
 
 def ompi_info_flags(library: MpiLibrary) -> dict[str, bool]:
@@ -71,10 +71,10 @@ def ompi_info_flags(library: MpiLibrary) -> dict[str, bool]:
     return {name: value in ("true", "1") for name, value in re.findall(pattern, text)}
 
 
-def _open_mpi(clues: Clues) -> Awareness:
+def _open_mpi(facts: MpiFacts) -> Awareness:
     switch_on = "If it was built with CUDA, launch with `mpirun --mca opal_cuda_support 1`."
-    if clues.query is None:
-        flags = ompi_info_flags(clues.library)
+    if facts.query is None:
+        flags = ompi_info_flags(facts.library)
         if flags.get("mpi_built_with_cuda_support") is False:
             return Awareness("no", "ompi_info says that it was built without CUDA", _USE_ANOTHER)
         if flags.get("opal_cuda_support") is False:
@@ -82,38 +82,38 @@ def _open_mpi(clues: Clues) -> Awareness:
         return Awareness("unknown", "MPIX_Query_cuda_support could not be called")
 
     # The query gives the build's flag in Open MPI 4, and from 5 on the state of this run.
-    is_live = clues.library.version >= (5,)
-    evidence = f"MPIX_Query_cuda_support returns {clues.query:d}"
-    if not clues.query and not is_live:
+    is_live = facts.library.version >= (5,)
+    evidence = f"MPIX_Query_cuda_support returns {facts.query:d}"
+    if not facts.query and not is_live:
         return Awareness("no", f"{evidence}, so it was built without CUDA", _USE_ANOTHER)
-    if clues.opal_cuda_support is False:
+    if facts.opal_cuda_support is False:
         remedy = f"{switch_on} If not, use one that was."
         return Awareness("no", f"{evidence} and opal_cuda_support is off", remedy)
-    if not clues.query:
+    if not facts.query:
         remedy = "Run on a node with a GPU and its driver, with an MPI that was built with CUDA."
         return Awareness("no", f"{evidence}, so CUDA is not active in this run", remedy)
-    if not is_live and clues.opal_cuda_support is None:
+    if not is_live and facts.opal_cuda_support is None:
         return Awareness("unknown", f"{evidence}, but opal_cuda_support could not be read")
 
-    if clues.messaging_layer == "ucx":
-        return _over_ucx(clues, evidence)
-    if clues.messaging_layer == "ob1" or (is_live and clues.messaging_layer):
-        return Awareness("yes", f"{evidence} and messages go over {clues.messaging_layer}")
+    if facts.messaging_layer == "ucx":
+        return _over_ucx(facts, evidence)
+    if facts.messaging_layer == "ob1" or (is_live and facts.messaging_layer):
+        return Awareness("yes", f"{evidence} and messages go over {facts.messaging_layer}")
     return Awareness(
         "unknown",
-        f"{evidence}, but messages go over {clues.messaging_layer or 'an unknown layer'}",
+        f"{evidence}, but messages go over {facts.messaging_layer or 'an unknown layer'}",
         "Launch with `mpirun --mca pml ucx` or `--mca pml ob1`.",
     )
 
 
-def _over_ucx(clues: Clues, evidence: str) -> Awareness:
-    if not clues.has_loaded("libuct_cuda"):
+def _over_ucx(facts: MpiFacts, evidence: str) -> Awareness:
+    if not facts.has_loaded("libuct_cuda"):
         return Awareness(
             "no",
             f"{evidence}, but messages go over a UCX that has not loaded libuct_cuda",
             "Use a UCX whose `ucx_info -v` shows --with-cuda, or launch with `--mca pml ob1`.",
         )
-    setting = clues.environment.get("UCX_TLS") or "all"
+    setting = facts.environment.get("UCX_TLS") or "all"
     names_cuda = not {"all", "cuda", "cuda_copy"}.isdisjoint(setting.lstrip("^").split(","))
     if names_cuda == setting.startswith("^"):
         return Awareness(
@@ -124,18 +124,18 @@ def _over_ucx(clues: Clues, evidence: str) -> Awareness:
     return Awareness("yes", f"{evidence} and messages go over a UCX that has loaded libuct_cuda")
 
 
-def _mpich(clues: Clues) -> Awareness:
+def _mpich(facts: MpiFacts) -> Awareness:
     # The banner has the configure line that mpichversion prints.
-    is_configured = _configured_with_cuda(clues.library)
-    if clues.query:
+    is_configured = _configured_with_cuda(facts.library)
+    if facts.query:
         return Awareness("yes", "MPIX_GPU_query_support says that CUDA is supported")
-    if clues.query is False:
+    if facts.query is False:
         evidence = "MPIX_GPU_query_support says that CUDA is not supported"
         if is_configured:
             remedy = "Set MPIR_CVAR_ENABLE_GPU=1, and run on a node with a GPU."
             return Awareness("no", f"{evidence}, though it was configured with CUDA", remedy)
         return Awareness("no", evidence, _USE_ANOTHER)
-    if clues.library.version < (3, 4):
+    if facts.library.version < (3, 4):
         return Awareness("no", "MPICH has GPU support only from version 3.4 on", _USE_ANOTHER)
     # Its configure script also finds CUDA unasked, so a line without the option proves nothing.
     option = "has" if is_configured else "lacks"
@@ -145,11 +145,11 @@ def _mpich(clues: Clues) -> Awareness:
     )
 
 
-def _cray(clues: Clues) -> Awareness:
+def _cray(facts: MpiFacts) -> Awareness:
     variable = "MPICH_GPU_SUPPORT_ENABLED"
-    if not clues.is_on(variable):
+    if not facts.is_on(variable):
         return Awareness("no", f"{variable} is not 1", f"Set {variable}=1.")
-    if not clues.has_loaded("libmpi_gtl_cuda"):
+    if not facts.has_loaded("libmpi_gtl_cuda"):
         return Awareness(
             "no",
             f"{variable} is 1, but libmpi_gtl_cuda.so is not loaded",
@@ -158,18 +158,18 @@ def _cray(clues: Clues) -> Awareness:
     return Awareness("yes", f"{variable} is 1 and libmpi_gtl_cuda.so is loaded")
 
 
-def _mvapich(clues: Clues) -> Awareness:
-    variable = "MV2_USE_CUDA" if "MVAPICH2" in clues.library.title else "MVP_ENABLE_GPU"
-    if not clues.is_on(variable):
+def _mvapich(facts: MpiFacts) -> Awareness:
+    variable = "MV2_USE_CUDA" if "MVAPICH2" in facts.library.title else "MVP_ENABLE_GPU"
+    if not facts.is_on(variable):
         return Awareness("no", f"{variable} is not 1", f"With a CUDA build, set {variable}=1.")
-    if not _configured_with_cuda(clues.library):
+    if not _configured_with_cuda(facts.library):
         evidence = f"{variable} is 1, but its configure line does not mention CUDA"
         return Awareness("unknown", evidence, _USE_ANOTHER)
     return Awareness("yes", f"{variable} is 1 and it was configured with CUDA")
 
 
-def _intel(clues: Clues) -> Awareness:
-    if not clues.is_on("I_MPI_OFFLOAD"):
+def _intel(facts: MpiFacts) -> Awareness:
+    if not facts.is_on("I_MPI_OFFLOAD"):
         return Awareness("no", "I_MPI_OFFLOAD is not on", "Set I_MPI_OFFLOAD=1.")
     return Awareness("yes", "I_MPI_OFFLOAD is on")
 
@@ -178,7 +178,7 @@ def _configured_with_cuda(library: MpiLibrary) -> bool:
     return re.search(r"--(with|enable)-cuda(?!=no\b|-)", library.banner) is not None
 
 
-_RULES: dict[str | None, Callable[[Clues], Awareness]] = {
+_RULES: dict[str | None, Callable[[MpiFacts], Awareness]] = {
     "Open MPI": _open_mpi,
     "MPICH": _mpich,
     "Cray MPICH": _cray,

@@ -22,8 +22,8 @@ _MOST_RANK_BITS = 20
 
 def buffer_bytes(shard_bytes: int, ranks: int, backend_name: str) -> int:
     """A bound on what a rank needs beside its shard, in the memory that holds the shard."""
-    relay = BUFFERS * STEP_BYTES["host" if backend_name == "cpu" else "device"]
-    return min(_WORKSPACE_BYTES, 2 * shard_bytes) + (relay if ranks > 1 else 0)
+    mpi_link = BUFFERS * STEP_BYTES["host" if backend_name == "cpu" else "device"]
+    return min(_WORKSPACE_BYTES, 2 * shard_bytes) + (mpi_link if ranks > 1 else 0)
 
 
 def peak_bytes(shard_bytes: int, ranks: int, backend_name: str) -> int:

@@ -42,7 +42,7 @@ class History:
             essential = self._restart is None and not self._copies
             if not essential and not self._has_room():
                 return
-            self._spares.append(self.state.like())
+            self._spares.append(self.state.empty_like())
         self._copies[self.depth] = self._spares.pop()
         self._copies[self.depth].assign(self.state)
 

@@ -21,21 +21,21 @@ def backpropagate(
     """
     align(costate, state.positions)
     inverse, inverse_angles = gates.inverse, angles[:, gates.inverse_order]
-    state.settle()
-    costate.settle()
-    with planned(inverse, Start.of(state, paired=True)) as plan:
-        crosses = _walk(plan, inverse.values(inverse_angles), state, costate)
+    state.materialize()
+    costate.materialize()
+    with planned(inverse, Start.of(state, adjoint=True)) as plan:
+        cross_matrices = _walk(plan, inverse.values(inverse_angles), state, costate)
         state.positions, costate.positions = plan.exit_positions(), plan.exit_positions()
     # U^dagger U = 1, so the slope of a gate's inverse is the gate's own with the sign turned.
-    slopes = np.empty((state.batch, len(gates.symbols)))
-    slopes[:, gates.inverse_order] = -inverse.contract_generators(inverse_angles, crosses)
-    return state.machine.world.sum(slopes)
+    gradients = np.empty((state.batch, len(gates.symbols)))
+    gradients[:, gates.inverse_order] = -inverse.contract_generators(inverse_angles, cross_matrices)
+    return state.machine.world.sum(gradients)
 
 
 def _walk(plan: Plan, values: Matrix, state: ShardedState, costate: ShardedState) -> Matrix:
     """This rank's share of each variable gate's cross matrix, in that gate's place in `values`."""
     backend = state.machine.backend
-    crosses = np.zeros((state.batch, values.shape[1]), np.complex128)
+    cross_matrices = np.zeros((state.batch, values.shape[1]), np.complex128)
     # A pass's sums are fetched at the next pass, and carried through its blocks while that runs.
     running: tuple[_core.Pass, DeviceArray] | None = None
     for action in plan:
@@ -47,9 +47,11 @@ def _walk(plan: Plan, values: Matrix, state: ShardedState, costate: ShardedState
         if state.active:
             finished = running and (running[0], backend.download(running[1]))
             shards = state.shard, costate.shard
-            running = action, backend.apply_paired(action, values, shards, state.high_bits)
+            running = action, backend.apply_adjoint(action, values, shards, state.high_bits)
             if finished:
-                finished[0].add_crosses(values, finished[1].sum(axis=1), crosses)
+                finished[0].add_cross_matrices(values, finished[1].sum(axis=1), cross_matrices)
     if running:
-        running[0].add_crosses(values, backend.download(running[1]).sum(axis=1), crosses)
-    return crosses
+        running[0].add_cross_matrices(
+            values, backend.download(running[1]).sum(axis=1), cross_matrices
+        )
+    return cross_matrices

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from simulator import _core
 from simulator.backends.base import Bit, Part
-from simulator.backends.movement import clear_unless, copy_part
+from simulator.backends.movement import copy_part, zero_where_any
 from simulator.circuit.gate_table import Angles, Matrix
 from simulator.circuit.sequence import GateSequence
-from simulator.distributed.time_slice import Turns
+from simulator.distributed.time_slice import TimeSlice
 from simulator.engine.plans.planning import Action, Plan, Start, grows_from_blank, planned
 from simulator.engine.state.operators import apply_matrix
 from simulator.engine.state.sharded import ShardedState
@@ -44,7 +44,7 @@ def evolve(
     if not state.qubits:
         return scatter(state, gather(state) * values.prod(axis=1, keepdims=True))
     if not grows_from_blank(state.machine.backend.model(state.local_bits)):
-        state.settle()
+        state.materialize()
     with planned(gates, Start.of(state)) as plan:
         state.overwrite()
         _follow(state, plan, values, progress)
@@ -59,7 +59,9 @@ def _follow(
     # On a shared GPU, an overlapped exchange would only compete with the passes.
     overlaps = large and not state.machine.has_shared_gpu
     queue = [rank for rank in state.machine.sharers if not rank >> state.rank_bits]
-    turns = Turns(world, queue if large and state.active else [world.rank], backend.synchronize)
+    time_slice = TimeSlice(
+        world, queue if large and state.active else [world.rank], backend.synchronize
+    )
     done = 0.0
     for action in _with_overlaps(plan, state.local_bits) if overlaps else plan:
         if progress:
@@ -70,11 +72,11 @@ def _follow(
             _run_overlapped(state, action, values)
             continue
         if isinstance(action, _core.Exchange):
-            turns.end()
+            time_slice.end()
         else:
-            turns.begin()
+            time_slice.begin()
         run_action(state, action, values)
-    turns.end()
+    time_slice.end()
 
 
 def run_action(state: ShardedState, action: Action, values: Matrix) -> None:
@@ -106,7 +108,7 @@ def _run_fill(state: ShardedState, fill: _core.Fill) -> None:
     if state.high_bits & fill.dead:
         state.machine.backend.clear(state.shard)
     elif fill.dead % (1 << state.local_bits):
-        clear_unless(state.machine.backend, state.shard, fill.dead)
+        zero_where_any(state.machine.backend, state.shard, fill.dead)
 
 
 def _run_split(state: ShardedState, split: _core.Split) -> None:

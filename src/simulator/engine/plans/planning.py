@@ -28,13 +28,15 @@ class Start(NamedTuple):
     local_bits: int
     ranks_per_node: int
     blank: bool
-    paired: bool = False
+    adjoint: bool = False
 
     @staticmethod
-    def of(state: ShardedState, paired: bool = False) -> "Start":
-        model = state.machine.backend.model(state.local_bits, paired)
+    def of(state: ShardedState, adjoint: bool = False) -> "Start":
+        model = state.machine.backend.model(state.local_bits, adjoint)
         per_node = state.machine.world.ranks_per_node
-        return Start(model, tuple(state.positions), state.local_bits, per_node, state.blank, paired)
+        return Start(
+            model, tuple(state.positions), state.local_bits, per_node, state.blank, adjoint
+        )
 
 
 class Plan:
@@ -52,7 +54,7 @@ class Plan:
             local_bits=start.local_bits,
             near_bits=start.ranks_per_node.bit_length() - 1,
             blank=start.blank,
-            paired=start.paired,
+            adjoint=start.adjoint,
         )
 
     def __iter__(self) -> Iterator[Action]:
@@ -66,7 +68,7 @@ class Plan:
         return [Bit(bit) for bit in self._planner.exit_positions()]
 
 
-class _Shelf:
+class PlanCache:
     """The plans that were used last."""
 
     def __init__(self) -> None:
@@ -91,17 +93,17 @@ class _Shelf:
         self._gates = 0
 
 
-_shelf = _Shelf()
-forget_plans = _shelf.clear
+_cache = PlanCache()
+forget_plans = _cache.clear
 
 
 @contextmanager
 def planned(gates: GateSequence, start: Start) -> Iterator[Plan]:
     """A plan that the caller has to itself. It is kept afterwards, unless the run failed."""
     key = gates.key, start
-    plan = _shelf.take(key) or Plan(gates, start)
+    plan = _cache.take(key) or Plan(gates, start)
     yield plan
-    _shelf.put(key, plan)
+    _cache.put(key, plan)
 
 
 def grows_from_blank(model: _core.TileModel) -> bool:

@@ -16,8 +16,8 @@ def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
     require_fit(state, paulis)
     readout, shard = open_shard(state)
     values = np.zeros((state.batch, len(paulis)))
-    for terms, x, z, turns in stages(paulis, state):
-        passes = readout.plan_paulis(x, z, turns, state.local_bits, measuring=True)
+    for terms, x, z, i_powers in stages(paulis, state):
+        passes = readout.plan_paulis(x, z, i_powers, state.local_bits, measuring=True)
         state.work.passes += len(passes)
         if shard:
             own = np.empty((state.batch, len(terms)))

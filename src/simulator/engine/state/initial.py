@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simulator.api.state import State, sharded_of, surrender
+from simulator.api.state import State, release, sharded_of
 from simulator.circuit.circuit import Circuit
 from simulator.engine.machine.machine import Machine
 from simulator.engine.paths.history import Restart
@@ -50,7 +50,7 @@ def _continue_from(
             f"the circuit has a gate on {circuit.widest} qubits, but the initial state is cut into "
             f"shards of {source.local_bits}. Pass its gather(), or a file from its save()."
         )
-    state = surrender(initial) if consume else source.copy()
+    state = release(initial) if consume else source.copy()
     state.machine, state.work = machine, Work()
     return state, None if consume else partial(ShardedState.assign, source=source)
 

@@ -69,8 +69,8 @@ def apply_paulis(
     _prepare(source, target, accumulate, clear=len(paulis) == 0)
     (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
     for stage in stages(paulis, source, target):
-        (_, x, z, turns), real_weights = _with_real_weights(stage, table[:, stage.terms])
-        for words in readout.plan_paulis(x, z, turns, source.local_bits, measuring=False):
+        (_, x, z, i_powers), real_weights = _with_real_weights(stage, table[:, stage.terms])
+        for words in readout.plan_paulis(x, z, i_powers, source.local_bits, measuring=False):
             source.work.passes += 1
             if source_shard:
                 readout.apply_paulis(source_shard, target_shard, words, real_weights, accumulate)
@@ -142,7 +142,7 @@ def _prepare(
 ) -> None:
     """Give the target the source's map. With `clear`, one that is to be overwritten becomes 0."""
     require_same_shape(source, target)
-    source.settle()
+    source.materialize()
     if accumulate:
         align(target, source.positions)
         return
@@ -165,7 +165,7 @@ def _with_real_weights(stage: Stage, weights: NDArray[Any]) -> tuple[Stage, NDAr
     """The imaginary part of a weight becomes the weight of another term, which is turned by i."""
     if np.iscomplexobj(weights) and weights.imag.any():
         terms, x, z = np.tile(stage.terms, 2), np.tile(stage.x, 2), np.tile(stage.z, 2)
-        stage = Stage(terms, x, z, np.concatenate([stage.turns, stage.turns + 1]))
+        stage = Stage(terms, x, z, np.concatenate([stage.i_powers, stage.i_powers + 1]))
         weights = np.hstack([weights.real, weights.imag])
     return stage, np.ascontiguousarray(weights.real, np.float64)
 

@@ -19,7 +19,7 @@ class Stage(NamedTuple):
     terms: NDArray[np.intp]
     x: Masks
     z: Masks
-    turns: NDArray[np.uint8]
+    i_powers: NDArray[np.uint8]
 
 
 def require_fit(state: ShardedState, paulis: PauliSum) -> None:

@@ -63,7 +63,7 @@ class ShardedState:
     @property
     def shard(self) -> DeviceArray:
         """The amplitudes, on an active rank."""
-        self.settle()
+        self.materialize()
         return self._shard
 
     def overwrite(self) -> DeviceArray:
@@ -74,7 +74,7 @@ class ShardedState:
         self.blank = False
         return self._shard
 
-    def settle(self) -> None:
+    def materialize(self) -> None:
         """Write out |0...0> if the state is still blank."""
         was_blank, shard = self.blank, self.overwrite()
         if was_blank and self.active:
@@ -89,7 +89,7 @@ class ShardedState:
         self.positions = [Bit(qubit) for qubit in range(self.qubits)]
         self.blank = True
 
-    def like(self) -> "ShardedState":
+    def empty_like(self) -> "ShardedState":
         """A blank state of the same shape and qubit map, whose work is counted with this one's."""
         twin = ShardedState(self.machine, self.qubits, self.batch, widest=self.local_bits)
         twin.positions, twin.work = list(self.positions), self.work
@@ -97,14 +97,14 @@ class ShardedState:
 
     def assign(self, source: "ShardedState") -> None:
         """Become a copy of a state of the same shape."""
-        source.settle()
+        source.materialize()
         self.positions = list(source.positions)
         shard = self.overwrite()
         if self.active:
             self.machine.backend.write(shard, source.shard)
 
     def copy(self) -> "ShardedState":
-        twin = self.like()
+        twin = self.empty_like()
         twin.assign(self)
         return twin
 
@@ -115,7 +115,7 @@ class ShardedState:
 
     def send(self, swaps: Sequence[tuple[Bit, Bit]], within: Part = WHOLE) -> None:
         """Move the amplitudes for `exchange`, all at once or a part at a time."""
-        self.settle()
+        self.materialize()
         if self.active:
             pairs = [(local, high - self.local_bits) for local, high in swaps]
             self.machine.transport.exchange(self._shard, pairs, within)

@@ -40,7 +40,7 @@ def save(state: ShardedState, path: PathLike) -> None:
     world, header = state.machine.world, _header_for(state)
     # Each rank then holds one stretch of the file.
     state.localize(range(state.local_bits))
-    state.settle()
+    state.materialize()
     with contextlib.ExitStack() as cleanup:
         with world.agreed(), _reported("write", path):
             draft = Path()

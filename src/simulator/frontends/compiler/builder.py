@@ -11,20 +11,20 @@ from simulator.circuit import limits
 from simulator.circuit.circuit import Circuit
 from simulator.circuit.gate import Gate
 from simulator.circuit.program.bytecode import (
-    Block,
+    Bytecode,
+    GateList,
     Input,
     Instruction,
     Invoke,
     Measure,
-    Program,
     Register,
     Reset,
     Store,
 )
 from simulator.circuit.program.calls import Call, Definition, check_distinct, repeats, spread
-from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, Late
+from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, InputExpression
 from simulator.circuit.program.interpreter import mismatch
-from simulator.circuit.source_errors import Mistake, Place, check_limit, counted
+from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit, counted
 from simulator.frontends.compiler.conversions import convert, real
 from simulator.frontends.compiler.scope import Scope, nest
 from simulator.frontends.compiler.terms import FLOAT, Term, Type, constant, stored
@@ -38,15 +38,18 @@ _Emitted = TypeVar("_Emitted", bound=Instruction)
 
 
 class Builder:
-    """`place` is that of the statement in hand. Inside a gate's definition, calls go to `body`."""
+    """Compiles statements to bytecode, one call for each.
+
+    `location` is that of the statement in hand. Inside a gate's definition, calls go to `body`.
+    """
 
     def __init__(self, file: str) -> None:
-        self.place = Place(file, 1)
+        self.location = SourceLocation(file, 1)
         self.scope = Scope()
         self.code: list[Instruction] = []
         self.body: list[Call] | None = None
         self.definitions: list[Definition] = []
-        self._block: Block | None = None
+        self._block: GateList | None = None
         self._registers: list[Register] = []
         self._outputs: list[Register] = []
         self._inputs: list[Input] = []
@@ -66,10 +69,10 @@ class Builder:
         gc.disable()
         try:
             yield
-        except Mistake as mistake:
-            raise mistake.at(self.place) from None
+        except SourceError as error:
+            raise error.at(self.location) from None
         except RecursionError:
-            raise Mistake("this statement is nested too deeply").at(self.place) from None
+            raise SourceError("this statement is nested too deeply").at(self.location) from None
         finally:
             sys.setrecursionlimit(frames)
             if collecting:
@@ -77,8 +80,8 @@ class Builder:
 
     def finish(self) -> Circuit:
         if not self.scope.qubits:
-            raise Mistake("the circuit has no qubits")
-        program = Program(
+            raise SourceError("the circuit has no qubits")
+        bytecode = Bytecode(
             definitions=tuple(self.definitions),
             code=tuple(self.code),
             qubits=self.scope.qubits,
@@ -89,15 +92,15 @@ class Builder:
             input_values=self._input_values,
             widest=self._widest,
         )
-        return Circuit(program, self._warnings)
+        return Circuit(bytecode, self._warnings)
 
     def warn(self, message: str) -> None:
         if len(self._warnings) < _MOST_WARNINGS:
-            self._warnings[f"{self.place}: {message}."] = None
+            self._warnings[f"{self.location}: {message}."] = None
 
     def emit(self, instruction: _Emitted) -> _Emitted:
         if self.body is not None:
-            raise Mistake("a gate's body can hold only gates, and loops with constant bounds")
+            raise SourceError("a gate's body can hold only gates, and loops with constant bounds")
         self.label()
         self.code.append(instruction)
         return instruction
@@ -137,14 +140,14 @@ class Builder:
         first = self._input_values
         self._input_values += math.prod(sizes)
         check_limit(self._input_values, limits.MAX_VALUES, "classical values")
-        self._inputs.append(Input(name, parse, self.place))
-        values = [Late(index) for index in range(first, self._input_values)]
+        self._inputs.append(Input(name, parse, self.location))
+        values = [InputExpression(index) for index in range(first, self._input_values)]
         return Term(type_, ((INPUT, nest(values, sizes)),))
 
     def assign(self, target: Term, value: Term) -> None:
         if target.address is None or target.readonly:
-            raise Mistake("this assigns to a constant, a qubit or a read-only array")
-        self.emit(Store(self.place, target.address, self.converted(value, target.type).code))
+            raise SourceError("this assigns to a constant, a qubit or a read-only array")
+        self.emit(Store(self.location, target.address, self.converted(value, target.type).code))
 
     def converted(self, value: Term, type_: Type) -> Term:
         if type_.kind in ("float", "angle"):
@@ -163,21 +166,21 @@ class Builder:
         check_qubits(qubits)
         if target is not None:
             if target.type.kind != "bit" or len(target.type.shape) > 1 or target.address is None:
-                raise Mistake(f"a measurement must go to bits, not to {target.type}")
+                raise SourceError(f"a measurement must go to bits, not to {target.type}")
             sizes = (*qubits.type.shape, 1)[0], (*target.type.shape, 1)[0]
             if sizes[0] is not None and sizes[1] is not None and sizes[0] != sizes[1]:
                 raise mismatch(sizes[0], sizes[1])
         self._measures = True
-        self.emit(Measure(self.place, qubits.code, target and target.address))
+        self.emit(Measure(self.location, qubits.code, target and target.address))
 
     def reset(self, qubits: Term) -> None:
         check_qubits(qubits)
-        self.emit(Reset(self.place, qubits.code))
+        self.emit(Reset(self.location, qubits.code))
 
     @contextlib.contextmanager
     def defining(self, name: str, params: int, qubits: int) -> Iterator[list[Term]]:
         """Add a gate to `definitions`: the calls made in the context, which gets its parameters."""
-        outer, place = self.body, self.place
+        outer, location = self.body, self.location
         body: list[Call] = []
         self.body = body
         try:
@@ -185,7 +188,7 @@ class Builder:
                 yield [Term(FLOAT, ((ARGUMENT, number),)) for number in range(params)]
         finally:
             self.body = outer
-        self.place = place
+        self.location = location
         definition = Definition.of_calls(name, params, qubits, body)
         check_limit(definition.depth, limits.MAX_NESTING, "levels of gates within gates")
         self.definitions.append(definition)
@@ -213,12 +216,12 @@ class Builder:
             (len(operands), gate.qubits + len(controls), "qubit"),
         ):
             if given != needed:
-                raise Mistake(f"{name or gate.name} takes {counted(needed, noun)}, not {given}")
+                raise SourceError(f"{name or gate.name} takes {counted(needed, noun)}, not {given}")
         parts = [*map(self.angle, params)], operands, [*map(self.angle, exponents)]
         constants = [operand.value for operand in operands if operand.is_constant]
         check_distinct(constants)
         angles, qubits, powers = (tuple(term.code for term in part) for part in parts)
-        call = Call(gate, angles, qubits, tuple(controls), powers, self.place)
+        call = Call(gate, angles, qubits, tuple(controls), powers, self.location)
         if self.body is not None:
             self.body.append(call._replace(operands=tuple(term.value for term in operands)))
         elif all(term.is_constant for part in parts for term in part):
@@ -226,7 +229,7 @@ class Builder:
             self.add(call._replace(params=angles, operands=qubits, exponents=powers))
         else:
             self._count(gate.weight * repeats(constants), call.widest)
-            self.emit(Invoke(self.place, call))
+            self.emit(Invoke(self.location, call))
 
     def add(self, call: Call) -> None:
         """Apply a gate whose arguments are constants, and have been checked."""
@@ -251,9 +254,9 @@ class Builder:
         if gate.name != "id":
             block.qubits.update(qubits)
 
-    def _open_block(self) -> Block:
+    def _open_block(self) -> GateList:
         if self._block is None:
-            self._block = self.emit(Block(self.place))
+            self._block = self.emit(GateList(self.location))
         return self._block
 
     def _count(self, weight: int, widest: int) -> None:
@@ -271,4 +274,4 @@ class Builder:
 
 def check_qubits(term: Term) -> None:
     if term.type.kind != "qubit":
-        raise Mistake(f"a qubit is needed here, not a value of type {term.type}")
+        raise SourceError(f"a qubit is needed here, not a value of type {term.type}")

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from simulator.circuit.program import arithmetic
-from simulator.circuit.source_errors import Mistake
+from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.terms import BIT, FLOAT, INT, Term, Type, applied, constant, read
 
 WHOLE_KINDS = ("bool", "int", "uint")
@@ -38,7 +38,7 @@ def number(term: Term) -> Term:
     if kind == "bit" and len(shape) == 1:
         return applied(Type("uint", shape[0]), arithmetic.from_bits, read(term))
     if shape or kind in ("qubit", "void"):
-        raise Mistake(f"a number is needed here, not a value of type {term.type}")
+        raise SourceError(f"a number is needed here, not a value of type {term.type}")
     return term
 
 
@@ -46,7 +46,7 @@ def integer(term: Term) -> Term:
     """An index, a size or a count."""
     term = number(term)
     if term.type.kind not in WHOLE_KINDS:
-        raise Mistake(f"an integer is needed here, not a value of type {term.type}")
+        raise SourceError(f"an integer is needed here, not a value of type {term.type}")
     # A variable is whole already, but 2 ** k is an integer whose value may be a fraction.
     checked = term if term.address and term.type.kind != "bool" else None
     return Term(INT, (checked or applied(INT, arithmetic.whole, term)).code)
@@ -122,5 +122,5 @@ def check_shape(source: Type, target: Type) -> None:
         raise _refusal(source, target)
 
 
-def _refusal(source: Type, target: Type) -> Mistake:
-    return Mistake(f"a value of type {source} cannot be used as {target}")
+def _refusal(source: Type, target: Type) -> SourceError:
+    return SourceError(f"a value of type {source} cannot be used as {target}")

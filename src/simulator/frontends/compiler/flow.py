@@ -9,7 +9,7 @@ from functools import partial
 from simulator.circuit.limits import MAX_ITERATIONS
 from simulator.circuit.program.bytecode import Instruction, Jump, Next, Repeat
 from simulator.circuit.program.classical import PUSH
-from simulator.circuit.source_errors import Mistake, check_limit
+from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.conversions import convert, integer
 from simulator.frontends.compiler.terms import BOOL, INT, Term, applied, constant, stored
@@ -51,7 +51,7 @@ class Flow:
             with builder.scope.nested():
                 body()
             if otherwise or number < len(cases):
-                ends.append(builder.emit(Jump(builder.place)))
+                ends.append(builder.emit(Jump(builder.location)))
             skip.target = builder.label()
         if otherwise:
             with builder.scope.nested():
@@ -64,7 +64,7 @@ class Flow:
     ) -> None:
         labels = [label for values, _ in cases for label in values]
         if len(set(labels)) < len(labels):
-            raise Mistake("a value appears in two cases of this switch")
+            raise SourceError("a value appears in two cases of this switch")
         target = self._builder.kept(integer(target))
 
         def is_among(values: Sequence[int]) -> Term:
@@ -80,7 +80,7 @@ class Flow:
             body()
         leave.target = self._builder.label()
         if holds.is_constant and holds.value and not loop.can_be_left:
-            raise Mistake("this loop never ends")
+            raise SourceError("this loop never ends")
 
     def repeat_for(self, values: Term, body: Callable[[Term], object]) -> None:
         """`values` is an array or a `range`, and `body` is given the element in hand."""
@@ -89,7 +89,7 @@ class Flow:
         for slot, first in zip(slots, (values, constant(INT, 0)), strict=False):
             builder.assign(stored(first.type, ((PUSH, slot),)), first)
         start = builder.label()
-        step = builder.emit(Next(builder.place, *slots))
+        step = builder.emit(Next(builder.location, *slots))
         with self._loop(start, open_ended=False) as loop:
             element = values.type._replace(shape=values.type.shape[1:])
             body(Term(element, stored(element, ((PUSH, step.item),)).code))
@@ -112,24 +112,24 @@ class Flow:
             loop.can_be_left = True
 
     def _jump_within_loop(self) -> Jump:
-        jump = self._builder.emit(Jump(self._builder.place))
+        jump = self._builder.emit(Jump(self._builder.location))
         if not self._loops:
-            raise Mistake("break and continue belong inside a loop")
+            raise SourceError("break and continue belong inside a loop")
         return jump
 
     def _jump_unless(self, condition: Term) -> Jump:
-        return self._builder.emit(Jump(self._builder.place, convert(condition, BOOL).code))
+        return self._builder.emit(Jump(self._builder.location, convert(condition, BOOL).code))
 
     @contextlib.contextmanager
     def _loop(self, start: int, open_ended: bool) -> Iterator[_Loop]:
-        builder, loop, place = self._builder, _Loop(), self._builder.place
+        builder, loop, location = self._builder, _Loop(), self._builder.location
         self._loops.append(loop)
         with builder.scope.nested():
             yield loop
         self._loops.pop()
-        builder.place = place
+        builder.location = location
         for jump in loop.continues:
             jump.target = builder.label()
-        builder.emit(Repeat(place, start, open_ended))
+        builder.emit(Repeat(location, start, open_ended))
         for jump in loop.breaks:
             jump.target = builder.label()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from simulator.circuit.limits import MAX_VALUES
 from simulator.circuit.program import arithmetic
-from simulator.circuit.source_errors import Mistake, check_limit
+from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.conversions import convert, integer
 from simulator.frontends.compiler.terms import INT, Term, Type, applied, constant, stored
 
@@ -28,7 +28,7 @@ def indexed(term: Term, indices: Sequence[Term]) -> Term:
     kind, width, shape = term.type
     if len(indices) > len(shape):
         more = "so many indices" if shape else "an index"
-        raise Mistake(f"a value of type {term.type} cannot take {more}")
+        raise SourceError(f"a value of type {term.type} cannot take {more}")
     sizes: list[int | None] = []
     for index, size in zip(indices, shape, strict=False):
         if index.type.shape and index.is_constant and size is not None:
@@ -63,14 +63,14 @@ def joined(left: Term, right: Term) -> Term:
     left, right = _as_register(left), _as_register(right)
     (first, *rest), (second, *other_rest) = left.type.shape, right.type.shape
     if (left.type.element, rest) != (right.type.element, other_rest):
-        raise Mistake(f"{left.type} cannot be joined to {right.type}")
+        raise SourceError(f"{left.type} cannot be joined to {right.type}")
     size = None if first is None or second is None else first + second
     check_limit(size or 0, MAX_VALUES, "elements in an alias")
     result = left.type._replace(shape=(size, *rest))
     if left.type.kind == "qubit":
         return applied(result, arithmetic.join, left, right)
     if left.address is None or right.address is None:
-        raise Mistake("only variables and qubits can be joined with ++")
+        raise SourceError("only variables and qubits can be joined with ++")
     parts = Term(left.type, left.address), Term(right.type, right.address)
     address = applied(result, arithmetic.join, *parts)
     return stored(result, address.code, left.readonly or right.readonly)

@@ -1,7 +1,7 @@
 """ctrl, negctrl, inv and pow."""
 
 from simulator.circuit.limits import MAX_QUBITS
-from simulator.circuit.source_errors import Mistake, check_limit
+from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.conversions import integer
 from simulator.frontends.compiler.terms import FLOAT, Term, constant
 
@@ -21,11 +21,11 @@ class Modifiers:
             self.exponents.insert(0, constant(FLOAT, -1.0))
         elif keyword == "pow":
             if argument is None:
-                raise Mistake("pow needs an exponent")
+                raise SourceError("pow needs an exponent")
             self.exponents.insert(0, argument)
         else:
             count = 1 if argument is None else integer(argument).value
             if count < 1:
-                raise Mistake(f"{keyword} needs at least 1 control, not {count}")
+                raise SourceError(f"{keyword} needs at least 1 control, not {count}")
             check_limit(len(self.controls) + count, MAX_QUBITS, "qubits")
             self.controls += [keyword == "ctrl"] * count

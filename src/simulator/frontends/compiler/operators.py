@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from simulator.circuit.program import arithmetic
-from simulator.circuit.source_errors import Mistake, counted
+from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.compiler.conversions import WHOLE_KINDS, convert, integer, number
 from simulator.frontends.compiler.terms import (
     BOOL,
@@ -68,16 +68,16 @@ def unary(symbol: str, term: Term) -> Term:
 def function(name: str, arguments: Sequence[Term]) -> Term:
     expected = 2 if name in ("mod", "pow", "rotl", "rotr") else 1
     if name not in FUNCTION_NAMES:
-        raise Mistake(f"there is no function or subroutine named {name}")
+        raise SourceError(f"there is no function or subroutine named {name}")
     if len(arguments) != expected:
-        raise Mistake(f"{name} takes {counted(expected, 'argument')}, not {len(arguments)}")
+        raise SourceError(f"{name} takes {counted(expected, 'argument')}, not {len(arguments)}")
     first, last = arguments[0], arguments[-1]
     if name in ("mod", "pow"):
         return binary("%" if name == "mod" else "**", first, last)
     if name in ("rotl", "rotr"):
         bits, places = _pattern(first), integer(last)
         if (width := number(first).type.width) is None:
-            raise Mistake(f"{name} needs a value with a fixed number of bits")
+            raise SourceError(f"{name} needs a value with a fixed number of bits")
         places = unary("-", places) if name == "rotr" else places
         bits = convert(bits, Type("uint", width))
         return _like(
@@ -170,7 +170,7 @@ def _like(model: Term, bits: Term) -> Term:
     """An integer's bits, in the type of `model`."""
     kind, width, shape = model.type
     if None in shape:
-        raise Mistake("a bitwise operation needs a register whose size is a constant")
+        raise SourceError("a bitwise operation needs a register whose size is a constant")
     if kind == "angle" and width:
         return applied(model.type, partial(arithmetic.unsigned, width), bits)
     if kind == "bit" and not shape:
@@ -178,5 +178,5 @@ def _like(model: Term, bits: Term) -> Term:
     return convert(bits, model.type)
 
 
-def _refusal(symbol: str, left: Term, right: Term) -> Mistake:
-    return Mistake(f"{symbol} is not defined between {left.type} and {right.type}")
+def _refusal(symbol: str, left: Term, right: Term) -> SourceError:
+    return SourceError(f"{symbol} is not defined between {left.type} and {right.type}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from simulator.circuit import limits
 from simulator.circuit.program.classical import PUSH
-from simulator.circuit.source_errors import Mistake, check_limit
+from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, Type, constant, stored
 
 _CONSTANTS = {
@@ -44,7 +44,7 @@ class Scope:
 
     def bind(self, name: str, term: Term) -> None:
         if name in self._levels[-1] or name in ("pi", "π"):
-            raise Mistake(f"{name} is already declared")
+            raise SourceError(f"{name} is already declared")
         self._levels[-1][name] = term
 
     def lookup(self, name: str) -> Term:
@@ -57,7 +57,7 @@ class Scope:
                     return self._seen_from_gate(name, term)
                 return term
         if name not in _CONSTANTS:
-            raise Mistake(f"{name} is not declared")
+            raise SourceError(f"{name} is not declared")
         return _CONSTANTS[name]
 
     def new_qubits(self, size: int | None) -> Term:
@@ -92,7 +92,7 @@ class Scope:
 
     def _physical_qubit(self, name: str) -> Term:
         if self._in_gate:
-            raise Mistake(f"a gate's body can act only on its own qubits, not on {name}")
+            raise SourceError(f"a gate's body can act only on its own qubits, not on {name}")
         number = int(name[1:])
         if number not in self._physical:
             self._physical[number] = self.new_qubits(None).value
@@ -100,9 +100,9 @@ class Scope:
 
     def _seen_from_gate(self, name: str, term: Term) -> Term:
         if term.type.kind == "qubit":
-            raise Mistake(f"a gate's body can act only on its own qubits, not on {name}")
+            raise SourceError(f"a gate's body can act only on its own qubits, not on {name}")
         if not term.is_constant and name not in self.inputs:
-            raise Mistake(f"a gate's body cannot use the variable {name}. Make it a parameter")
+            raise SourceError(f"a gate's body cannot use the variable {name}. Make it a parameter")
         return self.inputs.get(name, term)
 
 

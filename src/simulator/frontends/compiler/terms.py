@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from simulator.circuit.limits import MAX_EXPRESSION_STEPS
 from simulator.circuit.program.classical import CALL, FETCH, LOAD, PUSH, READ, Code, compute
-from simulator.circuit.source_errors import Mistake, check_limit
+from simulator.circuit.source_errors import SourceError, check_limit
 
 DEFAULT_WIDTH = 64
 
@@ -56,7 +56,9 @@ class Term(NamedTuple):
     @property
     def value(self) -> Any:
         if not self.is_constant:
-            raise Mistake("a constant is needed here, not a value that is known only in the run")
+            raise SourceError(
+                "a constant is needed here, not a value that is known only in the run"
+            )
         return self.code[0][1]
 
     @property

@@ -5,7 +5,7 @@ import difflib
 from collections.abc import Callable, Iterator, Sequence
 
 from simulator.circuit.program.calls import Definition
-from simulator.circuit.source_errors import Mistake
+from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import QUBIT, constant
 from simulator.frontends.qasm import library
@@ -26,7 +26,7 @@ class Gates:
 
     def find(self, name: str) -> Definition:
         if name in self._opaque:
-            raise Mistake(f"{name} is opaque: it has no definition to simulate")
+            raise SourceError(f"{name} is opaque: it has no definition to simulate")
         if name not in self.known:
             self.known[name] = self._from_library(name)
         return self.known[name]
@@ -56,7 +56,7 @@ class Gates:
 
     def _check_new(self, name: str) -> None:
         if name in self._own:
-            raise Mistake(f"the gate {name} is already defined")
+            raise SourceError(f"the gate {name} is already defined")
 
     def _from_library(self, name: str) -> Definition:
         if name in library.NAMES:
@@ -66,7 +66,7 @@ class Gates:
         names = {known.lower(): known for known in [*library.NAMES, *self.known]}
         close = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.8)
         advice = f". The nearest name is {names[close[0]]}" if close else ""
-        raise Mistake(f"unknown gate {name}{advice}")
+        raise SourceError(f"unknown gate {name}{advice}")
 
 
 def _in_library(name: str) -> bool:

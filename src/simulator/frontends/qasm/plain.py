@@ -8,7 +8,7 @@ import math
 import re
 
 from simulator.circuit.program.calls import Call
-from simulator.circuit.source_errors import Mistake
+from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import QUBIT
 from simulator.frontends.qasm.formulas import Formulas
@@ -42,12 +42,12 @@ class PlainGates:
         # A declaration since the last time may have hidden a built-in constant.
         self._angles, self._modifiers = {}, {"": ((), ())}
         while (match := _STATEMENT.match(text, position)) and (gate := known.get(match[2])):
-            builder.place = source.place(match.start(1))
+            builder.location = source.location(match.start(1))
             try:
                 controls, exponents = self._read_modifiers(match[1], match.start(1))
                 angles = self._read_angles(match[3], match.start(3)) if match[3] else ()
                 qubits = self._read_qubits(match[4], match.start(4))
-            except Mistake:
+            except SourceError:
                 break
             count = gate.qubits + len(controls)
             if len(angles) != gate.params or not count == len(qubits) == len(set(qubits)):
@@ -55,7 +55,7 @@ class PlainGates:
             if gate.body is None and not match[1]:
                 builder.add_standard(gate, angles, qubits)
             else:
-                builder.add(Call(gate, angles, qubits, controls, exponents, builder.place))
+                builder.add(Call(gate, angles, qubits, controls, exponents, builder.location))
             position = match.end()
         source.seek(position)
 
@@ -76,7 +76,7 @@ class PlainGates:
                     float(match[2]) * (math.pi if match[1] else 1) * (math.pi if match[3] else 1)
                 )
                 if not math.isfinite(angle):
-                    raise Mistake
+                    raise SourceError
             elif piece in self._angles:
                 angle = self._angles[piece]
             else:
@@ -96,7 +96,7 @@ class PlainGates:
                 term = self._formulas.operand()
                 self._check_end(position + len(piece))
                 if term.type != QUBIT:
-                    raise Mistake
+                    raise SourceError
                 self._qubits[piece] = term.value
             qubits.append(self._qubits[piece])
             position += len(piece) + 1
@@ -104,4 +104,4 @@ class PlainGates:
 
     def _check_end(self, end: int) -> None:
         if self._source.start != end:
-            raise Mistake
+            raise SourceError

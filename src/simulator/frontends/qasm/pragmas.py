@@ -6,7 +6,7 @@ import numpy as np
 
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.program.calls import Definition
-from simulator.circuit.source_errors import Mistake, counted
+from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.qasm.formulas import Formulas
 from simulator.frontends.qasm.source import Source
@@ -24,7 +24,7 @@ def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
     end = len(source.text) if end < 0 else end
     match re.findall(r"\w+", source.text[start:end])[1:3]:
         case ["braket", "noise"]:
-            raise Mistake("noise cannot be simulated on a statevector. Remove this pragma")
+            raise SourceError("noise cannot be simulated on a statevector. Remove this pragma")
         case ["braket", "result"]:
             builder.warn("Braket's result types are ignored. The result is the counts")
         case ["braket", "unitary"]:
@@ -37,7 +37,7 @@ def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
             if source.start < end:
                 raise source.unexpected("',' or the end of the line")
             if len(operands) != gate.qubits:
-                raise Mistake(f"this matrix is for {counted(gate.qubits, 'qubit')}")
+                raise SourceError(f"this matrix is for {counted(gate.qubits, 'qubit')}")
             # Braket's first qubit is the highest bit of the matrix's index.
             builder.call(gate, [], operands[::-1])
     source.seek(end)
@@ -48,12 +48,14 @@ def _unitary(text: str) -> Matrix:
     try:
         matrix = np.array([[complex(entry) for entry in row.split(",")] for row in rows])
     except ValueError:
-        raise Mistake("the matrix must be rows of numbers, such as [[0, -1im], [1im, 0]]") from None
+        raise SourceError(
+            "the matrix must be rows of numbers, such as [[0, -1im], [1im, 0]]"
+        ) from None
     size = len(matrix)
     if size < 2 or size.bit_count() != 1 or matrix.shape != (size, size):
-        raise Mistake("the matrix must be square, with a power of two as its size")
+        raise SourceError("the matrix must be square, with a power of two as its size")
     if not abs(matrix).max() <= 2 or not np.allclose(
         matrix @ matrix.conj().T, np.eye(size), rtol=0, atol=_UNITARY_TOLERANCE
     ):
-        raise Mistake("the matrix is not unitary")
+        raise SourceError("the matrix is not unitary")
     return matrix

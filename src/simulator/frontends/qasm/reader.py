@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from simulator.circuit import limits
 from simulator.circuit.circuit import Circuit
 from simulator.circuit.program.calls import Definition
-from simulator.circuit.source_errors import Mistake, check_limit
+from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler import operators
 from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.flow import Flow
@@ -24,7 +24,7 @@ from simulator.frontends.qasm.formulas import Formulas
 from simulator.frontends.qasm.gates import Gates
 from simulator.frontends.qasm.plain import PlainGates
 from simulator.frontends.qasm.pragmas import read_pragma
-from simulator.frontends.qasm.source import STRING, Source, SyntaxMistake, read_bytes, shown
+from simulator.frontends.qasm.source import STRING, Source, SourceSyntaxError, read_bytes, shown
 
 if TYPE_CHECKING:
     from simulator.frontends.qasm.version3.statements import Statements
@@ -60,7 +60,7 @@ def compile_text(content: str | bytes, path: Path | None) -> Circuit:
     with builder.reading():
         if path is not None:
             compilation.open_files.append(path.resolve())
-        source = Source(content, builder.place.file)
+        source = Source(content, builder.location.file)
         _read_file(compilation, source, Path() if path is None else path.parent, None)
         return builder.finish()
 
@@ -68,21 +68,21 @@ def compile_text(content: str | bytes, path: Path | None) -> Circuit:
 def _read_file(compilation: Compilation, source: Source, folder: Path, version: int | None) -> None:
     """A file that states no version has its includer's `version`, or else the one it looks like."""
     builder = compilation.builder
-    builder.place = source.place()
+    builder.location = source.location()
     try:
         check_limit(source.text.count(";"), limits.MAX_GATES, "statements")
         if source.accept("OPENQASM"):
             stated = source.take()
             if not re.fullmatch(r"2(\.0)?|3(\.[01])?", stated):
-                raise Mistake(f"the version must be 2.0, 3.0 or 3.1, not {shown(stated)}")
+                raise SourceError(f"the version must be 2.0, 3.0 or 3.1, not {shown(stated)}")
             source.expect(";")
             version = int(stated[0])
         elif version is None:
             is_2 = _MARKS_OF_2.search(source.text) and not _MARKS_OF_3.search(source.text)
             version = 2 if is_2 else 3
         _Reader(compilation, source, folder, version).read()
-    except SyntaxMistake as mistake:
-        raise mistake.at(source.place(mistake.position)) from None
+    except SourceSyntaxError as error:
+        raise error.at(source.location(error.position)) from None
 
 
 @functools.cache
@@ -111,11 +111,11 @@ class _Reader:
             plain.read()
             if not source.token:
                 return
-            self._builder.place = source.place()
+            self._builder.location = source.location()
             if source.accept("include"):
                 self._include()
             elif source.token == "OPENQASM":
-                raise Mistake("the version must be the first statement of a file")
+                raise SourceError("the version must be the first statement of a file")
             elif self._version == 2:
                 self._statement_of_2()
             elif source.token in ("#", "pragma"):
@@ -130,7 +130,7 @@ class _Reader:
         if source.token in MODIFIERS or source.token in self._gates:
             try:
                 return self._call()
-            except Mistake:
+            except SourceError:
                 # It may be valid but not plain. If not, the reference parser names the mistake.
                 source.seek(start)
         self._compilation.statements.read(source)
@@ -189,7 +189,7 @@ class _Reader:
         modifiers = formulas.modifiers()
         if not source.at_name():
             found = shown(source.token)
-            raise SyntaxMistake(f"expected a statement, not {found}", source.start)
+            raise SourceSyntaxError(f"expected a statement, not {found}", source.start)
         name = source.take()
         if self._version == 2:
             self._refuse_later_syntax(name)
@@ -200,9 +200,9 @@ class _Reader:
 
     def _refuse_later_syntax(self, name: str) -> None:
         if name in _KEYWORDS_OF_3 and name not in self._gates:
-            raise Mistake(f"{name} is not OpenQASM 2. Start the file with OPENQASM 3.0;")
+            raise SourceError(f"{name} is not OpenQASM 2. Start the file with OPENQASM 3.0;")
         if self._source.token in ("=", "["):
-            raise Mistake("OpenQASM 2 has no classical assignment. That needs OPENQASM 3.0")
+            raise SourceError("OpenQASM 2 has no classical assignment. That needs OPENQASM 3.0")
 
     def _signature(self, end: str) -> tuple[str, list[str], list[str]]:
         source, listed = self._source, self._formulas.listed
@@ -219,7 +219,7 @@ class _Reader:
             while not source.accept("}"):
                 if not source.token:
                     raise source.unexpected("'}'")
-                self._builder.place = source.place()
+                self._builder.location = source.location()
                 if not source.accept(";"):
                     statement()
 
@@ -234,7 +234,7 @@ class _Reader:
         path = self._folder / name
         content, identity = read_bytes(path), path.resolve()
         if identity in compilation.open_files:
-            raise Mistake(f"the includes form a cycle: {name!r} is already being read")
+            raise SourceError(f"the includes form a cycle: {name!r} is already being read")
         compilation.includes += 1
         check_limit(compilation.includes, limits.MAX_INCLUDES, "includes")
         check_limit(len(compilation.open_files), limits.MAX_INCLUDE_DEPTH, "nested includes")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from simulator.circuit import limits
-from simulator.circuit.source_errors import Mistake, Place, check_limit
+from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit
 
 NAME = r"[^\W\d]\w*+"
 NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
@@ -22,7 +22,7 @@ def read_bytes(path: Path) -> bytes:
             return file.read(limits.MAX_FILE_BYTES + 1)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise Mistake(f"cannot read {str(path)!r}: {reason}") from None
+        raise SourceError(f"cannot read {str(path)!r}: {reason}") from None
 
 
 class Source:
@@ -36,23 +36,25 @@ class Source:
         try:
             check_limit(len(content), limits.MAX_FILE_BYTES, "bytes in a file")
             text = content if isinstance(content, str) else content.decode()
-        except Mistake as mistake:
-            raise mistake.at(Place(file, 1)) from None
+        except SourceError as error:
+            raise error.at(SourceLocation(file, 1)) from None
         except UnicodeDecodeError as error:
-            place = Place(file, error.object.count(b"\n", 0, error.start) + 1)
-            raise Mistake("this is not UTF-8 text. Save the file as UTF-8").at(place) from None
+            location = SourceLocation(file, error.object.count(b"\n", 0, error.start) + 1)
+            raise SourceError("this is not UTF-8 text. Save the file as UTF-8").at(
+                location
+            ) from None
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.text = _COMMENT.sub(self._without_comment, self.text)
         self.seek(0)
 
-    def place(self, position: int | None = None) -> Place:
+    def location(self, position: int | None = None) -> SourceLocation:
         position = self.start if position is None else position
         if position >= self._counted:
             self._line += self.text.count("\n", self._counted, position)
         else:
             self._line -= self.text.count("\n", position, self._counted)
         self._counted = position
-        return Place(self.file, self._line)
+        return SourceLocation(self.file, self._line)
 
     def seek(self, position: int) -> None:
         match = _TOKEN.match(self.text, position)
@@ -83,9 +85,11 @@ class Source:
             raise self.unexpected("a name")
         return self.take()
 
-    def unexpected(self, expected: str) -> "SyntaxMistake":
+    def unexpected(self, expected: str) -> "SourceSyntaxError":
         """Something is missing, and it belongs right after the last token."""
-        return SyntaxMistake(f"expected {expected}, not {shown(self.token)}", self._previous_end)
+        return SourceSyntaxError(
+            f"expected {expected}, not {shown(self.token)}", self._previous_end
+        )
 
     def _without_comment(self, match: re.Match[str]) -> str:
         found = match[0]
@@ -93,11 +97,11 @@ class Source:
             return found
         if found[1] == "*" and not found[2:].endswith("*/"):
             line = self.text.count("\n", 0, match.start()) + 1
-            raise Mistake("this comment is never closed").at(Place(self.file, line))
+            raise SourceError("this comment is never closed").at(SourceLocation(self.file, line))
         return " " + "\n" * found.count("\n")
 
 
-class SyntaxMistake(Mistake):
+class SourceSyntaxError(SourceError):
     """A mistake that knows its position in the source."""
 
     def __init__(self, message: str, position: int) -> None:

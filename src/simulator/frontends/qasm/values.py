@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simulator.circuit.program import arithmetic
-from simulator.circuit.source_errors import Mistake, counted
+from simulator.circuit.source_errors import SourceError, counted
 from simulator.errors import InputError
 from simulator.frontends.compiler.conversions import convert, real
 from simulator.frontends.compiler.scope import Scope
@@ -30,7 +30,9 @@ def parse_input(type_: Type, value: Any) -> list[Any]:
         value = re.sub(r"[\[\]{}]", " ", value).split(",")
     elements = np.array(value, object)
     if elements.shape not in (type_.shape, (count,)):
-        raise Mistake(f"{type_} takes {counted(count, 'value')}, not the shape {elements.shape}")
+        raise SourceError(
+            f"{type_} takes {counted(count, 'value')}, not the shape {elements.shape}"
+        )
     return [_scalar(type_.element, element) for element in elements.flat]
 
 
@@ -38,10 +40,10 @@ def _register(size: int, value: Any) -> list[int]:
     if isinstance(value, str):
         digits = value.strip().strip("\"'").removeprefix("0b").replace("_", "")
         if len(digits) != size or digits.strip("01"):
-            raise Mistake(f"expected {counted(size, 'binary digit')}, not {shown(value)}")
+            raise SourceError(f"expected {counted(size, 'binary digit')}, not {shown(value)}")
         value = int(digits, 2)
     if not 0 <= value < 1 << size:
-        raise Mistake(f"{value} does not fit in {counted(size, 'bit')}")
+        raise SourceError(f"{value} does not fit in {counted(size, 'bit')}")
     return list(arithmetic.to_bits(size, int(value)))
 
 
@@ -51,7 +53,7 @@ def _scalar(type_: Type, given: Any) -> Any:
     if getattr(value, "shape", None) == ():
         value = value.item()
     if not isinstance(value, numbers.Complex if kind == "complex" else numbers.Real):
-        raise Mistake(f"{type_} takes one number, not a {type(given).__name__}")
+        raise SourceError(f"{type_} takes one number, not a {type(given).__name__}")
     if kind == "complex":
         return complex(value)
     if kind == "duration":
@@ -61,7 +63,7 @@ def _scalar(type_: Type, given: Any) -> Any:
     width = 1 if kind in ("bit", "bool") else type_.width or DEFAULT_WIDTH
     lowest = -(1 << width - 1) if kind == "int" else 0
     if not lowest <= value < lowest + (1 << width):  # type: ignore[operator]
-        raise Mistake(f"{value} does not fit in {type_}")
+        raise SourceError(f"{value} does not fit in {type_}")
     return arithmetic.whole(value)
 
 
@@ -79,6 +81,6 @@ def _from_text(kind: str, text: str) -> Any:
         value = Formulas(source, Scope(), version=2).expression().value
         if not source.token:
             return value
-    except (Mistake, InputError, ValueError):
+    except (SourceError, InputError, ValueError):
         pass
-    raise Mistake(f"{shown(text)} is not a number, nor a formula such as pi/2")
+    raise SourceError(f"{shown(text)} is not a number, nor a formula such as pi/2")

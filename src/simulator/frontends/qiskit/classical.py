@@ -8,7 +8,7 @@ from qiskit.circuit import ClassicalRegister, Clbit
 from qiskit.circuit.classical import expr, types
 
 from simulator.circuit.program.classical import PUSH
-from simulator.circuit.source_errors import Mistake
+from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler import indexing, operators
 from simulator.frontends.compiler.conversions import convert, integer
 from simulator.frontends.compiler.terms import (
@@ -87,7 +87,7 @@ class Classical:
                 left, right = self._typed(node.left), self._typed(node.right)
                 term = operators.binary(_symbol(node.op), left, right)
             case _:
-                raise Mistake(f"a classical {type(node).__name__} is not supported")
+                raise SourceError(f"a classical {type(node).__name__} is not supported")
         return convert(term, type_of(node.type))._replace(truncated=False)
 
     def _typed(self, node: Any) -> Term:
@@ -97,5 +97,5 @@ class Classical:
 def _symbol(operation: Any) -> str:
     name = str(operation).rpartition(".")[2]
     if name not in _SYMBOLS:
-        raise Mistake(f"the classical operation {name} is not supported")
+        raise SourceError(f"the classical operation {name} is not supported")
     return _SYMBOLS[name]

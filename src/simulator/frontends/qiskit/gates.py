@@ -19,7 +19,7 @@ from qiskit.quantum_info import Clifford
 
 from simulator.circuit.gate_table import GATE_TYPES
 from simulator.circuit.program.calls import Definition
-from simulator.circuit.source_errors import Mistake
+from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, applied, constant
@@ -114,7 +114,7 @@ class QiskitGates:
             return constant(FLOAT, _real(value))
         used = sorted(value.parameters, key=lambda parameter: parameter.name)
         if not self.parameters.keys() >= set(used):
-            raise Mistake(f"{value} has a parameter that the circuit does not list")
+            raise SourceError(f"{value} has a parameter that the circuit does not list")
         if value.is_symbol():
             return self.parameters[used[0]]
         return applied(FLOAT, partial(_bind, value, used), *(self.parameters[p] for p in used))
@@ -123,7 +123,7 @@ class QiskitGates:
 def definition_of(operation: Any) -> Any:
     circuit = operation.to_circuit() if isinstance(operation, Clifford) else operation.definition
     if circuit is None:
-        raise Mistake(f"{operation.name} is opaque: it has no definition to simulate")
+        raise SourceError(f"{operation.name} is opaque: it has no definition to simulate")
     return circuit
 
 
@@ -134,7 +134,7 @@ def _bind(expression: Any, parameters: list[Any], *values: float) -> float:
 def _real(value: Any) -> float:
     number = complex(value)
     if number.imag:
-        raise Mistake(f"an angle must be real, not {number}")
+        raise SourceError(f"an angle must be real, not {number}")
     return number.real
 
 
@@ -160,8 +160,8 @@ def _is_plainly_controlled(operation: Any) -> bool:
 
 def _add_modifier(modifiers: Modifiers, modifier: Any) -> None:
     if isinstance(modifier, ControlModifier):
-        for place in range(modifier.num_ctrl_qubits):
-            modifiers.add("ctrl" if modifier.ctrl_state >> place & 1 else "negctrl")
+        for bit in range(modifier.num_ctrl_qubits):
+            modifiers.add("ctrl" if modifier.ctrl_state >> bit & 1 else "negctrl")
     elif isinstance(modifier, InverseModifier):
         modifiers.add("inv")
     else:

@@ -8,7 +8,7 @@ from qiskit import circuit as qk
 from qiskit.circuit.classical import expr
 
 from simulator.circuit.circuit import Circuit
-from simulator.circuit.source_errors import Place
+from simulator.circuit.source_errors import SourceLocation
 from simulator.frontends.compiler import indexing
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.conversions import integer
@@ -35,7 +35,7 @@ class _Instructions:
 
     def compile(self, circuit: Any) -> None:
         builder = self._builder
-        builder.place = Place(builder.place.file, 0)
+        builder.location = SourceLocation(builder.location.file, 0)
         qubits = builder.scope.new_qubits(circuit.num_qubits).value
         slots = builder.scope.new_variable(Type("bit", None, (circuit.num_clbits,))).slots
         self._report(circuit, slots)
@@ -68,7 +68,7 @@ class _Instructions:
         classical = Classical(dict(zip(circuit.clbits, slots, strict=True)), self._variables)
         for index, instruction in enumerate(circuit.data):
             if outermost:
-                builder.place = Place(builder.place.file, index)
+                builder.location = SourceLocation(builder.location.file, index)
             self._instruction(instruction, [places[q] for q in instruction.qubits], classical)
 
     def _instruction(self, instruction: Any, qubits: list[int], classical: Classical) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from openqasm3 import ast
 
-from simulator.circuit.source_errors import Mistake
+from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler import indexing, operators
 from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.terms import INT, Term, Type, constant, stored
@@ -56,7 +56,7 @@ class Declarations:
         if term.type.kind == "qubit":
             term = builder.kept(term)
         elif term.address is None:
-            raise Mistake("let can name only qubits, variables and parts of them")
+            raise SourceError("let can name only qubits, variables and parts of them")
         else:
             address = builder.kept(Term(INT, term.address))
             term = stored(term.type, address.code, term.readonly)
@@ -71,7 +71,7 @@ class Declarations:
     def measurement(self, node: ast.QuantumMeasurementStatement) -> None:
         measurement = node.measure
         if not isinstance(measurement, ast.QuantumMeasurement):
-            raise Mistake(NOT_A_MEASUREMENT)
+            raise SourceError(NOT_A_MEASUREMENT)
         target = self._expressions.optional(node.target)
         if target is None or (target.type.kind == "bit" and target.address):
             self._builder.measure(self._term(measurement.qubit), target)
@@ -85,7 +85,7 @@ class Declarations:
         qubits = self._term(node.qubit)
         check_qubits(qubits)
         if None in qubits.type.shape:
-            raise Mistake("a slice whose size varies must be measured straight into bits")
+            raise SourceError("a slice whose size varies must be measured straight into bits")
         bits = self._builder.scope.new_variable(Type("bit", None, qubits.type.shape))
         self._builder.measure(qubits, bits)
         return bits
@@ -97,7 +97,7 @@ class Declarations:
             indices = self._expressions.indices(element)
             if indexing.has_bits(target.type):
                 if element is not node.indices[-1] or indices[1:]:
-                    raise Mistake("the bits of a number take only one index")
+                    raise SourceError("the bits of a number take only one index")
                 value = indexing.with_bits(target, indices[0], value)
             else:
                 target = indexing.indexed(target, indices)
@@ -108,6 +108,6 @@ class Declarations:
             self._builder.assign(target, self._term(node))
             return
         if target.type.shape[:1] != (len(node.values),):
-            raise Mistake(f"{len(node.values)} values in braces do not fit {target.type}")
+            raise SourceError(f"{len(node.values)} values in braces do not fit {target.type}")
         for number, element in enumerate(node.values):
             self._fill(indexing.indexed(target, [constant(INT, number)]), element)

@@ -9,7 +9,7 @@ from simulator.circuit.limits import MAX_DIMENSIONS, MAX_INTEGER_BITS
 from simulator.circuit.program import arithmetic
 from simulator.circuit.program.bytecode import Enter, Routine
 from simulator.circuit.program.classical import PUSH, Code
-from simulator.circuit.source_errors import Mistake, check_limit, counted
+from simulator.circuit.source_errors import SourceError, check_limit, counted
 from simulator.frontends.compiler import indexing, operators
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.conversions import check_shape, convert, integer
@@ -103,8 +103,8 @@ class Expressions:
             case ast.FunctionCall():
                 return self._call(node.name.name, [*map(self.term, node.arguments)])
             case ast.ArrayLiteral():
-                raise Mistake("values in braces can only start off an array")
-        raise Mistake(NOT_A_MEASUREMENT)
+                raise SourceError("values in braces can only start off an array")
+        raise SourceError(NOT_A_MEASUREMENT)
 
     def optional(self, node: Any) -> Term | None:
         return None if node is None else self.term(node)
@@ -117,7 +117,7 @@ class Expressions:
     def size(self, node: ast.Expression, least: int = 1) -> int:
         size: int = integer(self.term(node)).value
         if size < least:
-            raise Mistake(f"a size must be at least {least}, not {size}")
+            raise SourceError(f"a size must be at least {least}, not {size}")
         return size
 
     def type(self, node: Any) -> Type:
@@ -174,7 +174,7 @@ class Expressions:
         target = self.term(node.target)
         dimension = constant(INT, 0) if node.index is None else integer(self.term(node.index))
         if not 0 <= dimension.value < len(target.type.shape):
-            raise Mistake(f"a value of type {target.type} has no dimension {dimension.value}")
+            raise SourceError(f"a value of type {target.type} has no dimension {dimension.value}")
         if (size := target.type.shape[dimension.value]) is not None:
             return constant(INT, size)
         whole = Term(target.type, target.address or target.code)
@@ -186,10 +186,10 @@ class Expressions:
         builder, (routine, parameters, returned) = self._builder, self.subroutines[name]
         if len(arguments) != len(parameters):
             expected = counted(len(parameters), "argument")
-            raise Mistake(f"{name} takes {expected}, not {len(arguments)}")
+            raise SourceError(f"{name} takes {expected}, not {len(arguments)}")
         codes = tuple(map(self._argument, arguments, parameters))
         slot = None if returned == VOID else builder.scope.new_slot()
-        builder.emit(Enter(builder.place, routine, codes, slot))
+        builder.emit(Enter(builder.location, routine, codes, slot))
         if slot is None:
             return constant(VOID, None)
         return Term(returned, stored(returned, ((PUSH, slot),)).code)
@@ -199,7 +199,7 @@ class Expressions:
             return self._builder.converted(argument, parameter.type).code
         check_shape(argument.type, parameter.type)
         if argument.address is None or argument.type.element != parameter.type.element:
-            raise Mistake(f"a variable of type {parameter.type} is needed, not {argument.type}")
+            raise SourceError(f"a variable of type {parameter.type} is needed, not {argument.type}")
         if argument.readonly and parameter.access == ast.AccessControl.mutable:
-            raise Mistake("a read-only array cannot be passed as mutable")
+            raise SourceError("a read-only array cannot be passed as mutable")
         return argument.address

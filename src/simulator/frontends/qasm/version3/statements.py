@@ -9,7 +9,7 @@ from openqasm3 import ast
 from simulator.circuit.limits import MAX_UNROLLED
 from simulator.circuit.program import arithmetic
 from simulator.circuit.program.bytecode import Halt, Jump, Leave, Routine
-from simulator.circuit.source_errors import Mistake, Place, check_limit
+from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit
 from simulator.frontends.compiler import indexing, operators
 from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.conversions import WHOLE_KINDS, convert, integer, number
@@ -50,7 +50,7 @@ class Statements:
         """Take and compile the statement that comes next."""
         nodes = parse_statement(source)
         if self._builder.body is not None and any(isinstance(n, _GLOBAL_ONLY) for n in nodes):
-            raise Mistake("qubits and gates cannot be declared in a gate's body")
+            raise SourceError("qubits and gates cannot be declared in a gate's body")
         self._block(nodes)
 
     def _block(self, nodes: Iterable[Any]) -> None:
@@ -63,7 +63,7 @@ class Statements:
             self._block(nodes)
 
     def _locate(self, node: Any) -> None:
-        self._builder.place = Place(self._builder.place.file, node.span.start_line)
+        self._builder.location = SourceLocation(self._builder.location.file, node.span.start_line)
 
     def _statement(self, node: Any) -> None:
         builder, declarations = self._builder, self._declarations
@@ -125,17 +125,17 @@ class Statements:
             case ast.ContinueStatement():
                 flow.continue_loop()
             case ast.EndStatement():
-                flow.leave_all_loops(Halt(builder.place))
+                flow.leave_all_loops(Halt(builder.location))
             case ast.ReturnStatement():
                 self._return(node.expression)
             case _:
-                raise Mistake(
+                raise SourceError(
                     "an include or a pragma must be a statement of its own, at the top level"
                 )
 
     def _gate(self, node: ast.QuantumGate | ast.QuantumPhase, name: str, params: list[Any]) -> None:
         if name in self._expressions.subroutines:
-            raise Mistake(f"{name} is a subroutine, so its qubits go in brackets: {name}(...)")
+            raise SourceError(f"{name} is a subroutine, so its qubits go in brackets: {name}(...)")
         gate, modifiers = self._gates.find(name), Modifiers()
         for modifier in node.modifiers:
             modifiers.add(modifier.modifier.name, self._expressions.optional(modifier.argument))
@@ -146,7 +146,7 @@ class Statements:
         if isinstance(node, ast.FunctionCall | ast.Identifier):
             name = node.name if isinstance(node.name, str) else node.name.name
             if name in self._gates and name not in self._expressions.subroutines:
-                raise Mistake(f"the gate {name} is given no qubits")
+                raise SourceError(f"the gate {name} is given no qubits")
         self._term(node)
 
     def _idle(self, operands: list[Any]) -> None:
@@ -208,7 +208,7 @@ class Statements:
     def _loop_values(self, node: Any) -> Term:
         if isinstance(node, ast.RangeDefinition):
             if node.start is None or node.end is None:
-                raise Mistake("a loop's range needs a start and an end")
+                raise SourceError("a loop's range needs a start and an end")
             step = constant(INT, 1) if node.step is None else self._term(node.step)
             bounds = map(integer, (self._term(node.start), step, self._term(node.end)))
             return applied(Type("int", None, (None,)), arithmetic.inclusive, *bounds)
@@ -222,13 +222,13 @@ class Statements:
             return applied(common._replace(shape=(len(members),)), arithmetic.pack, *members)
         values = self._term(node)
         if not values.type.shape or values.type.kind == "qubit":
-            raise Mistake(f"a loop cannot run over a value of type {values.type}")
+            raise SourceError(f"a loop cannot run over a value of type {values.type}")
         return values
 
     def _subroutine(self, node: ast.SubroutineDefinition) -> None:
         builder, expressions, name = self._builder, self._expressions, node.name.name
         if name in expressions.subroutines or name in operators.FUNCTION_NAMES:
-            raise Mistake(f"the function {name} is already defined")
+            raise SourceError(f"the function {name} is already defined")
         parameters = [
             Parameter(
                 expressions.type(getattr(given, "type", given)), getattr(given, "access", None)
@@ -236,14 +236,14 @@ class Statements:
             for given in node.arguments
         ]
         self._returned = VOID if node.return_type is None else expressions.type(node.return_type)
-        skip, first_slot = builder.emit(Jump(builder.place)), builder.scope.slots
+        skip, first_slot = builder.emit(Jump(builder.location)), builder.scope.slots
         routine = Routine(builder.label())
         expressions.subroutines[name] = Subroutine(routine, parameters, self._returned)
         with builder.scope.nested():
             for given, parameter in zip(node.arguments, parameters, strict=True):
                 builder.scope.bind(given.name.name, self._parameter(routine, parameter))
             self._block(node.body)
-        builder.emit(Leave(skip.place, None))
+        builder.emit(Leave(skip.location, None))
         routine.slots, skip.target = slice(first_slot, builder.scope.slots), builder.label()
 
     def _parameter(self, routine: Routine, parameter: Parameter) -> Term:
@@ -258,6 +258,6 @@ class Statements:
     def _return(self, node: Any) -> None:
         if (node is None) != (self._returned == VOID):
             returned = "nothing" if node else self._returned
-            raise Mistake(f"this subroutine is declared to return {returned}")
+            raise SourceError(f"this subroutine is declared to return {returned}")
         value = node and self._builder.converted(self._declarations.value(node), self._returned)
-        self._flow.leave_all_loops(Leave(self._builder.place, value and value.code))
+        self._flow.leave_all_loops(Leave(self._builder.location, value and value.code))

@@ -11,9 +11,9 @@ from openqasm3 import ast
 from openqasm3 import parser as _parser
 
 from simulator.circuit.limits import MAX_NESTING, MAX_STATEMENT_CHARACTERS
-from simulator.circuit.source_errors import Mistake, Place, check_limit
+from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit
 from simulator.errors import InputError
-from simulator.frontends.qasm.source import NAME, STRING, Source, SyntaxMistake, shown
+from simulator.frontends.qasm.source import NAME, STRING, Source, SourceSyntaxError, shown
 
 # Its generated classes have no types.
 parser: Any = _parser
@@ -30,14 +30,14 @@ _UNTYPED_LOOP = re.compile(rf"\bfor(?=\s++{NAME}\s++in\b)")
 
 def parse_statement(source: Source) -> list[ast.Statement | ast.Pragma]:
     """Take the statement that comes next. The lines of its nodes are those of the file."""
-    place, end = source.place(), _statement_end(source)
+    location, end = source.location(), _statement_end(source)
     text = _UNTYPED_LOOP.sub("for stretch", _SPACE.sub(" ", source.text[source.start : end]))
     source.seek(end)
     # `openqasm3.parse` gives no position for a mistake, and takes ten times as long as SLL mode.
     lexer = parser.qasm3Lexer(InputStream(text))
-    lexer.line = place.line
+    lexer.line = location.line
     lexer.removeErrorListeners()
-    lexer.addErrorListener(_CharacterListener(place.file))
+    lexer.addErrorListener(_CharacterListener(location.file))
     tokens = CommonTokenStream(lexer)
     reference = parser.qasm3Parser(tokens)
     reference.removeErrorListeners()
@@ -46,14 +46,16 @@ def parse_statement(source: Source) -> list[ast.Statement | ast.Pragma]:
     try:
         program: ast.Program = parser.QASMNodeVisitor().visitProgram(reference.program())
     except ParseCancellationException as error:
-        raise _unexpected(tokens, error.args[0].offendingToken, place.file) from None
+        raise _unexpected(tokens, error.args[0].offendingToken, location.file) from None
     except parser.QASM3ParsingError as error:
         message = re.sub(r"^L\d+(:C\d+)?: |, but received \[.*", "", str(error))
-        raise Mistake(message).at(Place(place.file, error.line or place.line)) from None
+        raise SourceError(message).at(
+            SourceLocation(location.file, error.line or location.line)
+        ) from None
     except InputError:
         raise
     except ValueError:
-        raise Mistake("a number in this statement cannot be read") from None
+        raise SourceError("a number in this statement cannot be read") from None
     return program.statements
 
 
@@ -65,7 +67,7 @@ def _statement_end(source: Source) -> int:
         mark = match[0]
         if match["refused"]:
             what = "calls code outside the file" if mark == "extern" else "is pulse-level code"
-            raise SyntaxMistake(f"{mark} {what}, which cannot be simulated", match.start())
+            raise SourceSyntaxError(f"{mark} {what}, which cannot be simulated", match.start())
         if match["literal"] or mark in "({[":
             opened.append(mark)
             check_limit(len(opened), MAX_NESTING, "levels of nesting")
@@ -84,10 +86,14 @@ def _unexpected(tokens: Any, token: Any, file: str) -> Exception:
     found = shown("" if token.type == Token.EOF else token.text)
     before = [t for t in tokens.tokens[: token.tokenIndex] if t.channel == Token.DEFAULT_CHANNEL]
     if not before or (before[-1].text in ";{}" and token.type != Token.EOF):
-        return Mistake(f"expected a statement, not {found}").at(Place(file, token.line))
+        return SourceError(f"expected a statement, not {found}").at(
+            SourceLocation(file, token.line)
+        )
     last = before[-1]
     advice = "" if token.line == last.line or last.text in ";{}" else ", as if a ';' were missing"
-    return Mistake(f"{shown(last.text)} is followed by {found}{advice}").at(Place(file, last.line))
+    return SourceError(f"{shown(last.text)} is followed by {found}{advice}").at(
+        SourceLocation(file, last.line)
+    )
 
 
 class _CharacterListener(ErrorListener):  # type: ignore[misc]
@@ -96,4 +102,6 @@ class _CharacterListener(ErrorListener):  # type: ignore[misc]
 
     def syntaxError(self, lexer: Any, _: Any, line: int, *details: Any) -> None:
         character = lexer.inputStream.strdata[lexer._tokenStartCharIndex]
-        raise Mistake(f"unexpected character {character!r}").at(Place(self._file, line))
+        raise SourceError(f"unexpected character {character!r}").at(
+            SourceLocation(self._file, line)
+        )
