@@ -92,6 +92,10 @@ def _nearest(numerator: int, denominator: int) -> int:
     return quotient + (2 * rest + quotient % 2 > denominator)
 
 
+def wrap_angle(width: int, angle: int) -> int:
+    return unsigned(width, angle)
+
+
 def to_radians(width: int, angle: int) -> float:
     return angle / (1 << width) * math.tau
 

@@ -1,6 +1,6 @@
 """What every front end compiles to: a flat list of instructions with jumps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -100,9 +100,16 @@ class Halt(Instruction):
 
 
 class Input(NamedTuple):
-    """`parse` turns a user's value into the numbers for this input's `InputExpression` values."""
+    """A declared input, whose elements are the `InputExpression`s from index `first` on.
+
+    `kind` and `width` are those of an element's type. `parse` turns a user's value into numbers.
+    """
 
     name: str
+    kind: str
+    width: int | None
+    shape: tuple[int, ...]
+    first: int
     parse: Callable[[Any], list[Any]]
     location: SourceLocation
 
@@ -114,7 +121,7 @@ class Register(NamedTuple):
 
 @dataclass(frozen=True)
 class Bytecode:
-    """With no `registers`, every qubit is measured at the end.
+    """A compiled program. With no `registers`, every qubit is measured at the end.
 
     The code numbers qubits as they appear, and `layout` gives their true numbers if those differ.
     """
@@ -124,8 +131,12 @@ class Bytecode:
     code: tuple[Instruction, ...]
     qubits: int
     layout: tuple[int, ...] | None
+    # The true number of each physical qubit, by the number after its `$`.
+    physical: Mapping[int, int]
     slots: int
     registers: tuple[Register, ...]
     inputs: tuple[Input, ...]
     input_values: int
+    # The length of each vector `v` whose elements are inputs of their own, named `v[0]` and so on.
+    vector_sizes: Mapping[str, int]
     widest: int

@@ -27,7 +27,7 @@ def input_values(inputs: Sequence[Input], given: Mapping[Any, Any]) -> list[Any]
             f"Pass --input {first.name}=VALUE, or inputs={{{first.name!r}: value}}"
         ).at(first.location)
     numbers = []
-    for name, parse, location in inputs:
+    for name, *_, parse, location in inputs:
         try:
             numbers += parse(values[name])
         except SourceError as error:

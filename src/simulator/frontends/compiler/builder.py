@@ -49,6 +49,7 @@ class Builder:
         self.code: list[Instruction] = []
         self.body: list[Call] | None = None
         self.definitions: list[Definition] = []
+        self.vector_sizes: dict[str, int] = {}
         self._block: GateList | None = None
         self._registers: list[Register] = []
         self._outputs: list[Register] = []
@@ -86,10 +87,12 @@ class Builder:
             code=tuple(self.code),
             qubits=self.scope.qubits,
             layout=self.scope.layout(),
+            physical=self.scope.physical_qubits(),
             slots=self.scope.slots,
             registers=tuple(self._outputs or self._registers) if self._measures else (),
             inputs=tuple(self._inputs),
             input_values=self._input_values,
+            vector_sizes=self.vector_sizes,
             widest=self._widest,
         )
         return Circuit(bytecode, self._warnings)
@@ -140,7 +143,8 @@ class Builder:
         first = self._input_values
         self._input_values += math.prod(sizes)
         check_limit(self._input_values, limits.MAX_VALUES, "classical values")
-        self._inputs.append(Input(name, parse, self.location))
+        declared = Input(name, type_.kind, type_.width, tuple(sizes), first, parse, self.location)
+        self._inputs.append(declared)
         values = [InputExpression(index) for index in range(first, self._input_values)]
         return Term(type_, ((INPUT, nest(values, sizes)),))
 

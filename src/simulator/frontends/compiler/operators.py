@@ -123,8 +123,9 @@ def _angle_arithmetic(symbol: str, left: Term, right: Term) -> Term:
     compute = _ARITHMETIC[symbol]
     if left.type.kind == right.type.kind and symbol in ("+", "-", "/"):
         left, right = _common_angles(left, right)
-        result = applied(INT, compute, left, right)
-        return result if symbol == "/" else _like(left, result)
+        if symbol == "/":
+            return applied(INT, operator.floordiv, left, right)
+        return _like(left, applied(INT, compute, left, right))
     if symbol in ("*", "/") and right.type.kind in WHOLE_KINDS:
         return _like(left, applied(INT, compute, left, integer(right)))
     if symbol == "*" and left.type.kind in WHOLE_KINDS:
@@ -172,7 +173,7 @@ def _like(model: Term, bits: Term) -> Term:
     if None in shape:
         raise SourceError("a bitwise operation needs a register whose size is a constant")
     if kind == "angle" and width:
-        return applied(model.type, partial(arithmetic.unsigned, width), bits)
+        return applied(model.type, partial(arithmetic.wrap_angle, width), bits)
     if kind == "bit" and not shape:
         return applied(model.type, partial(arithmetic.unsigned, 1), bits)
     return convert(bits, model.type)

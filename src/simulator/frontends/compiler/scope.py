@@ -90,6 +90,11 @@ class Scope:
             return None
         return tuple(sorted(range(self.qubits), key=order.__getitem__))
 
+    def physical_qubits(self) -> dict[int, int]:
+        """The true number of each physical qubit, by the number after its `$`."""
+        first = self.qubits - len(self._physical)
+        return {number: first + rank for rank, number in enumerate(sorted(self._physical))}
+
     def _physical_qubit(self, name: str) -> Term:
         if self._in_gate:
             raise SourceError(f"a gate's body can act only on its own qubits, not on {name}")

@@ -1,6 +1,5 @@
 """Qiskit's gates and parameters, as definitions and terms."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, applied, constant
 from simulator.frontends.qasm.library import NAMES
+from simulator.frontends.qiskit.expressions import Expression, real_number
 
 # By class, since a user's gate may have a standard gate's name.
 _STANDARD = {
@@ -111,13 +111,13 @@ class QiskitGates:
 
     def _angle(self, value: Any) -> Term:
         if not isinstance(value, ParameterExpression) or not value.parameters:
-            return constant(FLOAT, _real(value))
+            return constant(FLOAT, real_number(value))
         used = sorted(value.parameters, key=lambda parameter: parameter.name)
         if not self.parameters.keys() >= set(used):
             raise SourceError(f"{value} has a parameter that the circuit does not list")
         if value.is_symbol():
             return self.parameters[used[0]]
-        return applied(FLOAT, partial(_bind, value, used), *(self.parameters[p] for p in used))
+        return applied(FLOAT, Expression(value, used), *(self.parameters[p] for p in used))
 
 
 def definition_of(operation: Any) -> Any:
@@ -125,17 +125,6 @@ def definition_of(operation: Any) -> Any:
     if circuit is None:
         raise SourceError(f"{operation.name} is opaque: it has no definition to simulate")
     return circuit
-
-
-def _bind(expression: Any, parameters: list[Any], *values: float) -> float:
-    return _real(expression.bind(dict(zip(parameters, values, strict=True))))
-
-
-def _real(value: Any) -> float:
-    number = complex(value)
-    if number.imag:
-        raise SourceError(f"an angle must be real, not {number}")
-    return number.real
 
 
 def _has_open_controls(operation: Any) -> bool:

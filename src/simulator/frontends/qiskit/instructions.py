@@ -41,6 +41,8 @@ class _Instructions:
         self._report(circuit, slots)
         for parameter in circuit.parameters:
             self._gates.parameters[parameter] = self._input(parameter.name, FLOAT)
+            if vector := getattr(parameter, "vector", None):
+                builder.vector_sizes[vector.name] = len(vector)
         for variable in circuit.iter_input_vars():
             type_ = type_of(variable.type)
             self._variables[variable] = builder.scope.new_variable(type_)
