@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulator.circuit.observables import PauliSum
+from simulator.circuit.paulis import PauliSum
 from simulator.engine.state.sharded import ShardedState
 
 from . import reference
@@ -13,12 +13,12 @@ TOLERANCE = {"double": 1e-10, "single": 1e-4}
 def logical_indices(state):
     """For each amplitude of this rank's shard, which basis state it belongs to."""
     places = state.high_bits + np.arange(1 << state.local_bits)
-    return reference.gather_bits(places, state.positions)
+    return reference.gather_bits(places, state.qubit_map.positions)
 
 
 def sharded(machine, states, positions):
     state = ShardedState(machine, len(positions), len(states))
-    state.positions, shard = list(positions), state.overwrite()
+    shard = state.overwrite(state.qubit_map.moved_to(positions))
     if state.active:
         own = np.ascontiguousarray(states[:, logical_indices(state)], machine.backend.dtype)
         machine.backend.write(shard, own)

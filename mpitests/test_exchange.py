@@ -32,7 +32,7 @@ class Labelled:
 
     def assert_in_place(self):
         origin = self.index.copy()
-        for qubit, bit in enumerate(self.state.positions):
+        for qubit, bit in enumerate(self.state.qubit_map.positions):
             if bit != qubit:
                 origin ^= ((self.index >> bit ^ self.index >> qubit) & 1) << qubit
         wrong = 0

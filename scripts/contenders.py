@@ -80,7 +80,7 @@ class Ours(Contender):
         super().__init__(machine, qubits, dense)
         self.state = ShardedState(machine, qubits)
         # The host maps pages when they are first written.
-        self.state.finish()
+        self.state.materialize()
 
     def load(self, circuit: Apply) -> None:
         self.circuit = circuit
@@ -97,7 +97,7 @@ class Ours(Contender):
 
     def run(self, fusion_size: int | None) -> None:
         evolve(self.state, self.circuit.gates, self.circuit.angles)
-        self.positions = self.state.positions
+        self.positions = self.state.qubit_map.positions
         self.amplitudes = self.state.shard[0] if self.state.active else None
 
     def action_seconds(self) -> list[float]:

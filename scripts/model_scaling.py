@@ -10,8 +10,9 @@ from pathlib import Path
 
 import simulator
 from simulator import _core
-from simulator.backends.models import tile_model
+from simulator.backends.models import CUDA
 from simulator.engine.plans.planning import Plan, Start
+from simulator.engine.state.qubit_map import QubitMap
 
 AMPLITUDE_BYTES = 16
 
@@ -22,8 +23,10 @@ def seconds(path: Path, arguments: argparse.Namespace) -> tuple[int, float, floa
     local_bits, near_bits = arguments.shard_qubits, int(math.log2(arguments.gpus_per_node))
     if circuit.qubits < local_bits:
         raise SystemExit(f"{path} has fewer qubits than one shard; lower --shard-qubits.")
-    model = tile_model("cuda", "double", local_bits)
-    start = Start(model, tuple(range(circuit.qubits)), local_bits, arguments.gpus_per_node, True)
+    model = CUDA.tile_model("double", local_bits, False)
+    start = Start(
+        model, QubitMap.in_order(range(circuit.qubits)), local_bits, arguments.gpus_per_node, True
+    )
     gigabytes = AMPLITUDE_BYTES * 2**local_bits / 1e9
     passes = exchanges = 0.0
     for action in Plan(circuit.start(None).advance().gates, start):

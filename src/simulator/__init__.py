@@ -1,4 +1,9 @@
-"""A distributed statevector simulator."""
+"""A statevector simulator that spreads quantum circuits over GPUs or CPUs with MPI.
+
+`load`, `loads` and `from_qiskit` make a `Circuit`. `run` gives its counts and its final `State`,
+`sample` the counts for many rows of inputs, and `estimate` the values and gradients of
+`Observable`s. Under mpirun, every rank makes the same calls and gets the whole result.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -7,8 +12,10 @@ from simulator.distributed import failure as _failure
 from simulator.errors import InputError, MachineError, OutOfMemoryError, SimulatorError
 
 if TYPE_CHECKING:
+    from simulator.api.estimate import estimate
+    from simulator.api.observable import Observable
     from simulator.api.result import Result
-    from simulator.api.run import run
+    from simulator.api.run import run, sample
     from simulator.api.state import State
     from simulator.build_facts import __version__ as __version__
     from simulator.circuit.circuit import Circuit
@@ -18,14 +25,17 @@ __all__ = [
     "Circuit",
     "InputError",
     "MachineError",
+    "Observable",
     "OutOfMemoryError",
     "Result",
     "SimulatorError",
     "State",
+    "estimate",
     "from_qiskit",
     "load",
     "loads",
     "run",
+    "sample",
 ]
 
 # A rank can fail before its first collective call, as when it cannot read the circuit.
@@ -35,12 +45,15 @@ _failure.guard_job()
 _HOMES = {
     "__version__": "build_facts",
     "Circuit": "circuit.circuit",
+    "Observable": "api.observable",
     "Result": "api.result",
     "State": "api.state",
+    "estimate": "api.estimate",
     "from_qiskit": "frontends",
     "load": "frontends",
     "loads": "frontends",
     "run": "api.run",
+    "sample": "api.run",
 }
 
 

@@ -1,13 +1,12 @@
 """The planner and the CPU kernels. The classes are described in cpp/plan/."""
 
 from collections.abc import Sequence
-from types import ModuleType
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.backends.base import Bit
-from simulator.backends.movement import Selection
+from simulator.backends.base import Bit, Selection
 from simulator.backends.tiled import Buffers
 from simulator.circuit.gate_table import Matrix
 
@@ -91,5 +90,85 @@ def zero_where_any(
 ) -> None: ...
 def bound_cores() -> list[int]: ...
 
-# Used only through simulator.backends.readout, which gives its calls their types.
-readout: ModuleType
+class _Readout:
+    """The submodule `readout`, which both extensions have. See cpp/readout/readout.hpp."""
+
+    class Shard:
+        rows: int
+        def __init__(self, address: int, rows: int, bits: int, high_bits: int, /) -> None: ...
+
+    class Window:
+        def __init__(self, free: int, base: int, bits: Sequence[int], /) -> None: ...
+
+    class Table:
+        def __init__(self, address: int, on_host: bool, shared: bool, /) -> None: ...
+
+    class Form:
+        native: _Readout.Form
+        wide: _Readout.Form
+        wide_conjugate: _Readout.Form
+
+    class PauliPass: ...
+
+    class Readout:
+        def read(
+            self, shard: _Shard, window: _Window, to: _Table, form: _Readout.Form, /
+        ) -> None: ...
+        def write(self, shard: _Shard, window: _Window, table: _Table, /) -> None: ...
+        def pick(self, shard: _Shard, indices: _Masks, to: _Table, /) -> None: ...
+        def reflect(self, shard: _Shard, columns: Sequence[int], offset: int, /) -> None: ...
+        def sum_probabilities(self, shard: _Shard, window: _Window, /) -> _Reals: ...
+        def sum_overlaps(
+            self, bra: _Shard, ket: _Shard, flip: int, window: _Window, /
+        ) -> Matrix: ...
+        def weigh(self, shard: _Shard, /) -> _Reals: ...
+        def draw(
+            self,
+            shard: _Shard,
+            shares: _Reals,
+            columns: Sequence[int],
+            seed: int,
+            first: int,
+            shots: int,
+            /,
+        ) -> _Masks: ...
+        def scale(
+            self, source: _Shard, target: _Shard, window: _Window, by: _Table, accumulate: bool, /
+        ) -> None: ...
+        def add_sparse(
+            self,
+            source: _Shard,
+            target: _Shard,
+            bits: Sequence[int],
+            first: int,
+            starts: NDArray[np.int64],
+            columns: NDArray[np.int64],
+            values: Matrix,
+            /,
+        ) -> None: ...
+        def plan_paulis(
+            self, x: _Masks, z: _Masks, i_powers: NDArray[np.uint8], bits: int, measuring: bool, /
+        ) -> list[_Readout.PauliPass]: ...
+        def sum_paulis(self, shard: _Shard, words: _Readout.PauliPass, to: _Reals, /) -> None: ...
+        def apply_paulis(
+            self,
+            source: _Shard,
+            target: _Shard,
+            words: _Readout.PauliPass,
+            weights: _Reals,
+            accumulate: bool,
+            /,
+        ) -> None: ...
+
+    @staticmethod
+    def map_bits(masks: _Masks, columns: Sequence[int], /) -> _Masks: ...
+
+_Shard: TypeAlias = _Readout.Shard
+_Window: TypeAlias = _Readout.Window
+_Table: TypeAlias = _Readout.Table
+_Masks: TypeAlias = NDArray[np.uint64]
+_Reals: TypeAlias = NDArray[np.float64]
+
+class readout(_Readout):
+    @staticmethod
+    def open(single: bool, threads: int, /) -> _Readout.Readout: ...

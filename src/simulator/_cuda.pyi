@@ -1,10 +1,9 @@
 """The CUDA kernels. The functions are described in cpp/cuda/."""
 
 from collections.abc import Sequence
-from types import ModuleType
 
-from simulator._core import Pass
-from simulator.backends.movement import Selection
+from simulator._core import Pass, _Readout
+from simulator.backends.base import Selection
 from simulator.backends.tiled import Buffers
 from simulator.circuit.gate_table import Matrix
 
@@ -46,5 +45,6 @@ def transpose_shards(
 ) -> None: ...
 def visible_devices() -> list[tuple[str, str, bool]]: ...
 
-# Used only through simulator.backends.readout, which gives its calls their types.
-readout: ModuleType
+class readout(_Readout):
+    @staticmethod
+    def open(single: bool, /) -> _Readout.Readout: ...

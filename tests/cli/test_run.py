@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import simulator
-from simulator.cli import histogram, progress
+from simulator.api import progress
+from simulator.cli import histogram
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GHZ, ANSATZ, TELEPORT = (EXAMPLES / f"{name}.qasm" for name in ("ghz", "ansatz", "teleport"))
@@ -34,7 +35,7 @@ def assert_refused(done, status, *words):
 @pytest.fixture
 def no_run(monkeypatch):
     """For faults that must be found before any time is spent on simulating."""
-    monkeypatch.setattr("simulator.api.run.execute", lambda *a, **k: pytest.fail("it ran"))
+    monkeypatch.setattr("simulator.api.request.execute", lambda *a, **k: pytest.fail("it ran"))
 
 
 def test_json_has_the_counts_of_the_api_and_the_facts_of_the_run(cli, backend_name, precision):

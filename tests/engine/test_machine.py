@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from simulator import InputError, MachineError
-from simulator.backends.movement import copy_part, zero_where_any
 from simulator.distributed import placement
 from simulator.distributed.links import transport
 from simulator.distributed.links.transport import Transport, exchange_group
@@ -114,7 +113,7 @@ def numbered(request, machine):
 @pytest.mark.parametrize(("mask", "source", "target"), [(1, 1, 0), (0b10010, 2, 16), (16, 0, 16)])
 def test_a_part_is_copied_over_another_in_every_row(machine, numbered, mask, source, target):
     shard, expected, index = numbered
-    copy_part(machine.backend, shard, mask, source, target)
+    machine.backend.copy_part(shard, mask, source, target)
     expected[:, index & mask == target] = expected[:, index & mask == source]
     assert np.array_equal(machine.backend.download(shard), expected)
 
@@ -122,5 +121,5 @@ def test_a_part_is_copied_over_another_in_every_row(machine, numbered, mask, sou
 @pytest.mark.parametrize("dead", [0, 0b101, 1 << 16, 1 << 17 | 2])
 def test_amplitudes_with_a_dead_bit_are_cleared_in_every_row(machine, numbered, dead):
     shard, expected, index = numbered
-    zero_where_any(machine.backend, shard, dead)
+    machine.backend.zero_where_any(shard, dead)
     assert np.array_equal(machine.backend.download(shard), expected * (index & dead == 0))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from simulator import _core
-from simulator.backends.models import tile_model
+from simulator.backends.models import CUDA
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from tests.support.gate_soup import ShapedCpu, Soup, check_evolution, check_gradient, small_tiles
@@ -62,7 +62,7 @@ def test_every_instruction_set_gives_the_same_state(instruction_set, precision):
 
 
 def test_plans_shaped_for_the_gpu_run_on_the_cpu(precision):
-    machine = alone(ShapedCpu(precision, tile_model("cuda", precision, 15)))
+    machine = alone(ShapedCpu(precision, CUDA.tile_model(precision, 15, False)))
     for seed in range(5):
         check_evolution(machine, Soup(seed, 15, 60))
 
@@ -75,7 +75,7 @@ def test_both_gpu_kernels_run_the_most_searched_plans(gpu, precision, tensor_cor
         def model(self, local_bits, adjoint=False):
             return hardest
 
-    hardest = tile_model("cuda", precision, 16).with_quick_bits(10)
+    hardest = CUDA.tile_model(precision, 16, False).with_quick_bits(10)
     machine = alone(Searching(precision, tensor_cores=tensor_cores))
     for seed in SEEDS:
         check_evolution(machine, Soup(seed, 16, 80, seed % 3))

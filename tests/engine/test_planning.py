@@ -8,10 +8,12 @@ import pytest
 import simulator
 from scripts import make_speed
 from simulator import _core
-from simulator.backends.models import tile_model
+from simulator.backends.models import CPU, CUDA
 from simulator.circuit.gate import Gate
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.plans.planning import Plan, Start, estimate
+from simulator.engine.forecast import count_work
+from simulator.engine.plans.planning import Plan, Start
+from simulator.engine.state.qubit_map import QubitMap
 from tests.support.gate_soup import Soup
 
 # Passes and blocks on one GPU at 30 qubits, from |0...0> and from a dense state.
@@ -45,8 +47,8 @@ def family(name, qubits):
 
 def actions(gates, qubits, ranks=1, per_node=None, blank=False):
     local_bits = qubits - ranks.bit_length() + 1
-    model = tile_model("cuda", "double", local_bits)
-    start = Start(model, tuple(range(qubits)), local_bits, per_node or ranks, blank)
+    model = CUDA.tile_model("double", local_bits, False)
+    start = Start(model, QubitMap.in_order(range(qubits)), local_bits, per_node or ranks, blank)
     return list(Plan(gates if isinstance(gates, GateSequence) else GateSequence(gates), start))
 
 
@@ -69,7 +71,7 @@ def test_speed_circuits_keep_their_passes_and_blocks(name):
 def test_speed_circuits_send_less_than_a_greedy_stager(column, qubits, ranks):
     greedy, pinned = np.array([row[column] for row in SHARDS_SENT.values()]).T
     works = [
-        estimate([family(name, qubits)], qubits, ranks, None, "cuda", "double")
+        count_work([family(name, qubits)], range(qubits), ranks, None, CUDA, "double")
         for name in SHARDS_SENT
     ]
     sent = np.array([work.bytes_sent / (16 * 2**qubits / ranks) for work in works])
@@ -87,7 +89,7 @@ def test_no_more_crosses_between_nodes_than_if_each_were_one_rank():
 
 
 def test_the_cpu_does_not_fuse_general_two_qubit_blocks_into_wider_ones():
-    start = Start(tile_model("cpu", "single", 24), tuple(range(24)), 24, 1, False)
+    start = Start(CPU.tile_model("single", 24, False), QubitMap.in_order(range(24)), 24, 1, False)
     passes = only(_core.Pass, Plan(family("volume", 24), start))
     widths = [width for tile_pass in passes for _, width in tile_pass.steps]
     assert widths.count(2) > 0.95 * len(widths)
@@ -129,9 +131,9 @@ def test_any_shape_of_job_gets_a_plan_that_ends_in_a_qubit_map(seed):
     rng = np.random.default_rng(seed)
     qubits = int(rng.integers(6, 22))
     local_bits, per_node = int(rng.integers(5, qubits)), 1 << int(rng.integers(4))
-    model = tile_model(["cpu", "cuda"][seed % 2], "double", local_bits)
-    start = Start(model, tuple(range(qubits)), local_bits, per_node, seed % 3 > 0)
+    model = [CPU, CUDA][seed % 2].tile_model("double", local_bits, False)
+    start = Start(model, QubitMap.in_order(range(qubits)), local_bits, per_node, seed % 3 > 0)
     plan = Plan(Soup(seed, qubits, 100).gates, start)
     for exchange in only(_core.Exchange | _core.Split, plan):
         assert all(local < local_bits <= high for local, high in exchange.swaps)
-    assert sorted(plan.exit_positions()) == list(range(qubits))
+    assert sorted(plan.exit_map().positions) == list(range(qubits))

@@ -14,7 +14,6 @@ from mpitests.states import (
     some_qubits,
 )
 from simulator import InputError
-from simulator.backends.readout import Readout
 from simulator.engine.readout.expectation import inner, term_values
 from simulator.engine.readout.probabilities import amplitudes, density_matrix, marginal
 from simulator.engine.readout.sampling import sample
@@ -93,7 +92,7 @@ def test_a_heisenberg_chain_of_81_terms_takes_at_most_8_passes(machine, rng):
     for positions in (range(28), rng.permutation(28)):
         chain = pauli_sum(["".join(word[bit] for bit in positions) for word in words])
         for measuring in (True, False):
-            passes = Readout.of(machine.backend).plan_paulis(
+            passes = machine.backend.readout.plan_paulis(
                 chain.x, chain.z, chain.y_counts, 28, measuring=measuring
             )
             assert len(chain) == 81

@@ -5,59 +5,89 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from simulator.circuit.observables import PauliSum
+from simulator.api.basis_states import basis_indices
+from simulator.api.observable import is_list, operators_of
+from simulator.circuit.circuit import Circuit
+from simulator.circuit.digest import digest
+from simulator.circuit.events import Finish
+from simulator.circuit.source_errors import counted
+from simulator.distributed.calls import Call
 from simulator.engine.readout import probabilities
-from simulator.engine.readout.expectation import term_values
+from simulator.engine.readout.operators import Expectations
+from simulator.engine.readout.widening import widened
 from simulator.engine.state import statefile, transfer
+from simulator.engine.state.initial import FromState
 from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.windows import checked_qubits
 from simulator.errors import InputError
 
 
 class State:
-    """A state that stays distributed. Qubit 0 is the lowest bit of a basis index.
+    """A final state, which stays on the ranks and GPUs that computed it.
 
-    Every method but `close` is collective, and gives each rank the same whole answer.
+    Qubit 0 is the lowest bit of a basis index. Every method but `close` is collective, and gives
+    each rank the same whole answer.
     """
 
-    def __init__(self, sharded: ShardedState) -> None:
-        self._sharded: ShardedState | None = sharded
-        self._qubits = sharded.qubits
+    def __init__(self, sharded: ShardedState, serial: int, circuit: Circuit, end: Finish) -> None:
+        """States come from `run`."""
+        self._sharded, self._serial, self._end = sharded, serial, end
+        self._physical = circuit.physical_qubits
+        self._calls = sharded.machine.world.calls
 
     @property
     def qubits(self) -> int:
-        return self._qubits
+        """How many qubits the circuit has, idle ones included."""
+        return self._sharded.qubits
 
-    def amplitudes(self, indices: Iterable[int]) -> NDArray[Any]:
-        """The amplitudes of some basis states."""
-        found: NDArray[Any] = probabilities.amplitudes(sharded_of(self), indices)[0]
-        return found
+    def amplitudes(self, indices: Iterable[Any]) -> NDArray[Any]:
+        """The amplitudes of some basis states: indices, keys of `counts`, or rows of `samples`."""
+        with self._calls.call() as call:
+            wanted = basis_indices(indices, self.qubits, self._sharded.held, self._end)
+            sharded = self._begin(call, "amplitudes", wanted)
+            found: NDArray[Any] = probabilities.amplitudes(sharded, wanted)[0]
+            return found
 
     def probabilities(self, qubits: Iterable[int] | None = None) -> NDArray[np.float64]:
         """The distribution of some qubits, or of all. The first is the lowest bit of its index."""
-        listed = range(self.qubits) if qubits is None else qubits
-        found: NDArray[np.float64] = probabilities.marginal(sharded_of(self), listed)[0]
-        return found
+        with self._calls.call() as call:
+            listed = checked_qubits(self._sharded, range(self.qubits) if qubits is None else qubits)
+            sharded = self._begin(call, "probabilities", listed)
+            found: NDArray[np.float64] = probabilities.marginal(sharded, listed)[0]
+            return found
 
-    def expval(self, observable: str) -> float:
-        """The expectation value of a real sum of Pauli words, such as "0.5*Z0 Z1 + X2"."""
-        paulis = PauliSum.parse(observable)
-        return float(term_values(sharded_of(self), paulis)[0] @ paulis.coefficients)
+    def expval(self, observable: Any) -> Any:
+        """The expectation value of an `Observable`, or of anything that makes one.
+
+        A list of them gives an array, from passes over the state that they share.
+        """
+        with self._calls.call() as call:
+            readout = Expectations.of(operators_of(observable, self.qubits, self._physical))
+            with widened(self._begin(call, "expval", readout), readout) as sharded:
+                values = readout.read(sharded)[0]
+            return values if is_list(observable) else float(values[0])
 
     def gather(self) -> NDArray[Any]:
         """All amplitudes in one array on every rank, if the hosts have the memory for that."""
-        whole: NDArray[Any] = transfer.gather(sharded_of(self))[0]
-        return whole
+        with self._calls.call() as call:
+            whole: NDArray[Any] = transfer.gather(self._begin(call, "gather"))[0]
+            return whole
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the amplitudes to one .npy file, without gathering them."""
-        statefile.save(sharded_of(self), path)
+        with self._calls.call() as call:
+            statefile.save(self._begin(call, "save"), path)
 
     def close(self) -> None:
         """Free the memory now. Does not communicate."""
-        if self._sharded is not None:
-            release(self).close()
+        self._sharded.close()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise InputError("a State stays distributed, so an array of it is always a copy.")
+        return np.asarray(self.gather(), dtype)
 
     def __enter__(self) -> Self:
         return self
@@ -66,21 +96,30 @@ class State:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<simulator.State of {self.qubits} qubits{'' if self._sharded else ', closed'}>"
+        closed = ", closed" * self._sharded.closed
+        return f"<simulator.State of {counted(self.qubits, 'qubit')}{closed}>"
 
     def __reduce__(self) -> Any:
         raise TypeError("a State cannot be copied or pickled. Use its save() or gather().")
 
+    def _begin(self, call: Call, method: str, argument: Any = None) -> ShardedState:
+        sharded_of(self)
+        call.begin(lambda: {"calls": method, "states": self._serial, "readouts": digest(argument)})
+        return sharded_of(self)
+
 
 def sharded_of(state: State) -> ShardedState:
-    if state._sharded is None:
+    if state._sharded.closed:
         raise InputError(
             "this state has been closed or consumed, and its memory is freed. Read it before that."
+        )
+    if state._sharded.machine.is_inherited:
+        raise InputError(
+            "this state is on the GPU or the ranks of the process that this one was forked from. "
+            "Run the circuit here, or read the state before the fork."
         )
     return state._sharded
 
 
-def release(state: State) -> ShardedState:
-    """Take a state's memory, which leaves the state closed."""
-    sharded, state._sharded = sharded_of(state), None
-    return sharded
+def initial_from(state: State, consume: bool) -> FromState:
+    return FromState(state._serial, consume, sharded_of(state))

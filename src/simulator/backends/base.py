@@ -1,24 +1,42 @@
-"""What the engine asks of a back end."""
+"""The interface of a back end: all that the engine may ask of a device."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, NewType, TypeAlias
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, NewType, Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core
+from simulator.backends.models import Traits
+from simulator.backends.readout import ReadoutKernels
 from simulator.circuit.gate_table import Matrix
 
 # A bit of the amplitude index, as opposed to the qubit that it holds at the moment.
 Bit = NewType("Bit", int)
 
-# A C-contiguous NumPy or CuPy array. A shard has the shape (batch, 2 ** local bits).
-DeviceArray: TypeAlias = Any
-
 PRECISIONS: dict[str, np.dtype[Any]] = {
     "double": np.dtype(np.complex128),
     "single": np.dtype(np.complex64),
 }
+
+
+class DeviceArray(Protocol):
+    """A C-contiguous array in a device's memory. A shard has the shape (rows, 2 ** local bits)."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Self]: ...
+    def __getitem__(self, index: Any, /) -> Self: ...
+    def reshape(self, *shape: int) -> Self: ...
 
 
 class Part(NamedTuple):
@@ -31,13 +49,34 @@ class Part(NamedTuple):
 WHOLE = Part()
 
 
-class Backend(ABC):
-    """Work is queued in order on the device's default stream; `download` waits for it."""
+class Selection(NamedTuple):
+    """The amplitudes at `address` with `index & mask == value`, from the `first` of them on.
 
-    name: str
-    on_gpu: bool
-    # The extension module with this device's kernels, which take addresses.
-    kernels: Any
+    The rows of a batch are simply higher index bits.
+    """
+
+    address: int
+    mask: int = 0
+    value: int = 0
+    first: int = 0
+
+
+class CopyStream(Protocol):
+    """A queue of copies that neither waits for the default stream nor holds it up."""
+
+    def copy(self, target: Selection, source: Selection, count: int, /) -> None: ...
+
+    def wait(self) -> None: ...
+
+
+class Backend(ABC):
+    """One device's memory and kernels. Work is queued in order, and `download` waits for it."""
+
+    traits: Traits
+    # CUDA's number for the GPU, if the shards are on one.
+    device: int | None = None
+    # The host threads that share a pass, if it runs on the host.
+    threads: int | None = None
     # Why another process could not map this back end's shards, if that is known beforehand.
     unmappable: str | None = None
 
@@ -45,15 +84,36 @@ class Backend(ABC):
         self.precision = precision
         self.dtype = PRECISIONS[precision]
 
+    @property
+    def name(self) -> str:
+        return self.traits.name
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.traits.on_gpu
+
+    def model(self, local_bits: int, adjoint: bool = False) -> _core.TileModel:
+        """The tiles and costs that the planner works with. Equal models are the same object."""
+        return self.traits.tile_model(self.precision, local_bits, adjoint)
+
+    @cached_property
+    def readout(self) -> ReadoutKernels:
+        """The kernels that read or set a shard outside the planned passes."""
+        return self._open_readout()
+
     @abstractmethod
-    def empty(self, shape: tuple[int, ...], dtype: Any = None) -> DeviceArray:
-        """An allocation of its own, freed with its last reference. Raises `OutOfMemoryError`."""
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:
+        """Allocate an array, which is freed with its last reference. Raises `OutOfMemoryError`."""
+
+    @abstractmethod
+    def free_bytes(self) -> int | None:
+        """The device memory that is free now, or None if the device uses the host's."""
 
     @abstractmethod
     def address(self, array: DeviceArray) -> int: ...
 
     @abstractmethod
-    def write(self, target: DeviceArray, source: DeviceArray) -> None:
+    def write(self, target: DeviceArray, source: DeviceArray | NDArray[Any]) -> None:
         """Copy a contiguous host or device array over a device array of the same size and type."""
 
     @abstractmethod
@@ -61,15 +121,27 @@ class Backend(ABC):
         """Set a contiguous array to zero."""
 
     @abstractmethod
+    def zero_where_any(self, shard: DeviceArray, mask: int) -> None:
+        """Zero every amplitude whose index in the shard has a bit of `mask` set."""
+
+    @abstractmethod
+    def copy_amplitudes(self, target: Selection, source: Selection, count: int) -> None: ...
+
+    @abstractmethod
+    def copy_stream(self) -> CopyStream: ...
+
+    @abstractmethod
     def download(self, array: DeviceArray) -> NDArray[Any]:
-        """The array on the host. It may share memory with `array`."""
+        """Bring an array to the host. The result may share memory with `array`."""
 
     @abstractmethod
     def synchronize(self) -> None: ...
 
     @abstractmethod
-    def model(self, local_bits: int, adjoint: bool = False) -> _core.TileModel:
-        """What the planner should make passes for. Equal models are the same object."""
+    def matmul(
+        self, left: DeviceArray, right: DeviceArray, out: DeviceArray | None = None
+    ) -> DeviceArray:
+        """Multiply two matrices, or with no `out` two stacks of them."""
 
     @abstractmethod
     def apply(
@@ -95,7 +167,18 @@ class Backend(ABC):
         Returns its blocks' cross matrices as (batch, parts of the sum, reals).
         """
 
+    @abstractmethod
+    def _open_readout(self) -> ReadoutKernels: ...
+
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         target = self.empty(array.shape, array.dtype)
         self.write(target, np.ascontiguousarray(array))
         return target
+
+    def copy_part(self, shard: DeviceArray, mask: int, from_value: int, to_value: int) -> None:
+        """Copy the amplitudes with `from_value` under `mask` over those with `to_value`."""
+        if from_value != to_value:
+            target, source = (
+                Selection(self.address(shard), mask, value) for value in (to_value, from_value)
+            )
+            self.copy_amplitudes(target, source, shard.size >> mask.bit_count())

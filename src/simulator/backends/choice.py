@@ -1,14 +1,18 @@
 """The back ends by name, and what stands in the way of using a GPU."""
 
 import importlib.util
+import os
 from typing import NamedTuple
 
 from simulator.backends.base import Backend
-from simulator.backends.movement import zero_where_any
+from simulator.backends.models import CUDA, CUSTATEVEC, TRAITS, Traits
 from simulator.build_facts import load_extension
 from simulator.errors import MachineError, OutOfMemoryError
 
-BACKENDS = ("auto", "cuda", "cpu", "custatevec")
+BACKENDS = ("auto", *TRAITS)
+
+# The process that started CUDA, which is this one unless this is a fork.
+_cuda_users: set[int] = set()
 
 
 class Gpu(NamedTuple):
@@ -36,8 +40,14 @@ def installed_gpus() -> int:
 def visible_gpus() -> list[Gpu]:
     """The GPUs that this process can use, or `MachineError` with the reason. Opens no context."""
     kernels = load_extension("_cuda")
+    if _cuda_users - {os.getpid()}:
+        raise MachineError(
+            "this process was forked after CUDA had started, and so cannot use it. Start workers "
+            'with multiprocessing.get_context("spawn").'
+        )
     try:
         devices = kernels.visible_devices()
+        _cuda_users.add(os.getpid())
     except RuntimeError as error:
         raise MachineError(f"{error}. Check the driver and CUDA_VISIBLE_DEVICES.") from error
     if not importlib.util.find_spec("cupy"):
@@ -45,11 +55,16 @@ def visible_gpus() -> list[Gpu]:
     return [Gpu(device, *facts) for device, facts in enumerate(devices)]
 
 
-def open_gpu(name: str, precision: str, gpu: Gpu) -> Backend:
+def first_choice(name: str) -> Traits:
+    """The back end that a name stands for, or that "auto" tries before the CPU."""
+    return TRAITS.get(name, CUDA)
+
+
+def open_gpu(traits: Traits, precision: str, gpu: Gpu) -> Backend:
     """A back end that has run a kernel on that GPU, or `MachineError` with the reason."""
     try:
-        backend = _gpu_backend(name, precision, gpu.device)
-        zero_where_any(backend, backend.empty((1, 2)), 1)
+        backend = _gpu_backend(traits, precision, gpu.device)
+        backend.zero_where_any(backend.empty((1, 2)), 1)
         backend.synchronize()
     except (ImportError, MemoryError, OSError, RuntimeError) as error:
         if isinstance(error, MemoryError) or "out of memory" in str(error):
@@ -63,8 +78,8 @@ def open_gpu(name: str, precision: str, gpu: Gpu) -> Backend:
     return backend
 
 
-def _gpu_backend(name: str, precision: str, device: int) -> Backend:
-    if name == "custatevec":
+def _gpu_backend(traits: Traits, precision: str, device: int) -> Backend:
+    if traits is CUSTATEVEC:
         from simulator.backends.custatevec import CustatevecBackend
 
         return CustatevecBackend(precision, device)

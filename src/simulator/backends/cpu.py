@@ -1,13 +1,15 @@
 """Shards in host memory."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core
-from simulator.backends.base import DeviceArray
+from simulator.backends.base import CopyStream, DeviceArray, Selection
+from simulator.backends.models import CPU
+from simulator.backends.readout import ReadoutKernels
 from simulator.backends.tiled import Buffers, TiledBackend
 from simulator.circuit.gate_table import Matrix
 from simulator.errors import OutOfMemoryError
@@ -18,17 +20,26 @@ _CACHE_LINE = 64
 _THREADED_CROSS_MATRICES = 1 << 15
 
 
+class _ImmediateCopies:
+    """The CPU's `CopyStream`, on which a copy is done by the time it is queued."""
+
+    def __init__(self, backend: "CpuBackend") -> None:
+        self.copy = backend.copy_amplitudes
+
+    def wait(self) -> None:
+        pass
+
+
 class CpuBackend(TiledBackend):
-    name = "cpu"
-    on_gpu = False
-    kernels = _core
+    traits = CPU
+    threads: int
 
     def __init__(self, precision: str, threads: int, instruction_set: str | None = None) -> None:
         super().__init__(precision)
         self.threads = threads
         self.instruction_set = instruction_set or _core.instruction_sets()[0]
 
-    def empty(self, shape: tuple[int, ...], dtype: Any = None) -> DeviceArray:
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:
         dtype = np.dtype(self.dtype if dtype is None else dtype)
         size = math.prod(shape) * dtype.itemsize
         try:
@@ -38,22 +49,48 @@ class CpuBackend(TiledBackend):
                 f"the host is out of memory: {size / 2**30:.2f} GiB more could not be allocated. "
                 "Use more nodes, or single precision."
             ) from error
-        return np.ndarray(shape, dtype, memory, -self.address(memory) % _CACHE_LINE)
+        array = np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+        return cast(DeviceArray, array)
+
+    def free_bytes(self) -> None:
+        return None
 
     def address(self, array: DeviceArray) -> int:
-        return int(array.ctypes.data)
+        return int(self.download(array).ctypes.data)
 
-    def write(self, target: DeviceArray, source: DeviceArray) -> None:
-        np.copyto(target, source.reshape(target.shape), casting="no")
+    def write(self, target: DeviceArray, source: DeviceArray | NDArray[Any]) -> None:
+        np.copyto(self.download(target), np.asarray(source).reshape(target.shape), casting="no")
 
     def clear(self, array: DeviceArray) -> None:
-        array.fill(0)
+        self.download(array).fill(0)
+
+    def zero_where_any(self, shard: DeviceArray, mask: int) -> None:
+        mask &= shard.shape[-1] - 1
+        _core.zero_where_any(
+            self.address(shard), shard.size, mask, self.dtype.itemsize, self.threads
+        )
+
+    def copy_amplitudes(self, target: Selection, source: Selection, count: int) -> None:
+        _core.copy_amplitudes(target, source, count, self.dtype.itemsize, self.threads)
+
+    def copy_stream(self) -> CopyStream:
+        return _ImmediateCopies(self)
+
+    def matmul(
+        self, left: DeviceArray, right: DeviceArray, out: DeviceArray | None = None
+    ) -> DeviceArray:
+        target = None if out is None else self.download(out)
+        return cast(DeviceArray, np.matmul(self.download(left), self.download(right), out=target))
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
         return np.asarray(array)
 
     def synchronize(self) -> None:
-        """All work is done by the time it is queued."""
+        """Do nothing, since all work is done by the time it is queued."""
+
+    def _open_readout(self) -> ReadoutKernels:
+        calls = _core.readout.open(self.precision == "single", self.threads)
+        return ReadoutKernels(self, _core.readout, calls)
 
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         _core.run_pass(tile_pass, values, buffers, self.threads, self.instruction_set)

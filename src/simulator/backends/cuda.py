@@ -5,10 +5,12 @@ from typing import Any
 
 import cupy
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core, _cuda
-from simulator.backends.base import DeviceArray
+from simulator.backends.base import CopyStream, DeviceArray, Selection
+from simulator.backends.models import CUDA
+from simulator.backends.readout import ReadoutKernels
 from simulator.backends.tiled import Buffers, TiledBackend
 from simulator.circuit.gate_table import Matrix
 from simulator.errors import OutOfMemoryError
@@ -27,10 +29,28 @@ def _allocate(size: int) -> Any:
     return cupy.cuda.MemoryPointer(memory, 0)
 
 
+def _cupy(array: DeviceArray | NDArray[Any]) -> Any:
+    """The array with its CuPy attributes, which have no types."""
+    return array
+
+
+class _UrgentCopies:
+    """The GPU's `CopyStream`, whose kernels run ahead of queued passes."""
+
+    def __init__(self, item_bytes: int) -> None:
+        self._item_bytes = item_bytes
+        self._stream = _cuda.UrgentStream()
+
+    def copy(self, target: Selection, source: Selection, count: int) -> None:
+        _cuda.copy_amplitudes(target, source, count, self._item_bytes, self._stream.handle)
+
+    def wait(self) -> None:
+        self._stream.synchronize()
+
+
 class CudaBackend(TiledBackend):
-    name = "cuda"
-    on_gpu = True
-    kernels = _cuda
+    traits = CUDA
+    device: int
 
     def __init__(self, precision: str, device: int = 0, tensor_cores: bool = True) -> None:
         super().__init__(precision)
@@ -39,46 +59,74 @@ class CudaBackend(TiledBackend):
         self._launcher = _cuda.Launcher(device, tensor_cores)
         self._pool = cupy.cuda.MemoryPool(_allocate)
 
-    def empty(self, shape: tuple[int, ...], dtype: Any = None) -> DeviceArray:
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:
         dtype = np.dtype(self.dtype if dtype is None else dtype)
         size = math.prod(shape) * dtype.itemsize
         self._use_device()
         try:
             pointer = self._pool.malloc(size) if size < _OWN_ALLOCATION_BYTES else _allocate(size)
         except MemoryError as error:
-            free = cupy.cuda.runtime.memGetInfo()[0]
+            free = self.free_bytes()
             raise OutOfMemoryError(
                 f"GPU {self.device} is out of memory: {size / 2**30:.2f} GiB more are needed, and "
                 f"{free / 2**30:.2f} GiB are free. Use more GPUs, or single precision."
             ) from error
-        return cupy.ndarray(shape, dtype, pointer)
+        array: DeviceArray = cupy.ndarray(shape, dtype, pointer)
+        return array
+
+    def free_bytes(self) -> int:
+        self._use_device()
+        return int(cupy.cuda.runtime.memGetInfo()[0])
 
     def address(self, array: DeviceArray) -> int:
         self._use_device()
-        return int(array.data.ptr)
+        return int(_cupy(array).data.ptr)
 
-    def write(self, target: DeviceArray, source: DeviceArray) -> None:
+    def write(self, target: DeviceArray, source: DeviceArray | NDArray[Any]) -> None:
         if (source.size, source.dtype) != (target.size, target.dtype):
             raise ValueError("an array can be written only over one of its size and type")
+        self._use_device()
         if isinstance(source, np.ndarray):
             source = np.ascontiguousarray(source)
-            target.data.copy_from_host(source.ctypes.data, source.nbytes)
+            _cupy(target).data.copy_from_host(source.ctypes.data, source.nbytes)
         else:
-            target.data.copy_from_device_async(source.data, source.nbytes)
+            _cupy(target).data.copy_from_device_async(_cupy(source).data, source.nbytes)
 
     def clear(self, array: DeviceArray) -> None:
-        array.data.memset_async(0, array.nbytes)
+        self._use_device()
+        _cupy(array).data.memset_async(0, array.nbytes)
+
+    def zero_where_any(self, shard: DeviceArray, mask: int) -> None:
+        mask &= shard.shape[-1] - 1
+        _cuda.zero_where_any(self.address(shard), shard.size, mask, self.dtype.itemsize, 0)
+
+    def copy_amplitudes(self, target: Selection, source: Selection, count: int) -> None:
+        _cuda.copy_amplitudes(target, source, count, self.dtype.itemsize, 0)
+
+    def copy_stream(self) -> CopyStream:
+        self._use_device()
+        return _UrgentCopies(self.dtype.itemsize)
+
+    def matmul(
+        self, left: DeviceArray, right: DeviceArray, out: DeviceArray | None = None
+    ) -> DeviceArray:
+        product: DeviceArray = _cupy(left) @ right if out is None else _cupy(left).dot(right, out)
+        return product
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
-        host: NDArray[Any] = array.get()
+        host: NDArray[Any] = _cupy(array).get()
         return host
 
     def synchronize(self) -> None:
         self._use_device()
         cupy.cuda.Stream.null.synchronize()
 
+    def _open_readout(self) -> ReadoutKernels:
+        self._use_device()
+        return ReadoutKernels(self, _cuda.readout, _cuda.readout.open(self.precision == "single"))
+
     def _use_device(self) -> None:
-        """CUDA keeps the choice for each thread, and JAX calls from threads of its own."""
+        """Make this the calling thread's GPU. JAX calls from threads of its own."""
         cupy.cuda.runtime.setDevice(self.device)
 
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
@@ -86,8 +134,3 @@ class CudaBackend(TiledBackend):
 
     def _replicas(self, shard: DeviceArray) -> int:
         return min(1 + int(shard.shape[1]) // _AMPLITUDES_PER_REPLICA, _REPLICAS)
-
-    def _zeros(self, shape: tuple[int, ...]) -> DeviceArray:
-        zeros = self.empty(shape, np.float64)
-        self.clear(zeros)
-        return zeros

@@ -4,13 +4,15 @@ Readout, exchanges and the adjoint's paired passes are those of the cuda back en
 """
 
 import weakref
-from typing import Any
+
+from numpy.typing import DTypeLike
 
 from simulator import _core
 from simulator.backends.base import WHOLE, DeviceArray, Part
 from simulator.backends.cuda import CudaBackend
 from simulator.backends.custatevec_gates import shard_operations
 from simulator.backends.custatevec_handles import Prepared, StateVector, Updater
+from simulator.backends.models import CUSTATEVEC
 from simulator.circuit.gate_table import Matrix
 
 # Creating a cuStateVec vector costs more than copying a shard of this size through one that exists.
@@ -18,7 +20,7 @@ _MAX_COPIED_BITS = 20
 
 
 class CustatevecBackend(CudaBackend):
-    name = "custatevec"
+    traits = CUSTATEVEC
     unmappable = "cuStateVec allocates the shards, in memory that CUDA IPC cannot share"
 
     def __init__(self, precision: str, device: int = 0) -> None:
@@ -27,13 +29,13 @@ class CustatevecBackend(CudaBackend):
         self._shards = weakref.WeakValueDictionary[int, StateVector]()
         self._small_vectors: dict[int, StateVector] = {}
 
-    def empty(self, shape: tuple[int, ...], dtype: Any = None) -> DeviceArray:
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:
         bits = shape[-1].bit_length() - 1
         if dtype is not None or bits <= _MAX_COPIED_BITS or shape != (1, 1 << bits):
             return super().empty(shape, dtype)
         vector = StateVector(bits, self.dtype, self.device)
         self._shards[vector.address] = vector
-        return vector.array().reshape(shape)
+        return vector.array().reshape(*shape)
 
     def apply(
         self,

@@ -73,7 +73,8 @@ class StateVector:
         memory = cupy.cuda.UnownedMemory(
             self.address, size * self.dtype.itemsize, self, self.device
         )
-        return cupy.ndarray((size,), self.dtype, cupy.cuda.MemoryPointer(memory, 0))
+        array: DeviceArray = cupy.ndarray((size,), self.dtype, cupy.cuda.MemoryPointer(memory, 0))
+        return array
 
     def set_zero_state(self) -> None:
         _library().state_vector_set_zero_state(self.handle)

@@ -1,6 +1,8 @@
 """What each back end's passes can hold and what they cost, known without the device."""
 
 import functools
+from collections.abc import Callable
+from typing import NamedTuple
 
 from simulator import _core
 
@@ -14,16 +16,35 @@ _CUDA_STEP_COSTS = {"double": (0.135, 0.19, 0.2, 0.17), "single": (0.22, 0.29, 0
 _CPU_TILE_BITS, _CPU_LEAST_TILE_BITS, _CPU_LANE_BITS = 12, 8, 3
 
 
-def tile_model(
-    backend_name: str, precision: str, local_bits: int, adjoint: bool = False
-) -> _core.TileModel:
-    """Equal models are the same object. Costs are in reads and writes of the shard."""
-    if backend_name == "cpu":
-        fitting = max(local_bits - _CPU_LANE_BITS, _CPU_LEAST_TILE_BITS) + adjoint
-        return _cpu_model(min(fitting, _CPU_TILE_BITS))
-    if backend_name == "custatevec" and not adjoint:
-        return _whole_shard_model()
+class Traits(NamedTuple):
+    """The facts about a back end that planning needs."""
+
+    name: str
+    on_gpu: bool
+    # From a precision, a shard's bits and whether the passes are adjoint ones. Equal models are
+    # the same object. Their costs are in reads and writes of the shard.
+    tile_model: Callable[[str, int, bool], _core.TileModel]
+    # A gate takes about as long to plan as a pass takes to cover this many bytes.
+    bytes_per_planned_gate: int
+
+
+def _for_cpu(precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
+    fitting = max(local_bits - _CPU_LANE_BITS, _CPU_LEAST_TILE_BITS) + adjoint
+    return _cpu_model(min(fitting, _CPU_TILE_BITS))
+
+
+def _for_cuda(precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
     return _cuda_model(precision)
+
+
+def _for_custatevec(precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
+    return _cuda_model(precision) if adjoint else _whole_shard_model()
+
+
+CPU = Traits("cpu", False, _for_cpu, 1 << 17)
+CUDA = Traits("cuda", True, _for_cuda, 1 << 24)
+CUSTATEVEC = Traits("custatevec", True, _for_custatevec, 1 << 24)
+TRAITS = {traits.name: traits for traits in (CUDA, CPU, CUSTATEVEC)}
 
 
 @functools.cache
@@ -44,7 +65,7 @@ def _cpu_model(tile_bits: int) -> _core.TileModel:
 
 @functools.cache
 def _cuda_model(precision: str) -> _core.TileModel:
-    """A tile is 64 KiB, in pieces of 128 bytes."""
+    """The model of the CUDA kernel, whose tile is 64 KiB in pieces of 128 bytes."""
     single = precision == "single"
     half, full, phase, permutation = _CUDA_STEP_COSTS[precision]
     return _core.TileModel(

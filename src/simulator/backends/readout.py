@@ -1,22 +1,26 @@
 """The kernels that read or set a shard outside the planned passes (cpp/readout/readout.hpp)."""
 
-import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator import _core
-from simulator.backends.base import Backend, DeviceArray
-from simulator.backends.cpu import CpuBackend
+
+if TYPE_CHECKING:
+    from simulator.backends.base import Backend, DeviceArray
 
 Masks = NDArray[np.uint64]
 Form = Literal["native", "wide", "wide_conjugate"]
-# Opaque objects of the extension.
-Shard: TypeAlias = Any
-PauliPass: TypeAlias = Any
+# Each extension has its own copy of these classes.
+Shard: TypeAlias = _core.readout.Shard
+PauliPass: TypeAlias = _core.readout.PauliPass
+
+# Enough for the stages of a few Hamiltonians, or for the light cones of one.
+_KEPT_PAULI_PLANS = 64
 
 # Tables travel in pieces of a million entries, which is 16 MiB at most.
 PIECE_BITS = 20
@@ -45,31 +49,28 @@ class Sparse(NamedTuple):
 
 def map_bits(masks: Masks, columns: Sequence[int]) -> Masks:
     """For each mask, the XOR of the columns of its set bits."""
-    images: Masks = _core.readout.map_bits(masks, columns)
-    return images
+    return _core.readout.map_bits(masks, columns)
 
 
-class Readout:
+class ReadoutKernels:
     """One back end's kernels and their buffers. Host results have a leading batch axis."""
 
-    _of_thread = threading.local()
-
-    def __init__(self, backend: Backend) -> None:
+    def __init__(
+        self, backend: "Backend", types: "type[_core._Readout]", calls: "_core.readout.Readout"
+    ) -> None:
         self._dtype = backend.dtype
-        self._types = backend.kernels.readout
-        threads = (backend.threads,) if isinstance(backend, CpuBackend) else ()
-        self._calls = self._types.open(backend.precision == "single", *threads)
-        # Weak, or the entry in `of`'s table would keep its own key alive.
-        self._backend = weakref.proxy(backend)
+        self._types, self._calls = types, calls
+        # Weak, so that the buffers are freed with the back end and not by the cycle collector.
+        self._backend: Backend = weakref.proxy(backend)
 
-    @classmethod
-    def of(cls, backend: Backend) -> "Readout":
-        """The calling thread's own, whose buffers last as long as the back end."""
-        table = vars(cls._of_thread).setdefault("table", weakref.WeakKeyDictionary())
-        readout: Readout = table.get(backend) or table.setdefault(backend, cls(backend))
-        return readout
+        @lru_cache(_KEPT_PAULI_PLANS)
+        def plan(x: bytes, z: bytes, powers: bytes, bits: int, measuring: bool) -> list[PauliPass]:
+            masks = np.frombuffer(x, np.uint64), np.frombuffer(z, np.uint64)
+            return calls.plan_paulis(*masks, np.frombuffer(powers, np.uint8), bits, measuring)
 
-    def shard(self, array: DeviceArray, high_bits: int) -> Shard:
+        self._plan_paulis = plan
+
+    def shard(self, array: "DeviceArray", high_bits: int) -> Shard:
         rows, size = array.shape
         return self._types.Shard(
             self._backend.address(array), rows, size.bit_length() - 1, high_bits
@@ -86,12 +87,14 @@ class Readout:
         table = np.ascontiguousarray(table, self._dtype)
         self._calls.write(shard, self._window(window), self._host(table))
 
-    def pack(self, shard: Shard, window: Window, table: DeviceArray, form: Form = "native") -> None:
+    def pack(
+        self, shard: Shard, window: Window, table: "DeviceArray", form: Form = "native"
+    ) -> None:
         """`read` into device memory. The wide forms are complex128 in either precision."""
         kind = getattr(self._types.Form, form)
         self._calls.read(shard, self._window(window), self._device(table), kind)
 
-    def unpack(self, shard: Shard, window: Window, table: DeviceArray) -> None:
+    def unpack(self, shard: Shard, window: Window, table: "DeviceArray") -> None:
         self._calls.write(shard, self._window(window), self._device(table))
 
     def pick(self, shard: Shard, indices: Masks) -> NDArray[Any]:
@@ -105,22 +108,17 @@ class Readout:
         self._calls.reflect(shard, columns, offset)
 
     def sum_probabilities(self, shard: Shard, window: Window) -> NDArray[np.float64]:
-        sums: NDArray[np.float64] = self._calls.sum_probabilities(shard, self._window(window))
-        return sums
+        return self._calls.sum_probabilities(shard, self._window(window))
 
     def sum_overlaps(
         self, bra: Shard, ket: Shard, window: Window, flip: int = 0
     ) -> NDArray[np.complex128]:
         """For each entry of the window's table, the sum of ket[i] * conj(bra[i ^ flip])."""
-        sums: NDArray[np.complex128] = self._calls.sum_overlaps(
-            bra, ket, flip, self._window(window)
-        )
-        return sums
+        return self._calls.sum_overlaps(bra, ket, flip, self._window(window))
 
     def weigh(self, shard: Shard) -> NDArray[np.float64]:
         """Each row's squared norm. Calls of `draw` must follow with no other call in between."""
-        totals: NDArray[np.float64] = self._calls.weigh(shard)
-        return totals
+        return self._calls.weigh(shard)
 
     def draw(
         self,
@@ -134,8 +132,7 @@ class Readout:
 
         `shares` is (batch, shards). `stream` is a seed and how many of its numbers are used up.
         """
-        outcomes: Masks = self._calls.draw(shard, shares, columns, *stream, shots)
-        return outcomes
+        return self._calls.draw(shard, shares, columns, *stream, shots)
 
     def scale(
         self, source: Shard, target: Shard, window: Window, table: NDArray[Any], accumulate: bool
@@ -151,9 +148,10 @@ class Readout:
     def plan_paulis(
         self, x: Masks, z: Masks, i_powers: NDArray[np.uint8], local_bits: int, *, measuring: bool
     ) -> list[PauliPass]:
-        """Passes for the words i^turns X^x Z^z, whose X masks must lie inside the shard."""
-        passes: list[PauliPass] = self._calls.plan_paulis(x, z, i_powers, local_bits, measuring)
-        return passes
+        """Passes for the words i^power X^x Z^z, whose X masks must lie inside the shard."""
+        return self._plan_paulis(
+            x.tobytes(), z.tobytes(), i_powers.tobytes(), local_bits, measuring
+        )
 
     def sum_paulis(self, shard: Shard, words: PauliPass, values: NDArray[np.float64]) -> None:
         """Set the pass's own columns of `values` to this shard's share of them."""
@@ -169,11 +167,11 @@ class Readout:
     ) -> None:
         self._calls.apply_paulis(source, target, words, weights, accumulate)
 
-    def _window(self, window: Window) -> Any:
+    def _window(self, window: Window) -> "_core.readout.Window":
         return self._types.Window(*window)
 
-    def _host(self, table: NDArray[Any]) -> Any:
+    def _host(self, table: NDArray[Any]) -> "_core.readout.Table":
         return self._types.Table(table.ctypes.data, True, len(table) == 1)
 
-    def _device(self, table: DeviceArray) -> Any:
+    def _device(self, table: "DeviceArray") -> "_core.readout.Table":
         return self._types.Table(self._backend.address(table), False, False)

@@ -7,7 +7,6 @@ import numpy as np
 
 from simulator import _core
 from simulator.backends.base import WHOLE, Backend, DeviceArray, Part
-from simulator.backends.models import tile_model
 from simulator.circuit.gate_table import Matrix
 
 
@@ -31,10 +30,7 @@ class TiledBackend(Backend):
 
     @abstractmethod
     def _replicas(self, shard: DeviceArray) -> int:
-        """In how many parts each state's cross matrices are summed."""
-
-    def model(self, local_bits: int, adjoint: bool = False) -> _core.TileModel:
-        return tile_model(self.name, self.precision, local_bits, adjoint)
+        """The number of partial sums that each state's cross matrices are kept in."""
 
     def apply(
         self,
@@ -66,8 +62,10 @@ class TiledBackend(Backend):
         return cross_matrices
 
     def _zeros(self, shape: tuple[int, ...]) -> DeviceArray:
-        """A short-lived array of doubles."""
-        return np.zeros(shape)
+        """A short-lived array of doubles, set to zero."""
+        zeros = self.empty(shape, np.float64)
+        self.clear(zeros)
+        return zeros
 
     def _buffers(self, shard: DeviceArray, high_bits: int, within: Part) -> Buffers:
         single = self.precision == "single"

@@ -46,6 +46,10 @@ Event = Apply | Collapse | Finish
 class Cursor(Protocol):
     """A place in a program, with the values of its classical variables."""
 
+    @property
+    def least_probability(self) -> float:
+        """The probability up to which a path is dropped when all paths are followed."""
+
     def advance(self) -> Event:
         """Run the classical code up to the next request."""
 

@@ -1,7 +1,8 @@
 """A run of gates with no measurement between them, laid out in arrays for the planner."""
 
 import hashlib
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,9 +11,13 @@ from numpy.typing import NDArray
 
 from simulator.circuit.gate import Gate, Symbol
 from simulator.circuit.gate_table import GATE_TYPES, Angles, GateType, Matrix
+from simulator.circuit.unitarity import is_unitary
 
 # Bits of a record's flags, as in cpp/plan/gates.hpp.
 _DIAGONAL_TABLE, _VARIABLE = 1, 2
+
+# What stands for an identity gate, so that it does not touch its qubits.
+_NOTHING = Gate("gphase", (), (0.0,))
 
 
 @dataclass
@@ -50,16 +55,17 @@ def _dagger(matrices: Matrix) -> Matrix:
 
 
 class GateSequence:
-    """Immutable gates. Each use of a `Symbol` takes its own column of the `angles` of a run.
+    """An immutable run of gates. Each use of a `Symbol` has its own column of `angles`.
 
     `records` has a row (targets, controls, open controls, flags, offset into the values) per gate,
     and `operands` lists every gate's qubits in that order.
     """
 
     def __init__(self, gates: Iterable[Gate]) -> None:
-        self.gates = tuple(gates)
+        self.gates = tuple(_NOTHING if gate.name == "id" else gate for gate in gates)
         self.symbols: list[Symbol] = []
         self._constants: list[float] = []
+        self._tails: dict[int, GateSequence] = {}
         records: list[tuple[int, int, int, int, int]] = []
         operands: list[int] = []
         families: dict[tuple[str, bool, bool], _Family] = {}
@@ -104,7 +110,22 @@ class GateSequence:
     def __len__(self) -> int:
         return len(self.gates)
 
+    @cached_property
+    def touched(self) -> frozenset[int]:
+        """The qubits that some gate acts on or is controlled by."""
+        return frozenset(np.flatnonzero(np.bincount(self.operands)).tolist())
+
+    @cached_property
+    def is_unitary(self) -> bool:
+        # The tolerance admits a matrix that was computed in single precision.
+        return all(is_unitary(gate.table, 1e-6) for gate in self.gates if gate.table is not None)
+
     @property
+    def entries(self) -> int:
+        """The length of a row of `values`."""
+        return int(self._values.size)
+
+    @cached_property
     def widest(self) -> int:
         """The most qubits that one gate needs inside a shard."""
         dense = self.records[:, 3] & _DIAGONAL_TABLE == 0
@@ -112,9 +133,14 @@ class GateSequence:
 
     @cached_property
     def key(self) -> bytes:
-        """Equal for sequences that differ only in their symbols, and so can share a plan."""
+        """A hash of all but the symbols, so that sequences with one key can share a plan."""
         digest = hashlib.sha256(repr([(g.name, g.inverse) for g in self._symbolic()]).encode())
-        arrays: list[NDArray[np.generic]] = [self.records, self.operands, self._values]
+        arrays: list[NDArray[np.generic]] = [
+            self.records,
+            self.operands,
+            self._values,
+            np.array(self._constants, float),
+        ]
         for array in arrays + [family.place_array for family in self._variable]:
             digest.update(array.tobytes())
         return digest.digest()
@@ -125,11 +151,37 @@ class GateSequence:
         return GateSequence(gate.inverted() for gate in reversed(self.gates))
 
     @cached_property
+    def symbol_owners(self) -> NDArray[np.intp]:
+        """For each symbol, the place of its gate."""
+        places = np.flatnonzero(self.records[:, 3] & _VARIABLE)
+        counts = [sum(isinstance(p, Symbol) for p in gate.params) for gate in self._symbolic()]
+        return np.repeat(places, np.array(counts, np.intp))
+
+    @cached_property
     def inverse_order(self) -> NDArray[np.intp]:
         """For each symbol of `inverse`, the column of the same symbol here."""
-        counts = [sum(isinstance(p, Symbol) for p in gate.params) for gate in self._symbolic()]
-        owners = np.repeat(np.arange(len(counts)), counts)
-        return np.argsort(-owners, kind="stable")
+        return np.argsort(-self.symbol_owners, kind="stable")
+
+    def subsequence(self, places: Sequence[int]) -> tuple["GateSequence", NDArray[np.intp]]:
+        """Some of the gates, in rising order, and the columns of their symbols among these."""
+        columns = np.flatnonzero(np.isin(self.symbol_owners, places))
+        whole = len(places) == len(self)
+        return self if whole else GateSequence(self.gates[place] for place in places), columns
+
+    def tail(self, symbol: int) -> "GateSequence":
+        """The gates from the one that has a symbol on: all that its derivative must undo."""
+        start = int(self.symbol_owners[symbol])
+        if start and start not in self._tails:
+            self._tails[start] = GateSequence(self.gates[start:])
+        return self._tails[start] if start else self
+
+    def table_of(self, place: int, values: Matrix) -> tuple[tuple[int, ...], Matrix]:
+        """A gate's targets, and its matrix or diagonal from a row of `values`."""
+        targets, _, _, flags, offset = self.records[place].tolist()
+        shape = (1 << targets,) * (1 if flags & _DIAGONAL_TABLE else 2)
+        qubits = self.gates[place].qubits
+        table = values[offset : offset + math.prod(shape)].reshape(shape)
+        return qubits[len(qubits) - targets :], table
 
     def values(self, angles: Angles | None = None) -> Matrix:
         """Every gate's entries, one row for each row of `angles`."""

@@ -17,7 +17,7 @@ from simulator.cli.plan import plan
 from simulator.cli.run import run
 from simulator.cli.text import note
 from simulator.distributed.failure import INTERRUPTED_STATUS, fail
-from simulator.errors import MachineError, SimulatorError
+from simulator.errors import InputError, MachineError, SimulatorError
 
 
 def main() -> None:
@@ -27,6 +27,8 @@ def main() -> None:
             stream.reconfigure(errors="replace", line_buffering=True, write_through=False)
     warnings.showwarning = lambda message, *where, **options: note("warning", message)
     try:
+        if sys.stdout is None:
+            raise InputError("standard output is closed. To discard it, send it to /dev/null.")
         _parse()()
         sys.stdout.flush()
     except typer.Exit as request:
@@ -73,8 +75,9 @@ def _parse() -> Callable[[], object]:
     out, err = io.StringIO(), io.StringIO()
 
     def report() -> None:
-        sys.stdout.write(out.getvalue())
-        sys.stderr.write(err.getvalue())
+        for stream, text in ((sys.stdout, out), (sys.stderr, err)):
+            if stream is not None:
+                stream.write(text.getvalue())
 
     try:
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):

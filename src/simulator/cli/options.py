@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simulator.cli.text import note
 from simulator.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,10 +41,7 @@ def read_circuit(file: str) -> "Circuit":
 
     if file == "-" and sys.stdin is None:
         raise InputError("- reads the circuit from standard input, which is closed. Name a file.")
-    circuit = frontends.loads(sys.stdin.buffer.read()) if file == "-" else frontends.load(file)
-    for warning in circuit.warnings:
-        note("warning", warning)
-    return circuit
+    return frontends.loads(sys.stdin.buffer.read()) if file == "-" else frontends.load(file)
 
 
 def parse_inputs(bindings: list[str] | None) -> dict[str, str]:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simulator.circuit.source_errors import counted
 from simulator.cli.options import (
     Backend,
     BackendOption,
@@ -38,7 +37,10 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Show what a run would need. This takes no GPU, MPI or memory, for any number of ranks."""
+    from simulator.backends.models import TRAITS
+    from simulator.circuit.circuit import single_program
     from simulator.engine.forecast import forecast
+    from simulator.engine.job import sampling_job
     from simulator.engine.machine.machine import idle_complaint
 
     if Launch.detect().rank != 0:
@@ -46,10 +48,12 @@ def plan(
     inputs, circuit = parse_inputs(bindings), read_circuit(file)
     name, remark = _automatic_backend() if backend is Backend.AUTO else (backend.value, "")
     per_node = min(ranks, ranks_per_node or ranks)
-    found = forecast(circuit, inputs, ranks, per_node, name, precision.value)
+    job = sampling_job(single_program(circuit, inputs), shots=1)
+    found = forecast(job, ranks, per_node, TRAITS[name], precision.value)
     if complaint := idle_complaint(ranks, found.active_ranks.bit_length() - 1):
         note("warning", complaint)
-    print(json.dumps(asdict(found)) if as_json else _as_text(found, remark))
+    fields = {"qubits": circuit.qubits, "gates": circuit.gate_count, **asdict(found)}
+    print(json.dumps(fields) if as_json else _as_text(found, circuit.gate_count, remark))
 
 
 def _automatic_backend() -> tuple[str, str]:
@@ -63,8 +67,8 @@ def _automatic_backend() -> tuple[str, str]:
     return "cuda", ""
 
 
-def _as_text(found: "Forecast", remark: str) -> str:
-    from simulator.cli.report import ranks_text, work_text
+def _as_text(found: "Forecast", gates: int, remark: str) -> str:
+    from simulator.cli.report import circuit_text, ranks_text, work_text
     from simulator.engine.machine.budget import size_text
 
     ranks = ranks_text(found.ranks, found.active_ranks)
@@ -76,7 +80,7 @@ def _as_text(found: "Forecast", remark: str) -> str:
     shard, peak = size_text(found.shard_bytes), size_text(found.peak_bytes)
     return table(
         {
-            "circuit": f"{counted(found.qubits, 'qubit')}, {counted(found.gates, 'gate')}",
+            "circuit": circuit_text(found.qubits, found.simulated_qubits, gates),
             "back end": f"{found.backend}, {found.precision} precision{remark}",
             "runs on": ranks,
             "memory": f"{shard} per shard, at most {peak} per rank with buffers",

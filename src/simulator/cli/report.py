@@ -1,22 +1,30 @@
 """What `run` prints, and the phrases that `plan` shares with it."""
 
 import heapq
+import json
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from simulator.api.result import Result, Stats
-from simulator.backends.cpu import CpuBackend
+from simulator.api.stats import Stats
 from simulator.circuit.source_errors import counted
-from simulator.cli.text import duration, table
+from simulator.cli.text import columns, duration, table
 from simulator.engine.machine.budget import size_text
 from simulator.engine.machine.machine import Machine
 
 _SHOWN_OUTCOMES = 16
 _BAR_CELLS = 30
+_SHOWN_OUTCOMES_PER_ROW = 3
 
 
 def most_frequent(counts: dict[str, int], limit: int) -> list[tuple[str, int]]:
     return heapq.nlargest(limit, counts.items(), key=lambda item: item[1])
+
+
+def circuit_text(qubits: int, simulated_qubits: int, gates: int) -> str:
+    part = f" ({simulated_qubits:,} simulated)" if simulated_qubits < qubits else ""
+    return f"{counted(qubits, 'qubit')}{part}, {counted(gates, 'gate')}"
 
 
 def ranks_text(ranks: int, active_ranks: int) -> str:
@@ -29,39 +37,64 @@ def work_text(passes: int, exchanges: int, bytes_sent: int) -> str:
     return counted(passes, "pass") + (traffic if exchanges else "")
 
 
-@dataclass(frozen=True)
-class Findings:
-    result: Result
+class RowReport(NamedTuple):
+    """What came of one row of inputs. Values are under the text that asked for them."""
+
     expvals: dict[str, float]
     amplitudes: dict[str, complex]
+    counts: dict[str, int]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "expvals": {text: _finite(value) for text, value in self.expvals.items()},
+            "amplitudes": {
+                b: [_finite(z.real), _finite(z.imag)] for b, z in self.amplitudes.items()
+            },
+            "counts": self.counts,
+        }
+
+    def values(self) -> dict[str, str]:
+        values = {f"<{text}>": f"{value: .12g}" for text, value in self.expvals.items()}
+        for bits, z in self.amplitudes.items():
+            values[f"|{bits}>"] = f"{z.real: .12g} {z.imag:+.12g}i"
+        return values
+
+
+@dataclass(frozen=True)
+class Report:
+    """The results of a run. In a sweep, `inputs` has those of each row."""
+
+    rows: Sequence[RowReport]
+    inputs: Sequence[Mapping[str, Any]] | None
+    stats: Stats
     load_seconds: float
     setup_seconds: float
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            **self.result.stats,
-            "load_seconds": self.load_seconds,
-            "setup_seconds": self.setup_seconds,
-            "expvals": self.expvals,
-            "amplitudes": {bits: [z.real, z.imag] for bits, z in self.amplitudes.items()},
-            "counts": self.result.counts,
-        }
+        times = {"load_seconds": self.load_seconds, "setup_seconds": self.setup_seconds}
+        if self.inputs is None:
+            return {**self.stats, **times, **self.rows[0].as_json()}
+        rows = [
+            {"inputs": {name: _as_number(text) for name, text in inputs.items()}, **row.as_json()}
+            for inputs, row in zip(self.inputs, self.rows, strict=True)
+        ]
+        return {**self.stats, **times, "rows": rows}
 
     def as_text(self, machine: Machine) -> str:
-        stats = self.result.stats
-        values = {f"<{text}>": f"{value: .12g}" for text, value in self.expvals.items()}
-        for bits, z in self.amplitudes.items():
-            values[f"|{bits}>"] = f"{z.real: .12g} {z.imag:+.12g}i"
-        sections = [
-            _bars(self.result.counts, stats.shots),
-            values and table(values),
-            table(self._summary(stats, machine)),
-        ]
-        return "\n\n".join(section for section in sections if section)
+        if self.inputs is None:
+            values = self.rows[0].values()
+            sections = [
+                _bars(self.rows[0].counts, self.stats.shots),
+                table(values) if values else "",
+            ]
+        else:
+            sections = [columns([*map(_sweep_line, self.inputs, self.rows)])]
+        return "\n\n".join([*filter(None, sections), table(self._summary(machine))])
 
-    def _summary(self, stats: Stats, machine: Machine) -> dict[str, str]:
+    def _summary(self, machine: Machine) -> dict[str, str]:
+        stats = self.stats
         ranks = ranks_text(stats.ranks, stats.active_ranks)
-        if isinstance(machine.backend, CpuBackend):
+        if machine.backend.threads:
             ranks += f" of {counted(machine.backend.threads, 'thread')}"
         ranks += f", {size_text(stats.shard_bytes)} per shard"
         if stats.active_ranks > 1:
@@ -69,6 +102,7 @@ class Findings:
         work = work_text(stats.passes, stats.exchanges, stats.bytes_sent)
         if stats.paths > 1:
             work = f"{counted(stats.paths, 'path')}, {work}"
+        rows = "" if self.inputs is None else f" in each of {counted(len(self.rows), 'row')}"
         times = {
             "loading": self.load_seconds,
             "setting up": self.setup_seconds,
@@ -76,13 +110,39 @@ class Findings:
             "sampling": stats.sampling_seconds,
         }
         return {
-            "circuit": f"{counted(stats.qubits, 'qubit')}, {counted(stats.gates, 'gate')}",
-            "shots": f"{stats.shots:,}, seed {stats.seed}",
+            "circuit": circuit_text(stats.qubits, stats.simulated_qubits, stats.gates),
+            "shots": f"{stats.shots:,}{rows}, seed {stats.seed}",
             "back end": f"{stats.backend}, {stats.precision} precision: {machine.backend_reason}",
             "ran on": ranks,
             "work": work,
             "time": ", ".join(f"{duration(s)} {what}" for what, s in times.items() if s),
         }
+
+
+def _finite(value: float) -> float | None:
+    """JSON has no infinity and no NaN."""
+    return value if math.isfinite(value) else None
+
+
+def _as_number(given: str | list[str]) -> Any:
+    """An input's value as a number if it is a plain one, and otherwise as it was written."""
+    if isinstance(given, list):
+        return [*map(_as_number, given)]
+    try:
+        # Digits with a zero in front are the bits of a register.
+        value = float(given) if not given.lstrip("+-").isdigit() else json.loads(given)
+    except ValueError:
+        return given
+    return value if isinstance(value, int) or math.isfinite(value) else given
+
+
+def _sweep_line(inputs: Mapping[str, Any], row: RowReport) -> dict[str, str]:
+    line = {name: v if isinstance(v, str) else ",".join(v) for name, v in inputs.items()}
+    line |= row.values()
+    if shown := most_frequent(row.counts, _SHOWN_OUTCOMES_PER_ROW):
+        more = ", ..." * (len(shown) < len(row.counts))
+        line["most frequent"] = ", ".join(f"{key}: {count}" for key, count in shown) + more
+    return line
 
 
 def _bars(counts: dict[str, int], shots: int) -> str:

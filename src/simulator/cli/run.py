@@ -1,10 +1,8 @@
 """`run`: simulate a circuit and print what came of it."""
 
-import contextlib
 import itertools
 import json
 import os
-import sys
 import time
 from enum import StrEnum
 from pathlib import Path
@@ -23,7 +21,6 @@ from simulator.cli.options import (
     parse_inputs,
     read_circuit,
 )
-from simulator.cli.progress import ProgressBar
 from simulator.errors import InputError
 
 
@@ -44,9 +41,16 @@ def run(
         Transport, typer.Option(help="How GPUs exchange amplitudes.")
     ] = Transport.AUTO,
     bindings: InputOption = None,
+    sweep: Annotated[
+        str | None,
+        typer.Option(metavar="F.csv", help="Run once for each row. A column is an input."),
+    ] = None,
     expval: Annotated[
         list[str] | None,
-        typer.Option(metavar="PAULIS", help='Print the value of "0.5*Z0 Z1 + X2". Repeatable.'),
+        typer.Option(
+            metavar="PAULIS",
+            help='Print the value of "0.5*Z0 Z1 + X2", or of the sum in @FILE. Repeatable.',
+        ),
     ] = None,
     amplitude: Annotated[
         list[str] | None,
@@ -66,50 +70,36 @@ def run(
 ) -> None:
     """Simulate a circuit. Under mpirun, its state is split between the ranks."""
     # Imported here, so that `doctor` starts even if they cannot be.
-    from simulator.api.run import execute
+    from simulator.api.request import Options
     from simulator.cli import histogram, report
+    from simulator.cli.questions import Questions
     from simulator.distributed.world import World
     from simulator.engine.machine.machine import Machine
 
     world, plot = World.of(), plot and Path(os.path.expanduser(plot))
     speaks = world.rank == 0
-    started, circuit = time.perf_counter(), None
-    inputs, observables, bit_strings = parse_inputs(bindings), expval or [], amplitude or []
+    started, questions = time.perf_counter(), None
     with world.agreed():
         if speaks:
-            _check_outputs(file, save_state, plot, shots)
-            circuit = read_circuit(file)
-    circuit = world.broadcast(circuit)
-    assert circuit is not None
+            _check_outputs(file, sweep, save_state, plot, shots)
+            inputs, circuit = parse_inputs(bindings), read_circuit(file)
+            questions = Questions(circuit, inputs, sweep, expval or [], amplitude or [])
+    questions = world.broadcast(questions)
+    assert questions is not None
     load_seconds = time.perf_counter() - started
-    indices = [_basis_index(bits, circuit.qubits) for bits in bit_strings]
-    for observable in observables:
-        _check_observable(observable, circuit.qubits)
-
     machine = Machine.open(world, backend.value, precision.value, transport.value)
     setup_seconds = time.perf_counter() - started - load_seconds
-    needs_state = bool(observables or indices or save_state)
-    visible = speaks and (sys.stderr.isatty() if progress is None else progress)
-    with ProgressBar() if visible else contextlib.nullcontext() as bar:
-        result = execute(
-            machine,
-            circuit,
-            inputs,
-            shots,
-            seed,
-            initial_state,
-            needs_state=needs_state,
-            progress=bar,
-        )
-    with result:
-        values = {text: result.state.expval(text) for text in observables}
-        found = result.state.amplitudes(indices).tolist() if indices else []
+
+    where = backend.value, precision.value, transport.value
+    options = Options(seed, *where, initial_state=initial_state, progress=progress)
+    rows, stats = questions.answer(options, shots, keep_state=bool(save_state))
+    with rows[0].result as result:
         if speaks:
-            amplitudes = dict(zip(bit_strings, found, strict=True))
-            findings = report.Findings(result, values, amplitudes, load_seconds, setup_seconds)
-            text = json.dumps(findings.as_json()) if as_json else findings.as_text(machine)
+            swept = questions.sweep.rows if questions.sweep else None
+            answers = [*map(questions.report, rows)]
+            found = report.Report(answers, swept, stats, load_seconds, setup_seconds)
             # Before the files are written, so that a full disk does not cost the results.
-            print(text, flush=True)
+            print(json.dumps(found.as_json()) if as_json else found.as_text(machine), flush=True)
         if save_state:
             result.state.save(save_state)
     with world.agreed():
@@ -118,29 +108,15 @@ def run(
             histogram.draw(result.counts, title, plot)
 
 
-def _basis_index(bits: str, qubits: int) -> int:
-    if len(bits) != qubits or set(bits) - {"0", "1"}:
-        raise InputError(
-            f"--amplitude takes a 0 or 1 for each of the circuit's {qubits} qubits, with qubit 0 "
-            f"rightmost, not {bits!r}."
-        )
-    return int(bits or "0", 2)
-
-
-def _check_observable(text: str, qubits: int) -> None:
-    from simulator.circuit.observables import PauliSum
-
-    if (needed := PauliSum.parse(text).qubits) > qubits:
-        raise InputError(
-            f"--expval {text!r} acts on qubit {needed - 1}, but the circuit has qubits 0 to "
-            f"{qubits - 1}."
-        )
-
-
-def _check_outputs(file: str, save_state: Path | None, plot: Path | None, shots: int) -> None:
+def _check_outputs(
+    file: str, sweep: str | None, save_state: Path | None, plot: Path | None, shots: int
+) -> None:
     from simulator.cli import histogram
     from simulator.engine.state.statefile import check_writable
 
+    if sweep is not None and (save_state or plot):
+        option = "--save-state" if save_state else "--plot"
+        raise InputError(f"{option} is for one run, but --sweep makes many. Use --input instead.")
     files = {"the circuit": Path(file), "--save-state": save_state, "--plot": plot}
     given = [(name, path) for name, path in files.items() if path]
     for (name, path), (other_name, other) in itertools.combinations(given, 2):

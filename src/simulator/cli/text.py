@@ -1,7 +1,7 @@
 """Plain text for people to read."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 
 def printable(text: object) -> str:
@@ -10,7 +10,9 @@ def printable(text: object) -> str:
 
 
 def note(kind: str, message: object) -> None:
-    print(f"{kind}: {printable(message)}", file=sys.stderr)
+    # With standard error closed, `print` would put the note among the results.
+    if sys.stderr is not None:
+        print(f"{kind}: {printable(message)}", file=sys.stderr)
 
 
 def duration(seconds: float) -> str:
@@ -20,3 +22,10 @@ def duration(seconds: float) -> str:
 def table(rows: Mapping[str, str]) -> str:
     width = max(map(len, rows))
     return "\n".join(printable(f"{name:<{width}}  {value}") for name, value in rows.items())
+
+
+def columns(lines: Sequence[Mapping[str, str]]) -> str:
+    """Lines that have the same keys, under a header of those."""
+    cells = [[*map(printable, line)] for line in (lines[0], *(line.values() for line in lines))]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)

@@ -155,7 +155,7 @@ def _tell(comm: Any, ranks: Iterable[int], tag: int) -> None:
 
 def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(AttributeError, OSError, ValueError):
             stream.flush()
 
 

@@ -49,6 +49,9 @@ class Launch(NamedTuple):
 
     @classmethod
     def detect(cls, environment: Mapping[str, str] = os.environ) -> "Launch":
+        if environment is os.environ and _is_worker():
+            return cls()
+
         def number(variable: str) -> int | None:
             text = environment.get(variable, "")
             return int(text) if text.isdecimal() else None
@@ -71,13 +74,15 @@ class Launch(NamedTuple):
 
 
 def running_mpi() -> Any:
-    """`mpi4py.MPI` if MPI has been started and not yet finalised, and otherwise None."""
-    mpi = sys.modules.get("mpi4py.MPI")
+    """`mpi4py.MPI` if this process has started MPI and not finalised it, and otherwise None."""
+    mpi = None if _forked_from_mpi else sys.modules.get("mpi4py.MPI")
     return mpi if mpi and mpi.Is_initialized() and not mpi.Is_finalized() else None
 
 
 def start_mpi() -> Any:
     """`mpi4py.MPI`, initialised."""
+    if _forked_from_mpi:
+        raise MachineError("this process is a fork of an MPI rank, so it cannot use MPI itself.")
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
@@ -95,3 +100,20 @@ def start_mpi() -> Any:
     if not MPI.Is_initialized():
         MPI.Init()
     return MPI
+
+
+_forked = _forked_from_mpi = False
+
+
+def _is_worker() -> bool:
+    """Whether this process is a rank's child, which has the launcher's variables but is no rank."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return _forked or bool(multiprocessing and multiprocessing.parent_process())
+
+
+def _note_fork() -> None:
+    global _forked, _forked_from_mpi
+    _forked, _forked_from_mpi = True, _forked_from_mpi or bool(running_mpi())
+
+
+os.register_at_fork(after_in_child=_note_fork)

@@ -10,7 +10,10 @@ from simulator.distributed.world import World
 
 
 class TimeSlice:
-    """`queue` has the ranks that take turns, this one among them. All must begin and end alike."""
+    """This rank's time on a shared GPU.
+
+    `queue` has the ranks that share it, this one among them. All must begin and end alike.
+    """
 
     def __init__(self, world: World, queue: Sequence[int], finish_work: Callable[[], None]) -> None:
         place = queue.index(world.rank)
@@ -20,7 +23,7 @@ class TimeSlice:
         self._begun = False
 
     def begin(self) -> None:
-        """Wait for this rank's turn, unless it is under way."""
+        """Wait for this rank's slice, unless it is under way."""
         if self._before and not self._begun:
             self._world.handshake(self._before)
         self._begun = True

@@ -6,15 +6,18 @@ import functools
 import itertools
 import math
 import operator
+import os
 import pickle
 import secrets
 import socket
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.distributed.calls import CallQueue, portable
 from simulator.distributed.failure import guard_job
 from simulator.distributed.launch import Launch, running_mpi, start_mpi
 from simulator.distributed.waiting import wait_until
@@ -30,7 +33,11 @@ _SUSPICION_SECONDS = 1.0
 
 
 class World:
-    """Every method but `handshake` and `wait` is collective, and gives all ranks the same."""
+    """The ranks that make calls together.
+
+    Every method but `handshake` and `wait` is collective, and gives all ranks the same. Threads
+    must use them only inside `calls.call()`, which lets one thread at a time talk.
+    """
 
     def __init__(self, comm: Any = None) -> None:
         """Use `of` or `alone`. The communicator becomes this object's own."""
@@ -44,12 +51,30 @@ class World:
         self.nodes: list[int] = self.gather_all(self._node_leader())
         self.node_ranks = [r for r, node in enumerate(self.nodes) if node == self.nodes[self.rank]]
         self.ranks_per_node = consecutive_ranks_per_node(self.nodes)
+        self._pid = os.getpid()
+        launch = running_mpi().COMM_WORLD if comm else self
+        self._members: list[int] = self.gather_all(launch.rank)
+        self._is_whole_launch: bool = self.size == launch.size
+        self.calls = CallQueue(self.rank, self.size, self.gather_all)
+
+    def __reduce__(self) -> tuple[Callable[..., "World"], tuple[Any, ...]]:
+        """Pickle as this rank alone, as all ranks of whichever launch loads it, or as some."""
+        if self.size == 1 or self.is_inherited:
+            return World.alone, ()
+        return (World.of, ()) if self._is_whole_launch else (_rejoin, (self._members,))
+
+    def __deepcopy__(self, memo: object) -> "World":
+        return self
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this process is a fork of one of the ranks, and so cannot talk to them."""
+        return self.size > 1 and self._pid != os.getpid()
 
     @staticmethod
-    @functools.cache
     def alone() -> "World":
         """This rank only. Does not start MPI."""
-        return World()
+        return _ALONE
 
     @staticmethod
     def of(comm: Any = None) -> "World":
@@ -64,22 +89,26 @@ class World:
             if comm.size == 1:
                 name, version = mpi.get_vendor()
                 launch.require_size(1, f"{name} {'.'.join(map(str, version))}")
-        mpi = running_mpi()
+        mpi = start_mpi() if hasattr(comm, "Idup") else None
         if not (mpi and isinstance(comm, mpi.Intracomm) and comm):
             raise InputError(
                 f"comm must be an mpi4py intracommunicator that this rank is in, not {comm!r}."
             )
         if comm.size == 1:
             return World.alone()
-        world: World | None = comm.Get_attr(_world_key())
-        if world is None:
-            guard_job()
-            # On a duplicate, the caller's own messages cannot be mistaken for ours.
-            duplicate, request = comm.Idup()
-            wait_until(request.Test)
-            world = World(duplicate)
-            comm.Set_attr(_world_key(), world)
-            _joined.append(world)
+        # Threads may arrive together. One that waits for other ranks here holds up no other comm.
+        with _joining_lock:
+            key, lock = _world_key(), _joining.setdefault(comm.handle, threading.Lock())
+        with lock:
+            world: World | None = comm.Get_attr(key)
+            if world is None:
+                guard_job()
+                # On a duplicate, the caller's own messages cannot be mistaken for ours.
+                duplicate, request = comm.Idup()
+                wait_until(request.Test)
+                world = World(duplicate)
+                comm.Set_attr(key, world)
+                _joined.append(world)
         return world
 
     @property
@@ -172,7 +201,7 @@ class World:
         """Raise the first failure, unless it is this rank's own."""
         if self.size > 1 and self.sum(np.array([error is not None], np.int64))[0]:
             root = self.gather_all(error is not None).index(True)
-            first = self.broadcast(_portable(error), root)
+            first = self.broadcast(portable(error), root)
             if first is not None and self.rank != root:
                 raise first from None
 
@@ -200,6 +229,19 @@ class World:
         return self._neighbour_left_after is not None
 
 
+def _rejoin(members: list[int]) -> World:
+    """The world of these ranks of the launch. A process that is no rank works alone."""
+    if not running_mpi() and Launch.detect().size == 1:
+        return World.alone()
+    for world in _joined:
+        if world._members == members:
+            return world
+    raise InputError(
+        f"this was pickled with a communicator of the ranks {members}, which is not in use here. "
+        "Make a device with that communicator first."
+    )
+
+
 def consecutive_ranks_per_node(nodes: Sequence[int]) -> int:
     """The longest runs into which the ranks can be cut so that no run spans two nodes."""
     runs = [len(list(run)) for _, run in itertools.groupby(nodes)]
@@ -211,16 +253,10 @@ def _pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
     return (array[start : start + step] for start in range(0, len(array), step))
 
 
-def _portable(error: Exception | None) -> Exception | None:
-    """The exception, or its words if it would not survive the journey to another rank."""
-    try:
-        pickle.loads(pickle.dumps(error))
-    except Exception:
-        return SimulatorError(f"{type(error).__name__}: {error}")
-    return error
-
-
+_ALONE = World()
 _joined: list[World] = []
+_joining: dict[int, threading.Lock] = {}
+_joining_lock = threading.Lock()
 
 
 @functools.cache

@@ -1,25 +1,29 @@
-"""What a run would cost, from its plans alone."""
+"""What a job would cost, from its plans alone."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from simulator.backends.base import PRECISIONS
-from simulator.circuit.circuit import Circuit
+from simulator.backends.models import Traits
 from simulator.circuit.events import Apply, Cursor, Finish
 from simulator.circuit.sequence import GateSequence
+from simulator.engine.cones import cones_of
+from simulator.engine.job import Job
 from simulator.engine.machine.budget import Request
-from simulator.engine.plans.planning import estimate
-from simulator.engine.state.sharded import rank_bits_for
+from simulator.engine.plans.follower import Follower
+from simulator.engine.plans.planning import MAX_QUBITS, Start, grows_from_blank
+from simulator.engine.state.qubit_map import QubitMap
+from simulator.engine.state.sharded import Work, rank_bits_for
+from simulator.errors import InputError
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Bytes are those of one rank. With `branches`, the work is that of one path."""
+    """The needs of a run. Bytes are those of one rank. With `branches`, the work is one path's."""
 
     qubits: int
-    gates: int
+    simulated_qubits: int
     backend: str
     precision: str
     ranks: int
@@ -33,23 +37,18 @@ class Forecast:
     bytes_sent: int
 
 
-def forecast(
-    circuit: Circuit,
-    inputs: Mapping[str, Any],
-    ranks: int,
-    ranks_per_node: int,
-    backend_name: str,
-    precision: str,
-) -> Forecast:
-    qubits, widest = circuit.qubits, circuit.widest
-    segments, branches = _one_path(circuit.start(inputs))
-    work = estimate(segments, qubits, ranks, ranks_per_node, backend_name, precision, widest)
-    rank_bits = rank_bits_for(qubits, ranks, widest)
-    request = Request(qubits, rank_bits, 1, PRECISIONS[precision], backend_name)
+def forecast(job: Job, ranks: int, ranks_per_node: int, traits: Traits, precision: str) -> Forecast:
+    """Plan a job of one row and one readout, without a device, MPI or a state."""
+    (cone,) = cones_of(job, traits, fits=lambda qubits: True)
+    segments, branches = _one_path(cone.program.start(slice(0, 1)))
+    held = cone.held.union(*(gates.touched for gates in segments))
+    work = count_work(segments, held, ranks, ranks_per_node, traits, precision, cone.widest)
+    rank_bits = rank_bits_for(len(held), ranks, cone.widest)
+    request = Request(len(held), rank_bits, 1, PRECISIONS[precision], traits.on_gpu)
     return Forecast(
-        qubits=qubits,
-        gates=circuit.gate_count,
-        backend=backend_name,
+        qubits=job.program.qubits,
+        simulated_qubits=len(held),
+        backend=traits.name,
         precision=precision,
         ranks=ranks,
         active_ranks=1 << rank_bits,
@@ -59,6 +58,32 @@ def forecast(
         branches=branches,
         **asdict(work),
     )
+
+
+def count_work(
+    segments: Sequence[GateSequence],
+    held: Iterable[int],
+    ranks: int,
+    ranks_per_node: int | None,
+    traits: Traits,
+    precision: str,
+    widest: int = 0,
+) -> Work:
+    """The work of running some gates from |0...0> on the qubits `held`."""
+    qubit_map = QubitMap.in_order(held)
+    if (qubits := len(qubit_map.held)) > MAX_QUBITS:
+        raise InputError(
+            f"the circuit has {qubits} qubits, but plans are for at most {MAX_QUBITS}."
+        )
+    local_bits = qubits - rank_bits_for(qubits, ranks, widest)
+    shard_bytes = PRECISIONS[precision].itemsize << local_bits
+    model = traits.tile_model(precision, local_bits, False)
+    start = Start(model, qubit_map, local_bits, ranks_per_node or ranks, grows_from_blank(model))
+    work = Work()
+    for gates in segments:
+        exit_map = Follower((), gates.values(), work, shard_bytes).follow(gates, start)
+        start = start._replace(qubit_map=exit_map, blank=False)
+    return work
 
 
 def _one_path(cursor: Cursor) -> tuple[list[GateSequence], bool]:

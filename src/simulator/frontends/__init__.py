@@ -1,6 +1,7 @@
 """From OpenQASM 2, OpenQASM 3 and Qiskit to a `Circuit`."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,6 @@ from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
 from simulator.frontends.qasm.reader import compile_text
 from simulator.frontends.qasm.source import read_bytes
-
-__all__ = ["from_qiskit", "load", "loads"]
 
 
 def load(path: str | os.PathLike[str]) -> Circuit:
@@ -23,20 +22,49 @@ def load(path: str | os.PathLike[str]) -> Circuit:
         if isinstance(path, str) and ";" in path:
             raise InputError("load takes a file's path. For OpenQASM text, use loads.") from None
         raise InputError(f"{error}.") from None
-    return compile_text(content, Path(path))
+    return _warned(compile_text(content, Path(path)))
 
 
 def loads(text: str | bytes) -> Circuit:
     """Read OpenQASM 2 or 3 text. Includes are found relative to the working directory."""
     if not isinstance(text, str | bytes):
         raise InputError(f"loads takes text, not a {type(text).__name__}. For a path, use load.")
-    return compile_text(text, None)
+    return _warned(compile_text(text, None))
 
 
 def from_qiskit(circuit: Any) -> Circuit:
     """Convert a `QuantumCircuit`, control flow included. Unbound parameters become inputs."""
-    if not any(kind.__name__ == "QuantumCircuit" for kind in type(circuit).__mro__):
-        raise InputError(f"from_qiskit takes a QuantumCircuit, not a {type(circuit).__name__}.")
+    if not _is_qiskit(circuit):
+        raise InputError(f"from_qiskit takes a QuantumCircuit, not a {_type_name(circuit)}.")
     from simulator.frontends.qiskit.instructions import compile_circuit
 
-    return compile_circuit(circuit)
+    return _warned(compile_circuit(circuit))
+
+
+def as_circuit(circuit: Any, caller: str) -> Circuit:
+    """A `Circuit` as it is, or the conversion of another library's."""
+    if isinstance(circuit, Circuit):
+        return circuit
+    if _is_qiskit(circuit):
+        return from_qiskit(circuit)
+    raise InputError(
+        f"{caller} takes a simulator.Circuit or a Qiskit QuantumCircuit, not a "
+        f"{_type_name(circuit)}. Read OpenQASM, which most libraries can write, with "
+        "simulator.load(path) or loads(text)."
+    )
+
+
+def _is_qiskit(circuit: Any) -> bool:
+    return any(kind.__name__ == "QuantumCircuit" for kind in type(circuit).__mro__)
+
+
+def _type_name(value: Any) -> str:
+    """The name of a value's type, with that of its package."""
+    kind = type(value)
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
+
+
+def _warned(circuit: Circuit) -> Circuit:
+    for message in circuit.warnings:
+        warnings.warn(message, stacklevel=3)
+    return circuit

@@ -1,18 +1,18 @@
 """Measurements without shots.
 
-Each is a function of a few quantities that are linear in the density matrix, so the paths of a
-dynamic circuit are combined by averaging those.
+Each is a function of a few quantities that are linear in the density matrix, which the engine
+averages over the paths of a dynamic circuit.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pennylane as qml
 from numpy.typing import NDArray
-from pennylane.exceptions import DeviceError
 from pennylane.measurements import (
     DensityMatrixMP,
     ExpectationMP,
@@ -23,17 +23,19 @@ from pennylane.measurements import (
     VarianceMP,
     VnEntropyMP,
 )
+from pennylane.tape import QuantumScript
 
-from simulator.circuit.observables import PauliSum
-from simulator.engine.paths.branching import Path
-from simulator.engine.readout.expectation import inner, term_values
-from simulator.engine.readout.probabilities import density_matrix, marginal
-from simulator.engine.state.operators import add_scaled
-from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.transfer import gather
-from simulator.pennylane.bases import eigenbasis, measured_bits, rotated
-from simulator.pennylane.observables import Observable, Part, joined, pauli_sum
-from simulator.pennylane.program import Script, outcome_sources
+from simulator.circuit.observables import Operator
+from simulator.circuit.sequence import GateSequence
+from simulator.engine.job import JobResult, PathRecord
+from simulator.engine.machine.budget import require_own_host
+from simulator.engine.readout.base import DifferentiableReadout, Readout
+from simulator.engine.readout.exact import Amplitudes, DensityMatrix, Probabilities
+from simulator.engine.readout.operators import Expectations, Moments
+from simulator.frontends.observables.from_pennylane import operator_of, pauli_sum
+from simulator.pennylane.measurer import Measurer
+from simulator.pennylane.operations import constant_gates
+from simulator.pennylane.tapes import BoundTape, outcome_sources
 from simulator.pennylane.wiring import Wire
 
 Array = NDArray[Any]
@@ -42,212 +44,181 @@ Array = NDArray[Any]
 _SQUARED_TERMS = 16
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """`finish` gets the means of `paulis` and then of what `read` returns, by batch row."""
+class _Source(NamedTuple):
+    """The results of a readout, or one column of them."""
+
+    readout: int
+    column: int | slice = slice(None)
+
+
+class _Reader(NamedTuple):
+    """`finish` gets an array by row from each source, or if there are none each row's paths."""
 
     finish: Callable[..., Array]
-    read: Callable[[Path], list[Array]] = lambda path: []
-    paulis: tuple[PauliSum, ...] = ()
-    widest: int = 0
-    needs_pure_state: bool = False
+    sources: Sequence[_Source] = ()
 
 
-def _variance(mean: Array, mean_square: Array) -> Array:
-    return np.asarray(mean_square - mean**2)
+class AnalyticMeasurer(Measurer):
+    """Readout 0 has all expectation values, so that they share passes."""
+
+    def __init__(self, tape: QuantumScript, bound: BoundTape) -> None:
+        super().__init__(tape, bound)
+        self._operators: list[Operator] = []
+        self._others: list[Readout] = []
+        self._readers = [*map(self._reader, self._measurements)]
+        self.readouts = [Expectations.of(self._operators), *self._others]
+
+    def finish(
+        self, result: JobResult, rows: Sequence[int], rng: np.random.Generator
+    ) -> list[Array]:
+        kept = [row for row in rows if result.paths[row]]
+        found = self._read(result, kept) if kept else []
+        if len(kept) == len(rows):
+            return found
+        # PennyLane's answer to a postselection that cannot succeed is NaN.
+        shapes = [measurement.shape(None, len(self._wiring)) for measurement in self._measurements]
+        padded = [np.full((len(rows), *shape), np.nan) for shape in shapes]
+        for number, values in enumerate(found):
+            padded[number] = padded[number].astype(values.dtype)
+            padded[number][np.isin(rows, kept)] = values
+        return padded
+
+    @cached_property
+    def readout_ends(self) -> list[int]:
+        """Where each readout's results end among those of all. They must be differentiable."""
+        return [*accumulate(cast(DifferentiableReadout, one).size for one in self.readouts)]
+
+    @cached_property
+    def result_ranges(self) -> list[slice]:
+        """Where each measurement's results are among those of all readouts."""
+        sources, ends = (reader.sources[0] for reader in self._readers), self.readout_ends
+        return [
+            slice(column, column + 1) if isinstance(column, int) else slice(*ends[n - 1 : n + 1])
+            for n, column in sources
+        ]
+
+    def _read(self, result: JobResult, rows: Sequence[int]) -> list[Array]:
+        # A whole state is not copied.
+        tables = [t if len(t) == len(rows) else t[rows] for t in result.values]
+        return [
+            finish(*(tables[readout][:, column] for readout, column in sources))
+            if sources
+            else np.array([finish(result.paths[row]) for row in rows])
+            for finish, sources in self._readers
+        ]
+
+    def _expectation(self, operator: Operator) -> _Source:
+        self._operators.append(operator)
+        return _Source(0, len(self._operators) - 1)
+
+    def _add(self, readout: Readout) -> _Source:
+        self._others.append(readout)
+        return _Source(len(self._others))
+
+    def _reader(self, measurement: MeasurementProcess) -> _Reader:
+        kind, wires = type(measurement), measurement.wires or self._wiring.order
+        if measurement.mv is not None:
+            return self._of_outcomes(measurement)
+        if kind in (ExpectationMP, VarianceMP) and measurement.obs is not None:
+            return self._of_observable(measurement)
+        if kind in (ExpectationMP, VarianceMP, ProbabilityMP):
+            return self._of_distribution(measurement)
+        if kind is DensityMatrixMP:
+            qubits = self._wiring.measured_bits(measurement)
+            return _Reader(_unchanged, [self._add(DensityMatrix(qubits))])
+        if kind is PurityMP:
+            return self._of_subsystems([wires], lambda rho: np.sum(np.abs(rho) ** 2, axis=(1, 2)))
+        if kind is VnEntropyMP:
+            return self._of_subsystems([wires], lambda rho: _entropy(rho, measurement.log_base))
+        if kind is MutualInfoMP:
+            base = measurement.log_base
+            return self._of_subsystems(
+                [*measurement.raw_wires, wires],
+                lambda a, b, both: _entropy(a, base) + _entropy(b, base) - _entropy(both, base),
+            )
+        return self._of_whole_state(measurement)
+
+    def _of_observable(self, measurement: MeasurementProcess) -> _Reader:
+        qubit_of, sentence = self._wiring.__getitem__, measurement.obs.pauli_rep
+        operator = operator_of(measurement.obs, qubit_of)
+        operator = replace(operator, paulis=operator.paulis.real)
+        if isinstance(measurement, ExpectationMP) or not (operator.paulis or operator.matrices):
+            return _Reader(_unchanged, [self._expectation(operator)])
+        if sentence is not None and len(sentence) <= _SQUARED_TERMS:
+            square = Operator(pauli_sum(sentence @ sentence, qubit_of).real)
+            return _Reader(_variance, [self._expectation(operator), self._expectation(square)])
+        return _Reader(lambda moments: _variance(*moments.T), [self._add(Moments(operator))])
+
+    def _of_distribution(self, measurement: MeasurementProcess) -> _Reader:
+        """Read probabilities, or statistics of eigenvalues that come without an observable."""
+        gates = constant_gates(measurement.diagonalizing_gates(), self._wiring)
+        qubits = self._wiring.measured_bits(measurement)
+
+        def finish(probabilities: Array) -> Array:
+            if isinstance(measurement, ProbabilityMP):
+                return probabilities
+            return _statistic(measurement, probabilities, np.asarray(measurement.eigvals(), float))
+
+        basis = GateSequence(gates) if gates else None
+        return _Reader(finish, [self._add(Probabilities(qubits, basis))])
+
+    def _of_outcomes(self, measurement: MeasurementProcess) -> _Reader:
+        """Read statistics of mid-circuit measurements."""
+        bound, value = self._bound, measurement.mv
+
+        def finish(paths: Sequence[PathRecord]) -> Array:
+            chances = np.array([path.probability for path in paths])
+            chances, ends = chances / chances.sum(), [path.finish.bits for path in paths]
+            if not isinstance(measurement, ProbabilityMP):
+                values = np.array([bound.evaluate(value, bits) for bits in ends], float)
+                return _statistic(measurement, chances, values)
+            width = len(outcome_sources(value))
+            require_own_host(8 << width, f"listing the probabilities of {width} outcomes")
+            outcomes = np.array([bound.outcomes_of(value, bits) for bits in ends])
+            return np.bincount(outcomes @ (1 << np.arange(width)[::-1]), chances, 1 << width)
+
+        return _Reader(finish)
+
+    def _of_subsystems(
+        self, subsystems: Iterable[Sequence[Wire]], finish: Callable[..., Array]
+    ) -> _Reader:
+        """Read a function of the spectra of subsystems, to which idle wires add nothing."""
+        compiled = self._bound.compiled
+        active = compiled.touched.union(self._bound.prepared_qubits)
+        sources = []
+        for wires in subsystems:
+            side = active.intersection(self._wiring.qubits(wires))
+            # Both sides of a pure state have the same spectrum.
+            if not compiled.is_dynamic and 2 * len(side) > len(active):
+                side = active - side
+            sources.append(self._add(DensityMatrix(tuple(sorted(side)))))
+        return _Reader(finish, sources)
+
+    def _of_whole_state(self, measurement: MeasurementProcess) -> _Reader:
+        """Read `qml.state`, or a measurement class of the user's own."""
+        order = qml.wires.Wires(self._wiring.order)
+
+        def finish(states: Array) -> Array:
+            results = [np.asarray(measurement.process_state(state, order)) for state in states]
+            return results[0][None] if len(results) == 1 else np.stack(results)
+
+        return _Reader(finish, [self._add(Amplitudes())])
 
 
 def _unchanged(value: Array) -> Array:
     return value
 
 
-def _overlaps(state: ShardedState, parts: Sequence[Part]) -> list[Array]:
-    if not parts:
-        return []
-    with closing(state.empty_like()) as image:
-        overlaps = []
-        for part in parts:
-            part.write(state, image)
-            overlaps.append(inner(state, image).real)
-        return overlaps
+def _variance(mean: Array, mean_square: Array) -> Array:
+    return np.asarray(mean_square - mean**2)
 
 
-def _moments(state: ShardedState, parts: Sequence[Part]) -> list[Array]:
-    with closing(state.empty_like()) as image:
-        parts[0].write(state, image)
-        for part in parts[1:]:
-            with closing(state.empty_like()) as summand:
-                part.write(state, summand)
-                add_scaled(summand, image, 1.0)
-        return [inner(state, image).real, inner(image, image).real]
-
-
-def _of_observable(measurement: MeasurementProcess, script: Script) -> _Reader:
-    wiring, sentence = script.program.wiring, measurement.obs.pauli_rep
-    observable = Observable.of(measurement.obs, wiring)
-    if isinstance(measurement, ExpectationMP):
-        return _Reader(
-            lambda *means: np.sum(means, axis=0),
-            lambda path: _overlaps(path.state, observable.others),
-            (observable.paulis,),
-            observable.widest,
-        )
-    if sentence is not None and len(sentence) <= _SQUARED_TERMS:
-        square = pauli_sum(sentence @ sentence, wiring)
-        return _Reader(_variance, paulis=(observable.paulis, square))
-    if not observable.parts:
-        return _Reader(_unchanged, paulis=(observable.paulis,))
-    return _Reader(
-        _variance, lambda path: _moments(path.state, observable.parts), widest=observable.widest
-    )
-
-
-def _of_distribution(measurement: MeasurementProcess, script: Script) -> _Reader:
-    """Probabilities, and statistics of eigenvalues that are given without an observable."""
-    basis = eigenbasis(measurement, script.program.wiring)
-    qubits = measured_bits(measurement, script.program.wiring)
-
-    def read(path: Path) -> list[Array]:
-        with rotated(path.state, basis):
-            return [marginal(path.state, qubits)]
-
-    def finish(probabilities: Array) -> Array:
-        if isinstance(measurement, ProbabilityMP):
-            return probabilities
-        values = np.asarray(measurement.eigvals(), float)
-        mean: Array = probabilities @ values
-        is_mean = isinstance(measurement, ExpectationMP)
-        return mean if is_mean else _variance(mean, probabilities @ values**2)
-
-    return _Reader(finish, read, widest=basis.widest)
-
-
-def _of_outcomes(measurement: MeasurementProcess, script: Script) -> _Reader:
-    """Statistics of mid-circuit measurements."""
-
-    def indicator(path: Path) -> list[Array]:
-        one_hot = np.zeros((1, 1 << len(outcome_sources(measurement.mv))))
-        one_hot[0, script.index_of(measurement.mv, path.finish.bits)] = 1
-        return [one_hot]
-
-    def powers(path: Path) -> list[Array]:
-        value = np.array([script.evaluate(measurement.mv, path.finish.bits)], float)
-        return [value, value**2]
-
-    if isinstance(measurement, ProbabilityMP):
-        return _Reader(_unchanged, indicator)
-    is_mean = isinstance(measurement, ExpectationMP)
-    return _Reader((lambda mean, _: mean) if is_mean else _variance, powers)
-
-
-def _of_subsystems(
-    script: Script, subsystems: Iterable[Sequence[Wire]], finish: Callable[..., Array]
-) -> _Reader:
-    """A function of the spectra of reduced density matrices."""
-    wiring = script.program.wiring
-
-    def smaller_side(wires: Sequence[Wire]) -> tuple[int, ...]:
-        """Both sides of a pure state have the same spectrum."""
-        if script.program.is_dynamic or 2 * len(wires) <= len(wiring):
-            return wiring.qubits(wires)
-        return wiring.qubits(wire for wire in wiring.order if wire not in wires)
-
-    sides = [smaller_side(wires) for wires in subsystems]
-    return _Reader(
-        finish,
-        lambda path: [density_matrix(path.state, side) for side in sides],
-        widest=max(map(len, sides)),
-    )
+def _statistic(measurement: MeasurementProcess, chances: Array, values: Array) -> Array:
+    mean: Array = chances @ values
+    return mean if isinstance(measurement, ExpectationMP) else _variance(mean, chances @ values**2)
 
 
 def _entropy(matrices: Array, base: float | None) -> Array:
     spectrum = np.linalg.eigvalsh(matrices)
     nats = -np.sum(spectrum * np.log(np.where(spectrum > 0, spectrum, 1)), axis=-1)
     return np.asarray(nats / np.log(base or np.e))
-
-
-def _of_whole_state(measurement: MeasurementProcess, script: Script) -> _Reader:
-    """`qml.state`, and any measurement class of the user's own."""
-    order = qml.wires.Wires(script.program.wiring.order)
-
-    def finish(states: Array) -> Array:
-        results = [np.asarray(measurement.process_state(state, order)) for state in states]
-        return results[0][None] if len(results) == 1 else np.stack(results)
-
-    return _Reader(finish, lambda path: [gather(path.state)], needs_pure_state=True)
-
-
-def _reader(measurement: MeasurementProcess, script: Script) -> _Reader:
-    kind, wires = type(measurement), measurement.wires or script.program.wiring.order
-    if measurement.mv is not None:
-        return _of_outcomes(measurement, script)
-    if kind in (ExpectationMP, VarianceMP) and measurement.obs is not None:
-        return _of_observable(measurement, script)
-    if kind in (ExpectationMP, VarianceMP, ProbabilityMP):
-        return _of_distribution(measurement, script)
-    if kind is DensityMatrixMP:
-        qubits = measured_bits(measurement, script.program.wiring)
-        return _Reader(
-            _unchanged, lambda path: [density_matrix(path.state, qubits)], widest=len(qubits)
-        )
-    if kind is PurityMP:
-        return _of_subsystems(script, [wires], lambda rho: np.sum(np.abs(rho) ** 2, axis=(1, 2)))
-    if kind is VnEntropyMP:
-        return _of_subsystems(script, [wires], lambda rho: _entropy(rho, measurement.log_base))
-    if kind is MutualInfoMP:
-        base = measurement.log_base
-        return _of_subsystems(
-            script,
-            [*measurement.raw_wires, wires],
-            lambda a, b, both: _entropy(a, base) + _entropy(b, base) - _entropy(both, base),
-        )
-    return _of_whole_state(measurement, script)
-
-
-class AnalyticReadout:
-    def __init__(self, measurements: Sequence[MeasurementProcess], script: Script) -> None:
-        self._measurements = measurements
-        self._qubits = len(script.program.wiring)
-        self._readers = [_reader(measurement, script) for measurement in measurements]
-        self.widest = max((reader.widest for reader in self._readers), default=0)
-
-    def measure(self, paths: Iterable[Path]) -> list[Array]:
-        """Each measurement's result, with a batch axis."""
-        means: list[list[Array]] = []
-        total = 0.0
-        for path in paths:
-            values = self._read(path)
-            if not total:
-                means = values
-            elif any(reader.needs_pure_state for reader in self._readers):
-                raise DeviceError(
-                    "the state was asked for, but mid-circuit measurements leave a mixture of "
-                    "several. Use qml.density_matrix, or postselect the measurements."
-                )
-            else:
-                share = path.probability / (total + path.probability)
-                for known, new in zip(means, values, strict=True):
-                    known[:] = [a + share * (b - a) for a, b in zip(known, new, strict=True)]
-            total += path.probability
-        if not total:
-            return [self._undefined(measurement) for measurement in self._measurements]
-        return [reader.finish(*mean) for reader, mean in zip(self._readers, means, strict=True)]
-
-    def _read(self, path: Path) -> list[list[Array]]:
-        """The Pauli terms of all measurements are read together, so that they share passes."""
-        sums = [terms for reader in self._readers for terms in reader.paulis]
-        table = np.zeros((path.state.batch, 0))
-        if any(len(terms.x) for terms in sums):
-            table = term_values(path.state, joined(sums))
-        values, start = [], 0
-        for reader in self._readers:
-            means = []
-            for terms in reader.paulis:
-                means.append((table[:, start : start + len(terms.x)] @ terms.coefficients).real)
-                start += len(terms.x)
-            values.append(means + reader.read(path))
-        return values
-
-    def _undefined(self, measurement: MeasurementProcess) -> Array:
-        """PennyLane's answer to a postselection that cannot succeed."""
-        return np.full((1, *measurement.shape(None, self._qubits)), np.nan)

@@ -17,9 +17,10 @@ from pennylane.tape import QuantumScript
 
 from simulator.backends.base import PRECISIONS
 from simulator.distributed.world import World
+from simulator.engine.execute import Settings
 from simulator.errors import InputError
 from simulator.pennylane import differences, gradients, preprocess
-from simulator.pennylane.execution import Runner
+from simulator.pennylane.execution import Client
 from simulator.pennylane.operations import DIFFERENTIABLE, NATIVE
 
 _Tapes = Sequence[QuantumScript]
@@ -105,12 +106,7 @@ class SimulatorQubit(Device):
         precision, world = _precision(c_dtype), _world(mpi, comm)
         if isinstance(seed, str) and seed == "global":
             seed = np.random.randint(2**31 - 1)
-        with world.agreed():
-            rng = np.random.default_rng(seed)
-        self._runner = Runner(
-            world, backend, precision, transport, self.wires, world.broadcast(rng)
-        )
-        self._runner.machine()
+        self._client = Client.open(Settings(world, backend, precision, transport), self.wires, seed)
         self._debugger: Any = None
 
     @property
@@ -119,7 +115,7 @@ class SimulatorQubit(Device):
 
     @property
     def c_dtype(self) -> Any:
-        return PRECISIONS[self._runner.precision].type
+        return PRECISIONS[self._client.settings.precision].type
 
     def setup_execution_config(
         self, config: _Config = None, circuit: QuantumScript | None = None
@@ -133,7 +129,7 @@ class SimulatorQubit(Device):
         # PennyLane calls this again on what it returns.
         is_settled = config.gradient_method == "adjoint" and config.use_device_gradient
         if config.gradient_method not in _ADJOINT or is_settled:
-            return differences.adapted(config, self._runner.precision)
+            return differences.adapted(config, self._client.settings.precision)
         mcm, wants_product = config.mcm_config, False
         if circuit is not None and not preprocess.postselects(circuit):
             if preprocess.defers(config) and preprocess.measures_midway(circuit):
@@ -201,29 +197,29 @@ class SimulatorQubit(Device):
             if self._debugger is not None and self._debugger.active:
                 for tape in circuits:
                     self._take_snapshots(tape, config)
-            return self._runner.execute(circuits, config)
+            return self._client.execute(circuits, config)
 
     def compute_derivatives(self, circuits: _Tapes, execution_config: _Config = None) -> _Results:
         with self._tracked():
-            return gradients.jacobians(self._runner, circuits)
+            return gradients.jacobians(self._client, circuits)
 
     def compute_jvp(
         self, circuits: _Tapes, tangents: Any, execution_config: _Config = None
     ) -> _Results:
         with self._tracked():
-            return gradients.jvps(self._runner, circuits, tangents)
+            return gradients.jvps(self._client, circuits, tangents)
 
     def compute_vjp(
         self, circuits: _Tapes, cotangents: Any, execution_config: _Config = None
     ) -> _Results:
         interface = (execution_config or ExecutionConfig()).interface
         with self._tracked():
-            return gradients.vjps(self._runner, circuits, cotangents, interface)
+            return gradients.vjps(self._client, circuits, cotangents, interface)
 
     @contextmanager
     def _tracked(self) -> Iterator[None]:
         """Tell an active tracker of the passes, exchanges and bytes that a call took."""
-        work = self._runner.work
+        work = self._client.work
         before = asdict(work)
         yield
         if self.tracker.active:
@@ -257,7 +253,7 @@ class SimulatorQubit(Device):
                 shots=tape.shots if shots == "workflow" else shots,
                 trainable_params=[],
             )
-            (snapshot,) = self._runner.execute([prefix], config)
+            (snapshot,) = self._client.execute([prefix], config)
             tag = len(taken) if op.tag is None else op.tag
             if tag in taken:
                 earlier = taken[tag] if isinstance(taken[tag], list) else [taken[tag]]

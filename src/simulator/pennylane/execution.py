@@ -1,10 +1,8 @@
-"""Running batches on the ranks of a device, and shaping their results as PennyLane expects."""
+"""Handing tapes to the engine as jobs, and shaping their results as PennyLane expects."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -14,81 +12,76 @@ from pennylane.math import Interface
 from pennylane.measurements import MeasurementProcess, SampleMP
 from pennylane.tape import QuantumScript
 
-from simulator.distributed.world import World
-from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branching import Path, explore
-from simulator.engine.state.sharded import ShardedState, Work
-from simulator.pennylane.analytic import AnalyticReadout
-from simulator.pennylane.batching import Batch, batch_size, batches, digest
-from simulator.pennylane.program import ScriptCursor
-from simulator.pennylane.sampled import SampledReadout
+from simulator.distributed.calls import Call, DifferentCalls
+from simulator.engine.execute import Settings, execute
+from simulator.engine.job import Job, JobResult, MixedStateError, PostselectionError
+from simulator.engine.runner import KeptState
+from simulator.engine.state.sharded import Work
+from simulator.pennylane.batching import Batch, batch_size, batches, measurement_digest
 from simulator.pennylane.wiring import Wire
-
-# JAX calls devices from a pool of threads, and the ranks' messages must keep one order.
-_ONE_AT_A_TIME = threading.RLock()
 
 # What PennyLane puts in place of a rejected sample where an array's shape is fixed.
 _PADDING = np.iinfo(np.int32).min
 
 
 @dataclass
-class Runner:
-    """What a device's calls share. Its methods are collective."""
+class Client:
+    """What a device's calls to the engine share. Its methods are collective."""
 
-    world: World
-    backend: str
-    precision: str
-    transport: str
+    settings: Settings
     wires: Sequence[Wire] | None
     rng: np.random.Generator
     work: Work = field(default_factory=Work)
-    # The last final state of a run that may be differentiated, under its batch's `state_key`.
-    _kept: dict[bytes, ShardedState] = field(default_factory=dict)
+    _kept: KeptState = field(default_factory=KeptState)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_kept": {}}
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A model that holds a device can be copied, and the copy runs on the same ranks."""
-        return replace(self, rng=deepcopy(self.rng, memo), work=Work(), _kept={})
-
-    def machine(self) -> Machine:
-        return Machine.open(self.world, self.backend, self.precision, self.transport)
+    @classmethod
+    def open(cls, settings: Settings, wires: Sequence[Wire] | None, seed: Any) -> Self:
+        """Start the back end, and give all ranks the generator that rank 0's seed makes."""
+        with settings.world.calls.call() as call:
+            rng = np.random.default_rng(seed)
+            call.begin(settings.digest)
+            settings.open()
+            return cls(settings, wires, settings.world.broadcast(rng))
 
     @contextmanager
-    def session(self, tapes: Sequence[QuantumScript], *extras: Any) -> Iterator[list[Batch]]:
-        """The tapes' batches, once it is known that all ranks have the same tapes and `extras`."""
-        with _ONE_AT_A_TIME:
-            with self.world.agreed():
-                work = batches(tapes, self.wires)
-            if self.world.size > 1:
-                self._require_same(digest([batch.signature for batch in work], *extras))
-            yield work
-
-    def _require_same(self, signature: bytes) -> None:
-        signatures = self.world.gather_all(signature)
-        if odd := [rank for rank, other in enumerate(signatures) if other != signatures[0]]:
+    def call(self) -> Iterator[Call]:
+        """Make a call, and put the engine's errors in PennyLane's terms."""
+        self.settings = self.settings.in_this_process()
+        try:
+            with self.settings.world.calls.call() as call:
+                yield call
+        except DifferentCalls as error:
             raise DeviceError(
-                f"ranks 0 and {odd[0]} were handed different circuits or parameters, but all "
-                f"{self.world.size} ranks simulate one circuit together. Give random weights and "
-                "data the same seed on every rank, or pass mpi=False to let each run its own. "
-                "Under jax.jit, independent calls may also come in different orders: make them "
-                "one broadcast call, or loop with jax.lax.map."
-            )
+                f"ranks 0 and {error.rank} were handed different circuits or parameters, but all "
+                f"{self.settings.world.size} ranks simulate one circuit together. Give random "
+                "weights and data the same seed on every rank, or pass mpi=False to let each run "
+                "its own."
+            ) from None
+        except MixedStateError:
+            raise DeviceError(
+                "the state was asked for, but mid-circuit measurements leave a mixture of "
+                "several. Use qml.density_matrix, or postselect the measurements."
+            ) from None
+        except PostselectionError as error:
+            message = f"postselect_mode='fill-shots' cannot fill the shots: {error}"
+            raise DeviceError(message) from None
 
-    def new_state(self, batch: Batch, widest: int) -> ShardedState:
-        self._kept.clear()
-        program = batch.script.program
-        state = ShardedState(
-            self.machine(), len(program.wiring), len(batch.rows), max(widest, program.widest)
+    def run(
+        self, call: Call, work: Sequence[Batch], jobs: Sequence[Job], keep_state: bool = False
+    ) -> list[JobResult]:
+        """Begin the call, and run a job for each batch."""
+        execution = execute(
+            call,
+            self.settings,
+            jobs,
+            self.rng,
+            kept=self._kept,
+            keep_state=keep_state,
+            more_digest=lambda: {"measurements": measurement_digest(work)},
         )
-        state.work = self.work
-        return state
-
-    def take_kept(self, batch: Batch, widest: int) -> ShardedState | None:
-        """The state in which the batch ends, if the last run left it."""
-        state = self._kept.pop(batch.state_key, None) if self._kept else None
-        return state if state and state.local_bits >= widest else None
+        self.work.add(execution.usage.gates)
+        self.work.add(execution.usage.readouts)
+        return execution.results
 
     def execute(self, tapes: Sequence[QuantumScript], config: ExecutionConfig) -> tuple[Any, ...]:
         # Per tape, and per bin of shots and measurement, the results by row.
@@ -96,33 +89,19 @@ class Runner:
             [{} for _ in range(len(tape.measurements) * max(tape.shots.num_copies, 1))]
             for tape in tapes
         ]
-        with self.session(tapes, "execute") as work:
-            for batch in work:
-                for place, results in enumerate(self._measure(batch, config)):
-                    for row, result in zip(batch.rows, results, strict=True):
-                        tables[row.tape][place][row.row] = result
+        fill = config.mcm_config.postselect_mode == "fill-shots"
+        is_traced = config.gradient_method == "adjoint" and config.interface != Interface.NUMPY
+        keep_state = is_traced and any(tape.trainable_params for tape in tapes)
+        with self.call() as call:
+            work = batches(tapes, self.wires)
+            found = self.run(call, work, [batch.job(fill_shots=fill) for batch in work], keep_state)
+            for batch, result in zip(work, found, strict=True):
+                for measurer, places in batch.rows_by_measurer().items():
+                    rows = [batch.rows[place] for place in places]
+                    for column, values in enumerate(measurer.finish(result, places, self.rng)):
+                        for row, value in zip(rows, values, strict=True):
+                            tables[row.tape][column][row.row] = value
         return tuple(_shaped(*pair, config) for pair in zip(tapes, tables, strict=True))
-
-    def _measure(self, batch: Batch, config: ExecutionConfig) -> Sequence[Any]:
-        tape, script = batch.tape, batch.script
-
-        def paths(shots: int | None) -> Iterator[Path]:
-            batch.prepare(state)
-            cursor = ScriptCursor(script, batch.parameters)
-            return explore(state, cursor, shots, self.rng, restart=batch.prepare)
-
-        if tape.shots:
-            sampled = SampledReadout(tape.measurements, script, self.world, self.rng)
-            state = self.new_state(batch, sampled.widest)
-            fill = config.mcm_config.postselect_mode == "fill-shots"
-            return sampled.measure(paths, tape.shots, fill=fill)
-        analytic = AnalyticReadout(tape.measurements, script)
-        state = self.new_state(batch, analytic.widest)
-        results = analytic.measure(paths(None))
-        may_be_differentiated = config.gradient_method == "adjoint" and tape.trainable_params
-        if may_be_differentiated and config.interface != Interface.NUMPY:
-            self._kept[batch.state_key] = state
-        return results
 
 
 def _shaped(tape: QuantumScript, table: list[dict[int, Any]], config: ExecutionConfig) -> Any:

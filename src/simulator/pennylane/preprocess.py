@@ -44,7 +44,7 @@ from simulator.pennylane.operations import (
     is_runnable,
     takes_angles,
 )
-from simulator.pennylane.program import is_gate, loads_state
+from simulator.pennylane.tapes import is_gate, loads_state
 from simulator.pennylane.trainable_state import TrainableState
 from simulator.pennylane.wiring import natural_order
 

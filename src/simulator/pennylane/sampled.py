@@ -1,12 +1,10 @@
 """Measurements with shots, computed on the host from the samples of each bin of shots."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pennylane as qml
-from pennylane.exceptions import DeviceError
 from pennylane.measurements import (
     ClassicalShadowMP,
     CountsMP,
@@ -15,28 +13,121 @@ from pennylane.measurements import (
     ProbabilityMP,
     SampleMP,
     ShadowExpvalMP,
-    Shots,
     VarianceMP,
 )
+from pennylane.tape import QuantumScript
 
-from simulator.distributed.world import World
-from simulator.engine.paths.branching import Path
-from simulator.pennylane.bases import measured_bits
-from simulator.pennylane.draws import Array, Column, Draws, Values
-from simulator.pennylane.program import Script, outcome_sources
-from simulator.pennylane.shadows import draw_shadow
+from simulator.circuit.masks import WORD_BITS
+from simulator.engine.job import JobResult
+from simulator.engine.machine.budget import require_own_host
+from simulator.engine.readout.sampled import Shadow
+from simulator.pennylane.draws import Array, Column, Drawn, ObservableDraws, Values
+from simulator.pennylane.measurer import Measurer
+from simulator.pennylane.tapes import BoundTape, outcome_sources
 
-# A measurement's result, from one row of every draw.
-_Reader = Callable[[Sequence[Array]], Any]
+# Gives a measurement's result for one row and one bin.
+_Reader = Callable[[Drawn], Any]
 
 _STATISTICS = (ExpectationMP, VarianceMP, SampleMP, CountsMP, ProbabilityMP)
+# The host memory for an entry of a dictionary of counts, and for a probability with its tally.
+_KEY_BYTES, _PROBABILITY_BYTES = 256, 16
 
-# The most shots that NumPy can split between two outcomes.
-_MAX_SHOTS = 1 << 62
+
+class _Outcomes(NamedTuple):
+    """Each shot's `width` bits: as a row, and if they fit as a number with the first on top."""
+
+    width: int
+    bits: Column
+    number: Column
 
 
-def _bits(indices: Array, width: int) -> Array:
-    return indices.astype(np.int64)[:, None] >> np.arange(width)[::-1] & 1
+class SampledMeasurer(Measurer):
+    def __init__(self, tape: QuantumScript, bound: BoundTape) -> None:
+        super().__init__(tape, bound)
+        self._draws = ObservableDraws(self._wiring)
+        self._readers = [*map(self._reader, self._measurements)]
+        self.readouts = self._draws.readouts()
+
+    def finish(
+        self, result: JobResult, rows: Sequence[int], rng: np.random.Generator
+    ) -> list[tuple[Any, ...]]:
+        return list(zip(*(self._read(result, row, rng) for row in rows), strict=True))
+
+    def _read(self, result: JobResult, row: int, rng: np.random.Generator) -> list[Any]:
+        paths, total = result.paths[row], self.shots.total_shots
+        bins: list[Any] = [slice(*bounds) for bounds in self.shots.bins()]
+        owners = np.broadcast_to(np.intp(0), total)
+        if self._bound.compiled.is_dynamic:
+            # The samples arrive sorted by path, and postselection may have dropped some.
+            owners = np.repeat(np.arange(len(paths)), np.array([p.shots for p in paths], np.intp))
+            order = rng.permutation(max(len(owners), total))
+            bins = [order[own][order[own] < len(owners)] for own in bins]
+        drawn = Drawn([draw[row] for draw in result.values], [p.finish for p in paths], owners)
+        return [reader(part) for part in map(drawn.take, bins) for reader in self._readers]
+
+    def _reader(self, measurement: MeasurementProcess) -> _Reader:
+        if isinstance(measurement, ClassicalShadowMP | ShadowExpvalMP):
+            return self._of_shadow(measurement)
+        if measurement.mv is not None:
+            return self._of_mid_circuit(measurement)
+        kind, observable = type(measurement), measurement.obs
+        if kind is ExpectationMP and observable is not None:
+            return _of_values(measurement, Values(self._draws.estimates(observable)))
+        if kind in (VarianceMP, SampleMP, CountsMP) and observable is not None:
+            return _of_values(measurement, self._draws.values(observable, listed=kind is CountsMP))
+        qubits = self._wiring.measured_bits(measurement)
+        draw = self._draws.after(measurement.diagonalizing_gates(), qubits)
+        outcomes = _Outcomes(
+            len(qubits),
+            lambda drawn: drawn.draws[draw].bits(qubits[::-1]),
+            lambda drawn: drawn.draws[draw].basis_index(qubits),
+        )
+        if kind not in _STATISTICS:
+            wires = measurement.wires or qml.wires.Wires(self._wiring.order)
+            return lambda drawn: measurement.process_samples(
+                outcomes.bits(drawn).astype(int), wires
+            )
+        if observable is None and (eigenvalues := measurement.eigvals()) is not None:
+            values = Values(lambda drawn: eigenvalues[outcomes.number(drawn)], lambda: eigenvalues)
+            return _of_values(measurement, values)
+        return _of_outcomes(measurement, outcomes)
+
+    def _of_mid_circuit(self, measurement: MeasurementProcess) -> _Reader:
+        """Read statistics of mid-circuit measurements, which all shots of a path have in common."""
+        bound, value = self._bound, measurement.mv
+
+        def by_shot(of: Callable[[Any, Sequence[int]], Any], drawn: Drawn) -> Array:
+            return np.asarray(np.array([of(value, end.bits) for end in drawn.ends])[drawn.paths])
+
+        if isinstance(value, list) or isinstance(measurement, ProbabilityMP):
+            width = len(outcome_sources(value))
+
+            def bits(drawn: Drawn) -> Array:
+                return by_shot(bound.outcomes_of, drawn).reshape(-1, width).astype(np.int64)
+
+            def index(drawn: Drawn) -> Array:
+                return np.asarray(bits(drawn) @ (1 << np.arange(width)[::-1]))
+
+            return _of_outcomes(measurement, _Outcomes(width, bits, index))
+        values = Values(lambda drawn: by_shot(bound.evaluate, drawn), measurement.eigvals)
+        if isinstance(measurement, SampleMP):
+            return values.column
+        return _of_values(measurement, values)
+
+    def _of_shadow(self, measurement: MeasurementProcess) -> _Reader:
+        qubits = self._wiring.qubits(measurement.wires)
+        draw = self._draws.add(Shadow(qubits, measurement.seed))
+
+        def read(drawn: Drawn) -> Any:
+            shots = drawn.draws[draw]
+            bits = shots.bits(qubits)
+            shadow = np.stack([bits, bits if shots.bases is None else shots.bases])
+            if isinstance(measurement, ClassicalShadowMP):
+                return shadow
+            estimator = qml.ClassicalShadow(*shadow, wire_map=measurement.wires.tolist())
+            return estimator.expval(measurement.H, measurement.k)
+
+        return read
 
 
 def _counts(samples: Array, always: Iterable[Any]) -> dict[Any, np.int64]:
@@ -47,135 +138,34 @@ def _counts(samples: Array, always: Iterable[Any]) -> dict[Any, np.int64]:
 def _of_values(measurement: MeasurementProcess, values: Values) -> _Reader:
     if isinstance(measurement, CountsMP):
         always = np.unique(values.spectrum()) if measurement.all_outcomes else ()
-        return lambda draws: _counts(values.column(draws), always)
+        return lambda drawn: _counts(values.column(drawn), always)
     if isinstance(measurement, SampleMP):
-        return lambda draws: values.column(draws).astype(measurement.numeric_type)
+        return lambda drawn: values.column(drawn).astype(measurement.numeric_type)
     statistic = np.mean if isinstance(measurement, ExpectationMP) else np.var
-    return lambda draws: statistic(values.column(draws)) if len(draws[0]) else np.float64(np.nan)
+    return lambda drawn: statistic(values.column(drawn)) if len(drawn.paths) else np.float64(np.nan)
 
 
-def _of_indices(measurement: MeasurementProcess, column: Column, width: int) -> _Reader:
-    def probabilities(draws: Sequence[Array]) -> Array:
-        tally = np.bincount(column(draws).astype(np.intp), minlength=1 << width)
-        return tally / (len(draws[0]) or np.nan)
+def _of_outcomes(measurement: MeasurementProcess, outcomes: _Outcomes) -> _Reader:
+    width = outcomes.width
 
-    def counts(draws: Sequence[Array]) -> dict[str, np.int64]:
-        tally = _counts(column(draws), range(1 << width) if measurement.all_outcomes else ())
+    def probabilities(drawn: Drawn) -> Array:
+        tally = np.bincount(outcomes.number(drawn).astype(np.intp), minlength=1 << width)
+        return tally / (len(drawn.paths) or np.nan)
+
+    def counts(drawn: Drawn) -> dict[str, np.int64]:
+        if width >= WORD_BITS:
+            rows, tallies = np.unique(outcomes.bits(drawn), axis=0, return_counts=True)
+            return {"".join(map(str, row)): n for row, n in zip(rows, tallies, strict=True)}
+        tally = _counts(
+            outcomes.number(drawn), range(1 << width) if measurement.all_outcomes else ()
+        )
         return {f"{index:0{width}b}": count for index, count in tally.items()}
 
     if isinstance(measurement, SampleMP):
-        return lambda draws: _bits(column(draws), width).astype(measurement.numeric_type)
-    return probabilities if isinstance(measurement, ProbabilityMP) else counts
-
-
-class SampledReadout:
-    def __init__(
-        self,
-        measurements: Sequence[MeasurementProcess],
-        script: Script,
-        world: World,
-        rng: np.random.Generator,
-    ) -> None:
-        self._script, self._wiring = script, script.program.wiring
-        self._world, self._rng = world, rng
-        self._draws = Draws(self._wiring, rng)
-        self._readers = [self._reader(measurement) for measurement in measurements]
-        self.widest = self._draws.widest
-
-    def measure(
-        self, explore: Callable[[int], Iterable[Path]], shots: Shots, *, fill: bool
-    ) -> list[list[Any]]:
-        """For each bin in turn and each measurement, its results by row of the batch.
-
-        With `fill`, more shots are taken in place of those that postselection rejects.
-        """
-        pieces: list[list[Array]] = []
-        kept, tried, more = 0, 0, shots.total_shots
-        while more > 0:
-            for path in explore(more):
-                pieces.append(self._draws.make(path))
-                kept += path.shots or 0
-            tried += more
-            if fill and tried >= _MAX_SHOTS and kept < shots.total_shots:
-                raise DeviceError(
-                    "postselect_mode='fill-shots' cannot fill the shots: the postselected outcomes "
-                    "have a probability of zero, or too near it."
-                )
-            # A tenth more than the rate so far suggests, so that one more round is usually enough.
-            wanted = math.ceil(1.1 * (shots.total_shots - kept) * tried / (kept + 1))
-            more = min(wanted, _MAX_SHOTS) if fill else 0
-        pieces = pieces or [[np.zeros((1, 0), np.uint64)] * len(self._draws)]
-        draws = [np.concatenate(column, axis=1) for column in zip(*pieces, strict=True)]
-        rows = list(zip(*draws, strict=True))
-        return [
-            [reader([draw[chosen] for draw in row]) for row in rows]
-            for chosen in self._bins(shots, kept)
-            for reader in self._readers
-        ]
-
-    def _bins(self, shots: Shots, kept: int) -> list[Any]:
-        """Which samples are in each bin. Those of a dynamic circuit arrive sorted by path."""
-        if not self._script.program.is_dynamic:
-            return [slice(*bounds) for bounds in shots.bins()]
-        order = self._rng.permutation(max(kept, shots.total_shots))
-        bins = (order[start:stop] for start, stop in shots.bins())
-        return [chosen[chosen < kept] for chosen in bins]
-
-    def _reader(self, measurement: MeasurementProcess) -> _Reader:
-        if isinstance(measurement, ClassicalShadowMP | ShadowExpvalMP):
-            return self._of_shadow(measurement)
-        if measurement.mv is not None:
-            return self._of_outcomes(measurement)
-        kind, observable = type(measurement), measurement.obs
-        if kind is ExpectationMP and observable is not None:
-            return _of_values(measurement, Values(self._draws.estimator(observable)))
-        if kind in (VarianceMP, SampleMP, CountsMP) and observable is not None:
-            return _of_values(measurement, self._draws.values(observable, listed=kind is CountsMP))
-        qubits = measured_bits(measurement, self._wiring)
-        column = self._draws.indices(qubits, measurement.diagonalizing_gates())
-        if kind not in _STATISTICS:
-            wires = measurement.wires or qml.wires.Wires(self._wiring.order)
-            return lambda draws: measurement.process_samples(
-                _bits(column(draws), len(wires)), wires
-            )
-        if observable is None and (eigenvalues := measurement.eigvals()) is not None:
-            values = Values(lambda draws: eigenvalues[column(draws)], lambda: eigenvalues)
-            return _of_values(measurement, values)
-        return _of_indices(measurement, column, len(qubits))
-
-    def _of_outcomes(self, measurement: MeasurementProcess) -> _Reader:
-        """Statistics of mid-circuit measurements, which are the same in all shots of a path."""
-        script, value = self._script, measurement.mv
-
-        def repeated(of: Callable[[Any, Sequence[int]], Any]) -> Column:
-            return self._draws.add(
-                lambda path: np.full((1, path.shots or 0), of(value, path.finish.bits))
-            )
-
-        if isinstance(value, list) or isinstance(measurement, ProbabilityMP):
-            return _of_indices(measurement, repeated(script.index_of), len(outcome_sources(value)))
-        values = Values(repeated(script.evaluate), measurement.eigvals)
-        if isinstance(measurement, SampleMP):
-            return values.column
-        return _of_values(measurement, values)
-
-    def _of_shadow(self, measurement: MeasurementProcess) -> _Reader:
-        wires = measurement.wires
-        # PennyLane gives an unseeded shadow a seed of its own choice, which differs between ranks.
-        seed = self._rng.integers(1 << 30) if measurement.seed is None else measurement.seed
-        recipes = np.random.RandomState(self._world.broadcast(seed))
-
-        def draw(path: Path) -> Array:
-            chosen = recipes.randint(0, 3, (path.shots or 0, len(wires)))
-            return draw_shadow(path.state, self._wiring.qubits(wires), chosen, self._rng)
-
-        column = self._draws.add(draw)
-
-        def read(draws: Sequence[Array]) -> Any:
-            shadow = column(draws).reshape(-1, 2, len(wires)).swapaxes(0, 1)
-            if isinstance(measurement, ClassicalShadowMP):
-                return shadow
-            estimator = qml.ClassicalShadow(*shadow, wire_map=wires.tolist())
-            return estimator.expval(measurement.H, measurement.k)
-
-        return read
+        return lambda drawn: outcomes.bits(drawn).astype(measurement.numeric_type)
+    if isinstance(measurement, ProbabilityMP):
+        require_own_host(_PROBABILITY_BYTES << width, f"listing the probabilities of {width} wires")
+        return probabilities
+    if measurement.all_outcomes:
+        require_own_host(_KEY_BYTES << width, f"listing all outcomes of {width} wires")
+    return counts

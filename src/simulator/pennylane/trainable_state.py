@@ -11,11 +11,6 @@ import pennylane as qml
 from numpy.typing import NDArray
 from pennylane.operation import StatePrepBase
 
-from simulator.backends.readout import map_bits
-from simulator.engine.readout.probabilities import amplitudes
-from simulator.engine.state.sharded import ShardedState
-from simulator.pennylane.wiring import Wiring
-
 
 class TrainableState(StatePrepBase):
     """The parameters are the amplitudes' real parts, and then any imaginary parts."""
@@ -37,9 +32,7 @@ class TrainableState(StatePrepBase):
         real, imaginary = np.split(np.array(self.data), [1 << len(self.wires)])
         return (real + 1j * imaginary if len(imaginary) else real).T
 
-    def gradients(self, costate: ShardedState, wiring: Wiring) -> NDArray[np.float64]:
-        """The derivatives, (rows, parameters), from a co-state that is back at the start."""
-        indices = np.arange(1 << len(self.wires), dtype=np.uint64)
-        to_qubits = [1 << qubit for qubit in wiring.index_bits(self.wires)]
-        found = amplitudes(costate, map_bits(indices, to_qubits))
-        return np.asarray(2 * np.hstack([found.real, found.imag])[:, : len(self.data)], float)
+    def gradients(self, by_amplitude: NDArray[np.complex128]) -> NDArray[np.float64]:
+        """The derivatives by its parameters, on the last axis."""
+        parts = np.concatenate([by_amplitude.real, by_amplitude.imag], axis=-1)
+        return parts[..., : len(self.data)]

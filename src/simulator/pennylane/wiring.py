@@ -2,10 +2,8 @@
 
 from collections.abc import Hashable, Iterable
 
+from pennylane.measurements import MeasurementProcess
 from pennylane.tape import QuantumScript
-
-from simulator.engine.plans.planning import MAX_QUBITS
-from simulator.errors import OutOfMemoryError
 
 Wire = Hashable
 
@@ -15,11 +13,6 @@ class Wiring:
 
     def __init__(self, order: Iterable[Wire]) -> None:
         self.order = tuple(order)
-        if len(self.order) > MAX_QUBITS:
-            raise OutOfMemoryError(
-                f"{len(self.order)} qubits have 2^{len(self.order)} amplitudes, which no machine "
-                "can hold. Give the device fewer wires, or none so that it takes the circuit's."
-            )
         self._qubits = {wire: qubit for qubit, wire in enumerate(reversed(self.order))}
 
     def __len__(self) -> int:
@@ -34,6 +27,10 @@ class Wiring:
     def index_bits(self, wires: Iterable[Wire]) -> tuple[int, ...]:
         """The qubits, lowest bit first, that index a PennyLane array over these wires."""
         return self.qubits(wires)[::-1]
+
+    def measured_bits(self, measurement: MeasurementProcess) -> tuple[int, ...]:
+        """The qubits of a measurement, lowest bit first. One that names no wires takes all."""
+        return self.index_bits(measurement.wires or self.order)
 
 
 def natural_order(tape: QuantumScript) -> list[Wire]:

@@ -12,7 +12,7 @@ outcome of a measurement that has been put off; if it is only ever copied, the m
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from simulator.circuit.gate import Symbol
 from simulator.circuit.source_errors import SourceError, SourceLocation
@@ -34,10 +34,21 @@ ALLOCATION_STEPS = 10
 
 @dataclass(frozen=True, slots=True, eq=False)
 class InputExpression(Symbol):
-    """Entry `index` of the inputs and the formulas on them or, once they are bound, `value`."""
+    """A value that depends on the inputs: entry `index` of them and of the formulas on them.
 
-    index: int | None
+    One that is computed in a run, and needs no number, has the index -1 and a `value`.
+    """
+
+    index: int
     value: Any = None
+
+
+class Assignment(NamedTuple):
+    """The formula behind an `InputExpression`."""
+
+    function: Callable[..., Any]
+    operands: list[Any]
+    location: SourceLocation
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,28 +80,45 @@ def compute(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
         raise SourceError(f"the result is undefined for {shown}") from None
 
 
+def _holds_inputs(values: tuple[Any, ...]) -> bool:
+    first = values[0] if values else None
+    return _holds_inputs(first) if type(first) is tuple else type(first) is InputExpression
+
+
 class Memory:
+    """The variables of a running program, the outcomes it has seen, and its inputs.
+
+    Attributes:
+        formulas: Those on the inputs. Once these are bound, more are added only while tracing.
+        decisive: While tracing, the indices of the expressions whose values the program needed.
+        input_uses: How often an expression has been computed with or needed.
+    """
+
     def __init__(self, slots: int, inputs: int) -> None:
         self.slots: list[Any] = [0] * slots
         self.outcomes: dict[int, int] = {}
         self.steps = 0
         self.location = SourceLocation("", 0)
+        self.formulas: list[Assignment] = []
+        self.decisive: set[int] = set()
+        self.input_uses = 0
         self._inputs = inputs
-        self._formulas: list[tuple[Callable[..., Any], list[Any], SourceLocation]] = []
         self._values: list[Any] | None = None if inputs else []
+        self._tracing = False
 
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.slots, twin.outcomes = self.slots.copy(), self.outcomes.copy()
         if self._values is None:
-            twin._formulas = self._formulas.copy()
+            twin.formulas = self.formulas.copy()
         return twin
 
-    def bind(self, inputs: Sequence[Any]) -> None:
-        self._values = list(inputs)
-        for function, operands, location in self._formulas:
+    def bind(self, inputs: Sequence[Any], tracing: bool = False) -> None:
+        """Give the inputs their values. Memory that is `tracing` must not be copied."""
+        self._values, self._tracing, self.decisive = list(inputs), tracing, set()
+        for function, operands, location in self.formulas:
             try:
-                self._values.append(compute(function, [self.force(value) for value in operands]))
+                self._values.append(compute(function, [*map(self.peek, operands)]))
             except SourceError as error:
                 raise error.at(location) from None
 
@@ -119,18 +147,34 @@ class Memory:
             if type(result) is tuple:
                 self.steps += len(result)
             return result
+        if any(type(operand) is tuple and _holds_inputs(operand) for operand in operands):
+            # One input picks among others, and the program's course depends on which.
+            return self.call(function, [*map(self.force, operands)])
         self.steps += ALLOCATION_STEPS
+        self.input_uses += 1
         if self._values is not None:
-            return InputExpression(
-                None, compute(function, [self.force(value) for value in operands])
-            )
-        self._formulas.append((function, operands, self.location))
-        return InputExpression(self._inputs + len(self._formulas) - 1)
+            value = compute(function, [*map(self.peek, operands)])
+            if not self._tracing:
+                return InputExpression(-1, value)
+            self._values.append(value)
+        self.formulas.append(Assignment(function, operands, self.location))
+        return InputExpression(self._inputs + len(self.formulas) - 1)
 
     def force(self, value: Any) -> Any:
+        """The number behind a value that the program's course depends on."""
         if type(value) is not InputExpression:
             return value
-        if value.index is None:
+        number = self.peek(value)
+        self.input_uses += 1
+        if self._tracing:
+            self.decisive.add(value.index)
+        return number
+
+    def peek(self, value: Any) -> Any:
+        """The number behind a value. Raises `NeedsInputs` if that is not known yet."""
+        if type(value) is not InputExpression:
+            return value
+        if value.index < 0:
             return value.value
         if self._values is None:
             raise NeedsInputs

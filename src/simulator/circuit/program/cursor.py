@@ -36,6 +36,11 @@ class _Sequences:
 
 
 class ProgramCursor:
+    """A place in bytecode. `ready` has the gates that are to run next, once they are expanded."""
+
+    # A loop that repeats until success has no last path. Those below this cannot show in a double.
+    least_probability = 1e-20
+
     def __init__(self, bytecode: Bytecode) -> None:
         self.interpreter = Interpreter(bytecode)
         self.ready: GateSequence | None = None
@@ -47,15 +52,22 @@ class ProgramCursor:
         return twin
 
     def advance(self) -> Event:
+        request = self.request()
+        if not isinstance(request, GateSequence):
+            return request
+        angles = list(map(self.interpreter.memory.peek, request.symbols))
+        return Apply(request, np.array([angles], np.float64) if angles else None)
+
+    def request(self) -> GateSequence | Collapse | Finish:
+        """Advance, but leave the angles of gates as symbols."""
         request = self.interpreter.run()
         self.prepare()
         if self.ready is not None:
             gates, self.ready = self.ready, None
-            angles = list(map(self.interpreter.memory.force, gates.symbols))
-            return Apply(gates, np.array([angles], np.float64) if angles else None)
+            return gates
         if request is None:
             return self._finish()
-        return Collapse(self._true_qubit(request.qubit), request.reset)
+        return Collapse(self.true_qubit(request.qubit), request.reset)
 
     def resolve(self, outcome: int) -> None:
         self.interpreter.resolve(outcome)
@@ -70,8 +82,10 @@ class ProgramCursor:
         if constant and gathered in self._sequences.known:
             self.ready, weight = self._sequences.known[gathered]
         else:
+            uses = interpreter.memory.input_uses
             self.ready, weight = self._expand(gathered)
-            if constant:
+            # The body of a defined gate can see the inputs.
+            if constant and interpreter.memory.input_uses == uses:
                 self._sequences.keep(gathered, self.ready, weight)
         interpreter.weight += weight
         interpreter.gathered = []
@@ -104,12 +118,12 @@ class ProgramCursor:
         for register in bytecode.registers:
             for bit in map(memory.force, memory.fetch(register.slots)):
                 if isinstance(bit, Measured) and bit.serial not in memory.outcomes:
-                    measured[len(bits)] = self._true_qubit(bit.qubit)
+                    measured[len(bits)] = self.true_qubit(bit.qubit)
                     bits.append(0)
                 else:
                     bits.append(int(memory.read(bit)))
         return Finish(tuple(bits), measured)
 
-    def _true_qubit(self, qubit: int) -> int:
+    def true_qubit(self, qubit: int) -> int:
         layout = self.interpreter.bytecode.layout
         return layout[qubit] if layout else qubit

@@ -123,7 +123,7 @@ def on_columns(function: Callable[..., Any], operands: Sequence[Any]) -> Column 
 
 def _is_float(operand: Any) -> bool:
     if isinstance(operand, np.ndarray):
-        return operand.dtype == np.float64
+        return bool(operand.dtype == np.float64)
     return isinstance(operand, float) or (isinstance(operand, int) and abs(operand) < 1 << 53)
 
 

@@ -1,13 +1,12 @@
 """Trading parts of shards through MPI, in place, by way of a few fixed buffers."""
 
-import functools
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from simulator.backends.base import Backend
-from simulator.backends.movement import CopyStream, Selection
+from simulator.backends.base import Backend, Selection
 from simulator.distributed.mpi.binding import load_binding
 from simulator.distributed.world import World
 from simulator.errors import OutOfMemoryError
@@ -41,12 +40,14 @@ class _Step(NamedTuple):
 
 
 class MpiLink:
+    """Exchanges amplitudes with any rank, in steps that are packed into buffers and sent."""
+
     def __init__(self, world: World, backend: Backend, memory: BufferKind) -> None:
         self._world = world
         self._binding = load_binding()
         self._memory = memory
         self._item_bytes = backend.dtype.itemsize
-        self._packing, self._unpacking = CopyStream(backend), CopyStream(backend)
+        self._packing, self._unpacking = backend.copy_stream(), backend.copy_stream()
         self.step_bytes = STEP_BYTES[memory]
 
     def trade(self, rounds: Sequence[SendRecv | None], count: int) -> None:
@@ -55,7 +56,10 @@ class MpiLink:
         A round that goes another way is None, so that both partners still cut the steps alike.
         While one step is in flight, the one before it is unpacked and the one after it is packed.
         """
-        steps = self._steps(rounds, count)
+        with _borrowed_buffers(self._memory) as address:
+            self._run(self._steps(rounds, count, address))
+
+    def _run(self, steps: Iterator[_Step]) -> None:
         previous, current = None, next(steps, None)
         self._pack(current)
         while current:
@@ -73,8 +77,7 @@ class MpiLink:
         self._unpack(previous)
         self._unpacking.wait()
 
-    def _steps(self, rounds: Sequence[SendRecv | None], count: int) -> Iterator[_Step]:
-        start, _ = _buffers(self._memory)
+    def _steps(self, rounds: Sequence[SendRecv | None], count: int, start: int) -> Iterator[_Step]:
         boxes = [start + number * STEP_BYTES[self._memory] for number in range(BUFFERS)]
         for begin in range(0, len(rounds), _ROUNDS_PER_STEP):
             group = rounds[begin : begin + _ROUNDS_PER_STEP]
@@ -109,9 +112,25 @@ class MpiLink:
         return range(0, len(step.trades) * size, size)
 
 
-@functools.cache
-def _buffers(memory: BufferKind) -> tuple[int, object]:
-    """The buffers' address and their owner. They last, so that MPI registers them only once."""
+# The sets of buffers that no exchange is using. They last, so that MPI registers them only once.
+_spare_buffers: dict[BufferKind, list[tuple[int, object]]] = {kind: [] for kind in STEP_BYTES}
+
+
+@contextlib.contextmanager
+def _borrowed_buffers(memory: BufferKind) -> Iterator[int]:
+    """Lend the address of a set of buffers. Threads that exchange at once each get their own."""
+    try:
+        buffers = _spare_buffers[memory].pop()
+    except IndexError:
+        buffers = _new_buffers(memory)
+    try:
+        yield buffers[0]
+    finally:
+        _spare_buffers[memory].append(buffers)
+
+
+def _new_buffers(memory: BufferKind) -> tuple[int, object]:
+    """Allocate a set of buffers, and return their address and their owner."""
     size = BUFFERS * STEP_BYTES[memory]
     try:
         if memory == "host":

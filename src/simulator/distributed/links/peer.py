@@ -9,8 +9,8 @@ from typing import NamedTuple
 import cupy
 import numpy as np
 
-from simulator.backends.base import Backend, DeviceArray, Part
-from simulator.backends.movement import CopyStream, Selection
+from simulator import _cuda
+from simulator.backends.base import Backend, DeviceArray, Part, Selection
 from simulator.distributed.world import World
 
 # The driver packs smaller allocations together, and mapping one costs more than sending it.
@@ -52,8 +52,7 @@ class _Export:
 
     serials = itertools.count()
 
-    def __init__(self, shard: DeviceArray) -> None:
-        address = shard.data.ptr
+    def __init__(self, shard: DeviceArray, address: int) -> None:
         handle = cupy.cuda.runtime.ipcGetMemHandle(address)
         self.offer = _Offer(handle, next(self.serials), address, shard.nbytes)
         self.mappings: dict[tuple[World, int], _Mapping] = {}
@@ -63,9 +62,9 @@ class _Export:
 _exports: dict[int, _Export] = {}
 
 
-def _export(shard: DeviceArray) -> _Export:
+def _export(shard: DeviceArray, address: int) -> _Export:
     if id(shard) not in _exports:
-        _exports[id(shard)] = _Export(shard)
+        _exports[id(shard)] = _Export(shard, address)
         weakref.finalize(shard, _exports.pop, id(shard)).atexit = False
     return _exports[id(shard)]
 
@@ -85,12 +84,15 @@ def _mapped(export: _Export, owner: tuple[World, int], offer: _Offer) -> int:
 
 
 class PeerLink:
-    """Every wait is on the host: a kernel that waited would lock out a rank on the same GPU."""
+    """Exchanges amplitudes with ranks whose GPU memory this one can map.
+
+    Every wait is on the host: a kernel that waited would lock out a rank on the same GPU.
+    """
 
     def __init__(self, world: World, backend: Backend) -> None:
         self._world = world
-        self._kernels = backend.kernels
-        self._stream = CopyStream(backend)
+        self._backend = backend
+        self._stream = _cuda.UrgentStream()
 
     @staticmethod
     def suits(shard: DeviceArray) -> bool:
@@ -104,18 +106,18 @@ class PeerLink:
         `group` maps each rank of the exchange to the value of the traded local bits that is bound
         for it.
         """
-        rank, export = self._world.rank, _export(shard)
+        rank, export = self._world.rank, _export(shard, self._backend.address(shard))
         notes = self._world.handshake(peers, _NOTE.pack(*export.offer))
-        addresses = {rank: shard.data.ptr}
+        addresses = {rank: export.offer.address}
         for peer, note in zip(peers, notes, strict=True):
             addresses[peer] = _mapped(export, (self._world, peer), _Offer(*_NOTE.unpack(note)))
 
         traded = max(group.values())
-        work = (shard.itemsize, self._stream.executor)
+        work = (shard.dtype.itemsize, self._stream.handle)
         if len(addresses) == len(group) and self._should_transpose(shard, traded, within):
             order = sorted(group, key=group.__getitem__)
             shards, count = [addresses[r] for r in order], shard.size >> within.mask.bit_count()
-            self._kernels.transpose_shards(shards, order.index(rank), traded, *within, count, *work)
+            _cuda.transpose_shards(shards, order.index(rank), traded, *within, count, *work)
             return
         mask = traded | within.mask
         count = shard.size >> mask.bit_count()
@@ -124,18 +126,18 @@ class PeerLink:
             first, end = (0, count // 2) if rank < peer else (count // 2, count)
             ours = Selection(addresses[rank], mask, group[peer] | within.value, first)
             theirs = Selection(addresses[peer], mask, group[rank] | within.value, first)
-            self._kernels.swap_amplitudes(ours, theirs, end - first, *work)
+            _cuda.swap_amplitudes(ours, theirs, end - first, *work)
 
     def finish(self, peers: Sequence[int]) -> None:
         """Return when no rank is working on this rank's shard any more."""
-        self._stream.wait()
+        self._stream.synchronize()
         self._world.handshake(peers)
 
     def _should_transpose(self, shard: DeviceArray, traded: int, within: Part) -> bool:
         return bool(
-            (traded & -traded) * shard.itemsize < _LINE_BYTES
-            and traded.bit_count() <= self._kernels.MAX_TRANSPOSED_BITS
-            and shard.shape[-1] >> within.mask.bit_count() >> self._kernels.TRANSPOSE_TILE_BITS
+            (traded & -traded) * shard.dtype.itemsize < _LINE_BYTES
+            and traded.bit_count() <= _cuda.MAX_TRANSPOSED_BITS
+            and shard.shape[-1] >> within.mask.bit_count() >> _cuda.TRANSPOSE_TILE_BITS
         )
 
 
@@ -149,7 +151,7 @@ def find_obstacles(world: World, backend: Backend) -> dict[int, str]:
         probe = backend.empty((SMALLEST_SHARD_BYTES // backend.dtype.itemsize,))
         backend.write(probe[:1], np.full(1, world.rank + 1, backend.dtype))
         backend.synchronize()
-        offer = _Export(probe).offer
+        offer = _Export(probe, backend.address(probe)).offer
     except (MemoryError, RuntimeError) as error:
         offer = str(error)
     offers = world.gather_all(offer)
@@ -166,7 +168,7 @@ def _read_stamp(backend: Backend, offer: _Offer | str, owner: int) -> str | None
     try:
         mapping, stamp = _Mapping(offer), backend.empty((1,))
         backend.synchronize()
-        stream = CopyStream(backend)
+        stream = backend.copy_stream()
         stream.copy(Selection(backend.address(stamp)), Selection(mapping.address), 1)
         stream.wait()
         mapping.close()

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from simulator.backends.base import WHOLE, Backend, DeviceArray, Part
-from simulator.backends.movement import Selection
+from simulator.backends.base import WHOLE, Backend, DeviceArray, Part, Selection
 from simulator.distributed.links.mpi import BufferKind, MpiLink, SendRecv
 from simulator.distributed.mpi.cuda_aware import cuda_awareness
 from simulator.distributed.world import World
@@ -28,7 +27,10 @@ def exchange_group(rank: int, swaps: Sequence[tuple[int, int]]) -> dict[int, int
 
 
 class Transport:
-    """Made collectively. `name` is a transport, two joined by "+", or "none" on a single rank."""
+    """Carries out exchanges, over the best link to each rank. Making one is collective.
+
+    `name` is a transport, two joined by "+", or "none" on a single rank.
+    """
 
     def __init__(self, world: World, backend: Backend, wanted: str = "auto") -> None:
         self._world = world

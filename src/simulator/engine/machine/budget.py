@@ -11,7 +11,11 @@ from simulator.backends.choice import Gpu
 from simulator.distributed import cgroups
 from simulator.distributed.links.mpi import BUFFERS, STEP_BYTES
 from simulator.distributed.world import World
+from simulator.errors import OutOfMemoryError
 
+# Memory is measured, and the ranks meet, only once this much has been asked for since the last
+# time. A training loop makes thousands of tiny states.
+UNMEASURED_BYTES = 16 << 20
 # The most that plans, sampling, observables and files hold beside a shard.
 _WORKSPACE_BYTES = 192 << 20
 # No index has more bits than this, so no larger shard need be considered.
@@ -20,15 +24,15 @@ _INDEX_BITS = 64
 _MOST_RANK_BITS = 20
 
 
-def buffer_bytes(shard_bytes: int, ranks: int, backend_name: str) -> int:
+def buffer_bytes(shard_bytes: int, ranks: int, on_gpu: bool) -> int:
     """A bound on what a rank needs beside its shard, in the memory that holds the shard."""
-    mpi_link = BUFFERS * STEP_BYTES["host" if backend_name == "cpu" else "device"]
+    mpi_link = BUFFERS * STEP_BYTES["device" if on_gpu else "host"]
     return min(_WORKSPACE_BYTES, 2 * shard_bytes) + (mpi_link if ranks > 1 else 0)
 
 
-def peak_bytes(shard_bytes: int, ranks: int, backend_name: str) -> int:
+def peak_bytes(shard_bytes: int, ranks: int, on_gpu: bool) -> int:
     """A bound on a rank's memory, not counting the interpreter and the CUDA context."""
-    return shard_bytes + buffer_bytes(shard_bytes, ranks, backend_name)
+    return shard_bytes + buffer_bytes(shard_bytes, ranks, on_gpu)
 
 
 class Pool(NamedTuple):
@@ -67,7 +71,9 @@ class Request(NamedTuple):
     rank_bits: int
     batch: int
     dtype: np.dtype[Any]
-    backend_name: str
+    on_gpu: bool
+    # How many such batches there are at once.
+    copies: int = 1
 
     @property
     def shard_bytes(self) -> int:
@@ -75,7 +81,9 @@ class Request(NamedTuple):
 
     @property
     def peak_bytes(self) -> int:
-        return peak_bytes(self.shard_bytes, 1 << self.rank_bits, self.backend_name)
+        return (self.copies - 1) * self.shard_bytes + peak_bytes(
+            self.shard_bytes, 1 << self.rank_bits, self.on_gpu
+        )
 
     def describe(self) -> str:
         states = f"{self.batch} states of " if self.batch > 1 else ""
@@ -95,7 +103,7 @@ class Request(NamedTuple):
         advice = f"At most {most} qubits fit."
         bits = self.rank_bits + self.qubits - most
         if bits <= _MOST_RANK_BITS:
-            unit = "ranks" if self.backend_name == "cpu" else "ranks on GPUs"
+            unit = "ranks on GPUs" if self.on_gpu else "ranks"
             advice += f" Use {1 << bits} {unit} with {size_text(share)} each"
             if self.dtype == np.complex128:
                 fewer = "the same ranks" if bits == self.rank_bits + 1 else 1 << bits - 1
@@ -124,14 +132,11 @@ def host_pools(world: World, promised: int = 0) -> list[Pool]:
     return pools
 
 
-def gpu_pools(world: World, gpu: Gpu) -> list[Pool]:
-    """What is free now, and so net of the contexts that all ranks have opened."""
+def gpu_pools(world: World, gpu: Gpu, free: int) -> list[Pool]:
+    """The pools of a GPU that reports `free` bytes, net of the contexts that all ranks opened."""
     if gpu.integrated:
         # Its memory is the host's, of which CUDA would count the page cache as used.
         return host_pools(world)
-    import cupy
-
-    free, _ = cupy.cuda.runtime.memGetInfo()
     return [Pool(gpu.uuid, f"GPU {gpu.device} on {world.host}", free)]
 
 
@@ -146,6 +151,15 @@ def tightest(claims: Iterable[Sequence[Pool]]) -> Supply:
         left = min(view.available for view in views) - sum(view.promised for view in views)
         supplies.append(Supply(views[0].name, max(0, left), len(views)))
     return min(supplies, key=lambda supply: supply.share)
+
+
+def require_own_host(nbytes: int, what: str) -> None:
+    """Raise `OutOfMemoryError` unless this process can have so much. Does not communicate."""
+    if (
+        nbytes > UNMEASURED_BYTES
+        and (supply := tightest([host_pools(World.alone())])).share < nbytes
+    ):
+        raise OutOfMemoryError(f"{what} needs {size_text(nbytes)} of host memory, but {supply}.")
 
 
 def size_text(size: int) -> str:

@@ -2,35 +2,38 @@
 
 import functools
 import gc
+import os
 import warnings
 import weakref
 from collections.abc import Callable, Collection
+from functools import partial
 
 from simulator.backends.base import PRECISIONS, Backend, DeviceArray
 from simulator.backends.choice import (
     BACKENDS,
     Gpu,
+    first_choice,
     installed_gpus,
     open_gpu,
     visible_gpus,
 )
 from simulator.backends.cpu import CpuBackend
+from simulator.backends.models import Traits
 from simulator.distributed import placement
 from simulator.distributed.links.transport import TRANSPORTS, Transport
 from simulator.distributed.world import World
 from simulator.engine.machine import budget
 from simulator.errors import InputError, MachineError, OutOfMemoryError
 
-# Memory is measured, and the ranks meet, only once this much has been asked for since the last
-# time. A training loop makes thousands of tiny states.
-_UNMEASURED_BYTES = 16 << 20
-
 # This process's shards in host memory that have no pages yet, by id.
 _unwritten: weakref.WeakValueDictionary[int, DeviceArray] = weakref.WeakValueDictionary()
 
 
 class Machine:
-    """Every method is collective. `gpu` is this rank's, or None on the CPU."""
+    """A world with a back end on each rank, and a transport between them.
+
+    Every method is collective. `gpu` is this rank's, or None on the CPU.
+    """
 
     def __init__(
         self, world: World, backend: Backend, transport: str, gpu: Gpu | None, reason: str
@@ -47,7 +50,10 @@ class Machine:
             uuids = world.gather_all(gpu.uuid)
             self.sharers = [rank for rank, uuid in enumerate(uuids) if uuid == gpu.uuid]
             self.has_shared_gpu = len(set(uuids)) < world.size
+        self._pid = os.getpid()
         self._unmeasured = 0
+        # How many ranks draw on this rank's memory without being in its world.
+        self._rivals = 1
         _warn(world, self.transport.caution)
 
     @staticmethod
@@ -59,42 +65,64 @@ class Machine:
     ) -> "Machine":
         _require_choice("transport", transport, TRANSPORTS)
         if isinstance(backend, Backend):
-            gpu = visible_gpus()[getattr(backend, "device", 0)] if backend.on_gpu else None
+            gpu = None if backend.device is None else visible_gpus()[backend.device]
             return Machine(world, backend, transport, gpu, "it was asked for")
         _require_choice("back end", backend, BACKENDS)
         _require_choice("precision", precision, PRECISIONS)
-        return _open(world, backend, precision, transport)
+        return _open(world, backend, precision, transport, os.getpid())
+
+    @functools.cached_property
+    def solo(self) -> "Machine":
+        """This rank's device by itself, for states of its own. Not collective."""
+        solo = Machine(World.alone(), self.backend, "auto", self.gpu, self.backend_reason)
+        on_host = self.gpu is None or self.gpu.integrated
+        solo._rivals = len(self.world.node_ranks if on_host else self.sharers)
+        return solo
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this process is a fork, and so cannot reach the GPU or the other ranks."""
+        return self._pid != os.getpid() and (self.backend.on_gpu or self.world.size > 1)
 
     def allocate(self, qubits: int, rank_bits: int, batch: int = 1) -> DeviceArray | None:
-        """This rank's shard, unwritten, or None if the rank stands idle."""
+        """Allocate this rank's shard, unwritten. A rank that stands idle gets None."""
         request = self._request(qubits, rank_bits, batch)
         self._unmeasured += request.shard_bytes
-        if self._unmeasured <= _UNMEASURED_BYTES:
+        if self._unmeasured <= budget.UNMEASURED_BYTES:
             shard = self._allocate(request)
         else:
             self._unmeasured = 0
-            if supply := self._shortage(request):
+            if supply := self._lack(request.peak_bytes, partial(self._pools, rank_bits)):
                 advice = request.advise(supply.share)
                 raise OutOfMemoryError(f"{request.describe()}, but {supply}. {advice}")
             with self.world.agreed():
                 shard = self._allocate(request)
-        _warn(self.world, idle_complaint(self.world.size, rank_bits))
         return shard
 
     def mark_written(self, shard: DeviceArray) -> None:
-        """Not collective."""
+        """Note that the system now counts this shard as used. Not collective."""
         _unwritten.pop(id(shard), None)
 
-    def fits(self, qubits: int, rank_bits: int, batch: int = 1) -> bool:
-        """Whether there is room for such a state now, beside those that exist."""
-        request = self._request(qubits, rank_bits, batch)
-        if self._unmeasured + request.shard_bytes <= _UNMEASURED_BYTES:
+    def fits(self, qubits: int, rank_bits: int, batch: int = 1, copies: int = 1) -> bool:
+        """Whether there is room for so many such states now, beside those that exist."""
+        request = self._request(qubits, rank_bits, batch)._replace(copies=copies)
+        if self._unmeasured + copies * request.shard_bytes <= budget.UNMEASURED_BYTES:
             return True
-        return self._shortage(request) is None
+        return not self._lack(self._rivals * request.peak_bytes, partial(self._pools, rank_bits))
+
+    def fits_on_each_rank(self, qubits: int, batch: int, copies: int) -> bool:
+        """Whether all ranks at once have room for so many whole states."""
+        request = self._request(qubits, 0, batch)._replace(copies=copies)
+        if copies * request.shard_bytes <= budget.UNMEASURED_BYTES:
+            return True
+        return not self._lack(request.peak_bytes, self._device_pools)
+
+    def warn_of_idle_ranks(self, rank_bits: int) -> None:
+        _warn(self.world, idle_complaint(self.world.size, rank_bits))
 
     def require_host(self, nbytes: int, what: str) -> None:
         """Raise `OutOfMemoryError` unless every rank has `nbytes` of host memory for `what`."""
-        if nbytes > _UNMEASURED_BYTES and (supply := self._lack(nbytes, self._host_pools)):
+        if nbytes > budget.UNMEASURED_BYTES and (supply := self._lack(nbytes, self._host_pools)):
             where = f" on each of {self.world.size} ranks" if self.world.size > 1 else ""
             raise OutOfMemoryError(
                 f"{what} needs {budget.size_text(nbytes)} of host memory{where}, but {supply}. "
@@ -102,7 +130,7 @@ class Machine:
             )
 
     def _request(self, qubits: int, rank_bits: int, batch: int) -> budget.Request:
-        return budget.Request(qubits, rank_bits, batch, self.backend.dtype, self.backend.name)
+        return budget.Request(qubits, rank_bits, batch, self.backend.dtype, self.backend.on_gpu)
 
     def _allocate(self, request: budget.Request) -> DeviceArray | None:
         if self.world.rank >> request.rank_bits:
@@ -113,15 +141,17 @@ class Machine:
         return shard
 
     def _host_pools(self) -> list[budget.Pool]:
-        return budget.host_pools(self.world, sum(shard.nbytes for shard in _unwritten.values()))
+        # Other threads may allocate meanwhile, which a list of references does not mind.
+        shards = [reference() for reference in _unwritten.valuerefs()]
+        return budget.host_pools(self.world, sum(s.nbytes for s in shards if s is not None))
 
-    def _shortage(self, request: budget.Request) -> budget.Supply | None:
-        def pools() -> list[budget.Pool]:
-            if self.world.rank >> request.rank_bits:
-                return []
-            return budget.gpu_pools(self.world, self.gpu) if self.gpu else self._host_pools()
+    def _device_pools(self) -> list[budget.Pool]:
+        if self.gpu is None or (free := self.backend.free_bytes()) is None:
+            return self._host_pools()
+        return budget.gpu_pools(self.world, self.gpu, free)
 
-        return self._lack(request.peak_bytes, pools)
+    def _pools(self, rank_bits: int) -> list[budget.Pool]:
+        return [] if self.world.rank >> rank_bits else self._device_pools()
 
     def _lack(self, need: int, pools: Callable[[], list[budget.Pool]]) -> budget.Supply | None:
         """The supply that cannot give each of its ranks `need` bytes, if there is one."""
@@ -146,7 +176,8 @@ def idle_complaint(ranks: int, rank_bits: int) -> str | None:
 
 
 @functools.cache
-def _open(world: World, name: str, precision: str, transport: str) -> Machine:
+def _open(world: World, name: str, precision: str, transport: str, pid: int) -> Machine:
+    """Open a machine once in each process, since a fork cannot use its parent's GPU."""
     asked = world.gather_all(f"backend={name}, precision={precision}, transport={transport}")
     for rank, theirs in enumerate(asked):
         if theirs != asked[0]:
@@ -154,9 +185,9 @@ def _open(world: World, name: str, precision: str, transport: str) -> Machine:
                 f"rank 0 asks for {asked[0]}, but rank {rank} for {theirs}. All must ask alike."
             )
     reason = "it was asked for"
-    if name != "cpu":
+    if (traits := first_choice(name)).on_gpu:
         try:
-            backend, gpu = _open_gpu(world, "cuda" if name == "auto" else name, precision)
+            backend, gpu = _open_gpu(world, traits, precision)
         except MachineError as error:
             # A transport that moves GPU memory asks for a GPU as plainly as a back end does.
             if name != "auto" or transport in ("peer", "cuda-mpi"):
@@ -175,15 +206,15 @@ def _open(world: World, name: str, precision: str, transport: str) -> Machine:
     return Machine(world, backend, transport, None, reason)
 
 
-def _open_gpu(world: World, name: str, precision: str) -> tuple[Backend, Gpu]:
+def _open_gpu(world: World, traits: Traits, precision: str) -> tuple[Backend, Gpu]:
     with world.agreed():
         try:
             gpu = placement.own_gpu(world)
-            backend = open_gpu(name, precision, gpu)
+            backend = open_gpu(traits, precision, gpu)
         except MachineError as error:
             where = f" on rank {world.rank} ({world.host})" if world.size > 1 else ""
             kind = OutOfMemoryError if isinstance(error, MemoryError) else MachineError
-            raise kind(f"the {name} back end cannot run{where}: {error}") from error
+            raise kind(f"the {traits.name} back end cannot run{where}: {error}") from error
     return backend, gpu
 
 
@@ -194,6 +225,6 @@ def _require_choice(what: str, value: object, choices: Collection[str]) -> None:
 
 @functools.cache
 def _warn(world: World, message: str | None) -> None:
-    """Once, and on one rank."""
+    """Give a warning once, and on one rank."""
     if message and world.rank == 0:
         warnings.warn(message, RuntimeWarning, stacklevel=2)

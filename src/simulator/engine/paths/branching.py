@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from simulator.circuit.events import Apply, Collapse, Cursor, Finish
 from simulator.circuit.gate import Gate
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.paths.history import History, Progress, Restart
+from simulator.engine.paths.history import History, Restart
+from simulator.engine.plans.follower import Progress
 from simulator.engine.readout.probabilities import marginal
 from simulator.engine.state.sharded import ShardedState
 
@@ -27,7 +28,13 @@ _MAX_PENDING = 8
 # Folding a collapse into the gates that follow saves a pass, but they must then be planned afresh.
 # That pays for a few gates, and for one more per the bytes that a pass covers while one is planned.
 _ALWAYS_FOLDED_GATES = 32
-_CPU_BYTES_PER_GATE, _GPU_BYTES_PER_GATE = 1 << 17, 1 << 24
+
+
+class IdleQubitsTouched(Exception):
+    """A path has reached gates on qubits that the state does not hold."""
+
+    def __init__(self, qubits: frozenset[int]) -> None:
+        self.qubits = qubits
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,6 @@ class Path:
     finish: Finish
     shots: int | None
     probability: float
-    cursor: Cursor
 
 
 class _Projection(NamedTuple):
@@ -48,7 +54,10 @@ class _Projection(NamedTuple):
 
 @dataclass
 class _Branch:
-    """The state at `depth` in the history, under pending projections that keep `weight` of it."""
+    """Shots that have had the same outcomes so far.
+
+    Their state is the one at `depth` in the history, under projections that keep `weight` of it.
+    """
 
     cursor: Cursor
     shots: int | None
@@ -69,7 +78,7 @@ class _Branch:
 
     def outcome_weights(self, state: ShardedState, qubit: int) -> NDArray[np.float64]:
         """The squared norms that are left when the qubit is found in 0 and in 1."""
-        if state.blank or qubit in self.pending:
+        if state.blank or qubit in self.pending or qubit not in state.qubit_map:
             known = self.pending[qubit].left if qubit in self.pending else 0
             return np.array([self.weight * (1 - known), self.weight * known])
         qubits = (qubit, *self.pending)
@@ -94,6 +103,8 @@ class _Branch:
 
 
 class _Walk:
+    """A depth-first walk over the tree of outcomes."""
+
     def __init__(
         self, history: History, root: _Branch, rng: np.random.Generator, progress: Progress | None
     ) -> None:
@@ -110,6 +121,8 @@ class _Walk:
             event = branch.cursor.advance()
             while isinstance(event, Apply):
                 apply, event = event, branch.cursor.advance()
+                if idle := apply.gates.touched.difference(self._history.state.held):
+                    raise IdleQubitsTouched(idle)
                 if len(apply.gates):
                     self._step(branch, apply, last=isinstance(event, Finish))
             if isinstance(event, Collapse):
@@ -120,7 +133,7 @@ class _Walk:
                 if report := self._reporter(branch, last=True):
                     report(1.0)
                 state = self._history.state
-                yield Path(state, event, branch.shots, branch.probability, branch.cursor)
+                yield Path(state, event, branch.shots, branch.probability)
 
     def _split(self, branch: _Branch, collapse: Collapse) -> None:
         if len(branch.pending) == _MAX_PENDING:
@@ -128,7 +141,8 @@ class _Walk:
         weights = branch.outcome_weights(self._history.state, collapse.qubit)
         shares: dict[int, int | None]
         if branch.shots is None:
-            shares = {outcome: None for outcome in (1, 0) if weights[outcome]}
+            least = branch.cursor.least_probability / branch.probability * weights.sum()
+            shares = {outcome: None for outcome in (1, 0) if weights[outcome] > least}
         else:
             ones = int(self._rng.binomial(branch.shots, weights[1] / weights.sum()))
             # The smaller share goes first, so at most log2(shots) branches ever wait.
@@ -161,11 +175,11 @@ class _Walk:
 
     def _worth_folding(self, gates: GateSequence) -> bool:
         state = self._history.state
-        per_gate = _GPU_BYTES_PER_GATE if state.machine.backend.on_gpu else _CPU_BYTES_PER_GATE
+        per_gate = state.machine.backend.traits.bytes_per_planned_gate
         return len(gates) <= _ALWAYS_FOLDED_GATES + state.shard_bytes // per_gate
 
     def _reporter(self, branch: _Branch, last: bool) -> Progress | None:
-        """Progress is the share of the shots that are done; a path's last gates count for it."""
+        """Turn the progress of a path's last gates into the share of all shots that is done."""
         if (progress := self._progress) is None:
             return None
         share = self._share(branch)
@@ -183,14 +197,16 @@ def explore(
     rng: np.random.Generator,
     progress: Progress | None = None,
     restart: Restart | None = None,
+    reserve: int = 0,
 ) -> Generator[Path, None, None]:
     """Run a program, yielding each path that some shot takes, or with `shots=None` every path.
 
     Collective. Shots that a postselection rejects are dropped. If the program never forks, `state`
     holds its result afterwards; only such a program may have a batch of states. A state that is not
-    blank needs either `restart` or the memory for a copy in order to fork.
+    blank needs either `restart` or the memory for a copy in order to fork. Optional copies leave
+    room for `reserve` more states, which the receiver of a path may need.
     """
-    history = History(state, restart)
+    history = History(state, restart, reserve)
     try:
         yield from _Walk(history, _Branch(cursor, shots), rng, progress).paths()
     finally:

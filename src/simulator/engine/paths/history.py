@@ -4,17 +4,21 @@ from collections.abc import Callable, Sequence
 
 from simulator.circuit.events import Apply
 from simulator.engine.plans.evolve import evolve
+from simulator.engine.plans.follower import Progress
 from simulator.engine.state.sharded import ShardedState
 
-Progress = Callable[[float], None]
 # Writes the initial amplitudes into a state.
 Restart = Callable[[ShardedState], None]
 
 
 class History:
-    """A point is named by its depth: the number of steps that lead to it."""
+    """A state with the steps that led to it. A point is named by its depth, the number of steps.
 
-    def __init__(self, state: ShardedState, restart: Restart | None) -> None:
+    Copies are made only while there is room for `reserve` more states beside them.
+    """
+
+    def __init__(self, state: ShardedState, restart: Restart | None, reserve: int = 0) -> None:
+        self._reserve = reserve
         self.state = state
         self._original = state
         self._restart = ShardedState.reset if state.blank else restart
@@ -76,5 +80,7 @@ class History:
     def _has_room(self) -> bool:
         if not self._memory_is_full:
             state = self.state
-            self._memory_is_full = not state.machine.fits(state.qubits, state.rank_bits, 1)
+            self._memory_is_full = not state.machine.fits(
+                state.bits, state.rank_bits, 1, 1 + self._reserve
+            )
         return not self._memory_is_full

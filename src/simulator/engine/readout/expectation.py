@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.readout import Window
-from simulator.circuit.observables import PauliSum
+from simulator.circuit.paulis import PauliSum
 from simulator.engine.state.pauli_stages import require_fit, stages
 from simulator.engine.state.rearranging import align, require_same_shape
 from simulator.engine.state.sharded import ShardedState
@@ -30,10 +30,10 @@ def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
 def inner(bra: ShardedState, ket: ShardedState) -> NDArray[np.complex128]:
     """<bra|ket> for each batch row. The bra takes on the ket's qubit map."""
     require_same_shape(bra, ket)
-    align(bra, ket.positions)
+    align(bra, ket.qubit_map)
     (readout, bra_shard), (_, ket_shard) = open_shard(bra), open_shard(ket)
     own = np.zeros(ket.batch, np.complex128)
-    if ket_shard:
+    if bra_shard and ket_shard:
         everything = Window((1 << ket.local_bits) - 1, ket.high_bits, ())
         own = readout.sum_overlaps(bra_shard, ket_shard, everything)[:, 0]
     return ket.machine.world.sum(own)

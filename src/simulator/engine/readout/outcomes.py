@@ -8,47 +8,72 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.events import Finish
+from simulator.circuit.masks import mask_of
+from simulator.engine.job import PathRecord
+from simulator.engine.machine.budget import require_own_host
+from simulator.engine.readout.base import Shots
 
 Indices = NDArray[np.uint64]
 # One row per shot. Classical bit b is bit b % 64 of column b // 64.
 Words = NDArray[np.uint64]
 
+# The most that making a sample, and a key of the counts, holds at once for each classical bit.
+_SAMPLE_BYTES, _KEY_BYTES = 1.25, 5.25
+
 
 class Outcomes:
-    def __init__(self, register_sizes: Sequence[int], rng: np.random.Generator) -> None:
+    """One row's shots, which come in the order of their paths. `seed` shuffles them."""
+
+    def __init__(
+        self,
+        register_sizes: Sequence[int],
+        paths: Sequence[PathRecord],
+        shots: Shots | None,
+        seed: Sequence[int],
+    ) -> None:
         self._sizes = register_sizes
         self._bits = sum(register_sizes)
         self._columns = max(1, -(-self._bits // 64))
-        self._rng = rng
+        self._seed = seed
+        self._places = {qubit: place for place, qubit in enumerate(shots.qubits if shots else ())}
         self._paths: list[tuple[Finish, Indices]] = []
-
-    def add(self, finish: Finish, indices: Indices) -> None:
-        """Record a path, with the basis state that each of its shots ended in."""
-        self._paths.append((finish, indices))
+        if shots:
+            ends = list(itertools.accumulate(path.shots or 0 for path in paths))
+            parts = np.split(shots.indices, ends[:-1])
+            self._paths = [(path.finish, part) for path, part in zip(paths, parts, strict=True)]
 
     def samples(self) -> NDArray[np.uint8]:
         """A row per shot, in random order, and a column per classical bit."""
+        self._require_room(sum(len(part) for _, part in self._paths), "samples", _SAMPLE_BYTES)
         words = self._join([self._pack(finish, indices) for finish, indices in self._paths])
         if len(self._paths) > 1:
-            words = words[self._rng.permutation(len(words))]
+            words = words[np.random.default_rng(self._seed).permutation(len(words))]
         return self._unpack(words)
 
     def counts(self) -> dict[str, int]:
         """The shots of each outcome that occurred, in the order of the keys."""
         if not self._paths:
             return {}
-        rows, tallies = [], []
+        found = []
         for finish, indices in self._paths:
-            read = np.uint64(sum(1 << qubit for qubit in set(finish.measured.values())))
-            distinct, tally = np.unique(indices & read, return_counts=True)
-            rows.append(self._pack(finish, distinct))
-            tallies.append(tally)
-        words = self._join(rows)
+            read = np.uint64(mask_of(set(self._measured(finish).values())))
+            found.append((finish, *np.unique(indices & read, return_counts=True)))
+        self._require_room(sum(len(tally) for *_, tally in found), "outcomes", _KEY_BYTES)
+        words = self._join([self._pack(finish, distinct) for finish, distinct, _ in found])
         order = np.lexsort(words.T)
         words = words[order]
         firsts = np.flatnonzero(np.r_[True, (words[1:] != words[:-1]).any(axis=1)])
-        totals = np.add.reduceat(np.concatenate(tallies)[order], firsts)
+        totals = np.add.reduceat(np.concatenate([tally for *_, tally in found])[order], firsts)
         return dict(zip(self._keys(words[firsts]), totals.tolist(), strict=True))
+
+    def _require_room(self, rows: int, what: str, bytes_per_bit: float) -> None:
+        size = int(rows * self._bits * bytes_per_bit)
+        require_own_host(size, f"listing {rows:,} {what} of {self._bits:,} classical bits")
+
+    def _measured(self, finish: Finish) -> dict[int, int]:
+        """The bit of a shot's index for each classical bit that is read from a held qubit."""
+        places = self._places
+        return {bit: places[qubit] for bit, qubit in finish.measured.items() if qubit in places}
 
     def _pack(self, finish: Finish, indices: Indices) -> Words:
         known = np.zeros(64 * self._columns, np.uint8)
@@ -57,8 +82,8 @@ class Outcomes:
         words = np.tile(np.packbits(known, bitorder="little").view("<u8"), (len(indices), 1))
         # Qubits that move by the same distance move together: usually that is all of them.
         moves: defaultdict[tuple[int, int], int] = defaultdict(int)
-        for bit, qubit in finish.measured.items():
-            moves[bit // 64, bit % 64 - qubit] |= 1 << qubit
+        for bit, place in self._measured(finish).items():
+            moves[bit // 64, bit % 64 - place] |= 1 << place
         for (column, distance), mask in moves.items():
             moved = indices & np.uint64(mask)
             shift = np.left_shift if distance > 0 else np.right_shift

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.backends.readout import PIECE, Masks, Readout, Window, map_bits
+from simulator.backends.readout import PIECE, Masks, Window, map_bits
 from simulator.circuit.gate_table import Matrix
+from simulator.circuit.masks import WORD_BITS, compressed
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import gather
 from simulator.engine.state.windows import (
@@ -28,41 +29,39 @@ _MOST_QUBITS_BY_DIAGONALS = 2
 def marginal(state: ShardedState, qubits: Iterable[int]) -> NDArray[np.float64]:
     """The probability of each value of the qubits, (batch, 2 ** k)."""
     listed = checked_qubits(state, qubits)
-    readout, shard = open_shard(state)
     what = f"listing the probabilities of {len(listed)} qubits"
-    return assemble(
-        state, listed, np.float64, what, lambda window: readout.sum_probabilities(shard, window)
-    )
+    kernel = state.machine.backend.readout.sum_probabilities
+    return assemble(state, listed, np.float64, what, kernel)
 
 
 def amplitudes(state: ShardedState, indices: Iterable[int]) -> NDArray[Any]:
     """The amplitudes at logical indices, (batch, indices), in the state's precision."""
-    wanted = _checked_indices(state, indices)
+    wanted, possible = _over_held(state, checked_indices(state.qubits, indices))
     readout, shard = open_shard(state)
     result = new_result(state, len(wanted), state.machine.backend.dtype, "listing amplitudes")
-    to_bits = [1 << bit for bit in state.positions]
     step = max(1, PIECE // state.batch)
     for first in range(0, len(wanted), step):
         piece = result[:, first : first + step]
-        places = map_bits(wanted[first : first + step], to_bits)
+        places = map_bits(wanted[first : first + step], state.qubit_map.to_index)
         piece[:] = state.machine.world.sum(readout.pick(shard, places) if shard else piece)
+    result[:, ~possible] = 0
     return result
 
 
 def density_matrix(state: ShardedState, qubits: Iterable[int]) -> Matrix:
-    """The state of the qubits with all others traced out, (batch, 2 ** k, 2 ** k)."""
+    """The state of some held qubits with all others traced out, (batch, 2 ** k, 2 ** k)."""
     listed = checked_qubits(state, qubits)
     size = 1 << len(listed)
     what = f"a density matrix of {len(listed)} qubits"
     result = new_result(state, size * size, np.complex128, what).reshape(-1, size, size)
     if len(listed) > state.local_bits:
         # The result is wider than a shard in both directions, so the state is small beside it.
-        others = [qubit for qubit in range(state.qubits) if qubit not in listed]
+        others = [qubit for qubit in state.held if qubit not in listed]
         rows = gather(state, listed + others).reshape(state.batch, -1, size).astype(np.complex128)
         return np.matmul(rows.swapaxes(1, 2), rows.conj(), out=result)
 
     state.localize(listed)
-    bits = [state.positions[qubit] for qubit in listed]
+    bits = state.qubit_map.bits(listed)
     add_share = _add_diagonals if len(bits) <= _MOST_QUBITS_BY_DIAGONALS else _add_products
     add_share(state, bits, result)
     for piece in np.split(result.reshape(-1), range(PIECE, result.size, PIECE)):
@@ -81,7 +80,7 @@ def _add_diagonals(state: ShardedState, bits: Sequence[int], result: Matrix) -> 
 
 def _add_products(state: ShardedState, bits: Sequence[int], result: Matrix) -> None:
     backend, size = state.machine.backend, 1 << len(bits)
-    readout, buffers = Readout.of(backend), None
+    readout, buffers = backend.readout, None
     step = max(1, PIECE // size)
     for rows, shard, window in blocks(state, bits):
         if buffers is None:
@@ -92,10 +91,11 @@ def _add_products(state: ShardedState, bits: Sequence[int], result: Matrix) -> N
         readout.pack(shard, window, bras, "wide_conjugate")
         for first in range(0, size, step):
             lines = slice(first, first + step)
-            result[rows, lines] += backend.download(kets[:, lines] @ bras)
+            result[rows, lines] += backend.download(backend.matmul(kets[:, lines], bras))
 
 
-def _checked_indices(state: ShardedState, indices: Iterable[int]) -> Masks:
+def checked_indices(qubits: int, indices: Iterable[int]) -> NDArray[Any]:
+    """Basis indices as an array of uint64, or of Python's integers if they may not fit."""
     if isinstance(indices, np.ndarray) and indices.ndim == 1 and indices.dtype.kind in "iu":
         wanted = indices
     else:
@@ -104,9 +104,18 @@ def _checked_indices(state: ShardedState, indices: Iterable[int]) -> Masks:
         except TypeError:
             raise InputError("amplitudes are asked for by a list of whole numbers.") from None
     for index in (wanted.min(initial=0), wanted.max(initial=0)):
-        if not 0 <= int(index) < 1 << state.qubits:
+        if not 0 <= int(index) < 1 << qubits:
+            last = (1 << qubits) - 1 if qubits <= WORD_BITS else f"2^{qubits} - 1"
+            shown = index if int(index).bit_length() <= 4 * WORD_BITS else "so high"
             raise InputError(
-                f"there is no amplitude {index}: a state of {state.qubits} qubits has indices "
-                f"0 to {(1 << state.qubits) - 1}."
+                f"there is no amplitude {shown}: a state of {qubits} qubits has indices "
+                f"0 to {last}."
             )
-    return wanted.astype(np.uint64, copy=False)
+    return wanted.astype(np.uint64 if qubits <= WORD_BITS else object, copy=False)
+
+
+def _over_held(state: ShardedState, indices: NDArray[Any]) -> tuple[Masks, NDArray[np.bool_]]:
+    """The bits of the held qubits in each index, and whether all its idle qubits are 0."""
+    if state.bits == state.qubits:
+        return indices, np.ones(len(indices), bool)
+    return compressed(indices, state.held)

@@ -9,7 +9,7 @@ from simulator.errors import InputError
 
 
 def sample(state: ShardedState, shots: int, rng: np.random.Generator) -> Masks:
-    """Independent logical basis indices, (batch, shots). The state need not have norm 1.
+    """Draw basis states, (batch, shots), as masks over the held qubits. Any norm will do.
 
     All ranks work out the same random number for each shot, so exactly one finds it in its shard.
     """
@@ -34,7 +34,7 @@ def sample(state: ShardedState, shots: int, rng: np.random.Generator) -> Masks:
         )
 
     shares = weights / totals
-    to_qubits = [1 << state.positions.index(bit) for bit in sorted(state.positions)]
+    to_qubits = state.qubit_map.from_index
     step = max(1, PIECE // state.batch)
     for first in range(0, shots, step):
         piece = outcomes[:, first : first + step]

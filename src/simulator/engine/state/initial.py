@@ -1,78 +1,143 @@
-"""The state that a run starts from."""
+"""The state that a job starts from, if that is not |0...0>."""
 
 import os
-from functools import partial
-from typing import Any, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from simulator.api.state import State, release, sharded_of
-from simulator.circuit.circuit import Circuit
-from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.history import Restart
+from simulator.distributed.world import World
 from simulator.engine.state import statefile, transfer
-from simulator.engine.state.sharded import ShardedState, Work
+from simulator.engine.state.sharded import ShardedState
 from simulator.errors import InputError
 
-InitialState: TypeAlias = State | ArrayLike | str | os.PathLike[str] | None
+# A sharded state up to this size is gathered, so that rows which start from it can be dealt out.
+_MOST_GATHERED_BITS = 24
 
 
-def prepare(
-    machine: Machine, circuit: Circuit, initial: InitialState, consume: bool
-) -> tuple[ShardedState, Restart | None]:
-    """A state for the circuit, and the way to write it again if there is one. Collective."""
-    if isinstance(initial, State):
-        return _continue_from(machine, circuit, initial, consume)
-    restart: Restart | None = None
-    if isinstance(initial, str | os.PathLike):
-        restart = partial(statefile.load, path=initial)
-    elif initial is not None:
-        with machine.world.agreed():
-            restart = partial(_set_amplitudes, array=_amplitudes(initial, circuit.qubits))
-    state = ShardedState(machine, circuit.qubits, widest=circuit.widest)
-    if restart:
-        restart(state)
-        state.work = Work()
-    return state, restart
+class InitialState(ABC):
+    """Amplitudes for some qubits. Subclasses are dataclasses, whose fields go into the digest."""
+
+    @property
+    @abstractmethod
+    def held(self) -> Sequence[int]:
+        """The qubits that it has amplitudes for."""
+
+    @abstractmethod
+    def write(self, state: ShardedState, rows: slice) -> None:
+        """Set a state to these rows of a job. Collective."""
+
+    @property
+    def label(self) -> Hashable:
+        """What tells it from others with the same digest, though ranks may differ in it."""
+        return None
+
+    def check(self, world: World) -> None:
+        """Raise if the ranks differ in a way that the digest cannot show. Collective."""
+        return
+
+    def fitted(self, held: frozenset[int], widest: int) -> tuple[frozenset[int], int]:
+        """The qubits and the least shard of a state that can take it, given those asked for."""
+        return held.union(self.held), widest
+
+    def replicated(self) -> "InitialState | None":
+        """The same state in a form that each rank can write alone, if there is one. Collective."""
+        return self
+
+    def donate(self, held: Sequence[int]) -> ShardedState | None:
+        """Give up a state that holds these qubits and is already written, if there is one."""
+        return None
+
+    @property
+    def is_single_use(self) -> bool:
+        """Whether it can be written only once."""
+        return False
 
 
-def _continue_from(
-    machine: Machine, circuit: Circuit, initial: State, consume: bool
-) -> tuple[ShardedState, Restart | None]:
-    source = sharded_of(initial)
-    if source.qubits != circuit.qubits:
-        raise InputError(
-            f"the initial state has {source.qubits} qubits, but the circuit has {circuit.qubits}."
-        )
-    if source.local_bits < circuit.widest:
-        raise InputError(
-            f"the circuit has a gate on {circuit.widest} qubits, but the initial state is cut into "
-            f"shards of {source.local_bits}. Pass its gather(), or a file from its save()."
-        )
-    state = release(initial) if consume else source.copy()
-    state.machine, state.work = machine, Work()
-    return state, None if consume else partial(ShardedState.assign, source=source)
+@dataclass(eq=False)
+class FromAmplitudes(InitialState):
+    """A vector for each row, or one for all, over `qubits` with the first as the lowest bit.
+
+    With a `name`, their norm is checked and mended, and errors call them that.
+    """
+
+    vectors: Sequence[NDArray[Any]]
+    qubits: Sequence[int]
+    name: str | None = None
+
+    @property
+    def held(self) -> Sequence[int]:
+        return self.qubits
+
+    def write(self, state: ShardedState, rows: slice) -> None:
+        vectors = self.vectors if len(self.vectors) == 1 else self.vectors[rows]
+        # One row may be as large as the host allows, so it is not copied.
+        transfer.scatter(state, vectors if len(vectors) > 1 else vectors[0], self.qubits)
+        if self.name:
+            statefile.normalize(state, self.name)
 
 
-def _set_amplitudes(state: ShardedState, array: NDArray[Any]) -> None:
-    transfer.scatter(state, array)
-    statefile.normalize(state, "the initial state")
+@dataclass(eq=False)
+class FromFile(InitialState):
+    """A state file with all of `qubits` qubits."""
+
+    qubits: int
+    path: str | os.PathLike[str] = field(compare=False)
+
+    @property
+    def held(self) -> Sequence[int]:
+        return range(self.qubits)
+
+    @property
+    def label(self) -> Hashable:
+        return os.fspath(self.path)
+
+    def check(self, world: World) -> None:
+        statefile.require_same_file(world, self.path)
+
+    def write(self, state: ShardedState, rows: slice) -> None:
+        statefile.load(state, self.path)
 
 
-def _amplitudes(initial: ArrayLike, qubits: int) -> NDArray[Any]:
-    try:
-        array = np.asarray(initial)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the initial state is not an array of numbers: {error}") from None
-    if array.dtype.kind not in "iufc":
-        raise InputError(
-            "initial_state must be a State, an array of amplitudes or the path of a .npy file, "
-            f"not a {type(initial).__name__} of {array.dtype}."
-        )
-    if array.shape != (1 << qubits,):
-        raise InputError(
-            f"the initial state has the shape {array.shape}, but a circuit of {qubits} qubits "
-            f"needs ({1 << qubits},)."
-        )
-    return array
+@dataclass(eq=False)
+class FromState(InitialState):
+    """The state that call number `serial` left. With `consume`, it is closed by its first use."""
+
+    serial: int
+    consume: bool
+    source: ShardedState = field(compare=False)
+
+    @property
+    def held(self) -> Sequence[int]:
+        return self.source.held
+
+    @property
+    def is_single_use(self) -> bool:
+        return self.consume
+
+    def fitted(self, held: frozenset[int], widest: int) -> tuple[frozenset[int], int]:
+        """The source's shards stay on their ranks, so idle qubits may have to make shards wider."""
+        source, held = self.source, held.union(self.held)
+        widest = max(widest, source.local_bits)
+        if widest > (most := source.qubits - source.rank_bits):
+            raise InputError(
+                f"the circuit has a gate on {widest} qubits, but the initial state is cut into "
+                f"shards of {most}. Pass its gather(), or a file from its save()."
+            )
+        idle = [qubit for qubit in range(source.qubits) if qubit not in held]
+        return held.union(idle[: max(0, source.rank_bits + widest - len(held))]), widest
+
+    def replicated(self) -> InitialState | None:
+        if self.consume or self.source.bits > _MOST_GATHERED_BITS:
+            return None
+        return FromAmplitudes([transfer.gather(self.source, self.held)[0]], self.held)
+
+    def donate(self, held: Sequence[int]) -> ShardedState | None:
+        return self.source.move() if self.consume and tuple(held) == self.held else None
+
+    def write(self, state: ShardedState, rows: slice) -> None:
+        state.assign(self.source)
+        if self.consume:
+            self.source.close()

@@ -10,43 +10,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simulator.backends.readout import PIECE, Readout, Sparse, map_bits
-from simulator.circuit.observables import PauliSum
+from simulator.backends.base import WHOLE, Part
+from simulator.backends.readout import PIECE, Sparse, map_bits
+from simulator.circuit.paulis import PauliSum
 from simulator.engine.state.pauli_stages import Stage, require_fit, stages
 from simulator.engine.state.rearranging import align, flip_rank_bits, require_same_shape
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import checked_table
-from simulator.engine.state.windows import blocks, checked_qubits, mask_of, open_shard, windows
+from simulator.engine.state.windows import blocks, checked_qubits, open_shard, windows
 from simulator.errors import InputError
 
 
-def apply_matrix(
-    state: ShardedState,
-    matrix: NDArray[Any],
-    qubits: Iterable[int],
-    control_mask: int = 0,
-    control_value: int = 0,
+def multiply_bits(
+    state: ShardedState, matrix: NDArray[Any], bits: Sequence[int], within: Part = WHOLE
 ) -> None:
-    """Multiply in place, where the qubits in `control_mask` are as in `control_value`."""
-    listed = checked_qubits(state, qubits)
-    size = _checked_size(matrix.shape, listed)
-    controls = [qubit for qubit in range(control_mask.bit_length()) if control_mask >> qubit & 1]
-    checked_qubits(state, listed + controls)
-    state.localize(listed)
-    bits = [state.positions[qubit] for qubit in listed]
-    fixed = mask_of(state.positions[qubit] for qubit in controls)
-    setting = mask_of(state.positions[qubit] for qubit in controls if control_value >> qubit & 1)
-
-    backend = state.machine.backend
-    readout, buffers = Readout.of(backend), None
-    for _, shard, window in blocks(state, bits, fixed, setting):
+    """Multiply a part of the state in place by a matrix on some local bits."""
+    backend, size = state.machine.backend, 1 << len(bits)
+    buffers = None
+    for _, shard, window in blocks(state, bits, *within):
         if buffers is None:
             buffers = backend.empty((2, shard.rows, 1 << len(window.bits)), backend.dtype)
             transposed = backend.upload(np.ascontiguousarray(matrix.T, backend.dtype))
         before, after = (buffers[side, : shard.rows].reshape(-1, size) for side in (0, 1))
-        readout.pack(shard, window, before)
-        before.dot(transposed, out=after)
-        readout.unpack(shard, window, after)
+        backend.readout.pack(shard, window, before)
+        backend.matmul(before, transposed, after)
+        backend.readout.unpack(shard, window, after)
 
 
 def apply_paulis(
@@ -57,7 +45,7 @@ def apply_paulis(
     *,
     accumulate: bool = False,
 ) -> None:
-    """`weights`, of shape (batch or 1, terms), take the place of the sum's coefficients."""
+    """Apply a Pauli sum. `weights`, (batch or 1, terms), take the place of its coefficients."""
     _require_distinct(source, target)
     require_fit(source, paulis)
     table = np.atleast_2d(paulis.coefficients if weights is None else weights)
@@ -66,13 +54,13 @@ def apply_paulis(
             f"a batch of {source.batch} and {len(paulis)} terms cannot have weights of the shape "
             f"{table.shape}."
         )
-    _prepare(source, target, accumulate, clear=len(paulis) == 0)
+    _prepare(source, target, accumulate, clear=len(paulis.within(source.held).terms) == 0)
     (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
     for stage in stages(paulis, source, target):
         (_, x, z, i_powers), real_weights = _with_real_weights(stage, table[:, stage.terms])
         for words in readout.plan_paulis(x, z, i_powers, source.local_bits, measuring=False):
             source.work.passes += 1
-            if source_shard:
+            if source_shard and target_shard:
                 readout.apply_paulis(source_shard, target_shard, words, real_weights, accumulate)
             accumulate = True
 
@@ -85,13 +73,13 @@ def apply_diagonal(
     *,
     accumulate: bool = False,
 ) -> None:
-    """`entries` have the shape (batch or 1, 2 ** k). Needs no exchange, and may work in place."""
+    """Apply a diagonal, (batch or 1, 2 ** k). This needs no exchange, and may work in place."""
     listed = checked_qubits(source, qubits)
     table = checked_table(source, entries, len(listed), "diagonal entries")
     _prepare(source, target, accumulate)
     (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
     for piece, window in windows(source, listed):
-        if window:
+        if window and source_shard and target_shard:
             readout.scale(source_shard, target_shard, window, table[:, piece], accumulate)
 
 
@@ -108,7 +96,7 @@ def apply_sparse(
     *,
     accumulate: bool = False,
 ) -> None:
-    """`csr` is a SciPy sparse matrix. It may span more qubits than a shard holds.
+    """Apply a SciPy sparse matrix, which may span more qubits than a shard holds.
 
     Then each rank needs columns that other ranks hold, and the source's shards go round to it.
     """
@@ -119,7 +107,7 @@ def apply_sparse(
     _prepare(source, target, accumulate, clear=True)
     if len(listed) <= source.local_bits:
         source.localize(listed, target)
-    bits = [source.positions[qubit] for qubit in listed]
+    bits = source.qubit_map.bits(listed)
     readout, target_shard = open_shard(target)
     flipped = 0
     for flips in _rank_flips(csr, bits, source.local_bits):
@@ -144,11 +132,10 @@ def _prepare(
     require_same_shape(source, target)
     source.materialize()
     if accumulate:
-        align(target, source.positions)
+        align(target, source.qubit_map)
         return
-    memory = target.overwrite()
-    target.positions = list(source.positions)
-    if clear and target.active:
+    memory = target.overwrite(source.qubit_map)
+    if clear and memory is not None:
         target.machine.backend.clear(memory)
 
 

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.readout import Masks, map_bits
-from simulator.circuit.observables import PauliSum
+from simulator.circuit.masks import members
+from simulator.circuit.paulis import PauliSum
 from simulator.engine.state.rearranging import flip_rank_bits
 from simulator.engine.state.sharded import ShardedState
 from simulator.errors import InputError
 
 
 class Stage(NamedTuple):
-    """Some of the sum's terms, whose words are now i^turns X^x Z^z over index bits."""
+    """Some of the sum's terms, whose words are now i^power X^x Z^z over index bits."""
 
     terms: NDArray[np.intp]
     x: Masks
@@ -31,24 +32,28 @@ def require_fit(state: ShardedState, paulis: PauliSum) -> None:
 
 
 def stages(paulis: PauliSum, state: ShardedState, *companions: ShardedState) -> Iterator[Stage]:
-    """Each stage is valid until the next is drawn, and the last must be followed by one more draw.
+    """Yield the sum's terms in groups that can be applied inside the shards.
 
-    Companions have the state's qubit map, and are moved along with it.
+    Each stage is valid until the next is drawn, and the last must be followed by one more draw.
+    Companions have the state's qubit map, and are moved along with it. Terms that flip an idle
+    qubit are left out, since they have no overlap with any state that holds these qubits.
     """
-    pending, limit = np.arange(len(paulis)), np.uint64(1 << state.local_bits)
+    words = paulis.within(state.held)
+    pending, limit = np.arange(len(words.terms)), np.uint64(1 << state.local_bits)
     while pending.size:
-        to_bits = [1 << bit for bit in state.positions]
-        x, z = map_bits(paulis.x[pending], to_bits), map_bits(paulis.z[pending], to_bits)
+        to_index = state.qubit_map.to_index
+        x, z = map_bits(words.x[pending], to_index), map_bits(words.z[pending], to_index)
         fan_out = None
         if x.min() >= limit:
-            if wanted := _next_qubits(state, paulis.x[pending]):
+            if wanted := _next_qubits(state, words.x[pending]):
                 state.localize(wanted, *companions)
                 continue
             fan_out = _FanOut.clearing(int(x[0]), state.local_bits)
-            x, z = fan_out.conjugate(x, z, state.qubits)
+            x, z = fan_out.conjugate(x, z, state.bits)
             fan_out.apply(state, *companions)
         inside = x < limit
-        yield Stage(pending[inside], x[inside], z[inside], paulis.y_counts[pending[inside]])
+        done = pending[inside]
+        yield Stage(words.terms[done], x[inside], z[inside], words.y_counts[done])
         if fan_out:
             fan_out.apply(state, *companions)
         pending = pending[~inside]
@@ -63,10 +68,10 @@ def _next_qubits(state: ShardedState, masks: Masks) -> list[int]:
     for mask in np.unique(masks).tolist():
         if (union | mask).bit_count() <= state.local_bits:
             union |= mask
-    qubits = [qubit for qubit in range(state.qubits) if (union or int(masks[0])) >> qubit & 1]
+    qubits = [state.held[place] for place in members(union or int(masks[0]))]
     if union:
         return qubits
-    return [] if any(state.positions[qubit] < state.local_bits for qubit in qubits) else qubits[:1]
+    return [] if any(state.qubit_map[qubit] < state.local_bits for qubit in qubits) else qubits[:1]
 
 
 class _FanOut(NamedTuple):

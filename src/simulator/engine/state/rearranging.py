@@ -3,31 +3,33 @@
 from collections.abc import Sequence
 
 from simulator.backends.base import Bit
+from simulator.circuit.masks import mask_of
+from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import mask_of, open_shard
+from simulator.engine.state.windows import open_shard
 from simulator.errors import InputError
 
 
 def require_same_shape(first: ShardedState, second: ShardedState) -> None:
-    shapes = [(state.batch, state.qubits, state.rank_bits) for state in (first, second)]
+    shapes = [(state.batch, state.held, state.rank_bits) for state in (first, second)]
     if shapes[0] != shapes[1] or first.machine.backend.dtype != second.machine.backend.dtype:
         one, other = (
-            f"{state.batch} x {state.qubits} qubits in {state.machine.backend.dtype} "
+            f"{state.batch} x {state.bits} qubits in {state.machine.backend.dtype} "
             f"on {1 << state.rank_bits} ranks"
             for state in (first, second)
         )
         raise InputError(f"two states must be alike to be combined, but are {one} and {other}.")
 
 
-def align(state: ShardedState, positions: Sequence[Bit]) -> None:
-    """Give the state this qubit map."""
-    if not state.blank and state.positions != positions:
-        _align_rank_bits(state, positions)
-        destinations = dict(zip(state.positions, positions, strict=True))
+def align(state: ShardedState, wanted: QubitMap) -> None:
+    """Move the amplitudes until the state has this qubit map."""
+    if not state.blank and state.qubit_map != wanted:
+        _align_rank_bits(state, wanted)
+        destinations = dict(zip(state.qubit_map.positions, wanted.positions, strict=True))
         for reflection in _two_reflections([destinations[Bit(b)] for b in range(state.local_bits)]):
             if reflection != sorted(reflection):
                 _reflect(state, [1 << bit for bit in reflection])
-    state.positions = list(positions)
+    state.record_move(wanted)
 
 
 def flip_rank_bits(state: ShardedState, mask: int, control: int | None = None) -> None:
@@ -36,7 +38,7 @@ def flip_rank_bits(state: ShardedState, mask: int, control: int | None = None) -
     Unlike a gate, this leaves the qubit map as it is, and doing it twice restores every bit.
     """
     spare = [Bit(bit) for bit in reversed(range(state.local_bits)) if bit != control]
-    targets = [Bit(bit) for bit in range(state.local_bits, state.qubits) if mask >> bit & 1]
+    targets = [Bit(bit) for bit in range(state.local_bits, state.bits) if mask >> bit & 1]
     for first in range(0, len(targets), len(spare)):
         swaps = list(zip(spare, targets[first:], strict=False))
         flipped = mask_of(local for local, _ in swaps)
@@ -46,11 +48,11 @@ def flip_rank_bits(state: ShardedState, mask: int, control: int | None = None) -
         state.exchange(swaps)
 
 
-def _align_rank_bits(state: ShardedState, positions: Sequence[Bit]) -> None:
-    outside = [qubit for qubit, bit in enumerate(positions) if bit >= state.local_bits]
-    while misplaced := [qubit for qubit in outside if state.positions[qubit] != positions[qubit]]:
-        if inside := [qubit for qubit in misplaced if state.positions[qubit] < state.local_bits]:
-            state.exchange([(state.positions[qubit], positions[qubit]) for qubit in inside])
+def _align_rank_bits(state: ShardedState, wanted: QubitMap) -> None:
+    outside = [qubit for qubit in wanted.held if wanted[qubit] >= state.local_bits]
+    while misplaced := [qubit for qubit in outside if state.qubit_map[qubit] != wanted[qubit]]:
+        if inside := [qubit for qubit in misplaced if state.qubit_map[qubit] < state.local_bits]:
+            state.exchange([(state.qubit_map[qubit], wanted[qubit]) for qubit in inside])
         else:
             state.localize(misplaced[: state.local_bits])
 

@@ -1,12 +1,15 @@
 """A batch of states, each cut into one shard per working rank."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from simulator.backends.base import WHOLE, Bit, DeviceArray, Part
+from simulator.backends.readout import Window
 from simulator.engine.machine.machine import Machine
+from simulator.engine.state.qubit_map import IDLE, QubitMap
 from simulator.errors import InputError
 
 # Any standard gate fits in a shard of this many qubits, and so does any fused block.
@@ -20,11 +23,16 @@ def rank_bits_for(qubits: int, ranks: int, widest: int = 0) -> int:
 
 @dataclass
 class Work:
-    """What has been done to a state. It is the same on every rank, idle ones included."""
+    """Counts of what has been done to a state. They are the same on every rank, idle ones too."""
 
     passes: int = 0
     exchanges: int = 0
     bytes_sent: int = 0
+
+    def add(self, other: "Work") -> None:
+        self.passes += other.passes
+        self.exchanges += other.exchanges
+        self.bytes_sent += other.bytes_sent
 
     def add_exchange(self, shard_bytes: int, traded_bits: int) -> None:
         self.exchanges += 1
@@ -32,24 +40,42 @@ class Work:
 
 
 class ShardedState:
-    """Qubit q is bit `positions[q]` of the index, whose bits from `local_bits` up are the rank.
+    """States of `qubits` qubits, of which those in `held` have amplitudes and the rest are |0>.
 
-    A new state is `blank`: it stands for |0...0> but its memory is unwritten, which lets the first
-    gates run on the few qubits that they touch. Making one is collective.
+    The index has `bits` bits, and those from `local_bits` up are the rank. The state owns the map
+    from qubits to these bits. A new state is `blank`: it stands for |0...0> but its memory is
+    unwritten, which lets the first gates run on the few qubits that they touch. Making one is
+    collective.
     """
 
-    def __init__(self, machine: Machine, qubits: int, batch: int = 1, widest: int = 0) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        qubits: int,
+        batch: int = 1,
+        widest: int = 0,
+        held: Iterable[int] | None = None,
+    ) -> None:
         self.machine = machine
         self.qubits = qubits
         self.batch = batch
-        self.rank_bits = rank_bits_for(qubits, machine.world.size, widest)
-        self.local_bits = qubits - self.rank_bits
+        self._qubit_map = QubitMap.in_order(range(qubits) if held is None else held)
+        self.bits = len(self._qubit_map.held)
+        self.rank_bits = rank_bits_for(self.bits, machine.world.size, widest)
+        self.local_bits = self.bits - self.rank_bits
         self.active = machine.world.rank < 1 << self.rank_bits
         self.work = Work()
         self.closed = False
-        self._shard = machine.allocate(qubits, self.rank_bits, batch)
-        self.positions = [Bit(qubit) for qubit in range(qubits)]
+        self._shard = machine.allocate(self.bits, self.rank_bits, batch)
         self.blank = True
+
+    @property
+    def qubit_map(self) -> QubitMap:
+        return self._qubit_map
+
+    @property
+    def held(self) -> tuple[int, ...]:
+        return self._qubit_map.held
 
     @property
     def high_bits(self) -> int:
@@ -62,51 +88,75 @@ class ShardedState:
 
     @property
     def shard(self) -> DeviceArray:
-        """The amplitudes, on an active rank."""
+        """The amplitudes of an active rank."""
         self.materialize()
+        assert self._shard is not None
         return self._shard
 
-    def overwrite(self) -> DeviceArray:
-        """The shard, for a caller that writes all of it. None on an idle rank."""
+    def overwrite(self, qubit_map: QubitMap | None = None) -> DeviceArray | None:
+        """The shard, for a caller that writes all of it under this map. None on an idle rank."""
         self._require_open()
-        if self.blank:
+        if self.blank and self._shard is not None:
             self.machine.mark_written(self._shard)
         self.blank = False
+        self.record_move(qubit_map or self._qubit_map)
         return self._shard
+
+    def record_move(self, qubit_map: QubitMap) -> None:
+        """Take on the map that goes with amplitudes which the caller has moved."""
+        assert qubit_map.held == self.held
+        self._qubit_map = qubit_map
 
     def materialize(self) -> None:
         """Write out |0...0> if the state is still blank."""
-        was_blank, shard = self.blank, self.overwrite()
-        if was_blank and self.active:
+        self._require_open()
+        if self.blank and (shard := self.overwrite()) is not None:
             backend = self.machine.backend
             backend.clear(shard)
             if self.high_bits == 0:
-                for row in shard:
-                    backend.write(row[:1], np.ones(1, backend.dtype))
+                whole = backend.readout.shard(shard, 0)
+                backend.readout.write(whole, Window(0, 0, ()), np.ones((1, 1)))
 
     def reset(self) -> None:
         """Go back to |0...0> in the same memory."""
-        self.positions = [Bit(qubit) for qubit in range(self.qubits)]
+        self._qubit_map = QubitMap.in_order(self.held)
         self.blank = True
 
     def empty_like(self) -> "ShardedState":
         """A blank state of the same shape and qubit map, whose work is counted with this one's."""
-        twin = ShardedState(self.machine, self.qubits, self.batch, widest=self.local_bits)
-        twin.positions, twin.work = list(self.positions), self.work
+        twin = ShardedState(self.machine, self.qubits, self.batch, self.local_bits, self.held)
+        twin._qubit_map, twin.work = self._qubit_map, self.work
         return twin
 
     def assign(self, source: "ShardedState") -> None:
-        """Become a copy of a state of the same shape."""
-        source.materialize()
-        self.positions = list(source.positions)
-        shard = self.overwrite()
-        if self.active:
-            self.machine.backend.write(shard, source.shard)
+        """Become a copy of a state, or of one that holds fewer qubits in no larger shards.
 
-    def copy(self) -> "ShardedState":
-        twin = self.empty_like()
-        twin.assign(self)
-        return twin
+        The qubits that it lacks go on top of its local bits, and then on top of its rank bits.
+        """
+        source.materialize()
+        raised = self.local_bits - source.local_bits
+        bits = {
+            qubit: bit + raised * (bit >= source.local_bits)
+            for qubit, bit in zip(source.held, source.qubit_map.positions, strict=True)
+        }
+        spare = iter(sorted(set(range(self.bits)).difference(bits.values())))
+        positions = [bits[qubit] if qubit in bits else next(spare) for qubit in self.held]
+        shard, backend = self.overwrite(self._qubit_map.moved_to(positions)), self.machine.backend
+        if shard is None:
+            return
+        if (self.bits, self.batch) == (source.bits, source.batch):
+            return backend.write(shard, source.shard)
+        assert source.batch == 1
+        backend.clear(shard)
+        for row in shard if source.active else ():
+            backend.write(row[: 1 << source.local_bits], source.shard[0])
+
+    def move(self) -> "ShardedState":
+        """Hand the memory to a new state, which leaves this one closed."""
+        self._require_open()
+        heir = copy.copy(self)
+        self.close()
+        return heir
 
     def close(self) -> None:
         """Free the memory. Does not communicate."""
@@ -114,30 +164,26 @@ class ShardedState:
         self.closed = True
 
     def send(self, swaps: Sequence[tuple[Bit, Bit]], within: Part = WHOLE) -> None:
-        """Move the amplitudes for `exchange`, all at once or a part at a time."""
+        """Move the amplitudes of an exchange, or a part of them, and leave the map as it is."""
         self.materialize()
         if self.active:
             pairs = [(local, high - self.local_bits) for local, high in swaps]
-            self.machine.transport.exchange(self._shard, pairs, within)
-
-    def record_exchange(self, swaps: Sequence[tuple[Bit, Bit]]) -> None:
-        """Bring the qubit map and the counts in line with amplitudes that `send` has moved."""
-        moved = {a: b for pair in swaps for a, b in (pair, pair[::-1])}
-        self.positions = [moved.get(bit, bit) for bit in self.positions]
-        self.work.add_exchange(self.shard_bytes, len(swaps))
+            self.machine.transport.exchange(self.shard, pairs, within)
 
     def exchange(self, swaps: Sequence[tuple[Bit, Bit]]) -> None:
         """Trade the qubits of each pair of a local and a rank bit."""
         self.send(swaps)
-        self.record_exchange(swaps)
+        self._qubit_map = self._qubit_map.swapped(swaps)
+        self.work.add_exchange(self.shard_bytes, len(swaps))
 
     def localize(self, qubits: Iterable[int], *companions: "ShardedState") -> None:
         """Bring qubits inside the shard, in at most one exchange. Companions share the map."""
-        wanted = {self.positions[qubit] for qubit in qubits}
+        wanted = set(self._qubit_map.bits(qubits))
+        assert IDLE not in wanted
         if len(wanted) > self.local_bits:
             raise InputError(
                 f"an operation on {len(wanted)} qubits does not fit in shards of "
-                f"{self.local_bits} qubits. Use at most {1 << self.qubits - len(wanted)} ranks."
+                f"{self.local_bits} qubits. Use at most {1 << self.bits - len(wanted)} ranks."
             )
         spare = [Bit(bit) for bit in reversed(range(self.local_bits)) if bit not in wanted]
         incoming = sorted(bit for bit in wanted if bit >= self.local_bits)

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import hashlib
 import io
 import math
 import os
@@ -14,9 +15,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.lib import format as npy
 
-from simulator.engine.readout.probabilities import marginal
+from simulator.distributed.calls import DifferentCalls
+from simulator.distributed.world import World
+from simulator.engine.machine.budget import size_text
+from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import open_shard, windows
+from simulator.engine.state.windows import assemble, open_shard, stretches
 from simulator.errors import InputError, MachineError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -37,24 +41,25 @@ def save(state: ShardedState, path: PathLike) -> None:
     """Write the state. A file at `path` is replaced only once the new one is whole."""
     if state.batch != 1:
         raise InputError(f"a state file holds one state, not a batch of {state.batch}.")
-    world, header = state.machine.world, _header_for(state)
+    world, size = state.machine.world, state.machine.backend.dtype.itemsize << state.qubits
     # Each rank then holds one stretch of the file.
-    state.localize(range(state.local_bits))
+    state.localize(state.held[: state.local_bits])
     state.materialize()
     with contextlib.ExitStack() as cleanup:
         with world.agreed(), _reported("write", path):
             draft = Path()
             if world.rank == 0:
                 destination = _destination(path)
+                _require_room(state, size, destination)
                 draft = _create_draft(destination)
                 cleanup.callback(draft.unlink, missing_ok=True)
-        draft = world.broadcast(draft)
+        draft, header = world.broadcast(draft), _header_for(state)
         with world.agreed(), _reported("write", path):
             if state.active:
                 _write_share(state, draft, len(header))
         with world.agreed(), _reported("write", path):
             if world.rank == 0:
-                _publish(draft, header, destination)
+                _publish(draft, header, size, destination)
 
 
 def load(state: ShardedState, path: PathLike) -> None:
@@ -63,7 +68,7 @@ def load(state: ShardedState, path: PathLike) -> None:
     with contextlib.ExitStack() as cleanup:
         with world.agreed(), _reported("read", path):
             if state.active:
-                file = cleanup.enter_context(Path(path).expanduser().open("rb"))
+                file = cleanup.enter_context(open(os.path.expanduser(path), "rb"))
                 layout = _read_layout(file, name, state.qubits)
         state.reset()
         state.overwrite()
@@ -71,13 +76,14 @@ def load(state: ShardedState, path: PathLike) -> None:
             if state.active:
                 _read_share(state, file, layout, name)
     if world.broadcast(state.active and layout.reversed_bits):
-        state.positions.reverse()
+        state.record_move(state.qubit_map.moved_to(reversed(range(state.bits))))
     normalize(state, name)
 
 
 def normalize(state: ShardedState, name: str) -> None:
     """Mend a norm that only rounding keeps from 1, and refuse any other. `name` is for errors."""
-    norms = np.sqrt(marginal(state, ()))
+    kernel = state.machine.backend.readout.sum_probabilities
+    norms = np.sqrt(assemble(state, (), np.float64, "the norm", kernel))
     worst = norms.flat[np.abs(norms - 1).argmax()]
     if not np.isfinite(worst):
         raise InputError(f"{name} has amplitudes that are NaN, infinite or far too large.")
@@ -87,10 +93,22 @@ def normalize(state: ShardedState, name: str) -> None:
             "probabilities, and be divided by its norm."
         )
     if abs(worst - 1) > _NORM_DRIFT[state.machine.backend.precision]:
-        readout, shard = open_shard(state)
-        for _, window in windows(state, ()):
-            if window:
-                readout.scale(shard, shard, window, 1 / norms, accumulate=False)
+        apply_diagonal(state, state, 1 / norms, ())
+
+
+def require_same_file(world: World, path: PathLike) -> None:
+    """Raise unless all ranks find the same bytes. These are read only if the files may differ."""
+    if world.size == 1:
+        return
+    with world.agreed(), _reported("read", path):
+        own = Path(os.path.realpath(os.path.expanduser(path)))
+        facts = own.stat()
+    if len(set(world.gather_all((own, facts.st_size, facts.st_mtime_ns)))) > 1:
+        with world.agreed(), _reported("read", path), own.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").digest()
+        for rank, theirs in enumerate(contents := world.gather_all(content)):
+            if theirs != contents[0]:
+                raise DifferentCalls(rank, "initial states")
 
 
 @contextlib.contextmanager
@@ -116,6 +134,16 @@ def _destination(path: PathLike) -> Path:
     return destination
 
 
+def _require_room(state: ShardedState, size: int, destination: Path) -> None:
+    """Refuse a file that its idle qubits make too large, which memory has not done already."""
+    if state.bits < state.qubits and size > (free := shutil.disk_usage(destination.parent).free):
+        raise OSError(
+            errno.ENOSPC,
+            f"it holds all {state.qubits} qubits, idle ones too, which takes {size_text(size)}, "
+            f"but the disk has {size_text(free)} free. Declare only the qubits that are used",
+        )
+
+
 def _create_draft(destination: Path) -> Path:
     draft = destination.with_name(f".{destination.name[:50]}.{secrets.token_hex(4)}.part")
     draft.touch(exist_ok=False)
@@ -137,19 +165,20 @@ def _write_share(state: ShardedState, draft: Path, offset: int) -> None:
             "Save to a file system that all nodes share"
         )
     readout, shard = open_shard(state)
+    assert shard
     with draft.open("r+b") as file:
-        for piece, window in windows(state, range(state.qubits), state.local_bits):
-            if window:
-                amplitudes = readout.read(shard, window)
-                file.seek(offset + piece.start * amplitudes.itemsize)
-                file.write(amplitudes.data)
+        for piece, window in stretches(state, range(state.qubits)):
+            amplitudes = readout.read(shard, window)
+            file.seek(offset + piece.start * amplitudes.itemsize)
+            file.write(amplitudes.data)
         file.flush()
         os.fsync(file.fileno())
 
 
-def _publish(draft: Path, header: bytes, destination: Path) -> None:
+def _publish(draft: Path, header: bytes, size: int, destination: Path) -> None:
     # The header comes last, so that the draft of a killed job is never taken for a state.
     with draft.open("r+b") as file:
+        file.truncate(len(header) + size)
         file.write(header)
         file.flush()
         os.fsync(file.fileno())
@@ -209,11 +238,11 @@ def _read_header(file: io.BufferedReader, name: str) -> tuple[tuple[int, ...], b
 
 def _read_share(state: ShardedState, file: io.BufferedReader, layout: _Layout, name: str) -> None:
     readout, shard = open_shard(state)
-    for piece, window in windows(state, range(state.qubits), state.local_bits):
-        if window:
-            amplitudes = np.empty((1, piece.stop - piece.start), layout.dtype)
-            file.seek(layout.offset + piece.start * layout.dtype.itemsize)
-            if file.readinto(amplitudes.view(np.uint8).data) != amplitudes.nbytes:
-                raise InputError(f"{name} was truncated while it was being read.")
-            with np.errstate(over="ignore"):
-                readout.write(shard, window, amplitudes)
+    assert shard
+    for piece, window in stretches(state, range(state.qubits)):
+        amplitudes = np.empty((1, piece.stop - piece.start), layout.dtype)
+        file.seek(layout.offset + piece.start * layout.dtype.itemsize)
+        if file.readinto(amplitudes.view(np.uint8).data) != amplitudes.nbytes:
+            raise InputError(f"{name} was truncated while it was being read.")
+        with np.errstate(over="ignore"):
+            readout.write(shard, window, amplitudes)

@@ -6,35 +6,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simulator.backends.readout import Shard, Window
+from simulator.circuit.masks import mask_of
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import assemble, checked_qubits, mask_of, open_shard, windows
+from simulator.engine.state.windows import assemble, checked_qubits, open_shard, windows
 from simulator.errors import InputError
 
 
 def gather(state: ShardedState, order: Iterable[int] | None = None) -> NDArray[Any]:
-    """All amplitudes on every rank, if they fit. `order` lists the qubits, lowest bit first."""
-    readout, shard = open_shard(state)
-    return assemble(
-        state,
-        list(range(state.qubits) if order is None else order),
-        state.machine.backend.dtype,
-        f"gathering a state of {state.qubits} qubits",
-        lambda window: readout.read(shard, window),
-    )
+    """Bring the amplitudes to every rank, if they fit.
+
+    `order` lists the qubits, lowest bit first. It gives the part in which any others are 0.
+    """
+    listed = list(range(state.qubits) if order is None else order)
+    left_out = mask_of(state.qubit_map.bits(set(state.held).difference(listed)))
+
+    def read(shard: Shard, window: Window) -> NDArray[Any]:
+        own = window._replace(free=window.free & ~left_out)
+        table = state.machine.backend.readout.read(shard, own)
+        return np.zeros_like(table) if state.high_bits & left_out else table
+
+    what = f"gathering a state of {len(listed)} qubits"
+    return assemble(state, listed, state.machine.backend.dtype, what, read)
 
 
 def scatter(state: ShardedState, array: ArrayLike, qubits: Iterable[int] | None = None) -> None:
     """Set the state to a vector, or to one per batch row. Qubits that are not listed are |0>."""
     listed = checked_qubits(state, range(state.qubits) if qubits is None else qubits)
     table = checked_table(state, array, len(listed), "amplitudes")
-    # Where the qubit map is the identity, a rank's amplitudes are one stretch of the array.
+    # Where the qubits are in order, a rank's amplitudes are one stretch of the array.
     state.reset()
     memory = state.overwrite()
     readout, shard = open_shard(state)
-    if not state.active:
+    if memory is None or shard is None:
         return
-    spanned = mask_of(listed)
-    if len(listed) < state.qubits:
+    spanned = mask_of(state.qubit_map.bits(listed))
+    if len(listed) < state.bits:
         state.machine.backend.clear(memory)
     if state.high_bits & ~spanned:
         return

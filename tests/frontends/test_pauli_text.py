@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simulator import InputError
-from simulator.circuit.observables import PauliSum
+from simulator import InputError, Observable
+from simulator.frontends.observables.text import parse_sum
 
 
 def terms(text):
-    paulis = PauliSum.parse(text)
-    return list(zip(paulis.x.tolist(), paulis.z.tolist(), paulis.coefficients, strict=True))
+    paulis = parse_sum(text)
+    return list(zip(paulis.x, paulis.z, paulis.coefficients, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -28,9 +28,8 @@ def test_every_spelling_gives_the_same_sum(text):
     assert terms(text) == [(0b010, 0b011, 0.5), (0b100, 0, -1), (0, 0, 3)]
 
 
-def test_the_highest_qubit_fills_the_mask():
-    assert terms("Y63") == [(1 << 63, 1 << 63, 1)]
-    assert PauliSum.parse("Y63").qubits == 64
+def test_a_qubit_may_lie_past_the_bits_of_a_machine_word():
+    assert terms("Y126") == [(1 << 126, 1 << 126, 1)]
 
 
 @pytest.mark.parametrize(
@@ -44,7 +43,8 @@ def test_the_highest_qubit_fills_the_mask():
         ("0,5*Z0", "cannot read"),
         ("2*(Z0 + Z1)", "cannot read"),
         ("Z0 X0", "qubit 0 occurs twice"),
-        ("X64", "no state has a qubit 64"),
+        ("X999999", "no state has a qubit 999999"),
+        ("1e308*Z0 + 1e308*Z1", "more than a double holds"),
         pytest.param("X" + "9" * 10_000, "no state has a qubit 999", id="endless qubit"),
         ("1e999*Z0", "too large"),
         (3, "is text such as"),
@@ -52,13 +52,13 @@ def test_the_highest_qubit_fills_the_mask():
 )
 def test_a_faulty_sum_is_refused_with_its_fault(text, message):
     with pytest.raises(InputError, match=message):
-        PauliSum.parse(text)
+        Observable(text)
 
 
 @settings(derandomize=True, max_examples=500, deadline=None, database=None)
 @given(st.text("XYZIxe j0159.+-*@_()[]", max_size=12))
 def test_any_text_is_read_or_refused(text):
     try:
-        assert len(PauliSum.parse(text)) > 0
+        assert len(parse_sum(text)) > 0
     except InputError as error:
         assert str(error).endswith((".", "?"))

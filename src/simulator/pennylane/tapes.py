@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -21,6 +21,7 @@ from simulator.pennylane.wiring import Wire, Wiring
 
 # A loop that makes new matrices would fill the cache with them, so large ones are not kept.
 _CACHED_TABLE_BYTES = 1 << 20
+_TABULATED_OUTCOMES = 8
 
 
 class _Operation(NamedTuple):
@@ -48,35 +49,19 @@ class Segment:
         symbols = cast(list[Angle], self.gates.symbols)
         self.columns = np.array([symbol.parameter for symbol in symbols], np.intp)
         self.scales = np.array([symbol.scale for symbol in symbols])
-        self._tails: dict[int, Segment] = {}
 
     def angles(self, parameters: Angles) -> Angles:
         return np.asarray(parameters[:, self.columns] * self.scales)
 
-    def tail(self, parameter: int) -> "Segment":
-        """The gates from the first that uses a parameter: all that its derivative must undo."""
-        if parameter not in self._tails:
-            start = next(
-                place
-                for place, gate in enumerate(self.gates.gates)
-                if any(isinstance(a, Angle) and a.parameter >= parameter for a in gate.params)
-            )
-            self._tails[parameter] = Segment(self.gates.gates[start:]) if start else self
-        return self._tails[parameter]
-
-    @cached_property
-    def is_unitary(self) -> bool:
-        tables = [gate.table for gate in self.gates.gates if gate.table is not None]
-        # The tolerance admits a matrix that was computed in single precision.
-        return all(
-            np.allclose(table @ table.conj().T, np.eye(len(table)), atol=1e-6)
-            for table in tables
-            if table.ndim == 2
-        )
+    def gradients(self, by_symbol: Angles, parameters: int) -> Angles:
+        """Turn derivatives by the gates' symbols, on the last axis, into those by parameters."""
+        found = np.zeros((*by_symbol.shape[:-1], parameters))
+        np.add.at(found.T, self.columns, (by_symbol * self.scales).T)
+        return found
 
 
-class Program:
-    """Every angle is a symbol, so the engine's plans serve all values of the parameters."""
+class CompiledTape:
+    """The steps of some operations. Every angle is a symbol, so plans serve all their values."""
 
     def __init__(self, entries: Sequence[_Entry], wiring: Wiring) -> None:
         self.wiring = wiring
@@ -92,13 +77,16 @@ class Program:
                 self.steps.append(Segment(gates, cast(int | None, condition)))
         self.segments = [step for step in self.steps if isinstance(step, Segment)]
         self.is_dynamic = len(self.segments) < len(self.steps)
+        # All the gates of a tape that is not dynamic.
+        self.whole = self.segments[0] if self.segments else Segment([])
+        self.touched = frozenset[int]().union(*(step.gates.touched for step in self.segments))
         self.widest = max((segment.gates.widest for segment in self.segments), default=0)
         # The tape's parameters that are angles. Any others are built into the gates.
         self.parameters = sorted({int(p) for segment in self.segments for p in segment.columns})
 
     @cached_property
     def signature(self) -> Hashable:
-        """Equal in different processes for programs that do the same."""
+        """Equal in different processes for tapes that do the same."""
         return len(self.wiring), *(
             (step.gates.key, step.columns.tobytes(), step.scales.tobytes(), step.condition)
             if isinstance(step, Segment)
@@ -109,15 +97,15 @@ class Program:
 
 # Room for a few QNodes, and for the variants that a gradient transform makes of one.
 @lru_cache(maxsize=64)
-def _cached_program(entries: tuple[_Entry, ...], order: tuple[Wire, ...]) -> Program:
-    return Program(entries, Wiring(order))
+def _cached(entries: tuple[_Entry, ...], order: tuple[Wire, ...]) -> CompiledTape:
+    return CompiledTape(entries, Wiring(order))
 
 
-def _program(entries: list[_Entry], order: tuple[Wire, ...]) -> Program:
+def _compiled(entries: list[_Entry], order: tuple[Wire, ...]) -> CompiledTape:
     details = (entry.form.detail for entry in entries if isinstance(entry, _Operation))
     if sum(len(table) for table in details if isinstance(table, bytes)) > _CACHED_TABLE_BYTES:
-        return Program(entries, Wiring(order))
-    return _cached_program(tuple(entries), order)
+        return CompiledTape(entries, Wiring(order))
+    return _cached(tuple(entries), order)
 
 
 @cache
@@ -136,10 +124,10 @@ def loads_state(op: Operator) -> bool:
 
 
 @dataclass
-class Script:
-    """A program, with what one tape puts in it."""
+class BoundTape:
+    """Compiled steps, with the values that one tape gives them."""
 
-    program: Program
+    compiled: CompiledTape
     values: list[Any]
     preparation: Operator | None
     conditions: list[MeasurementValue]
@@ -147,7 +135,7 @@ class Script:
     places: dict[MidMeasure, int]
 
     @classmethod
-    def of(cls, operations: Sequence[Operator], order: tuple[Wire, ...]) -> "Script":
+    def of(cls, operations: Sequence[Operator], order: tuple[Wire, ...]) -> "BoundTape":
         preparation = operations[0] if operations and loads_state(operations[0]) else None
         values = [] if preparation is None else list(preparation.data)
         entries: list[_Entry] = []
@@ -171,12 +159,12 @@ class Script:
                 form = form_of(op)
                 last = len(values) if form.kind in DIFFERENTIABLE else first
                 entries.append(_Operation(form, range(first, last), condition))
-        return cls(_program(entries, order), values, preparation, conditions, places)
+        return cls(_compiled(entries, order), values, preparation, conditions, places)
 
     def parameters(self, rows: int) -> Angles:
         """The angles for each row of the batch, in the columns of the tape's parameters."""
         table = np.zeros((rows, len(self.values)), np.complex128)
-        for parameter in self.program.parameters:
+        for parameter in self.compiled.parameters:
             table[:, parameter] = self.values[parameter]
         # Decompositions return real angles in complex types, with rounding errors.
         if np.abs(table.imag).max(initial=0) > 1e-8:
@@ -197,10 +185,35 @@ class Script:
     def evaluate(self, value: MeasurementValue, outcomes: Sequence[int]) -> Any:
         return value.processing_fn(*(outcomes[self.places[op]] for op in value.measurements))
 
-    def index_of(self, values: Any, outcomes: Sequence[int]) -> int:
-        """The outcomes behind some measurement values as a number, the first the highest bit."""
-        sources = reversed(outcome_sources(values))
-        return sum(outcomes[self.places[op]] << bit for bit, op in enumerate(sources))
+    @cached_property
+    def prepared_qubits(self) -> tuple[int, ...]:
+        """The qubits of the prepared state, lowest bit first."""
+        wires = () if self.preparation is None else self.preparation.wires
+        return self.compiled.wiring.index_bits(wires)
+
+    def outcomes_of(self, values: Any, outcomes: Sequence[int]) -> list[int]:
+        """The outcomes behind some measurement values."""
+        return [outcomes[self.places[op]] for op in outcome_sources(values)]
+
+    def tabulated(self, value: MeasurementValue) -> Hashable:
+        """A function of outcomes in a form that ranks can compare: its inputs, and some values."""
+        places = sorted(self.places[op] for op in value.measurements)
+        table = []
+        for setting in _settings(len(places)):
+            outcomes = dict(zip(places, setting, strict=True))
+            bits = (outcomes[self.places[op]] for op in value.measurements)
+            table.append(complex(value.processing_fn(*bits)))
+        return tuple(places), tuple(table)
+
+
+@cache
+def _settings(outcomes: int) -> list[Sequence[int]]:
+    """All settings of a few outcomes, or a fixed random choice of those of many."""
+    if outcomes <= _TABULATED_OUTCOMES:
+        return list(product((0, 1), repeat=outcomes))
+    return list(
+        np.random.default_rng(0).integers(2, size=(1 << _TABULATED_OUTCOMES, outcomes)).tolist()
+    )
 
 
 def outcome_sources(values: Any) -> list[MidMeasure]:
@@ -219,22 +232,24 @@ def _measurements(op: Operator) -> Iterator[_Measurement]:
 
 
 @dataclass
-class ScriptCursor:
-    """A place in a script. The bits that it finishes with are the outcomes, in order."""
+class TapeCursor:
+    """A place in a tape. The bits that it finishes with are the outcomes, in order."""
 
-    script: Script
+    tape: BoundTape
     parameters: Angles
+    # Postselection can make the least likely path the only one.
+    least_probability: float = 0.0
     place: int = 0
     outcomes: list[int] = field(default_factory=list)
 
     def advance(self) -> Event:
-        steps, conditions = self.script.program.steps, self.script.conditions
+        steps, conditions = self.tape.compiled.steps, self.tape.conditions
         while self.place < len(steps):
             step = steps[self.place]
             self.place += 1
             if isinstance(step, Collapse):
                 return step
-            if step.condition is None or self.script.evaluate(
+            if step.condition is None or self.tape.evaluate(
                 conditions[step.condition], self.outcomes
             ):
                 return Apply(step.gates, step.angles(self.parameters))

@@ -1,0 +1,118 @@
+"""Expectation values and their gradients, for one set of inputs or many."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.api.input_gradients import Gradients, gradients_of, require_derivatives
+from simulator.api.observable import is_list, operators_of
+from simulator.api.request import Inputs, Options, Request, Start, requested, whole_shots
+from simulator.api.stats import Stats, stats_of
+from simulator.circuit.observables import Operator
+from simulator.circuit.program.inputs import listed
+from simulator.engine.execute import Execution
+from simulator.engine.job import Gradient, Job
+from simulator.engine.readout.base import Reals
+from simulator.engine.readout.bases import Draws
+from simulator.engine.readout.operators import Expectations
+from simulator.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """What `estimate` gives back.
+
+    Attributes:
+        values: An axis for the rows and one for the observables, each only if they were a list.
+        errors: The standard errors of the values, which are zero without shots.
+        gradients: By input, the derivatives: the shape of `values`, and then the input's own.
+        stats: Where the job ran and what it cost.
+    """
+
+    values: NDArray[np.float64]
+    errors: NDArray[np.float64]
+    gradients: Gradients
+    stats: Stats
+
+    def __repr__(self) -> str:
+        values = np.array2string(np.asarray(self.values), threshold=12, edgeitems=2, precision=6)
+        names = f", with gradients by {listed(list(self.gradients))}" if self.gradients else ""
+        return f"<simulator estimate {' '.join(values.split())}{names}>"
+
+
+def estimate(
+    circuit: Any,
+    observables: Any,
+    *,
+    inputs: Inputs | Sequence[Inputs] | None = None,
+    gradient: bool = False,
+    shots: int | None = None,
+    seed: int | None = None,
+    backend: str = "auto",
+    precision: str | None = None,
+    transport: str = "auto",
+    comm: Any = None,
+    initial_state: Start = None,
+    consume: bool = False,
+    progress: bool | None = None,
+) -> Estimate:
+    """Compute expectation values before the final measurements, simulating only their light cones.
+
+    Values are exact, and are averaged over the outcomes of any mid-circuit measurements.
+
+    Args:
+        observables: An `Observable` or anything that makes one, or a list of them.
+        inputs: A mapping of names to values, or a list of such rows.
+        gradient: Also compute the derivatives by all real inputs, with the adjoint method.
+        shots: Estimate from this many shots for each row and basis instead. The other arguments
+            are those of `run`.
+
+    Returns:
+        An object with `values`, `errors`, `gradients` and `stats`.
+    """
+    options = Options(seed, backend, precision, transport, comm, initial_state, consume, progress)
+    with requested("estimate", circuit, inputs, options) as request:
+        circuit, shots = request.circuit, 0 if shots is None else whole_shots(shots)
+        operators = operators_of(observables, circuit.qubits, circuit.physical_qubits)
+        if gradient:
+            require_derivatives(request, shots)
+        if shots:
+            execution, values, errors = _from_shots(request, operators, shots)
+        else:
+            execution, values = _exactly(request, operators, gradient)
+            errors = np.zeros_like(values)
+        axes = slice(None) if request.is_sweep else 0, slice(None) if is_list(observables) else 0
+        gradients = gradients_of(request, execution, axes) if gradient else Gradients()
+        return Estimate(values[axes], errors[axes], gradients, stats_of(circuit, execution, shots))
+
+
+def _exactly(
+    request: Request, operators: Sequence[Operator], gradient: bool
+) -> tuple[Execution, Reals]:
+    readouts, wanted = [Expectations.of(operators)], Gradient() if gradient else None
+    execution = request.execute(lambda program: Job(program, readouts, gradient=wanted))
+    values = np.zeros((len(request.rows), len(operators)))
+    for group, found in zip(request.groups, execution.results, strict=True):
+        values[group.rows] = found.values[0]
+    return execution, values
+
+
+def _from_shots(
+    request: Request, operators: Sequence[Operator], shots: int
+) -> tuple[Execution, Reals, Reals]:
+    if any(operator.matrices for operator in operators):
+        raise InputError("with shots, observables must be sums of Pauli words. Leave shots out.")
+    draws = Draws()
+    estimators = [draws.estimator(operator.paulis) for operator in operators]
+    readouts = draws.readouts()
+    execution = request.execute(lambda program: Job(program, readouts, shots), operators)
+    means, deviations = np.zeros((2, len(request.rows), len(operators)))
+    for group, found in zip(request.groups, execution.results, strict=True):
+        for row, *drawn in zip(group.rows, *found.values, strict=True):
+            for column, estimator in enumerate(estimators):
+                values = estimator(drawn)
+                means[row, column], deviations[row, column] = values.mean(), values.std()
+    return execution, means, deviations / np.sqrt(max(1, shots - 1))

@@ -1,0 +1,60 @@
+"""Observables as callers give them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from simulator.circuit.masks import members
+from simulator.circuit.observables import Operator
+from simulator.circuit.source_errors import counted
+from simulator.frontends.observables import read_observable
+from simulator.frontends.observables.numbering import FIRST_PHYSICAL, NumberedOperator
+
+_TERMS_SHOWN = 3
+
+
+class Observable:
+    """A Hermitian operator that is read once, for `State.expval` and `estimate`.
+
+    Those also take whatever this does, but then read it at every call.
+
+    Args:
+        source: Text such as "0.5*Z0 Z1 + X2", in which `Z$5` is on physical qubit 5; the
+            `pathlib.Path` of a file with a term on each line; a Qiskit `SparsePauliOp`, `Pauli` or
+            `SparseObservable`; a PennyLane operator on numbered wires; an OpenFermion
+            `QubitOperator`; or a `cirq.PauliSum` on `LineQubit`s.
+    """
+
+    def __init__(self, source: Any) -> None:
+        is_read = isinstance(source, Observable)
+        self._numbered: NumberedOperator = source._numbered if is_read else read_observable(source)
+
+    def __repr__(self) -> str:
+        operator = self._numbered.operator
+        paulis, count = operator.paulis, len(operator.paulis) + len(operator.matrices)
+        shown = zip(paulis.x[:_TERMS_SHOWN], paulis.z, paulis.coefficients, strict=False)
+        terms = [f"{weight:.6g} {_word(x, z)}".strip() for x, z, weight in shown]
+        text = " + ".join(terms + ["..."] * (len(terms) < count)).replace("+ -", "- ")
+        return f"<simulator.Observable of {counted(count, 'term')}: {text or 0}>"
+
+
+def is_list(value: Any) -> bool:
+    """Whether an argument is several things, for which a result has an axis."""
+    return isinstance(value, Sequence | Iterator | np.ndarray) and not isinstance(
+        value, str | bytes
+    )
+
+
+def operators_of(observables: Any, qubits: int, physical: Mapping[int, int]) -> list[Operator]:
+    """One observable or a list of them, on the qubits of a circuit."""
+    listed = observables if is_list(observables) else [observables]
+    return [Observable(one)._numbered.placed(qubits, physical) for one in listed]
+
+
+def _word(x: int, z: int) -> str:
+    return " ".join(
+        "IXZY"[(x >> bit & 1) + 2 * (z >> bit & 1)]
+        + (str(bit) if bit < FIRST_PHYSICAL else f"${bit - FIRST_PHYSICAL}")
+        for bit in members(x | z)
+    )

@@ -1,0 +1,67 @@
+"""The facts of a run."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from simulator.circuit.circuit import Circuit
+from simulator.engine.execute import Execution
+
+
+@dataclass(frozen=True)
+class Stats(Mapping[str, Any]):
+    """Where a job ran and what it cost, by attribute or by key. The same on every rank.
+
+    Work and times are those of the whole job, with all its rows. See docs/command-line.md.
+    """
+
+    qubits: int
+    gates: int
+    shots: int
+    seed: int
+    backend: str
+    precision: str
+    transport: str
+    ranks: int
+    active_ranks: int
+    shard_bytes: int
+    paths: int
+    passes: int
+    exchanges: int
+    bytes_sent: int
+    seconds: float
+    sampling_seconds: float
+    allocation_seconds: float
+    simulated_qubits: int
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
+
+
+def stats_of(circuit: Circuit, execution: Execution, shots: int) -> Stats:
+    """The facts of some jobs. `paths` is the most that one row took."""
+    machine, usage = execution.machine, execution.usage
+    return Stats(
+        qubits=circuit.qubits,
+        gates=circuit.gate_count,
+        shots=shots,
+        seed=execution.seed,
+        backend=machine.backend.name,
+        precision=machine.backend.precision,
+        transport=machine.transport.name,
+        ranks=machine.world.size,
+        active_ranks=usage.active_ranks,
+        shard_bytes=usage.shard_bytes,
+        paths=max((len(paths) for job in execution.results for paths in job.paths), default=0),
+        **vars(usage.gates),
+        seconds=usage.seconds,
+        sampling_seconds=usage.sampling_seconds,
+        allocation_seconds=usage.allocation_seconds,
+        simulated_qubits=usage.simulated_qubits,
+    )

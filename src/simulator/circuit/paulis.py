@@ -1,0 +1,89 @@
+"""Weighted sums of Pauli words, on any number of qubits."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simulator.circuit.masks import compressed
+
+
+class Words(NamedTuple):
+    """Some `terms` of a sum, as masks over the qubits that a state holds."""
+
+    terms: NDArray[np.intp]
+    x: NDArray[np.uint64]
+    z: NDArray[np.uint64]
+    y_counts: NDArray[np.uint8]
+
+
+class PauliSum:
+    """Term t has X or Y on the qubits in the mask `x[t]`, and Z or Y on those in `z[t]`."""
+
+    def __init__(self, x: Iterable[int], z: Iterable[int], coefficients: ArrayLike) -> None:
+        self.x, self.z = tuple(map(int, x)), tuple(map(int, z))
+        given = np.asarray(coefficients)
+        self.coefficients: NDArray[Any] = given.astype(
+            complex if given.dtype.kind == "c" else float
+        )
+        assert self.coefficients.shape == (len(self.x),) == (len(self.z),)
+        self._within: tuple[tuple[int, ...], Words] | None = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @staticmethod
+    def joined(sums: Sequence["PauliSum"]) -> "PauliSum":
+        """All the terms, in order, so that they can share passes."""
+        if len(sums) == 1:
+            return sums[0]
+        return PauliSum(
+            chain.from_iterable(terms.x for terms in sums),
+            chain.from_iterable(terms.z for terms in sums),
+            np.concatenate([np.zeros(0), *(terms.coefficients for terms in sums)]),
+        )
+
+    @cached_property
+    def support(self) -> int:
+        """The mask of the qubits that some term acts on."""
+        return reduce(operator.or_, self.x + self.z, 0)
+
+    @property
+    def qubits(self) -> int:
+        """How many qubits a state needs for it."""
+        return self.support.bit_length()
+
+    def take(self, terms: Sequence[int]) -> "PauliSum":
+        """The sum of some terms, which are listed in rising order."""
+        if len(terms) == len(self):
+            return self
+        x, z = ([masks[term] for term in terms] for masks in (self.x, self.z))
+        return PauliSum(x, z, self.coefficients[list(terms)])
+
+    @property
+    def real(self) -> "PauliSum":
+        """The Hermitian part."""
+        return PauliSum(self.x, self.z, self.coefficients.real)
+
+    def within(self, held: tuple[int, ...]) -> Words:
+        """The terms that can be nonzero when all qubits but `held` are |0>."""
+        known = self._within
+        if known is None or known[0] != held:
+            known = self._within = held, self._words(held)
+        return known[1]
+
+    def _words(self, held: tuple[int, ...]) -> Words:
+        terms = np.arange(len(self))
+        if held[: self.qubits] == tuple(range(self.qubits)):
+            x, z = np.array(self.x, np.uint64), np.array(self.z, np.uint64)
+        else:
+            (x, flips_no_others), (z, _) = compressed(self.x, held), compressed(self.z, held)
+            terms, x, z = terms[flips_no_others], x[flips_no_others], z[flips_no_others]
+        return Words(terms, x, z, np.bitwise_count(x & z))
+
+    def __repr__(self) -> str:
+        return f"PauliSum({self.x}, {self.z}, {self.coefficients.tolist()})"

@@ -1,0 +1,146 @@
+"""Bytecode that has been run as far as it can without inputs, and binding it to rows of them."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from simulator.circuit.digest import digest
+from simulator.circuit.program.bytecode import Bytecode, GateList, Instruction, Invoke
+from simulator.circuit.program.calls import Call, repeats, spread
+from simulator.circuit.program.classical import PUSH, NeedsInputs
+from simulator.circuit.program.cursor import ProgramCursor
+from simulator.circuit.program.inputs import InputTable, RowError
+from simulator.circuit.program.interpreter import Interpreter
+from simulator.circuit.program.trace import Trace
+from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
+from simulator.errors import InputError
+
+
+class BoundRows(NamedTuple):
+    """The program that some rows share. A static one has its `trace`, and that trace's `values`."""
+
+    rows: Sequence[int]
+    program: Program
+    trace: Trace | None = None
+    values: Sequence[Any] = ()
+
+
+class LoadedProgram:
+    """Bytecode with its start prepared, since all runs are the same up to the first collapse."""
+
+    def __init__(self, bytecode: Bytecode) -> None:
+        self.bytecode = bytecode
+        self.widest = bytecode.widest
+        self._start = ProgramCursor(bytecode)
+        # By whether the state starts as |0...0>. An entry is missing if it depends on the inputs.
+        self._traces: dict[bool, Trace | None] = {}
+        interpreter, ended = self._start.interpreter, False
+        with contextlib.suppress(NeedsInputs):
+            ended = interpreter.run() is None
+        # This comes before any gate is expanded, so that a program past a limit takes no memory.
+        self.gate_count = _rehearse(interpreter.copy())
+        with contextlib.suppress(NeedsInputs):
+            interpreter.run()
+            self._start.prepare()
+        if ended and (gates := self._start.ready) is not None:
+            self.gate_count, self.widest = len(gates), gates.widest
+
+    def cursor(self, inputs: Sequence[Any], tracing: bool = False) -> ProgramCursor:
+        """A cursor at the start, with a value for each element of the inputs."""
+        cursor = self._start.copy()
+        cursor.interpreter.memory.bind(inputs, tracing)
+        return cursor
+
+    def bind(self, table: InputTable, from_zero: bool) -> list[BoundRows]:
+        """Group rows by the gates that they lead to. A fault in a row raises `RowError`."""
+        if from_zero not in self._traces:
+            with contextlib.suppress(NeedsInputs):
+                self._traces[from_zero] = Trace.of(self._start.copy(), from_zero)
+        if from_zero in self._traces:
+            return [self._bound(self._traces[from_zero], table, range(table.rows))]
+        return [self._bound(trace, table, rows) for trace, rows in self._traced(table, from_zero)]
+
+    def _traced(
+        self, table: InputTable, from_zero: bool
+    ) -> Iterator[tuple[Trace | None, list[int]]]:
+        """Trace one row for each setting of the inputs that decide which gates there are."""
+        known: dict[tuple[int, ...], dict[tuple[Any, ...], list[int]]] = {}
+        groups: dict[Trace | None, list[int]] = {}
+        for row in range(table.rows):
+            values = table.row(row)
+            found = (rows.get(tuple(values[i] for i in which)) for which, rows in known.items())
+            if (group := next(filter(None, found), None)) is None:
+                try:
+                    trace = Trace.of(self.cursor(values, tracing=True), from_zero)
+                except InputError as error:
+                    raise RowError(row, str(error)) from None
+                group = groups.setdefault(trace, [])
+                if trace:
+                    which = tuple(trace.decisive_inputs)
+                    known.setdefault(which, {})[tuple(values[i] for i in which)] = group
+            group.append(row)
+        return iter(groups.items())
+
+    def _bound(self, trace: Trace | None, table: InputTable, rows: Sequence[int]) -> BoundRows:
+        own, qubits = table.take(rows), self.bytecode.qubits
+        if trace is None:
+            touched, may_touch_more = self._touched
+
+            def cursor(row: int) -> ProgramCursor:
+                return self.cursor(own.row(row))
+
+            program = DynamicProgram(
+                qubits, own.rows, touched, may_touch_more, self.widest, cursor, self._code, own
+            )
+            return BoundRows(rows, program)
+        try:
+            values = trace.values(own)
+        except RowError as error:
+            raise RowError(rows[error.row], error.message) from None
+        angles = trace.angles(values, own.rows)
+        return BoundRows(
+            rows, StaticProgram(qubits, trace.gates, angles, trace.finish), trace, values
+        )
+
+    @cached_property
+    def _touched(self) -> tuple[frozenset[int], bool]:
+        """The qubits that gates are known to act on, and whether some gates compute theirs."""
+        named: set[int] = set()
+        computed = False
+        for instruction in self.bytecode.code:
+            if isinstance(instruction, GateList):
+                named |= instruction.qubits
+            elif isinstance(instruction, Invoke):
+                for code in instruction.call.operands:
+                    if len(code) == 1 and code[0][0] == PUSH:
+                        named.update(spread(code[0][1]))
+                    else:
+                        computed = True
+        touched = frozenset(map(self._start.true_qubit, named))
+        return touched.union(self._start.ready.touched if self._start.ready else ()), computed
+
+    def _code(self) -> bytes:
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> bytes:
+        code = self.bytecode
+        return digest(code.definitions, code.code, code.layout, code.registers)
+
+
+def _rehearse(interpreter: Interpreter) -> int:
+    """Run as far as outcomes and inputs make no difference, to meet faults early. Count gates."""
+    with contextlib.suppress(NeedsInputs):
+        while (request := interpreter.run()) and not request.reads:
+            interpreter.resolve(None)
+    rest = interpreter.bytecode.code[interpreter.position :]
+    return sum(map(_size, [*interpreter.gathered, *rest]))
+
+
+def _size(item: Instruction | Call) -> int:
+    if isinstance(item, Call):
+        return item.gate.size * repeats(item.operands)
+    if isinstance(item, Invoke):
+        return item.call.gate.size
+    return item.size if isinstance(item, GateList) else 0

@@ -1,0 +1,80 @@
+"""What a job runs: a program with its inputs bound, for one row of them or for many."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from simulator.circuit.events import Apply, Cursor, Event, Finish
+from simulator.circuit.gate_table import Angles
+from simulator.circuit.sequence import GateSequence
+
+
+@dataclass(frozen=True, eq=False)
+class StaticProgram:
+    """One run of gates. Its rows differ only in `angles`, (rows, symbols), so they run together."""
+
+    qubits: int
+    gates: GateSequence
+    angles: Angles
+    finish: Finish
+
+    @property
+    def rows(self) -> int:
+        return len(self.angles)
+
+    @property
+    def touched(self) -> frozenset[int]:
+        return self.gates.touched
+
+    @property
+    def widest(self) -> int:
+        return self.gates.widest
+
+    def start(self, rows: slice) -> Cursor:
+        return _Replay([Apply(self.gates, self.angles[rows]), self.finish])
+
+
+@dataclass(frozen=True, eq=False)
+class DynamicProgram:
+    """A program with mid-circuit measurements, whose rows run one at a time.
+
+    Attributes:
+        touched: The qubits that its gates are known to act on.
+        may_touch_more: Some of its gates compute their qubits.
+        cursor: Gives a cursor at the start of a row.
+        code: Gives something to hash that is equal for programs that do the same.
+        inputs: Something to hash for the values in all rows.
+    """
+
+    qubits: int
+    rows: int
+    touched: frozenset[int]
+    may_touch_more: bool
+    widest: int
+    cursor: Callable[[int], Cursor]
+    code: Callable[[], object]
+    inputs: object
+
+    def start(self, rows: slice) -> Cursor:
+        return self.cursor(rows.start)
+
+
+Program = StaticProgram | DynamicProgram
+
+
+class _Replay:
+    """A cursor over events that are known beforehand, none of them a collapse."""
+
+    least_probability = 0.0
+
+    def __init__(self, events: Iterable[Event]) -> None:
+        self._events = list(events)
+
+    def advance(self) -> Event:
+        return self._events.pop(0)
+
+    def resolve(self, outcome: int) -> None:
+        raise AssertionError("there is no collapse to answer")
+
+    def copy(self) -> Self:
+        return type(self)(self._events)

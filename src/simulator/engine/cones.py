@@ -1,0 +1,181 @@
+"""Cutting a job into parts that each simulate only what some of its readouts need."""
+
+import operator
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.backends.models import Traits
+from simulator.circuit.masks import mask_of, members
+from simulator.circuit.programs import Program, StaticProgram
+from simulator.circuit.pruning import LightCones, Support
+from simulator.circuit.sequence import GateSequence
+from simulator.engine.job import Job
+from simulator.engine.readout.base import Readout
+
+# Allocating a state and reading it take about as long as this many gates.
+_GATES_PER_RUN = 50
+# Light cones are run together only if that adds at most this many qubits to the widest.
+_MOST_ADDED_QUBITS = 8
+# Dropping a smaller share of the gates, and no qubit, would not repay making another sequence.
+_LEAST_DROPPED_SHARE = 0.25
+_KEPT_ANALYSES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Cone:
+    """A part of a job, which one state can run.
+
+    Attributes:
+        readouts: Parts of the job's readouts, by their places in it.
+        held: The qubits of the state, which is cut into shards of at least `widest`.
+        columns: The symbols of its program among those of the job's, if it has fewer.
+    """
+
+    program: Program
+    readouts: dict[int, Readout]
+    held: frozenset[int]
+    widest: int
+    columns: NDArray[np.intp] | None = None
+
+    @property
+    def scratch(self) -> int:
+        return max((readout.scratch for readout in self.readouts.values()), default=0)
+
+
+def cones_of(job: Job, traits: Traits, fits: Callable[[int], bool]) -> list[Cone]:
+    """The job's parts. `fits` tells whether a state of so many qubits could be allocated."""
+    program, everything = job.program, dict(enumerate(job.readouts))
+    # Below this many amplitudes, a gate's cost is that of handling it.
+    floor = traits.bytes_per_planned_gate >> 2
+    if not isinstance(program, StaticProgram) or program.rows << len(program.touched) <= floor:
+        return [_cone(job, program, everything)]
+    supports = [readout.supports for readout in job.readouts]
+    listed = [(n, k, one) for n, own in enumerate(supports) for k, one in enumerate(own or ())]
+    touched = mask_of(program.touched)
+    if (
+        None in supports
+        or not listed
+        or any(not touched & ~(x | y | z) for *_, (x, y, z) in listed)
+    ):
+        return [_cone(job, program, everything)]
+
+    start = mask_of(job.initial.held) if job.initial else 0
+    analysis = _analysis(program.gates, tuple(support for *_, support in listed), start)
+    # A gradient by the initial amplitudes, and a state that is used up, each need one state.
+    is_whole = job.initial is not None and (job.initial.is_single_use or job.gradient is not None)
+    groups = [[*range(len(listed))]] if is_whole else analysis.groups(program.rows, floor, fits)
+    cones: list[Cone] = []
+    for group in groups:
+        gates, columns = analysis.gates_for(program.gates, group)
+        chosen: dict[int, list[int]] = {}
+        for number, support, _ in map(listed.__getitem__, group):
+            chosen.setdefault(number, []).append(support)
+        readouts = {number: job.readouts[number].part(own) for number, own in chosen.items()}
+        if not cones:
+            readouts |= {n: job.readouts[n] for n, own in enumerate(supports) if not own}
+        pruned = replace(program, gates=gates, angles=program.angles[:, columns])
+        cones.append(replace(_cone(job, pruned, readouts), columns=columns))
+    return cones
+
+
+def _cone(job: Job, program: Program, readouts: dict[int, Readout]) -> Cone:
+    held = program.touched.union(*(readout.held for readout in readouts.values()))
+    widest = max([program.widest, *(readout.widest for readout in readouts.values())])
+    if job.initial:
+        if job.initial.is_single_use and not isinstance(program, StaticProgram):
+            # It could not start again, should a gate turn out to touch more.
+            held = frozenset(range(program.qubits)) if program.may_touch_more else held
+        held, widest = job.initial.fitted(held, widest)
+    return Cone(program, readouts, held or frozenset(range(min(program.qubits, 1))), widest)
+
+
+@dataclass
+class _Analysis:
+    """The light cones of some supports, and what has been made of them."""
+
+    cones: LightCones
+    # For each support, the qubits that a state needs for it.
+    masks: list[int]
+    gates_per_qubit: dict[int, float]
+    _groups: dict[tuple[int, int, int], list[list[int]]] = field(default_factory=dict)
+    _gates: dict[tuple[int, ...], tuple[GateSequence | None, NDArray[np.intp]]] = field(
+        default_factory=dict
+    )
+
+    def groups(self, rows: int, floor: int, fits: Callable[[int], bool]) -> list[list[int]]:
+        """Sort the supports into groups, which are each cheaper to run together than apart."""
+        widest, union = self._widest_first[0].bit_count(), reduce(operator.or_, self._widest_first)
+        widths = range(min(union.bit_count(), widest + _MOST_ADDED_QUBITS), widest, -1)
+        most = next(filter(fits, widths), widest)
+        key = rows.bit_length(), floor, most
+        if key not in self._groups:
+            self._groups[key] = self._merged(1 << rows.bit_length() - 1, floor, most, union)
+        return self._groups[key]
+
+    def gates_for(
+        self, gates: GateSequence, group: list[int]
+    ) -> tuple[GateSequence, NDArray[np.intp]]:
+        """The gates that a group needs, and the columns of their symbols."""
+        key = tuple(group)
+        if key not in self._gates:
+            places: Sequence[int] = self.cones.gates(group)
+            reached = reduce(operator.or_, (self.masks[support] for support in group))
+            drops_few = len(places) > (1 - _LEAST_DROPPED_SHARE) * len(gates)
+            if drops_few and not mask_of(gates.touched) & ~reached:
+                places = range(len(gates))
+            kept, columns = gates.subsequence(places)
+            # The analysis is kept for as long as the whole sequence, so it must not refer to that.
+            self._gates[key] = None if kept is gates else kept, columns
+        pruned, columns = self._gates[key]
+        return gates if pruned is None else pruned, columns
+
+    @cached_property
+    def _widest_first(self) -> list[int]:
+        return sorted(set(self.masks), key=lambda mask: (-mask.bit_count(), mask))
+
+    def _merged(self, rows: int, floor: int, most: int, union: int) -> list[list[int]]:
+        def cost(mask: int) -> float:
+            gates = sum(self.gates_per_qubit.get(qubit, 0) for qubit in members(mask))
+            return (_GATES_PER_RUN + gates) * ((rows << min(mask.bit_count(), 512)) + floor)
+
+        merged: list[int] = []
+        group_of: dict[int, int] = {}
+        for mask in self._widest_first:
+            best, least = len(merged), cost(mask)
+            for number, group in enumerate(merged):
+                if not mask & ~group:
+                    best = number
+                    break
+                is_allowed = (group | mask).bit_count() <= most
+                if is_allowed and (added := cost(group | mask) - cost(group)) < least:
+                    best, least = number, added
+            merged[best : best + 1] = [reduce(operator.or_, merged[best : best + 1], mask)]
+            group_of[mask] = best
+        if union.bit_count() <= most and cost(union) <= sum(map(cost, merged)):
+            return [list(range(len(self.masks)))]
+        groups: list[list[int]] = [[] for _ in merged]
+        for support, mask in enumerate(self.masks):
+            groups[group_of[mask]].append(support)
+        return groups
+
+
+_analyses = weakref.WeakKeyDictionary[GateSequence, dict[object, _Analysis]]()
+
+
+def _analysis(gates: GateSequence, supports: tuple[Support, ...], start: int) -> _Analysis:
+    known = _analyses.setdefault(gates, {})
+    if (analysis := known.get((supports, start))) is None:
+        cones = LightCones(gates, supports)
+        # An operator that is not a Pauli word has both X and Z on the qubits that it must hold.
+        masks = [m | s.x & s.z | start for m, s in zip(cones.qubits, supports, strict=True)]
+        shares = np.bincount(gates.operands) * (len(gates) / max(1, len(gates.operands)))
+        analysis = _Analysis(cones, masks, dict(enumerate(shares.tolist())))
+        if len(known) >= _KEPT_ANALYSES:
+            known.clear()
+        known[supports, start] = analysis
+    return analysis

@@ -1,0 +1,202 @@
+"""The executor, through which every front end runs its jobs."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simulator.circuit.programs import StaticProgram
+from simulator.distributed.calls import Call, Digest
+from simulator.distributed.world import World
+from simulator.engine.job import Job, JobResult, Usage, job_digest
+from simulator.engine.machine.machine import Machine
+from simulator.engine.plans.follower import Progress
+from simulator.engine.readout.base import SampledReadout
+from simulator.engine.runner import KeptState, Runner
+from simulator.engine.schedule import Batch, schedule
+
+# A shot's basis index, and the copies of it that sampling and counting make.
+_BYTES_PER_SHOT, _WORKING_BYTES_PER_SHOT = 8, 40
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Where jobs run. A `machine` is that of their initial state, whose back end they keep."""
+
+    world: World
+    backend: str = "auto"
+    precision: str = "double"
+    transport: str = "auto"
+    machine: Machine | None = None
+
+    def digest(self) -> Digest:
+        return {
+            "back ends": repr(self.backend),
+            "precisions": repr(self.precision),
+            "transports": repr(self.transport),
+        }
+
+    def in_this_process(self) -> "Settings":
+        """The same settings, but for this process alone if it is a fork of one of the ranks."""
+        return replace(self, world=World.alone()) if self.world.is_inherited else self
+
+    def open(self) -> Machine:
+        """Start the back end and the transport, or find them started. Collective."""
+        if self.machine and self.transport == "auto":
+            return self.machine
+        backend = self.machine.backend if self.machine else self.backend
+        return Machine.open(self.world, backend, self.precision, self.transport)
+
+
+class Execution(NamedTuple):
+    """The results of some jobs, and what they took. All ranks have the same."""
+
+    results: list[JobResult]
+    machine: Machine
+    usage: Usage
+    # The seed that the ranks agreed on, unless they were given a generator.
+    seed: int
+
+
+def execute(
+    call: Call,
+    settings: Settings,
+    jobs: Sequence[Job],
+    seed: int | np.random.Generator | None = None,
+    *,
+    progress: Progress | None = None,
+    kept: KeptState | None = None,
+    keep_state: bool = False,
+    more_digest: Callable[[], Digest] = dict,
+) -> Execution:
+    """Begin a call, and run jobs in it on all ranks.
+
+    Args:
+        seed: Rank 0's is used. A generator must be in the same state on all ranks.
+        progress: Is told this rank's share of the work that is done.
+        kept: Where a gradient may find its final state.
+        keep_state: Leave the last final state there, since a gradient may follow.
+        more_digest: Whatever else the ranks must have in common.
+    """
+    initials = list(dict.fromkeys(job.initial for job in jobs if job.initial))
+    own_seed = None if isinstance(seed, np.random.Generator) else seed
+    call.begin(
+        lambda: {**job_digest(jobs), **more_digest(), **settings.digest()},
+        repr((own_seed, [initial.label for initial in initials])),
+    )
+    world, machine, usage = settings.world, settings.open(), Usage()
+    started = time.perf_counter()
+    agreed_seed = 0 if isinstance(seed, np.random.Generator) else world.agree_seed(seed)
+    rng = seed if isinstance(seed, np.random.Generator) else np.random.default_rng(agreed_seed)
+    for initial in initials:
+        initial.check(world)
+    _require_room_for_shots(machine, jobs)
+    kept = kept or KeptState()
+    if not any(job.gradient for job in jobs):
+        kept.clear()
+    shares, dealt = schedule(machine, jobs)
+    if dealt:
+        own_rng = np.random.default_rng([int(rng.integers(1 << 63)), world.rank])
+        found = _run_dealt(
+            Runner(machine.solo, own_rng, Usage(), kept, keep_state), world, shares, usage, progress
+        )
+    else:
+        found = _run(Runner(machine, rng, usage, kept, keep_state), shares[0], progress)
+    results = _assemble(machine, jobs, found)
+    times = time.perf_counter() - started, usage.sampling_seconds, usage.allocation_seconds
+    usage.seconds, usage.sampling_seconds, usage.allocation_seconds = max(world.gather_all(times))
+    return Execution(results, machine, usage, agreed_seed)
+
+
+def _require_room_for_shots(machine: Machine, jobs: Sequence[Job]) -> None:
+    draws = [
+        job.program.rows * (job.shots or 0)
+        for job in jobs
+        for readout in job.readouts
+        if isinstance(readout, SampledReadout)
+    ]
+    working = max((job.shots or 0 for job in jobs), default=0) * bool(draws)
+    size = sum(draws) * _BYTES_PER_SHOT + working * _WORKING_BYTES_PER_SHOT
+    machine.require_host(size, f"keeping {sum(draws):,} shots")
+
+
+def _run(
+    runner: Runner, batches: Sequence[Batch], progress: Progress | None
+) -> list[tuple[Batch, JobResult]]:
+    total, done, found = sum(batch.cost for batch in batches), 0, []
+    # A gradient starts with the last batch, since the forward run may have left that one's state.
+    backwards = any(batch.job.gradient for batch in batches)
+    for batch in batches[:: -1 if backwards else 1]:
+        report = _part_of(progress, done / total, batch.cost / total)
+        found.append((batch, runner.run(batch, report)))
+        done += batch.cost
+        if progress:
+            progress(done / total)
+    return found
+
+
+def _part_of(progress: Progress | None, start: float, share: float) -> Progress | None:
+    return None if progress is None else lambda fraction: progress(start + share * fraction)
+
+
+def _run_dealt(
+    runner: Runner,
+    world: World,
+    shares: Sequence[Sequence[Batch]],
+    usage: Usage,
+    progress: Progress | None,
+) -> list[tuple[Batch, JobResult]]:
+    """Run this rank's batches on states of its own, and then give every rank all results."""
+    with world.agreed():
+        own = {id(batch): result for batch, result in _run(runner, shares[world.rank], progress)}
+    found: list[tuple[Batch, JobResult]] = []
+    for rank, batches in enumerate(shares):
+        if batches:
+            message = [own.get(id(batch)) for batch in batches], runner.usage
+            results, used = world.broadcast(message, rank)
+            found += [(b, result) for b, result in zip(batches, results, strict=True) if result]
+            usage.add(used)
+    usage.active_ranks = sum(map(bool, shares))
+    usage.sampling_seconds = runner.usage.sampling_seconds
+    usage.allocation_seconds = runner.usage.allocation_seconds
+    return found
+
+
+def _assemble(
+    machine: Machine, jobs: Sequence[Job], found: Iterable[tuple[Batch, JobResult]]
+) -> list[JobResult]:
+    """Put the batches' rows in order, and add up the results of each job's cones."""
+    wholes = [JobResult([None] * len(job.readouts), [[]] * job.program.rows) for job in jobs]
+    for batch, part in found:
+        whole, rows = wholes[batch.number], batch.job.program.rows
+        whole.paths[batch.rows] = part.paths
+        for number, value in enumerate(part.values):
+            whole.values[number] = _with_rows(machine, whole.values[number], value, batch, rows)
+        if part.gradients is not None and isinstance(batch.job.program, StaticProgram):
+            if whole.gradients is None:
+                whole.gradients = np.zeros((len(part.gradients), *batch.job.program.angles.shape))
+            columns = slice(None) if batch.cone.columns is None else batch.cone.columns
+            whole.gradients[:, batch.rows, columns] += part.gradients
+        if (by_amplitude := part.amplitude_gradients) is not None:
+            if whole.amplitude_gradients is None:
+                sums, _, size = by_amplitude.shape
+                whole.amplitude_gradients = np.zeros((sums, rows, size), np.complex128)
+            whole.amplitude_gradients[:, batch.rows] += by_amplitude
+    return wholes
+
+
+def _with_rows(machine: Machine, whole: Any, part: Any, batch: Batch, rows: int) -> Any:
+    """One readout's results for all rows, with those of a batch put in."""
+    if part is None or (whole is None and batch.size == rows):
+        return whole if part is None else part
+    if isinstance(part, list):
+        whole = whole or [None] * rows
+        whole[batch.rows] = part
+        return whole
+    if whole is None:
+        machine.require_host(rows * part[0].nbytes, f"keeping the results of {rows:,} rows")
+        whole = np.zeros((rows, *part.shape[1:]), part.dtype)
+    whole[batch.rows] += part
+    return whole

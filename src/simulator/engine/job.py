@@ -1,0 +1,143 @@
+"""A job: a program's rows, what to read from them, and what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.circuit.digest import digest
+from simulator.circuit.events import Finish
+from simulator.circuit.programs import Program, StaticProgram
+from simulator.distributed.calls import Digest
+from simulator.engine.readout.base import Readout, Reals
+from simulator.engine.readout.sampled import Samples
+from simulator.engine.state.initial import InitialState
+from simulator.engine.state.sharded import Work
+from simulator.errors import InputError
+
+
+class MixedStateError(InputError):
+    """A readout needs one final state, but mid-circuit measurements leave several."""
+
+    def __str__(self) -> str:
+        return (
+            "the shots took different paths through the circuit's mid-circuit measurements, so "
+            "there is no one final state. Take 1 shot, or 0, to follow a single path."
+        )
+
+
+class PostselectionError(InputError):
+    """Shots are to be filled up, but postselection rejects them all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gradient:
+    """A request for derivatives, of a static program whose readouts are all differentiable.
+
+    Attributes:
+        cotangents: For each readout, the weights (sums, rows, size) of its results in some sums,
+            which are what is differentiated. With None, each result is, in order.
+        first_symbol: No derivative is wanted by the symbols before this one.
+        by_amplitudes: They are also wanted by the amplitudes of the job's initial state.
+        with_values: The readouts are read too.
+    """
+
+    cotangents: Sequence[Reals] | None = None
+    first_symbol: int = 0
+    by_amplitudes: bool = False
+    with_values: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Rows of one program, and their readouts.
+
+    Attributes:
+        shots: These are split between the outcomes of mid-circuit measurements, and an exact
+            readout then needs them all to take one path. With None, every path is followed.
+        fill_shots: More shots are taken in place of those that postselection rejects.
+    """
+
+    program: Program
+    readouts: Sequence[Readout]
+    shots: int | None = None
+    initial: InitialState | None = None
+    gradient: Gradient | None = None
+    fill_shots: bool = False
+
+
+def sampling_job(program: Program, shots: int, readouts: Sequence[Readout] = ()) -> Job:
+    """A job with these readouts, and last the samples of the program's final measurements.
+
+    With 0 shots there are no samples, and mid-circuit measurements follow one random path.
+    """
+    measured = None
+    if isinstance(program, StaticProgram):
+        measured = tuple(sorted(set(program.finish.measured.values())))
+    return Job(program, [*readouts, *[Samples(measured)] * bool(shots)], shots or 1)
+
+
+def job_digest(jobs: Sequence[Job]) -> Digest:
+    """All that decides what some jobs give, by the words for each part that errors use."""
+    programs = [job.program for job in jobs]
+    code = [(p.gates, p.finish) if isinstance(p, StaticProgram) else p.code() for p in programs]
+    return {
+        "circuits": digest(code, [program.qubits for program in programs]),
+        "inputs": digest(
+            [p.angles if isinstance(p, StaticProgram) else p.inputs for p in programs]
+        ),
+        "numbers of shots": digest([(job.shots, job.fill_shots) for job in jobs]),
+        "readouts": digest([job.readouts for job in jobs]),
+        "initial states": digest([job.initial for job in jobs]),
+        "gradients to take": digest([job.gradient for job in jobs]),
+    }
+
+
+class PathRecord(NamedTuple):
+    """One sequence of outcomes, and the shots that took it. Samples come in the order of these."""
+
+    finish: Finish
+    probability: float
+    shots: int | None
+
+
+@dataclass
+class JobResult:
+    """What came of some rows of a job.
+
+    Attributes:
+        values: For each readout, its results by row: an array, a list of `Shots`, or the state.
+            An exact result is zero in a row that postselection has left no path, and None if that
+            goes for all rows.
+        paths: Those of each row.
+        gradients: The derivatives, (sums, rows, symbols).
+        amplitude_gradients: Those by each amplitude's real part, plus i times by its other.
+    """
+
+    values: list[Any]
+    paths: list[list[PathRecord]]
+    gradients: Reals | None = None
+    amplitude_gradients: NDArray[np.complex128] | None = None
+
+
+@dataclass
+class Usage:
+    """What some jobs cost. Work is added up over the states, and sizes are the largest."""
+
+    gates: Work = field(default_factory=Work)
+    readouts: Work = field(default_factory=Work)
+    simulated_qubits: int = 0
+    shard_bytes: int = 0
+    active_ranks: int = 1
+    seconds: float = 0.0
+    sampling_seconds: float = 0.0
+    allocation_seconds: float = 0.0
+
+    def add(self, other: "Usage") -> None:
+        """Count another rank's own rows too."""
+        self.gates.add(other.gates)
+        self.readouts.add(other.readouts)
+        self.simulated_qubits = max(self.simulated_qubits, other.simulated_qubits)
+        self.shard_bytes = max(self.shard_bytes, other.shard_bytes)

@@ -1,0 +1,146 @@
+"""Readouts of Hermitian operators: expectation values, and second moments."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.circuit.masks import members
+from simulator.circuit.observables import MatrixTerm, Operator, SparseMatrix
+from simulator.circuit.paulis import PauliSum
+from simulator.circuit.pruning import Support
+from simulator.engine.plans.evolve import evolve
+from simulator.engine.readout.base import (
+    Accumulator,
+    DifferentiableReadout,
+    ExactReadout,
+    Reals,
+    Walk,
+)
+from simulator.engine.readout.expectation import inner, term_values
+from simulator.engine.state.operators import add_scaled, apply_paulis, apply_sparse
+from simulator.engine.state.sharded import ShardedState
+
+
+def _write_image(term: PauliSum | MatrixTerm, source: ShardedState, target: ShardedState) -> None:
+    if isinstance(term, PauliSum):
+        apply_paulis(source, target, term)
+    elif isinstance(term, SparseMatrix):
+        apply_sparse(source, target, term.matrix, term.qubits)
+    else:
+        target.assign(source)
+        evolve(target, term.gates)
+
+
+@dataclass(frozen=True, eq=False)
+class Expectations(DifferentiableReadout):
+    """The expectation values of `count` operators, (rows, count), from passes that they share.
+
+    `owners` has the operator of each Pauli term, and `matrices` pairs other terms with theirs.
+    """
+
+    count: int
+    paulis: PauliSum
+    owners: NDArray[np.intp]
+    matrices: tuple[tuple[int, MatrixTerm], ...]
+
+    @staticmethod
+    def of(operators: Sequence[Operator]) -> "Expectations":
+        sums = [operator.paulis for operator in operators]
+        owners = np.repeat(np.arange(len(sums)), np.array([*map(len, sums)], np.intp))
+        matrices = [(n, term) for n, operator in enumerate(operators) for term in operator.matrices]
+        return Expectations(len(sums), PauliSum.joined(sums), owners, tuple(matrices))
+
+    @property
+    def size(self) -> int:
+        return self.count
+
+    @cached_property
+    def supports(self) -> list[Support]:
+        words = map(Support.of_word, self.paulis.x, self.paulis.z)
+        return [*words, *(Support.of_any_operator(term.qubits) for _, term in self.matrices)]
+
+    def part(self, supports: Sequence[int]) -> "Expectations":
+        words = len(self.paulis)
+        terms = [support for support in supports if support < words]
+        matrices = tuple(self.matrices[support - words] for support in supports[len(terms) :])
+        return Expectations(self.count, self.paulis.take(terms), self.owners[terms], matrices)
+
+    @property
+    def held(self) -> frozenset[int]:
+        return frozenset(qubit for _, term in self.matrices for qubit in term.qubits)
+
+    @property
+    def widest(self) -> int:
+        return max((term.widest for _, term in self.matrices), default=0)
+
+    @property
+    def scratch(self) -> int:
+        return bool(self.matrices)
+
+    def read(self, state: ShardedState) -> Reals:
+        values = np.zeros((state.batch, self.count))
+        if len(self.paulis):
+            terms = term_values(state, self.paulis) * self.paulis.coefficients
+            firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+            values[:, self.owners[firsts]] = np.add.reduceat(terms, firsts, axis=1)
+        if self.matrices:
+            with closing(state.empty_like()) as image:
+                for owner, term in self.matrices:
+                    _write_image(term, state, image)
+                    values[:, owner] += inner(state, image).real
+        return values
+
+    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[Walk]]:
+        wanted = np.asarray(cotangent.any(axis=0))
+        walks = [
+            Walk(partial(_write_image, term), cotangent[:, owner, None])
+            for owner, term in self.matrices
+            if wanted[owner]
+        ]
+        terms = np.flatnonzero(wanted[self.owners])
+        paulis = self.paulis.take(terms.tolist())
+        weights = cotangent[:, self.owners[terms]] * paulis.coefficients
+        return [partial(apply_paulis, paulis=paulis, weights=weights)] * bool(len(terms)), walks
+
+
+@dataclass(frozen=True, eq=False)
+class Moments(ExactReadout):
+    """The expectation values of an operator that has terms and of its square, (rows, 2)."""
+
+    operator: Operator
+
+    @property
+    def supports(self) -> list[Support]:
+        return [Support.of_any_operator([*self.held, *members(self.operator.paulis.support)])]
+
+    @cached_property
+    def held(self) -> frozenset[int]:
+        flipped = (qubit for mask in set(self.operator.paulis.x) for qubit in members(mask))
+        return frozenset(flipped).union(*(term.qubits for term in self.operator.matrices))
+
+    @property
+    def widest(self) -> int:
+        return max((term.widest for term in self.operator.matrices), default=0)
+
+    @property
+    def scratch(self) -> int:
+        return min(len(self._terms), 2)
+
+    def read(self, state: ShardedState) -> Reals:
+        first, *others = self._terms
+        with closing(state.empty_like()) as image:
+            _write_image(first, state, image)
+            for term in others:
+                with closing(state.empty_like()) as summand:
+                    _write_image(term, state, summand)
+                    add_scaled(summand, image, 1.0)
+            return np.stack([inner(state, image).real, inner(image, image).real], axis=1)
+
+    @property
+    def _terms(self) -> list[PauliSum | MatrixTerm]:
+        paulis = self.operator.paulis
+        return [*([paulis] if len(paulis) else []), *self.operator.matrices]

@@ -1,0 +1,82 @@
+"""Readouts of shots: in one basis, or each in a random Pauli basis of its own."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from simulator.circuit.gate import Gate, Symbol
+from simulator.circuit.pruning import Support
+from simulator.circuit.sequence import GateSequence
+from simulator.engine.paths.branching import Path
+from simulator.engine.plans.evolve import evolve
+from simulator.engine.readout.base import SampledReadout, Shots, rotated, support_in_basis
+from simulator.engine.readout.sampling import sample
+
+# The angles of the gate "r" that turn X, Y and Z into Z. As angles, all bases share one plan.
+_TO_Z_ANGLES = np.array([[-np.pi / 2, np.pi / 2], [np.pi / 2, 0], [0, 0]])
+_Z = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(SampledReadout):
+    """The outcomes of some qubits, or with None of those that each path measures at its end."""
+
+    qubits: tuple[int, ...] | None
+    basis: GateSequence | None = None
+
+    @property
+    def supports(self) -> list[Support] | None:
+        return None if self.qubits is None else [support_in_basis(self.qubits, self.basis)]
+
+    @property
+    def held(self) -> frozenset[int]:
+        return self.basis.touched if self.basis else frozenset()
+
+    @property
+    def widest(self) -> int:
+        return self.basis.widest if self.basis else 0
+
+    def draw(self, path: Path, first_shot: int, rng: np.random.Generator) -> list[Shots]:
+        state, shots = path.state, path.shots or 0
+        if path.finish.measured if self.qubits is None else self.qubits:
+            with rotated(state, self.basis):
+                indices = sample(state, shots, rng)
+        else:
+            indices = np.zeros((state.batch, shots), np.uint64)
+        return [Shots(row, state.held) for row in indices]
+
+
+@dataclass(frozen=True, eq=False)
+class Shadow(SampledReadout):
+    """A classical shadow of some qubits. Rank 0's `seed` picks the bases, which all rows share."""
+
+    qubits: tuple[int, ...]
+    seed: int | None = field(compare=False)
+
+    @property
+    def supports(self) -> list[Support]:
+        return [Support.of_any_operator(self.qubits)]
+
+    @property
+    def held(self) -> frozenset[int]:
+        return frozenset(self.qubits)
+
+    def draw(self, path: Path, first_shot: int, rng: np.random.Generator) -> list[Shots]:
+        """Shots that have the same bases share a rotation."""
+        state, fresh_seed = path.state, int(rng.integers(1 << 30))
+        seed = state.machine.world.broadcast(fresh_seed if self.seed is None else self.seed)
+        stream = np.random.RandomState([seed, first_shot] if first_shot else seed)
+        bases = stream.randint(0, 3, (path.shots or 0, len(self.qubits))).astype(np.int8)
+        angles = (Symbol(), Symbol())
+        change = GateSequence(
+            Gate("r", (q,), angles, inverse=back) for back in (True, False) for q in self.qubits
+        )
+        distinct, owners = np.unique(bases, axis=0, return_inverse=True)
+        shots_by_basis = np.split(np.argsort(owners), np.cumsum(np.bincount(owners))[:-1])
+        indices = np.empty((state.batch, len(bases)), np.uint64)
+        current = computational = np.full(len(self.qubits), _Z)
+        for basis, shots in zip(distinct, shots_by_basis, strict=True):
+            evolve(state, change, _TO_Z_ANGLES[[current, basis]].reshape(1, -1))
+            current, indices[:, shots] = basis, sample(state, len(shots), rng)
+        evolve(state, change, _TO_Z_ANGLES[[current, computational]].reshape(1, -1))
+        return [Shots(row, state.held, bases) for row in indices]

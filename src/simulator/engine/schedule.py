@@ -1,0 +1,119 @@
+"""Cutting jobs into batches of rows, and deciding whether ranks share states or share out rows."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from simulator.circuit.programs import StaticProgram
+from simulator.engine.cones import Cone, cones_of
+from simulator.engine.job import Job
+from simulator.engine.machine.machine import Machine
+from simulator.engine.readout.exact import FinalState
+from simulator.engine.state.sharded import rank_bits_for
+
+# Beyond this a batch keeps the device busy anyway, and more rows would only take memory. The
+# entries of its gates are held to the same number as its amplitudes.
+_BATCH_AMPLITUDES = 1 << 24
+_BATCH_ROWS = 1024
+# Splitting a state of no more qubits than this over ranks makes it no faster.
+_UNSPLIT_QUBITS = 18
+# A larger one runs this much slower than its ranks would on states of their own.
+_SPLIT_PENALTY = 2
+
+
+class Batch(NamedTuple):
+    """Some rows of one cone of job number `number`, which run together."""
+
+    number: int
+    job: Job
+    cone: Cone
+    rows: slice
+
+    @property
+    def size(self) -> int:
+        return int(self.rows.stop - self.rows.start)
+
+    @property
+    def cost(self) -> int:
+        return self.size * _row_cost(self.cone)
+
+
+class Schedule(NamedTuple):
+    """The batches that all ranks run together, or if `dealt` the batches of each rank."""
+
+    batches: list[list[Batch]]
+    dealt: bool
+
+
+def schedule(machine: Machine, jobs: Sequence[Job]) -> Schedule:
+    """Plan the batches of some jobs. Collective, and the same on every rank."""
+    ranks, cones = machine.world.size, [_cones(machine, job) for job in jobs]
+    if ranks > 1 and _should_deal(machine, jobs, cones) and (replicas := _replicated(jobs)):
+        shares: list[list[Batch]] = [[] for _ in range(ranks)]
+        loads = [(0, rank) for rank in range(ranks)]
+        for batch in sorted(_batches(replicas, cones, ranks), key=lambda batch: -batch.cost):
+            load, rank = loads[0]
+            heapq.heapreplace(loads, (load + batch.cost, rank))
+            shares[rank].append(batch)
+        return Schedule(shares, dealt=True)
+    for job, own in zip(jobs, cones, strict=True):
+        widest = max(cone.widest for cone in own)
+        machine.warn_of_idle_ranks(rank_bits_for(job.program.qubits, ranks, widest))
+    return Schedule([_batches(jobs, cones, 1)], dealt=False)
+
+
+def _cones(machine: Machine, job: Job) -> list[Cone]:
+    def fits(qubits: int) -> bool:
+        copies = 1 + max([bool(job.gradient), *(readout.scratch for readout in job.readouts)])
+        return machine.fits(qubits, rank_bits_for(qubits, machine.world.size), 1, copies)
+
+    return cones_of(job, machine.backend.traits, fits)
+
+
+def _batches(jobs: Sequence[Job], cones: Sequence[list[Cone]], ranks: int) -> list[Batch]:
+    """Cut each cone's rows into equal batches, a multiple of `ranks` in number if possible."""
+    batches = []
+    for number, (job, own) in enumerate(zip(jobs, cones, strict=True)):
+        rows = job.program.rows
+        for cone in own:
+            count = min(rows, -(-rows // (_most_rows(cone) * ranks)) * ranks)
+            ends = [rows * part // count for part in range(count + 1)]
+            batches += [Batch(number, job, cone, slice(*ends[n : n + 2])) for n in range(count)]
+    return batches
+
+
+def _most_rows(cone: Cone) -> int:
+    if not isinstance(cone.program, StaticProgram):
+        return 1
+    per_row = max(1 << len(cone.held), cone.program.gates.entries)
+    return max(1, min(_BATCH_ROWS, _BATCH_AMPLITUDES // per_row))
+
+
+def _row_cost(cone: Cone) -> int:
+    gates = len(cone.program.gates) if isinstance(cone.program, StaticProgram) else 0
+    return (1 + gates) << len(cone.held)
+
+
+def _should_deal(machine: Machine, jobs: Sequence[Job], cones: Sequence[list[Cone]]) -> bool:
+    pairs = [(job, cone) for job, own in zip(jobs, cones, strict=True) for cone in own]
+    keeps_state = any(isinstance(readout, FinalState) for job in jobs for readout in job.readouts)
+    if keeps_state or sum(job.program.rows for job, _ in pairs) < 2:
+        return False
+    qubits = max(len(cone.held) for _, cone in pairs)
+    total = sum(job.program.rows * _row_cost(cone) for job, cone in pairs)
+    longest = max(_row_cost(cone) for _, cone in pairs)
+    if qubits > _UNSPLIT_QUBITS and longest * machine.world.size > _SPLIT_PENALTY * total:
+        return False
+    copies = 1 + max(max(cone.scratch, bool(job.gradient)) for job, cone in pairs)
+    amplitudes = max(min(j.program.rows, _most_rows(c)) << len(c.held) for j, c in pairs)
+    return machine.fits_on_each_rank(qubits, -(-amplitudes >> qubits), copies)
+
+
+def _replicated(jobs: Sequence[Job]) -> list[Job] | None:
+    """The jobs with initial states that each rank can write alone, if all have such a form."""
+    initials = dict.fromkeys(job.initial for job in jobs if job.initial)
+    replicas = {initial: initial.replicated() for initial in initials}
+    if None in replicas.values():
+        return None
+    return [replace(job, initial=job.initial and replicas[job.initial]) for job in jobs]

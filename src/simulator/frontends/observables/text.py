@@ -1,0 +1,109 @@
+"""Pauli sums as text, and as files with a term on each line."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from simulator.circuit.limits import MAX_QUBITS
+from simulator.circuit.paulis import PauliSum
+from simulator.errors import InputError
+from simulator.frontends.observables.numbering import FIRST_PHYSICAL
+
+_REAL = r"(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?\d++)?+"
+# OpenFermion writes real coefficients as (0.5+0j).
+_NUMBER = rf"{_REAL}|\(\s*+[+-]?{_REAL}(?:[+-]0\.?0*+j)?\s*+\)"
+_FACTOR = re.compile(r"([IXYZ])(?:_?(\$?\d++)|\((\$?\d++)\))|I(?:\(\))?(?![A-Z])", re.I | re.A)
+_WORD = rf"(?:{_FACTOR.pattern})(?:\s*+[*@]?\s*+(?:{_FACTOR.pattern}))*+"
+_TERM = re.compile(
+    rf"""(?P<signs>[+\-\s]*+)
+    (?:(?P<before>{_NUMBER})\s*+(?:\*\s*+(?=[IXYZ(\[]))?)?
+    (?P<word>{_WORD}|\(\s*+{_WORD}\s*+\)|\[\s*+(?:{_WORD})?\s*+\])?
+    (?:\s*+\*\s*+(?P<after>{_NUMBER}))?
+    \s*+(?=[+-]|\Z)""",
+    re.I | re.A | re.X,
+)
+_STARTS_WITH_NUMBER = re.compile(_NUMBER, re.I | re.A)
+
+
+def parse_sum(text: str) -> PauliSum:
+    """Read "0.5*Z0 Z1 - X2 + 3", also as PennyLane and OpenFermion print such a sum.
+
+    A line that starts with a number starts a term. Other line ends are only spaces.
+    """
+    return _parse("\n".join(_lines(text, each_is_a_term=False)), None)
+
+
+def parse_lines(text: str, file: str) -> PauliSum:
+    """Read a file, in which a line's end also ends a term, unless an operator joins the lines."""
+    return _parse("\n".join(_lines(text, each_is_a_term=True)), file)
+
+
+def _lines(text: str, each_is_a_term: bool) -> Iterator[str]:
+    """The lines without their comments, and with a plus before each that starts a term."""
+    raw = text.replace("\N{MINUS SIGN}", "-").splitlines()
+    lines = [" ".join(line.partition("#")[0].split()) for line in raw]
+    filled = [number for number, line in enumerate(lines) if line]
+    # PennyLane prints a long sum between lines that have only a bracket.
+    if filled and (lines[filled[0]], lines[filled[-1]]) == ("(", ")"):
+        lines[filled[0]] = lines[filled[-1]] = ""
+    last = "("
+    for line in lines:
+        follows_term = line and last not in "*@([" and line[0] not in "*@)]"
+        starts_term = follows_term and (each_is_a_term or _STARTS_WITH_NUMBER.match(line))
+        yield f"+{line}" if starts_term else line
+        last = line[-1:] or last
+
+
+def _parse(text: str, file: str | None) -> PauliSum:
+    terms: list[tuple[int, int, float]] = []
+    start = 0
+    try:
+        while start < len(text) or not terms:
+            match = _TERM.match(text, start)
+            if not match or not (match["before"] or match["word"]):
+                shown = " ".join(text[start : start + 40].split())
+                raise InputError(
+                    f"cannot read the Pauli sum at {shown!r}. Give each letter its qubit and "
+                    'each term a real factor, as in "0.5*Z0 Z1 - X2".'
+                )
+            terms.append((*_masks(match["word"] or ""), _coefficient(match)))
+            start = match.end()
+    except InputError as error:
+        if file is None:
+            raise
+        line = text.count("\n", 0, len(text) - len(text[start:].lstrip("+- \n"))) + 1
+        raise InputError(f"{file}:{line}: {error}") from None
+    if not math.isfinite(sum(abs(weight) for *_, weight in terms)):
+        raise InputError(
+            f"the factors of {file or 'the Pauli sum'} add up to more than a double holds."
+        )
+    return PauliSum(*zip(*terms, strict=True))
+
+
+def _coefficient(term: re.Match[str]) -> float:
+    numbers = ["".join(number.split()) for number in term.group("before", "after") if number]
+    value = math.prod((complex(number).real for number in numbers), start=1.0)
+    if not math.isfinite(value):
+        raise InputError(f"the factor of {term[0].strip()[:40]!r} is too large for a double.")
+    return -value if term["signs"].count("-") % 2 else value
+
+
+def _masks(word: str) -> tuple[int, int]:
+    x = z = 0
+    for letter, plain, bracketed in _FACTOR.findall(word.upper()):
+        if letter in ("", "I"):
+            continue
+        name = plain or bracketed
+        digits = name.lstrip("$0") or "0"
+        if len(digits) > len(str(MAX_QUBITS)) or int(digits) >= MAX_QUBITS:
+            raise InputError(
+                f"no state has a qubit {digits[:40]}: the highest is under {MAX_QUBITS:,}."
+            )
+        bit = 1 << int(digits) + FIRST_PHYSICAL * (name[0] == "$")
+        if (x | z) & bit:
+            raise InputError(
+                f"qubit {digits} occurs twice in the Pauli word {word[:80]!r}. "
+                "Is a + or - missing between two terms?"
+            )
+        x, z = x | bit * (letter != "Z"), z | bit * (letter != "X")
+    return x, z
