@@ -51,6 +51,20 @@ def shift_left(value: int, places: int) -> int:
     return value << places
 
 
+def wrapping_power(width: int, base: int, exponent: int) -> int:
+    """Raise to a power, keeping the sign and the low `width` bits. A fraction is dropped."""
+    if exponent < 0:
+        base, exponent = divide(1, base), -exponent
+    magnitude = pow(abs(base), exponent, 1 << width)
+    return -magnitude if base < 0 and exponent % 2 else magnitude
+
+
+def wrapping_shift_left(width: int, value: int, places: int) -> int:
+    """Shift left, keeping the sign and the low `width` bits."""
+    magnitude = unsigned(width, abs(value) << min(places, width))
+    return -magnitude if value < 0 else magnitude
+
+
 def rotate_left(value: int, places: int, width: int) -> int:
     places %= width
     return unsigned(width, value << places | value >> (width - places))
@@ -105,7 +119,7 @@ def to_bit(value: Any) -> int:
 
 
 def to_bits(width: int, value: int) -> tuple[int, ...]:
-    return tuple(map(int, reversed(format(unsigned(width, value), f"0{width}b"))))
+    return tuple(map(int, reversed(format(unsigned(width, value), f"0{width}b"))))[:width]
 
 
 def from_bits(bits: tuple[int, ...]) -> int:

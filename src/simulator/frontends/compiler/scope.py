@@ -27,6 +27,9 @@ class Scope:
         self._physical: dict[int, int] = {}
         self._in_gate = False
 
+    def __contains__(self, name: str) -> bool:
+        return any(name in level for level in self._levels)
+
     @property
     def is_global(self) -> bool:
         return len(self._levels) == 1

@@ -20,6 +20,7 @@ from simulator.frontends.compiler.flow import Flow
 from simulator.frontends.compiler.modifiers import KEYWORDS as MODIFIERS
 from simulator.frontends.compiler.terms import INT, Term, Type, constant
 from simulator.frontends.qasm import library
+from simulator.frontends.qasm.assignments import MACHINE_SERVICES, Assignments, outside_code
 from simulator.frontends.qasm.formulas import Formulas
 from simulator.frontends.qasm.gates import Gates
 from simulator.frontends.qasm.plain import PlainGates
@@ -103,6 +104,7 @@ class _Reader:
         self._folder = folder
         self._version = version
         self._formulas = Formulas(source, self._builder.scope, version)
+        self._assignments = Assignments(source, self._formulas, self._builder)
 
     def read(self) -> None:
         source = self._source
@@ -190,19 +192,25 @@ class _Reader:
         if not source.at_name():
             found = shown(source.token)
             raise SourceSyntaxError(f"expected a statement, not {found}", source.start)
-        name = source.take()
+        start, name = source.start, source.take()
         if self._version == 2:
-            self._refuse_later_syntax(name)
+            self._refuse_foreign_syntax(name)
+            if source.token in ("=", "["):
+                source.seek(start)
+                self._assignments.read()
+                return
         gate = self._gates.find(name)
         params = formulas.listed(formulas.expression, ")") if source.accept("(") else []
         operands = formulas.listed(formulas.operand, ";")
         self._builder.call(gate, params, operands, modifiers.controls, modifiers.exponents, name)
 
-    def _refuse_later_syntax(self, name: str) -> None:
-        if name in _KEYWORDS_OF_3 and name not in self._gates:
+    def _refuse_foreign_syntax(self, name: str) -> None:
+        if name in self._gates.known or name in self._builder.scope:
+            return
+        if name in _KEYWORDS_OF_3:
             raise SourceError(f"{name} is not OpenQASM 2. Start the file with OPENQASM 3.0;")
-        if self._source.token in ("=", "["):
-            raise SourceError("OpenQASM 2 has no classical assignment. That needs OPENQASM 3.0")
+        if name in MACHINE_SERVICES:
+            raise outside_code(name)
 
     def _signature(self, end: str) -> tuple[str, list[str], list[str]]:
         source, listed = self._source, self._formulas.listed

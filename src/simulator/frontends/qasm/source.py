@@ -10,7 +10,7 @@ NAME = r"[^\W\d]\w*+"
 NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 STRING = r""""[^"\n]*+"|'[^'\n]*+'"""
 
-_TOKEN = re.compile(rf"\s*+({NAME}|{NUMBER}|\$[0-9]++|{STRING}|->|\*\*|[=!<>]=|\S|\Z)")
+_TOKEN = re.compile(rf"\s*+({NAME}|{NUMBER}|\$[0-9]++|{STRING}|->|\*\*|<<|>>|[=!<>]=|\S|\Z)")
 _COMMENT = re.compile(rf"{STRING}|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _NAME = re.compile(NAME)
 _LONGEST_SHOWN = 40

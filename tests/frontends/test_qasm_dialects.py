@@ -1,0 +1,106 @@
+"""What real tools write beyond the two specifications."""
+
+import operator
+
+import pytest
+
+from simulator.circuit.events import Collapse
+from tests.support.reading import assert_refused, counts, events, only_key
+
+HQS = 'OPENQASM 2.0; include "hqslib1.inc"; '
+# a is 6 and b is 3, both by measurement.
+MEASURED = """qreg q[4]; creg a[4]; creg b[4]; creg c[5];
+    x q[1]; x q[2]; measure q -> a; x q[0]; x q[2]; measure q -> b;"""
+
+
+def value_of_c(statements):
+    return int(only_key(HQS + MEASURED + statements).split()[0], 2)
+
+
+OPERATORS = {
+    "^": operator.xor,
+    "&": operator.and_,
+    "|": operator.or_,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.floordiv,
+    "**": operator.pow,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+@pytest.mark.parametrize("symbol", OPERATORS)
+def test_an_operator_of_pytket_acts_on_registers_and_numbers(symbol):
+    for left, right, values in [("a", "b", (6, 3)), ("b", "a", (3, 6)), ("29", "b", (29, 3))]:
+        assert value_of_c(f"c = ({left} {symbol} {right});") == OPERATORS[symbol](*values) % 32
+
+
+@pytest.mark.parametrize(
+    ("statements", "value"),
+    [
+        ("c = 37;", 5),
+        ("c = a;", 6),
+        ("c = (-1);", 31),
+        ("c = (-a);", 26),
+        ("c = (~a);", 25),
+        ("c = a[1];", 1),
+        ("c = a | b ^ 1 & a + 2 * b ** 2 << 1;", (6 | 3 ^ 1 & 6 + 2 * 3**2 << 1) % 32),
+        ("c = (b - a) / 2;", 31),
+        ("c = b ** 4000000001;", pow(3, 4000000001, 32)),
+        ("c = (a << 4000000000) + b ** -1;", 0),
+        ("c[4] = 1; c[0] = a[1]; c[1] = a[0];", 0b10001),
+        ("c[0] = a[1] ^ b[1]; c[1] = a[1] & (~ b[2]); c[2] = (~a[1]);", 0b010),
+        ("c[0] = ((~(a[1] ^ 1)) == b[0]); c[1] = (~(a < b)); c[2] = a;", 0b011),
+        ("if(a>=6) c[0] = 1; if(a<6) c[1] = 1; if(b[0]==1) c = c + 4; if(a!=6) c = 0;", 5),
+        ("c = 1; if(c==1) c = 2; if(c==1) c = 3;", 2),
+        ("creg x[1]; creg input[2]; x = 1; input[1] = x[0]; creg d[2]; d = input;", 2),
+        ("creg wide[80]; wide = 1 << 79; creg d[2]; d = wide >> 78;", 2),
+    ],
+)
+def test_an_assignment_of_version_2_keeps_the_low_bits(statements, value):
+    assert value_of_c(statements) == value
+
+
+def test_a_caret_is_xor_in_an_assignment_and_a_power_in_an_angle():
+    text = "qreg q[1]; creg c[2]; c = 1 ^ 3; if(c==2) rx(pi * 1 ^ 3) q[0]; measure q[0] -> c[0];"
+    assert only_key(HQS + text) == "11"
+
+
+def test_assignments_follow_each_shots_outcomes():
+    text = """qreg q[3]; creg c[3]; h q[0]; h q[1]; measure q[0] -> c[0]; measure q[1] -> c[1];
+        c[2] = c[0] ^ c[1]; if(c[2]==1) x q[2]; measure q[2] -> c[2];"""
+    assert set(counts(HQS + text, shots=200)) == {"000", "011", "101", "110"}
+
+
+def test_copying_bits_in_version_2_leaves_a_measurement_final():
+    text = "qreg q[2]; creg a[2]; creg b[2]; h q; measure q -> a; b = a; a[0] = b[1];"
+    assert Collapse not in map(type, events(HQS + text))
+
+
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        ("c = add(c, c);", "add calls code outside the file"),
+        ("RNGseed(c);", "RNGseed calls code outside the file"),
+        ("c = JOB_shotnum;", "JOB_shotnum calls code outside the file"),
+        ("c = measure q;", "OPENQASM 3.0"),
+        ("bit[2] d;", "OPENQASM 3.0"),
+        ("q = 1;", "a creg or one of its bits is needed"),
+        ("c = pi;", "a creg or one of its bits is needed"),
+        ("c = 0.5;", "a whole number"),
+        ("c = 1 / c;", "division by zero"),
+        ("c = 1 << -1;", "undefined"),
+        ("d = 1;", "d is not declared"),
+        ("gate g a { c = 1; }", "a gate's body"),
+    ],
+)
+def test_an_assignment_that_cannot_be_simulated_is_refused(statement, reason):
+    assert_refused(HQS + "qreg q[2]; creg c[2];\n" + statement, 2, reason)
