@@ -3,9 +3,11 @@
 import operator
 
 import pytest
+from qiskit import QuantumCircuit, qasm2
+from qiskit.circuit import Gate
 
 from simulator.circuit.events import Collapse
-from tests.support.reading import assert_refused, counts, events, only_key
+from tests.support.reading import V2, assert_refused, counts, events, only_key
 
 HQS = 'OPENQASM 2.0; include "hqslib1.inc"; '
 # a is 6 and b is 3, both by measurement.
@@ -104,3 +106,19 @@ def test_copying_bits_in_version_2_leaves_a_measurement_final():
 )
 def test_an_assignment_that_cannot_be_simulated_is_refused(statement, reason):
     assert_refused(HQS + "qreg q[2]; creg c[2];\n" + statement, 2, reason)
+
+
+def test_opaque_gates_that_qiskit_renames_keep_their_meaning():
+    wait, circuit = QuantumCircuit(1, name="wait"), QuantumCircuit(2)
+    wait.delay(5, 0)
+    circuit.delay(16, 0)
+    circuit.delay(2.5, 1, "us")
+    circuit.append(wait, [0])
+    for qubit, angle in [(0, 0.1), (1, 0.2), (1, 0.3)]:
+        circuit.append(Gate("gpi", 1, [angle]), [qubit])
+    assert only_key(qasm2.dumps(circuit)) == "01"
+
+
+@pytest.mark.parametrize("gate", ["rx_90(1) a", "delay_1 a", "frob_140000000000016(1) a"])
+def test_an_opaque_gate_that_only_looks_renamed_is_refused(gate):
+    assert_refused(f"{V2} opaque {gate.replace('(1)', '(t)')}; qreg a[1];\n{gate};", 2, "is opaque")

@@ -48,10 +48,13 @@ class Gates:
     def declare_opaque(self, name: str, params: int, qubits: int) -> None:
         """Exporters declare their machines' native gates so, and the library may know them."""
         self._check_new(name)
-        gate = self.find(name) if _in_library(name) else None
+        original = library.original_name(name)
+        gate = self._from_library(original) if _in_library(original) else None
         if gate is None or (gate.params, gate.qubits) != (params, qubits):
             self.known.pop(name, None)
             self._opaque.add(name)
+        else:
+            self.known[name] = gate
         self._own.add(name)
 
     def _check_new(self, name: str) -> None:

@@ -1,5 +1,7 @@
 """The gates that every file can use without defining them."""
 
+import re
+
 # Their standard contents are built in, since the real files get some phases wrong.
 STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc", "hqslib1.inc", "hqslib1_dev.inc")
 
@@ -67,3 +69,12 @@ DEFINITIONS = {
         for size in range(2, 21)
     },
 }
+
+# Qiskit appends an object's address. Short numbers, as in `rx_90`, belong to a gate's own name.
+_RENAMED = re.compile(r"(delay)(?:_[0-9]+)+|(\w+?)(?:_[0-9]{7,})+")
+
+
+def original_name(name: str) -> str:
+    """Undo Qiskit's renaming of an opaque gate that it exports with several sets of parameters."""
+    match = _RENAMED.fullmatch(name)
+    return match[1] or match[2] if match else name
