@@ -2,12 +2,13 @@
 
 import operator
 
+import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm2
 from qiskit.circuit import Gate
 
 from simulator.circuit.events import Collapse
-from tests.support.reading import V2, assert_refused, counts, events, only_key
+from tests.support.reading import V2, assert_acts_as, assert_refused, counts, events, only_key
 
 HQS = 'OPENQASM 2.0; include "hqslib1.inc"; '
 # a is 6 and b is 3, both by measurement.
@@ -122,3 +123,28 @@ def test_opaque_gates_that_qiskit_renames_keep_their_meaning():
 @pytest.mark.parametrize("gate", ["rx_90(1) a", "delay_1 a", "frob_140000000000016(1) a"])
 def test_an_opaque_gate_that_only_looks_renamed_is_refused(gate):
     assert_refused(f"{V2} opaque {gate.replace('(1)', '(t)')}; qreg a[1];\n{gate};", 2, "is opaque")
+
+
+@pytest.mark.parametrize(
+    ("entry", "value"),
+    [
+        ("-1", -1),
+        ("-1.0im", -1j),
+        ("1 im", 1j),
+        ("0 - 1im", -1j),
+        ("0 - -1im", 1j),
+        ("-0.6 + -.8im", -0.6 - 0.8j),
+        ("6.123233995736766e-17 - 1.0im", -1j),
+        ("-1.0 + 1.2246467991473532e-16im", -1),
+        ("6E-1 - -8_0e-2im", 0.6 + 0.8j),
+        ("0.70711 + 0.70711im", 0.70711 + 0.70711j),
+    ],
+)
+def test_an_entry_of_brakets_matrices_is_read_in_every_form(entry, value):
+    text = f"qubit q;\n#pragma braket unitary([[0, {entry}], [1.0, 0]]) q"
+    assert_acts_as(text, np.array([[0, value], [1, 0]]))
+
+
+def test_a_register_gives_brakets_matrix_its_qubits_in_order():
+    cnot = np.eye(4)[[0, 1, 3, 2]].tolist()
+    assert only_key(f"qubit[2] q; x q[0];\n#pragma braket unitary({cnot}) q") == "11"

@@ -7,13 +7,16 @@ import numpy as np
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.program.calls import Definition
 from simulator.circuit.source_errors import SourceError, counted
-from simulator.frontends.compiler.builder import Builder
+from simulator.frontends.compiler.builder import Builder, check_qubits
+from simulator.frontends.compiler.indexing import indexed
+from simulator.frontends.compiler.terms import INT, Term, constant
 from simulator.frontends.qasm.formulas import Formulas
 from simulator.frontends.qasm.source import Source
 
 _ROW = re.compile(r"\[([^\[\]]*+)\]")
-# Braket's own tolerance is of this order, and people type 0.70710678.
-_UNITARY_TOLERANCE = 1e-6
+_SIGNS = re.compile(r"[-+]{2,}")
+# Just above Braket's own tolerance, which lets 0.70711 stand for the root of a half.
+_UNITARY_TOLERANCE = 1.01e-5
 
 
 def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
@@ -36,6 +39,8 @@ def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
                 operands.append(formulas.operand())
             if source.start < end:
                 raise source.unexpected("',' or the end of the line")
+            if gate.qubits > 1:
+                operands = [qubit for operand in operands for qubit in _each_qubit(operand)]
             if len(operands) != gate.qubits:
                 raise SourceError(f"this matrix is for {counted(gate.qubits, 'qubit')}")
             # Braket's first qubit is the highest bit of the matrix's index.
@@ -43,8 +48,17 @@ def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
     source.seek(end)
 
 
+def _each_qubit(operand: Term) -> list[Term]:
+    check_qubits(operand)
+    if not operand.type.shape:
+        return [operand]
+    return [indexed(operand, [constant(INT, n)]) for n in range(operand.type.shape[0] or 0)]
+
+
 def _unitary(text: str) -> Matrix:
-    rows = _ROW.findall(re.sub(r"\s", "", text).replace("im", "j").replace("+-", "-"))
+    text = re.sub(r"\s", "", text).replace("im", "j")
+    # An imaginary part may have a sign of its own, as in `0 - -1im`.
+    rows = _ROW.findall(_SIGNS.sub(lambda signs: "+-"[signs[0].count("-") % 2], text))
     try:
         matrix = np.array([[complex(entry) for entry in row.split(",")] for row in rows])
     except ValueError:
