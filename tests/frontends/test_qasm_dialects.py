@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit, qasm2
 from qiskit.circuit import Gate
 
 from simulator.circuit.events import Collapse
-from tests.support.reading import V2, assert_acts_as, assert_refused, counts, events, only_key
+from tests.support.reading import V2, V3, assert_acts_as, assert_refused, counts, events, only_key
 
 HQS = 'OPENQASM 2.0; include "hqslib1.inc"; '
 # a is 6 and b is 3, both by measurement.
@@ -148,3 +148,18 @@ def test_an_entry_of_brakets_matrices_is_read_in_every_form(entry, value):
 def test_a_register_gives_brakets_matrix_its_qubits_in_order():
     cnot = np.eye(4)[[0, 1, 3, 2]].tolist()
     assert only_key(f"qubit[2] q; x q[0];\n#pragma braket unitary({cnot}) q") == "11"
+
+
+@pytest.mark.parametrize(
+    ("subroutine", "call"),
+    [
+        ("f(creg b[2], qreg r[2]) { if (b[0] && !b[1]) x r[1]; }", "f(c, q);"),
+        ("f(creg b[3 - 1], creg d, qreg a) { if (b == d) x a; }", "f(c, c[0], q[1]);"),
+        ("f(creg b[1], qreg a[1]) { if (b[0]) x a[0]; }", "f(c[0], q[1]);"),
+        ("f(bit[1] b, qubit[1] a) { if (b[0]) x a; }", "for int i in [0:1] f(c[1 - i], q[i]);"),
+        ("f(bit b, qubit a) { if (b) x a; }", "for int i in [0:1] f(c[1 - i:1 - i], q[i:i]);"),
+        ("f(qubit[1] a) -> bit[1] { x a; return measure a; }", "c[1] = f(q[1]); c[0] = 0;"),
+    ],
+)
+def test_a_subroutine_takes_old_style_registers_and_registers_of_one(subroutine, call):
+    assert only_key(f'{V3} def {subroutine} qubit[2] q; bit[2] c = "01"; {call}') == "10"

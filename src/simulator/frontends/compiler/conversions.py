@@ -6,7 +6,17 @@ from typing import Any
 
 from simulator.circuit.program import arithmetic
 from simulator.circuit.source_errors import SourceError
-from simulator.frontends.compiler.terms import BIT, FLOAT, INT, Term, Type, applied, constant, read
+from simulator.frontends.compiler.terms import (
+    BIT,
+    FLOAT,
+    INT,
+    QUBIT,
+    Term,
+    Type,
+    applied,
+    constant,
+    read,
+)
 
 WHOLE_KINDS = ("bool", "int", "uint")
 
@@ -16,7 +26,12 @@ def convert(term: Term, target: Type) -> Term:
     if source == target:
         return term
     if source.kind == target.kind and source.shape == (1,) and not target.shape:
-        return applied(target, arithmetic.select, term, constant(INT, 0))
+        element = applied(source.element, arithmetic.select, term, constant(INT, 0))
+        return convert(element, target)
+    if target == QUBIT and source == Type("qubit", None, (None,)):
+        return convert(convert(term, Type("qubit", None, (1,))), QUBIT)
+    if source == QUBIT and target == Type("qubit", None, (1,)):
+        return applied(target, arithmetic.pack, term)
     if source.shape and target.shape:
         return _convert_elements(term, target)
     if target.kind == "bit" and len(target.shape) == 1:

@@ -44,7 +44,7 @@ def parse_statement(source: Source) -> list[ast.Statement | ast.Pragma]:
     reference._errHandler = BailErrorStrategy()
     reference._interp.predictionMode = PredictionMode.SLL
     try:
-        program: ast.Program = parser.QASMNodeVisitor().visitProgram(reference.program())
+        program: ast.Program = _Visitor().visitProgram(reference.program())
     except ParseCancellationException as error:
         raise _unexpected(tokens, error.args[0].offendingToken, location.file) from None
     except parser.QASM3ParsingError as error:
@@ -94,6 +94,16 @@ def _unexpected(tokens: Any, token: Any, file: str) -> Exception:
     return SourceError(f"{shown(last.text)} is followed by {found}{advice}").at(
         SourceLocation(file, last.line)
     )
+
+
+class _Visitor(parser.QASMNodeVisitor):  # type: ignore[misc]
+    """The reference parser's visitor, which on its own fails at an argument like `creg c[2]`."""
+
+    def visitArgumentDefinition(self, context: Any) -> Any:
+        if not (context.CREG() and context.designator()):
+            return super().visitArgumentDefinition(context)
+        bits = ast.BitType(self.visit(context.designator()))
+        return ast.ClassicalArgument(bits, ast.Identifier(context.Identifier().getText()))
 
 
 class _CharacterListener(ErrorListener):  # type: ignore[misc]
