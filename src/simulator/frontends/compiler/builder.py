@@ -26,13 +26,14 @@ from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, InputExpr
 from simulator.circuit.program.interpreter import mismatch
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit, counted
 from simulator.frontends.compiler.conversions import convert, real
+from simulator.frontends.compiler.durations import duration
 from simulator.frontends.compiler.scope import Scope, nest
 from simulator.frontends.compiler.terms import FLOAT, Term, Type, constant, stored
 
 _MOST_WARNINGS = 10
 # The reference parser takes about 25 frames for a level of nesting.
 _FRAMES = 40 * limits.MAX_NESTING
-_ZEROS = {"float": 0.0, "complex": 0j, "bool": False, "duration": math.nan}
+_ZEROS = {"float": 0.0, "complex": 0j, "bool": False, "duration": duration(0, "s")}
 
 _Emitted = TypeVar("_Emitted", bound=Instruction)
 

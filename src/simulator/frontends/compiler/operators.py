@@ -7,6 +7,7 @@ from typing import Any
 
 from simulator.circuit.program import arithmetic
 from simulator.circuit.source_errors import SourceError, counted
+from simulator.frontends.compiler import durations
 from simulator.frontends.compiler.conversions import WHOLE_KINDS, convert, integer, number
 from simulator.frontends.compiler.terms import (
     BOOL,
@@ -159,6 +160,8 @@ def _compare(symbol: str, left: Term, right: Term) -> Term:
         raise _refusal(symbol, left, right)
     if "angle" in kinds:
         left, right = _common_angles(left, right)
+    elif "duration" in kinds:
+        left, right = applied(INT, durations.compare, left, right), constant(INT, 0)
     return Term(BOOL, applied(BOOL, COMPARISONS[symbol], left, right).code)
 
 

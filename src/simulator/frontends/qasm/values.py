@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from simulator.circuit.program import arithmetic
+from simulator.circuit.program.classical import compute
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.errors import InputError
 from simulator.frontends.compiler.conversions import convert, real
+from simulator.frontends.compiler.durations import UNITS, Duration, duration
 from simulator.frontends.compiler.scope import Scope
 from simulator.frontends.compiler.terms import DEFAULT_WIDTH, FLOAT, Type, constant
 from simulator.frontends.qasm.formulas import Formulas
 from simulator.frontends.qasm.source import NUMBER, Source, shown
 
-SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "dt": math.nan}
+_DURATION = re.compile(rf"([-+]?{NUMBER})\s*({'|'.join(UNITS)})")
 
 
 def parse_input(type_: Type, value: Any) -> list[Any]:
@@ -55,9 +57,9 @@ def _scalar(type_: Type, given: Any) -> Any:
     if not isinstance(value, numbers.Complex if kind == "complex" else numbers.Real):
         raise SourceError(f"{type_} takes one number, not a {type(given).__name__}")
     if kind == "complex":
-        return complex(value)
+        return compute(complex, [value])
     if kind == "duration":
-        return float(value)  # type: ignore[arg-type]
+        return value if isinstance(value, Duration) else compute(duration, [value, "s"])
     if kind in ("float", "angle"):
         return convert(real(constant(FLOAT, value)), type_).value
     width = 1 if kind in ("bit", "bool") else type_.width or DEFAULT_WIDTH
@@ -70,8 +72,8 @@ def _scalar(type_: Type, given: Any) -> Any:
 def _from_text(kind: str, text: str) -> Any:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
-    if kind == "duration" and (match := re.fullmatch(rf"({NUMBER})\s*({'|'.join(SECONDS)})", text)):
-        return float(match[1]) * SECONDS[match[2]]
+    if kind == "duration" and (match := _DURATION.fullmatch(text)):
+        return duration(float(match[1]), match[2])
     try:
         if kind == "complex":
             return complex(text.replace(" ", "").replace("im", "j"))

@@ -6,7 +6,7 @@ from typing import Any
 from openqasm3 import ast
 
 from simulator.circuit.source_errors import SourceError
-from simulator.frontends.compiler import indexing, operators
+from simulator.frontends.compiler import durations, indexing, operators
 from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.terms import INT, Term, Type, constant, stored
 from simulator.frontends.qasm.values import parse_input
@@ -22,7 +22,9 @@ class Declarations:
     def variable(self, node: ast.ClassicalDeclaration) -> None:
         builder, first = self._builder, node.init_expression
         name, type_ = node.identifier.name, self._expressions.type(node.type)
-        if first is None:
+        if first is None and isinstance(node.type, ast.StretchType):
+            builder.assign(builder.declare(name, type_), constant(type_, durations.UNKNOWN))
+        elif first is None:
             builder.declare(name, type_)
         elif isinstance(first, ast.ArrayLiteral):
             self._fill(builder.declare(name, type_), first)

@@ -1,6 +1,5 @@
 """From the reference parser's expressions and types to terms."""
 
-import math
 from typing import Any, NamedTuple
 
 from openqasm3 import ast
@@ -10,7 +9,7 @@ from simulator.circuit.program import arithmetic
 from simulator.circuit.program.bytecode import Enter, Routine
 from simulator.circuit.program.classical import PUSH, Code
 from simulator.circuit.source_errors import SourceError, check_limit, counted
-from simulator.frontends.compiler import indexing, operators
+from simulator.frontends.compiler import durations, indexing, operators
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.conversions import check_shape, convert, integer
 from simulator.frontends.compiler.flow import Flow
@@ -28,7 +27,6 @@ from simulator.frontends.compiler.terms import (
     constant,
     stored,
 )
-from simulator.frontends.qasm.values import SECONDS
 
 _SIZED_KINDS: dict[type, str] = {ast.IntType: "int", ast.UintType: "uint", ast.AngleType: "angle"}
 _REGISTER_KINDS: dict[type, str] = {ast.BitType: "bit", ast.QuantumArgument: "qubit"}
@@ -80,9 +78,9 @@ class Expressions:
             case ast.BitstringLiteral(value=value, width=width):
                 return constant(Type("bit", None, (width,)), arithmetic.to_bits(width, value))
             case ast.DurationLiteral():
-                return constant(DURATION, node.value * SECONDS[node.unit.name])
+                return constant(DURATION, durations.duration(node.value, node.unit.name))
             case ast.DurationOf():
-                return constant(DURATION, math.nan)
+                return constant(DURATION, durations.UNKNOWN)
             case ast.UnaryExpression():
                 return operators.unary(node.op.name, self.term(node.expression))
             case ast.BinaryExpression():

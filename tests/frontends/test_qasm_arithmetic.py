@@ -1,0 +1,56 @@
+"""The fine points of OpenQASM 3's arithmetic: durations, widths, order and exactness."""
+
+import pickle
+
+import pytest
+from qiskit.circuit.library import RXGate
+
+import simulator
+from tests.support.reading import V3, assert_acts_as, assert_refused, only_key
+
+
+def holds(program, fact, **inputs):
+    check = f"output bit seen; qubit probe; if ({fact}) x probe; seen = measure probe;"
+    circuit = pickle.loads(pickle.dumps(simulator.loads(V3 + program + check)))
+    return only_key(circuit, **inputs) == "1"
+
+
+@pytest.mark.parametrize(
+    ("program", "fact"),
+    [
+        ("", "1us == 1000ns && 1ms == 1000µs && 0.3s == 300ms && !(1us < 1000ns) && 1us >= 1000ns"),
+        ("", "0.1us + 0.2us == 300ns && 0.1 * 30ns == 3ns && 1us / 49 * 49 == 1us"),
+        ("", "3us / 1ns == 3000 && int(0.29us / 10ns) == 29 && 1s + 1e-9ns > 1s"),
+        ("", "100dt > 50dt && 2 * 50dt == 100dt && 100dt / 40dt == 2.5 && -1dt < 0ns"),
+        ("", "1us + 2dt > 1us + 1dt && 1us + 1dt - 1dt == 1000ns && 0dt == 0s && 1dt != 0s"),
+        ("duration d; for int i in [1:10] d += 0.1ns;", "d == 1ns"),
+        ("array[duration, 2] d = {8dt, 4dt}; d[0] -= d[1];", "d[0] == d[1] && d[0] / 1dt == 4"),
+        ("duration d = 1s; for int i in [1:1000] d *= 0.999;", "d > 367ms && d < 368ms"),
+        ("stretch s; duration d = 2 * s + 1dt - durationof({}) / 2; float f = 1dt / 1ns;", "true"),
+    ],
+)
+def test_durations_are_exact(program, fact):
+    assert holds(program, fact)
+
+
+@pytest.mark.parametrize(("value", "same"), [("1000ns", "1us"), (3e-7, "300ns"), ("-8dt", "-8dt")])
+def test_a_duration_that_is_an_input_is_exact(value, same):
+    assert holds("input duration d;", f"d == {same} && 3 * d / ({same}) == 3", d=value)
+
+
+def test_a_ratio_of_durations_can_be_an_angle():
+    text = V3 + "input duration d; input float t; qubit q; rx(t * d / 40dt) q;"
+    assert_acts_as(text, RXGate(0.75), d="10dt", t=3)
+
+
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        ("if (100dt > 50ns) x q;", "depends on the length of dt"),
+        ("stretch s; if (s == 0ns) x q;", "cannot be compared"),
+        ("rx(100dt / 50ns) q;", "finite"),
+        ("rx(1ns / 0dt) q;", "division by zero"),
+    ],
+)
+def test_what_depends_on_a_devices_timing_is_refused(statement, reason):
+    assert_refused(V3 + "qubit q;\n" + statement, 2, reason)
