@@ -54,3 +54,21 @@ def test_a_ratio_of_durations_can_be_an_angle():
 )
 def test_what_depends_on_a_devices_timing_is_refused(statement, reason):
     assert_refused(V3 + "qubit q;\n" + statement, 2, reason)
+
+
+@pytest.mark.parametrize(
+    ("program", "fact"),
+    [
+        ('bit[4] a = "0101";', '~(a & 1) == "1110" && ~(2 | a) == "1000" && ~(a ^ 0xF) == a'),
+        ('bit[4] a = "0101";', '(a | 8) << 1 == "1010" && rotr(a & 1, 1) == 8 && (a ^ 1)[2]'),
+        ('bit[4] a = "0101";', "(a ^ ~0) == 10 && (a & ~1) == 4 && popcount(~(a & 0xFF)) == 2"),
+        ('bit[4] a = "0101"; int i = 2;', "(a | 16) == 21 && ~(a & 1 << i) == 11"),
+        ('bit[4] a = "0111"; bit[2] low = a & 3; bit[6] wide = a | 8;', "low == 3 && wide == 15"),
+        ('uint[4] a = 5; bit[4] b = "0110"; bit[2] c = "01";', "~(a & b) == 11 && ~(c | b) == 8"),
+        ("const uint[8] a = 5;", "~(a & 1) == 254 && ~(a | 2) >> 4 == 15"),
+        ("bit b = 1; bool t = true;", "~(b & 1) == 0 && ~(t ^ 1) == 1 && !~(b & t)"),
+        ("int[8] a = -1;", "(a & 0xFF) == 255 && (a & 0x7F) << 1 == -2 && popcount(a) == 8"),
+    ],
+)
+def test_a_bitwise_result_keeps_its_operands_width(program, fact):
+    assert holds(program, fact)

@@ -52,7 +52,9 @@ def binary(symbol: str, left: Term, right: Term) -> Term:
         return _like(left, applied(INT, _SHIFTS[symbol], _pattern(left), integer(right)))
     if symbol in _BITWISE:
         result = applied(INT, _BITWISE[symbol], _pattern(left), _pattern(right))
-        return _like(left, result) if left.type == right.type else result
+        if left.type == right.type:
+            return _like(left, result)
+        return convert(result, _bitwise_type(symbol, left, right))
     return applied(BOOL, _BITWISE[symbol[0]], convert(left, BOOL), convert(right, BOOL))
 
 
@@ -85,7 +87,10 @@ def function(name: str, arguments: Sequence[Term]) -> Term:
             first, applied(INT, arithmetic.rotate_left, bits, places, constant(INT, width))
         )
     if name == "popcount":
-        return applied(INT, int.bit_count, _pattern(first))
+        bits = _pattern(first)
+        if first.type.kind == "int" and first.type.width:
+            bits = convert(bits, Type("uint", first.type.width))
+        return applied(INT, int.bit_count, bits)
     if name in ("real", "imag"):
         part = arithmetic.real_part if name == "real" else arithmetic.imaginary_part
         return applied(FLOAT, part, convert(first, COMPLEX))
@@ -163,6 +168,29 @@ def _compare(symbol: str, left: Term, right: Term) -> Term:
     elif "duration" in kinds:
         left, right = applied(INT, durations.compare, left, right), constant(INT, 0)
     return Term(BOOL, applied(BOOL, COMPARISONS[symbol], left, right).code)
+
+
+def _bitwise_type(symbol: str, left: Term, right: Term) -> Type:
+    """Find the type of `&`, `|` or `^` between two types, so that a later `~` or shift has a width.
+
+    It is the exact integer where an operand's width may not hold the result.
+    """
+    first, second = _integer_type(left), _integer_type(right)
+    if first.kind == second.kind != "angle" and first.width and second.width:
+        return Type(first.kind, max(first.width, second.width))
+    for sized, other in ((first, right), (second, left)):
+        if sized.kind == "angle" or not sized.width or other.type != INT:
+            continue
+        if symbol == "&" and sized.kind == "uint":
+            return sized
+        # A negative constant is a mask such as `~1`.
+        if other.is_constant and abs(other.value) < 1 << (sized.width - (sized.kind == "int")):
+            return sized
+    return INT
+
+
+def _integer_type(term: Term) -> Type:
+    return Type("uint", 1) if term.type == BOOL else number(term).type
 
 
 def _pattern(term: Term) -> Term:
