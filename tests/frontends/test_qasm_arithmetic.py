@@ -72,3 +72,41 @@ def test_what_depends_on_a_devices_timing_is_refused(statement, reason):
 )
 def test_a_bitwise_result_keeps_its_operands_width(program, fact):
     assert holds(program, fact)
+
+
+COUNTER = """int n = 1; array[int, 4] a = {10, 20, 30, 40}; qubit[4] q; bit[4] c;
+    def next() -> int { n += 1; return n; } def pair(int s, int t) -> int { return 10 * s + t; }"""
+
+
+@pytest.mark.parametrize(
+    ("program", "fact"),
+    [
+        ("", "n + next() == 3 && next() + n == 6"),
+        ("", "n * 100 + (n * 10 + next()) + n == 114"),
+        ("", "n != next() && mod(n, next()) == 2"),
+        ("", "pair(n, next()) == 12 && pair(pair(n, next()), n) == 233"),
+        ("int r = n + int(n == 0 && next() > 0); r += n + int(n == 1 && next() > 0);", "r == 3"),
+        ("n += next();", "n == 3"),
+        ("a[next()] += 1;", "n == 2 && a[2] == 31"),
+        ("a[n] = next();", "a[1] == 2 && a[2] == 30"),
+        ("a[next()] = next();", "a[2] == 3"),
+        ("uint[4] u; u[n] = next() == 2; u[next()] ^= 1;", "u == 10 && n == 3"),
+        ("array[int, 2, 3] m = {{1, 2, 3}, {4, 5, 6}};", "m[n, next()] == 6"),
+        ("array[int, 2, 3] m = {{1, 2, 3}, {4, 5, 6}};", "m[n][next()] == 6"),
+        ("int s; for int i in [n:next()] s += i; for int i in {n, next()} s += i;", "s == 8"),
+        ("x q[n:next()]; c = measure q;", 'c == "0110"'),
+        ("let r = q[n] ++ q[next()]; x r; c = measure q;", 'c == "0110"'),
+        ("rx(n * pi) q[next()]; c = measure q;", 'c == "0100"'),
+        ("pow(n) @ x q[next()]; c = measure q;", 'c == "0100"'),
+        ("x q[1]; cx q[n], q[next()]; c = measure q;", 'c == "0110"'),
+        ("x q[1]; measure q[n] -> c[next()];", 'c == "0100"'),
+        ("x q[2]; c[n] = measure q[next()];", 'c == "0010"'),
+        ("def look() -> bit { x q[0]; c[0] = measure q[0]; return c[0]; }", "c[0] ^ look()"),
+        (
+            "def put(mutable array[int, #dim=1] v, int k) -> int { v[0] = k; return 0; }",
+            "a[1] + put(a[n:3], next()) == 20 && a[1] == 2",
+        ),
+    ],
+)
+def test_an_operand_is_read_before_a_later_call_changes_it(program, fact):
+    assert holds(COUNTER + program, fact)

@@ -1,5 +1,6 @@
 """The statements of OpenQASM 3 that declare and set variables."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -65,26 +66,46 @@ class Declarations:
         builder.scope.bind(node.target.name, term)
 
     def assignment(self, node: ast.ClassicalAssignment) -> None:
-        value = self._term(node.rvalue)
-        if symbol := node.op.name[:-1]:
-            value = operators.binary(symbol, self._term(node.lvalue), value)
-        self._assign(node.lvalue, value)
+        target, index = self._target(node.lvalue)
+
+        def value() -> Term:
+            if not (symbol := node.op.name[:-1]):
+                return self._term(node.rvalue)
+            pending = self._expressions.pending
+            pending.push(target if index is None else indexing.indexed(target, [index]))
+            right = self._term(node.rvalue)
+            return operators.binary(symbol, pending.pop(), right)
+
+        self._store(*self._then(target, index, value))
 
     def measurement(self, node: ast.QuantumMeasurementStatement) -> None:
-        measurement = node.measure
+        measurement, pending = node.measure, self._expressions.pending
         if not isinstance(measurement, ast.QuantumMeasurement):
             raise SourceError(NOT_A_MEASUREMENT)
-        target = self._expressions.optional(node.target)
-        if target is None or (target.type.kind == "bit" and target.address):
-            self._builder.measure(self._term(measurement.qubit), target)
+        if node.target is None:
+            self._builder.measure(self._term(measurement.qubit), None)
+            return
+        if _start(measurement) < _start(node.target):
+            pending.push(self._term(measurement.qubit))
+            target, index = self._target(node.target)
+            qubits = pending.pop()
         else:
-            self._assign(node.target, self.value(measurement))
+            target, index = self._target(node.target)
+            target, index, qubits = self._then(
+                target, index, partial(self._term, measurement.qubit)
+            )
+        if index is None and target.type.kind == "bit" and target.address:
+            self._builder.measure(qubits, target)
+        else:
+            self._store(target, index, self._measured(qubits))
 
     def value(self, node: Any) -> Term:
         """An expression, or the outcome of a measurement."""
         if not isinstance(node, ast.QuantumMeasurement):
             return self._term(node)
-        qubits = self._term(node.qubit)
+        return self._measured(self._term(node.qubit))
+
+    def _measured(self, qubits: Term) -> Term:
         check_qubits(qubits)
         if None in qubits.type.shape:
             raise SourceError("a slice whose size varies must be measured straight into bits")
@@ -92,18 +113,35 @@ class Declarations:
         self._builder.measure(qubits, bits)
         return bits
 
-    def _assign(self, node: Any, value: Term) -> None:
-        builder, is_indexed = self._builder, isinstance(node, ast.IndexedIdentifier)
-        target = self._term(node.name if is_indexed else node)
-        for element in node.indices if is_indexed else ():
-            indices = self._expressions.indices(element)
+    def _target(self, node: Any) -> tuple[Term, Term | None]:
+        """Compile what is assigned to: a variable or a part, and any index into a number's bits."""
+        if not isinstance(node, ast.IndexedIdentifier):
+            return self._term(node), None
+        target = self._term(node.name)
+        for element in node.indices:
+            target, indices = self._expressions.with_indices(target, element)
             if indexing.has_bits(target.type):
                 if element is not node.indices[-1] or indices[1:]:
                     raise SourceError("the bits of a number take only one index")
-                value = indexing.with_bits(target, indices[0], value)
-            else:
-                target = indexing.indexed(target, indices)
-        builder.assign(target, value)
+                return target, indices[0]
+            target = indexing.indexed(target, indices)
+        return target, None
+
+    def _then(
+        self, target: Term, index: Term | None, later: Callable[[], Term]
+    ) -> tuple[Term, Term | None, Term]:
+        """Compile what stands to the right of a target, whose indices are read first."""
+        pending = self._expressions.pending
+        pending.push(target, by_address=True)
+        if index is not None:
+            pending.push(index)
+        value = later()
+        index = None if index is None else pending.pop()
+        return pending.pop(), index, value
+
+    def _store(self, target: Term, index: Term | None, value: Term) -> None:
+        new = value if index is None else indexing.with_bits(target, index, value)
+        self._builder.assign(target, new)
 
     def _fill(self, target: Term, node: Any) -> None:
         if not isinstance(node, ast.ArrayLiteral):
@@ -113,3 +151,7 @@ class Declarations:
             raise SourceError(f"{len(node.values)} values in braces do not fit {target.type}")
         for number, element in enumerate(node.values):
             self._fill(indexing.indexed(target, [constant(INT, number)]), element)
+
+
+def _start(node: Any) -> tuple[int, int]:
+    return node.span.start_line, node.span.start_column

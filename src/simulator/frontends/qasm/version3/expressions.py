@@ -1,18 +1,18 @@
 """From the reference parser's expressions and types to terms."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from openqasm3 import ast
 
 from simulator.circuit.limits import MAX_DIMENSIONS, MAX_INTEGER_BITS
 from simulator.circuit.program import arithmetic
-from simulator.circuit.program.bytecode import Enter, Routine
-from simulator.circuit.program.classical import PUSH, Code
 from simulator.circuit.source_errors import SourceError, check_limit, counted
 from simulator.frontends.compiler import durations, indexing, operators
 from simulator.frontends.compiler.builder import Builder
-from simulator.frontends.compiler.conversions import check_shape, convert, integer
+from simulator.frontends.compiler.conversions import convert, integer
 from simulator.frontends.compiler.flow import Flow
+from simulator.frontends.compiler.operands import PendingOperands
 from simulator.frontends.compiler.terms import (
     BOOL,
     COMPLEX,
@@ -20,13 +20,12 @@ from simulator.frontends.compiler.terms import (
     DURATION,
     FLOAT,
     INT,
-    VOID,
     Term,
     Type,
     applied,
     constant,
-    stored,
 )
+from simulator.frontends.qasm.version3.subroutines import Subroutine
 
 _SIZED_KINDS: dict[type, str] = {ast.IntType: "int", ast.UintType: "uint", ast.AngleType: "angle"}
 _REGISTER_KINDS: dict[type, str] = {ast.BitType: "bit", ast.QuantumArgument: "qubit"}
@@ -41,24 +40,12 @@ _PLAIN_TYPES: dict[type, Type] = {
 NOT_A_MEASUREMENT = "only measure can turn qubits into a value. Subroutines take theirs in brackets"
 
 
-class Parameter(NamedTuple):
-    """`access` is set for an array, which is passed by its address."""
-
-    type: Type
-    access: ast.AccessControl | None
-
-
-class Subroutine(NamedTuple):
-    routine: Routine
-    parameters: list[Parameter]
-    result: Type
-
-
 class Expressions:
     """Calls of subroutines, and the jumps of `&&` and `||`, are emitted as they are met."""
 
     def __init__(self, builder: Builder, flow: Flow) -> None:
         self.subroutines: dict[str, Subroutine] = {}
+        self.pending = PendingOperands(builder)
         self._builder = builder
         self._flow = flow
 
@@ -88,29 +75,43 @@ class Expressions:
             case ast.Cast():
                 return self._builder.converted(self.term(node.argument), self.type(node.type))
             case ast.IndexExpression():
-                return indexing.indexed(self.term(node.collection), self.indices(node.index))
+                return indexing.indexed(*self.with_indices(self.term(node.collection), node.index))
             case ast.IndexedIdentifier():
                 term = self.term(node.name)
                 for element in node.indices:
-                    term = indexing.indexed(term, self.indices(element))
+                    term = indexing.indexed(*self.with_indices(term, element))
                 return term
             case ast.Concatenation():
-                return indexing.joined(self.term(node.lhs), self.term(node.rhs))
+                return indexing.joined(*self.terms([node.lhs, node.rhs], by_address=True))
             case ast.SizeOf():
                 return self._size_of(node)
             case ast.FunctionCall():
-                return self._call(node.name.name, [*map(self.term, node.arguments)])
+                return self._call(node.name.name, node.arguments)
             case ast.ArrayLiteral():
                 raise SourceError("values in braces can only start off an array")
         raise SourceError(NOT_A_MEASUREMENT)
 
-    def optional(self, node: Any) -> Term | None:
-        return None if node is None else self.term(node)
+    def terms(self, nodes: Sequence[Any], by_address: bool = False) -> list[Term]:
+        """Compile expressions that are read from left to right."""
+        for node in nodes:
+            self.pending.push(self.term(node), by_address)
+        return self.pending.pop_many(len(nodes))
 
-    def indices(self, element: Any) -> list[Term]:
+    def optional_terms(self, nodes: Sequence[Any]) -> list[Term | None]:
+        """Compile expressions as `terms` does, with None for each that is left out."""
+        terms = iter(self.terms([node for node in nodes if node is not None]))
+        return [None if node is None else next(terms) for node in nodes]
+
+    def with_indices(self, collection: Term, element: Any) -> tuple[Term, list[Term]]:
+        """Compile the indices in one pair of brackets, and return them after their collection."""
+        self.pending.push(collection, by_address=True)
         if isinstance(element, ast.DiscreteSet):
-            return [indexing.index_set([*map(self.term, element.values)])]
-        return [self._index(node) for node in element]
+            indices = [indexing.index_set(self.terms(element.values))]
+        else:
+            for node in element:
+                self.pending.push(self._index(node))
+            indices = self.pending.pop_many(len(element))
+        return self.pending.pop(), indices
 
     def size(self, node: ast.Expression, least: int = 1) -> int:
         size: int = integer(self.term(node)).value
@@ -142,7 +143,7 @@ class Expressions:
     def _index(self, node: Any) -> Term:
         if not isinstance(node, ast.RangeDefinition):
             return integer(self.term(node))
-        return indexing.index_range(*map(self.optional, (node.start, node.step, node.end)))
+        return indexing.index_range(*self.optional_terms([node.start, node.step, node.end]))
 
     def _binary(self, node: Any) -> Term:
         # A long sum leans to the left, and must not be recursed into.
@@ -155,13 +156,18 @@ class Expressions:
             if link.op.name in ("&&", "||") and self._builder.body is None:
                 term = self._short_circuit(convert(term, BOOL), link.op.name == "||", link.rhs)
             else:
-                term = operators.binary(link.op.name, term, self.term(link.rhs))
+                self.pending.push(term)
+                right = self.term(link.rhs)
+                term = operators.binary(link.op.name, self.pending.pop(), right)
         return term
 
     def _short_circuit(self, left: Term, decisive: bool, right: ast.Expression) -> Term:
         if left.is_constant:
             return left if left.value == decisive else convert(self.term(right), BOOL)
         builder = self._builder
+        if self.subroutines:
+            # A call on the right may be skipped, and the copies must not be skipped with it.
+            self.pending.copy_all()
         result = builder.scope.new_variable(BOOL)
         builder.assign(result, left)
         undecided = operators.unary("!", result) if decisive else result
@@ -178,26 +184,15 @@ class Expressions:
         whole = Term(target.type, target.address or target.code)
         return applied(INT, arithmetic.size_along, whole, dimension)
 
-    def _call(self, name: str, arguments: list[Term]) -> Term:
+    def _call(self, name: str, nodes: list[ast.Expression]) -> Term:
         if name not in self.subroutines:
-            return operators.function(name, arguments)
-        builder, (routine, parameters, returned) = self._builder, self.subroutines[name]
-        if len(arguments) != len(parameters):
-            expected = counted(len(parameters), "argument")
-            raise SourceError(f"{name} takes {expected}, not {len(arguments)}")
-        codes = tuple(map(self._argument, arguments, parameters))
-        slot = None if returned == VOID else builder.scope.new_slot()
-        builder.emit(Enter(builder.location, routine, codes, slot))
-        if slot is None:
-            return constant(VOID, None)
-        return Term(returned, stored(returned, ((PUSH, slot),)).code)
-
-    def _argument(self, argument: Term, parameter: Parameter) -> Code:
-        if parameter.access is None:
-            return self._builder.converted(argument, parameter.type).code
-        check_shape(argument.type, parameter.type)
-        if argument.address is None or argument.type.element != parameter.type.element:
-            raise SourceError(f"a variable of type {parameter.type} is needed, not {argument.type}")
-        if argument.readonly and parameter.access == ast.AccessControl.mutable:
-            raise SourceError("a read-only array cannot be passed as mutable")
-        return argument.address
+            return operators.function(name, self.terms(nodes))
+        subroutine, pending = self.subroutines[name], self.pending
+        if len(nodes) != len(subroutine.parameters):
+            expected = counted(len(subroutine.parameters), "argument")
+            raise SourceError(f"{name} takes {expected}, not {len(nodes)}")
+        for node, parameter in zip(nodes, subroutine.parameters, strict=True):
+            pending.push(self.term(node), by_address=parameter.access is not None)
+        arguments = pending.pop_many(len(nodes))
+        pending.copy_all()
+        return subroutine.call(self._builder, arguments)

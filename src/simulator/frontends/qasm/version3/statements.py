@@ -29,7 +29,8 @@ from simulator.frontends.compiler.terms import (
 from simulator.frontends.qasm.gates import Gates
 from simulator.frontends.qasm.source import Source
 from simulator.frontends.qasm.version3.declarations import Declarations
-from simulator.frontends.qasm.version3.expressions import Expressions, Parameter, Subroutine
+from simulator.frontends.qasm.version3.expressions import Expressions
+from simulator.frontends.qasm.version3.subroutines import Parameter, Subroutine
 from simulator.frontends.qasm.version3.syntax import parse_statement
 
 _GLOBAL_ONLY = (ast.QubitDeclaration, ast.QuantumGateDefinition)
@@ -137,9 +138,12 @@ class Statements:
         if name in self._expressions.subroutines:
             raise SourceError(f"{name} is a subroutine, so its qubits go in brackets: {name}(...)")
         gate, modifiers = self._gates.find(name), Modifiers()
-        for modifier in node.modifiers:
-            modifiers.add(modifier.modifier.name, self._expressions.optional(modifier.argument))
-        angles, operands = [*map(self._term, params)], [*map(self._term, node.qubits)]
+        given = [modifier.argument for modifier in node.modifiers]
+        terms = self._expressions.optional_terms([*given, *params, *node.qubits])
+        for modifier, argument in zip(node.modifiers, terms, strict=False):
+            modifiers.add(modifier.modifier.name, argument)
+        arguments = [*filter(None, terms[len(given) :])]
+        angles, operands = arguments[: len(params)], arguments[len(params) :]
         self._builder.call(gate, angles, operands, modifiers.controls, modifiers.exponents, name)
 
     def _expression(self, node: Any) -> None:
@@ -209,11 +213,11 @@ class Statements:
         if isinstance(node, ast.RangeDefinition):
             if node.start is None or node.end is None:
                 raise SourceError("a loop's range needs a start and an end")
-            step = constant(INT, 1) if node.step is None else self._term(node.step)
-            bounds = map(integer, (self._term(node.start), step, self._term(node.end)))
+            step = ast.IntegerLiteral(1) if node.step is None else node.step
+            bounds = map(integer, self._expressions.terms([node.start, step, node.end]))
             return applied(Type("int", None, (None,)), arithmetic.inclusive, *bounds)
         if isinstance(node, ast.DiscreteSet):
-            members = [number(self._term(value)) for value in node.values]
+            members = [*map(number, self._expressions.terms(node.values))]
             kinds = {member.type.kind for member in members}
             if kinds.issubset(WHOLE_KINDS):
                 return indexing.index_set(members)
@@ -238,7 +242,7 @@ class Statements:
         self._returned = VOID if node.return_type is None else expressions.type(node.return_type)
         skip, first_slot = builder.emit(Jump(builder.location)), builder.scope.slots
         routine = Routine(builder.label())
-        expressions.subroutines[name] = Subroutine(routine, parameters, self._returned)
+        expressions.subroutines[name] = Subroutine(name, routine, parameters, self._returned)
         with builder.scope.nested():
             for given, parameter in zip(node.arguments, parameters, strict=True):
                 builder.scope.bind(given.name.name, self._parameter(routine, parameter))
