@@ -110,3 +110,27 @@ COUNTER = """int n = 1; array[int, 4] a = {10, 20, 30, 40}; qubit[4] q; bit[4] c
 )
 def test_an_operand_is_read_before_a_later_call_changes_it(program, fact):
     assert holds(COUNTER + program, fact)
+
+
+@pytest.mark.parametrize(
+    ("program", "warns"),
+    [
+        ("two(q[0], q[0]);", True),
+        ("let r = q[1:2]; two(r[0], q[1]);", True),
+        ("many(q, q[2]);", True),
+        ("many(q[{0, 1, 0}], other);", True),
+        ("for int i in [0:2] two(q[i], q[i]);", True),
+        ("for int i in [0:2] many(q, q[i]);", True),
+        ("def outer(qubit[3] r) { many(r, r[1]); }", True),
+        ("two(q[0], q[1]); many(q, other); for int i in [0:1] two(q[i], q[i + 1]);", False),
+        ("def outer(qubit[3] r, qubit s) { many(r, s); two(r[0], r[1]); }", False),
+    ],
+)
+def test_one_qubit_passed_twice_to_a_subroutine_gets_a_warning(program, warns):
+    head = (
+        "def two(qubit a, qubit b) { } def many(qubit[3] a, qubit b) { } qubit[3] q; qubit other;"
+    )
+    warnings = simulator.loads(f"{V3}{head}\n{program}").warnings
+    assert [w.startswith("<text>:2: ") and "same qubit twice" in w for w in warnings] == [
+        True
+    ] * warns
