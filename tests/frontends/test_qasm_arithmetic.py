@@ -1,9 +1,13 @@
 """The fine points of OpenQASM 3's arithmetic: durations, widths, order and exactness."""
 
 import pickle
+from fractions import Fraction
 
+import numpy as np
 import pytest
+from qiskit import qasm3
 from qiskit.circuit.library import RXGate
+from qiskit.quantum_info import Operator
 
 import simulator
 from tests.support.reading import V3, assert_acts_as, assert_refused, only_key
@@ -134,3 +138,59 @@ def test_one_qubit_passed_twice_to_a_subroutine_gets_a_warning(program, warns):
     assert [w.startswith("<text>:2: ") and "same qubit twice" in w for w in warnings] == [
         True
     ] * warns
+
+
+# Each gate with a power that makes it the identity.
+ORDERS = {
+    "x q[0]": 2,
+    "h q[1]": 2,
+    "t q[0]": 8,
+    "sx q[0]": 4,
+    "cx q[1], q[0]": 2,
+    "ctrl @ s q[0], q[1]": 4,
+    "rx(pi) q[0]": 4,
+    "cp(2 * pi / 7) q[0], q[1]": 7,
+    "rz(-3 * pi / 5) q[1]": 20,
+    "cycle q[0], q[1]": 3,
+    "bell q[0], q[1]": 8,
+}
+TWO_QUBITS = (
+    V3 + "gate cycle a, b { cx a, b; cx b, a; } gate bell a, b { h a; cx a, b; } qubit[2] q;"
+)
+
+
+@pytest.mark.parametrize("call", ORDERS)
+@pytest.mark.parametrize("exponent", ["2**60", "2**60 + 1", "-(3**41)", "10**400 + 3"])
+def test_a_huge_whole_power_of_a_gate_is_exact(call, exponent):
+    once = Operator(qasm3.loads(f"{TWO_QUBITS} {call};")).data
+    expected = np.linalg.matrix_power(once, eval(exponent) % ORDERS[call])
+    assert_acts_as(f"{TWO_QUBITS} pow({exponent}) @ {call};", expected)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "x q; x q; pow(1152921504606846977) @ x q;",
+        "pow(k) @ x q;",
+        "pow(k) @ rx(pi) q;",
+        "bit[64] b = k; pow(b) @ x q;",
+        "gate g a { pow(2**60 + 1) @ x a; } inv @ g q;",
+        "pow(2**70 + 2) @ pow(0.5) @ x q;",
+        "pow(2**80) @ rx(pi / 2**80) q;",
+        "if ((-1) ** -k == -1 && (-1.0) ** k == -1 && 3 ** 40 % 10 == 1) x q;",
+    ],
+)
+def test_an_odd_exponent_stays_odd_wherever_it_comes_from(program):
+    assert only_key(V3 + "input int k; qubit q;" + program, k="2**60 + 1") == "1"
+
+
+@pytest.mark.parametrize(("angle", "exponent"), [(0.3, 2**60 + 1), (1e22, 3), (-2.5, 10**30)])
+def test_a_power_of_a_rotation_multiplies_its_angle_without_rounding(angle, exponent):
+    pi = Fraction("3.14159265358979323846264338327950288419716939937510582097494")
+    expected = float(Fraction(angle) * exponent % (4 * pi))
+    text = V3 + f"input float t; qubit q; pow({exponent}) @ rx(t) q;"
+    assert_acts_as(text, RXGate(expected), t=angle)
+
+
+def test_a_whole_exponent_that_overflows_is_refused():
+    assert_refused("int k = -1; qubit q;\npow(2 ** k * 10**308 * 10) @ x q;", 2, "finite")

@@ -40,6 +40,9 @@ def remainder(left: Any, right: Any) -> Any:
 def power(base: Any, exponent: Any) -> Any:
     if isinstance(base, complex) or isinstance(exponent, complex):
         return base**exponent
+    if isinstance(exponent, int) and base == -1:
+        # As a float, a large odd exponent would be even.
+        exponent = exponent % 2 if exponent >= 0 else float(exponent % 2)
     if not (isinstance(base, int) and isinstance(exponent, int) and exponent >= 0):
         return math.pow(base, exponent)
     _check_bits((base.bit_length() - 1) * exponent)
@@ -80,6 +83,11 @@ def finite(value: Any) -> float:
     if not math.isfinite(value):
         raise SourceError(f"a finite number is needed here, not {value}")
     return float(value)
+
+
+def exact(value: Any) -> Any:
+    """Keep an integer of any size as it is, and check that any other number is finite."""
+    return value if isinstance(value, int) else finite(value)
 
 
 def unsigned(width: int, value: Any) -> int:

@@ -25,7 +25,7 @@ from simulator.circuit.program.calls import Call, Definition, check_distinct, re
 from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, InputExpression
 from simulator.circuit.program.interpreter import mismatch
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit, counted
-from simulator.frontends.compiler.conversions import convert, real
+from simulator.frontends.compiler.conversions import convert, exponent, real
 from simulator.frontends.compiler.durations import duration
 from simulator.frontends.compiler.scope import Scope, nest
 from simulator.frontends.compiler.terms import FLOAT, Term, Type, constant, stored
@@ -202,6 +202,10 @@ class Builder:
         self._warn_if_truncated(term)
         return real(term)
 
+    def exponent(self, term: Term) -> Term:
+        self._warn_if_truncated(term)
+        return exponent(term)
+
     def call(
         self,
         gate: Definition,
@@ -222,7 +226,7 @@ class Builder:
         ):
             if given != needed:
                 raise SourceError(f"{name or gate.name} takes {counted(needed, noun)}, not {given}")
-        parts = [*map(self.angle, params)], operands, [*map(self.angle, exponents)]
+        parts = [*map(self.angle, params)], operands, [*map(self.exponent, exponents)]
         constants = [operand.value for operand in operands if operand.is_constant]
         check_distinct(constants)
         angles, qubits, powers = (tuple(term.code for term in part) for part in parts)

@@ -68,10 +68,18 @@ def integer(term: Term) -> Term:
 
 
 def real(term: Term) -> Term:
-    """An angle or an exponent of a gate."""
+    """An angle of a gate."""
     if term.type.kind not in ("int", "uint", "float") or term.type.shape:
         term = convert(term, FLOAT)
     return applied(FLOAT, arithmetic.finite, term)
+
+
+def exponent(term: Term) -> Term:
+    """Convert a term to a gate's exponent. An integer stays one, since a float would round it."""
+    term = number(term) if term.type.kind == "bit" else term
+    if term.type.kind in ("int", "uint") and not term.type.shape:
+        return applied(INT, arithmetic.exact, term)
+    return real(term)
 
 
 def _caster(source: Type, target: Type) -> Callable[[Any], Any]:

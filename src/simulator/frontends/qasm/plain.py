@@ -64,7 +64,7 @@ class PlainGates:
             self._source.seek(position)
             modifiers = self._formulas.modifiers()
             self._check_end(position + len(text))
-            exponents = tuple(self._builder.angle(term).value for term in modifiers.exponents)
+            exponents = tuple(self._builder.exponent(term).value for term in modifiers.exponents)
             self._modifiers[text] = tuple(modifiers.controls), exponents
         return self._modifiers[text]
 

@@ -80,7 +80,9 @@ def _from_text(kind: str, text: str) -> Any:
         if re.fullmatch(r"[-+]?(\d+|0[xob]\w+)", text):
             return int(text, 10 if text.lstrip("+-").isdigit() else 0)
         source = Source(text, "")
-        value = Formulas(source, Scope(), version=2).expression().value
+        # Version 2 computes in floats, which is right for 1/2 but would round 2**60 + 1.
+        exact = kind in ("int", "uint") and re.fullmatch(r"[-+*()\d\s]+", text)
+        value = Formulas(source, Scope(), version=3 if exact else 2).expression().value
         if not source.token:
             return value
     except (SourceError, InputError, ValueError):
