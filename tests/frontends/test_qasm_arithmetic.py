@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from qiskit import qasm3
-from qiskit.circuit.library import RXGate
+from qiskit.circuit.library import PhaseGate, RXGate, RYGate
 from qiskit.quantum_info import Operator
 
 import simulator
@@ -194,3 +194,9 @@ def test_a_power_of_a_rotation_multiplies_its_angle_without_rounding(angle, expo
 
 def test_a_whole_exponent_that_overflows_is_refused():
     assert_refused("int k = -1; qubit q;\npow(2 ** k * 10**308 * 10) @ x q;", 2, "finite")
+
+
+@pytest.mark.parametrize("call", ["U(1, t, 0.5)", "u3(1, 1e17, 0.5)", "inv @ U(-1, -0.5, -t)"])
+def test_a_small_angle_is_not_lost_beside_a_huge_one(call):
+    expected = PhaseGate(1e17).to_matrix() @ RYGate(1).to_matrix() @ PhaseGate(0.5).to_matrix()
+    assert_acts_as(V3 + f"input float t; qubit q; {call} q;", expected, t=1e17)

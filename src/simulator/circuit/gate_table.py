@@ -80,11 +80,13 @@ def _rotation(word: str) -> GateType:
 
 def _u(theta: Any, phi: Any, lam: Any, gamma: Any = 0.0) -> Matrix:
     cos, sin = np.cos(theta / 2), np.sin(theta / 2)
+    # A sum of angles would lose a small one beside a huge one, and the matrix would not be unitary.
+    common, row, column = np.exp(1j * gamma), np.exp(1j * phi), np.exp(1j * lam)
     entries = {
-        (0, 0): cos * np.exp(1j * gamma),
-        (0, 1): -sin * np.exp(1j * (gamma + lam)),
-        (1, 0): sin * np.exp(1j * (gamma + phi)),
-        (1, 1): cos * np.exp(1j * (gamma + phi + lam)),
+        (0, 0): cos * common,
+        (0, 1): -sin * common * column,
+        (1, 0): sin * common * row,
+        (1, 1): cos * common * row * column,
     }
     return _sparse(2, entries)
 
@@ -146,7 +148,7 @@ GATE_TYPES: dict[str, GateType] = {
     "r": GateType(1, 2, lambda theta, phi: _givens(2, (0, 1), theta, -1j * np.exp(1j * phi))),
     "u": GateType(1, 3, _u),
     "u2": GateType(1, 2, lambda phi, lam: _u(np.pi / 2, phi, lam)),
-    "rot": GateType(1, 3, lambda phi, theta, omega: _u(theta, omega, phi, -(phi + omega) / 2)),
+    "rot": GateType(1, 3, lambda phi, theta, omega: _u(theta, omega, phi, -phi / 2 - omega / 2)),
     "swap": _fixed(_swap_times(1)),
     "iswap": _fixed(_swap_times(1j)),
     "pswap": GateType(2, 1, lambda a: _swap_times(np.exp(1j * a))),
