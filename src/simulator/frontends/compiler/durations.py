@@ -41,6 +41,9 @@ class Duration(float):
     def __reduce__(self) -> tuple[type["Duration"], tuple[Fraction, Fraction]]:
         return Duration, (self.seconds, self.dt)
 
+    def __repr__(self) -> str:
+        return f"{self.seconds}s + {self.dt}dt"
+
     def __neg__(self) -> "Duration":
         return Duration(-self.seconds, -self.dt)
 
