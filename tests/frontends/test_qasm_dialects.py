@@ -7,6 +7,7 @@ import pytest
 from qiskit import QuantumCircuit, qasm2
 from qiskit.circuit import Gate
 
+import simulator
 from simulator.circuit.events import Collapse
 from tests.support.reading import V2, V3, assert_acts_as, assert_refused, counts, events, only_key
 
@@ -143,6 +144,18 @@ def test_an_opaque_gate_that_only_looks_renamed_is_refused(gate):
 def test_an_entry_of_brakets_matrices_is_read_in_every_form(entry, value):
     text = f"qubit q;\n#pragma braket unitary([[0, {entry}], [1.0, 0]]) q"
     assert_acts_as(text, np.array([[0, value], [1, 0]]))
+
+
+@pytest.mark.parametrize(("root", "warns"), [("0.70711", True), ("0.70710678", False)])
+def test_a_matrix_that_is_unitary_to_few_digits_gets_a_warning(root, warns):
+    text = f"qubit q;\n#pragma braket unitary([[{root}, {root}], [{root}, -{root}]]) q"
+    found = [warning.split(",")[0] for warning in simulator.loads(text).warnings]
+    assert found == ["<text>:2: the matrix is not unitary"] * warns
+
+
+@pytest.mark.parametrize("entry", ["0", "0.9999", "1e200", "1e400im", "nan"])
+def test_a_matrix_that_is_far_from_unitary_is_refused(entry):
+    assert_refused(f"qubit q;\n#pragma braket unitary([[1, 0], [0, {entry}]]) q", 2, "not unitary")
 
 
 def test_a_register_gives_brakets_matrix_its_qubits_in_order():

@@ -16,7 +16,9 @@ from simulator.frontends.qasm.source import Source
 _ROW = re.compile(r"\[([^\[\]]*+)\]")
 _SIGNS = re.compile(r"[-+]{2,}")
 # Just above Braket's own tolerance, which lets 0.70711 stand for the root of a half.
-_UNITARY_TOLERANCE = 1.01e-5
+_LARGEST_DEVIATION = 1.01e-5
+# A matrix that was computed in single precision is within this.
+_SILENT_DEVIATION = 1e-6
 
 
 def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
@@ -32,7 +34,9 @@ def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
             builder.warn("Braket's result types are ignored. The result is the counts")
         case ["braket", "unitary"]:
             close = source.text.rfind(")", start, end)
-            gate = Definition.of_table(_unitary(source.text[start : max(close, start)]))
+            matrix = _matrix(source.text[start : max(close, start)])
+            _check_unitary(matrix, builder)
+            gate = Definition.of_table(matrix)
             source.seek(close + 1)
             operands = [formulas.operand()]
             while source.start < end and source.accept(","):
@@ -55,7 +59,7 @@ def _each_qubit(operand: Term) -> list[Term]:
     return [indexed(operand, [constant(INT, n)]) for n in range(operand.type.shape[0] or 0)]
 
 
-def _unitary(text: str) -> Matrix:
+def _matrix(text: str) -> Matrix:
     text = re.sub(r"\s", "", text).replace("im", "j")
     # An imaginary part may have a sign of its own, as in `0 - -1im`.
     rows = _ROW.findall(_SIGNS.sub(lambda signs: "+-"[signs[0].count("-") % 2], text))
@@ -68,8 +72,17 @@ def _unitary(text: str) -> Matrix:
     size = len(matrix)
     if size < 2 or size.bit_count() != 1 or matrix.shape != (size, size):
         raise SourceError("the matrix must be square, with a power of two as its size")
-    if not abs(matrix).max() <= 2 or not np.allclose(
-        matrix @ matrix.conj().T, np.eye(size), rtol=0, atol=_UNITARY_TOLERANCE
-    ):
-        raise SourceError("the matrix is not unitary")
     return matrix
+
+
+def _check_unitary(matrix: Matrix, builder: Builder) -> None:
+    """Refuse a matrix that Braket would, and warn of one that is unitary to only a few digits."""
+    with np.errstate(all="ignore"):
+        deviation = abs(matrix @ matrix.conj().T - np.eye(len(matrix))).max()
+    if not deviation <= _LARGEST_DEVIATION:
+        raise SourceError("the matrix is not unitary")
+    if deviation > _SILENT_DEVIATION:
+        builder.warn(
+            f"the matrix is not unitary, by {deviation:.0e}, so the state's norm will drift. "
+            "Give its entries more digits"
+        )
