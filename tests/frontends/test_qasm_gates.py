@@ -200,3 +200,31 @@ def test_registers_may_have_the_names_of_gates():
 def test_physical_qubits_are_in_rising_order_and_idle_ones_take_no_room():
     circuit = simulator.loads(V3 + "x $90; barrier $1, $7; delay[4dt] $2; z $7; cx $90, $8;")
     assert only_key(circuit) == "110"
+
+
+@pytest.mark.parametrize(
+    ("program", "warns"),
+    [
+        ("ctrl @ flip q[0], q[1];", True),
+        ("flip q[0]; inv @ negctrl @ flip q[0], q[1]; ctrl @ flip q[1], q[0];", True),
+        ("U(1, 2, 3) q[0]; ctrl @ U(2 * pi, 0, 0) q[0], q[1];", True),
+        ("gate outer a { h a; pow(2) @ flip a; } ctrl @ outer q[0], q[1];", True),
+        ("gate cflip a, b { ctrl @ flip a, b; }\ncflip q[0], q[1];", True),
+        ("input float t; def f(qubit a, qubit b) { ctrl @ U(t, 0, 0) a, b; }", True),
+        ("flip q; inv @ flip q[0]; ctrl @ u(1, 2, 3) q[0], q[1]; ctrl @ h q[0], q[1];", False),
+        ("gate unused a, b { ctrl @ flip a, b; }", False),
+        ("gate shift(t) a { U(0, 0, t) a; } ctrl @ shift(1) q[0], q[1];", False),
+        ("gate U(s, t, v) a { rx(s) a; } ctrl @ U(1, 2, 3) q[0], q[1];", False),
+    ],
+)
+def test_a_control_that_shows_the_phase_of_u_gets_one_warning(program, warns):
+    text = f"{V3} gate flip a {{ U(pi, 0, pi) a; gphase(-pi / 2); }} qubit[2] q;\n{program}"
+    found = simulator.loads(text).warnings
+    assert [warning.startswith("<text>:2: this controls ") for warning in found] == [True] * warns
+
+
+def test_repeats_of_one_warning_do_not_crowd_out_another():
+    text = V3 + "qubit[2] q;" + "rx(1 / 2) q;\n" * 50 + "ctrl @ U(1, 0, 0) q[0], q[1];"
+    *repeats, last = simulator.loads(text).warnings
+    assert len(repeats) < 20
+    assert "this controls U" in last

@@ -30,7 +30,8 @@ from simulator.frontends.compiler.durations import duration
 from simulator.frontends.compiler.scope import Scope, nest
 from simulator.frontends.compiler.terms import FLOAT, Term, Type, constant, stored
 
-_MOST_WARNINGS = 10
+# Past the first number, a warning is kept only if it says something new.
+_MOST_REPEATED_WARNINGS, _MOST_WARNINGS = 10, 20
 # The reference parser takes about 25 frames for a level of nesting.
 _FRAMES = 40 * limits.MAX_NESTING
 _ZEROS = {"float": 0.0, "complex": 0j, "bool": False, "duration": duration(0, "s")}
@@ -60,7 +61,7 @@ class Builder:
         self._weight = 0
         self._widest = 0
         self._measures = False
-        self._warnings: dict[str, None] = {}
+        self._warnings: dict[str, str] = {}
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -99,8 +100,9 @@ class Builder:
         return Circuit(bytecode, self._warnings)
 
     def warn(self, message: str) -> None:
-        if len(self._warnings) < _MOST_WARNINGS:
-            self._warnings[f"{self.location}: {message}."] = None
+        most = _MOST_REPEATED_WARNINGS if message in self._warnings.values() else _MOST_WARNINGS
+        if len(self._warnings) < most:
+            self._warnings[f"{self.location}: {message}."] = message
 
     def emit(self, instruction: _Emitted) -> _Emitted:
         if self.body is not None:

@@ -9,6 +9,7 @@ from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import QUBIT, constant
 from simulator.frontends.qasm import library
+from simulator.frontends.qasm.u_phase import BUILT_IN_U
 
 
 class Gates:
@@ -62,6 +63,8 @@ class Gates:
             raise SourceError(f"the gate {name} is already defined")
 
     def _from_library(self, name: str) -> Definition:
+        if name == "U":
+            return BUILT_IN_U
         if name in library.NAMES:
             return Definition.standard(library.NAMES[name])
         if name in library.DEFINITIONS:

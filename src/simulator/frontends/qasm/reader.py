@@ -19,7 +19,7 @@ from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.flow import Flow
 from simulator.frontends.compiler.modifiers import KEYWORDS as MODIFIERS
 from simulator.frontends.compiler.terms import INT, Term, Type, constant
-from simulator.frontends.qasm import library
+from simulator.frontends.qasm import library, u_phase
 from simulator.frontends.qasm.assignments import MACHINE_SERVICES, Assignments, outside_code
 from simulator.frontends.qasm.formulas import Formulas
 from simulator.frontends.qasm.gates import Gates
@@ -63,6 +63,8 @@ def compile_text(content: str | bytes, path: Path | None) -> Circuit:
             compilation.open_files.append(path.resolve())
         source = Source(content, builder.location.file)
         _read_file(compilation, source, Path() if path is None else path.parent, None)
+        if "U" in compilation.gates.known:
+            u_phase.warn_if_controlled(builder)
         return builder.finish()
 
 
