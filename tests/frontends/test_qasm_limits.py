@@ -42,6 +42,10 @@ TOO_MUCH = {
     "a tower of powers": ("int a = 9 ** 9 ** 9;", "4,096 bits"),
     "a long shift": ("int a = 1 << 10 ** 12;", "4,096 bits"),
     "a long number": (f"rx({'9' * 9000}) q;", "number"),
+    "a long physical qubit": (f"x ${'9' * 9000};", "4,096 bits"),
+    "a wide cast": ("int a = int(bit[10 ** 10](1));", "1,000,000 elements"),
+    "a wide parameter": ("def f(qubit[10 ** 30] r) { x r[0:1]; }", "1,000,000 elements"),
+    "many empty registers": ("array[bit[0], 10 ** 10] a;", "1,000,000 classical values"),
 }
 
 
@@ -106,3 +110,29 @@ def test_the_manual_states_every_limit():
     stated = set(re.findall(r"\| ([\d,]+)[^|]*\|\n", manual.partition("## Limits")[2]))
     values = {value for name, value in vars(limits).items() if name.startswith("MAX_")}
     assert stated == {f"{value:,}" for value in values}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x q[n];",
+        "x q[1:n:0];",
+        "int k = 1 >> -n;",
+        "ctrl(-n) @ x q;",
+        "bit[-n] b;",
+        "sizeof(q, n);",
+    ],
+)
+def test_a_number_too_long_to_print_does_not_spoil_the_message(statement):
+    with pytest.raises(simulator.InputError, match=r"^<text>:2: .{10,120}$"):
+        simulator.loads("qubit[2] q; const bit[20000] n = -1;\n" + statement)
+
+
+@pytest.mark.parametrize("kind", ["int", "bit[2]"])
+def test_an_input_too_long_to_print_is_refused(kind):
+    with pytest.raises(simulator.InputError, match="does not fit"):
+        counts(f"qubit q; input {kind} n;", n=10**5000)
+
+
+def test_a_power_in_a_very_wide_creg_is_refused():
+    assert_refused(V2 + "qreg q[1]; creg c[30000]; c = ~c;\nc = 3 ** c;", 2, "4,096 bits")

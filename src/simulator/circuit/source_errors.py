@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from simulator.errors import InputError
 
+_LONGEST_VALUE = 40
+
 
 class SourceLocation(NamedTuple):
     file: str
@@ -28,3 +30,12 @@ def check_limit(amount: int, limit: int, what: str) -> None:
 def counted(number: int, noun: str) -> str:
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def abridged(value: object) -> str:
+    """Show a value in a message. It may have more digits than Python will print."""
+    try:
+        text = str(value)
+    except ValueError:
+        return "<thousands of digits>"
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."

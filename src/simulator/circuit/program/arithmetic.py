@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from simulator.circuit.limits import MAX_INTEGER_BITS
-from simulator.circuit.source_errors import SourceError, check_limit
+from simulator.circuit.source_errors import SourceError, abridged, check_limit
 
 
 def _check_bits(bits: int) -> None:
@@ -58,6 +58,7 @@ def wrapping_power(width: int, base: int, exponent: int) -> int:
     """Raise to a power, keeping the sign and the low `width` bits. A fraction is dropped."""
     if exponent < 0:
         base, exponent = divide(1, base), -exponent
+    _check_bits(min(width, (base.bit_length() - 1) * exponent))
     magnitude = pow(abs(base), exponent, 1 << width)
     return -magnitude if base < 0 and exponent % 2 else magnitude
 
@@ -186,7 +187,7 @@ def select(values: tuple[Any, ...], index: Any, *deeper: Any) -> Any:
 
 def _position(index: int, size: int) -> int:
     if not -size <= index < size:
-        raise SourceError(f"index {index} is out of range for a size of {size}")
+        raise SourceError(f"index {abridged(index)} is out of range for a size of {size}")
     return index % size
 
 

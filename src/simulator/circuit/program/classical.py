@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from simulator.circuit.gate import Symbol
-from simulator.circuit.source_errors import SourceError, SourceLocation
+from simulator.circuit.source_errors import SourceError, SourceLocation, abridged
 
 # A step is one of these and its payload.
 PUSH = 0  # a constant
@@ -76,7 +76,7 @@ def compute(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     except OverflowError:
         raise SourceError("a number is too large") from None
     except ValueError:
-        shown = ", ".join(map(str, operands))
+        shown = ", ".join(map(abridged, operands))
         raise SourceError(f"the result is undefined for {shown}") from None
 
 

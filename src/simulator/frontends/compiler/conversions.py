@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from simulator.circuit.limits import MAX_VALUES
 from simulator.circuit.program import arithmetic
-from simulator.circuit.source_errors import SourceError
+from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.terms import (
     BIT,
     FLOAT,
@@ -126,6 +127,7 @@ def _to_register(term: Term, target: Type) -> Term:
         return applied(target, arithmetic.pack, convert(term, BIT))
     if source.kind not in WHOLE_KINDS and source != Type("angle", size):
         raise _refusal(source, target)
+    check_limit(size, MAX_VALUES, "elements in a register or array")
     return applied(target, partial(arithmetic.to_bits, size), term)
 
 

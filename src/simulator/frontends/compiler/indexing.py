@@ -32,6 +32,7 @@ def indexed(term: Term, indices: Sequence[Term]) -> Term:
     sizes: list[int | None] = []
     for index, size in zip(indices, shape, strict=False):
         if index.type.shape and index.is_constant and size is not None:
+            check_limit(size, MAX_VALUES, "elements in a register or array")
             sizes.append(len(arithmetic.select(tuple(range(size)), index.value)))
         elif index.type.shape:
             sizes.append(index.type.shape[0])

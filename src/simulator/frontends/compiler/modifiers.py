@@ -1,7 +1,7 @@
 """ctrl, negctrl, inv and pow."""
 
 from simulator.circuit.limits import MAX_QUBITS
-from simulator.circuit.source_errors import SourceError, check_limit
+from simulator.circuit.source_errors import SourceError, abridged, check_limit
 from simulator.frontends.compiler.conversions import integer
 from simulator.frontends.compiler.terms import FLOAT, Term, constant
 
@@ -26,6 +26,6 @@ class Modifiers:
         else:
             count = 1 if argument is None else integer(argument).value
             if count < 1:
-                raise SourceError(f"{keyword} needs at least 1 control, not {count}")
+                raise SourceError(f"{keyword} needs at least 1 control, not {abridged(count)}")
             check_limit(len(self.controls) + count, MAX_QUBITS, "qubits")
             self.controls += [keyword == "ctrl"] * count

@@ -81,7 +81,9 @@ class Scope:
         count = math.prod(sizes)
         if type_.kind == "bit":
             check_limit(count, limits.MAX_BITS, "bits")
-        check_limit(self.slots + count, limits.MAX_VALUES, "classical values")
+        # An array of empty registers has no slots, but its elements still take room.
+        elements = count or math.prod(filter(None, sizes[:-1]))
+        check_limit(self.slots + elements, limits.MAX_VALUES, "classical values")
         self.slots += count
         return stored(type_, ((PUSH, nest(range(self.slots - count, self.slots), sizes)),))
 
@@ -101,6 +103,7 @@ class Scope:
     def _physical_qubit(self, name: str) -> Term:
         if self._in_gate:
             raise SourceError(f"a gate's body can act only on its own qubits, not on {name}")
+        check_limit(len(name) * 3, limits.MAX_INTEGER_BITS, "bits in an integer")
         number = int(name[1:])
         if number not in self._physical:
             self._physical[number] = self.new_qubits(None).value

@@ -9,7 +9,7 @@ import numpy as np
 
 from simulator.circuit.program import arithmetic
 from simulator.circuit.program.classical import compute
-from simulator.circuit.source_errors import SourceError, counted
+from simulator.circuit.source_errors import SourceError, abridged, counted
 from simulator.errors import InputError
 from simulator.frontends.compiler.conversions import convert, real
 from simulator.frontends.compiler.durations import UNITS, Duration, duration
@@ -45,7 +45,7 @@ def _register(size: int, value: Any) -> list[int]:
             raise SourceError(f"expected {counted(size, 'binary digit')}, not {shown(value)}")
         value = int(digits, 2)
     if not 0 <= value < 1 << size:
-        raise SourceError(f"{value} does not fit in {counted(size, 'bit')}")
+        raise SourceError(f"{abridged(value)} does not fit in {counted(size, 'bit')}")
     return list(arithmetic.to_bits(size, int(value)))
 
 
@@ -65,7 +65,7 @@ def _scalar(type_: Type, given: Any) -> Any:
     width = 1 if kind in ("bit", "bool") else type_.width or DEFAULT_WIDTH
     lowest = -(1 << width - 1) if kind == "int" else 0
     if not lowest <= value < lowest + (1 << width):  # type: ignore[operator]
-        raise SourceError(f"{value} does not fit in {type_}")
+        raise SourceError(f"{abridged(value)} does not fit in {type_}")
     return arithmetic.whole(value)
 
 

@@ -7,7 +7,7 @@ from openqasm3 import ast
 
 from simulator.circuit.limits import MAX_DIMENSIONS, MAX_INTEGER_BITS
 from simulator.circuit.program import arithmetic
-from simulator.circuit.source_errors import SourceError, check_limit, counted
+from simulator.circuit.source_errors import SourceError, abridged, check_limit, counted
 from simulator.frontends.compiler import durations, indexing, operators
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.conversions import convert, integer
@@ -115,6 +115,7 @@ class Expressions:
 
     def size(self, node: ast.Expression, least: int = 1) -> int:
         size: int = integer(self.term(node)).value
+        check_limit(size.bit_length(), MAX_INTEGER_BITS, "bits in an integer")
         if size < least:
             raise SourceError(f"a size must be at least {least}, not {size}")
         return size
@@ -178,7 +179,8 @@ class Expressions:
         target = self.term(node.target)
         dimension = constant(INT, 0) if node.index is None else integer(self.term(node.index))
         if not 0 <= dimension.value < len(target.type.shape):
-            raise SourceError(f"a value of type {target.type} has no dimension {dimension.value}")
+            number = abridged(dimension.value)
+            raise SourceError(f"a value of type {target.type} has no dimension {number}")
         if (size := target.type.shape[dimension.value]) is not None:
             return constant(INT, size)
         whole = Term(target.type, target.address or target.code)
