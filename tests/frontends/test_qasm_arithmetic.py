@@ -200,3 +200,15 @@ def test_a_whole_exponent_that_overflows_is_refused():
 def test_a_small_angle_is_not_lost_beside_a_huge_one(call):
     expected = PhaseGate(1e17).to_matrix() @ RYGate(1).to_matrix() @ PhaseGate(0.5).to_matrix()
     assert_acts_as(V3 + f"input float t; qubit q; {call} q;", expected, t=1e17)
+
+
+@pytest.mark.parametrize(
+    ("program", "fact"),
+    [
+        ("", "3 ** 40 == 12157665459056928801 && pow(3, 40) == 3 ** 40 && 2 ** 64 + 1 > 2 ** 64"),
+        ("uint u = 3; u **= 40; int n = 39;", "u == 3 * pow(pow(3, 1), mod(n, 100))"),
+        ("qubit r; int n = 2; pow(pow(n, 70) + 1) @ x r; bit b = measure r;", "b"),
+    ],
+)
+def test_a_power_of_integers_is_exact(program, fact):
+    assert holds(program, fact)

@@ -1,6 +1,7 @@
 """Hands one statement at a time to the reference parser, and names what it refuses."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
 from antlr4 import CommonTokenStream, InputStream, PredictionMode, Token
@@ -43,6 +44,8 @@ def parse_statement(source: Source) -> list[ast.Statement | ast.Pragma]:
     reference.removeErrorListeners()
     reference._errHandler = BailErrorStrategy()
     reference._interp.predictionMode = PredictionMode.SLL
+    if "pow" in text:
+        _name_the_function_pow(tokens)
     try:
         program: ast.Program = _Visitor().visitProgram(reference.program())
     except ParseCancellationException as error:
@@ -80,6 +83,19 @@ def _statement_end(source: Source) -> int:
     what = "characters in one block or statement. A bracket may be left open"
     check_limit(len(text) - source.start, MAX_STATEMENT_CHARACTERS, what)
     return len(text)
+
+
+def _name_the_function_pow(tokens: Any) -> None:
+    """Make a name of the `pow` in `pow(a, b)`, which the grammar knows only as a modifier."""
+    tokens.fill()
+    before_brackets = []
+    for before, token in pairwise(tokens.tokens):
+        if token.text in ("(", "[", "{"):
+            before_brackets.append(before)
+        elif token.text in (")", "]", "}") and before_brackets:
+            before_brackets.pop()
+        elif token.text == "," and before_brackets and before_brackets[-1].text == "pow":
+            before_brackets[-1].type = parser.qasm3Lexer.Identifier
 
 
 def _unexpected(tokens: Any, token: Any, file: str) -> Exception:
