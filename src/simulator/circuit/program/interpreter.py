@@ -5,6 +5,7 @@ of an outcome or of the inputs is simply run again.
 """
 
 import copy
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from simulator.circuit import limits
@@ -49,8 +50,13 @@ class _Frame(NamedTuple):
 
 
 class Interpreter:
-    def __init__(self, bytecode: Bytecode) -> None:
+    """A place in a program. `on_enter` is shown each call of a subroutine, with its arguments."""
+
+    def __init__(
+        self, bytecode: Bytecode, on_enter: Callable[[Enter, list[Any]], None] | None = None
+    ) -> None:
         self.bytecode = bytecode
+        self._on_enter = on_enter
         self.memory = Memory(bytecode.slots, bytecode.input_values)
         self.position = 0
         self.gathered: list[GateList | Call] = []
@@ -171,6 +177,8 @@ class Interpreter:
         memory, routine = self.memory, call.routine
         check_limit(len(self._frames) + 1, limits.MAX_NESTING, "nested subroutine calls")
         arguments = [memory.evaluate(code) for code in call.arguments]
+        if self._on_enter is not None:
+            self._on_enter(call, arguments)
         saved = memory.slots[routine.slots]
         memory.steps += ALLOCATION_STEPS + len(saved)
         self._check_steps()

@@ -25,6 +25,7 @@ from simulator.circuit.program.calls import Call, Definition, check_distinct, re
 from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, InputExpression
 from simulator.circuit.program.interpreter import mismatch
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit, counted
+from simulator.frontends.compiler.aliasing import Aliasing
 from simulator.frontends.compiler.conversions import convert, exponent, real
 from simulator.frontends.compiler.durations import duration
 from simulator.frontends.compiler.scope import Scope, nest
@@ -48,6 +49,7 @@ class Builder:
     def __init__(self, file: str) -> None:
         self.location = SourceLocation(file, 1)
         self.scope = Scope()
+        self.aliasing = Aliasing()
         self.code: list[Instruction] = []
         self.body: list[Call] | None = None
         self.definitions: list[Definition] = []
@@ -97,12 +99,16 @@ class Builder:
             vector_sizes=self.vector_sizes,
             widest=self._widest,
         )
+        for call, name in self.aliasing.search(bytecode).items():
+            message = f"{name} is given the same qubit twice, so two of its names mean one qubit"
+            self.warn(message, call.location)
         return Circuit(bytecode, self._warnings)
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str, location: SourceLocation | None = None) -> None:
+        """Add a warning on the statement at `location`, or else on the one in hand."""
         most = _MOST_REPEATED_WARNINGS if message in self._warnings.values() else _MOST_WARNINGS
         if len(self._warnings) < most:
-            self._warnings[f"{self.location}: {message}."] = message
+            self._warnings[f"{location or self.location}: {message}."] = message
 
     def emit(self, instruction: _Emitted) -> _Emitted:
         if self.body is not None:

@@ -23,10 +23,10 @@ def warn_if_controlled(builder: Builder) -> None:
         search.add(definition)
     if call := search.first_control(_calls(builder.code)):
         gate = "U" if call.gate is BUILT_IN_U else f"{call.gate.name}, which is defined by U"
-        builder.location = call.location
         builder.warn(
             f"this controls {gate}. U has Qiskit's phase here, so results can differ from the "
-            "specification's. Write u for Qiskit's gate, and add gphase(theta/2) for the other"
+            "specification's. Write u for Qiskit's gate, and add gphase(theta/2) for the other",
+            call.location,
         )
 
 

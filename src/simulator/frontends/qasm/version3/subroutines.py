@@ -1,13 +1,11 @@
 """The signatures of subroutines, and the checks on a call's arguments."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 from openqasm3 import ast
 
 from simulator.circuit.program.bytecode import Enter, Routine
-from simulator.circuit.program.calls import spread
 from simulator.circuit.program.classical import PUSH, Code
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
@@ -32,12 +30,9 @@ class Subroutine(NamedTuple):
         """Emit a call with one argument for each parameter, and return its result."""
         pairs = zip(arguments, self.parameters, strict=True)
         codes = tuple(_passed(builder, argument, parameter) for argument, parameter in pairs)
-        if _share_a_qubit([argument for argument in arguments if argument.type.kind == "qubit"]):
-            builder.warn(
-                f"{self.name} is given the same qubit twice, so two of its names mean one qubit"
-            )
         slot = None if self.result == VOID else builder.scope.new_slot()
-        builder.emit(Enter(builder.location, self.routine, codes, slot))
+        enter = builder.emit(Enter(builder.location, self.routine, codes, slot))
+        builder.aliasing.note(self.name, enter, arguments)
         if slot is None:
             return constant(VOID, None)
         return Term(self.result, stored(self.result, ((PUSH, slot),)).code)
@@ -52,13 +47,3 @@ def _passed(builder: Builder, argument: Term, parameter: Parameter) -> Code:
     if argument.readonly and parameter.access == ast.AccessControl.mutable:
         raise SourceError("a read-only array cannot be passed as mutable")
     return argument.address
-
-
-def _share_a_qubit(operands: Sequence[Term]) -> bool:
-    """Tell whether the operands overlap whatever the values of the variables in them."""
-    known = [qubit for term in operands if term.is_constant for qubit in spread(term.value)]
-    if len(set(known)) < len(known):
-        return True
-    # The code of an element or a slice starts with that of its register.
-    codes = sorted((term.code for term in operands if term.type.shape != (0,)), key=len)
-    return any(longer[: len(code)] == code for code, longer in combinations(codes, 2))
