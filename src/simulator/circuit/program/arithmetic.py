@@ -181,7 +181,8 @@ def select(values: tuple[Any, ...], index: Any, *deeper: Any) -> Any:
         end = _position(last if index.stop is None else index.stop, len(values))
         index = inclusive(start, step, end)
         if not index:
-            raise SourceError(f"the range from {start} to {end} in steps of {step} is empty")
+            steps = f"in steps of {abridged(step)}"
+            raise SourceError(f"the range from {start} to {end} {steps} is empty")
     return tuple(select(values, position, *deeper) for position in index)
 
 
