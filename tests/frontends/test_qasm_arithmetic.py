@@ -42,6 +42,18 @@ def test_a_duration_that_is_an_input_is_exact(value, same):
     assert holds("input duration d;", f"d == {same} && 3 * d / ({same}) == 3", d=value)
 
 
+@pytest.mark.parametrize(
+    "program",
+    [
+        "if (100dt > 50ns) delay[1ns] q; else if (durationof({ x q; }) > 1ns) barrier q;",
+        "stretch s; duration d = 8dt; if (s > d && d < 1us) { duration e; e = s; d = e; }",
+        "duration t; while (t < 1us) { box { delay[8dt] q; } t += 8dt; }",
+    ],
+)
+def test_any_durations_can_be_compared_to_decide_only_timing(program):
+    assert holds("qubit q; duration m; if (2dt > 1dt) m = 1ns;" + program, "m == 1ns")
+
+
 def test_a_ratio_of_durations_can_be_an_angle():
     text = V3 + "input duration d; input float t; qubit q; rx(t * d / 40dt) q;"
     assert_acts_as(text, RXGate(0.75), d="10dt", t=3)
@@ -52,6 +64,8 @@ def test_a_ratio_of_durations_can_be_an_angle():
     [
         ("if (100dt > 50ns) x q;", "depends on the length of dt"),
         ("stretch s; if (s == 0ns) x q;", "cannot be compared"),
+        ("int n; if (1dt > 1ns) delay[1ns] q; else n = 1;", "depends on the length of dt"),
+        ("duration t; while (t < 1us) { x q; t += 8dt; }", "depends on the length of dt"),
         ("rx(100dt / 50ns) q;", "finite"),
         ("rx(1ns / 0dt) q;", "division by zero"),
     ],
@@ -76,6 +90,11 @@ def test_what_depends_on_a_devices_timing_is_refused(statement, reason):
 )
 def test_a_bitwise_result_keeps_its_operands_width(program, fact):
     assert holds(program, fact)
+
+
+def test_unsigned_arithmetic_wraps_only_when_it_is_stored_or_cast():
+    program = "uint a = 1; uint b = 2; uint[4] c = a - b;"
+    assert holds(program, "a - b == -1 && uint[8](a - b) == 255 && c == 15")
 
 
 COUNTER = """int n = 1; array[int, 4] a = {10, 20, 30, 40}; qubit[4] q; bit[4] c;

@@ -92,6 +92,14 @@ def compare(left: float, right: float) -> int:
     return (seconds + dt > 0) - (seconds + dt < 0)
 
 
+def compare_or_unknown(left: float, right: float) -> float:
+    """Compare as `compare` does, but give `UNKNOWN` where only a device could tell."""
+    try:
+        return compare(left, right)
+    except SourceError:
+        return UNKNOWN
+
+
 def _exact(value: float) -> Duration | None:
     """Take a plain float as seconds. Return None if the length is unknown."""
     if isinstance(value, Duration):

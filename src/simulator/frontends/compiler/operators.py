@@ -43,11 +43,12 @@ _BITWISE: _Functions = {"&": operator.and_, "|": operator.or_, "^": operator.xor
 _SHIFTS: _Functions = {"<<": arithmetic.shift_left, ">>": operator.rshift}
 
 
-def binary(symbol: str, left: Term, right: Term) -> Term:
+def binary(symbol: str, left: Term, right: Term, only_timing: bool = False) -> Term:
+    """Apply an operator. If it decides `only_timing`, durations of any length can be compared."""
     if symbol in _ARITHMETIC:
         return _arithmetic(symbol, number(left), number(right))
     if symbol in COMPARISONS:
-        return _compare(symbol, number(left), number(right))
+        return _compare(symbol, number(left), number(right), only_timing)
     if symbol in _SHIFTS:
         return _like(left, applied(INT, _SHIFTS[symbol], _pattern(left), integer(right)))
     if symbol in _BITWISE:
@@ -159,14 +160,15 @@ def _duration_result(symbol: str, left: Term, right: Term) -> Type:
     raise _refusal(symbol, left, right)
 
 
-def _compare(symbol: str, left: Term, right: Term) -> Term:
+def _compare(symbol: str, left: Term, right: Term, only_timing: bool) -> Term:
     kinds = (left.type.kind, right.type.kind)
     if kinds.count("duration") == 1 or ("complex" in kinds and symbol not in ("==", "!=")):
         raise _refusal(symbol, left, right)
     if "angle" in kinds:
         left, right = _common_angles(left, right)
     elif "duration" in kinds:
-        left, right = applied(INT, durations.compare, left, right), constant(INT, 0)
+        compare = durations.compare_or_unknown if only_timing else durations.compare
+        left, right = applied(FLOAT, compare, left, right), constant(INT, 0)
     return Term(BOOL, applied(BOOL, COMPARISONS[symbol], left, right).code)
 
 

@@ -63,6 +63,10 @@ class Scope:
             raise SourceError(f"{name} is not declared")
         return _CONSTANTS[name]
 
+    def type_of(self, name: str) -> Type:
+        """Return the type of a name that is in scope."""
+        return next(level[name].type for level in reversed(self._levels) if name in level)
+
     def new_qubits(self, size: int | None) -> Term:
         first = self.qubits
         check_limit(first + (size or 0) + (size is None), limits.MAX_QUBITS, "qubits")

@@ -26,6 +26,7 @@ from simulator.frontends.compiler.terms import (
     constant,
 )
 from simulator.frontends.qasm.version3.subroutines import Subroutine
+from simulator.frontends.qasm.version3.timing import is_only_timing
 
 _SIZED_KINDS: dict[type, str] = {ast.IntType: "int", ast.UintType: "uint", ast.AngleType: "angle"}
 _REGISTER_KINDS: dict[type, str] = {ast.BitType: "bit", ast.QuantumArgument: "qubit"}
@@ -48,6 +49,7 @@ class Expressions:
         self.pending = PendingOperands(builder)
         self._builder = builder
         self._flow = flow
+        self._only_timing = False
 
     def term(self, node: Any) -> Term:
         match node:
@@ -90,6 +92,14 @@ class Expressions:
             case ast.ArrayLiteral():
                 raise SourceError("values in braces can only start off an array")
         raise SourceError(NOT_A_MEASUREMENT)
+
+    def condition(self, node: Any, statements: Sequence[Any]) -> Term:
+        """Compile the condition on which some statements run."""
+        self._only_timing = is_only_timing(statements, self._builder.scope)
+        try:
+            return convert(self.term(node), BOOL)
+        finally:
+            self._only_timing = False
 
     def terms(self, nodes: Sequence[Any], by_address: bool = False) -> list[Term]:
         """Compile expressions that are read from left to right."""
@@ -159,7 +169,7 @@ class Expressions:
             else:
                 self.pending.push(term)
                 right = self.term(link.rhs)
-                term = operators.binary(link.op.name, self.pending.pop(), right)
+                term = operators.binary(link.op.name, self.pending.pop(), right, self._only_timing)
         return term
 
     def _short_circuit(self, left: Term, decisive: bool, right: ast.Expression) -> Term:

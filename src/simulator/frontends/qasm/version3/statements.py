@@ -16,7 +16,6 @@ from simulator.frontends.compiler.conversions import WHOLE_KINDS, convert, integ
 from simulator.frontends.compiler.flow import Flow
 from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.terms import (
-    BOOL,
     FLOAT,
     INT,
     VOID,
@@ -119,8 +118,9 @@ class Statements:
                 self._switch(node)
             case ast.ForInLoop():
                 self._for(node)
-            case ast.WhileLoop(while_condition=condition):
-                flow.repeat_while(partial(self._term, condition), partial(self._block, node.block))
+            case ast.WhileLoop():
+                condition = partial(self._expressions.condition, node.while_condition, node.block)
+                flow.repeat_while(condition, partial(self._block, node.block))
             case ast.BreakStatement():
                 flow.break_loop()
             case ast.ContinueStatement():
@@ -160,7 +160,7 @@ class Statements:
                 check_qubits(self._term(operand))
 
     def _branch(self, node: ast.BranchingStatement) -> None:
-        condition = convert(self._term(node.condition), BOOL)
+        condition = self._condition(node)
         if condition.is_constant:
             # The other block need not be valid: `if (n > 2) x q[2];`.
             self._nested(node.if_block if condition.value else node.else_block)
@@ -174,7 +174,7 @@ class Statements:
 
     def _condition(self, node: ast.BranchingStatement) -> Term:
         self._locate(node)
-        return self._term(node.condition)
+        return self._expressions.condition(node.condition, [node])
 
     def _switch(self, node: ast.SwitchStatement) -> None:
         target = self._term(node.target)
