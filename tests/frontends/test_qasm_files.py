@@ -131,14 +131,21 @@ def test_includes_are_found_beside_the_file_that_names_them(tmp_path):
         simulator.load(tmp_path / "main.qasm")
 
 
-def test_a_missing_include_is_refused_at_its_line():
-    assert_refused(V2 + '\ninclude "absent.inc";', 2, "cannot read 'absent.inc'")
+@pytest.mark.parametrize("name", ["absent.inc", "~nobody/x.qasm", "~no-such-user/x", "a\0b"])
+def test_a_missing_include_is_refused_at_its_line(name):
+    assert_refused(V2 + f'\ninclude "{name}";', 2, f"cannot read {name!r}")
+
+
+def test_an_include_can_name_a_file_in_any_folder(tmp_path):
+    (tmp_path / "flip.inc").write_text("gate flip a { x a; }")
+    assert only_key(f'{V3} include "{tmp_path}/flip.inc"; qubit q; flip q;') == "1"
 
 
 @pytest.mark.parametrize(
     ("function", "argument", "reason"),
     [
         (simulator.load, "absent.qasm", "absent.qasm.*No such file"),
+        (simulator.load, "~no-such-user/x.qasm", "cannot read '~no-such-user/x.qasm'"),
         (simulator.load, ".", "Is a directory"),
         (simulator.load, V2 + "qreg q[1];", "use loads"),
         (simulator.loads, Path("bell.qasm"), "use load"),
