@@ -92,6 +92,19 @@ def test_a_bitwise_result_keeps_its_operands_width(program, fact):
     assert holds(program, fact)
 
 
+@pytest.mark.parametrize(
+    ("program", "fact"),
+    [
+        ("int v; for int i in [0:3] v |= (c[i] & 1) << i;", "v == 5"),
+        ("bool t = true;", "(c[1] ^ 1) << 3 == 8 && (1 & t) << 2 == 4 && (c[0] & 1 | 0) << 1 == 2"),
+        ("def three() -> int { return 3; }", "((c[0] & 1) ^ (c[1] & 1)) << three() == 8"),
+        ("uint[1] u = 1;", "c[0] << 1 == 0 && u << 1 == 0 && (c & c[0]) << 4 == 0"),
+    ],
+)
+def test_a_single_bit_beside_a_literal_is_not_shifted_out(program, fact):
+    assert holds('bit[4] c = "0101";' + program, fact)
+
+
 def test_unsigned_arithmetic_wraps_only_when_it_is_stored_or_cast():
     program = "uint a = 1; uint b = 2; uint[4] c = a - b;"
     assert holds(program, "a - b == -1 && uint[8](a - b) == 255 && c == 15")

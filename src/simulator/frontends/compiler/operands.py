@@ -46,4 +46,5 @@ class PendingOperands:
         if by_address and term.address is not None:
             address = self._builder.kept(Term(INT, term.address))
             return stored(term.type, address.code, term.readonly)
-        return self._builder.kept(term._replace(truncated=False))._replace(truncated=term.truncated)
+        copy = self._builder.kept(term._replace(truncated=False))
+        return copy._replace(truncated=term.truncated, widens=term.widens)

@@ -10,6 +10,7 @@ from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.compiler import durations
 from simulator.frontends.compiler.conversions import WHOLE_KINDS, convert, integer, number
 from simulator.frontends.compiler.terms import (
+    BIT,
     BOOL,
     COMPLEX,
     DURATION,
@@ -50,12 +51,15 @@ def binary(symbol: str, left: Term, right: Term, only_timing: bool = False) -> T
     if symbol in COMPARISONS:
         return _compare(symbol, number(left), number(right), only_timing)
     if symbol in _SHIFTS:
-        return _like(left, applied(INT, _SHIFTS[symbol], _pattern(left), integer(right)))
+        result = applied(INT, _SHIFTS[symbol], _pattern(left), integer(right))
+        return result if left.widens and symbol == "<<" else _like(left, result)
     if symbol in _BITWISE:
         result = applied(INT, _BITWISE[symbol], _pattern(left), _pattern(right))
         if left.type == right.type:
-            return _like(left, result)
-        return convert(result, _bitwise_type(symbol, left, right))
+            return _like(left, result)._replace(widens=left.widens or right.widens)
+        widens = any(term.widens or term.type in (BIT, BOOL) for term in (left, right))
+        type_ = _bitwise_type(symbol, left, right)
+        return convert(result, type_)._replace(widens=widens and type_.width == 1)
     return applied(BOOL, _BITWISE[symbol[0]], convert(left, BOOL), convert(right, BOOL))
 
 

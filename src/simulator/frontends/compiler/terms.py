@@ -41,6 +41,8 @@ class Term(NamedTuple):
     """A variable, or a part of one, also has an `address`, which may be `readonly`.
 
     `truncated` marks a value in which an integer division may have dropped a remainder.
+    `widens` marks a single bit combined with an integer, such as `c[i] & 1`. A left shift makes an
+    exact integer of it, where it would otherwise be shifted out.
     """
 
     type: Type
@@ -48,6 +50,7 @@ class Term(NamedTuple):
     address: Code | None = None
     readonly: bool = False
     truncated: bool = False
+    widens: bool = False
 
     @property
     def is_constant(self) -> bool:
