@@ -237,6 +237,10 @@ def test_a_small_angle_is_not_lost_beside_a_huge_one(call):
     assert_acts_as(V3 + f"input float t; qubit q; {call} q;", expected, t=1e17)
 
 
+def test_gpi_keeps_its_sign_at_a_huge_angle():
+    assert_acts_as("qubit q; gpi(1e17) q;", np.array([[0, np.exp(-1e17j)], [np.exp(1e17j), 0]]))
+
+
 @pytest.mark.parametrize(
     ("program", "fact"),
     [

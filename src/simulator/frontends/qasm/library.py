@@ -56,7 +56,7 @@ DEFINITIONS = {
     "cphaseshift01": "(t) a, b { x a; cp(t) a, b; x a; }",
     "cphaseshift10": "(t) a, b { x b; cp(t) a, b; x b; }",
     "xy": "(t) a, b { xx_plus_yy(-t, 0) a, b; }",
-    "gpi": "(t) a { u(pi, t, pi - t) a; }",
+    "gpi": "(t) a { z a; u(pi, t, -t) a; }",
     "gpi2": "(t) a { r(pi/2, t) a; }",
     "ms": "(s, t, u) a, b { rz(-s) a; rz(-t) b; rxx(u) a, b; rz(s) a; rz(t) b; }",
     # Quantinuum
