@@ -50,7 +50,7 @@ class _Frame(NamedTuple):
 
 
 class Interpreter:
-    """A place in a program. `on_enter` is shown each call of a subroutine, with its arguments."""
+    """Runs bytecode. `on_enter` receives each call of a subroutine, with its arguments."""
 
     def __init__(
         self, bytecode: Bytecode, on_enter: Callable[[Enter, list[Any]], None] | None = None

@@ -69,7 +69,7 @@ def integer(term: Term) -> Term:
 
 
 def real(term: Term) -> Term:
-    """An angle of a gate."""
+    """Convert a term to a gate's angle."""
     if term.type.kind not in ("int", "uint", "float") or term.type.shape:
         term = convert(term, FLOAT)
     return applied(FLOAT, arithmetic.finite, term)
