@@ -50,7 +50,8 @@ message(STATUS "Building with CUDA ${CUDA_VERSION} (${nvcc}); SIMULATOR_CUDA=OFF
 set(CMAKE_CUDA_COMPILER ${nvcc})
 enable_language(CUDA)
 
-add_extension(_cuda SOURCES cpp/cuda/*.cpp cpp/cuda/*.cu BINDINGS cpp/bindings/cuda*.cpp)
+add_extension(_cuda SOURCES cpp/cuda/encode/*.cpp cpp/cuda/runtime/*.cu
+              BINDINGS cpp/bindings/cuda*.cpp)
 target_link_libraries(_cuda PRIVATE plan)
 target_compile_options(
   _cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--threads=0>")

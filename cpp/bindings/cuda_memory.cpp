@@ -2,7 +2,7 @@
 #include <memory>
 
 #include "bindings/modules.hpp"
-#include "cuda/memory.hpp"
+#include "cuda/runtime/memory.hpp"
 
 void simulator::bind_cuda_memory(pybind11::module_& module) {
   namespace py = pybind11;

@@ -1,6 +1,7 @@
 #include "bindings/modules.hpp"
 #include "bindings/selection.hpp"
-#include "cuda/movement.hpp"
+#include "cuda/runtime/devices.hpp"
+#include "cuda/runtime/movement.hpp"
 
 void simulator::bind_cuda_movement(pybind11::module_& module) {
   namespace py = pybind11;

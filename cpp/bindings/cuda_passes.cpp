@@ -1,6 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
-#include "cuda/passes.hpp"
+#include "cuda/runtime/launcher.hpp"
 
 void simulator::bind_cuda_passes(pybind11::module_& module) {
   pybind11::class_<cuda::Launcher>(module, "Launcher")

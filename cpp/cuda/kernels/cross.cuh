@@ -1,8 +1,8 @@
 // Cross matrices, as plan/block.hpp defines them. Each warp sums one 8 x 8 quarter, in doubles.
 #pragma once
 
-#include "cuda/mma.cuh"
-#include "cuda/tile.cuh"
+#include "cuda/kernels/mma.cuh"
+#include "cuda/kernels/tile.cuh"
 #include "plan/block.hpp"
 
 namespace simulator::cuda {

@@ -1,8 +1,8 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "cuda/check.cuh"
-#include "cuda/memory.hpp"
+#include "cuda/runtime/check.cuh"
+#include "cuda/runtime/memory.hpp"
 
 namespace simulator::cuda {
 namespace {

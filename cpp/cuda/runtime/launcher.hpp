@@ -1,8 +1,8 @@
 // Runs passes on a GPU, in order on its default stream.
 #pragma once
 
-#include "cuda/encode.hpp"
-#include "cuda/memory.hpp"
+#include "cuda/encode/encode.hpp"
+#include "cuda/runtime/memory.hpp"
 
 namespace simulator::cuda {
 

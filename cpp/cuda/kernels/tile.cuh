@@ -1,7 +1,7 @@
 // A thread block's tile, and its way to and from global memory.
 #pragma once
 
-#include "cuda/pass_code.hpp"
+#include "cuda/encode/pass_code.hpp"
 
 namespace simulator::cuda {
 

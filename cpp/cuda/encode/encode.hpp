@@ -1,7 +1,7 @@
 // Turns a pass into a PassCode and its tables.
 #pragma once
 
-#include "cuda/pass_code.hpp"
+#include "cuda/encode/pass_code.hpp"
 #include "plan/operands.hpp"
 
 namespace simulator::cuda {

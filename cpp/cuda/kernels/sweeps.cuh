@@ -1,7 +1,7 @@
 // The steps that take amplitudes one by one. A thread has every 128th place of the tile.
 #pragma once
 
-#include "cuda/tile.cuh"
+#include "cuda/kernels/tile.cuh"
 
 namespace simulator::cuda {
 

@@ -1,4 +1,4 @@
-#include "cuda/axes.hpp"
+#include "cuda/encode/axes.hpp"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 // Blocks. A warp takes 16 columns of 16 amplitudes at a time; a lane owns 4 rows of 2 columns.
 #pragma once
 
-#include "cuda/mma.cuh"
-#include "cuda/tile.cuh"
+#include "cuda/kernels/mma.cuh"
+#include "cuda/kernels/tile.cuh"
 
 namespace simulator::cuda {
 

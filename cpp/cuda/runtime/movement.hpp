@@ -2,9 +2,9 @@
 // a peer's, or in pinned host memory. Work is queued on `stream`; 0 is the default stream.
 #pragma once
 
-#include <string>
 #include <vector>
 
+#include "cuda/encode/transposition.hpp"
 #include "plan/selection.hpp"
 
 namespace simulator::cuda {
@@ -35,22 +35,11 @@ void swap_amplitudes(Selection one, Selection other, Mask count, int item_bytes,
 void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
                     std::uintptr_t stream);
 
-constexpr int kTransposeTileBits = 7;
-constexpr int kMaxTransposedBits = 4;
-
 // Trades the index bits `traded`, lowest first, with the bits of a shard's place in `shards`. Of
 // the `count` amplitudes of each shard with `index & mask == value`, it does the slice for the
 // shard at `place`, so that the owners share the work. `count` is a multiple of 2 **
 // kTransposeTileBits.
 void transpose_shards(const std::vector<std::uintptr_t>& shards, int place, Mask traded, Mask mask,
                       Mask value, Mask count, int item_bytes, std::uintptr_t stream);
-
-struct DeviceFacts {
-  std::string uuid, name;
-  bool integrated;
-};
-
-// Opens no context.
-std::vector<DeviceFacts> visible_devices();
 
 }  // namespace simulator::cuda

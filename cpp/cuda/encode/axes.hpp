@@ -1,7 +1,7 @@
 // Which places of the tile go to which lanes, warps and registers.
 #pragma once
 
-#include "cuda/pass_code.hpp"
+#include "cuda/encode/pass_code.hpp"
 #include "plan/block.hpp"
 
 namespace simulator::cuda {

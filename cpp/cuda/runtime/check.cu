@@ -2,7 +2,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "cuda/check.cuh"
+#include "cuda/runtime/check.cuh"
 
 namespace simulator::cuda {
 namespace {

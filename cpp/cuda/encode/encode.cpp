@@ -1,9 +1,9 @@
-#include "cuda/encode.hpp"
+#include "cuda/encode/encode.hpp"
 
 #include <algorithm>
 #include <numbers>
 
-#include "cuda/axes.hpp"
+#include "cuda/encode/axes.hpp"
 #include "plan/tables.hpp"
 
 namespace simulator::cuda {

@@ -1,0 +1,28 @@
+#include "cuda/encode/transposition.hpp"
+
+#include <stdexcept>
+
+namespace simulator::cuda {
+
+Transposition encode_transposition(const std::vector<std::uintptr_t>& shards, int place,
+                                   Mask traded, Mask mask, Mask value, Mask count, int item_bytes) {
+  const int group = static_cast<int>(shards.size());
+  if (group < 2 || group > kMaxShards || group != 1 << simulator::count(traded) ||
+      count % kTransposeTile) {
+    throw std::invalid_argument("these shards cannot be transposed");
+  }
+  Transposition plan{};
+  const Mask fillers = low_bits(kTransposeTileBits - simulator::count(traded));
+  plan.tile_bits = traded | deposit(fillers, ~(traded | mask));
+  plan.traded_in_tile = extract(traded, plan.tile_bits);
+  plan.fixed_bits = plan.tile_bits | mask;
+  plan.first_tile = count / kTransposeTile * place / group;
+  plan.end_tile = count / kTransposeTile * (place + 1) / group;
+  for (int s = 0; s < group; ++s) {
+    plan.shards[s] = shards[s] + value * item_bytes;
+    plan.columns[s] = static_cast<int>(deposit(s, plan.traded_in_tile));
+  }
+  return plan;
+}
+
+}  // namespace simulator::cuda

@@ -1,0 +1,89 @@
+#include "cuda/kernels/movement.cuh"
+#include "cuda/runtime/check.cuh"
+#include "cuda/runtime/movement.hpp"
+
+namespace simulator::cuda {
+namespace {
+
+using namespace movement;
+
+cudaStream_t as_stream(std::uintptr_t handle) { return reinterpret_cast<cudaStream_t>(handle); }
+
+unsigned blocks_for(Mask count, Mask per_block = kThreads * kPerThread) {
+  return static_cast<unsigned>((count + per_block - 1) / per_block);
+}
+
+// Calls `launch` with a value of the vector type that is `item_bytes` wide.
+template <class Launch>
+void with_word(int item_bytes, const char* kernel, Launch launch) {
+  if (item_bytes == sizeof(float4)) {
+    launch(float4{});
+  } else {
+    launch(float2{});
+  }
+  check_launch(kernel);
+}
+
+template <class Word, int kShards = kMaxShards>
+void launch_transpose(const Transposition& plan, int shards, cudaStream_t stream) {
+  if constexpr (kShards > 2) {
+    if (shards < kShards) return launch_transpose<Word, kShards / 2>(plan, shards, stream);
+  }
+  const unsigned blocks = blocks_for(plan.end_tile - plan.first_tile, kTilesPerBlock);
+  transpose_kernel<Word, kShards><<<blocks, kTransposeTile, 0, stream>>>(plan);
+}
+
+}  // namespace
+
+UrgentStream::UrgentStream() {
+  int least = 0, greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "asking for stream priorities");
+  cudaStream_t stream;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest), "making a stream");
+  handle_ = reinterpret_cast<std::uintptr_t>(stream);
+}
+
+UrgentStream::~UrgentStream() { cudaStreamDestroy(as_stream(handle_)); }
+
+void UrgentStream::synchronize() const {
+  check(cudaStreamSynchronize(as_stream(handle_)), "moving amplitudes");
+}
+
+void copy_amplitudes(Selection target, Selection source, Mask count, int item_bytes,
+                     std::uintptr_t stream) {
+  if (count == 0) return;
+  with_word(item_bytes, "copy_amplitudes", [&](auto word) {
+    copy_kernel<decltype(word)>
+        <<<blocks_for(count), kThreads, 0, as_stream(stream)>>>(target, source, count);
+  });
+}
+
+void swap_amplitudes(Selection one, Selection other, Mask count, int item_bytes,
+                     std::uintptr_t stream) {
+  if (count == 0) return;
+  with_word(item_bytes, "swap_amplitudes", [&](auto word) {
+    swap_kernel<decltype(word)>
+        <<<blocks_for(count), kThreads, 0, as_stream(stream)>>>(one, other, count);
+  });
+}
+
+void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
+                    std::uintptr_t stream) {
+  if (count == 0 || dead_mask == 0) return;
+  with_word(item_bytes, "zero_where_any", [&](auto word) {
+    auto* words = reinterpret_cast<decltype(word)*>(address);
+    clear_kernel<<<blocks_for(count), kThreads, 0, as_stream(stream)>>>(words, count, dead_mask);
+  });
+}
+
+void transpose_shards(const std::vector<std::uintptr_t>& shards, int place, Mask traded, Mask mask,
+                      Mask value, Mask count, int item_bytes, std::uintptr_t stream) {
+  const int group = static_cast<int>(shards.size());
+  const Transposition plan =
+      encode_transposition(shards, place, traded, mask, value, count, item_bytes);
+  if (plan.first_tile == plan.end_tile) return;
+  with_word(item_bytes, "transpose_shards",
+            [&](auto word) { launch_transpose<decltype(word)>(plan, group, as_stream(stream)); });
+}
+
+}  // namespace simulator::cuda
