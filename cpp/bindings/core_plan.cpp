@@ -30,7 +30,7 @@ py::list gates_of(const Pass& pass) {
   py::list gates;
   for (const Step& step : pass.steps) {
     for (int op : step.ops) {
-      const PlacedGate gate = place(pass.program->ops[op], pass.position);
+      const PlacedGate gate = place_gate(pass.circuit->ops[op], pass.position);
       gates.append(py::make_tuple(gate.targets, gate.control_mask, gate.control_value,
                                   gate.diagonal_table, gate.offset));
     }

@@ -28,7 +28,7 @@ Array<T> new_rows(Shard shard, std::size_t columns) {
 
 // Runs a call with the GIL released. Arrays must have been made or unpacked before.
 template <class... Parameters, class... Arguments>
-void unlocked(Readout& self, void (Readout::*method)(Parameters...), Arguments&&... arguments) {
+void without_gil(Readout& self, void (Readout::*method)(Parameters...), Arguments&&... arguments) {
   py::gil_scoped_release released;
   (self.*method)(std::forward<Arguments>(arguments)...);
 }
@@ -48,7 +48,7 @@ inline void bind_descriptions(py::module_& module) {
   py::class_<PauliPass>(module, "PauliPass", py::module_local());
   module.def("map_bits", [](const Array<Mask>& masks, const std::vector<Mask>& columns) {
     Array<Mask> images(masks.size());
-    std::ranges::transform(span_of(masks), images.mutable_data(), BitMap(columns));
+    std::ranges::transform(span_of(masks), images.mutable_data(), XorMap(columns));
     return images;
   });
 }
@@ -58,27 +58,27 @@ inline void bind_sums(py::class_<Readout>& readout) {
       .def("sum_probabilities",
            [](Readout& self, Shard shard, const Window& window) {
              auto sums = new_rows<double>(shard, std::size_t{1} << window.bits.size());
-             unlocked(self, &Readout::sum_probabilities, shard, window, sums.mutable_data());
+             without_gil(self, &Readout::sum_probabilities, shard, window, sums.mutable_data());
              return sums;
            })
       .def("sum_overlaps",
            [](Readout& self, Shard bra, Shard ket, Mask flip, const Window& window) {
              auto sums = new_rows<std::complex<double>>(ket, std::size_t{1} << window.bits.size());
-             unlocked(self, &Readout::sum_overlaps, bra, ket, flip, window,
-                      reinterpret_cast<double*>(sums.mutable_data()));
+             without_gil(self, &Readout::sum_overlaps, bra, ket, flip, window,
+                         reinterpret_cast<double*>(sums.mutable_data()));
              return sums;
            })
       .def("weigh",
            [](Readout& self, Shard shard) {
              Array<double> totals(shard.rows);
-             unlocked(self, &Readout::weigh, shard, totals.mutable_data());
+             without_gil(self, &Readout::weigh, shard, totals.mutable_data());
              return totals;
            })
       .def("draw", [](Readout& self, Shard shard, const Array<double>& shares,
                       const std::vector<Mask>& columns, Mask seed, Mask first, std::size_t shots) {
         auto outcomes = new_rows<Mask>(shard, shots);
-        unlocked(self, &Readout::draw, shard, span_of(shares), columns, seed, first,
-                 std::span(outcomes.mutable_data(), shard.rows * shots));
+        without_gil(self, &Readout::draw, shard, span_of(shares), columns, seed, first,
+                    std::span(outcomes.mutable_data(), shard.rows * shots));
         return outcomes;
       });
 }
@@ -89,27 +89,27 @@ inline void bind_operators(py::class_<Readout>& readout) {
            [](Readout& self, Shard source, Shard target, const std::vector<int>& bits, Mask first,
               const Array<std::int64_t>& starts, const Array<std::int64_t>& columns,
               const Array<std::complex<double>>& values) {
-             unlocked(self, &Readout::add_sparse, source, target, bits,
-                      SparseRows{first, span_of(starts), span_of(columns),
-                                 reinterpret_cast<const double*>(values.data())});
+             without_gil(self, &Readout::add_sparse, source, target, bits,
+                         SparseRows{first, span_of(starts), span_of(columns),
+                                    reinterpret_cast<const double*>(values.data())});
            })
       .def("plan_paulis",
            [](const Readout& self, const Array<Mask>& x, const Array<Mask>& z,
-              const Array<std::uint8_t>& turns, int shard_bits, bool measuring) {
-             return PauliPlanner(span_of(x), span_of(z), span_of(turns), shard_bits, measuring)
+              const Array<std::uint8_t>& i_powers, int shard_bits, bool measuring) {
+             return PauliPlanner(span_of(x), span_of(z), span_of(i_powers), shard_bits, measuring)
                  .plan(self.tile_bits(), self.pinned_bits());
            })
       .def(
           "sum_paulis",
           [](Readout& self, Shard shard, const PauliPass& pass, Array<double> values) {
-            unlocked(self, &Readout::sum_paulis, shard, pass, values.mutable_data(),
-                     values.shape(1));
+            without_gil(self, &Readout::sum_paulis, shard, pass, values.mutable_data(),
+                        values.shape(1));
           },
           py::arg(), py::arg(), py::arg().noconvert())
       .def("apply_paulis", [](Readout& self, Shard source, Shard target, const PauliPass& pass,
                               const Array<double>& weights, bool accumulate) {
-        unlocked(self, &Readout::apply_paulis, source, target, pass, span_of(weights),
-                 weights.shape(1), accumulate);
+        without_gil(self, &Readout::apply_paulis, source, target, pass, span_of(weights),
+                    weights.shape(1), accumulate);
       });
 }
 
@@ -121,7 +121,7 @@ inline py::module_ bind(py::module_& extension) {
       .def("write", &Readout::write, py::call_guard<py::gil_scoped_release>())
       .def("reflect", &Readout::reflect, py::call_guard<py::gil_scoped_release>())
       .def("pick", [](Readout& self, Shard shard, const Array<Mask>& indices, Table amplitudes) {
-        unlocked(self, &Readout::pick, shard, span_of(indices), amplitudes);
+        without_gil(self, &Readout::pick, shard, span_of(indices), amplitudes);
       });
   bind_sums(readout);
   bind_operators(readout);

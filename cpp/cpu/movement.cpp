@@ -10,24 +10,24 @@ namespace simulator::cpu {
 namespace {
 
 // Amplitudes in a thread's unit of work.
-constexpr Mask kBlock = bit(12);
+constexpr Mask kChunk = bit(12);
 // Waking the threads costs more than moving fewer amplitudes than this.
 constexpr Mask kParallelFrom = bit(15);
 // Shorter runs than this are moved faster by a loop than by a library call.
 constexpr Mask kShortestRun = 16;
 
 template <class Work>
-void for_each_block(Mask count, int threads, Work work) {
+void for_each_chunk(Mask count, int threads, Work work) {
 #pragma omp parallel for schedule(static) num_threads(threads) if (count >= kParallelFrom)
-  for (Mask begin = 0; begin < count; begin += kBlock) work(begin, std::min(begin + kBlock, count));
+  for (Mask begin = 0; begin < count; begin += kChunk) work(begin, std::min(begin + kChunk, count));
 }
 
 template <class Amplitude>
 void copy(Selection target, Selection source, Mask count, int threads) {
   // Both sides are contiguous over aligned runs of this length.
   const Mask run =
-      bit(lowest(target.mask | source.mask | target.first | source.first | count | kBlock));
-  for_each_block(count, threads, [=](Mask begin, Mask end) {
+      bit(lowest(target.mask | source.mask | target.first | source.first | count | kChunk));
+  for_each_chunk(count, threads, [=](Mask begin, Mask end) {
     auto* to = reinterpret_cast<Amplitude*>(target.address) + target.value;
     const auto* from = reinterpret_cast<const Amplitude*>(source.address) + source.value;
     if (run >= kShortestRun) {
@@ -45,11 +45,11 @@ void copy(Selection target, Selection source, Mask count, int threads) {
 }
 
 template <class Amplitude>
-void clear(Amplitude* amplitudes, Mask count, Mask dead_mask, int threads) {
-  for_each_block(count, threads, [=](Mask begin, Mask end) {
+void zero(Amplitude* amplitudes, Mask count, Mask dead_mask, int threads) {
+  for_each_chunk(count, threads, [=](Mask begin, Mask end) {
     if (begin & dead_mask) {
       std::fill(amplitudes + begin, amplitudes + end, Amplitude{});
-    } else if (dead_mask % kBlock) {
+    } else if (dead_mask % kChunk) {
       for (Mask i = begin; i < end; ++i) {
         if (i & dead_mask) amplitudes[i] = {};
       }
@@ -70,9 +70,9 @@ void copy_amplitudes(Selection target, Selection source, Mask count, int item_by
 void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
                     int threads) {
   if (item_bytes == sizeof(std::complex<double>)) {
-    clear(reinterpret_cast<std::complex<double>*>(address), count, dead_mask, threads);
+    zero(reinterpret_cast<std::complex<double>*>(address), count, dead_mask, threads);
   } else {
-    clear(reinterpret_cast<std::complex<float>*>(address), count, dead_mask, threads);
+    zero(reinterpret_cast<std::complex<float>*>(address), count, dead_mask, threads);
   }
 }
 

@@ -11,27 +11,27 @@ namespace {
 
 class Cpu {
  public:
-  static constexpr unsigned kStrand = 256, kSideBySide = 256;
+  static constexpr unsigned kItemsPerThread = 256, kLoopsPerThread = 256;
   // A tile, its image and its signed values take 320 KiB, which stays in L2.
   template <class Real>
   static constexpr int kTileBits = sizeof(Real) == 8 ? 13 : 14;
   // Runs of 512 bytes give the hardware's prefetcher something to follow.
   template <class Real>
   static constexpr int kPinnedBits = sizeof(Real) == 8 ? 5 : 6;
-  static constexpr int kPartBits = 9, kCrewBits = 0;
+  static constexpr int kPartBits = 9, kWarpBits = 0;
 
   explicit Cpu(int threads) : threads_(threads) {}
 
   template <unsigned kLength, class Kernel>
   void for_each(std::size_t rows, Mask items, Mask cost, const Kernel& kernel) const {
-    const Mask strands = (items + kLength - 1) / kLength;
+    const Mask ranges = (items + kLength - 1) / kLength;
     const int threads = threads_for(rows * items * cost);
 #pragma omp parallel for collapse(2) num_threads(threads) if (threads > 1)
     for (std::size_t row = 0; row < rows; ++row) {
-      for (Mask strand = 0; strand < strands; ++strand) {
-        const Mask first = strand * kLength;
-        kernel(row,
-               Strand{first, 0, static_cast<unsigned>(std::min<Mask>(kLength, items - first))});
+      for (Mask range = 0; range < ranges; ++range) {
+        const Mask first = range * kLength;
+        kernel(row, ThreadRange{first, 0,
+                                static_cast<unsigned>(std::min<Mask>(kLength, items - first))});
       }
     }
   }
@@ -53,7 +53,7 @@ class Cpu {
     return host;
   }
 
-  void deliver() const {}
+  void download() const {}
 
   template <class T>
   void clear(T* data, std::size_t count) const {

@@ -33,7 +33,7 @@ class PauliTile {
   void add_sums(double* sums) {
     for (const PauliGroup& group : std::span(pass_.groups, pass_.group_count)) {
       group.imaginary ? multiply_pairs<true>(group) : multiply_pairs<false>(group);
-      analyse(values_.get(), pass_.product_bits(group), group.first, group.last, sums);
+      transform_to_sums(values_.get(), pass_.product_bits(group), group.first, group.last, sums);
     }
   }
 
@@ -41,7 +41,7 @@ class PauliTile {
     Amplitude* result = &tile_[size_];
     std::fill_n(result, size_, Amplitude{});
     for (const PauliGroup group : std::span(pass_.groups, pass_.group_count)) {
-      synthesise(values_.get(), pass_.tile_bits, group.first, group.last, weights);
+      transform_from_weights(values_.get(), pass_.tile_bits, group.first, group.last, weights);
       for (unsigned place = 0; place < size_; ++place) {
         result[place] += flipped_amplitude<Real>(tile_.get(), group, place, values_[place]);
       }
@@ -58,7 +58,8 @@ class PauliTile {
   void for_each_run(Visit visit) const {
     int run_bits = 0;
     while (run_bits < pass_.tile_bits && pass_.index(bit(run_bits)) == bit(run_bits)) ++run_bits;
-    Walk indices(pass_.index, Strand{number_ << pass_.tile_bits, run_bits, size_ >> run_bits});
+    XorMapIterator indices(pass_.index,
+                           ThreadRange{number_ << pass_.tile_bits, run_bits, size_ >> run_bits});
     for (unsigned place = 0; place < size_; place += 1u << run_bits) {
       visit(place, indices.next(), 1u << run_bits);
     }
@@ -92,7 +93,7 @@ class PauliTile {
   }
 
   // Adds each term's signed sum of 2^bits values, which it uses up.
-  void analyse(double* values, int bits, int first, int last, double* sums) const {
+  void transform_to_sums(double* values, int bits, int first, int last, double* sums) const {
     for (; bits > 0; --bits) {
       const unsigned half = 1u << (bits - 1);
       const int middle = first_with_z(first, last, bits - 1);
@@ -101,7 +102,7 @@ class PauliTile {
         for (unsigned j = 0; j < half; ++j) values[j] += sign * values[std::size_t{half} + j];
       } else {
         butterfly(values, values + half, half);
-        analyse(values + half, bits - 1, middle, last, sums);
+        transform_to_sums(values + half, bits - 1, middle, last, sums);
         last = middle;
       }
     }
@@ -109,7 +110,8 @@ class PauliTile {
   }
 
   // The reverse: sets 2^bits values to the sum of the terms' signed weights.
-  void synthesise(double* values, int bits, int first, int last, const double* weights) const {
+  void transform_from_weights(double* values, int bits, int first, int last,
+                              const double* weights) const {
     if (bits == 0) {
       values[0] = 0;
       for (int term = first; term < last; ++term) values[0] += tile_sign(term) * weights[term];
@@ -118,12 +120,12 @@ class PauliTile {
     const unsigned half = 1u << (bits - 1);
     const int middle = first_with_z(first, last, bits - 1);
     if (middle == first || middle == last) {
-      synthesise(values, bits - 1, first, last, weights);
+      transform_from_weights(values, bits - 1, first, last, weights);
       const double sign = middle == first ? -1 : 1;
       for (unsigned j = 0; j < half; ++j) values[std::size_t{half} + j] = sign * values[j];
     } else {
-      synthesise(values, bits - 1, first, middle, weights);
-      synthesise(values + half, bits - 1, middle, last, weights);
+      transform_from_weights(values, bits - 1, first, middle, weights);
+      transform_from_weights(values + half, bits - 1, middle, last, weights);
       butterfly(values, values + half, half);
     }
   }

@@ -11,7 +11,7 @@ BlockTable<Real> block_table(const Pass& pass, const Step& step, Values values) 
   const BlockMatrix matrix(pass, step, values);
   BlockTable<Real> table;
   table.rank = shape.rows.size();
-  table.tapped = needs_gradient(pass, step);
+  table.needs_gradient = needs_gradient(pass, step);
   for (Mask place : shape.columns) table.columns |= place & ~shape.inner_control_mask;
   table.outer = shape.outer;
   table.outer_control_mask = shape.outer_control_mask;

@@ -11,7 +11,7 @@ namespace simulator::cpu {
 template <class Real>
 struct BlockTable {
   int rank = 0;
-  bool tapped = false;
+  bool needs_gradient = false;
   bool real = true;  // No entry has an imaginary part.
   Mask columns = 0;  // The places that tell groups apart, but for the inner selectors and controls.
   // [inner selectors][row]: the place of each amplitude of the first group.

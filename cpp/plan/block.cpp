@@ -73,7 +73,7 @@ Factor in_block(Factor factor, const Op& op, const Pass& pass, const Step& step,
 }  // namespace
 
 bool is_variable(const Pass& pass, const Step& step) {
-  return std::ranges::any_of(step.ops, [&](int op) { return pass.program->ops[op].variable; });
+  return std::ranges::any_of(step.ops, [&](int op) { return pass.circuit->ops[op].variable; });
 }
 
 bool needs_gradient(const Pass& pass, const Step& step) {
@@ -99,7 +99,7 @@ BlockShape block_shape(const Pass& pass, const Step& step, int tile_bits) {
   }
   shape.outer = selectors & ~pass.tile;
   if (step.controlled) {
-    const Op& op = pass.program->ops[step.ops[0]];
+    const Op& op = pass.circuit->ops[step.ops[0]];
     const Mask mask = pass.bits_of(op.control_mask), value = pass.bits_of(op.control_value);
     shape.inner_control_mask = extract(mask, pass.tile);
     shape.inner_control_value = extract(value, pass.tile);
@@ -116,7 +116,7 @@ BlockMatrix::BlockMatrix(const Pass& pass, const Step& step, Values values)
       row_bits_(count(rows_)),
       entries_(stacked_identities(count(rows_ | selectors_), row_bits_)) {
   for (int index : step.ops) {
-    const Op& op = pass.program->ops[index];
+    const Op& op = pass.circuit->ops[index];
     const Factor whole{.targets = {0, 1, 2, 3}, .target_count = int(op.wires.size())};
     Matrix table = op_matrix(op, values);
     std::ranges::replace_if(table, negligible, Complex());
@@ -140,7 +140,7 @@ void distribute_cross_matrices(const Pass& pass, Values values, const double* cr
     Matrix cross = read_cross(cross_matrices, size);
     cross_matrices += kCrossReals;
     for (int index : step.ops) {
-      const Op& op = pass.program->ops[index];
+      const Op& op = pass.circuit->ops[index];
       for (const Factor& own : op.factors) {
         const Factor factor = in_block(own, op, pass, step, rows, 0);
         if (factor.variable) trace_onto(cross, size, factor, out + factor.offset);

@@ -8,9 +8,9 @@ namespace simulator {
 using Footprints = std::span<const Footprint>;
 
 // The ops that a scan has passed over, and that hold back later ones.
-class Barrier {
+class ConflictSet {
  public:
-  bool stops(const Footprint& op) const { return (op.all & dense_) | (op.dense & all_); }
+  bool conflicts_with(const Footprint& op) const { return (op.all & dense_) | (op.dense & all_); }
   void add(const Footprint& op) { dense_ |= op.dense, all_ |= op.all; }
 
  private:
@@ -20,15 +20,15 @@ class Barrier {
 
 // Removes from `pending`, and returns, each op that `accept` takes and no earlier one holds back.
 template <class Accept>
-OpList take_runnable(Footprints prints, OpList& pending, Accept accept) {
+OpList take_runnable(Footprints footprints, OpList& pending, Accept accept) {
   OpList taken;
-  Barrier barrier;
+  ConflictSet skipped;
   std::size_t kept = 0;
   for (int op : pending) {
-    if (!barrier.stops(prints[op]) && accept(op)) {
+    if (!skipped.conflicts_with(footprints[op]) && accept(op)) {
       taken.push_back(op);
     } else {
-      barrier.add(prints[op]);
+      skipped.add(footprints[op]);
       pending[kept++] = op;
     }
   }
@@ -36,24 +36,25 @@ OpList take_runnable(Footprints prints, OpList& pending, Accept accept) {
   return taken;
 }
 
-inline OpList take_within(Footprints prints, OpList& pending, Mask wires) {
-  return take_runnable(prints, pending, [&](int op) { return subset(prints[op].dense, wires); });
+inline OpList take_within(Footprints footprints, OpList& pending, Mask wires) {
+  return take_runnable(footprints, pending,
+                       [&](int op) { return subset(footprints[op].dense, wires); });
 }
 
 // Marks the ops that `wanted` picks and all that must run before them, by place in `list`.
 template <class Wanted>
-std::vector<char> with_ancestors(Footprints prints, const OpList& list, Wanted wanted) {
+std::vector<char> with_ancestors(Footprints footprints, const OpList& list, Wanted wanted) {
   std::vector<char> marks(list.size());
-  Barrier later;
+  ConflictSet later;
   for (std::size_t i = list.size(); i-- > 0;) {
-    marks[i] = wanted(list[i]) || later.stops(prints[list[i]]);
-    if (marks[i]) later.add(prints[list[i]]);
+    marks[i] = wanted(list[i]) || later.conflicts_with(footprints[list[i]]);
+    if (marks[i]) later.add(footprints[list[i]]);
   }
   return marks;
 }
 
 // Follows a scan of pending ops. An op's need is what it and all its pending ancestors ask for.
-class NeedTracer {
+class DependencyTracer {
  public:
   Mask need(const Footprint& op, Mask own) {
     for (Mask rest = op.all; rest; rest &= rest - 1) {
@@ -73,21 +74,21 @@ class NeedTracer {
   std::array<Mask, kMaxWires> after_dense_{};
 };
 
-inline double total_weight(Footprints prints, const OpList& list) {
+inline double total_weight(Footprints footprints, const OpList& list) {
   double total = 0;
-  for (int op : list) total += prints[op].weight;
+  for (int op : list) total += footprints[op].weight;
   return total;
 }
 
 // The front of a long list of ops, so that a search step does not depend on the list's length.
-struct Window {
+struct OpWindow {
   OpList ops;
   std::size_t next = 0;  // The first op of the list that has not entered yet.
 
   void refill(const OpList& list, std::size_t size) {
     while (ops.size() < size && next < list.size()) ops.push_back(list[next++]);
   }
-  bool operator==(const Window&) const = default;
+  bool operator==(const OpWindow&) const = default;
 };
 
 }  // namespace simulator

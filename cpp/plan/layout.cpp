@@ -8,11 +8,11 @@
 
 namespace simulator {
 
-Layout::Layout(Pass blueprint, const TileModel& model, int near_bits, bool blank)
-    : blueprint_(std::move(blueprint)),
+Layout::Layout(Pass prototype, const TileModel& model, int near_bits, bool blank)
+    : prototype_(std::move(prototype)),
       model_(model),
       near_bits_(near_bits),
-      position_(blueprint_.position),
+      position_(prototype_.position),
       live_(blank ? 0 : low_bits(position_.size())),
       written_(!blank) {}
 
@@ -25,38 +25,38 @@ Mask Layout::wires_at(Mask bits) const {
 }
 
 Placement Layout::placement() const {
-  const int local_bits = blueprint_.local_bits;
+  const int local_bits = prototype_.local_bits;
   return {wires_at(~low_bits(local_bits)), wires_at(~low_bits(local_bits + near_bits_))};
 }
 
 TileHistory Layout::history() const {
   if (open_pass_) return {wires_at(open_pass_->tile), live_};
-  const Mask pinned = low_bits(std::min(model_.pinned_bits, blueprint_.local_bits));
+  const Mask pinned = low_bits(std::min(model_.pinned_bits, prototype_.local_bits));
   return {written_ ? wires_at(pinned) : 0, live_};
 }
 
 void Layout::add_pass(PassChoice choice, double progress) {
   finish_pass({choice.tile});
   // Wires in |0> are interchangeable, so new ones take the lowest bits and keep the state compact.
-  const Mask fresh = wires_at(low_bits(blueprint_.local_bits)) & ~live_;
+  const Mask fresh = wires_at(low_bits(prototype_.local_bits)) & ~live_;
   Mask vacant = scatter_bits(fresh, position_);
   for (Mask group : {fresh & choice.tile, fresh & ~choice.tile}) {
     for (int wire : members(group)) position_[wire] = lowest(vacant), vacant &= vacant - 1;
   }
-  Pass& pass = open_pass_.emplace(blueprint_);
+  Pass& pass = open_pass_.emplace(prototype_);
   pass.position = position_;
   pass.tile = pass.bits_of(choice.tile);
   pass.live = pass.bits_of(live_);
   pass.steps = std::move(choice.steps);
   pass.progress = progress;
-  pass.seeds = !std::exchange(written_, true);
+  pass.starts_blank = !std::exchange(written_, true);
   live_ |= choice.tile;
   double arithmetic = 0;
   for (const Step& step : pass.steps) arithmetic += step.cost;
   pass.cost = std::ldexp(model_.pass_cost(arithmetic), -count(fresh & ~choice.tile));
 }
 
-void Layout::finish_pass(const std::vector<Mask>& favourites) {
+void Layout::finish_pass(const std::vector<Mask>& preferred) {
   if (!open_pass_) return;
   Pass& pass = *open_pass_;
   const Mask pinned = pass.tile & low_bits(model_.pinned_bits);
@@ -67,7 +67,7 @@ void Layout::finish_pass(const std::vector<Mask>& favourites) {
       chosen |= deposit(low_bits(count(pinned) - count(chosen)), from & ~chosen);
     }
   };
-  for (Mask wires : favourites) choose(wires);
+  for (Mask wires : preferred) choose(wires);
   choose(present);
 
   pass.source.resize(count(pass.tile));
@@ -84,7 +84,7 @@ void Layout::finish_pass(const std::vector<Mask>& favourites) {
 }
 
 void Layout::fill() {
-  const int local_bits = blueprint_.local_bits;
+  const int local_bits = prototype_.local_bits;
   if (!written_) {
     add_pass({wires_at(low_bits(std::min(model_.tile_bits, local_bits))), {}}, 0);
     finish_pass({});
@@ -108,7 +108,7 @@ void Layout::move_to(Placement target) {
   if (incoming & live_) fill();
   Exchange exchange;
   Split split;
-  const auto trade = [&](Mask out, Mask in) {
+  const auto swap_wires = [&](Mask out, Mask in) {
     for (; out; out &= out - 1, in &= in - 1) {
       int &local = position_[lowest(out)], &high = position_[lowest(in)];
       if (live_ >> lowest(in) & 1) {
@@ -119,8 +119,8 @@ void Layout::move_to(Placement target) {
       std::swap(local, high);
     }
   };
-  trade(outgoing & near, incoming & ~before.far);
-  trade(outgoing & target.far, incoming & before.far);
+  swap_wires(outgoing & near, incoming & ~before.far);
+  swap_wires(outgoing & target.far, incoming & before.far);
   if (!exchange.swaps.empty()) ready_.push_back(std::move(exchange));
   split.dead = scatter_bits(low_bits(position_.size()) & ~target.global & ~live_, position_);
   if (!split.swaps.empty()) ready_.push_back(std::move(split));
@@ -139,7 +139,7 @@ void Layout::add_wide_gate(Op op) {
   // A wire that is not live is |0>, whatever the rank's own bit says.
   if (op.control_value & ~live_) return;
   op.control_mask &= live_;
-  ready_.push_back(place(op, position_));
+  ready_.push_back(place_gate(op, position_));
 }
 
 std::optional<Action> Layout::take() {

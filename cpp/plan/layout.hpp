@@ -12,9 +12,9 @@ namespace simulator {
 
 class Layout {
  public:
-  // `blueprint` has the fields that all passes share. The lowest `near_bits` rank bits stay inside
+  // `prototype` has the fields that all passes share. The lowest `near_bits` rank bits stay inside
   // a node.
-  Layout(Pass blueprint, const TileModel& model, int near_bits, bool blank);
+  Layout(Pass prototype, const TileModel& model, int near_bits, bool blank);
 
   const std::vector<int>& position() const { return position_; }
   Placement placement() const;
@@ -22,9 +22,9 @@ class Layout {
 
   void add_pass(PassChoice choice, double progress);
 
-  // Completes the last pass, which leaves the first of `favourites` that it holds in the pinned
+  // Completes the last pass, which leaves the first of `preferred` that it holds in the pinned
   // bits. Must precede the calls below.
-  void finish_pass(const std::vector<Mask>& favourites);
+  void finish_pass(const std::vector<Mask>& preferred);
 
   void fill();
   void move_to(Placement placement);
@@ -39,7 +39,7 @@ class Layout {
   Mask wires_at(Mask bits) const;
   void number(int first_bit, std::initializer_list<Mask> groups);
 
-  Pass blueprint_;
+  Pass prototype_;
   TileModel model_;
   int near_bits_;
   std::vector<int> position_;

@@ -28,13 +28,13 @@ void append(Op& op, const Gate& gate) {
 }
 
 Op op_of(const Gate& gate, Fusion fusion) {
-  const bool tapped = fusion == Fusion::kAdjoint && gate.variable;
+  const bool needs_gradient = fusion == Fusion::kAdjoint && gate.variable;
   Mask inside = 0;
-  if (fusion != Fusion::kNone && count(gate.wires()) <= (tapped ? kBlockBits : 2)) {
+  if (fusion != Fusion::kNone && count(gate.wires()) <= (needs_gradient ? kBlockBits : 2)) {
     inside = gate.control_mask;
   }
   // A gradient is taken in a block, which needs a wire even for a bare phase.
-  if (tapped && gate.targets.empty() && !inside) {
+  if (needs_gradient && gate.targets.empty() && !inside) {
     inside = gate.control_mask ? bit(lowest(gate.control_mask)) : 1;
   }
   Op op;
@@ -128,10 +128,10 @@ bool is_swap_times_diagonal(const Matrix& matrix) {
 // Empties an op that does nothing, and sets `swapped` where that leaves a diagonal.
 Footprint classify(Op& op, Values values, Fusion fusion) {
   const Mask table = scatter_bits(low_bits(op.wires.size()), op.wires);
-  Footprint print{.dense = table, .all = table | op.control_mask, .table = table};
+  Footprint footprint{.dense = table, .all = table | op.control_mask, .table = table};
   if (!op.small()) {
-    print.kind = op.factors[0].diagonal_table ? OpKind::kLookup : OpKind::kWide;
-    if (print.kind == OpKind::kLookup) print.dense = 0;
+    footprint.kind = op.factors[0].diagonal_table ? OpKind::kLookup : OpKind::kWide;
+    if (footprint.kind == OpKind::kLookup) footprint.dense = 0;
   } else if (fusion != Fusion::kAdjoint || !op.variable) {
     Matrix matrix = op_matrix(op, values);
     if (fusion == Fusion::kForward && is_bare(op, 2) && is_swap_times_diagonal(matrix)) {
@@ -140,36 +140,37 @@ Footprint classify(Op& op, Values values, Fusion fusion) {
     }
     const Pattern pattern = pattern_of(matrix, op.wires.size());
     const bool moves_only = pattern.permutation && pattern.zeros_and_ones;
-    print.dense = scatter_bits(pattern.flips, op.wires);
-    print.even = pattern.even;
-    if (print.dense) {
-      if (moves_only) print.kind = OpKind::kPermutation;
+    footprint.dense = scatter_bits(pattern.flips, op.wires);
+    footprint.even = pattern.even;
+    if (footprint.dense) {
+      if (moves_only) footprint.kind = OpKind::kPermutation;
     } else {
-      const bool phase = pattern.permutation && pattern.unit_entries && count(print.all) <= 2;
-      print.kind = phase ? OpKind::kPhase : OpKind::kLookup;
+      const bool phase = pattern.permutation && pattern.unit_entries && count(footprint.all) <= 2;
+      footprint.kind = phase ? OpKind::kPhase : OpKind::kLookup;
       if (moves_only) op.factors.clear();
     }
   }
-  print.weight = count(print.dense) * (print.kind == OpKind::kPermutation ? kPermutationWeight : 1);
-  return print;
+  footprint.weight =
+      count(footprint.dense) * (footprint.kind == OpKind::kPermutation ? kPermutationWeight : 1);
+  return footprint;
 }
 
 // A one-wire op costs nothing inside a neighbour that is dense on its wire anyway.
-void absorb_singles(Program& program) {
+void absorb_singles(FusedCircuit& circuit) {
   std::array<int, kMaxWires> last;
   last.fill(-1);
   const auto try_absorb = [&](int host, int single, bool at_start) {
-    Footprint &wide = program.footprints[host], &narrow = program.footprints[single];
-    const bool fits = is_bare(program.ops[single], 1) && !program.ops[host].control_mask &&
+    Footprint &wide = circuit.footprints[host], &narrow = circuit.footprints[single];
+    const bool fits = is_bare(circuit.ops[single], 1) && !circuit.ops[host].control_mask &&
                       wide.kind == OpKind::kDense && subset(narrow.all, wide.dense);
     if (!fits) return false;
-    absorb(program.ops[host], program.ops[single], at_start);
+    absorb(circuit.ops[host], circuit.ops[single], at_start);
     wide.even &= narrow.even;
     return true;
   };
-  for (int index = 0; index < std::ssize(program.ops); ++index) {
-    if (program.ops[index].factors.empty()) continue;
-    for (Mask rest = program.footprints[index].all; rest; rest &= rest - 1) {
+  for (int index = 0; index < std::ssize(circuit.ops); ++index) {
+    if (circuit.ops[index].factors.empty()) continue;
+    for (Mask rest = circuit.footprints[index].all; rest; rest &= rest - 1) {
       int& previous = last[lowest(rest)];
       if (previous >= 0 && try_absorb(previous, index, false)) break;
       if (previous >= 0) try_absorb(index, previous, true);
@@ -178,47 +179,47 @@ void absorb_singles(Program& program) {
   }
 }
 
-void drop_empty_ops(Program& program) {
+void drop_empty_ops(FusedCircuit& circuit) {
   std::size_t kept = 0;
-  for (std::size_t index = 0; index < program.ops.size(); ++index) {
-    if (program.ops[index].factors.empty()) continue;
-    std::swap(program.ops[kept], program.ops[index]);
-    program.footprints[kept++] = program.footprints[index];
+  for (std::size_t index = 0; index < circuit.ops.size(); ++index) {
+    if (circuit.ops[index].factors.empty()) continue;
+    std::swap(circuit.ops[kept], circuit.ops[index]);
+    circuit.footprints[kept++] = circuit.footprints[index];
   }
-  program.ops.resize(kept);
-  program.footprints.resize(kept);
+  circuit.ops.resize(kept);
+  circuit.footprints.resize(kept);
 }
 
 }  // namespace
 
-Program fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
-             std::vector<int>& wire_of_qubit) {
-  Program program;
+FusedCircuit fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
+                  std::vector<int>& wire_of_qubit) {
+  FusedCircuit circuit;
   if (fusion == Fusion::kNone) {
-    for (const Gate& gate : gates) program.ops.push_back(op_of(gate, fusion));
+    for (const Gate& gate : gates) circuit.ops.push_back(op_of(gate, fusion));
   } else {
-    program.ops = merge_runs(gates, fusion);
+    circuit.ops = merge_runs(gates, fusion);
   }
-  program.footprints.resize(program.ops.size());
-  drop_empty_ops(program);
+  circuit.footprints.resize(circuit.ops.size());
+  drop_empty_ops(circuit);
 
   std::array<int, kMaxWires> renamed;
   std::iota(renamed.begin(), renamed.end(), 0);
-  for (std::size_t index = 0; index < program.ops.size(); ++index) {
-    Op& op = program.ops[index];
+  for (std::size_t index = 0; index < circuit.ops.size(); ++index) {
+    Op& op = circuit.ops[index];
     const int first = op.wires.empty() ? 0 : op.wires.front();
     const int second = op.wires.empty() ? 0 : op.wires.back();
     for (int& wire : op.wires) wire = renamed[wire];
     op.control_mask = scatter_bits(op.control_mask, renamed);
     op.control_value = scatter_bits(op.control_value, renamed);
-    program.footprints[index] = classify(op, values, fusion);
+    circuit.footprints[index] = classify(op, values, fusion);
     if (op.swapped) std::swap(renamed[first], renamed[second]);
   }
   for (int& wire : wire_of_qubit) wire = renamed[wire];
 
-  if (fusion != Fusion::kNone) absorb_singles(program);
-  drop_empty_ops(program);
-  return program;
+  if (fusion != Fusion::kNone) absorb_singles(circuit);
+  drop_empty_ops(circuit);
+  return circuit;
 }
 
 }  // namespace simulator

@@ -52,12 +52,12 @@ struct Op {
   bool small() const { return wires.size() <= kBlockBits; }
 };
 
-struct Program {
+struct FusedCircuit {
   std::vector<Op> ops;
   std::vector<Footprint> footprints;
 };
 
-// Indices into a Program, in an order in which they may run.
+// Indices into a FusedCircuit, in an order in which they may run.
 using OpList = std::vector<int>;
 
 enum class Fusion {
@@ -67,7 +67,7 @@ enum class Fusion {
 };
 
 // `values` must be generic: ops are classed by which of their entries are zero.
-Program fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
-             std::vector<int>& wire_of_qubit);
+FusedCircuit fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
+                  std::vector<int>& wire_of_qubit);
 
 }  // namespace simulator

@@ -43,19 +43,19 @@ double sum(const std::vector<Step>& steps, double Step::* field) {
 
 }  // namespace
 
-PassSearch::PassSearch(Footprints prints, const TileModel& model, Segment segment,
+PassSearch::PassSearch(Footprints footprints, const TileModel& model, Segment segment,
                        TileHistory history, int effort, double price)
-    : prints_(prints),
+    : footprints_(footprints),
       model_(model),
       segment_(std::move(segment)),
       effort_(effort),
-      due_(prints.size()),
-      everything_(prints.size(), true),
-      total_weight_(total_weight(prints, segment_.ops)),
+      due_(footprints.size()),
+      everything_(footprints.size(), true),
+      total_weight_(total_weight(footprints, segment_.ops)),
       expected_price_(price),
       price_(price) {
-  const std::vector<char> marks = with_ancestors(prints, segment_.ops, [&](int op) {
-    return segment_.last || !subset(prints[op].dense, segment_.allowed_next);
+  const std::vector<char> marks = with_ancestors(footprints, segment_.ops, [&](int op) {
+    return segment_.last || !subset(footprints[op].dense, segment_.allowed_next);
   });
   Node start;
   for (std::size_t i = 0; i < marks.size(); ++i) start.due += due_[segment_.ops[i]] = marks[i];
@@ -74,7 +74,7 @@ std::optional<PassChoice> PassSearch::next() {
 }
 
 OpList PassSearch::leftovers() const {
-  Window rest = beam_[0].pending;
+  OpWindow rest = beam_[0].pending;
   rest.refill(segment_.ops, segment_.ops.size());
   return rest.ops;
 }
@@ -105,7 +105,7 @@ void PassSearch::expand(const Node& node, std::vector<Node>& children) {
     const double saved = price_ * segment_.price_next * (child.done - node.done);
     if (node.due || saved > child.cost - node.cost) children.push_back(std::move(child));
   };
-  if (!node.finished && (node.due || total_weight(prints_, node.pending.ops) > 0)) {
+  if (!node.finished && (node.due || total_weight(footprints_, node.pending.ops) > 0)) {
     for (Mask tile : tiles_for(node)) {
       std::vector<Step> steps = steps_for(node, tile);
       if (steps.empty()) continue;
@@ -124,13 +124,14 @@ void PassSearch::expand(const Node& node, std::vector<Node>& children) {
 }
 
 std::vector<Mask> PassSearch::tiles_for(const Node& node) const {
-  const Mask anchor = node.history.anchor;
-  if (count(segment_.allowed | anchor) <= model_.tile_bits) return {segment_.allowed | anchor};
+  const Mask pinnable = node.history.pinnable;
+  if (count(segment_.allowed | pinnable) <= model_.tile_bits) return {segment_.allowed | pinnable};
   const Effort& effort = effort_at(effort_);
-  const Room room{model_.tile_bits, anchor, model_.tile_bits - (anchor ? model_.pinned_bits : 0)};
-  const Demands demands = demands_of(prints_, node.pending.ops, room, segment_.allowed);
+  const WireLimit limit{model_.tile_bits, pinnable,
+                        model_.tile_bits - (pinnable ? model_.pinned_bits : 0)};
+  const Demands demands = demands_of(footprints_, node.pending.ops, limit, segment_.allowed);
   std::vector<Mask> tiles;
-  for (const Weighted& choice : choose_wires(demands, room, effort.tile_width)) {
+  for (const WeightedWires& choice : choose_wires(demands, limit, effort.tile_width)) {
     const auto covers = [&](Mask tile) { return subset(choice.wires, tile); };
     if (std::ranges::none_of(tiles, covers)) tiles.push_back(pad(choice.wires, node.history));
     if (std::ssize(tiles) == effort.tiles) break;
@@ -143,7 +144,7 @@ Mask PassSearch::pad(Mask tile, const TileHistory& history) const {
   const auto fill = [&](Mask from, int missing) {
     if (missing > 0) tile |= deposit(low_bits(missing), from & ~tile);
   };
-  fill(history.anchor, model_.pinned_bits - count(tile & history.anchor));
+  fill(history.pinnable, model_.pinned_bits - count(tile & history.pinnable));
   fill(segment_.allowed & history.live, model_.tile_bits - count(tile));
   fill(segment_.allowed, model_.tile_bits - count(tile));
   return tile;
@@ -151,13 +152,13 @@ Mask PassSearch::pad(Mask tile, const TileHistory& history) const {
 
 std::vector<Step> PassSearch::steps_for(const Node& node, Mask tile) const {
   OpList rest = node.pending.ops;
-  const OpList runnable = take_within(prints_, rest, tile);
+  const OpList runnable = take_within(footprints_, rest, tile);
   // Diagonals wait for a dense op to need them, until none is in sight.
   const bool more = node.pending.next < segment_.ops.size();
   const std::vector<char>* due = !rest.empty() ? nullptr : more ? &everything_ : &due_;
   const Effort& effort = effort_at(effort_);
   const StepPolicy policy{std::min(effort.selectors, model_.max_selectors), effort.block_width};
-  return schedule_steps(prints_, runnable, tile, due, model_, policy);
+  return schedule_steps(footprints_, runnable, tile, due, model_, policy);
 }
 
 std::size_t PassSearch::worthwhile_steps(const std::vector<Step>& steps) const {

@@ -25,7 +25,7 @@ struct Segment {
 // A pass stores the wires that the next one shares with it in the pinned bits. So each tile takes
 // `pinned_bits` wires from its anchor: the tile before, or the wires already in those bits.
 struct TileHistory {
-  Mask anchor = 0;
+  Mask pinnable = 0;
   Mask live = 0;  // Wires that have amplitudes. The others are still |0>.
 };
 
@@ -33,7 +33,7 @@ class PassSearch {
  public:
   // `effort` is the log2 of a pass's running time over the least planning time, and `price` the
   // expected cost of a unit of weight.
-  PassSearch(Footprints prints, const TileModel& model, Segment segment, TileHistory history,
+  PassSearch(Footprints footprints, const TileModel& model, Segment segment, TileHistory history,
              int effort, double price);
 
   std::optional<PassChoice> next();
@@ -44,7 +44,7 @@ class PassSearch {
 
  private:
   struct Node {
-    Window pending;
+    OpWindow pending;
     TileHistory history;
     std::vector<std::shared_ptr<const PassChoice>> path;  // Not yet handed out.
     double cost = 0;
@@ -61,7 +61,7 @@ class PassSearch {
   std::size_t worthwhile_steps(const std::vector<Step>& steps) const;
   Node after(Node node, PassChoice pass) const;
 
-  Footprints prints_;
+  Footprints footprints_;
   TileModel model_;
   Segment segment_;
   int effort_;

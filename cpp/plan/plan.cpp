@@ -6,7 +6,7 @@ namespace simulator {
 
 Mask Pass::bits_of(Mask wires) const { return scatter_bits(wires, position); }
 
-PlacedGate place(const Op& op, std::span<const int> position) {
+PlacedGate place_gate(const Op& op, std::span<const int> position) {
   PlacedGate gate{{},
                   scatter_bits(op.control_mask, position),
                   scatter_bits(op.control_value, position),

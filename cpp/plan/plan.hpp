@@ -11,14 +11,15 @@ namespace simulator {
 // One read and write of the shard, a tile at a time. Masks here are index bits; those in the steps
 // are wires.
 struct Pass {
-  std::shared_ptr<const Program> program;
+  std::shared_ptr<const FusedCircuit> circuit;
   std::vector<int> position;  // The index bit of each wire, on entry.
   int local_bits = 0;
   Mask tile = 0;
   // Memory where a bit outside this mask is set has not been written, and stands for zero. On the
   // way out all the tile's bits are live.
   Mask live = 0;
-  bool seeds = false;  // Nothing has been written at all, and the first amplitude stands for one.
+  bool starts_blank =
+      false;  // Nothing has been written at all, and the first amplitude stands for one.
   std::vector<int> source;  // The tile's i-th bit leaves with what its source[i]-th bit held.
   std::vector<Step> steps;
   bool adjoint = false;  // It runs on a state and a co-state, and takes their cross matrices.
@@ -57,6 +58,6 @@ struct PlacedGate {
 // The last kind is a matrix too wide for a block.
 using Action = std::variant<Pass, Exchange, Split, Fill, PlacedGate>;
 
-PlacedGate place(const Op& op, std::span<const int> position);
+PlacedGate place_gate(const Op& op, std::span<const int> position);
 
 }  // namespace simulator

@@ -24,11 +24,11 @@ std::vector<int> identity(std::size_t size) {
   return numbers;
 }
 
-std::shared_ptr<const Program> read_program(std::span<const GateRecord> records,
-                                            std::span<const int> operands, Values generic,
-                                            Fusion fusion, std::vector<int>& wire_of_qubit) {
+std::shared_ptr<const FusedCircuit> read_circuit(std::span<const GateRecord> records,
+                                                 std::span<const int> operands, Values generic,
+                                                 Fusion fusion, std::vector<int>& wire_of_qubit) {
   const std::vector<Gate> gates = read_gates(records, operands, generic, wire_of_qubit);
-  return std::make_shared<const Program>(fuse(gates, generic, fusion, wire_of_qubit));
+  return std::make_shared<const FusedCircuit>(fuse(gates, generic, fusion, wire_of_qubit));
 }
 
 Fusion fusion_for(const StateShape& shape, const TileModel& model) {
@@ -53,9 +53,9 @@ int near_bits_for(const StateShape& shape) {
   return rank_bits - shape.near_bits > shape.local_bits ? rank_bits : shape.near_bits;
 }
 
-Pass blueprint(std::shared_ptr<const Program> program, const StateShape& shape) {
+Pass prototype(std::shared_ptr<const FusedCircuit> circuit, const StateShape& shape) {
   Pass pass;
-  pass.program = std::move(program);
+  pass.circuit = std::move(circuit);
   pass.position = shape.position;
   pass.local_bits = shape.local_bits;
   pass.adjoint = shape.adjoint;
@@ -72,120 +72,122 @@ Planner::Planner(std::span<const GateRecord> records, std::span<const int> opera
                  const StateShape& shape, const TileModel& model)
     : model_(adapted(model, shape)),
       wire_of_qubit_(identity(shape.position.size())),
-      program_(read_program(records, operands, generic, fusion_for(shape, model), wire_of_qubit_)),
-      layout_(blueprint(program_, shape), model_, near_bits_for(shape), shape.blank),
+      circuit_(read_circuit(records, operands, generic, fusion_for(shape, model), wire_of_qubit_)),
+      layout_(prototype(circuit_, shape), model_, near_bits_for(shape), shape.blank),
       price_(model_.pass_cost(kTypicalWeight / 2 * model_.block_cost[2]) / kTypicalWeight) {
   const Mask wires = low_bits(shape.position.size());
   const Placement entry = layout_.placement();
-  std::vector<Stage> stages{{entry, identity(program_->ops.size())}};
+  std::vector<Stage> stages{{entry, identity(circuit_->ops.size())}};
   if (entry.global) {
     const int spare = std::clamp(shape.local_bits - model.quick_bits, 0, 16);
     const int width = std::min(1 << spare, kMaxStageWidth);
-    stages = plan_stages(program_->footprints, wires, entry, shape.blank, width);
+    stages = plan_stages(circuit_->footprints, wires, entry, shape.blank, width);
   }
-  for (Stage& stage : stages) add_legs(std::move(stage));
+  for (Stage& stage : stages) add_segments(std::move(stage));
 }
 
-void Planner::add_legs(Stage stage) {
-  const Footprints prints = program_->footprints;
+void Planner::add_segments(Stage stage) {
+  const Footprints footprints = circuit_->footprints;
   const Mask local = low_bits(wire_of_qubit_.size()) & ~stage.placement.global;
-  const std::size_t first = legs_.size();
+  const std::size_t first = segments_.size();
   do {
-    OpList ops =
-        take_runnable(prints, stage.ops, [&](int op) { return prints[op].kind != OpKind::kWide; });
-    legs_.push_back({{std::move(ops), local}, std::nullopt, -1});
+    OpList ops = take_runnable(footprints, stage.ops,
+                               [&](int op) { return footprints[op].kind != OpKind::kWide; });
+    segments_.push_back({{std::move(ops), local}, std::nullopt, -1});
     if (stage.ops.empty()) break;
-    legs_.back().wide_gate = stage.ops.front();
+    segments_.back().wide_gate = stage.ops.front();
     stage.ops.erase(stage.ops.begin());
   } while (!stage.ops.empty());
-  legs_[first].move = stage.placement;
+  segments_[first].move = stage.placement;
 }
 
 void Planner::enter_stage(Placement placement) {
-  const Segment& segment = legs_.front().segment;
+  const Segment& segment = segments_.front().segment;
   if (placement != layout_.placement()) {
-    const Room tile{model_.tile_bits};
+    const WireLimit tile{model_.tile_bits};
     const auto tiles = choose_wires(
-        demands_of(program_->footprints, front_of(segment.ops), tile, segment.allowed), tile, 2);
+        demands_of(circuit_->footprints, front_of(segment.ops), tile, segment.allowed), tile, 2);
     layout_.finish_pass({tiles.empty() ? 0 : tiles[0].wires, segment.allowed});
     layout_.move_to(placement);
   }
-  add_growth_legs();
+  add_growth_segments();
 }
 
 // Each wire that is kept in |0> halves the cost of a pass, so the least needed ones come in last.
-void Planner::add_growth_legs() {
-  OpList& ops = legs_.front().segment.ops;
-  const Mask local = legs_.front().segment.allowed, fresh = local & ~layout_.history().live;
+void Planner::add_growth_segments() {
+  OpList& ops = segments_.front().segment.ops;
+  const Mask local = segments_.front().segment.allowed, fresh = local & ~layout_.history().live;
   const int smallest = std::max(model_.tile_bits, model_.quick_bits - kSmallestGrowth);
   const int levels = std::min({count(fresh), count(local) - smallest, kMaxGrowthLevels});
   if (levels <= 0) return;
-  const Footprints prints = program_->footprints;
-  const Demands demands = demands_of(prints, front_of(ops), {count(local) - 1}, local);
+  const Footprints footprints = circuit_->footprints;
+  const Demands demands = demands_of(footprints, front_of(ops), {count(local) - 1}, local);
   std::vector<Mask> absent{0};
   for (int level = 0; level < levels; ++level) {
     absent.push_back(exclude_wires(demands, absent.back(), fresh, 1, 1)[0].wires);
   }
-  std::vector<Leg> growth;
+  std::vector<QueuedSegment> growth;
   for (int level = levels; level > 0; --level) {
     const Mask allowed = local & ~absent[level];
-    growth.push_back({{take_within(prints, ops, allowed), allowed}, std::nullopt, -1});
+    growth.push_back({{take_within(footprints, ops, allowed), allowed}, std::nullopt, -1});
   }
-  legs_.insert(legs_.begin(), growth.begin(), growth.end());
+  segments_.insert(segments_.begin(), growth.begin(), growth.end());
 }
 
 std::optional<Action> Planner::next() {
   for (;;) {
     if (auto action = layout_.take()) return action;
     if (complete_) return std::nullopt;
-    if (legs_.empty()) {
+    if (segments_.empty()) {
       layout_.complete();
       complete_ = true;
     } else if (!search_) {
-      start_leg();
+      start_segment();
     } else if (auto pass = search_->next()) {
       for (const Step& step : pass->steps) planned_ops_ += step.ops.size();
-      layout_.add_pass(std::move(*pass), double(planned_ops_) / program_->ops.size());
+      layout_.add_pass(std::move(*pass), double(planned_ops_) / circuit_->ops.size());
     } else {
-      end_leg();
+      end_segment();
     }
   }
 }
 
-void Planner::start_leg() {
-  if (const auto move = std::exchange(legs_.front().move, std::nullopt)) enter_stage(*move);
-  Leg& leg = legs_.front();
-  const Footprints prints = program_->footprints;
-  const Mask allowed = leg.segment.allowed;
-  leg.segment.last = legs_.size() == 1 || leg.wide_gate >= 0;
-  if (!leg.segment.last) {
-    leg.segment.allowed_next = legs_[1].segment.allowed;
-    leg.segment.price_next = std::ldexp(1.0, count(leg.segment.allowed_next) - count(allowed));
+void Planner::start_segment() {
+  if (const auto move = std::exchange(segments_.front().move, std::nullopt)) enter_stage(*move);
+  QueuedSegment& queued = segments_.front();
+  const Footprints footprints = circuit_->footprints;
+  const Mask allowed = queued.segment.allowed;
+  queued.segment.last = segments_.size() == 1 || queued.wide_gate >= 0;
+  if (!queued.segment.last) {
+    queued.segment.allowed_next = segments_[1].segment.allowed;
+    queued.segment.price_next =
+        std::ldexp(1.0, count(queued.segment.allowed_next) - count(allowed));
     // A stage that brings in wires in |0> starts with a smaller state.
-    if (legs_[1].move && !subset(leg.segment.allowed_next, allowed | layout_.history().live)) {
-      leg.segment.price_next /= 2;
+    if (segments_[1].move &&
+        !subset(queued.segment.allowed_next, allowed | layout_.history().live)) {
+      queued.segment.price_next /= 2;
     }
   }
-  if (model_.whole_shard() && !leg.segment.ops.empty()) {
-    planned_ops_ += leg.segment.ops.size();
-    const Step all{.ops = std::exchange(leg.segment.ops, {})};
-    layout_.add_pass({allowed, {all}}, double(planned_ops_) / prints.size());
+  if (model_.whole_shard() && !queued.segment.ops.empty()) {
+    planned_ops_ += queued.segment.ops.size();
+    const Step all{.ops = std::exchange(queued.segment.ops, {})};
+    layout_.add_pass({allowed, {all}}, double(planned_ops_) / footprints.size());
   }
-  search_.emplace(prints, model_, std::move(leg.segment), layout_.history(),
+  search_.emplace(footprints, model_, std::move(queued.segment), layout_.history(),
                   count(allowed) - model_.quick_bits, price_);
 }
 
-void Planner::end_leg() {
+void Planner::end_segment() {
   const OpList leftovers = search_->leftovers();
   price_ = search_->price();
   search_.reset();
-  if (const int wide = legs_.front().wide_gate; wide >= 0) {
+  if (const int wide = segments_.front().wide_gate; wide >= 0) {
     layout_.finish_pass({});
-    layout_.add_wide_gate(program_->ops[wide]);
+    layout_.add_wide_gate(circuit_->ops[wide]);
   }
-  legs_.pop_front();
+  segments_.pop_front();
   if (leftovers.empty()) return;
-  OpList& following = legs_.front().segment.ops;
+  OpList& following = segments_.front().segment.ops;
   following.insert(following.begin(), leftovers.begin(), leftovers.end());
 }
 

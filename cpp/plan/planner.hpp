@@ -25,23 +25,23 @@ class Planner {
 
  private:
   // A segment, and what happens before and after it.
-  struct Leg {
+  struct QueuedSegment {
     Segment segment;
     std::optional<Placement> move;
     int wide_gate = -1;
   };
 
-  void add_legs(Stage stage);
+  void add_segments(Stage stage);
   void enter_stage(Placement placement);
-  void add_growth_legs();
-  void start_leg();
-  void end_leg();
+  void add_growth_segments();
+  void start_segment();
+  void end_segment();
 
   TileModel model_;
   std::vector<int> wire_of_qubit_;
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const FusedCircuit> circuit_;
   Layout layout_;
-  std::deque<Leg> legs_;
+  std::deque<QueuedSegment> segments_;
   std::optional<PassSearch> search_;
   double price_;
   std::size_t planned_ops_ = 0;

@@ -14,39 +14,42 @@ constexpr std::size_t kWindow = 4096;
 // Enough to break a tie in favour of a wire that is already global.
 constexpr float kTieBonus = 1e-3f;
 
-double fraction_sent(int traded) { return 1 - std::ldexp(1.0, -traded); }
+double fraction_sent(int exchanged) { return 1 - std::ldexp(1.0, -exchanged); }
 
 // The far wires of each era: a stretch in which no amplitudes cross between nodes.
-class Eras {
+class NetworkStages {
  public:
-  Eras(Footprints prints, std::vector<Mask> far)
-      : far_(std::move(far)), deadline_(prints.size()), end_(far_.size()) {
+  NetworkStages(Footprints footprints, std::vector<Mask> far)
+      : far_(std::move(far)), deadline_(footprints.size()), end_(far_.size()) {
     std::array<int, kMaxWires> before_any, before_dense;
     before_any.fill(far_.size() - 1);
     before_dense = before_any;
-    for (std::size_t op = prints.size(); op-- > 0;) {
-      const Footprint& print = prints[op];
-      const std::vector<int> wires = members(print.all);
-      int era = far_.size() - 1;
+    for (std::size_t op = footprints.size(); op-- > 0;) {
+      const Footprint& footprint = footprints[op];
+      const std::vector<int> wires = members(footprint.all);
+      int network_stage = far_.size() - 1;
       for (int wire : wires) {
-        era = std::min(era, print.dense >> wire & 1 ? before_any[wire] : before_dense[wire]);
+        network_stage = std::min(
+            network_stage, footprint.dense >> wire & 1 ? before_any[wire] : before_dense[wire]);
       }
-      while (print.dense & far_[era]) --era;
+      while (footprint.dense & far_[network_stage]) --network_stage;
       for (int wire : wires) {
-        before_any[wire] = std::min(before_any[wire], era);
-        if (print.dense >> wire & 1) before_dense[wire] = era;
+        before_any[wire] = std::min(before_any[wire], network_stage);
+        if (footprint.dense >> wire & 1) before_dense[wire] = network_stage;
       }
-      deadline_[op] = era;
-      end_[era] = std::max(end_[era], op + 1);
+      deadline_[op] = network_stage;
+      end_[network_stage] = std::max(end_[network_stage], op + 1);
     }
   }
 
-  Mask far(std::size_t era) const { return era < far_.size() ? far_[era] : 0; }
+  Mask far(std::size_t network_stage) const {
+    return network_stage < far_.size() ? far_[network_stage] : 0;
+  }
 
   // Whether there is a later era, and the later ones can run all that is pending.
-  bool may_end(std::size_t era, const Window& pending) const {
-    const auto due = [&](int op) { return deadline_[op] == era; };
-    return era + 1 < far_.size() && pending.next >= end_[era] &&
+  bool may_end(std::size_t network_stage, const OpWindow& pending) const {
+    const auto due = [&](int op) { return deadline_[op] == network_stage; };
+    return network_stage + 1 < far_.size() && pending.next >= end_[network_stage] &&
            std::ranges::none_of(pending.ops, due);
   }
 
@@ -58,15 +61,16 @@ class Eras {
 
 class StageSearch {
  public:
-  StageSearch(Footprints prints, Mask wires, int rank_bits, Eras eras, int width)
-      : prints_(prints),
+  StageSearch(Footprints footprints, Mask wires, int rank_bits, NetworkStages network_stages,
+              int width)
+      : footprints_(footprints),
         wires_(wires),
         rank_bits_(rank_bits),
-        eras_(std::move(eras)),
+        network_stages_(std::move(network_stages)),
         width_(width),
-        all_(prints.size()) {
+        all_(footprints.size()) {
     std::iota(all_.begin(), all_.end(), 0);
-    total_ = total_weight(prints, all_);
+    total_ = total_weight(footprints, all_);
   }
 
   std::vector<Stage> run(Mask entry, bool blank) {
@@ -90,10 +94,10 @@ class StageSearch {
 
  private:
   struct Node {
-    Window pending;
+    OpWindow pending;
     Mask global = 0;
     Mask untouched = 0;  // Wires that have been global, and in |0>, from the start.
-    std::size_t era = 0;
+    std::size_t network_stage = 0;
     double cost = 0;
     double done = 0;
     int history = -1;
@@ -124,42 +128,45 @@ class StageSearch {
     return beam;
   }
 
-  OpList take_stage(Window& pending, Mask global, std::size_t window) const {
+  OpList take_stage(OpWindow& pending, Mask global, std::size_t window) const {
     OpList stage;
     pending.refill(all_, window);
     for (std::size_t seen = 0; seen != pending.next;) {
       seen = pending.next;
-      const OpList taken = take_within(prints_, pending.ops, ~global);
+      const OpList taken = take_within(footprints_, pending.ops, ~global);
       stage.insert(stage.end(), taken.begin(), taken.end());
       pending.refill(all_, window);
     }
     return stage;
   }
 
-  Node advance(Node node, Mask global, std::size_t era) {
-    node.done += total_weight(prints_, take_stage(node.pending, global, window_));
+  Node advance(Node node, Mask global, std::size_t network_stage) {
+    node.done += total_weight(footprints_, take_stage(node.pending, global, window_));
     node.cost += fraction_sent(count(node.global & ~global & ~node.untouched));
     node.untouched &= global;
-    node.global = global, node.era = era;
-    history_.push_back({{global, eras_.far(era)}, window_, node.history});
+    node.global = global, node.network_stage = network_stage;
+    history_.push_back({{global, network_stages_.far(network_stage)}, window_, node.history});
     node.history = history_.size() - 1;
     return node;
   }
 
   void expand(const Node& node, std::vector<Node>& children) {
     if (finished(node)) return children.push_back(node);
-    const Room shard{count(wires_) - rank_bits_};
-    const Demands demands = demands_of(prints_, node.pending.ops, shard, wires_);
-    const bool first = node.history < 0, ending = !first && eras_.may_end(node.era, node.pending);
-    const Mask far = eras_.far(node.era), next_far = eras_.far(node.era + 1);
+    const WireLimit shard{count(wires_) - rank_bits_};
+    const Demands demands = demands_of(footprints_, node.pending.ops, shard, wires_);
+    const bool first = node.history < 0,
+               ending = !first && network_stages_.may_end(node.network_stage, node.pending);
+    const Mask far = network_stages_.far(node.network_stage),
+               next_far = network_stages_.far(node.network_stage + 1);
     // The next era's far wires must be inside the shard before it can start.
-    const std::size_t era = node.era + (ending && !(node.global & ~far & next_far));
+    const std::size_t network_stage =
+        node.network_stage + (ending && !(node.global & ~far & next_far));
     const auto consider = [&](Mask candidates, int width, float bonus) {
-      const Mask kept = eras_.far(era);
+      const Mask kept = network_stages_.far(network_stage);
       const auto choices = exclude_wires(demands, kept, candidates, rank_bits_ - count(kept), width,
                                          node.global, bonus);
-      for (const Weighted& choice : choices) {
-        Node child = advance(node, choice.wires, era);
+      for (const WeightedWires& choice : choices) {
+        Node child = advance(node, choice.wires, network_stage);
         if (first || ending || child.done > node.done) children.push_back(std::move(child));
       }
       return choices.front().weight;
@@ -177,7 +184,7 @@ class StageSearch {
     for (int at = last.history; at >= 0; at = history_[at].previous) path.push_back(&history_[at]);
     std::ranges::reverse(path);
     std::vector<Stage> stages;
-    Window pending;
+    OpWindow pending;
     for (const History* step : path) {
       stages.push_back(
           {step->placement, take_stage(pending, step->placement.global, step->window)});
@@ -185,10 +192,10 @@ class StageSearch {
     return stages;
   }
 
-  Footprints prints_;
+  Footprints footprints_;
   Mask wires_;
   int rank_bits_;
-  Eras eras_;
+  NetworkStages network_stages_;
   int width_;
   OpList all_;
   double total_;
@@ -198,16 +205,17 @@ class StageSearch {
 
 }  // namespace
 
-std::vector<Stage> plan_stages(Footprints prints, Mask wires, Placement entry, bool blank,
+std::vector<Stage> plan_stages(Footprints footprints, Mask wires, Placement entry, bool blank,
                                int width) {
   std::vector<Mask> far{0};
   if (entry.far) {
-    std::vector<Stage> of_nodes = plan_stages(prints, wires, {entry.far, 0}, blank, width);
+    std::vector<Stage> of_nodes = plan_stages(footprints, wires, {entry.far, 0}, blank, width);
     far.clear();
     for (Stage& stage : of_nodes) far.push_back(stage.placement.far = stage.placement.global);
     if (entry.far == entry.global) return of_nodes;
   }
-  return StageSearch(prints, wires, count(entry.global), Eras(prints, std::move(far)), width)
+  return StageSearch(footprints, wires, count(entry.global),
+                     NetworkStages(footprints, std::move(far)), width)
       .run(entry.global, blank);
 }
 

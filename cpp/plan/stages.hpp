@@ -22,7 +22,7 @@ struct Stage {
 //
 // The network is the slowest link, so the far wires are planned first, as if each node were one
 // rank. The other rank bits then make the best of that.
-std::vector<Stage> plan_stages(Footprints prints, Mask wires, Placement entry, bool blank,
+std::vector<Stage> plan_stages(Footprints footprints, Mask wires, Placement entry, bool blank,
                                int width);
 
 }  // namespace simulator

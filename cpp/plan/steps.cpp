@@ -15,15 +15,15 @@ constexpr double kOverheadShare = 0.5;
 
 class Scheduler {
  public:
-  Scheduler(Footprints prints, Mask tile, const TileModel& model, const StepPolicy& policy)
-      : prints_(prints), tile_(tile), model_(model), policy_(policy) {}
+  Scheduler(Footprints footprints, Mask tile, const TileModel& model, const StepPolicy& policy)
+      : footprints_(footprints), tile_(tile), model_(model), policy_(policy) {}
 
   // The step that does the most work for its cost, counting the block that it makes way for.
   Step next(OpList& pending) const {
     Step block = best_block(pending);
     double best = block.weight ? block.weight / block.cost : 0;
-    Step opener;
-    OpList after_opener;
+    Step enabler;
+    OpList after_enabler;
     for (StepKind kind : {StepKind::kPhase, StepKind::kPermutation}) {
       OpList rest = pending;
       Step step = kind == StepKind::kPhase ? take_phases(rest) : take_permutations(rest);
@@ -32,11 +32,11 @@ class Scheduler {
       const double share = then.weight > block.weight ? kOverheadShare : 1;
       const double rate = std::max(step.weight / step.cost,
                                    (step.weight + then.weight) / (share * step.cost + then.cost));
-      if (rate > best) best = rate, opener = std::move(step), after_opener = std::move(rest);
+      if (rate > best) best = rate, enabler = std::move(step), after_enabler = std::move(rest);
     }
-    if (!opener.ops.empty()) {
-      pending = std::move(after_opener);
-      return opener;
+    if (!enabler.ops.empty()) {
+      pending = std::move(after_enabler);
+      return enabler;
     }
     if (block.weight) take_block(pending, block);
     return block;
@@ -44,23 +44,24 @@ class Scheduler {
 
   // For when `next` finds nothing: `op` can run, and is a diagonal or has too many controls.
   Step force(OpList& pending, int op) const {
-    const Footprint& print = prints_[op];
-    if (print.kind == OpKind::kPhase) return take_phases(pending);
+    const Footprint& footprint = footprints_[op];
+    if (footprint.kind == OpKind::kPhase) return take_phases(pending);
     std::erase(pending, op);
-    if (!print.dense) return {.kind = StepKind::kLookup, .ops = {op}, .cost = model_.phase_cost};
+    if (!footprint.dense)
+      return {.kind = StepKind::kLookup, .ops = {op}, .cost = model_.phase_cost};
     return {.ops = {op},
-            .rows = print.dense,
-            .selectors = print.table & ~print.dense,
+            .rows = footprint.dense,
+            .selectors = footprint.table & ~footprint.dense,
             .controlled = true,
-            .weight = print.weight,
-            .cost = model_.block_cost[count(print.dense)]};
+            .weight = footprint.weight,
+            .cost = model_.block_cost[count(footprint.dense)]};
   }
 
  private:
   struct Candidate {
     Mask rows;  // Needed by the op and its ancestors.
     Mask all;
-    const Footprint* print;
+    const Footprint* footprint;
   };
 
   bool fits(Mask all) const {
@@ -74,17 +75,18 @@ class Scheduler {
 
   std::vector<Candidate> candidates(const OpList& pending) const {
     std::vector<Candidate> found;
-    NeedTracer rows, all;
+    DependencyTracer rows, all;
     Mask open = tile_;
     for (int op : pending) {
-      const Footprint& print = prints_[op];
-      const bool too_wide = print.kind == OpKind::kLookup && count(print.all) > kBlockBits;
-      const Candidate candidate{rows.need(print, print.dense),
-                                all.need(print, too_wide ? ~Mask{0} : print.all), &print};
-      if (!print.dense) continue;
+      const Footprint& footprint = footprints_[op];
+      const bool too_wide = footprint.kind == OpKind::kLookup && count(footprint.all) > kBlockBits;
+      const Candidate candidate{rows.need(footprint, footprint.dense),
+                                all.need(footprint, too_wide ? ~Mask{0} : footprint.all),
+                                &footprint};
+      if (!footprint.dense) continue;
       if (count(candidate.rows) <= kBlockBits && fits(candidate.all)) {
         found.push_back(candidate);
-      } else if (!(open &= ~print.dense)) {
+      } else if (!(open &= ~footprint.dense)) {
         break;
       }
     }
@@ -100,8 +102,8 @@ class Scheduler {
       if (!subset(demand(op), wires) || !fits(all | op.all)) continue;
       all |= op.all;
       block.rows |= op.rows;
-      block.weight += op.print->weight;
-      block.even &= op.print->even;
+      block.weight += op.footprint->weight;
+      block.even &= op.footprint->even;
     }
     block.selectors = all & ~block.rows;
     block.cost = model_.block_cost[count(block.rows) - (block.even && block.rows)];
@@ -112,10 +114,10 @@ class Scheduler {
   Step best_block(const OpList& pending) const {
     const std::vector<Candidate> ops = candidates(pending);
     Demands demands;
-    for (const Candidate& op : ops) demands.push_back({demand(op), op.print->weight});
+    for (const Candidate& op : ops) demands.push_back({demand(op), op.footprint->weight});
     merge(demands);
     Step best;
-    for (const Weighted& choice : choose_wires(demands, {kBlockBits}, policy_.width)) {
+    for (const WeightedWires& choice : choose_wires(demands, {kBlockBits}, policy_.width)) {
       const Step block = block_on(choice.wires, ops);
       if (!best.weight || block.weight * best.cost > best.weight * block.cost) best = block;
     }
@@ -123,36 +125,36 @@ class Scheduler {
   }
 
   void take_block(OpList& pending, Step& block) const {
-    block.ops = take_runnable(prints_, pending, [&](int op) {
-      const Footprint& print = prints_[op];
-      if (print.kind == OpKind::kLookup && count(print.all) > kBlockBits) return false;
-      return subset(print.dense, block.rows) && subset(print.all, block.rows | block.selectors) &&
-             (print.even || !block.even);
+    block.ops = take_runnable(footprints_, pending, [&](int op) {
+      const Footprint& footprint = footprints_[op];
+      if (footprint.kind == OpKind::kLookup && count(footprint.all) > kBlockBits) return false;
+      return subset(footprint.dense, block.rows) &&
+             subset(footprint.all, block.rows | block.selectors) && (footprint.even || !block.even);
     });
-    block.weight = total_weight(prints_, block.ops);
+    block.weight = total_weight(footprints_, block.ops);
   }
 
   Step take_phases(OpList& pending) const {
-    const auto is_phase = [&](int op) { return prints_[op].kind == OpKind::kPhase; };
+    const auto is_phase = [&](int op) { return footprints_[op].kind == OpKind::kPhase; };
     return {.kind = StepKind::kPhase,
-            .ops = take_runnable(prints_, pending, is_phase),
+            .ops = take_runnable(footprints_, pending, is_phase),
             .cost = model_.phase_cost};
   }
 
   Step take_permutations(OpList& pending) const {
     const int most = std::max(policy_.max_selectors, kMinPermutationSelectors);
     Step step{.kind = StepKind::kPermutation, .ops = {}, .cost = model_.permutation_cost};
-    step.ops = take_runnable(prints_, pending, [&](int op) {
-      const Mask selectors = step.selectors | (prints_[op].all & ~tile_);
-      if (prints_[op].kind != OpKind::kPermutation || count(selectors) > most) return false;
+    step.ops = take_runnable(footprints_, pending, [&](int op) {
+      const Mask selectors = step.selectors | (footprints_[op].all & ~tile_);
+      if (footprints_[op].kind != OpKind::kPermutation || count(selectors) > most) return false;
       step.selectors = selectors;
       return true;
     });
-    step.weight = total_weight(prints_, step.ops);
+    step.weight = total_weight(footprints_, step.ops);
     return step;
   }
 
-  Footprints prints_;
+  Footprints footprints_;
   Mask tile_;
   const TileModel& model_;
   const StepPolicy& policy_;
@@ -160,16 +162,16 @@ class Scheduler {
 
 }  // namespace
 
-std::vector<Step> schedule_steps(Footprints prints, OpList runnable, Mask tile,
+std::vector<Step> schedule_steps(Footprints footprints, OpList runnable, Mask tile,
                                  const std::vector<char>* due, const TileModel& model,
                                  const StepPolicy& policy) {
-  const Scheduler scheduler(prints, tile, model, policy);
-  const auto wanted = [&](int op) { return prints[op].dense || (due && (*due)[op]); };
+  const Scheduler scheduler(footprints, tile, model, policy);
+  const auto wanted = [&](int op) { return footprints[op].dense || (due && (*due)[op]); };
   std::vector<Step> steps;
   while (std::ssize(steps) < model.max_steps && std::ranges::any_of(runnable, wanted)) {
     Step step = scheduler.next(runnable);
     if (step.ops.empty()) {
-      const std::vector<char> marks = with_ancestors(prints, runnable, wanted);
+      const std::vector<char> marks = with_ancestors(footprints, runnable, wanted);
       step = scheduler.force(runnable, runnable[std::ranges::find(marks, 1) - marks.begin()]);
     }
     steps.push_back(std::move(step));

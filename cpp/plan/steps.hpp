@@ -31,7 +31,7 @@ struct StepPolicy {
 
 // Takes steps from `runnable` until no op is left that is dense, holds back a dense one, or is
 // flagged in `due`. Stops early at a fixed number of steps.
-std::vector<Step> schedule_steps(Footprints prints, OpList runnable, Mask tile,
+std::vector<Step> schedule_steps(Footprints footprints, OpList runnable, Mask tile,
                                  const std::vector<char>* due, const TileModel& model,
                                  const StepPolicy& policy);
 

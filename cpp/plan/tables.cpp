@@ -24,7 +24,7 @@ Mask index_of(Mask entry, const Op& op, const Pass& pass) {
 PhaseTerms::PhaseTerms(const Pass& pass, const Step& step, Values values) {
   std::fill_n(&pair[0][0], kMaxPlaces * kMaxPlaces, Complex(1));
   for (int index : step.ops) {
-    const Op& op = pass.program->ops[index];
+    const Op& op = pass.circuit->ops[index];
     std::vector<Complex> factors = diagonal_of(op, values);
     for (Mask wire = 1; wire < factors.size(); wire <<= 1) {
       for (Mask entry = 0; entry < factors.size(); ++entry) {
@@ -76,10 +76,10 @@ void permutation_sources(const Pass& pass, const Step& step, Values values, Mask
   std::iota(sources.begin(), sources.end(), 0);
   std::vector<std::uint16_t> before;
   for (auto index = step.ops.rbegin(); index != step.ops.rend(); ++index) {
-    const Op& op = pass.program->ops[*index];
+    const Op& op = pass.circuit->ops[*index];
     const Matrix matrix = op_matrix(op, values);
     const Mask size = bit(op.wires.size()),
-               all = pass.bits_of(pass.program->footprints[*index].all);
+               all = pass.bits_of(pass.circuit->footprints[*index].all);
     const std::uint16_t tested = extract(all, pass.tile);
     before.assign(sources.begin(), sources.end());
     for (Mask entry = 0; entry < matrix.size(); ++entry) {
@@ -97,8 +97,8 @@ void permutation_sources(const Pass& pass, const Step& step, Values values, Mask
 }
 
 Lookup::Lookup(const Pass& pass, const Step& step, Values values) {
-  const Op& op = pass.program->ops[step.ops[0]];
-  const PlacedGate gate = place(op, pass.position);
+  const Op& op = pass.circuit->ops[step.ops[0]];
+  const PlacedGate gate = place_gate(op, pass.position);
   bits = gate.targets;
   control_mask = gate.control_mask;
   control_value = gate.control_value;

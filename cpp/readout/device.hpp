@@ -1,7 +1,7 @@
 // What the shared readout code asks of a device class, and the memory that it may use there.
 //
-//   kStrand                          items for each thread of a kernel whose items are cheap
-//   kSideBySide                      the same for items that are whole loops
+//   kItemsPerThread                          items for each thread of a kernel whose items are
+//   cheap kLoopsPerThread                      the same for items that are whole loops
 //   for_each<length>(rows, items, cost, kernel)
 //                                    runs a kernel; `cost` is the amplitudes that an item reads
 //   scratch<T>(slot, count)          device memory, valid until the slot is next asked for
@@ -10,13 +10,13 @@
 //   clear(data, count)
 //   sum_chunks, sum_paulis, apply_paulis
 //                                    the kernels whose threads work together
-//   kTileBits, kPinnedBits, kPartBits, kCrewBits
+//   kTileBits, kPinnedBits, kPartBits, kWarpBits
 //                                    their shapes
 #pragma once
 
 namespace simulator::readout {
 
-enum class Slot { kInputA, kInputB, kInputC, kOutput, kPartial, kFoldEven, kFoldOdd, kCount };
+enum class Slot { kInputA, kInputB, kInputC, kOutput, kPartial, kReduceEven, kReduceOdd, kCount };
 
 // A kernel's partial sums are kept to 2^22 doubles, which is 32 MiB.
 constexpr int kPartialBits = 22;

@@ -7,9 +7,9 @@
 
 #include "readout/device.hpp"
 #include "readout/elementwise.hpp"
-#include "readout/fold.hpp"
 #include "readout/pauli_plan.hpp"
 #include "readout/readout.hpp"
+#include "readout/reduce.hpp"
 #include "readout/sampling.hpp"
 
 namespace simulator::readout {
@@ -37,15 +37,15 @@ class DeviceReadout final : public Readout {
     const Mask* wanted = input(Slot::kInputA, indices);
     Amplitude* found =
         device_.output(reinterpret_cast<Amplitude*>(picked.address), shard.rows * indices.size());
-    device_.template for_each<Device::kSideBySide>(
+    device_.template for_each<Device::kLoopsPerThread>(
         shard.rows, indices.size(), 1,
         Pick<Real>{amplitudes(shard), shard.high_bits, wanted, indices.size(), found});
-    device_.deliver();
+    device_.download();
   }
 
   void reflect(Shard shard, const std::vector<Mask>& columns, Mask offset) override {
-    device_.template for_each<Device::kStrand>(
-        shard.rows, bit(shard.bits), 1, Reflect<Real>{BitMap(columns), offset, amplitudes(shard)});
+    device_.template for_each<Device::kItemsPerThread>(
+        shard.rows, bit(shard.bits), 1, Reflect<Real>{XorMap(columns), offset, amplitudes(shard)});
   }
 
   void sum_probabilities(Shard shard, const Window& window, double* sums) override {
@@ -58,22 +58,22 @@ class DeviceReadout final : public Readout {
   }
 
   void weigh(Shard shard, double* totals) override {
-    tree_ = grow_tree(device_, amplitudes(shard), shard.rows);
+    tree_ = build_tree(device_, amplitudes(shard), shard.rows);
     const Rows<double> roots{device_.output(totals, shard.rows), 0};
-    device_.template for_each<Device::kSideBySide>(
+    device_.template for_each<Device::kLoopsPerThread>(
         shard.rows, 1, 1, SumChildren{tree_.levels[tree_.depth - 1], roots});
-    device_.deliver();
+    device_.download();
   }
 
   void draw(Shard shard, std::span<const double> shares, const std::vector<Mask>& columns,
             Mask seed, Mask first, std::span<Mask> outcomes) override {
     const std::size_t shots = outcomes.size() / shard.rows;
-    device_.template for_each<Device::kSideBySide>(
+    device_.template for_each<Device::kLoopsPerThread>(
         shard.rows, shots, bit(shard.bits - tree_.levels[0].bits),
         Draw<Real>{tree_, amplitudes(shard), shard.high_bits, input(Slot::kInputA, shares),
-                   shares.size() / shard.rows, BitMap(columns), seed, first, shots,
+                   shares.size() / shard.rows, XorMap(columns), seed, first, shots,
                    device_.output(outcomes.data(), outcomes.size())});
-    device_.deliver();
+    device_.download();
   }
 
   void scale(Shard source, Shard target, const Window& window, Table factors,
@@ -91,10 +91,10 @@ class DeviceReadout final : public Readout {
     for (int other : members(low_bits(source.bits) & ~listed_mask)) others.push_back(bit(other));
     const int other_bits = static_cast<int>(others.size());
     const std::size_t lines = matrix.starts.size() - 1, filled = matrix.columns.size();
-    device_.template for_each<Device::kSideBySide>(
+    device_.template for_each<Device::kLoopsPerThread>(
         source.rows, lines << other_bits, 1 + filled / lines,
         AddSparse<Real>{
-            BitMap(listed), BitMap(others), other_bits, listed_mask, source.high_bits,
+            XorMap(listed), XorMap(others), other_bits, listed_mask, source.high_bits,
             target.high_bits, amplitudes(source), amplitudes(target), matrix.first,
             input(Slot::kInputB, matrix.starts), input(Slot::kInputC, matrix.columns),
             device_.input(Slot::kInputA, reinterpret_cast<const Wide*>(matrix.values), filled)});
@@ -103,23 +103,23 @@ class DeviceReadout final : public Readout {
   void sum_paulis(Shard shard, const PauliPass& pass, double* values, std::size_t terms) override {
     const PauliView view = view_of(pass, shard);
     const int term_bits = bits_to_count(pass.signs.size());
-    const int most_part_bits = kPartialBits - Device::kCrewBits - term_bits;
+    const int most_part_bits = kPartialBits - Device::kWarpBits - term_bits;
     for (std::size_t first = 0; first < shard.rows; first += bit(most_part_bits)) {
       const std::size_t rows = std::min<std::size_t>(bit(most_part_bits), shard.rows - first);
       const int part_bits = split(shard, pass, rows, std::min(most_part_bits, Device::kPartBits));
       // Each member of each part's crew has sums of its own, so none waits for another.
-      const int partial_bits = part_bits + Device::kCrewBits + term_bits;
+      const int partial_bits = part_bits + Device::kWarpBits + term_bits;
       double* partial = device_.template scratch<double>(Slot::kPartial, rows << partial_bits);
       device_.clear(partial, rows << partial_bits);
       device_.sum_paulis(view, Rows<Amplitude>{amplitudes(shard)[first], shard.bits}, rows,
                          part_bits, Rows<double>{partial, term_bits});
 
-      std::vector<FoldBit> bits;
+      std::vector<ReductionBit> bits;
       for (int j = 0; j < partial_bits; ++j) bits.push_back({bit(j), bit(j) & low_bits(term_bits)});
       std::vector<double> sums(rows << term_bits);
-      fold(device_, Stored<double>{{partial, partial_bits}}, rows, bits, 0, 0,
-           Rows<double>{device_.output(sums.data(), sums.size()), term_bits});
-      device_.deliver();
+      reduce_bits(device_, Stored<double>{{partial, partial_bits}}, rows, bits, 0, 0,
+                  Rows<double>{device_.output(sums.data(), sums.size()), term_bits});
+      device_.download();
       for (std::size_t row = 0; row < rows; ++row) {
         for (std::size_t term = 0; term < pass.columns.size(); ++term) {
           values[(first + row) * terms + pass.columns[term]] =
@@ -192,7 +192,7 @@ class DeviceReadout final : public Readout {
 
   template <class Kernel>
   void over(const Window& window, std::size_t rows, const Kernel& kernel) {
-    device_.template for_each<Device::kStrand>(rows, bit(count(window.free)), 1, kernel);
+    device_.template for_each<Device::kItemsPerThread>(rows, bit(count(window.free)), 1, kernel);
   }
 
   template <class Stored>
@@ -202,16 +202,16 @@ class DeviceReadout final : public Readout {
     over(
         window, shard.rows,
         ReadWindow<Real, Stored>{WindowMaps(window, shard.bits), amplitudes(shard), to, conjugate});
-    if (table.on_host) device_.deliver();
+    if (table.on_host) device_.download();
   }
 
   template <class Source, class Value>
   void sum(Source source, Shard shard, const Window& window, Value* sums) {
-    std::vector<FoldBit> bits;
+    std::vector<ReductionBit> bits;
     for (int free : members(window.free)) bits.push_back({bit(free), table_column(window, free)});
-    fold(device_, source, shard.rows, bits, window.base & low_bits(shard.bits), first_entry(window),
-         result(sums, window, shard.rows));
-    device_.deliver();
+    reduce_bits(device_, source, shard.rows, bits, window.base & low_bits(shard.bits),
+                first_entry(window), result(sums, window, shard.rows));
+    device_.download();
   }
 
   PauliView view_of(const PauliPass& pass, Shard shard) {
@@ -224,7 +224,7 @@ class DeviceReadout final : public Readout {
   }
 
   Device device_;
-  WeightTree tree_;
+  ProbabilityTree tree_;
 };
 
 template <class Device, class... Settings>

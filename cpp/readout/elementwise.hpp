@@ -35,18 +35,18 @@ struct WindowMaps {
       index_columns.push_back(bit(index_bit));
       entry_columns.push_back(table_column(window, index_bit));
     }
-    index = BitMap(index_columns);
-    entry = BitMap(entry_columns);
+    index = XorMap(index_columns);
+    entry = XorMap(entry_columns);
   }
 
   template <class Visit>
-  SIMULATOR_PORTABLE void walk(Strand strand, Visit visit) const {
-    Walk indices(index, strand, first_index), entries(entry, strand, first_entry);
-    for (unsigned step = 0; step < strand.count; ++step) visit(indices.next(), entries.next());
+  SIMULATOR_PORTABLE void for_each(ThreadRange range, Visit visit) const {
+    XorMapIterator indices(index, range, first_index), entries(entry, range, first_entry);
+    for (unsigned step = 0; step < range.count; ++step) visit(indices.next(), entries.next());
   }
 
   Mask first_index, first_entry;
-  BitMap index, entry;
+  XorMap index, entry;
 };
 
 template <class Real, class Stored>
@@ -56,10 +56,10 @@ struct ReadWindow {
   Rows<Complex<Stored>> table;
   bool conjugate;
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
     const Complex<Real>* from = shard[row];
     Complex<Stored>* to = table[row];
-    maps.walk(strand, [&](Mask index, Mask entry) {
+    maps.for_each(range, [&](Mask index, Mask entry) {
       const auto amplitude = from[index].template as<Stored>();
       to[entry] = conjugate ? amplitude.conjugate() : amplitude;
     });
@@ -72,10 +72,10 @@ struct WriteWindow {
   Rows<Complex<Real>> shard;
   Rows<const Complex<Real>> table;
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
     const Complex<Real>* from = table[row];
     Complex<Real>* to = shard[row];
-    maps.walk(strand, [&](Mask index, Mask entry) { to[index] = from[entry]; });
+    maps.for_each(range, [&](Mask index, Mask entry) { to[index] = from[entry]; });
   }
 };
 
@@ -86,11 +86,11 @@ struct ScaleWindow {
   Rows<const Wide> table;
   bool accumulate;
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
     const Wide* factors = table[row];
     const Complex<Real>* from = source[row];
     Complex<Real>* to = target[row];
-    maps.walk(strand, [&](Mask index, Mask entry) {
+    maps.for_each(range, [&](Mask index, Mask entry) {
       Complex<Real> result = accumulate ? to[index] : Complex<Real>{};
       result += factors[entry].template as<Real>() * from[index];
       to[index] = result;
@@ -106,10 +106,10 @@ struct Pick {
   std::size_t count;
   Complex<Real>* amplitudes;
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
-    for (unsigned step = 0; step < strand.count; ++step) {
-      const Mask index = indices[strand[step]] ^ high_bits;
-      amplitudes[row * count + strand[step]] =
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
+    for (unsigned step = 0; step < range.count; ++step) {
+      const Mask index = indices[range[step]] ^ high_bits;
+      amplitudes[row * count + range[step]] =
           index >> shard.bits ? Complex<Real>{} : shard[row][index];
     }
   }
@@ -117,15 +117,15 @@ struct Pick {
 
 template <class Real>
 struct Reflect {
-  BitMap map;
+  XorMap map;
   Mask offset;
   Rows<Complex<Real>> shard;
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
     Complex<Real>* amplitudes = shard[row];
-    Walk images(map, strand, offset);
-    for (unsigned step = 0; step < strand.count; ++step) {
-      const Mask index = strand[step], image = images.next();
+    XorMapIterator images(map, range, offset);
+    for (unsigned step = 0; step < range.count; ++step) {
+      const Mask index = range[step], image = images.next();
       if (index >= image) continue;
       const Complex<Real> kept = amplitudes[index];
       amplitudes[index] = amplitudes[image];
@@ -137,7 +137,7 @@ struct Reflect {
 // An item is a row of the matrix and, in its low bits, a value of the shard's other index bits.
 template <class Real>
 struct AddSparse {
-  BitMap listed, others;
+  XorMap listed, others;
   int other_bits;
   Mask listed_mask;
   Mask source_high_bits, target_high_bits;
@@ -147,12 +147,12 @@ struct AddSparse {
   const std::int64_t* columns;
   const Wide* values;
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
-    for (unsigned step = 0; step < strand.count; ++step) {
-      const Mask line = strand[step] >> other_bits;
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
+    for (unsigned step = 0; step < range.count; ++step) {
+      const Mask line = range[step] >> other_bits;
       const Mask to = listed(first_row + line) ^ (target_high_bits & listed_mask);
       if (to >> target.bits) continue;
-      const Mask rest = others(strand[step] ^ line << other_bits);
+      const Mask rest = others(range[step] ^ line << other_bits);
       Wide sum = widen(target[row][to | rest]);
       for (std::int64_t entry = starts[line]; entry < starts[line + 1]; ++entry) {
         const Mask from = listed(columns[entry]) ^ (source_high_bits & listed_mask);

@@ -75,7 +75,7 @@ constexpr int bits_to_count(std::size_t items) { return items > 1 ? highest(item
 
 // One thread's share of a kernel's items: `count` of them from `first` on, 2^stride_bits apart.
 // A kernel is a function object that is called with a batch row and a strand.
-struct Strand {
+struct ThreadRange {
   Mask first;
   int stride_bits;
   unsigned count;
@@ -87,10 +87,10 @@ struct Strand {
 
 // The XOR of one column for each set bit of the argument. Bit permutations, bit selections and the
 // tiles of Pauli passes are all of this form.
-class BitMap {
+class XorMap {
  public:
-  BitMap() = default;
-  explicit BitMap(const std::vector<Mask>& columns) {
+  XorMap() = default;
+  explicit XorMap(const std::vector<Mask>& columns) {
     for (std::size_t j = 0; j < kBits; ++j) {
       below_[j + 1] = below_[j] ^ (j < columns.size() ? columns[j] : 0);
     }
@@ -116,10 +116,10 @@ class BitMap {
 
 // The images of a strand's items in turn, at one look-up each: counting flips one run of bits.
 // It relies on strands starting where the bits that count their steps are zero.
-class Walk {
+class XorMapIterator {
  public:
-  SIMULATOR_PORTABLE Walk(const BitMap& map, Strand strand, Mask offset = 0)
-      : map_(map), stride_bits_(strand.stride_bits), image_(map(strand.first) ^ offset) {}
+  SIMULATOR_PORTABLE XorMapIterator(const XorMap& map, ThreadRange range, Mask offset = 0)
+      : map_(map), stride_bits_(range.stride_bits), image_(map(range.first) ^ offset) {}
 
   SIMULATOR_PORTABLE Mask next() {
     const Mask current = image_;
@@ -128,7 +128,7 @@ class Walk {
   }
 
  private:
-  const BitMap& map_;
+  const XorMap& map_;
   int stride_bits_;
   unsigned steps_ = 0;
   Mask image_;

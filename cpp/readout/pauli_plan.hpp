@@ -37,7 +37,7 @@ struct PauliGroup {
 struct PauliPass {
   int tile_bits;
   // From a tile's number above a place in the tile, to the index in the shard.
-  BitMap index;
+  XorMap index;
   std::vector<PauliGroup> groups;
   std::vector<PauliSigns> signs;
   // For each term, which of the caller's it is, and what turns its signed sum into the word's.
@@ -48,7 +48,7 @@ struct PauliPass {
 // A pass as its kernels see it.
 struct PauliView {
   int tile_bits;
-  BitMap index;
+  XorMap index;
   Mask first_tile;  // Tiles are numbered through the whole state, which gives rank bits their say.
   const PauliGroup* groups;
   int group_count;
@@ -77,10 +77,10 @@ SIMULATOR_PORTABLE Complex<Real> flipped_amplitude(const Complex<Real>* tile,
 }
 
 // Independent masks in reduced echelon form: each one's highest bit is in none of the others.
-class Span {
+class XorSpan {
  public:
   // Whether the mask is in the span now, which it may extend up to `most` dimensions.
-  bool admit(Mask mask, int most) {
+  bool try_add(Mask mask, int most) {
     for (Mask member : basis_) mask ^= mask >> highest(member) & 1 ? member : 0;
     if (mask == 0) return true;
     if (std::ssize(basis_) == most) return false;
@@ -101,12 +101,12 @@ class Span {
 class PauliPlanner {
  public:
   // More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
-  static constexpr std::size_t kMostTerms = 1024;
+  static constexpr std::size_t kMaxTerms = 1024;
 
   // The X masks lie inside the shard. `measuring` plans for expectation values of Hermitian words.
   PauliPlanner(std::span<const Mask> x, std::span<const Mask> z,
-               std::span<const std::uint8_t> turns, int shard_bits, bool measuring)
-      : x_(x), z_(z), turns_(turns), shard_bits_(shard_bits), measuring_(measuring) {}
+               std::span<const std::uint8_t> i_powers, int shard_bits, bool measuring)
+      : x_(x), z_(z), i_powers_(i_powers), shard_bits_(shard_bits), measuring_(measuring) {}
 
   std::vector<PauliPass> plan(int tile_bits, int pinned_bits) const {
     tile_bits = std::min(tile_bits, shard_bits_);
@@ -114,21 +114,21 @@ class PauliPlanner {
     for (std::size_t term = 0; term < x_.size(); ++term) pending[x_[term]].push_back(term);
     std::vector<PauliPass> passes;
     while (!pending.empty()) {
-      Span span;
+      XorSpan span;
       for (int low = 0; low < std::min(pinned_bits, tile_bits); ++low) {
-        span.admit(bit(low), tile_bits);
+        span.try_add(bit(low), tile_bits);
       }
       std::vector<std::size_t> taken;
-      for (auto next = pending.begin(); next != pending.end() && taken.size() < kMostTerms;) {
+      for (auto next = pending.begin(); next != pending.end() && taken.size() < kMaxTerms;) {
         auto& [mask, terms] = *next;
-        if (span.admit(mask, tile_bits)) {
-          for (; !terms.empty() && taken.size() < kMostTerms; terms.pop_back()) {
+        if (span.try_add(mask, tile_bits)) {
+          for (; !terms.empty() && taken.size() < kMaxTerms; terms.pop_back()) {
             taken.push_back(terms.back());
           }
         }
         next = terms.empty() ? pending.erase(next) : std::next(next);
       }
-      for (int low = 0; low < shard_bits_; ++low) span.admit(bit(low), tile_bits);
+      for (int low = 0; low < shard_bits_; ++low) span.try_add(bit(low), tile_bits);
       passes.push_back(lay_out(span, taken));
     }
     return passes;
@@ -145,39 +145,39 @@ class PauliPlanner {
 
   static unsigned from_pivot(unsigned flip) { return flip ? ~0u << highest(flip) : 0; }
 
-  Term place(const Span& span, std::size_t column) const {
+  Term encode_term(const XorSpan& span, std::size_t column) const {
     const Mask x = x_[column], z = z_[column];
     const auto flip = static_cast<unsigned>(extract(x, span.pivots()));
     unsigned inner = 0;
     for (std::size_t j = 0; j < span.basis().size(); ++j) inner |= parity(z & span.basis()[j]) << j;
-    int turns = turns_[column];
+    int i_power = i_powers_[column];
     double factor = 1;
     if (!measuring_) {
       // Signs are taken at the amplitude that is written, and Z acts on the one that is read.
-      turns += 2 * parity(x & z);
+      i_power += 2 * parity(x & z);
     } else if (flip) {
       // A pair gives twice its product's real part, or twice i times its imaginary part.
       inner = (inner & ~from_pivot(flip)) | (inner >> 1 & from_pivot(flip));
-      turns += turns & 1;
+      i_power += i_power & 1;
       factor = 2;
     }
     return {flip,
-            (turns_[column] & 1) != 0,
+            (i_powers_[column] & 1) != 0,
             {extract(z, ~span.pivots()), inner},
             column,
-            turns & 2 ? -factor : factor};
+            i_power & 2 ? -factor : factor};
   }
 
-  PauliPass lay_out(const Span& span, const std::vector<std::size_t>& columns) const {
+  PauliPass lay_out(const XorSpan& span, const std::vector<std::size_t>& columns) const {
     std::vector<Term> terms;
-    for (std::size_t column : columns) terms.push_back(place(span, column));
+    for (std::size_t column : columns) terms.push_back(encode_term(span, column));
     std::ranges::sort(terms, {}, [](const Term& term) {
       return std::tuple(term.flip, term.imaginary, term.signs.inner, term.column);
     });
     std::vector<Mask> index = span.basis();
     for (int other : members(low_bits(shard_bits_) & ~span.pivots())) index.push_back(bit(other));
 
-    PauliPass pass{count(span.pivots()), BitMap(index), {}, {}, {}, {}};
+    PauliPass pass{count(span.pivots()), XorMap(index), {}, {}, {}, {}};
     for (const Term& term : terms) {
       const int number = static_cast<int>(pass.signs.size());
       if (pass.groups.empty() || pass.groups.back().flip != term.flip ||
@@ -193,7 +193,7 @@ class PauliPlanner {
   }
 
   std::span<const Mask> x_, z_;
-  std::span<const std::uint8_t> turns_;
+  std::span<const std::uint8_t> i_powers_;
   int shard_bits_;
   bool measuring_;
 };

@@ -10,7 +10,7 @@
 namespace simulator::readout {
 
 // Level 0 has the chunks' sums, and the last level one sum for each row.
-struct WeightTree {
+struct ProbabilityTree {
   static constexpr int kBranchBits = 4;
   int depth = 0;
   Rows<double> levels[64 / kBranchBits + 1];
@@ -19,25 +19,25 @@ struct WeightTree {
 struct SumChildren {
   Rows<double> children, parents;
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
     const int branch_bits = children.bits - parents.bits;
-    for (unsigned step = 0; step < strand.count; ++step) {
-      const double* first = children[row] + (strand[step] << branch_bits);
+    for (unsigned step = 0; step < range.count; ++step) {
+      const double* first = children[row] + (range[step] << branch_bits);
       double sum = 0;
       for (int child = 0; child < 1 << branch_bits; ++child) sum += first[child];
-      parents[row][strand[step]] = sum;
+      parents[row][range[step]] = sum;
     }
   }
 };
 
 template <class Device, class Real>
-WeightTree grow_tree(Device& device, Rows<Complex<Real>> shard, std::size_t rows) {
+ProbabilityTree build_tree(Device& device, Rows<Complex<Real>> shard, std::size_t rows) {
   constexpr int kShortestChunkBits = 5;
   const int most_bits = std::max(0, kPartialBits - bits_to_count(rows));
-  WeightTree tree;
+  ProbabilityTree tree;
   std::size_t size = 0;
   for (int bits = std::clamp(shard.bits - kShortestChunkBits, 0, most_bits);;
-       bits = std::max(0, bits - WeightTree::kBranchBits)) {
+       bits = std::max(0, bits - ProbabilityTree::kBranchBits)) {
     tree.levels[tree.depth++].bits = bits;
     size += rows << bits;
     if (bits == 0) break;
@@ -48,9 +48,9 @@ WeightTree grow_tree(Device& device, Rows<Complex<Real>> shard, std::size_t rows
                     levels[0].data);
   for (int level = 1; level < tree.depth; ++level) {
     levels[level].data = levels[level - 1][rows];
-    device.template for_each<Device::kSideBySide>(rows, bit(levels[level].bits),
-                                                  bit(WeightTree::kBranchBits),
-                                                  SumChildren{levels[level - 1], levels[level]});
+    device.template for_each<Device::kLoopsPerThread>(
+        rows, bit(levels[level].bits), bit(ProbabilityTree::kBranchBits),
+        SumChildren{levels[level - 1], levels[level]});
   }
   return tree;
 }
@@ -79,12 +79,12 @@ SIMULATOR_PORTABLE Mask choose(Mask candidates, double& point, Weight weight_of)
 
 template <class Real>
 struct Draw {
-  WeightTree tree;
+  ProbabilityTree tree;
   Rows<Complex<Real>> shard;
   Mask high_bits;
   const double* shares;
   std::size_t shards;
-  BitMap to_outcome;
+  XorMap to_outcome;
   Mask seed, first, shots;
   Mask* outcomes;
 
@@ -107,9 +107,9 @@ struct Draw {
     return to_outcome(high_bits | node);
   }
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
-    for (unsigned step = 0; step < strand.count; ++step) {
-      const Mask shot = row * shots + strand[step];
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
+    for (unsigned step = 0; step < range.count; ++step) {
+      const Mask shot = row * shots + range[step];
       outcomes[shot] = outcome(row, uniform(seed, first + shot));
     }
   }

@@ -44,7 +44,7 @@ void multiply_groups(Pack<Real>* tile, Mask columns, const std::uint32_t* places
 
 template <int Size, class Real>
 void add_cross(const Pack<Real>* state, const Pack<Real>* costate, const BlockTable<Real>& block,
-               const Lane<Real>* lanes, int tap) {
+               const Lane<Real>* lanes, int cross_number) {
   constexpr int kRows = 2, kColumns = 2;
   // Groups are taken a few at a time, so that they stay in the first-level cache.
   const Mask near = deposit(128 / Size - 1, block.columns), far = block.columns & ~near;
@@ -76,7 +76,7 @@ void add_cross(const Pack<Real>* state, const Pack<Real>* costate, const BlockTa
 
   for (int lane = 0; lane < kLanes<Real> && lanes[lane].cross_matrices; ++lane) {
     if ((lanes[lane].index & block.outer_control_mask) != block.outer_control_value) continue;
-    double* planes = lanes[lane].cross_matrices + tap * kCrossReals;
+    double* planes = lanes[lane].cross_matrices + cross_number * kCrossReals;
     for (int row = 0; row < Size; ++row) {
       for (int column = 0; column < Size; ++column) {
         planes[row * kCrossSize + column] += cross[row][column].re[lane];
@@ -88,9 +88,10 @@ void add_cross(const Pack<Real>* state, const Pack<Real>* costate, const BlockTa
 
 // `block_of(lane)` is the lane's table. `pair` is the co-state's place, or zero.
 template <int Size, class Real, class BlockOf>
-void apply_block(Pack<Real>* tile, Mask pair, const Lane<Real>* lanes, BlockOf block_of, int tap) {
+void apply_block(Pack<Real>* tile, Mask pair, const Lane<Real>* lanes, BlockOf block_of,
+                 int cross_number) {
   const BlockTable<Real>& block = block_of(0);
-  if (block.tapped) add_cross<Size>(tile, tile + pair, block, lanes, tap);
+  if (block.needs_gradient) add_cross<Size>(tile, tile + pair, block, lanes, cross_number);
   bool real = true, acts = false;
   const LaneArrays<Real> entries([&](int lane) {
     const Mask index = lanes[lane].index;

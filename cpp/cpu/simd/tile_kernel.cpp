@@ -32,11 +32,11 @@ class TileRun {
   void apply(const BlockTable<Real>& block) {
     const auto block_of = [&](int lane) -> auto& { return table_of<BlockTable<Real>>(lane); };
     const Mask pair = pass_.adjoint ? size_ : 0;
-    if (block.rank == 1) apply_block<2>(tile_, pair, lanes_, block_of, taps_);
-    if (block.rank == 2) apply_block<4>(tile_, pair, lanes_, block_of, taps_);
-    if (block.rank == 3) apply_block<8>(tile_, pair, lanes_, block_of, taps_);
-    if (block.rank == 4) apply_block<16>(tile_, pair, lanes_, block_of, taps_);
-    taps_ += block.tapped;
+    if (block.rank == 1) apply_block<2>(tile_, pair, lanes_, block_of, cross_number_);
+    if (block.rank == 2) apply_block<4>(tile_, pair, lanes_, block_of, cross_number_);
+    if (block.rank == 3) apply_block<8>(tile_, pair, lanes_, block_of, cross_number_);
+    if (block.rank == 4) apply_block<16>(tile_, pair, lanes_, block_of, cross_number_);
+    cross_number_ += block.needs_gradient;
   }
 
   // Terms that reach outside the tile leave each lane a factor per place. Their products are
@@ -122,7 +122,7 @@ class TileRun {
   Pack<Real>* tile_;
   const Mask size_;
   std::size_t step_ = 0;
-  int taps_ = 0;
+  int cross_number_ = 0;
 };
 
 template <class Real>

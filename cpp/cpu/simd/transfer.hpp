@@ -35,7 +35,7 @@ struct Runs {
 template <class Real>
 void load_tile(const Pass& pass, const Lane<Real>* lanes, int side, Pack<Real>* tile) {
   const Runs<Real> runs(pass, lanes, side);
-  if (!pass.seeds && subset(runs.kLength - 1, pass.tile & pass.live)) {
+  if (!pass.starts_blank && subset(runs.kLength - 1, pass.tile & pass.live)) {
     return runs.for_each([&](Mask place, Mask offset) {
       Vector<Real> rows[kLanes<Real>]{};
       if (subset(offset, pass.live)) {
@@ -51,7 +51,7 @@ void load_tile(const Pass& pass, const Lane<Real>* lanes, int side, Pack<Real>* 
   }
   Mask offset = 0;
   do {
-    const bool written = !pass.seeds && subset(offset, pass.live);
+    const bool written = !pass.starts_blank && subset(offset, pass.live);
     *tile++ = written ? Pack<Real>::by_lane([&](int lane) { return runs.first[lane][offset]; })
                       : Pack<Real>::everywhere(Complex(offset == 0));
   } while ((offset = next_within(offset, pass.tile)));

@@ -74,7 +74,8 @@ struct LaneArrays {
 
 // Trades the elements of `low` whose number has the bit `Step` for those of `high` that lack it.
 template <int Step, class V, int... I>
-[[gnu::always_inline]] inline void trade(V& low, V& high, std::integer_sequence<int, I...>) {
+[[gnu::always_inline]] inline void swap_elements(V& low, V& high,
+                                                 std::integer_sequence<int, I...>) {
   constexpr int size = sizeof...(I);
   const V first = __builtin_shufflevector(low, high, (I & Step ? size + I - Step : I)...);
   high = __builtin_shufflevector(low, high, (I & Step ? size + I : I + Step)...);
@@ -87,7 +88,7 @@ template <int Step = 1, class V, int Size>
 #pragma GCC unroll 16
     for (int row = 0; row < Size; ++row) {
       if (row & Step) continue;
-      trade<Step>(rows[row], rows[row + Step], std::make_integer_sequence<int, Size>());
+      swap_elements<Step>(rows[row], rows[row + Step], std::make_integer_sequence<int, Size>());
     }
     transpose<2 * Step>(rows);
   }

@@ -164,7 +164,7 @@ class StepEncoder {
 }  // namespace
 
 template <class Real>
-PassCode encode_traffic(const Pass& pass, const Operands& operands) {
+PassCode encode_addressing(const Pass& pass, const Operands& operands) {
   constexpr int kAmplitudeBytes = 2 * sizeof(Real), kBitsInUnit = kTileBits<Real> - kUnitBits;
   PassCode code{};
   code.state = operands.state;
@@ -173,7 +173,7 @@ PassCode encode_traffic(const Pass& pass, const Operands& operands) {
   code.cross_count = gradient_steps(pass);
   code.local_bits = pass.local_bits;
   code.common_bits = operands.common_bits(pass);
-  code.seeds = pass.seeds;
+  code.starts_blank = pass.starts_blank;
   for (Mask rest = operands.counted_bits(pass); rest;) {
     const int first = lowest(rest), length = std::countr_one(rest >> first);
     code.runs[code.run_count++] = {std::uint32_t(low_bits(length) << code.tile_count_bits),
@@ -188,7 +188,7 @@ PassCode encode_traffic(const Pass& pass, const Operands& operands) {
   }
   code.used_units = low_bits(bits.size()) >> kBitsInUnit;
   code.live_units = extract(pass.live, pass.tile) >> kBitsInUnit;
-  code.live_bytes = pass.seeds ? 0 : pass.live & 1 ? kUnitBytes : kAmplitudeBytes;
+  code.live_bytes = pass.starts_blank ? 0 : pass.live & 1 ? kUnitBytes : kAmplitudeBytes;
   if (pass.adjoint) {
     code.strides[kUnitBits - 1] = operands.costate - operands.state;
     code.used_units |= bit(kUnitBits - 1);
@@ -221,8 +221,8 @@ void encode_steps(const Pass& pass, Values values, bool per_state, PassCode& cod
   }
 }
 
-template PassCode encode_traffic<float>(const Pass&, const Operands&);
-template PassCode encode_traffic<double>(const Pass&, const Operands&);
+template PassCode encode_addressing<float>(const Pass&, const Operands&);
+template PassCode encode_addressing<double>(const Pass&, const Operands&);
 template void encode_steps<float>(const Pass&, Values, bool, PassCode&, Bytes&);
 template void encode_steps<double>(const Pass&, Values, bool, PassCode&, Bytes&);
 

@@ -10,7 +10,7 @@ using Bytes = std::vector<char>;
 
 // Everything but the steps and their tables.
 template <class Real>
-PassCode encode_traffic(const Pass& pass, const Operands& operands);
+PassCode encode_addressing(const Pass& pass, const Operands& operands);
 
 // Fills in the steps that do, or do not, depend on the angles, and appends their tables.
 template <class Real>

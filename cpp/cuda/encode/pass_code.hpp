@@ -105,7 +105,7 @@ struct PassCode {
   int live_bytes;  // Of a live unit.
   int run_count, tile_count_bits, local_bits;
   int replicas, cross_count;
-  bool seeds;
+  bool starts_blank;
   int step_count;
   StepCode steps[TileModel::kMaxSteps];
 };

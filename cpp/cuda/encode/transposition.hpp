@@ -15,13 +15,14 @@ struct Transposition {
   std::uintptr_t shards[kMaxShards];  // Each moved on by the part's value.
   int columns[kMaxShards];            // A shard's place, spread over the traded bits of the tile.
   Mask tile_bits;                     // In a shard's index.
-  Mask traded_in_tile;                // In a thread's number.
+  Mask exchanged_in_tile;             // In a thread's number.
   Mask fixed_bits;                    // The tile's bits and the part's.
   Mask first_tile, end_tile;
 };
 
 // The arguments are those of transpose_shards, in runtime/movement.hpp.
-Transposition encode_transposition(const std::vector<std::uintptr_t>& shards, int place,
-                                   Mask traded, Mask mask, Mask value, Mask count, int item_bytes);
+Transposition encode_transposition(const std::vector<std::uintptr_t>& shards, int member,
+                                   Mask exchanged, Mask mask, Mask value, Mask count,
+                                   int item_bytes);
 
 }  // namespace simulator::cuda

@@ -7,31 +7,31 @@
 namespace simulator::cuda {
 
 // Of a lane's amplitude i, bit 0 is the column and the rest is the row.
-constexpr int kOwned = 8;
+constexpr int kFragmentSize = 8;
 
 template <class Real>
-struct Owned {
-  Amplitude<Real> at[kOwned];
+struct Fragment {
+  Amplitude<Real> at[kFragmentSize];
 
-  static __device__ Owned read(const Reach<kOwnBits<Real>>& reach, unsigned start,
-                               unsigned lane_change = 0) {
-    Owned owned;
+  static __device__ Fragment read(const ThreadAddresses<kLoopBits<Real>>& addresses, unsigned start,
+                                  unsigned lane_change = 0) {
+    Fragment fragment;
 #pragma unroll
-    for (int i = 0; i < kOwned; ++i) {
-      owned.at[i] = in_tile<Amplitude<Real>>(reach.address(start, i) ^ lane_change);
+    for (int i = 0; i < kFragmentSize; ++i) {
+      fragment.at[i] = in_tile<Amplitude<Real>>(addresses.address(start, i) ^ lane_change);
     }
-    return owned;
+    return fragment;
   }
 
-  __device__ void write(const Reach<kOwnBits<Real>>& reach, unsigned start) const {
+  __device__ void write(const ThreadAddresses<kLoopBits<Real>>& addresses, unsigned start) const {
     const auto write_all_but = [&](unsigned skipped) {
 #pragma unroll
-      for (int i = 0; i < kOwned; ++i) {
-        if (!(skipped & 1 << i)) in_tile<Amplitude<Real>>(reach.address(start, i)) = at[i];
+      for (int i = 0; i < kFragmentSize; ++i) {
+        if (!(skipped & 1 << i)) in_tile<Amplitude<Real>>(addresses.address(start, i)) = at[i];
       }
     };
     // Controls are rare, and one branch is cheaper than eight.
-    reach.unmet(start) ? write_all_but(reach.unmet(start)) : write_all_but(0);
+    addresses.unmet(start) ? write_all_but(addresses.unmet(start)) : write_all_but(0);
   }
 };
 
@@ -50,26 +50,27 @@ class TensorMatrix {
     }
   }
 
-  __device__ void apply(const StepCode&, const Reach<kOwnBits<Real>>& reach) const {
-    constexpr unsigned kEnd = 1 << kOwnBits<Real>;
+  __device__ void apply(const StepCode&, const ThreadAddresses<kLoopBits<Real>>& addresses) const {
+    constexpr unsigned kEnd = 1 << kLoopBits<Real>;
     // A full matrix of doubles leaves no registers for reading ahead.
     constexpr bool kAhead = !Full || sizeof(Real) == 4;
-    Owned<Real> next;
-    if (kAhead) next = Owned<Real>::read(reach, 0);
+    Fragment<Real> next;
+    if (kAhead) next = Fragment<Real>::read(addresses, 0);
 #pragma unroll 2
-    for (unsigned start = 0; start < kEnd; start += kOwned) {
-      const Owned<Real> in = kAhead ? next : Owned<Real>::read(reach, start);
-      if (kAhead && start + kOwned < kEnd) next = Owned<Real>::read(reach, start + kOwned);
-      times(in).write(reach, start);
+    for (unsigned start = 0; start < kEnd; start += kFragmentSize) {
+      const Fragment<Real> in = kAhead ? next : Fragment<Real>::read(addresses, start);
+      if (kAhead && start + kFragmentSize < kEnd)
+        next = Fragment<Real>::read(addresses, start + kFragmentSize);
+      times(in).write(addresses, start);
     }
   }
 
  private:
-  __device__ Owned<Real> times(const Owned<Real>& in) const {
-    Owned<Real> out;
+  __device__ Fragment<Real> times(const Fragment<Real>& in) const {
+    Fragment<Real> out;
     Operand<Real> re[2][4], im[2][4], sum[2][4];
 #pragma unroll
-    for (int i = 0; i < kOwned; ++i) {
+    for (int i = 0; i < kFragmentSize; ++i) {
       const Amplitude<Real> x = in.at[i];
       re[i / 4][i % 4] = x.re, im[i / 4][i % 4] = x.im, sum[i / 4][i % 4] = x.re + x.im;
     }
@@ -93,28 +94,32 @@ class TensorMatrix {
 
 // The same product by plain multiply-adds, with each lane reading its columns whole.
 template <class Real, bool Full>
-class PlainMatrix {
+class FmaMatrix {
  public:
-  __device__ PlainMatrix(const Amplitude<Real>* table, unsigned lane)
+  __device__ FmaMatrix(const Amplitude<Real>* table, unsigned lane)
       : table_(table + lane % 4 * 8), own_(lane % 4) {}
 
-  __device__ void apply(const StepCode& step, const Reach<kOwnBits<Real>>& reach) const {
+  __device__ void apply(const StepCode& step,
+                        const ThreadAddresses<kLoopBits<Real>>& addresses) const {
 #pragma unroll 1
-    for (unsigned start = 0; start < 1 << kOwnBits<Real>; start += kOwned) {
-      Owned<Real> out{};
+    for (unsigned start = 0; start < 1 << kLoopBits<Real>; start += kFragmentSize) {
+      Fragment<Real> out{};
 #pragma unroll 1
       for (unsigned owner = 0; owner < 4; ++owner) {
-        add_share(out, Owned<Real>::read(reach, start, along<2>(step.axes, owner ^ own_)), owner);
+        add_share(out,
+                  Fragment<Real>::read(addresses, start, xor_of_axes<2>(step.axes, owner ^ own_)),
+                  owner);
       }
       __syncwarp();
-      out.write(reach, start);
+      out.write(addresses, start);
     }
   }
 
  private:
-  __device__ void add_share(Owned<Real>& out, const Owned<Real>& share, unsigned owner) const {
+  __device__ void add_share(Fragment<Real>& out, const Fragment<Real>& share,
+                            unsigned owner) const {
 #pragma unroll
-    for (int in = 0; in < kOwned; ++in) {
+    for (int in = 0; in < kFragmentSize; ++in) {
 #pragma unroll
       for (int row = 0; row < 4; ++row) {
         if (!Full && row / 2 != in / 4) continue;
@@ -136,12 +141,13 @@ template <class Real, bool Full, bool Tensor>
 __device__ void apply_block(const StepCode& step, const char* table, Mask index) {
   const unsigned thread = thread_number(), warp = thread / kWarpSize % (1u << step.warp_bits);
   const unsigned variant = variant_of(step, index) << step.warp_bits | warp;
-  const std::conditional_t<Tensor, TensorMatrix<Real, Full>, PlainMatrix<Real, Full>> matrix(
+  const std::conditional_t<Tensor, TensorMatrix<Real, Full>, FmaMatrix<Real, Full>> matrix(
       reinterpret_cast<const Amplitude<Real>*>(table) + variant * (Full ? 4 : 2) * kPartEntries,
       thread % kWarpSize);
-  const Reach<kOwnBits<Real>> reach(step, kThreadBits, along<kThreadBits>(step.axes, thread));
+  const ThreadAddresses<kLoopBits<Real>> addresses(step, kThreadBits,
+                                                   xor_of_axes<kThreadBits>(step.axes, thread));
   await_tile();
-  matrix.apply(step, reach);
+  matrix.apply(step, addresses);
 }
 
 }  // namespace simulator::cuda

@@ -10,7 +10,7 @@ constexpr int kThreads = 256;
 // Four loads in flight per thread saturate the memory even with 8-byte amplitudes.
 constexpr int kPerThread = 4;
 // Enough to amortise working out a thread's place in the tile.
-constexpr int kTilesPerBlock = 32;
+constexpr int kTilesPerThreadBlock = 32;
 
 __device__ inline Mask ordinal(int item) {
   return (Mask{blockIdx.x} * kPerThread + item) * kThreads + threadIdx.x;
@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class Word>
-__global__ void __launch_bounds__(kThreads) clear_kernel(Word* words, Mask count, Mask dead_mask) {
+__global__ void __launch_bounds__(kThreads) zero_kernel(Word* words, Mask count, Mask dead_mask) {
 #pragma unroll
   for (int i = 0; i < kPerThread; ++i) {
     if (ordinal(i) < count && ordinal(i) & dead_mask) words[ordinal(i)] = Word{};
@@ -76,13 +76,13 @@ __global__ void __launch_bounds__(kTransposeTile) transpose_kernel(const Transpo
   for (int position = 0; position < kTransposeTileBits; ++position, rest &= rest - 1) {
     const int set = threadIdx.x >> position & 1;
     if (set) offset |= rest & -rest;
-    if (plan.traded_in_tile >> position & 1) row |= set << row_bits++;
+    if (plan.exchanged_in_tile >> position & 1) row |= set << row_bits++;
   }
-  const int column = threadIdx.x & ~plan.traded_in_tile;
+  const int column = threadIdx.x & ~plan.exchanged_in_tile;
 
-  const Mask first = plan.first_tile + Mask{blockIdx.x} * kTilesPerBlock;
+  const Mask first = plan.first_tile + Mask{blockIdx.x} * kTilesPerThreadBlock;
   Mask base = skipping(first, plan.fixed_bits);
-  for (Mask t = first; t < first + kTilesPerBlock && t < plan.end_tile; ++t) {
+  for (Mask t = first; t < first + kTilesPerThreadBlock && t < plan.end_tile; ++t) {
     Word words[kShards];
 #pragma unroll
     for (int s = 0; s < kShards; ++s) {

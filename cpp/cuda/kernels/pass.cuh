@@ -3,7 +3,7 @@
 
 #include "cuda/kernels/block.cuh"
 #include "cuda/kernels/cross.cuh"
-#include "cuda/kernels/sweeps.cuh"
+#include "cuda/kernels/elementwise.cuh"
 
 namespace simulator::cuda {
 

@@ -5,24 +5,24 @@
 
 namespace simulator::readout::gpu {
 
-constexpr int kBlockBits = 8, kBlockSize = 1 << kBlockBits;
+constexpr int kThreadBits = 8, kThreads = 1 << kThreadBits;
 
 // Neighbouring threads get neighbouring items, so a strand's items are a block's width apart.
 template <unsigned kLength, class Kernel>
-__global__ void __launch_bounds__(kBlockSize)
-    run_strands(const __grid_constant__ Kernel kernel, Mask items, unsigned blocks_per_row) {
-  const Mask first = Mask{blockIdx.x % blocks_per_row} * (kLength * kBlockSize) + threadIdx.x;
+__global__ void __launch_bounds__(kThreads)
+    run_thread_ranges(const __grid_constant__ Kernel kernel, Mask items, unsigned grid_per_row) {
+  const Mask first = Mask{blockIdx.x % grid_per_row} * (kLength * kThreads) + threadIdx.x;
   if (first >= items) return;
-  const Mask left = (items - first + kBlockSize - 1) >> kBlockBits;
+  const Mask left = (items - first + kThreads - 1) >> kThreadBits;
   const unsigned count = left < kLength ? static_cast<unsigned>(left) : kLength;
-  kernel(blockIdx.x / blocks_per_row, Strand{first, kBlockBits, count});
+  kernel(blockIdx.x / grid_per_row, ThreadRange{first, kThreadBits, count});
 }
 
 // A warp for each chunk.
 template <class Real>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kThreads)
     sum_chunks(const Complex<Real>* amplitudes, int chunk_bits, std::size_t chunks, double* sums) {
-  const std::size_t chunk = (std::size_t{blockIdx.x} * kBlockSize + threadIdx.x) / kWarpSize;
+  const std::size_t chunk = (std::size_t{blockIdx.x} * kThreads + threadIdx.x) / kWarpSize;
   if (chunk >= chunks) return;
   const Complex<Real>* first = amplitudes + (chunk << chunk_bits);
   double sum = 0;

@@ -9,9 +9,9 @@
 namespace simulator::readout::gpu {
 
 constexpr int kLaneBits = 5, kWarpSize = 1 << kLaneBits;
-constexpr int kCrewBits = 2, kTileThreadBits = kLaneBits + kCrewBits;
+constexpr int kWarpBits = 2, kTileThreadBits = kLaneBits + kWarpBits;
 constexpr int kTileThreads = 1 << kTileThreadBits;
-constexpr int kHeldBits = 4, kHeld = 1 << kHeldBits;
+constexpr int kPerThreadBits = 4, kPerThread = 1 << kPerThreadBits;
 
 // Several tiles of 32 KiB fit on a multiprocessor, and hide each other's loads.
 template <class Real>
@@ -32,7 +32,8 @@ template <class Real>
 __device__ __forceinline__ void load_tile(const PauliView& pass, const Complex<Real>* row,
                                           Mask number, Complex<Real>* tile) {
   const unsigned size = 1u << pass.tile_bits;
-  Walk indices(pass.index, Strand{number << pass.tile_bits | threadIdx.x, kTileThreadBits, 0});
+  XorMapIterator indices(pass.index,
+                         ThreadRange{number << pass.tile_bits | threadIdx.x, kTileThreadBits, 0});
   __syncthreads();  // Slower warps may still be reading the last tile.
   for (unsigned place = threadIdx.x; place < size; place += kTileThreads) {
     __pipeline_memcpy_async(tile + place, row + indices.next(), sizeof(Complex<Real>));
@@ -59,7 +60,7 @@ __device__ __forceinline__ void add_signed(double* values, unsigned z, double we
   const double third = z & 4 ? -weight : weight;
   const double high[4] = {weight, third, z & 8 ? -weight : weight, z & 8 ? -third : third};
 #pragma unroll
-  for (int j = 0; j < kHeld; ++j) values[j] += high[j / 4] * low[j % 4];
+  for (int j = 0; j < kPerThread; ++j) values[j] += high[j / 4] * low[j % 4];
 }
 
 // A warp's work on the 512 products of a group that start, for this lane, at `first`.
@@ -68,16 +69,16 @@ __device__ __forceinline__ void sum_slice(const PauliView& pass, const PauliGrou
                                           const Complex<Real>* tile, Mask number, unsigned first,
                                           double* sums) {
   const unsigned pairs = 1u << pass.product_bits(group);
-  double products[kHeld];
+  double products[kPerThread];
 #pragma unroll
-  for (int j = 0; j < kHeld; ++j) {
+  for (int j = 0; j < kPerThread; ++j) {
     const unsigned pair = first + j * kWarpSize;
     products[j] = pair < pairs ? pair_product<kImaginary>(tile, group, pair) : 0.0;
   }
 #pragma unroll 2
   for (int term = group.first; term < group.last; ++term) {
     const PauliSigns signs = pass.signs[term];
-    const double own = signed_sum<kHeldBits>(products, signs.inner >> kLaneBits);
+    const double own = signed_sum<kPerThreadBits>(products, signs.inner >> kLaneBits);
     const bool negative = parity((number & signs.outer) ^ (first & signs.inner));
     const double sum = warp_sum(negative ? -own : own);
     // No other thread has this address. An atomic addition just needs no wait for the old value.
@@ -93,15 +94,15 @@ __global__ void __launch_bounds__(kTileThreads, 4)
   __shared__ Complex<Real> tile[1 << kTileBits<Real>];
   const unsigned warp = threadIdx.x / kWarpSize, lane = threadIdx.x % kWarpSize;
   const Mask tiles = Mask{1} << (shard.bits - pass.tile_bits), parts = Mask{1} << part_bits;
-  double* own_sums = sums[std::size_t{blockIdx.x} << kCrewBits | warp];
+  double* own_sums = sums[std::size_t{blockIdx.x} << kWarpBits | warp];
   for (Mask number = blockIdx.x & (parts - 1); number < tiles; number += parts) {
     load_tile(pass, shard[blockIdx.x >> part_bits], number, tile);
-    unsigned turn = 0;
+    unsigned slice_number = 0;
     for (int next = 0; next < pass.group_count; ++next) {
       const PauliGroup group = pass.groups[next];
       const unsigned pairs = 1u << pass.product_bits(group);
-      for (unsigned slice = 0; slice < pairs; slice += kHeld * kWarpSize) {
-        if (turn++ % (1u << kCrewBits) != warp) continue;
+      for (unsigned slice = 0; slice < pairs; slice += kPerThread * kWarpSize) {
+        if (slice_number++ % (1u << kWarpBits) != warp) continue;
         if (group.imaginary) {
           sum_slice<true>(pass, group, tile, pass.first_tile | number, slice + lane, own_sums);
         } else {
@@ -118,17 +119,18 @@ __device__ __forceinline__ void apply_slice(const PauliView& pass, const Complex
                                             Mask number, unsigned first, const double* weights,
                                             Complex<Real>* row, bool accumulate) {
   const unsigned size = 1u << pass.tile_bits;
-  const Walk start(pass.index, Strand{number << pass.tile_bits | first, kTileThreadBits, kHeld});
-  Walk reads = start, writes = start;
-  Complex<Real> image[kHeld];
+  const XorMapIterator start(
+      pass.index, ThreadRange{number << pass.tile_bits | first, kTileThreadBits, kPerThread});
+  XorMapIterator reads = start, writes = start;
+  Complex<Real> image[kPerThread];
 #pragma unroll
-  for (int j = 0; j < kHeld; ++j) {
+  for (int j = 0; j < kPerThread; ++j) {
     const Mask index = reads.next();
     image[j] = accumulate && first + j * kTileThreads < size ? row[index] : Complex<Real>{};
   }
   for (int next = 0; next < pass.group_count; ++next) {
     const PauliGroup group = pass.groups[next];
-    double factors[kHeld] = {};
+    double factors[kPerThread] = {};
     for (int term = group.first; term < group.last; ++term) {
       const PauliSigns signs = pass.signs[term];
       const bool negative =
@@ -137,14 +139,14 @@ __device__ __forceinline__ void apply_slice(const PauliView& pass, const Complex
                  negative ? -weights[term] : weights[term]);
     }
 #pragma unroll
-    for (int j = 0; j < kHeld; ++j) {
+    for (int j = 0; j < kPerThread; ++j) {
       // Places past the end of a small tile wrap around here, and are not written below.
       const unsigned place = (first + j * kTileThreads) & (size - 1);
       image[j] += flipped_amplitude(tile, group, place, static_cast<Real>(factors[j]));
     }
   }
 #pragma unroll
-  for (int j = 0; j < kHeld; ++j) {
+  for (int j = 0; j < kPerThread; ++j) {
     const Mask index = writes.next();
     if (first + j * kTileThreads < size) row[index] = image[j];
   }
@@ -161,7 +163,7 @@ __global__ void __launch_bounds__(kTileThreads, 3)
   for (Mask number = blockIdx.x & (parts - 1); number < tiles; number += parts) {
     load_tile(pass, source[row], number, tile);
     for (unsigned first = threadIdx.x; first < 1u << pass.tile_bits;
-         first += kHeld * kTileThreads) {
+         first += kPerThread * kTileThreads) {
       apply_slice(pass, tile, number, first, weights[row], target[row], accumulate);
     }
   }

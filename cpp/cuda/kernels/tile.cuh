@@ -34,7 +34,7 @@ __device__ T read_only(const T* pointer) {
 
 // The XOR of the axes of the set bits of `number`.
 template <int Bits, class Axis>
-__device__ unsigned along(const Axis* axes, unsigned number) {
+__device__ unsigned xor_of_axes(const Axis* axes, unsigned number) {
   unsigned address = 0;
 #pragma unroll
   for (int i = 0; i < Bits; ++i) address ^= number >> i & 1 ? axes[i] : 0;
@@ -112,7 +112,7 @@ __device__ void load_tile(const PassCode& code, Mask index) {
                source + strides_of<kUnitLoopBits>(code.strides + kThreadBits, i),
                i * kThreads & ~code.live_units ? 0 : bytes);
   }
-  if (code.seeds) {
+  if (code.starts_blank) {
     await_tile();
     if (thread == 0) in_tile<Real>(0) = 1;
   }
@@ -125,13 +125,13 @@ __device__ void store_tile(const PassCode& code, Mask index) {
     Amplitude<Real> amplitudes[kInUnit];
   };
   const std::uint16_t* axes = code.stored_axes + (kInUnit - 1);
-  const unsigned thread = thread_number(), first = along<kThreadBits>(axes, thread);
+  const unsigned thread = thread_number(), first = xor_of_axes<kThreadBits>(axes, thread);
   char* target = first_unit<Real>(code, index, thread);
   await_tile();
   if (thread & ~code.used_units) return;
 #pragma unroll
   for (unsigned i = 0; i < 1 << kUnitLoopBits; ++i) {
-    const unsigned address = first ^ along<kUnitLoopBits>(axes + kThreadBits, i);
+    const unsigned address = first ^ xor_of_axes<kUnitLoopBits>(axes + kThreadBits, i);
     Unit unit;
 #pragma unroll
     for (int j = 0; j < kInUnit; ++j) {
@@ -153,9 +153,9 @@ __device__ inline unsigned variant_of(const StepCode& step, Mask index) {
 // The amplitudes that a thread reaches from a first address along some axes. It is held in
 // registers, since reading the step's code in a loop would stall it.
 template <int Bits>
-class Reach {
+class ThreadAddresses {
  public:
-  __device__ Reach(const StepCode& step, int first_axis, unsigned first) : first_(first) {
+  __device__ ThreadAddresses(const StepCode& step, int first_axis, unsigned first) : first_(first) {
 #pragma unroll
     for (int i = 0; i < Bits; ++i) axes_[i] = step.axes[first_axis + i];
 #pragma unroll 1
@@ -164,12 +164,14 @@ class Reach {
     }
   }
 
-  __device__ unsigned address(unsigned number) const { return first_ ^ along<Bits>(axes_, number); }
+  __device__ unsigned address(unsigned number) const {
+    return first_ ^ xor_of_axes<Bits>(axes_, number);
+  }
 
   // The same for `start + offset`, where the offset is known at compile time and has no bit of
   // `start`.
   __device__ unsigned address(unsigned start, unsigned offset) const {
-    return address(start) ^ along<Bits>(axes_, offset);
+    return address(start) ^ xor_of_axes<Bits>(axes_, offset);
   }
   // A flag for each amplitude from `start` on, which is set where the step's controls are not met.
   __device__ unsigned unmet(unsigned start) const { return unmet_ >> start; }
@@ -182,6 +184,6 @@ class Reach {
 
 // The bits that number a thread's own amplitudes.
 template <class Real>
-constexpr int kOwnBits = kTileBits<Real> - kThreadBits;
+constexpr int kLoopBits = kTileBits<Real> - kThreadBits;
 
 }  // namespace simulator::cuda

@@ -38,7 +38,7 @@ void Launcher::run(const Pass& pass, const Operands& operands) {
 
 template <class Real>
 void Launcher::run_as(const Pass& pass, const Operands& operands) {
-  PassCode code = encode_traffic<Real>(pass, operands);
+  PassCode code = encode_addressing<Real>(pass, operands);
   Bytes tables, own;
   encode_steps<Real>(pass, operands.values[0], false, code, tables);
   code.shared_bytes = tables.size();
@@ -67,9 +67,9 @@ const char* Launcher::upload(const Bytes& tables) {
     check(cudaStreamSynchronize(nullptr), "running a pass");
     used_ = 0;
   }
-  const std::size_t room = std::max(tables.size(), kRingBytes);
-  char* const on_device = on_device_.reserve(room, "allocating a pass's tables");
-  char* const ring = ring_.reserve(room, "allocating a pass's tables");
+  const std::size_t capacity = std::max(tables.size(), kRingBytes);
+  char* const on_device = on_device_.reserve(capacity, "allocating a pass's tables");
+  char* const ring = ring_.reserve(capacity, "allocating a pass's tables");
   const void* staged = std::memcpy(ring + used_, tables.data(), tables.size());
   used_ += tables.size();
   check(cudaMemcpyAsync(on_device, staged, tables.size(), cudaMemcpyHostToDevice),

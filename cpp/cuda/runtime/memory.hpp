@@ -36,16 +36,16 @@ class Allocation {
 template <Memory kMemory>
 class Buffer {
  public:
-  std::size_t size() const { return block_ ? block_->size() : 0; }
+  std::size_t size() const { return allocation_ ? allocation_->size() : 0; }
 
   // Growing loses the contents.
   char* reserve(std::size_t bytes, const char* action) {
-    if (bytes > size()) block_.emplace(kMemory, bytes, action);
-    return block_ ? block_->data() : nullptr;
+    if (bytes > size()) allocation_.emplace(kMemory, bytes, action);
+    return allocation_ ? allocation_->data() : nullptr;
   }
 
  private:
-  std::optional<Allocation> block_;
+  std::optional<Allocation> allocation_;
 };
 
 }  // namespace simulator::cuda

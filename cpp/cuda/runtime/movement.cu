@@ -9,8 +9,8 @@ using namespace movement;
 
 cudaStream_t as_stream(std::uintptr_t handle) { return reinterpret_cast<cudaStream_t>(handle); }
 
-unsigned blocks_for(Mask count, Mask per_block = kThreads * kPerThread) {
-  return static_cast<unsigned>((count + per_block - 1) / per_block);
+unsigned grid_size(Mask count, Mask per_thread_block = kThreads * kPerThread) {
+  return static_cast<unsigned>((count + per_thread_block - 1) / per_thread_block);
 }
 
 // Calls `launch` with a value of the vector type that is `item_bytes` wide.
@@ -29,8 +29,8 @@ void launch_transpose(const Transposition& plan, int shards, cudaStream_t stream
   if constexpr (kShards > 2) {
     if (shards < kShards) return launch_transpose<Word, kShards / 2>(plan, shards, stream);
   }
-  const unsigned blocks = blocks_for(plan.end_tile - plan.first_tile, kTilesPerBlock);
-  transpose_kernel<Word, kShards><<<blocks, kTransposeTile, 0, stream>>>(plan);
+  const unsigned grid = grid_size(plan.end_tile - plan.first_tile, kTilesPerThreadBlock);
+  transpose_kernel<Word, kShards><<<grid, kTransposeTile, 0, stream>>>(plan);
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ void copy_amplitudes(Selection target, Selection source, Mask count, int item_by
   if (count == 0) return;
   with_word(item_bytes, "copy_amplitudes", [&](auto word) {
     copy_kernel<decltype(word)>
-        <<<blocks_for(count), kThreads, 0, as_stream(stream)>>>(target, source, count);
+        <<<grid_size(count), kThreads, 0, as_stream(stream)>>>(target, source, count);
   });
 }
 
@@ -63,7 +63,7 @@ void swap_amplitudes(Selection one, Selection other, Mask count, int item_bytes,
   if (count == 0) return;
   with_word(item_bytes, "swap_amplitudes", [&](auto word) {
     swap_kernel<decltype(word)>
-        <<<blocks_for(count), kThreads, 0, as_stream(stream)>>>(one, other, count);
+        <<<grid_size(count), kThreads, 0, as_stream(stream)>>>(one, other, count);
   });
 }
 
@@ -72,15 +72,15 @@ void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item
   if (count == 0 || dead_mask == 0) return;
   with_word(item_bytes, "zero_where_any", [&](auto word) {
     auto* words = reinterpret_cast<decltype(word)*>(address);
-    clear_kernel<<<blocks_for(count), kThreads, 0, as_stream(stream)>>>(words, count, dead_mask);
+    zero_kernel<<<grid_size(count), kThreads, 0, as_stream(stream)>>>(words, count, dead_mask);
   });
 }
 
-void transpose_shards(const std::vector<std::uintptr_t>& shards, int place, Mask traded, Mask mask,
-                      Mask value, Mask count, int item_bytes, std::uintptr_t stream) {
+void transpose_shards(const std::vector<std::uintptr_t>& shards, int member, Mask exchanged,
+                      Mask mask, Mask value, Mask count, int item_bytes, std::uintptr_t stream) {
   const int group = static_cast<int>(shards.size());
   const Transposition plan =
-      encode_transposition(shards, place, traded, mask, value, count, item_bytes);
+      encode_transposition(shards, member, exchanged, mask, value, count, item_bytes);
   if (plan.first_tile == plan.end_tile) return;
   with_word(item_bytes, "transpose_shards",
             [&](auto word) { launch_transpose<decltype(word)>(plan, group, as_stream(stream)); });

@@ -35,11 +35,11 @@ void swap_amplitudes(Selection one, Selection other, Mask count, int item_bytes,
 void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
                     std::uintptr_t stream);
 
-// Trades the index bits `traded`, lowest first, with the bits of a shard's place in `shards`. Of
+// Trades the index bits `exchanged`, lowest first, with the bits of a shard's place in `shards`. Of
 // the `count` amplitudes of each shard with `index & mask == value`, it does the slice for the
-// shard at `place`, so that the owners share the work. `count` is a multiple of 2 **
+// shard at `member`, so that the owners share the work. `count` is a multiple of 2 **
 // kTransposeTileBits.
-void transpose_shards(const std::vector<std::uintptr_t>& shards, int place, Mask traded, Mask mask,
-                      Mask value, Mask count, int item_bytes, std::uintptr_t stream);
+void transpose_shards(const std::vector<std::uintptr_t>& shards, int member, Mask exchanged,
+                      Mask mask, Mask value, Mask count, int item_bytes, std::uintptr_t stream);
 
 }  // namespace simulator::cuda

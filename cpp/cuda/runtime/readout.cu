@@ -13,29 +13,29 @@ namespace simulator::readout {
 namespace gpu {
 
 template <class... Parameters, class... Arguments>
-void launch(const char* name, void (*kernel)(Parameters...), std::size_t blocks, int threads,
+void launch(const char* name, void (*kernel)(Parameters...), std::size_t grid, int threads,
             const Arguments&... arguments) {
-  if (blocks == 0) return;
-  kernel<<<static_cast<unsigned>(blocks), threads>>>(arguments...);
+  if (grid == 0) return;
+  kernel<<<static_cast<unsigned>(grid), threads>>>(arguments...);
   cuda::check_launch(name);
 }
 
 class Device {
  public:
-  static constexpr unsigned kStrand = 16, kSideBySide = 1;
+  static constexpr unsigned kItemsPerThread = 16, kLoopsPerThread = 1;
   template <class Real>
   static constexpr int kTileBits = gpu::kTileBits<Real>;
   // 128 contiguous bytes per access keep a pass close to a plain read.
   template <class Real>
   static constexpr int kPinnedBits = sizeof(Real) == 8 ? 3 : 4;
   // About ten waves of blocks, so that the last and partly empty one matters little.
-  static constexpr int kPartBits = 13, kCrewBits = gpu::kCrewBits;
+  static constexpr int kPartBits = 13, kWarpBits = gpu::kWarpBits;
 
   template <unsigned kLength, class Kernel>
   void for_each(std::size_t rows, Mask items, Mask, const Kernel& kernel) const {
-    const auto blocks_per_row = static_cast<unsigned>(blocks_for(items, kLength * kBlockSize));
-    launch("reading out the state", run_strands<kLength, Kernel>, rows * blocks_per_row, kBlockSize,
-           kernel, items, blocks_per_row);
+    const auto grid_per_row = static_cast<unsigned>(grid_size(items, kLength * kThreads));
+    launch("reading out the state", run_thread_ranges<kLength, Kernel>, rows * grid_per_row,
+           kThreads, kernel, items, grid_per_row);
   }
 
   template <class T>
@@ -62,7 +62,7 @@ class Device {
     return scratch<T>(Slot::kOutput, count);
   }
 
-  void deliver() {
+  void download() {
     const char* result = scratch<char>(Slot::kOutput, output_bytes_);
     cuda::check(cudaMemcpy(destination_, result, output_bytes_, cudaMemcpyDeviceToHost),
                 "copying from the GPU");
@@ -76,9 +76,8 @@ class Device {
   template <class Real>
   void sum_chunks(const Complex<Real>* amplitudes, int chunk_bits, std::size_t chunks,
                   double* sums) const {
-    launch("summing probabilities", gpu::sum_chunks<Real>,
-           blocks_for(chunks, kBlockSize / kWarpSize), kBlockSize, amplitudes, chunk_bits, chunks,
-           sums);
+    launch("summing probabilities", gpu::sum_chunks<Real>, grid_size(chunks, kThreads / kWarpSize),
+           kThreads, amplitudes, chunk_bits, chunks, sums);
   }
 
   template <class Real>
@@ -97,8 +96,8 @@ class Device {
   }
 
  private:
-  static std::size_t blocks_for(Mask items, Mask per_block) {
-    return (items + per_block - 1) / per_block;
+  static std::size_t grid_size(Mask items, Mask per_thread_block) {
+    return (items + per_thread_block - 1) / per_thread_block;
   }
 
   std::array<cuda::Buffer<cuda::Memory::device>, static_cast<int>(Slot::kCount)> buffers_;

@@ -6,17 +6,17 @@
 namespace simulator::cuda {
 
 // Amplitudes that a thread has in flight at once.
-constexpr int kSweepChunkBits = 3, kSweepChunk = 1 << kSweepChunkBits;
+constexpr int kInFlight = 8;
 
 constexpr unsigned kAllLanes = ~0u;
 
-__device__ inline Amplitude<double> unit_at(std::uint64_t turns) {
+__device__ inline Amplitude<double> phase_factor(std::uint64_t turns) {
   Amplitude<double> unit;
   sincospi(std::int64_t(turns) * 0x1p-63, &unit.im, &unit.re);
   return unit;
 }
 
-__device__ inline Amplitude<float> unit_at(std::uint32_t turns) {
+__device__ inline Amplitude<float> phase_factor(std::uint32_t turns) {
   Amplitude<float> unit;
   sincospif(std::int32_t(turns) * 0x1p-31f, &unit.im, &unit.re);
   return unit;
@@ -43,11 +43,11 @@ __device__ void add_outer_terms(const OuterTerm* terms, int rounds, Mask index, 
   for (int i = 0; i < kLaneBits; ++i) turns += __shfl_xor_sync(kAllLanes, turns, 1 << i);
 #pragma unroll
   for (int i = 0; i < kLaneBits; ++i) turns += (lane >> i & 1) * __shfl_sync(kAllLanes, own, i);
-  first = first * unit_at(turns);
+  first = first * phase_factor(turns);
 
-  const Amplitude<Real> unit = unit_at(own);
+  const Amplitude<Real> unit = phase_factor(own);
 #pragma unroll
-  for (int i = 0; i < kOwnBits<Real>; ++i) {
+  for (int i = 0; i < kLoopBits<Real>; ++i) {
     of_bit[i] = of_bit[i] * Amplitude<Real>{__shfl_sync(kAllLanes, unit.re, kThreadBits + i),
                                             __shfl_sync(kAllLanes, unit.im, kThreadBits + i)};
   }
@@ -67,7 +67,7 @@ __device__ void for_each_product(Amplitude<Real> factor, const Amplitude<Real>* 
 
 template <class Real>
 __device__ void apply_phases(const StepCode& step, const char* table, Mask index) {
-  constexpr int kBits = kOwnBits<Real>;
+  constexpr int kBits = kLoopBits<Real>;
   const unsigned thread = thread_number(), base = address_of<Real>(thread);
   const auto* factors = reinterpret_cast<const Amplitude<Real>*>(table);
   const Amplitude<Real>* among_loop = factors + (1 + kBits) * kThreads;
@@ -82,22 +82,22 @@ __device__ void apply_phases(const StepCode& step, const char* table, Mask index
     return in_tile<Amplitude<Real>>(base ^ address_of<Real>(loop * kThreads));
   };
   await_tile();
-  Amplitude<Real> chunk[kSweepChunk];
+  Amplitude<Real> chunk[kInFlight];
   for_each_product<kBits, 0>(first, of_bit, [&](unsigned loop, Amplitude<Real> factor) {
-    if (loop % kSweepChunk == 0) {
+    if (loop % kInFlight == 0) {
 #pragma unroll
-      for (int i = 0; i < kSweepChunk; ++i) chunk[i] = amplitude(loop + i);
+      for (int i = 0; i < kInFlight; ++i) chunk[i] = amplitude(loop + i);
     }
-    amplitude(loop) = chunk[loop % kSweepChunk] * (factor * read_only(among_loop + loop));
+    amplitude(loop) = chunk[loop % kInFlight] * (factor * read_only(among_loop + loop));
   });
 }
 
 // The whole tile passes through the registers.
 template <class Real>
 __device__ void apply_permutation(const StepCode& step, const char* table, Mask index) {
-  constexpr int kOwn = 1 << kOwnBits<Real>, kChunks = kOwn / kSweepChunk;
+  constexpr int kLoopSize = 1 << kLoopBits<Real>, kChunks = kLoopSize / kInFlight;
   struct alignas(kUnitBytes) Sources {
-    std::uint32_t pairs[kSweepChunk / 2];
+    std::uint32_t pairs[kInFlight / 2];
   };
   const unsigned thread = thread_number();
   const auto* chunks =
@@ -106,16 +106,16 @@ __device__ void apply_permutation(const StepCode& step, const char* table, Mask 
 #pragma unroll
   for (int i = 0; i < kChunks; ++i) sources[i] = read_only(chunks + i * kThreads + thread);
   await_tile();
-  Amplitude<Real> held[kOwn];
+  Amplitude<Real> held[kLoopSize];
 #pragma unroll
-  for (int i = 0; i < kOwn; ++i) {
-    const unsigned pair = sources[i / kSweepChunk].pairs[i % kSweepChunk / 2];
+  for (int i = 0; i < kLoopSize; ++i) {
+    const unsigned pair = sources[i / kInFlight].pairs[i % kInFlight / 2];
     held[i] = in_tile<Amplitude<Real>>(i % 2 ? pair >> 16 : pair & 0xffff);
   }
   __syncthreads();
   const unsigned base = address_of<Real>(thread_number());
 #pragma unroll
-  for (int i = 0; i < kOwn; ++i) {
+  for (int i = 0; i < kLoopSize; ++i) {
     in_tile<Amplitude<Real>>(base ^ address_of<Real>(i * kThreads)) = held[i];
   }
 }
@@ -126,17 +126,18 @@ __device__ void apply_lookup(const StepCode& step, const char* table, Mask index
   const auto* diagonal = reinterpret_cast<const Amplitude<Real>*>(&keys + 1);
   const unsigned thread = thread_number();
   const unsigned first = __ballot_sync(kAllLanes, index >> keys.index_bit[thread % kWarpSize] & 1) ^
-                         along<kThreadBits>(keys.of_axis, thread);
-  unsigned of_bit[kOwnBits<Real>];
+                         xor_of_axes<kThreadBits>(keys.of_axis, thread);
+  unsigned of_bit[kLoopBits<Real>];
 #pragma unroll
-  for (int i = 0; i < kOwnBits<Real>; ++i) of_bit[i] = keys.of_axis[kThreadBits + i];
+  for (int i = 0; i < kLoopBits<Real>; ++i) of_bit[i] = keys.of_axis[kThreadBits + i];
   await_tile();
 #pragma unroll 4
-  for (unsigned loop = 0; loop < 1 << kOwnBits<Real>; ++loop) {
+  for (unsigned loop = 0; loop < 1 << kLoopBits<Real>; ++loop) {
     const unsigned offset = (thread + loop * kThreads) * sizeof(Amplitude<Real>);
     if ((offset & step.control_mask) != step.control_value) continue;
     auto& amplitude = in_tile<Amplitude<Real>>(swizzle(offset));
-    amplitude = amplitude * read_only(diagonal + (first ^ along<kOwnBits<Real>>(of_bit, loop)));
+    amplitude =
+        amplitude * read_only(diagonal + (first ^ xor_of_axes<kLoopBits<Real>>(of_bit, loop)));
   }
 }
 

@@ -37,19 +37,19 @@ struct Stored {
 
 // One round. A CPU thread adds up many neighbouring sums side by side, to read whole cache lines;
 // on the GPU the threads of a warp do that together.
-template <class Source, class Value, unsigned kSideBySide>
-struct FoldRound {
+template <class Source, class Value, unsigned kLoopsPerThread>
+struct ReductionRound {
   Source source;
-  BitMap kept, summed, placed;
+  XorMap kept, summed, placed;
   Mask first_index, first_entry;
   unsigned addends;
   Rows<Value> result;
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, Strand strand) const {
-    const unsigned width = kSideBySide == 1 ? 1 : strand.count;
-    Mask starts[kSideBySide];
-    Value sums[kSideBySide];
-    Walk indices(kept, strand, first_index), offsets(summed, Strand{0, 0, addends});
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
+    const unsigned width = kLoopsPerThread == 1 ? 1 : range.count;
+    Mask starts[kLoopsPerThread];
+    Value sums[kLoopsPerThread];
+    XorMapIterator indices(kept, range, first_index), offsets(summed, ThreadRange{0, 0, addends});
     for (unsigned j = 0; j < width; ++j) {
       starts[j] = indices.next();
       sums[j] = Value{};
@@ -59,32 +59,33 @@ struct FoldRound {
       const Mask offset = offsets.next();
       for (unsigned j = 0; j < width; ++j) sums[j] += source(row, starts[j] ^ offset);
     }
-    Walk entries(placed, strand, first_entry);
+    XorMapIterator entries(placed, range, first_entry);
     for (unsigned j = 0; j < width; ++j) result[row][entries.next()] = sums[j];
   }
 };
 
 // An index bit and the bit of the result that it becomes, both as masks; zero if it is summed over.
-struct FoldBit {
+struct ReductionBit {
   Mask index, entry;
 };
 
 // `bits` is in ascending order of index bit.
 template <class Device, class Source, class Value>
-void fold(Device& device, Source source, std::size_t rows, const std::vector<FoldBit>& bits,
-          Mask first_index, Mask first_entry, Rows<Value> result, Slot slot = Slot::kFoldEven) {
+void reduce_bits(Device& device, Source source, std::size_t rows,
+                 const std::vector<ReductionBit>& bits, Mask first_index, Mask first_entry,
+                 Rows<Value> result, Slot slot = Slot::kReduceEven) {
   // A million sums fill any GPU, and short loops keep small states quick.
   constexpr int kRoundResultBits = 20, kShortRoundBits = 5;
   const int excess = static_cast<int>(bits.size()) + bits_to_count(rows) - kRoundResultBits;
-  const int to_sum = static_cast<int>(std::ranges::count(bits, Mask{0}, &FoldBit::entry));
+  const int to_sum = static_cast<int>(std::ranges::count(bits, Mask{0}, &ReductionBit::entry));
   const int sum_now = std::min(to_sum, std::max(excess, kShortRoundBits));
   const bool last = sum_now == to_sum;
 
   // The lowest bits wait for a later round, so that neighbouring sums read neighbouring values.
   std::vector<Mask> kept, summed, placed;
-  std::vector<FoldBit> remaining;
+  std::vector<ReductionBit> remaining;
   int waiting = to_sum - sum_now;
-  for (const FoldBit& next : bits) {
+  for (const ReductionBit& next : bits) {
     if (next.entry == 0 && waiting-- <= 0) {
       summed.push_back(next.index);
       continue;
@@ -97,14 +98,14 @@ void fold(Device& device, Source source, std::size_t rows, const std::vector<Fol
   const Rows<Value> sums =
       last ? result
            : Rows<Value>{device.template scratch<Value>(slot, rows << kept_bits), kept_bits};
-  device.template for_each<Device::kSideBySide>(
+  device.template for_each<Device::kLoopsPerThread>(
       rows, bit(kept_bits), bit(sum_now),
-      FoldRound<Source, Value, Device::kSideBySide>{source, BitMap(kept), BitMap(summed),
-                                                    BitMap(placed), first_index,
-                                                    last ? first_entry : 0, 1u << sum_now, sums});
+      ReductionRound<Source, Value, Device::kLoopsPerThread>{
+          source, XorMap(kept), XorMap(summed), XorMap(placed), first_index, last ? first_entry : 0,
+          1u << sum_now, sums});
   if (last) return;
-  fold(device, Stored<Value>{sums}, rows, remaining, 0, first_entry, result,
-       slot == Slot::kFoldEven ? Slot::kFoldOdd : Slot::kFoldEven);
+  reduce_bits(device, Stored<Value>{sums}, rows, remaining, 0, first_entry, result,
+              slot == Slot::kReduceEven ? Slot::kReduceOdd : Slot::kReduceEven);
 }
 
 }  // namespace simulator::readout
