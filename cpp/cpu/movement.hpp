@@ -7,7 +7,7 @@
 
 namespace simulator::cpu {
 
-// The two selections must not overlap.
+// Copies `count` amplitudes between two selections, which must not overlap.
 void copy_amplitudes(Selection target, Selection source, Mask count, int item_bytes, int threads);
 
 // Zeroes those of the first `count` amplitudes whose index has a bit of `dead_mask` set.

@@ -7,10 +7,10 @@
 
 namespace simulator::cpu {
 
-// Those that this CPU has, the fastest first.
+// The instruction sets that this CPU has, the fastest first.
 std::vector<std::string> instruction_sets();
 
-// An adjoint pass uses no more threads than it has replicas.
+// Runs a pass to its end. An adjoint pass uses no more threads than it has replicas.
 void run_pass(const Pass& pass, const Operands& operands, int threads,
               const std::string& instruction_set);
 

@@ -109,7 +109,7 @@ class PauliTile {
     for (int term = first; term < last; ++term) sums[term] += tile_sign(term) * values[0];
   }
 
-  // The reverse: sets 2^bits values to the sum of the terms' signed weights.
+  // Sets 2^bits values to the sum of the terms' signed weights: the reverse of transform_to_sums.
   void transform_from_weights(double* values, int bits, int first, int last,
                               const double* weights) const {
     if (bits == 0) {

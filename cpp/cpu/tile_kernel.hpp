@@ -10,9 +10,10 @@ namespace simulator::cpu {
 
 constexpr int kMaxLanes = 16;
 
+// The tile that one lane of the vectors works on.
 template <class Real>
 struct Lane {
-  std::complex<Real>* amplitudes[2];  // The tile's first, in the state and the co-state.
+  std::complex<Real>* amplitudes[2];  // Its start, in the state and the co-state.
   Mask index;                         // Its index in the whole state.
   const PassTables<Real>* tables;
   double* cross_matrices;  // Null in a spare lane, which repeats the work of another.
@@ -21,8 +22,8 @@ struct Lane {
 template <class Real>
 struct TileKernel {
   int lanes;
-  // `stored[place]` is the place whose amplitude leaves there. `scratch` is aligned to 64 bytes,
-  // and holds the amplitudes of all lanes.
+  // Runs a pass on one tile for each lane. `stored[place]` is the place whose amplitude is stored
+  // there. `scratch` is aligned to 64 bytes, and holds the amplitudes of all lanes.
   void (*run)(const Pass& pass, const std::uint16_t* stored, const Lane<Real>* lanes,
               void* scratch);
 };

@@ -7,7 +7,7 @@
 namespace simulator::mpi {
 namespace {
 
-// Looked up at run time, since libraries of one family differ in their extensions.
+// Looks up a symbol at run time, since libraries of one family differ in their extensions.
 template <typename T>
 T* live_symbol(const char* name) {
   return initialized() ? reinterpret_cast<T*>(dlsym(RTLD_DEFAULT, name)) : nullptr;

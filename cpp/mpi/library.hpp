@@ -17,11 +17,12 @@ inline constexpr const char* kFamily = "mpich";
 inline constexpr const char* kFamily = "other";
 #endif
 
-// These need no MPI_Init.
+// Ask for the library's version, and whether it is running. Neither needs MPI_Init.
 std::string library_version();
 bool initialized();
 
-// These give nothing before MPI_Init, or when the library has no safe way to tell.
+// Ask whether the library takes GPU memory. These and the next give nothing before MPI_Init, or
+// when the library has no safe way to tell.
 std::optional<bool> query_cuda_support();
 std::optional<bool> opal_cuda_support();
 // The component that carries Open MPI's messages, such as "ob1" or "ucx".

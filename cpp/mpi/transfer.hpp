@@ -1,4 +1,4 @@
-// Two ranks trading equally many bytes, in host or device memory.
+// A send and a receive of equally many bytes between two ranks, in host or device memory.
 #pragma once
 
 #include <mpi.h>
@@ -8,8 +8,8 @@
 
 namespace simulator::mpi {
 
-// Under way from construction until `wait` returns; the buffers must live that long. Dropping it
-// sooner does not wait, since the partner of a rank that is unwinding may never answer.
+// A transfer, under way from construction until `wait` returns; the buffers must live that long.
+// Dropping it sooner does not wait, since the partner of a rank that is unwinding may never answer.
 class Transfer {
  public:
   Transfer(MPI_Comm comm, int partner, const std::byte* send, std::byte* receive, std::size_t bytes,

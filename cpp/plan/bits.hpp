@@ -23,14 +23,14 @@ constexpr Mask deposit(Mask value, Mask mask) {
   return result;
 }
 
-// The inverse of deposit.
+// Gathers the bits of `value` that `mask` has into the low bits: the inverse of deposit.
 constexpr Mask extract(Mask value, Mask mask) {
   Mask result = 0;
   for (int i = 0; mask; ++i, mask &= mask - 1) result |= (value >> lowest(mask) & 1) << i;
   return result;
 }
 
-// Every XOR of some masks. Bit i of the position in the result says whether the i-th is in it.
+// Lists every XOR of some masks. Entry j includes the i-th mask if j has bit i.
 inline std::vector<Mask> xor_span(std::span<const Mask> masks) {
   std::vector<Mask> all(bit(masks.size()));
   for (std::size_t i = 0; i < masks.size(); ++i) {
@@ -39,6 +39,7 @@ inline std::vector<Mask> xor_span(std::span<const Mask> masks) {
   return all;
 }
 
+// The positions of the set bits, in ascending order.
 inline std::vector<int> members(Mask mask) {
   std::vector<int> result;
   result.reserve(count(mask));

@@ -16,7 +16,7 @@ std::array<int, kBlockBits> coordinates_of(const Op& op, const Pass& pass, Mask 
   return bits;
 }
 
-// A cross matrix needs every wire of its block among the rows.
+// The wires that number a block's rows. With a cross matrix, those are all of its wires.
 Mask row_wires(const Pass& pass, const Step& step) {
   return needs_gradient(pass, step) ? step.rows | step.selectors : step.rows;
 }
@@ -31,6 +31,7 @@ void conjugate_transpose(Matrix& matrix, int size) {
   }
 }
 
+// Reads a kernel's sums as a size x size matrix, tracing out the rows that only pad it.
 Matrix read_cross(const double* planes, int size) {
   Matrix cross(size * size);
   for (int row = 0; row < kCrossSize; ++row) {
@@ -42,6 +43,7 @@ Matrix read_cross(const double* planes, int size) {
   return cross;
 }
 
+// Adds to `out` the partial trace of `cross` onto a gate's targets, where its controls are met.
 void trace_onto(const Matrix& cross, int size, const Factor& factor, Complex* out) {
   const int targets = 1 << factor.target_count;
   const Mask fixed = scatter_bits(targets - 1, factor.targets) | factor.control_mask;

@@ -6,26 +6,27 @@
 
 namespace simulator {
 
-// Places are XOR masks over the tile's bits, counted from 0. A group of amplitudes that one matrix
-// mixes is a base place combined with every XOR of the `rows`. The matrix depends on which `inner`
-// places went into the base, and on the index bits in `outer`.
+// Which amplitudes of a tile a block mixes. A place is an index into the tile, whose bits count
+// from 0. One matrix mixes a base place combined with every XOR of the `rows`. The matrix depends
+// on which `inner` places went into the base, and on the index bits in `outer`.
 struct BlockShape {
   std::vector<Mask> rows;
   std::vector<Mask> inner;
   std::vector<Mask> columns;  // The remaining tile bits, which the matrix does not depend on.
   Mask outer = 0;
-  // It acts only where the controls match. Those inside the tile are among the columns.
+  // The controls, which must match for the block to act. Those in the tile are among the columns.
   Mask inner_control_mask = 0, inner_control_value = 0;
   Mask outer_control_mask = 0, outer_control_value = 0;
 };
 
 BlockShape block_shape(const Pass& pass, const Step& step, int tile_bits);
 
+// The product of a block's ops, for every value of its selectors.
 class BlockMatrix {
  public:
   BlockMatrix(const Pass& pass, const Step& step, Values values);
 
-  // Coordinates are linear under XOR.
+  // An index's row bits, with its selector bits above them. The map is linear under XOR.
   Mask coordinate(Mask index) const {
     return extract(index, rows_) | extract(index, selectors_) << count(rows_);
   }
@@ -50,6 +51,7 @@ bool is_variable(const Pass& pass, const Step& step);
 // state[row] conj(co-state[column]). It is stored as kCrossSize rows of real parts, then as many of
 // imaginary parts. Rows past the block's own may come from any other bits, and are traced out.
 bool needs_gradient(const Pass& pass, const Step& step);
+// Counts the steps that have a cross matrix.
 int gradient_steps(const Pass& pass);
 constexpr int kCrossSize = 1 << kBlockBits;
 constexpr int kCrossReals = 2 * kCrossSize * kCrossSize;

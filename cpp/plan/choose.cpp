@@ -8,12 +8,14 @@ namespace {
 // Growing by more wires than this at once rarely beats two smaller moves.
 constexpr int kLongestMove = 4;
 
-// A total order, so that every rank makes the same choice whatever its sort does with ties.
+// Orders choices, best first. The order is total, so that every rank makes the same choice whatever
+// its sort does with ties.
 bool better(const WeightedWires& a, const WeightedWires& b) {
   if (a.weight != b.weight) return a.weight > b.weight;
   return count(a.wires) != count(b.wires) ? count(a.wires) < count(b.wires) : a.wires < b.wires;
 }
 
+// Adds a choice to a sorted beam, if it is new and among the best `width`.
 void offer(std::vector<WeightedWires>& beam, WeightedWires choice, std::size_t width) {
   if (beam.size() == width && !better(choice, beam.back())) return;
   if (std::ranges::find(beam, choice.wires, &WeightedWires::wires) != beam.end()) return;

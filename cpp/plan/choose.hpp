@@ -1,39 +1,43 @@
-// "Which wires let the most pending ops run", for stages, passes and blocks alike.
+// Finds the wires that let the most pending ops run, for stages, passes and blocks alike.
 #pragma once
 
 #include "plan/frontier.hpp"
 
 namespace simulator {
 
-// As a demand: this much work can run once these wires are at hand. As a choice: in all.
+// A set of wires and an amount of work. A demand has the work that needs just these wires, and a
+// choice has all the work that they allow.
 struct WeightedWires {
   Mask wires = 0;
   float weight = 0;
 };
 using Demands = std::vector<WeightedWires>;
 
+// Which sets of wires fit in a shard, a tile or a block.
 struct WireLimit {
   int capacity = 0;
-  Mask pinnable = 0;
-  int max_unpinnable = 64;  // How many of the wires may lie outside the anchor.
+  Mask pinnable = 0;        // The wires that can go in a tile's pinned bits.
+  int max_unpinnable = 64;  // How many wires may be outside `pinnable`.
 
   bool allows(Mask wires) const {
     return count(wires) <= capacity && count(wires & ~pinnable) <= max_unpinnable;
   }
 };
 
-// The demands of those dense ops that could run in the room. `wires` covers all dense wires.
+// Lists the demands of the dense ops that fit the limit. `wires` covers all dense wires.
 Demands demands_of(Footprints footprints, const OpList& pending, const WireLimit& limit,
                    Mask wires);
 
 // Adds up the demands for equal wires.
 void merge(Demands& demands);
 
-// A beam search upwards from no wires. Returns up to `width` choices of each size, best first.
+// Chooses wires by a beam search that starts from none. Returns up to `width` choices of each size,
+// best first.
 std::vector<WeightedWires> choose_wires(const Demands& demands, const WireLimit& limit, int width);
 
-// A beam search downwards, for rooms that hold nearly every wire: adds `number` of `candidates` to
-// `excluded`. Each of `favoured` counts for `bonus`. Returns excluded sets, best first.
+// Chooses wires to leave out, by a beam search, for limits that allow nearly all. Adds `number` of
+// `candidates` to `excluded`; each of `favoured` counts for `bonus`. Returns excluded sets, best
+// first.
 std::vector<WeightedWires> exclude_wires(const Demands& demands, Mask excluded, Mask candidates,
                                          int number, int width, Mask favoured = 0, float bonus = 0);
 

@@ -1,4 +1,4 @@
-// Which pending ops can run, given the wires at hand.
+// Finds the pending ops that can run on a given set of wires.
 #pragma once
 
 #include "plan/ops.hpp"
@@ -7,7 +7,7 @@ namespace simulator {
 
 using Footprints = std::span<const Footprint>;
 
-// The ops that a scan has passed over, and that hold back later ones.
+// A set of ops, kept only to tell whether another op fails to commute with one of them.
 class ConflictSet {
  public:
   bool conflicts_with(const Footprint& op) const { return (op.all & dense_) | (op.dense & all_); }
@@ -36,6 +36,7 @@ OpList take_runnable(Footprints footprints, OpList& pending, Accept accept) {
   return taken;
 }
 
+// Removes and returns the ops that can run with their dense wires all in `wires`.
 inline OpList take_within(Footprints footprints, OpList& pending, Mask wires) {
   return take_runnable(footprints, pending,
                        [&](int op) { return subset(footprints[op].dense, wires); });
@@ -53,7 +54,8 @@ std::vector<char> with_ancestors(Footprints footprints, const OpList& list, Want
   return marks;
 }
 
-// Follows a scan of pending ops. An op's need is what it and all its pending ancestors ask for.
+// Finds, during a scan of pending ops in order, the wires that each needs: its own, and those of
+// all its pending ancestors.
 class DependencyTracer {
  public:
   Mask need(const Footprint& op, Mask own) {

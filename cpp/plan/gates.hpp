@@ -14,8 +14,8 @@ using Complex = std::complex<double>;
 // The entries of every gate of a sequence, at one set of angles.
 using Values = std::span<const Complex>;
 
-// The planner speaks of wires. A wire is one qubit's worth of amplitude index: it starts as the
-// qubit of the same number, and a SWAP hands it to another qubit instead of moving any data.
+// The most wires that a plan can have. A wire is one qubit's worth of amplitude index: it starts as
+// the qubit of the same number, and a SWAP hands it to another qubit instead of moving any data.
 constexpr int kMaxWires = 62;
 
 // Entries below this are rounding errors of an exact zero, such as cos(pi / 2).
@@ -27,7 +27,7 @@ struct Gate {
   std::vector<int> targets;  // The first is the lowest bit of the table's index.
   Mask control_mask = 0;
   Mask control_value = 0;
-  std::size_t offset = 0;  // Of its table in the Values.
+  std::size_t offset = 0;  // Where its table starts in the Values.
   bool diagonal_table = false;
   bool variable = false;  // Its angles may change between runs of one plan.
 
@@ -41,7 +41,7 @@ struct GateRecord {
   std::int64_t targets, controls, open_controls, flags, offset;
 };
 
-// Drops the SWAPs, and applies them to `wire_of_qubit` instead.
+// Checks records and turns them into gates on wires. SWAPs only change `wire_of_qubit`.
 std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<const int> operands,
                              Values values, std::vector<int>& wire_of_qubit);
 

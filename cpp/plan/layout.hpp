@@ -12,8 +12,8 @@ namespace simulator {
 
 class Layout {
  public:
-  // `prototype` has the fields that all passes share. The lowest `near_bits` rank bits stay inside
-  // a node.
+  // Starts at the positions in `prototype`, which has the fields that all passes share. The lowest
+  // `near_bits` rank bits stay inside a node.
   Layout(Pass prototype, const TileModel& model, int near_bits, bool blank);
 
   const std::vector<int>& position() const { return position_; }
@@ -26,13 +26,16 @@ class Layout {
   // bits. Must precede the calls below.
   void finish_pass(const std::vector<Mask>& preferred);
 
+  // Writes the zeros of the local wires that are not live yet.
   void fill();
+  // Adds the exchange or split that gives this placement.
   void move_to(Placement placement);
   void add_wide_gate(Op op);
 
   // Leaves every rank's shard written in full.
   void complete();
 
+  // Removes and returns the oldest finished action.
   std::optional<Action> take();
 
  private:
@@ -43,7 +46,7 @@ class Layout {
   TileModel model_;
   int near_bits_;
   std::vector<int> position_;
-  Mask live_;  // Wires.
+  Mask live_;  // The wires that have amplitudes.
   bool written_;
   std::optional<Pass> open_pass_;
   std::deque<Action> ready_;

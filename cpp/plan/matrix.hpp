@@ -11,13 +11,13 @@ using Matrix = std::vector<Complex>;
 // bits are used; its entries are `table`.
 void left_multiply(Matrix& matrix, int columns, const Factor& factor, const Complex* table);
 
-// Rows whose low bits equal the column have a 1: an identity for each value of the other bits.
+// Makes a column of identities, one for each value of the row bits above `column_bits`.
 Matrix stacked_identities(int row_bits, int column_bits);
 
 // The product of a small op's factors.
 Matrix op_matrix(const Op& op, Values values);
 
-// The same factor, where bit i of its op has become `bits[i]`.
+// Renumbers a factor's bits: bit i of its op becomes `bits[i]`.
 Factor moved(Factor factor, std::span<const int> bits);
 
 // The union of bit(bits[i]) over the set bits i of `mask`.

@@ -6,14 +6,16 @@
 
 namespace simulator {
 
-// Costs are in units of one read and write of the shard.
+// The limits and costs that the planner works with. Costs are in units of one read and write of the
+// shard.
 struct TileModel {
-  // Far past the point where memory traffic matters; it bounds the size of a pass's tables.
+  // The most steps in a pass, which bounds the size of its tables. Memory traffic stops mattering
+  // far below this.
   static constexpr int kMaxSteps = 48;
-  int tile_bits = 0;    // Zero for a back end that takes a whole stage gate by gate.
+  int tile_bits = 0;    // The bits of a tile, or zero if stages run gate by gate.
   int pinned_bits = 0;  // The lowest index bits, which every tile includes.
 
-  // A block has a matrix for each value of its selectors: wires on which it is diagonal.
+  // The most selectors of a block: wires on which it is diagonal, with a matrix for each value.
   int max_selectors = 0;
   int max_tile_bits_per_block = 6;
 
@@ -21,7 +23,7 @@ struct TileModel {
   double phase_cost = 0;
   double permutation_cost = 0;
 
-  // 1 when arithmetic and memory traffic take turns; larger as they overlap better.
+  // How well arithmetic and memory traffic overlap: 1 for not at all, and larger for better.
   double overlap = 1;
 
   // A pass over this many bits takes about as long as planning it with the least effort.

@@ -15,13 +15,13 @@ struct ValueRows {
 struct Operands {
   ValueRows values;
   char* state;             // [batch][2^local_bits]
-  char* costate;           // Likewise, for an adjoint pass.
-  double* cross_matrices;  // [batch][replicas][tapped steps][kCrossReals], to be added to.
+  char* costate;           // The same shape, for an adjoint pass.
+  double* cross_matrices;  // [batch][replicas][gradient steps][kCrossReals], added to.
   int replicas;            // Copies of the sums, which keep workers out of each other's way.
   std::size_t batch;
-  bool single;     // complex64.
+  bool single;     // Whether amplitudes are complex64.
   Mask high_bits;  // The rank's bits of the index.
-  // Only the tiles whose index has these bits. They lie outside the tile.
+  // Limits the pass to the tiles with `index & part_mask == part_value`. The mask has no tile bit.
   Mask part_mask, part_value;
 
   // The index bits that tell the tiles apart, and the bits that are set in all of them.

@@ -8,7 +8,8 @@
 namespace simulator {
 namespace {
 
-// A permutation rides along in most blocks, and a whole run of them is a single step.
+// The weight of a permutation's wire. It is low because most blocks take one in at no cost, and a
+// whole run of them is a single step.
 constexpr float kPermutationWeight = 0.4f;
 
 void append(Op& op, const Gate& gate) {
@@ -60,7 +61,8 @@ bool is_bare(const Op& op, std::size_t wires) {
   return op.wires.size() == wires && !op.control_mask;
 }
 
-// Runs on a pair end at their last two-wire gate, so that CX RZ CX is seen to be diagonal.
+// Merges each run of gates on one wire, or on one pair, into an op. A run on a pair ends at its
+// last two-wire gate, so that CX RZ CX is seen to be diagonal.
 std::vector<Op> merge_runs(const std::vector<Gate>& gates, Fusion fusion) {
   std::vector<Op> ops;
   ops.reserve(gates.size());
@@ -116,7 +118,8 @@ Pattern pattern_of(const Matrix& matrix, int bits) {
   return pattern;
 }
 
-// iSWAP, fSim at a right angle and three CNOTs are all a SWAP times a diagonal.
+// Whether a 4 x 4 matrix is a SWAP times a diagonal, like iSWAP, fSim at a right angle and three
+// CNOTs.
 bool is_swap_times_diagonal(const Matrix& matrix) {
   for (int entry = 0; entry < 16; ++entry) {
     const bool on_swap = entry == 0 || entry == 6 || entry == 9 || entry == 15;
@@ -125,7 +128,8 @@ bool is_swap_times_diagonal(const Matrix& matrix) {
   return true;
 }
 
-// Empties an op that does nothing, and sets `swapped` where that leaves a diagonal.
+// Finds an op's footprint. Also empties an op that does nothing, and sets `swapped` where that
+// leaves a diagonal.
 Footprint classify(Op& op, Values values, Fusion fusion) {
   const Mask table = scatter_bits(low_bits(op.wires.size()), op.wires);
   Footprint footprint{.dense = table, .all = table | op.control_mask, .table = table};
@@ -155,7 +159,7 @@ Footprint classify(Op& op, Values values, Fusion fusion) {
   return footprint;
 }
 
-// A one-wire op costs nothing inside a neighbour that is dense on its wire anyway.
+// Merges one-wire ops into neighbours that are dense on their wire, where they cost nothing.
 void absorb_singles(FusedCircuit& circuit) {
   std::array<int, kMaxWires> last;
   last.fill(-1);

@@ -35,7 +35,7 @@ enum class OpKind : std::uint8_t {
 struct Footprint {
   Mask dense = 0;
   Mask all = 0;
-  Mask table = 0;    // All but the controls.
+  Mask table = 0;    // Its wires without the controls.
   float weight = 0;  // The work that the op stands for; zero for diagonals, which can wait.
   OpKind kind = OpKind::kDense;
   bool even = false;  // It keeps the parity of its dense wires.
@@ -46,12 +46,13 @@ struct Op {
   Mask control_mask = 0;   // Wires outside the table.
   Mask control_value = 0;
   std::vector<Factor> factors;  // Only `offset` counts when there are over kBlockBits wires.
-  bool swapped = false;         // The table ends with a SWAP, which relabelling makes up for.
+  bool swapped = false;         // A SWAP ends the table, and a relabelling undoes it.
   bool variable = false;
 
   bool small() const { return wires.size() <= kBlockBits; }
 };
 
+// The ops of a gate sequence in order, and the footprint of each.
 struct FusedCircuit {
   std::vector<Op> ops;
   std::vector<Footprint> footprints;
@@ -66,7 +67,8 @@ enum class Fusion {
   kAdjoint,  // Runs are merged, and a variable op is dense on all its table's wires.
 };
 
-// `values` must be generic: ops are classed by which of their entries are zero.
+// Merges gates into ops and classifies them. `values` must be generic, since ops are classed by
+// which of their entries are zero.
 FusedCircuit fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
                   std::vector<int>& wire_of_qubit);
 

@@ -20,12 +20,13 @@ struct Effort {
   int beam;        // Paths kept.
   int lookahead;   // Passes planned beyond the one handed out.
   int tiles;       // Tiles tried from each path.
-  int tile_width;  // Of the search for them.
+  int tile_width;  // The width of the search for tiles.
   int block_width;
   int selectors;
 };
 
-// Each row takes about twice the time of the one before. More effort than the last gains under 1%.
+// The levels of effort. Each takes about twice the time of the one before, and more effort than the
+// last gains under 1%.
 constexpr Effort kEfforts[] = {
     {1, 0, 1, 1, 1, 1}, {1, 0, 1, 3, 2, 2}, {1, 0, 3, 4, 2, 3},
     {2, 1, 3, 4, 2, 4}, {3, 2, 4, 6, 2, 4},

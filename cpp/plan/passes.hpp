@@ -1,4 +1,4 @@
-// Cuts a run of ops into passes, by a beam search that hands out each pass as soon as it is sure.
+// Cuts a segment into passes, by a beam search that returns each pass as soon as it is decided.
 #pragma once
 
 #include <memory>
@@ -9,36 +9,36 @@
 namespace simulator {
 
 struct PassChoice {
-  Mask tile = 0;  // Wires.
+  Mask tile = 0;  // The wires in the tile.
   std::vector<Step> steps;
 };
 
-// Ops whose dense wires are all `allowed`, with no exchange between them.
+// A run of ops with no exchange between them, whose dense wires are all `allowed`.
 struct Segment {
   OpList ops;
   Mask allowed = 0;
-  Mask allowed_next = 0;  // An op that the next segment can run may be left to it,
-  double price_next = 1;  // where a pass costs this many times as much.
-  bool last = false;      // Or nothing may be left.
+  Mask allowed_next = 0;  // The next segment's `allowed`. Ops within it may be left to it.
+  double price_next = 1;  // The cost of a pass in the next segment, relative to this one.
+  bool last = false;  // It must run all of its ops: it is the final one, or a wide gate follows.
 };
 
-// A pass stores the wires that the next one shares with it in the pinned bits. So each tile takes
-// `pinned_bits` wires from its anchor: the tile before, or the wires already in those bits.
+// What earlier passes mean for the next tile. A pass stores the wires that the next one shares with
+// it in the pinned bits, so each tile takes `pinned_bits` of its wires from `pinnable`.
 struct TileHistory {
-  Mask pinnable = 0;
-  Mask live = 0;  // Wires that have amplitudes. The others are still |0>.
+  Mask pinnable = 0;  // The tile before, or the wires already in the pinned bits.
+  Mask live = 0;      // Wires that have amplitudes. The others are still |0>.
 };
 
 class PassSearch {
  public:
-  // `effort` is the log2 of a pass's running time over the least planning time, and `price` the
-  // expected cost of a unit of weight.
+  // Starts a search. `effort` is the log2 of a pass's running time over the least planning time,
+  // and `price` the expected cost of a unit of weight.
   PassSearch(Footprints footprints, const TileModel& model, Segment segment, TileHistory history,
              int effort, double price);
 
   std::optional<PassChoice> next();
 
-  // Once `next` has returned nothing.
+  // The ops left for the next segment. Valid once `next` has returned nothing.
   OpList leftovers() const;
   double price() const { return price_; }
 
@@ -46,7 +46,7 @@ class PassSearch {
   struct Node {
     OpWindow pending;
     TileHistory history;
-    std::vector<std::shared_ptr<const PassChoice>> path;  // Not yet handed out.
+    std::vector<std::shared_ptr<const PassChoice>> path;  // Passes not yet returned.
     double cost = 0;
     double done = 0;
     int due = 0;  // Pending ops that may not be left.
@@ -65,10 +65,11 @@ class PassSearch {
   TileModel model_;
   Segment segment_;
   int effort_;
-  std::vector<char> due_, everything_;  // By op.
+  std::vector<char> due_;         // For each op, whether this segment must run it.
+  std::vector<char> everything_;  // The same with every op due.
   double total_weight_;
   double expected_price_;
-  double price_;  // Corrected by the best path so far.
+  double price_;  // The cost of a unit of weight, corrected by the best path so far.
   std::vector<Node> beam_;
 };
 

@@ -15,12 +15,11 @@ struct Pass {
   std::vector<int> position;  // The index bit of each wire, on entry.
   int local_bits = 0;
   Mask tile = 0;
-  // Memory where a bit outside this mask is set has not been written, and stands for zero. On the
-  // way out all the tile's bits are live.
+  // The index bits that have amplitudes on entry. Memory where another bit is set has not been
+  // written, and stands for zero. On exit all the tile's bits are live.
   Mask live = 0;
-  bool starts_blank =
-      false;  // Nothing has been written at all, and the first amplitude stands for one.
-  std::vector<int> source;  // The tile's i-th bit leaves with what its source[i]-th bit held.
+  bool starts_blank = false;  // The state is |0...0>, and none of its memory has been written.
+  std::vector<int> source;    // The tile's i-th bit leaves with what its source[i]-th bit held.
   std::vector<Step> steps;
   bool adjoint = false;  // It runs on a state and a co-state, and takes their cross matrices.
   double cost = 0;       // In units of one read and write of the whole shard.
@@ -29,13 +28,13 @@ struct Pass {
   Mask bits_of(Mask wires) const;
 };
 
-// Trades the wires of pairs of a local and a rank bit.
+// An exchange between ranks, which swaps the wires of each pair of a local bit and a rank bit.
 struct Exchange {
   std::vector<std::pair<int, int>> swaps;
 };
 
-// Ranks that differ only in bits that are not live hold the same amplitudes. So in an exchange of
-// such bits, each moves its own part to where the local bits are zero, and sends nothing.
+// An exchange with rank bits that are not live, which sends nothing. Ranks that differ only in such
+// bits hold the same amplitudes, so each moves its own part to where the local bits are zero.
 struct Split {
   std::vector<std::pair<int, int>> swaps;
   Mask dead = 0;  // The local bits that are not live afterwards.
@@ -55,7 +54,7 @@ struct PlacedGate {
   std::size_t offset = 0;
 };
 
-// The last kind is a matrix too wide for a block.
+// One item of a plan. A PlacedGate here is a matrix too wide for a block.
 using Action = std::variant<Pass, Exchange, Split, Fill, PlacedGate>;
 
 PlacedGate place_gate(const Op& op, std::span<const int> position);

@@ -15,7 +15,7 @@ constexpr int kMaxGrowthLevels = 7;
 constexpr std::size_t kLookAheadOps = 2048;
 constexpr int kMaxStageWidth = 32;
 
-// About what a pass of ten two-wire blocks does.
+// The work in a typical pass, which has about ten two-wire blocks.
 constexpr double kTypicalWeight = 20;
 
 std::vector<int> identity(std::size_t size) {
@@ -47,7 +47,8 @@ TileModel adapted(TileModel model, const StateShape& shape) {
   return model;
 }
 
-// New far wires must all fit in the shard at once. A smaller shard is not worth planning nodes for.
+// The rank bits to plan as lying inside a node. That is all of them if the shard cannot hold a
+// whole set of new far wires: so small a shard is not worth planning nodes for.
 int near_bits_for(const StateShape& shape) {
   const int rank_bits = shape.position.size() - shape.local_bits;
   return rank_bits - shape.near_bits > shape.local_bits ? rank_bits : shape.near_bits;
@@ -113,7 +114,8 @@ void Planner::enter_stage(Placement placement) {
   add_growth_segments();
 }
 
-// Each wire that is kept in |0> halves the cost of a pass, so the least needed ones come in last.
+// Splits the front segment so that wires in |0> become live late, the least needed last. Each wire
+// that is kept in |0> halves the cost of a pass.
 void Planner::add_growth_segments() {
   OpList& ops = segments_.front().segment.ops;
   const Mask local = segments_.front().segment.allowed, fresh = local & ~layout_.history().live;

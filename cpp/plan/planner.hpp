@@ -24,7 +24,7 @@ class Planner {
   std::vector<int> exit_positions() const;
 
  private:
-  // A segment, and what happens before and after it.
+  // A segment that waits to be planned, with the exchange before it and the wide gate after it.
   struct QueuedSegment {
     Segment segment;
     std::optional<Placement> move;

@@ -16,7 +16,8 @@ constexpr float kTieBonus = 1e-3f;
 
 double fraction_sent(int exchanged) { return 1 - std::ldexp(1.0, -exchanged); }
 
-// The far wires of each era: a stretch in which no amplitudes cross between nodes.
+// The network stages: stretches of the plan in which no amplitudes cross between nodes, each with
+// its own far wires.
 class NetworkStages {
  public:
   NetworkStages(Footprints footprints, std::vector<Mask> far)
@@ -46,7 +47,7 @@ class NetworkStages {
     return network_stage < far_.size() ? far_[network_stage] : 0;
   }
 
-  // Whether there is a later era, and the later ones can run all that is pending.
+  // Whether a network stage may end: there are later ones, and they can run all that is pending.
   bool may_end(std::size_t network_stage, const OpWindow& pending) const {
     const auto due = [&](int op) { return deadline_[op] == network_stage; };
     return network_stage + 1 < far_.size() && pending.next >= end_[network_stage] &&
@@ -55,8 +56,8 @@ class NetworkStages {
 
  private:
   std::vector<Mask> far_;
-  std::vector<std::size_t> deadline_;  // By op: the last era that can run it.
-  std::vector<std::size_t> end_;       // By era: one past the last op with that deadline.
+  std::vector<std::size_t> deadline_;  // For each op, the last network stage that can run it.
+  std::vector<std::size_t> end_;       // For each network stage, one past the last op due in it.
 };
 
 class StageSearch {
@@ -82,7 +83,7 @@ class StageSearch {
       std::vector<Node> children;
       for (const Node& node : beam) expand(node, children);
       if (children.empty()) {
-        // Ops that wait for a later era have filled the window.
+        // Ops that wait for a later network stage have filled the window.
         window_ *= 2;
         for (Node& node : beam) node.pending.refill(all_, window_);
       } else {
@@ -158,7 +159,7 @@ class StageSearch {
                ending = !first && network_stages_.may_end(node.network_stage, node.pending);
     const Mask far = network_stages_.far(node.network_stage),
                next_far = network_stages_.far(node.network_stage + 1);
-    // The next era's far wires must be inside the shard before it can start.
+    // A network stage can start only once its far wires are inside the shard.
     const std::size_t network_stage =
         node.network_stage + (ending && !(node.global & ~far & next_far));
     const auto consider = [&](Mask candidates, int width, float bonus) {

@@ -1,4 +1,4 @@
-// Cuts a program into stages, whose dense wires all lie inside the shard.
+// Cuts a circuit into stages, whose dense wires all lie inside the shard.
 #pragma once
 
 #include "plan/frontier.hpp"
@@ -16,9 +16,10 @@ struct Stage {
   OpList ops;
 };
 
-// From |0...0> (`blank`) the first stage may be placed anywhere, and a wire's first move into the
-// shard sends nothing. Otherwise the first stage has the entry placement. A wire never moves from
-// one rank bit straight to another.
+// Chooses the stages and their placements, by a beam search of this `width`. From |0...0> (`blank`)
+// the first stage may be placed anywhere, and a wire's first move into the shard sends nothing.
+// Otherwise the first stage has the entry placement. A wire never moves from one rank bit straight
+// to another.
 //
 // The network is the slowest link, so the far wires are planned first, as if each node were one
 // rank. The other rank bits then make the best of that.

@@ -42,7 +42,8 @@ class Scheduler {
     return block;
   }
 
-  // For when `next` finds nothing: `op` can run, and is a diagonal or has too many controls.
+  // Makes a step for `op` when `next` finds none. The op can run, and is a diagonal or has too many
+  // controls.
   Step force(OpList& pending, int op) const {
     const Footprint& footprint = footprints_[op];
     if (footprint.kind == OpKind::kPhase) return take_phases(pending);
@@ -59,7 +60,7 @@ class Scheduler {
 
  private:
   struct Candidate {
-    Mask rows;  // Needed by the op and its ancestors.
+    Mask rows;  // The dense wires of the op and its ancestors.
     Mask all;
     const Footprint* footprint;
   };
@@ -70,7 +71,7 @@ class Scheduler {
            count(all) <= kBlockBits + policy_.max_selectors;
   }
 
-  // With no selectors to spare, a diagonal wire takes a row's place.
+  // The wires that an op needs among the rows. With no selectors, diagonal wires count too.
   Mask demand(const Candidate& op) const { return policy_.max_selectors ? op.rows : op.all; }
 
   std::vector<Candidate> candidates(const OpList& pending) const {
@@ -93,7 +94,7 @@ class Scheduler {
     return found;
   }
 
-  // Selectors go to the ops in order, while they last.
+  // Sizes up a block on these wires. Its selectors go to the ops in order, while they last.
   Step block_on(Mask wires, const std::vector<Candidate>& ops) const {
     Step block;
     Mask all = 0;
@@ -110,7 +111,7 @@ class Scheduler {
     return block;
   }
 
-  // Its ops are left for take_block to find.
+  // Finds the block with the most work for its cost. take_block fills in its ops.
   Step best_block(const OpList& pending) const {
     const std::vector<Candidate> ops = candidates(pending);
     Demands demands;

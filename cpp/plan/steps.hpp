@@ -17,8 +17,8 @@ struct Step {
   StepKind kind = StepKind::kBlock;
   OpList ops;
   Mask rows = 0;            // The wires that a block mixes.
-  Mask selectors = 0;       // For a permutation, only those outside the tile.
-  bool even = false;        // A block that keeps the parity of its rows is two of half the size.
+  Mask selectors = 0;       // Wires that choose the table; of a permutation, those off the tile.
+  bool even = false;        // The block keeps its rows' parity, so is two of half the size.
   bool controlled = false;  // A block of one op, whose controls are tested and not selectors.
   double weight = 0;
   double cost = 0;
@@ -26,7 +26,7 @@ struct Step {
 
 struct StepPolicy {
   int max_selectors = 0;
-  int width = 1;  // Of the search for a block's wires.
+  int width = 1;  // The width of the search for a block's wires.
 };
 
 // Takes steps from `runnable` until no op is left that is dense, holds back a dense one, or is

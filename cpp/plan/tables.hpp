@@ -5,7 +5,7 @@
 
 namespace simulator {
 
-// A phase step multiplies by the factor of each term whose bits are all set.
+// The terms of a phase step, which multiplies by the factor of each term whose bits are all set.
 struct PhaseTerms {
   struct Outer {
     Mask index_bits;  // Outside the tile.
@@ -32,7 +32,8 @@ struct PhaseTerms {
 void permutation_sources(const Pass& pass, const Step& step, Values values, Mask outer,
                          std::span<std::uint16_t> sources);
 
-// A diagonal whose table is indexed by `bits`, where the controls match. All are index bits.
+// A diagonal step: a table indexed by `bits`, applied where the controls match. All of these are
+// index bits.
 struct Lookup {
   std::vector<int> bits;
   Mask control_mask = 0, control_value = 0;

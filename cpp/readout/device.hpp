@@ -1,17 +1,17 @@
 // What the shared readout code asks of a device class, and the memory that it may use there.
 //
-//   kItemsPerThread                          items for each thread of a kernel whose items are
-//   cheap kLoopsPerThread                      the same for items that are whole loops
+//   kItemsPerThread                  items for each thread of a kernel whose items are cheap
+//   kLoopsPerThread                  the same for items that are whole loops
 //   for_each<length>(rows, items, cost, kernel)
 //                                    runs a kernel; `cost` is the amplitudes that an item reads
 //   scratch<T>(slot, count)          device memory, valid until the slot is next asked for
 //   input(slot, host, count)         a host array as the device can read it
-//   output(host, count), deliver()   memory for a result, and its arrival in the host array
-//   clear(data, count)
+//   output(host, count), download()  memory for a result, and its copy into the host array
+//   clear(data, count)               zeroes device memory
 //   sum_chunks, sum_paulis, apply_paulis
 //                                    the kernels whose threads work together
-//   kTileBits, kPinnedBits, kPartBits, kWarpBits
-//                                    their shapes
+//   kTileBits, kPinnedBits           the shape of a Pauli pass's tile
+//   kPartBits, kWarpBits             log2 of the most parts in a Pauli pass, and of a part's warps
 #pragma once
 
 namespace simulator::readout {

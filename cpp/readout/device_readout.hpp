@@ -107,7 +107,7 @@ class DeviceReadout final : public Readout {
     for (std::size_t first = 0; first < shard.rows; first += bit(most_part_bits)) {
       const std::size_t rows = std::min<std::size_t>(bit(most_part_bits), shard.rows - first);
       const int part_bits = split(shard, pass, rows, std::min(most_part_bits, Device::kPartBits));
-      // Each member of each part's crew has sums of its own, so none waits for another.
+      // Each warp of each part has sums of its own, so none waits for another.
       const int partial_bits = part_bits + Device::kWarpBits + term_bits;
       double* partial = device_.template scratch<double>(Slot::kPartial, rows << partial_bits);
       device_.clear(partial, rows << partial_bits);
@@ -162,7 +162,7 @@ class DeviceReadout final : public Readout {
 
   static int table_bits(const Window& window) { return static_cast<int>(window.bits.size()); }
 
-  // Into how many parts, as a power of two, each row's tiles are divided.
+  // The log2 of the number of parts that each row's tiles are divided into.
   static int split(Shard shard, const PauliPass& pass, std::size_t rows, int most_bits) {
     return std::clamp(most_bits - bits_to_count(rows), 0, shard.bits - pass.tile_bits);
   }
@@ -180,7 +180,7 @@ class DeviceReadout final : public Readout {
             table.shared};
   }
 
-  // A table for the host, in which what the window leaves out is zero.
+  // Reserves the device's copy of a host table. Entries outside the window are zero.
   template <class Entry>
   Rows<Entry> result(Entry* host, const Window& window, std::size_t rows) {
     Entry* data = device_.output(host, rows << table_bits(window));

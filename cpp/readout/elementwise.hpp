@@ -134,7 +134,8 @@ struct Reflect {
   }
 };
 
-// An item is a row of the matrix and, in its low bits, a value of the shard's other index bits.
+// Adds a sparse matrix times the source to the target. An item is a row of the matrix and, in its
+// low bits, a value of the shard's other index bits.
 template <class Real>
 struct AddSparse {
   XorMap listed, others;

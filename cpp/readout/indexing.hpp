@@ -74,7 +74,7 @@ constexpr int highest(Mask mask) { return static_cast<int>(std::bit_width(mask))
 constexpr int bits_to_count(std::size_t items) { return items > 1 ? highest(items - 1) + 1 : 0; }
 
 // One thread's share of a kernel's items: `count` of them from `first` on, 2^stride_bits apart.
-// A kernel is a function object that is called with a batch row and a strand.
+// A kernel is a function object that is called with a batch row and such a range.
 struct ThreadRange {
   Mask first;
   int stride_bits;
@@ -85,8 +85,8 @@ struct ThreadRange {
   }
 };
 
-// The XOR of one column for each set bit of the argument. Bit permutations, bit selections and the
-// tiles of Pauli passes are all of this form.
+// A linear map of bits: the XOR of one column for each set bit of the argument. Bit permutations,
+// bit selections and the tiles of Pauli passes are all of this form.
 class XorMap {
  public:
   XorMap() = default;
@@ -114,8 +114,8 @@ class XorMap {
   Mask below_[kBits + 1] = {};
 };
 
-// The images of a strand's items in turn, at one look-up each: counting flips one run of bits.
-// It relies on strands starting where the bits that count their steps are zero.
+// Gives the images of a range's items in order, at one look-up each, since counting flips one run
+// of bits. The range must start where the bits that count its steps are zero.
 class XorMapIterator {
  public:
   SIMULATOR_PORTABLE XorMapIterator(const XorMap& map, ThreadRange range, Mask offset = 0)

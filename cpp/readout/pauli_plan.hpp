@@ -1,6 +1,6 @@
 // Cuts a sum of Pauli words into passes over a shard.
 //
-// A word is i^turns X^x Z^z, and relates amplitude i to amplitude i ^ x. A pass's tile is a coset
+// A word is i^power X^x Z^z, and relates amplitude i to amplitude i ^ x. A pass's tile is a coset
 // of the XOR-span of the lowest index bits and of some X masks, so a mask of any weight takes up
 // one bit of the tile, and a mask that is the XOR of others takes none.
 #pragma once
@@ -16,7 +16,7 @@
 
 namespace simulator::readout {
 
-// The sign of a term at a place in a tile is parity(tile's number & outer) ^ parity(place & inner).
+// A term's Z mask. Its sign at a place is parity(tile's number & outer) ^ parity(place & inner).
 struct PauliSigns {
   Mask outer;
   unsigned inner;
@@ -36,7 +36,7 @@ struct PauliGroup {
 
 struct PauliPass {
   int tile_bits;
-  // From a tile's number above a place in the tile, to the index in the shard.
+  // Maps a tile's number, with a place in the tile below it, to the index in the shard.
   XorMap index;
   std::vector<PauliGroup> groups;
   std::vector<PauliSigns> signs;
@@ -49,7 +49,7 @@ struct PauliPass {
 struct PauliView {
   int tile_bits;
   XorMap index;
-  Mask first_tile;  // Tiles are numbered through the whole state, which gives rank bits their say.
+  Mask first_tile;  // The shard's first tile in the whole state, so that signs see rank bits.
   const PauliGroup* groups;
   int group_count;
   const PauliSigns* signs;
@@ -76,10 +76,11 @@ SIMULATOR_PORTABLE Complex<Real> flipped_amplitude(const Complex<Real>* tile,
                          : Complex<Real>{factor * from.re, factor * from.im};
 }
 
-// Independent masks in reduced echelon form: each one's highest bit is in none of the others.
+// The XOR-span of some masks. Its basis is in reduced echelon form: each member's highest bit is in
+// none of the others.
 class XorSpan {
  public:
-  // Whether the mask is in the span now, which it may extend up to `most` dimensions.
+  // Adds a mask, unless that takes over `most` dimensions. Returns whether the span has it now.
   bool try_add(Mask mask, int most) {
     for (Mask member : basis_) mask ^= mask >> highest(member) & 1 ? member : 0;
     if (mask == 0) return true;
@@ -103,7 +104,8 @@ class PauliPlanner {
   // More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
   static constexpr std::size_t kMaxTerms = 1024;
 
-  // The X masks lie inside the shard. `measuring` plans for expectation values of Hermitian words.
+  // Takes the words, whose X masks lie inside the shard. `measuring` plans for expectation values
+  // of Hermitian words.
   PauliPlanner(std::span<const Mask> x, std::span<const Mask> z,
                std::span<const std::uint8_t> i_powers, int shard_bits, bool measuring)
       : x_(x), z_(z), i_powers_(i_powers), shard_bits_(shard_bits), measuring_(measuring) {}

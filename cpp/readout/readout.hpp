@@ -47,17 +47,18 @@ struct SparseRows {
   const double* values;
 };
 
-// Pointers and spans are host memory, and each caller keeps them to about a million elements: the
-// GPU's copies of them are kept for the next call. Results have a leading batch axis. Calls with a
-// result wait for it; others leave their work queued on the default stream.
+// The readout kernels of one device and precision. Pointers and spans are host memory, and each
+// caller keeps them to about a million elements: the GPU's copies of them are kept for the next
+// call. Results have a leading batch axis. Calls with a result wait for it; others leave their work
+// queued on the default stream.
 class Readout {
  public:
   virtual ~Readout() = default;
 
-  // Entries of a host table that are outside the window become zero.
+  // Copies a window's amplitudes to a table. A host table's other entries become zero.
   virtual void read(Shard shard, const Window& window, Table table, Form form) = 0;
   virtual void write(Shard shard, const Window& window, Table table) = 0;
-  // Zero for an index that is in another shard.
+  // Copies the amplitudes at some indices, with zero for an index that is in another shard.
   virtual void pick(Shard shard, std::span<const Mask> indices, Table amplitudes) = 0;
   // Moves amplitude i to the XOR of `offset` and of the columns of i's bits. That map must be its
   // own inverse.
@@ -70,8 +71,9 @@ class Readout {
 
   // Gives each row's squared norm, and prepares for the `draw` calls that follow directly.
   virtual void weigh(Shard shard, double* totals) = 0;
-  // `shares` has each row's probability of being in each shard. Shots that fall to another shard
-  // come out as zero. `seed` and the shots' numbers, from `first` on, decide the outcomes.
+  // Samples outcomes. `shares` has each row's probability of being in each shard. Shots that fall
+  // to another shard come out as zero. `seed` and the shots' numbers, from `first` on, decide the
+  // outcomes.
   virtual void draw(Shard shard, std::span<const double> shares, const std::vector<Mask>& columns,
                     Mask seed, Mask first, std::span<Mask> outcomes) = 0;
 
@@ -83,7 +85,8 @@ class Readout {
   virtual void add_sparse(Shard source, Shard target, const std::vector<int>& bits,
                           const SparseRows& matrix) = 0;
 
-  // `values` and `weights` have `terms` columns, of which the pass uses its own.
+  // Measures a pass's Pauli words, or applies their weighted sum. `values` and `weights` have
+  // `terms` columns, of which the pass uses its own.
   virtual void sum_paulis(Shard shard, const PauliPass& pass, double* values,
                           std::size_t terms) = 0;
   virtual void apply_paulis(Shard source, Shard target, const PauliPass& pass,

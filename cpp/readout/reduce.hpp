@@ -35,8 +35,8 @@ struct Stored {
   }
 };
 
-// One round. A CPU thread adds up many neighbouring sums side by side, to read whole cache lines;
-// on the GPU the threads of a warp do that together.
+// One round of a reduction. A CPU thread adds up many neighbouring sums side by side, to read whole
+// cache lines; on the GPU the threads of a warp do that together.
 template <class Source, class Value, unsigned kLoopsPerThread>
 struct ReductionRound {
   Source source;
@@ -69,7 +69,8 @@ struct ReductionBit {
   Mask index, entry;
 };
 
-// `bits` is in ascending order of index bit.
+// Sums `source` over the bits that have no entry in `result`. `bits` is in ascending order of index
+// bit.
 template <class Device, class Source, class Value>
 void reduce_bits(Device& device, Source source, std::size_t rows,
                  const std::vector<ReductionBit>& bits, Mask first_index, Mask first_entry,

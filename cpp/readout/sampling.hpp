@@ -9,7 +9,7 @@
 
 namespace simulator::readout {
 
-// Level 0 has the chunks' sums, and the last level one sum for each row.
+// A tree of sums of probabilities. Level 0 has the chunks' sums, and the last one sum for each row.
 struct ProbabilityTree {
   static constexpr int kBranchBits = 4;
   int depth = 0;

@@ -86,7 +86,8 @@ void add_cross(const Pack<Real>* state, const Pack<Real>* costate, const BlockTa
   }
 }
 
-// `block_of(lane)` is the lane's table. `pair` is the co-state's place, or zero.
+// Applies a block to all lanes' tiles. `block_of(lane)` is the lane's table, and `pair` is the
+// co-state's place, or zero.
 template <int Size, class Real, class BlockOf>
 void apply_block(Pack<Real>* tile, Mask pair, const Lane<Real>* lanes, BlockOf block_of,
                  int cross_number) {

@@ -39,8 +39,9 @@ class TileRun {
     cross_number_ += block.needs_gradient;
   }
 
-  // Terms that reach outside the tile leave each lane a factor per place. Their products are
-  // looked up in two small tables, for the lower and the upper half of the places.
+  // Applies a phase step. Terms that reach outside the tile leave each lane a factor per place.
+  // Their products are looked up in two small tables, for the lower and the upper half of the
+  // places.
   void apply(const PhaseTable<Real>& phases) {
     const LaneArrays<Real> inner(
         [&](int lane) { return table_of<PhaseTable<Real>>(lane).inner.data(); });

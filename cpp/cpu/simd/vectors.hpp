@@ -72,7 +72,7 @@ struct LaneArrays {
   }
 };
 
-// Trades the elements of `low` whose number has the bit `Step` for those of `high` that lack it.
+// Swaps the elements of `low` whose number has the bit `Step` for those of `high` that lack it.
 template <int Step, class V, int... I>
 [[gnu::always_inline]] inline void swap_elements(V& low, V& high,
                                                  std::integer_sequence<int, I...>) {

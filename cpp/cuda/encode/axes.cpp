@@ -7,8 +7,8 @@ namespace {
 
 constexpr int kBankRowBytes = 128;
 
-// Lanes that share a row of banks are served together. They have no conflict if the banks of their
-// axes are independent under XOR.
+// Tracks the shared-memory banks that some axes reach. Lanes that share a row of banks are served
+// together, and have no conflict if the banks of their axes are independent under XOR.
 class Banks {
  public:
   explicit Banks(int amplitude_bytes) : amplitude_bytes_(amplitude_bytes) {}

@@ -9,6 +9,7 @@
 namespace simulator::cuda {
 namespace {
 
+// The angle of a phase factor, in units of 2^-64 of a full turn.
 std::uint64_t turns_of(Complex factor) {
   return std::uint64_t(std::llrint(std::ldexp(std::arg(factor) / std::numbers::pi, 62))) << 1;
 }
@@ -123,7 +124,7 @@ class StepEncoder {
     return xor_span(axes);
   }
 
-  // Zeroed, and valid until the next call.
+  // Appends `size` zeroed entries to the tables. The pointer is valid until the next call.
   template <class T>
   T* append(std::size_t size) {
     const std::size_t start = tables_.size();

@@ -8,7 +8,7 @@ namespace simulator::cuda {
 
 using Bytes = std::vector<char>;
 
-// Everything but the steps and their tables.
+// Encodes where the tiles are and how they are loaded and stored: all but the steps and tables.
 template <class Real>
 PassCode encode_addressing(const Pass& pass, const Operands& operands);
 

@@ -23,8 +23,9 @@ template <class Real>
 constexpr int kTileBits = sizeof(Real) == 8 ? 12 : 13;
 constexpr int kMaxAxes = kTileBits<float>;
 
-// Each bit above a row of banks moves a unit within its row, and neighbouring bits do so in
-// different ways. Nearly any three bits then spread eight units over all banks. Its own inverse.
+// Maps a byte offset in the tile to its address, and back. Each bit above a row of banks moves a
+// unit within its row, and neighbouring bits do so in different ways. Nearly any three bits then
+// spread eight units over all banks.
 constexpr unsigned swizzle(unsigned offset) {
   constexpr unsigned kMoves = 0165377653;  // An octal digit for each bit, the lowest last.
   unsigned move = 0;
@@ -57,15 +58,17 @@ enum class Opcode : std::uint8_t {
   kCross,        // `table` counts the cross matrices before it.
 };
 
-// Lane p sums the terms for place p, and the lanes above the tile's bits those for all places.
+// A phase term that depends on index bits outside the tile. Lane p sums the terms for tile bit p,
+// and the lanes above the tile's bits those for the whole tile.
 struct OuterTerm {
   Mask index_bits;
-  std::uint64_t turns;  // In units of 2^-64, so that sums wrap round exactly.
+  std::uint64_t turns;  // Its angle, in 2^-64 of a turn, so that sums wrap round exactly.
 };
 
+// What a lookup step needs to find an amplitude's key, which is its index into the diagonal.
 struct alignas(kUnitBytes) LookupKeys {
   std::uint32_t of_axis[kMaxAxes];
-  std::uint8_t index_bit[32];  // For each bit of the key.
+  std::uint8_t index_bit[32];  // The index bit behind each bit of the key.
 };
 
 // A bit that is clear in every index.
@@ -74,9 +77,9 @@ constexpr int kMaxSelectors = 4;
 
 struct StepCode {
   Mask outer_control_mask, outer_control_value;
-  std::uint32_t table;  // In units.
+  std::uint32_t table;  // Where its table starts, in units.
   std::uint16_t axes[kMaxAxes];
-  std::uint16_t control_mask, control_value;  // Of the byte offset, before the swizzle.
+  std::uint16_t control_mask, control_value;  // Bits of the byte offset, before the swizzle.
   std::uint16_t rounds;
   std::uint8_t selectors[kMaxSelectors];  // The index bits that number the variant.
   std::uint8_t warp_bits;                 // How many of the warp's axes the matrix depends on.
@@ -92,17 +95,19 @@ struct PassCode {
   static constexpr int kMaxRuns = 24;
 
   char* state;
-  const char* tables;  // Those for all states, then those for each.
+  const char* tables;  // The tables that all states share, then each state's own.
   double* cross_matrices;
   std::uint64_t shared_bytes, bytes_per_state;
   Mask common_bits;
   Run runs[kMaxRuns];
-  // By bit of the unit's number. In an adjoint pass the last one leads to the co-state.
+  // The byte stride of each bit of a unit's number. In an adjoint pass the last one leads to the
+  // co-state.
   std::int64_t strides[kUnitBits];
   std::uint16_t stored_axes[kMaxAxes];
-  // A small state leaves some bits of the tile unused. Units that are not live start as zeros.
+  // The bits of a unit's number that are in use, and those that are live. A small state leaves some
+  // unused. Units that are not live start as zeros.
   std::uint16_t used_units, live_units;
-  int live_bytes;  // Of a live unit.
+  int live_bytes;  // How many bytes of a live unit are loaded.
   int run_count, tile_count_bits, local_bits;
   int replicas, cross_count;
   bool starts_blank;

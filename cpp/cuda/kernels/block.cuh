@@ -1,4 +1,4 @@
-// Blocks. A warp takes 16 columns of 16 amplitudes at a time; a lane owns 4 rows of 2 columns.
+// Applies a block. A warp takes 16 columns of 16 amplitudes at a time, and a lane 4 rows of 2.
 #pragma once
 
 #include "cuda/kernels/mma.cuh"
@@ -6,7 +6,7 @@
 
 namespace simulator::cuda {
 
-// Of a lane's amplitude i, bit 0 is the column and the rest is the row.
+// The amplitudes in a lane's fragment. Bit 0 of their number is the column, and the rest the row.
 constexpr int kFragmentSize = 8;
 
 template <class Real>
@@ -35,8 +35,8 @@ struct Fragment {
   }
 };
 
-// The amplitudes are operand A, and the matrix is operand B. A complex product takes three real
-// ones: k = (xr + xi) Ur, re = k - xi (Ur + Ui), im = k + xr (Ui - Ur).
+// A block's matrix on the tensor cores, as operand B; the amplitudes are operand A. A complex
+// product takes three real ones: k = (xr + xi) Ur, re = k - xi (Ur + Ui), im = k + xr (Ui - Ur).
 template <class Real, bool Full>
 class TensorMatrix {
  public:
@@ -92,7 +92,7 @@ class TensorMatrix {
   Operand<Real> for_sum_[kParts][2], for_im_[kParts][2], for_re_[kParts][2];
 };
 
-// The same product by plain multiply-adds, with each lane reading its columns whole.
+// A block's matrix by plain multiply-adds, with each lane reading its columns whole.
 template <class Real, bool Full>
 class FmaMatrix {
  public:

@@ -13,7 +13,8 @@ struct CrossSums {
   double by_re[4] = {}, by_im[4] = {};
 };
 
-// In both, `row` and `column` are addresses: of the lane's row, and of the warp's first column.
+// Sums a lane's entries. Here and in sum_with_fma, `row` and `column` are addresses: of the lane's
+// row, and of the warp's first column.
 template <class Real>
 __device__ CrossSums sum_on_tensor_cores(const StepCode& step, unsigned thread, unsigned row,
                                          unsigned column) {

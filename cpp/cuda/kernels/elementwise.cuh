@@ -53,7 +53,8 @@ __device__ void add_outer_terms(const OuterTerm* terms, int rounds, Mask index, 
   }
 }
 
-// `factor` is the thread's own for the loop bits in `Loop`. The lowest `Bits` are still open.
+// Visits each of a thread's amplitudes with its phase factor. `factor` is the product for the loop
+// bits in `Loop`, and the lowest `Bits` are still open.
 template <int Bits, unsigned Loop, class Real, class Visit>
 __device__ void for_each_product(Amplitude<Real> factor, const Amplitude<Real>* of_bit,
                                  Visit visit) {
@@ -92,7 +93,7 @@ __device__ void apply_phases(const StepCode& step, const char* table, Mask index
   });
 }
 
-// The whole tile passes through the registers.
+// Permutes the tile, all of which passes through the registers.
 template <class Real>
 __device__ void apply_permutation(const StepCode& step, const char* table, Mask index) {
   constexpr int kLoopSize = 1 << kLoopBits<Real>, kChunks = kLoopSize / kInFlight;

@@ -18,8 +18,8 @@ struct Operand<double> {
   __device__ Operand(double exact) : value(exact) {}
 };
 
-// TF32 keeps 11 bits, so a float is the sum of two. Rounding the first leaves the second with no
-// sign of its own, and so the tensor cores' truncation of it with no bias.
+// A float as the sum of two TF32 numbers, which keep 11 bits each. Rounding the first leaves the
+// second with no sign of its own, and so the tensor cores' truncation of it with no bias.
 template <>
 struct Operand<float> {
   unsigned high, low;
@@ -77,7 +77,8 @@ __device__ void add_products(double (&c)[4], const double (&start)[4],
   for (int i = 0; i < Terms; ++i) mma(c, a[i], b[i]);
 }
 
-// The tensor cores truncate their sums, so the small terms go first and `start` is added outside.
+// The same in floats. The tensor cores truncate their sums, so the small terms go first and `start`
+// is added outside.
 template <int Terms>
 __device__ void add_products(float (&c)[4], const float (&start)[4], const Operand<float> (*a)[4],
                              const Operand<float> (*b)[2]) {

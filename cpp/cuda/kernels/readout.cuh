@@ -7,7 +7,8 @@ namespace simulator::readout::gpu {
 
 constexpr int kThreadBits = 8, kThreads = 1 << kThreadBits;
 
-// Neighbouring threads get neighbouring items, so a strand's items are a block's width apart.
+// Runs a portable kernel. Neighbouring threads get neighbouring items, so one thread's items are a
+// thread block's width apart.
 template <unsigned kLength, class Kernel>
 __global__ void __launch_bounds__(kThreads)
     run_thread_ranges(const __grid_constant__ Kernel kernel, Mask items, unsigned grid_per_row) {
@@ -18,7 +19,7 @@ __global__ void __launch_bounds__(kThreads)
   kernel(blockIdx.x / grid_per_row, ThreadRange{first, kThreadBits, count});
 }
 
-// A warp for each chunk.
+// Sums the probabilities of each chunk, with a warp for each.
 template <class Real>
 __global__ void __launch_bounds__(kThreads)
     sum_chunks(const Complex<Real>* amplitudes, int chunk_bits, std::size_t chunks, double* sums) {

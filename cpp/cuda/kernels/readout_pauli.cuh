@@ -19,7 +19,7 @@ constexpr int kTileBits = sizeof(Real) == 8 ? 11 : 12;
 
 __device__ __forceinline__ double sign_if(bool negative) { return negative ? -1.0 : 1.0; }
 
-// The sum is in lane 0.
+// Sums a value over the warp. The result is in lane 0.
 __device__ __forceinline__ double warp_sum(double value) {
 #pragma unroll
   for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
@@ -63,7 +63,7 @@ __device__ __forceinline__ void add_signed(double* values, unsigned z, double we
   for (int j = 0; j < kPerThread; ++j) values[j] += high[j / 4] * low[j % 4];
 }
 
-// A warp's work on the 512 products of a group that start, for this lane, at `first`.
+// Adds a warp's 512 products to the sums of a group's terms. This lane's start at `first`.
 template <bool kImaginary, class Real>
 __device__ __forceinline__ void sum_slice(const PauliView& pass, const PauliGroup& group,
                                           const Complex<Real>* tile, Mask number, unsigned first,
@@ -86,7 +86,8 @@ __device__ __forceinline__ void sum_slice(const PauliView& pass, const PauliGrou
   }
 }
 
-// A block takes every 2^part_bits-th tile of a row, and each of its warps has a row of `sums`.
+// Measures a pass's words. A thread block takes every 2^part_bits-th tile of a row, and each of its
+// warps has a row of `sums`.
 template <class Real>
 __global__ void __launch_bounds__(kTileThreads, 4)
     sum_paulis(const __grid_constant__ PauliView pass, Rows<Complex<Real>> shard, int part_bits,
@@ -113,7 +114,7 @@ __global__ void __launch_bounds__(kTileThreads, 4)
   }
 }
 
-// A thread's 16 amplitudes of the image of a tile, which start at place `first`.
+// Computes and stores a thread's 16 amplitudes of a tile's image, from place `first` on.
 template <class Real>
 __device__ __forceinline__ void apply_slice(const PauliView& pass, const Complex<Real>* tile,
                                             Mask number, unsigned first, const double* weights,

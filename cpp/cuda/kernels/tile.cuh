@@ -1,4 +1,4 @@
-// A thread block's tile, and its way to and from global memory.
+// A thread block's tile: its addresses, and its loads from and stores to global memory.
 #pragma once
 
 #include "cuda/encode/pass_code.hpp"
@@ -22,7 +22,7 @@ __device__ T& in_tile(unsigned address) {
   return *reinterpret_cast<T*>(tile_memory + address);
 }
 
-// Tables never change while a kernel runs.
+// Loads through the read-only cache. Tables never change while a kernel runs.
 template <class T>
 __device__ T read_only(const T* pointer) {
   using Bits = std::conditional_t<sizeof(T) == 16, uint4, uint2>;
@@ -49,8 +49,8 @@ __device__ std::int64_t strides_of(const std::int64_t* strides, unsigned number)
   return offset;
 }
 
-// Read afresh each time. Otherwise the compiler keeps what it has derived from the thread's number
-// in registers for the whole kernel, and spills.
+// Reads threadIdx.x afresh each time. Otherwise the compiler keeps what it has derived from the
+// thread's number in registers for the whole kernel, and spills.
 __device__ inline unsigned thread_number() {
   unsigned number;
   asm volatile("mov.u32 %0, %%tid.x;" : "=r"(number));
@@ -70,7 +70,8 @@ __device__ inline Mask tile_index(const PassCode& code) {
   return index;
 }
 
-// A step fetches its tables first, and calls this just before it touches the tile.
+// Waits for the tile's loads and for the step before. A step fetches its tables first, and calls
+// this just before it touches the tile.
 __device__ inline void await_tile() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
@@ -143,6 +144,7 @@ __device__ void store_tile(const PassCode& code, Mask index) {
   }
 }
 
+// Which of a step's tables this tile uses, by the selectors outside it.
 __device__ inline unsigned variant_of(const StepCode& step, Mask index) {
   unsigned variant = 0;
 #pragma unroll
@@ -150,8 +152,8 @@ __device__ inline unsigned variant_of(const StepCode& step, Mask index) {
   return variant;
 }
 
-// The amplitudes that a thread reaches from a first address along some axes. It is held in
-// registers, since reading the step's code in a loop would stall it.
+// The addresses of a thread's amplitudes: a first one, combined with every XOR of some axes. They
+// are held in registers, since reading the step's code in a loop would stall it.
 template <int Bits>
 class ThreadAddresses {
  public:
@@ -168,7 +170,7 @@ class ThreadAddresses {
     return first_ ^ xor_of_axes<Bits>(axes_, number);
   }
 
-  // The same for `start + offset`, where the offset is known at compile time and has no bit of
+  // The address of `start + offset`, where the offset is known at compile time and has no bit of
   // `start`.
   __device__ unsigned address(unsigned start, unsigned offset) const {
     return address(start) ^ xor_of_axes<Bits>(axes_, offset);

@@ -34,7 +34,7 @@ std::string architecture_mismatch() {
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or the next launch would report this failure as its own.
+  cudaGetLastError();  // Clears the error, which the next launch would report as its own.
   if (status == cudaErrorMemoryAllocation) throw OutOfMemory(action);
   std::string message = std::string(action) + " failed: " + cudaGetErrorString(status);
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {

@@ -7,7 +7,7 @@ namespace simulator::cuda {
 // Throws std::bad_alloc or std::runtime_error, naming `action`, unless the status is success.
 void check(cudaError_t status, const char* action);
 
-// To be called after every launch.
+// Throws if the last launch failed. To be called after every launch.
 inline void check_launch(const char* kernel) { check(cudaGetLastError(), kernel); }
 
 }  // namespace simulator::cuda

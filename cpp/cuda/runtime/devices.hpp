@@ -11,7 +11,7 @@ struct DeviceFacts {
   bool integrated;
 };
 
-// Opens no context.
+// Lists the GPUs in CUDA's order, without opening a context.
 std::vector<DeviceFacts> visible_devices();
 
 }  // namespace simulator::cuda

@@ -8,12 +8,12 @@ namespace simulator::cuda {
 
 class Launcher {
  public:
-  // The tensor cores are used only if asked for and if the GPU has suitable ones.
+  // Prepares the kernels on a GPU. Tensor cores are used only if asked for and suitable.
   Launcher(int device, bool tensor_cores);
 
   bool tensor_cores() const { return tensor_cores_; }
 
-  // Returns once the pass is queued.
+  // Queues a pass, without waiting for it.
   void run(const Pass& pass, const Operands& operands);
 
  private:

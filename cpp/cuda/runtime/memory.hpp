@@ -6,13 +6,14 @@
 
 namespace simulator::cuda {
 
-// Pinned memory is on the host, where kernels and queued copies can reach it.
+// Where an allocation is. Pinned memory is on the host, where kernels and queued copies can reach
+// it.
 enum class Memory { device, pinned };
 
-// A block on the current GPU or on the host, which lasts as long as this object.
+// Memory on the current GPU or on the host, which lasts as long as this object.
 class Allocation {
  public:
-  // `action` names the purpose in the error, if there is no room.
+  // Allocates or throws. `action` names the purpose in the error.
   Allocation(Memory memory, std::size_t bytes, const char* action);
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
@@ -21,7 +22,7 @@ class Allocation {
   char* data() const { return data_; }
   std::size_t size() const { return bytes_; }
 
-  // Frees every block that is left. No block may be used afterwards.
+  // Frees every allocation that is left. None may be used afterwards.
   static void free_all();
 
  private:
@@ -38,7 +39,7 @@ class Buffer {
  public:
   std::size_t size() const { return allocation_ ? allocation_->size() : 0; }
 
-  // Growing loses the contents.
+  // Returns at least `bytes` of memory. Growing loses the contents.
   char* reserve(std::size_t bytes, const char* action) {
     if (bytes > size()) allocation_.emplace(kMemory, bytes, action);
     return allocation_ ? allocation_->data() : nullptr;

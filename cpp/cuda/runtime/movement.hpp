@@ -25,7 +25,7 @@ class UrgentStream {
   std::uintptr_t handle_;
 };
 
-// The two selections must not overlap.
+// Copy or swap `count` amplitudes between two selections, which must not overlap.
 void copy_amplitudes(Selection target, Selection source, Mask count, int item_bytes,
                      std::uintptr_t stream);
 void swap_amplitudes(Selection one, Selection other, Mask count, int item_bytes,
@@ -35,10 +35,9 @@ void swap_amplitudes(Selection one, Selection other, Mask count, int item_bytes,
 void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
                     std::uintptr_t stream);
 
-// Trades the index bits `exchanged`, lowest first, with the bits of a shard's place in `shards`. Of
-// the `count` amplitudes of each shard with `index & mask == value`, it does the slice for the
-// shard at `member`, so that the owners share the work. `count` is a multiple of 2 **
-// kTransposeTileBits.
+// Swaps the index bits `exchanged`, lowest first, with the bits of a shard's number in `shards`. Of
+// the `count` amplitudes of each shard with `index & mask == value`, it does the slice for shard
+// number `member`, so that the owners share the work. `count` is a multiple of kTransposeTile.
 void transpose_shards(const std::vector<std::uintptr_t>& shards, int member, Mask exchanged,
                       Mask mask, Mask value, Mask count, int item_bytes, std::uintptr_t stream);
 

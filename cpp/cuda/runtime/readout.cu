@@ -28,7 +28,7 @@ class Device {
   // 128 contiguous bytes per access keep a pass close to a plain read.
   template <class Real>
   static constexpr int kPinnedBits = sizeof(Real) == 8 ? 3 : 4;
-  // About ten waves of blocks, so that the last and partly empty one matters little.
+  // About ten waves of thread blocks, so that the last and partly empty one matters little.
   static constexpr int kPartBits = 13, kWarpBits = gpu::kWarpBits;
 
   template <unsigned kLength, class Kernel>
@@ -44,7 +44,8 @@ class Device {
     return reinterpret_cast<T*>(buffer.reserve(count * sizeof(T), "allocating a readout buffer"));
   }
 
-  // The copy queues behind the kernels that still read this slot, and is done with `host` at once.
+  // Copies a host array to a slot. The copy queues behind the kernels that still read the slot, and
+  // is done with `host` at once.
   template <class T>
   const T* input(Slot slot, const T* host, std::size_t count) {
     T* copy = scratch<T>(slot, count);
