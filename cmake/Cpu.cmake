@@ -1,6 +1,7 @@
 # simulator._core: the planner and the CPU kernels.
 
-file(GLOB plan_sources CONFIGURE_DEPENDS cpp/plan/*.cpp)
+# The planner and the OpenMP helpers, which _cuda needs too.
+file(GLOB plan_sources CONFIGURE_DEPENDS cpp/plan/*.cpp cpp/parallel/*.cpp)
 add_library(plan OBJECT ${plan_sources})
 target_link_libraries(plan PUBLIC OpenMP::OpenMP_CXX)
 

@@ -2,6 +2,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
+#include "parallel/threads.hpp"
 #include "plan/block.hpp"
 #include "plan/planner.hpp"
 
@@ -49,11 +50,21 @@ py::list steps_of(const Pass& pass) {
 
 void add_cross_matrices(const Pass& pass, const ValueArray& values,
                         const Array<double>& cross_matrices,
-                        py::array_t<Complex, py::array::c_style> out) {
+                        py::array_t<Complex, py::array::c_style> out, int threads) {
+  // One thread carries this many through their blocks in several times what waking a team takes.
+  constexpr std::size_t kParallelMatrices = 32;
   const ValueRows rows = rows_of(values);
-  for (py::ssize_t item = 0; item < out.shape(0); ++item) {
-    distribute_cross_matrices(pass, rows[item], cross_matrices.data(item), out.mutable_data(item));
+  const std::size_t batch = out.shape(0), steps = gradient_steps(pass), reals = steps * kCrossReals;
+  if ((rows.rows != 1 && rows.rows != batch) || std::size_t(out.size()) != batch * rows.size ||
+      std::size_t(cross_matrices.size()) != batch * reals) {
+    throw py::value_error("the values, the cross matrices and `out` are not of one pass and batch");
   }
+  const double* sums = cross_matrices.data();
+  Complex* shares = out.mutable_data();
+  const py::gil_scoped_release released;
+  for_each_row(batch, batch * steps >= kParallelMatrices ? threads : 1, [&](std::size_t row) {
+    distribute_cross_matrices(pass, rows[row], sums + row * reals, shares + row * rows.size);
+  });
 }
 
 void bind_actions(py::module_& module) {
@@ -66,7 +77,7 @@ void bind_actions(py::module_& module) {
       .def_property_readonly("steps", steps_of)
       .def_property_readonly("gradient_steps", gradient_steps)
       .def("add_cross_matrices", add_cross_matrices, "values"_a, "cross_matrices"_a,
-           "out"_a.noconvert());
+           "out"_a.noconvert(), "threads"_a = 0);
   py::class_<Exchange>(module, "Exchange").def_readonly("swaps", &Exchange::swaps);
   py::class_<Split>(module, "Split")
       .def_readonly("swaps", &Split::swaps)

@@ -8,7 +8,8 @@ namespace {
 template <class Real>
 BlockTable<Real> block_table(const Pass& pass, const Step& step, Values values) {
   const BlockShape shape = block_shape(pass, step, count(pass.tile));
-  const BlockMatrix matrix(pass, step, values);
+  const BlockMatrix matrix(pass, step);
+  const Matrix entries = matrix.entries(values);
   BlockTable<Real> table;
   table.rank = shape.rows.size();
   table.needs_gradient = needs_gradient(pass, step);
@@ -27,7 +28,8 @@ BlockTable<Real> block_table(const Pass& pass, const Step& step, Values values) 
     const Mask base = matrix.coordinate(deposit(variant, shape.outer));
     for (Mask out = 0; out < coordinates.size(); ++out) {
       for (Mask in = out & -size; in < (out & -size) + size; ++in) {
-        const Complex entry = matrix.entry(base ^ coordinates[out], base ^ coordinates[in]);
+        const Complex entry =
+            entries[matrix.offset(base ^ coordinates[out], base ^ coordinates[in])];
         table.real &= entry.imag() == 0;
         table.entries.emplace_back(entry);
       }

@@ -47,21 +47,42 @@ Matrix read_cross(const double* planes, int size) {
 void trace_onto(const Matrix& cross, int size, const Factor& factor, Complex* out) {
   const int targets = 1 << factor.target_count;
   const Mask fixed = scatter_bits(targets - 1, factor.targets) | factor.control_mask;
+  int offsets[kCrossSize];
+  for (int i = 0; i < targets; ++i) offsets[i] = scatter_bits(i, factor.targets);
   for (int rest = 0; rest < size; ++rest) {
     if ((rest & fixed) != factor.control_value) continue;
     for (int row = 0; row < targets; ++row) {
       for (int column = 0; column < targets; ++column) {
-        out[row * targets + column] += cross[(rest | scatter_bits(row, factor.targets)) * size +
-                                             (rest | scatter_bits(column, factor.targets))];
+        out[row * targets + column] +=
+            cross[(rest | offsets[row]) * size + (rest | offsets[column])];
       }
     }
   }
 }
 
-// The factor in a block's coordinates, with its op's controls unless the kernel tests those.
-Factor in_block(Factor factor, const Op& op, const Pass& pass, const Step& step, Mask rows,
-                Mask selectors) {
-  factor = moved(factor, coordinates_of(op, pass, rows, selectors));
+// Replaces C by the adjoint of U C U^dagger, which takes one transposition fewer than that itself.
+void conjugate_to_adjoint(Matrix& cross, int bits, const Factor& factor, const Complex* table) {
+  left_multiply(cross, bits, factor, table);
+  conjugate_transpose(cross, 1 << bits);
+  left_multiply(cross, bits, factor, table);
+}
+
+// Carries the cross matrix of an op's own wires through its gates, and gives `out` each variable
+// gate's share.
+void distribute_in_op(const Op& op, Values values, Matrix& cross, Complex* out) {
+  const int bits = op.wires.size();
+  for (const Factor& factor : op.factors) {
+    if (factor.variable) trace_onto(cross, 1 << bits, factor, out + factor.offset);
+    if (&factor == &op.factors.back()) break;
+    conjugate_to_adjoint(cross, bits, factor, &values[factor.offset]);
+    conjugate_transpose(cross, 1 << bits);
+  }
+}
+
+// A whole op as a factor on a block's coordinates, with its controls unless the kernel tests those.
+Factor in_block(const Op& op, const Pass& pass, const Step& step, Mask rows, Mask selectors) {
+  Factor factor{.targets = coordinates_of(op, pass, rows, selectors),
+                .target_count = int(op.wires.size())};
   if (step.controlled) return factor;
   const auto coordinate = [&](Mask wires) {
     const Mask index = pass.bits_of(wires);
@@ -111,20 +132,29 @@ BlockShape block_shape(const Pass& pass, const Step& step, int tile_bits) {
   return shape;
 }
 
-BlockMatrix::BlockMatrix(const Pass& pass, const Step& step, Values values)
+BlockMatrix::BlockMatrix(const Pass& pass, const Step& step)
     : tile_(pass.tile),
       rows_(pass.bits_of(row_wires(pass, step))),
       selectors_(pass.bits_of(step.selectors) & ~rows_),
       row_bits_(count(rows_)),
-      entries_(stacked_identities(count(rows_ | selectors_), row_bits_)) {
+      coordinate_bits_(count(rows_ | selectors_)) {
+  ops_.reserve(step.ops.size());
   for (int index : step.ops) {
     const Op& op = pass.circuit->ops[index];
-    const Factor whole{.targets = {0, 1, 2, 3}, .target_count = int(op.wires.size())};
-    Matrix table = op_matrix(op, values);
-    std::ranges::replace_if(table, negligible, Complex());
-    left_multiply(entries_, 1 << row_bits_, in_block(whole, op, pass, step, rows_, selectors_),
-                  table.data());
+    ops_.emplace_back(&op, in_block(op, pass, step, rows_, selectors_));
   }
+}
+
+Matrix BlockMatrix::entries(Values values) const {
+  Matrix product(zero_offset() + 1), table;
+  const std::span matrix = std::span(product).first(zero_offset());
+  set_stacked_identities(matrix, row_bits_);
+  for (const auto& [op, bits] : ops_) {
+    multiply_out(*op, values, table);
+    std::ranges::replace_if(table, negligible, Complex());
+    left_multiply(matrix, row_bits_, bits, table.data());
+  }
+  return product;
 }
 
 std::vector<Mask> BlockMatrix::span(std::span<const Mask> places) const {
@@ -135,22 +165,30 @@ std::vector<Mask> BlockMatrix::span(std::span<const Mask> places) const {
 
 void distribute_cross_matrices(const Pass& pass, Values values, const double* cross_matrices,
                                Complex* out) {
+  Matrix of_op, table;
   for (const Step& step : pass.steps) {
     if (!needs_gradient(pass, step)) continue;
     const Mask rows = pass.bits_of(row_wires(pass, step));
-    const int size = 1 << count(rows);
-    Matrix cross = read_cross(cross_matrices, size);
+    const int bits = count(rows);
+    Matrix cross = read_cross(cross_matrices, 1 << bits);
     cross_matrices += kCrossReals;
+    const auto variable = [&](int index) { return pass.circuit->ops[index].variable; };
+    int remaining = std::ranges::count_if(step.ops, variable);
+    bool transposed = false;  // Whether `cross` holds the cross matrix's adjoint.
     for (int index : step.ops) {
       const Op& op = pass.circuit->ops[index];
-      for (const Factor& own : op.factors) {
-        const Factor factor = in_block(own, op, pass, step, rows, 0);
-        if (factor.variable) trace_onto(cross, size, factor, out + factor.offset);
-        for (int side = 0; side < 2; ++side) {
-          left_multiply(cross, size, factor, &values[factor.offset]);
-          conjugate_transpose(cross, size);
-        }
+      const Factor whole = in_block(op, pass, step, rows, 0);
+      if (op.variable) {
+        // A partial trace commutes with the op's gates, so they need act only on this small matrix.
+        of_op.assign(bit(2 * whole.target_count), Complex());
+        trace_onto(cross, 1 << bits, whole, of_op.data());
+        if (transposed) conjugate_transpose(of_op, 1 << whole.target_count);
+        distribute_in_op(op, values, of_op, out);
+        if (--remaining == 0) break;
       }
+      multiply_out(op, values, table);
+      conjugate_to_adjoint(cross, bits, whole, table.data());
+      transposed = !transposed;
     }
   }
 }

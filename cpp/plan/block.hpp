@@ -21,10 +21,11 @@ struct BlockShape {
 
 BlockShape block_shape(const Pass& pass, const Step& step, int tile_bits);
 
-// The product of a block's ops, for every value of its selectors.
+// The product of a block's ops, for every value of its selectors. It holds no angles, and refers to
+// the pass's ops.
 class BlockMatrix {
  public:
-  BlockMatrix(const Pass& pass, const Step& step, Values values);
+  BlockMatrix(const Pass& pass, const Step& step);
 
   // An index's row bits, with its selector bits above them. The map is linear under XOR.
   Mask coordinate(Mask index) const {
@@ -34,14 +35,19 @@ class BlockMatrix {
   // The coordinates of every XOR of some places.
   std::vector<Mask> span(std::span<const Mask> places) const;
 
-  Complex entry(Mask out, Mask in) const {
-    return (out ^ in) >> row_bits_ ? 0 : entries_[out << row_bits_ | (in & low_bits(row_bits_))];
+  // Multiplies the ops out. One zero follows the entries, and stands for all that are left out.
+  Matrix entries(Values values) const;
+
+  // Where `entries` has the entry between two coordinates.
+  int offset(Mask out, Mask in) const {
+    return (out ^ in) >> row_bits_ ? zero_offset() : out << row_bits_ | (in & low_bits(row_bits_));
   }
+  int zero_offset() const { return 1 << (coordinate_bits_ + row_bits_); }
 
  private:
   Mask tile_, rows_, selectors_;
-  int row_bits_;
-  Matrix entries_;
+  int row_bits_, coordinate_bits_;
+  std::vector<std::pair<const Op*, Factor>> ops_;  // Each with its bits in the block.
 };
 
 // Whether the step depends on the angles of a run.

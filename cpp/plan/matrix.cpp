@@ -2,10 +2,96 @@
 
 #include <algorithm>
 
+#include "plan/selection.hpp"
+
 namespace simulator {
 namespace {
 
 constexpr int kMaxSize = 1 << kBlockBits;
+
+// A complex number in one vector register, which may stand for a Complex in memory.
+using Pair [[gnu::vector_size(16), gnu::aligned(8), gnu::may_alias]] = double;
+
+// The nonzero entries of those rows of a gate that differ from the identity's. Most gates have one
+// or two in a row. Rows and columns are given as the row bits of the matrix that the gate acts on.
+struct SparseGate {
+  struct Entry {
+    int column;
+    double re, im;
+  };
+  struct Row {
+    int row;
+    int end;  // One past its last entry.
+  };
+
+  SparseGate(const Factor& factor, const Complex* table) : control_value(factor.control_value) {
+    const int size = 1 << factor.target_count;
+    int spread[kMaxSize];
+    spread[0] = 0;
+    for (int i = 1; i < size; ++i) spread[i] = spread[i & (i - 1)] | 1 << factor.targets[lowest(i)];
+    fixed = spread[size - 1] | factor.control_mask;
+    for (int out = 0, end = 0; out < size; ++out) {
+      const int start = end;
+      const Complex* row = factor.diagonal_table ? table : table + out * size;
+      const int first = factor.diagonal_table ? out : 0,
+                last = factor.diagonal_table ? out : size - 1;
+      for (int in = first; in <= last; ++in) {
+        if (row[in] == Complex()) continue;
+        entries[end++] = {spread[in], row[in].real(), row[in].imag()};
+        real &= row[in].imag() == 0;
+      }
+      if (end == start + 1 && row[out] == Complex(1)) {
+        end = start;
+      } else {
+        rows[row_count++] = {spread[out], end};
+      }
+    }
+  }
+
+  Mask fixed, control_value;  // `fixed` has the targets and the controls.
+  bool real = true;           // No entry has an imaginary part.
+  int row_count = 0;
+  Row rows[kMaxSize];
+  Entry entries[kMaxSize * kMaxSize];
+};
+
+template <int Columns, bool IsReal>
+void multiply_rows(std::span<Complex> matrix, const SparseGate& gate) {
+  // Eight sums leave room for the operands in 16 vector registers.
+  constexpr int kWidth = std::min(Columns, 8);
+  const int row_count = gate.row_count;
+  for (Mask group = 0; group < matrix.size() / Columns; group = next_skipping(group, gate.fixed)) {
+    for (int first = 0; first < Columns; first += kWidth) {
+      Pair* base = reinterpret_cast<Pair*>(&matrix[(group | gate.control_value) * Columns + first]);
+      Pair results[kMaxSize][kWidth];
+      for (int i = 0, next = 0; i < row_count; ++i) {
+        Pair sums[kWidth] = {};
+        for (; next < gate.rows[i].end; ++next) {
+          const auto [column, re, im] = gate.entries[next];
+          const Pair* x = base + column * Columns;
+          for (int j = 0; j < kWidth; ++j) {
+            sums[j] += IsReal ? re * x[j] : re * x[j] + Pair{-im, im} * Pair{x[j][1], x[j][0]};
+          }
+        }
+        for (int j = 0; j < kWidth; ++j) results[i][j] = sums[j];
+      }
+      for (int i = 0; i < row_count; ++i) {
+        Pair* target = base + gate.rows[i].row * Columns;
+        for (int j = 0; j < kWidth; ++j) target[j] = results[i][j];
+      }
+    }
+  }
+}
+
+template <int ColumnBits = kBlockBits>
+void multiply(std::span<Complex> matrix, int column_bits, const SparseGate& gate) {
+  if constexpr (ColumnBits > 0) {
+    if (column_bits < ColumnBits) return multiply<ColumnBits - 1>(matrix, column_bits, gate);
+  }
+  constexpr int kColumns = 1 << ColumnBits;
+  gate.real ? multiply_rows<kColumns, true>(matrix, gate)
+            : multiply_rows<kColumns, false>(matrix, gate);
+}
 
 }  // namespace
 
@@ -22,51 +108,30 @@ Factor moved(Factor factor, std::span<const int> bits) {
   return factor;
 }
 
-void left_multiply(Matrix& matrix, int columns, const Factor& factor, const Complex* table) {
-  const int size = 1 << factor.target_count;
-  int offsets[kMaxSize];
-  for (int i = 0; i < size; ++i) offsets[i] = scatter_bits(i, factor.targets) * columns;
-  const Mask fixed = scatter_bits(size - 1, factor.targets) | factor.control_mask;
-  const Mask rows = matrix.size() / columns;
-  // Real arrays, because a std::complex one would be zeroed on every call.
-  double before[kMaxSize][2 * kMaxSize];
-  for (Mask row = 0; row < rows; ++row) {
-    if ((row & fixed) != factor.control_value) continue;
-    Complex* group = &matrix[row * columns];
-    for (int in = 0; in < size; ++in) {
-      std::copy_n(reinterpret_cast<double*>(group + offsets[in]), 2 * columns, before[in]);
-    }
-    for (int out = 0; out < size; ++out) {
-      Complex* target = group + offsets[out];
-      std::fill_n(target, columns, Complex());
-      for (int in = 0; in < size; ++in) {
-        if (factor.diagonal_table && in != out) continue;
-        const Complex entry = table[factor.diagonal_table ? in : out * size + in];
-        if (entry == Complex()) continue;
-        for (int column = 0; column < columns; ++column) {
-          target[column] += entry * Complex(before[in][2 * column], before[in][2 * column + 1]);
-        }
-      }
-    }
-  }
+void left_multiply(std::span<Complex> matrix, int column_bits, const Factor& factor,
+                   const Complex* table) {
+  multiply(matrix, column_bits, SparseGate(factor, table));
 }
 
-Matrix stacked_identities(int row_bits, int column_bits) {
-  Matrix matrix(bit(row_bits + column_bits));
-  for (Mask row = 0; row < bit(row_bits); ++row) {
+void set_stacked_identities(std::span<Complex> matrix, int column_bits) {
+  for (Mask row = 0; row < matrix.size() >> column_bits; ++row) {
     matrix[row << column_bits | (row & low_bits(column_bits))] = 1;
   }
-  return matrix;
 }
 
 Matrix op_matrix(const Op& op, Values values) {
+  Matrix product;
+  multiply_out(op, values, product);
+  return product;
+}
+
+void multiply_out(const Op& op, Values values, Matrix& product) {
   const int bits = op.wires.size();
-  Matrix matrix = stacked_identities(bits, bits);
-  for (const Factor& factor : op.factors) {
-    left_multiply(matrix, 1 << bits, factor, &values[factor.offset]);
-  }
-  if (op.swapped) std::swap_ranges(&matrix[4], &matrix[8], &matrix[8]);
-  return matrix;
+  product.assign(bit(2 * bits), Complex());
+  set_stacked_identities(product, bits);
+  for (const Factor& factor : op.factors)
+    left_multiply(product, bits, factor, &values[factor.offset]);
+  if (op.swapped) std::swap_ranges(&product[4], &product[8], &product[8]);
 }
 
 }  // namespace simulator

@@ -7,15 +7,17 @@ namespace simulator {
 
 using Matrix = std::vector<Complex>;
 
-// Multiplies `matrix` from the left by a gate on some bits of its row index. Only the factor's
-// bits are used; its entries are `table`.
-void left_multiply(Matrix& matrix, int columns, const Factor& factor, const Complex* table);
+// Multiplies `matrix`, which has 2^column_bits columns and at most a block's, from the left by a
+// gate on some bits of its row index. Only the factor's bits are used; its entries are `table`.
+void left_multiply(std::span<Complex> matrix, int column_bits, const Factor& factor,
+                   const Complex* table);
 
-// Makes a column of identities, one for each value of the row bits above `column_bits`.
-Matrix stacked_identities(int row_bits, int column_bits);
+// Makes a zeroed matrix a column of identities, each with 2^column_bits columns.
+void set_stacked_identities(std::span<Complex> matrix, int column_bits);
 
-// The product of a small op's factors.
+// The product of a small op's factors. The second form reuses the memory of `product`.
 Matrix op_matrix(const Op& op, Values values);
+void multiply_out(const Op& op, Values values, Matrix& product);
 
 // Renumbers a factor's bits: bit i of its op becomes `bits[i]`.
 Factor moved(Factor factor, std::span<const int> bits);

@@ -1,6 +1,8 @@
 #include <algorithm>
-#include <cstring>
+#include <bit>
+#include <utility>
 
+#include "cuda/encode/batch.hpp"
 #include "cuda/kernels/pass.cuh"
 #include "cuda/runtime/check.cuh"
 #include "cuda/runtime/launcher.hpp"
@@ -19,7 +21,8 @@ auto kernel_for(bool tensor_cores) {
 
 }  // namespace
 
-Launcher::Launcher(int device, bool tensor_cores) : device_(device) {
+Launcher::Launcher(int device, bool tensor_cores, int threads)
+    : device_(device), threads_(threads) {
   check(cudaSetDevice(device), "choosing the GPU");
   // What counts is the architecture that the code was compiled for, which may be an older one.
   cudaFuncAttributes attributes;
@@ -38,41 +41,38 @@ void Launcher::run(const Pass& pass, const Operands& operands) {
 
 template <class Real>
 void Launcher::run_as(const Pass& pass, const Operands& operands) {
-  PassCode code = encode_addressing<Real>(pass, operands);
-  Bytes tables, own;
-  encode_steps<Real>(pass, operands.values[0], false, code, tables);
-  code.shared_bytes = tables.size();
-  const bool alike = operands.values.rows == 1;
-  for (std::size_t first = 0, end = 0; first < operands.batch; first = end) {
-    tables.resize(code.shared_bytes);
-    do {
-      own.clear();
-      encode_steps<Real>(pass, operands.values[end], true, code, own);
-      tables.insert(tables.end(), own.begin(), own.end());
-      end = alike ? operands.batch : end + 1;
-    } while (end < operands.batch && tables.size() + own.size() <= kMaxLaunchBytes);
-    code.bytes_per_state = alike ? 0 : own.size();
-    code.tables = upload(tables);
+  const BatchEncoder<Real> encoder(pass, operands);
+  PassCode code = encoder.code();
+  const std::size_t most = encoder.states_within(kMaxLaunchBytes);
+  for (std::size_t first = 0; first < operands.batch; first += most) {
+    const std::size_t states = std::min(most, operands.batch - first);
+    if (const std::size_t bytes = encoder.table_bytes(states)) {
+      char* const staged = stage(bytes);
+      encoder.write_tables(first, states, staged, threads_);
+      code.tables = upload(staged, bytes);
+    }
     const auto kernel = kernel_for<Real>(tensor_cores_);
-    kernel<<<(end - first) << code.tile_count_bits, kThreads, kTileBytes>>>(code);
+    kernel<<<states << code.tile_count_bits, kThreads, kTileBytes>>>(code);
     check_launch("running a pass");
-    code.state += (end - first) * sizeof(Amplitude<Real>) << pass.local_bits;
-    code.cross_matrices += (end - first) * code.replicas * code.cross_count * kCrossReals;
+    code.state += states * sizeof(Amplitude<Real>) << pass.local_bits;
+    code.cross_matrices += states * code.replicas * code.cross_count * kCrossReals;
   }
 }
 
-const char* Launcher::upload(const Bytes& tables) {
-  if (tables.empty()) return nullptr;
-  if (used_ + tables.size() > ring_.size()) {
+char* Launcher::stage(std::size_t bytes) {
+  if (used_ + bytes > ring_.size()) {
     check(cudaStreamSynchronize(nullptr), "running a pass");
     used_ = 0;
   }
-  const std::size_t capacity = std::max(tables.size(), kRingBytes);
-  char* const on_device = on_device_.reserve(capacity, "allocating a pass's tables");
-  char* const ring = ring_.reserve(capacity, "allocating a pass's tables");
-  const void* staged = std::memcpy(ring + used_, tables.data(), tables.size());
-  used_ += tables.size();
-  check(cudaMemcpyAsync(on_device, staged, tables.size(), cudaMemcpyHostToDevice),
+  // Pinning is slow, so the ring doubles rather than follow each slightly larger launch.
+  const std::size_t rounded = std::clamp(std::bit_ceil(bytes), kRingBytes, kMaxLaunchBytes);
+  char* const ring = ring_.reserve(std::max(bytes, rounded), "allocating a pass's tables");
+  return ring + std::exchange(used_, used_ + bytes);
+}
+
+const char* Launcher::upload(const char* staged, std::size_t bytes) {
+  char* const on_device = on_device_.reserve(ring_.size(), "allocating a pass's tables");
+  check(cudaMemcpyAsync(on_device, staged, bytes, cudaMemcpyHostToDevice),
         "copying a pass's tables");
   return on_device;
 }

@@ -1,15 +1,16 @@
 // Runs passes on a GPU, in order on its default stream.
 #pragma once
 
-#include "cuda/encode/encode.hpp"
 #include "cuda/runtime/memory.hpp"
+#include "plan/operands.hpp"
 
 namespace simulator::cuda {
 
 class Launcher {
  public:
   // Prepares the kernels on a GPU. Tensor cores are used only if asked for and suitable.
-  Launcher(int device, bool tensor_cores);
+  // `threads` encode a batch's tables, and zero leaves their number to OpenMP.
+  Launcher(int device, bool tensor_cores, int threads);
 
   bool tensor_cores() const { return tensor_cores_; }
 
@@ -19,9 +20,12 @@ class Launcher {
  private:
   template <class Real>
   void run_as(const Pass& pass, const Operands& operands);
-  const char* upload(const Bytes& tables);
+  // Takes the next bytes of the ring, once no queued copy reads them.
+  char* stage(std::size_t bytes);
+  // Queues the copy of staged tables, and returns their address on the GPU.
+  const char* upload(const char* staged, std::size_t bytes);
 
-  int device_;
+  int device_, threads_;
   bool tensor_cores_;
   // Tables wait in a ring of pinned memory. The stream's order lets them share one place on the
   // GPU.

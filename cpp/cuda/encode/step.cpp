@@ -1,0 +1,182 @@
+#include "cuda/encode/step.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "plan/tables.hpp"
+
+namespace simulator::cuda {
+namespace {
+
+// The angle of a phase factor, in units of 2^-64 of a full turn.
+std::uint64_t turns_of(Complex factor) {
+  return std::uint64_t(std::llrint(std::ldexp(std::arg(factor) / std::numbers::pi, 62))) << 1;
+}
+
+bool has(const std::vector<Mask>& places, Mask place) {
+  return std::ranges::find(places, place) != places.end();
+}
+
+// The address of each place of the tile.
+template <class Real>
+std::vector<Mask> all_addresses() {
+  std::vector<Mask> axes;
+  for (int axis = 0; axis < kTileBits<Real>; ++axis) axes.push_back(address_of<Real>(1 << axis));
+  return xor_span(axes);
+}
+
+// Appends `size` zeroed entries to the tables. The pointer is valid until the next call.
+template <class T>
+T* append(Bytes& tables, std::size_t size) {
+  const std::size_t start = tables.size();
+  tables.resize(start + (size * sizeof(T) + kUnitBytes - 1) / kUnitBytes * kUnitBytes);
+  return reinterpret_cast<T*>(&tables[start]);
+}
+
+void select_by(Mask index_bits, StepCode& code) {
+  for (std::uint8_t& selector : code.selectors) {
+    selector = index_bits ? lowest(index_bits) : kNoBit;
+    index_bits &= index_bits - 1;
+  }
+}
+
+}  // namespace
+
+template <class Real>
+StepEncoder<Real>::StepEncoder(const Pass& pass, const Step& step) : pass_(pass), step_(step) {
+  if (step.kind == StepKind::kBlock) lay_out_block();
+}
+
+template <class Real>
+StepCode StepEncoder<Real>::encode(Values values, Bytes& tables) const {
+  StepCode code = block_code_;
+  code.table = tables.size() / kUnitBytes;
+  if (step_.kind == StepKind::kBlock) block(values, tables);
+  if (step_.kind == StepKind::kPhase) phase(values, code, tables);
+  if (step_.kind == StepKind::kPermutation) permutation(values, code, tables);
+  if (step_.kind == StepKind::kLookup) lookup(values, code, tables);
+  return code;
+}
+
+template <class Real>
+StepCode StepEncoder<Real>::cross_code(int number) const {
+  const BlockShape shape = block_shape(pass_, step_, kBits);
+  StepCode code = code_for(Opcode::kCross, shape, cross_axes(shape, sizeof(Amplitude)));
+  code.table = number;
+  return code;
+}
+
+template <class Real>
+StepCode StepEncoder<Real>::code_for(Opcode opcode, const BlockShape& shape, const Axes& axes) {
+  StepCode code{};
+  code.opcode = opcode;
+  select_by(shape.outer, code);
+  std::ranges::transform(axes, code.axes, address_of<Real>);
+  code.control_mask = shape.inner_control_mask * sizeof(Amplitude);
+  code.control_value = shape.inner_control_value * sizeof(Amplitude);
+  code.outer_control_mask = shape.outer_control_mask;
+  code.outer_control_value = shape.outer_control_value;
+  return code;
+}
+
+template <class Real>
+void StepEncoder<Real>::lay_out_block() {
+  const BlockShape shape = block_shape(pass_, step_, kBits);
+  const Axes axes = block_axes(shape, sizeof(Amplitude));
+  const bool full = shape.rows.size() == kBlockBits;
+  block_code_ = code_for(full ? Opcode::kFullBlock : Opcode::kHalfBlock, shape, axes);
+
+  const BlockMatrix& matrix = matrix_.emplace(pass_, step_);
+  const Mask row_axes[] = {axes[0], axes[1], axes[kRowAxis], axes[kRowAxis + 1]};
+  const std::vector<Mask> rows = matrix.span(row_axes);
+  int padding = 0;
+  for (int i = 0; i < kBlockBits; ++i) padding |= (rows[1 << i] == 0) << i;
+  for (int axis : {kWarpAxis, kWarpAxis + 1}) block_code_.warp_bits += has(shape.inner, axes[axis]);
+  const std::vector<Mask> warps = matrix.span({&axes[kWarpAxis], block_code_.warp_bits});
+
+  const int parts = full ? 4 : 2;
+  offsets_.resize(warps.size() * parts * kPartEntries << count(shape.outer));
+  int* offset = offsets_.data();
+  for (Mask variant = 0; variant < bit(count(shape.outer)); ++variant) {
+    for (Mask warp : warps) {
+      const Mask base = matrix.coordinate(deposit(variant, shape.outer)) ^ warp;
+      for (int i = 0; i < parts * kPartEntries; ++i) {
+        // Outputs are numbered so that a thread gets the very rows that it put in.
+        const int part = i / kPartEntries, lane = i % kWarpSize;
+        const int in = lane % 4 + 4 * (i / kWarpSize % 2) + 8 * (part % 2);
+        const int out = lane / 8 + (lane & 4) + 8 * (full ? part / 2 : part);
+        *offset++ = (in ^ out) & padding ? matrix.zero_offset()
+                                         : matrix.offset(base ^ rows[out], base ^ rows[in]);
+      }
+    }
+  }
+}
+
+template <class Real>
+void StepEncoder<Real>::block(Values values, Bytes& tables) const {
+  const Matrix entries = matrix_->entries(values);
+  auto* entry = append<Amplitude>(tables, offsets_.size());
+  for (int offset : offsets_) *entry++ = Amplitude(entries[offset]);
+}
+
+template <class Real>
+void StepEncoder<Real>::phase(Values values, StepCode& code, Bytes& tables) const {
+  code.opcode = Opcode::kPhase;
+  const PhaseTerms terms(pass_, step_, values);
+  const auto add = [&](const std::vector<Complex>& factors, Complex scale) {
+    auto* entry = append<Amplitude>(tables, factors.size());
+    for (Complex factor : factors) *entry++ = factor * scale;
+  };
+  add(terms.among(0, kThreadBits), terms.constant);
+  for (int place = kThreadBits; place < kBits; ++place) add(terms.towards(place, kThreadBits), 1);
+  add(terms.among(kThreadBits, kLoopBits), 1);
+
+  const std::size_t start = tables.size();
+  int used[kWarpSize] = {}, shared = 0;
+  for (const PhaseTerms::Outer& term : terms.outer) {
+    const int lane = term.place >= 0 ? term.place : kBits + shared++ % (kWarpSize - kBits);
+    if (used[lane] == code.rounds) append<OuterTerm>(tables, kWarpSize), ++code.rounds;
+    auto* rounds = reinterpret_cast<OuterTerm*>(&tables[start]);
+    rounds[used[lane]++ * kWarpSize + lane] = {term.index_bits, turns_of(term.factor)};
+  }
+}
+
+template <class Real>
+void StepEncoder<Real>::permutation(Values values, StepCode& code, Bytes& tables) const {
+  const Mask outer = pass_.bits_of(step_.selectors);
+  code.opcode = Opcode::kPermutation;
+  select_by(outer, code);
+  static const std::vector<Mask> addresses = all_addresses<Real>();
+  std::vector<std::uint16_t> sources(bit(kBits));
+  for (Mask variant = 0; variant < bit(count(outer)); ++variant) {
+    permutation_sources(pass_, step_, values, deposit(variant, outer), sources);
+    auto* table = append<std::uint16_t>(tables, sources.size());
+    for (unsigned place = 0; place < sources.size(); ++place) {
+      const unsigned thread = place % kThreads, loop = place / kThreads;
+      table[(loop / 8 * kThreads + thread) * 8 + loop % 8] = addresses[sources[place]];
+    }
+  }
+}
+
+template <class Real>
+void StepEncoder<Real>::lookup(Values values, StepCode& code, Bytes& tables) const {
+  const Lookup lookup(pass_, step_, values);
+  code.opcode = Opcode::kLookup;
+  code.control_mask = extract(lookup.control_mask, pass_.tile) * sizeof(Amplitude);
+  code.control_value = extract(lookup.control_value, pass_.tile) * sizeof(Amplitude);
+  code.outer_control_mask = lookup.control_mask & ~pass_.tile;
+  code.outer_control_value = lookup.control_value & ~pass_.tile;
+  LookupKeys& keys = *append<LookupKeys>(tables, 1);
+  for (int axis = 0; axis < kBits; ++axis) {
+    keys.of_axis[axis] = lookup.key(deposit(bit(axis), pass_.tile));
+  }
+  std::ranges::fill(keys.index_bit, kNoBit);
+  std::ranges::copy(lookup.bits, keys.index_bit);
+  std::ranges::transform(lookup.table(), append<Amplitude>(tables, lookup.table().size()),
+                         [](Complex entry) { return Amplitude(entry); });
+}
+
+template class StepEncoder<float>;
+template class StepEncoder<double>;
+
+}  // namespace simulator::cuda
