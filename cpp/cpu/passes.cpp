@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "cpu/tile_kernel.hpp"
+#include "parallel/threads.hpp"
 
 namespace simulator::cpu {
 namespace {
@@ -16,6 +17,10 @@ constexpr std::size_t kAmplitudesPerThread = 1 << 13;
 struct alignas(64) CacheLine {
   char bytes[64];
 };
+
+constexpr std::size_t divide_up(std::size_t total, std::size_t part) {
+  return (total + part - 1) / part;
+}
 
 std::vector<std::pair<std::string, const TileKernels*>> usable_kernels() {
   std::vector<std::pair<std::string, const TileKernels*>> usable;
@@ -48,23 +53,22 @@ class PassRun {
     const int tile_bits = count(counted_);
     const std::size_t amplitudes = batch << count(counted_ | pass_.tile);
     const int threads = std::clamp<std::size_t>(amplitudes / kAmplitudesPerThread, 1, most_threads);
-    if (operands_.values.rows > 1 && bit(tile_bits) <= Mask(kernel_.lanes)) {
-      // Making the tables is much of the work, so each thread makes those of its own states.
-      const std::size_t items = kernel_.lanes >> tile_bits;
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
-      for (std::size_t first = 0; first < batch; first += items) {
-        run_items(first, std::min(items, batch - first), 1, omp_get_thread_num());
-      }
-    } else {
-      const std::size_t items = operands_.values.rows > 1 ? 1 : batch;
-      for (std::size_t first = 0; first < batch; first += items) {
-        run_items(first, items, threads, 0);
-      }
-    }
+    if (operands_.values.rows == 1) return run_items(0, batch, threads);
+
+    // A job is one state, or as many as fill the lanes. Each has tables of its own.
+    const std::size_t items = std::max<std::size_t>(kernel_.lanes >> tile_bits, 1);
+    const std::size_t jobs = divide_up(batch, items);
+    const std::size_t calls = divide_up(bit(tile_bits), kernel_.lanes);
+    // A thread that takes whole jobs makes their tables too, and never waits for the others. So
+    // they share a job's kernel calls only if that takes fewer rounds.
+    const bool share = jobs * divide_up(calls, threads) < divide_up(jobs, threads) * calls;
+    for_each_row(jobs, share ? 1 : threads, [&](std::size_t job) {
+      run_items(job * items, std::min(items, batch - job * items), share ? threads : 1);
+    });
   }
 
  private:
-  void run_items(std::size_t first, std::size_t items, int threads, int first_replica) const {
+  void run_items(std::size_t first, std::size_t items, int threads) const {
     std::vector<PassTables<Real>> tables;
     for (std::size_t i = 0; i < std::min(items, operands_.values.rows); ++i) {
       tables.push_back(make_tables<Real>(pass_, operands_.values[first + i]));
@@ -75,7 +79,7 @@ class PassRun {
       Lane<Real> lanes[kMaxLanes];
       for (int i = 0; i < kernel_.lanes; ++i) {
         const std::size_t tile = std::min(start + i, tiles - 1), item = tile >> count(counted_);
-        lanes[i] = lane(first + item, tile, first_replica + omp_get_thread_num());
+        lanes[i] = lane(first + item, tile, omp_get_thread_num());
         lanes[i].tables = &tables[item % tables.size()];
         if (tile != start + i) lanes[i].cross_matrices = nullptr;
       }
