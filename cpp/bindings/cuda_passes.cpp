@@ -8,5 +8,9 @@ void simulator::bind_cuda_passes(pybind11::module_& module) {
            pybind11::arg("threads") = 0)
       .def_property_readonly("tensor_cores", &cuda::Launcher::tensor_cores)
       .def("run", [](cuda::Launcher& launcher, const Pass& pass, const ValueArray& values,
-                     const Buffers& buffers) { launcher.run(pass, operands_of(values, buffers)); });
+                     const Buffers& buffers) {
+        const Operands operands = operands_of(values, buffers);
+        const pybind11::gil_scoped_release released;
+        launcher.run(pass, operands);
+      });
 }

@@ -26,11 +26,20 @@ Array<T> new_rows(Shard shard, std::size_t columns) {
   return Array<T>({shard.rows, columns});
 }
 
-// Runs a call with the GIL released. Arrays must have been made or unpacked before.
+// Runs a call with the GIL released and the readout locked. Arrays must have been made or unpacked
+// before.
 template <class... Parameters, class... Arguments>
 void without_gil(Readout& self, void (Readout::*method)(Parameters...), Arguments&&... arguments) {
   py::gil_scoped_release released;
+  const auto lock = self.lock();
   (self.*method)(std::forward<Arguments>(arguments)...);
+}
+
+// Wraps a method that takes no arrays in `without_gil`.
+template <class... Parameters>
+auto without_gil(void (Readout::*method)(Parameters...)) {
+  return
+      [method](Readout& self, Parameters... arguments) { without_gil(self, method, arguments...); };
 }
 
 inline void bind_descriptions(py::module_& module) {
@@ -84,7 +93,7 @@ inline void bind_sums(py::class_<Readout>& readout) {
 }
 
 inline void bind_operators(py::class_<Readout>& readout) {
-  readout.def("scale", &Readout::scale, py::call_guard<py::gil_scoped_release>())
+  readout.def("scale", without_gil(&Readout::scale))
       .def("add_sparse",
            [](Readout& self, Shard source, Shard target, const std::vector<int>& bits, Mask first,
               const Array<std::int64_t>& starts, const Array<std::int64_t>& columns,
@@ -117,9 +126,9 @@ inline py::module_ bind(py::module_& extension) {
   py::module_ module = extension.def_submodule("readout");
   bind_descriptions(module);
   py::class_<Readout> readout(module, "Readout", py::module_local());
-  readout.def("read", &Readout::read, py::call_guard<py::gil_scoped_release>())
-      .def("write", &Readout::write, py::call_guard<py::gil_scoped_release>())
-      .def("reflect", &Readout::reflect, py::call_guard<py::gil_scoped_release>())
+  readout.def("read", without_gil(&Readout::read))
+      .def("write", without_gil(&Readout::write))
+      .def("reflect", without_gil(&Readout::reflect))
       .def("pick", [](Readout& self, Shard shard, const Array<Mask>& indices, Table amplitudes) {
         without_gil(self, &Readout::pick, shard, span_of(indices), amplitudes);
       });

@@ -137,6 +137,7 @@ void Planner::add_growth_segments() {
 }
 
 std::optional<Action> Planner::next() {
+  const std::lock_guard guard(mutex_);
   for (;;) {
     if (auto action = layout_.take()) return action;
     if (complete_) return std::nullopt;
@@ -194,6 +195,7 @@ void Planner::end_segment() {
 }
 
 std::vector<int> Planner::exit_positions() const {
+  const std::lock_guard guard(mutex_);
   std::vector<int> position;
   for (int wire : wire_of_qubit_) position.push_back(layout_.position()[wire]);
   return position;

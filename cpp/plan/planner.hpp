@@ -1,6 +1,8 @@
 // Turns gates into actions, one at a time, so that each can run while the next is planned.
 #pragma once
 
+#include <mutex>
+
 #include "plan/layout.hpp"
 
 namespace simulator {
@@ -18,6 +20,7 @@ class Planner {
   Planner(std::span<const GateRecord> records, std::span<const int> operands, Values generic,
           const StateShape& shape, const TileModel& model);
 
+  // Plans the next action, if one is left. Threads that call at once each get a different one.
   std::optional<Action> next();
 
   // The index bit of each qubit, once `next` has returned nothing.
@@ -37,6 +40,7 @@ class Planner {
   void start_segment();
   void end_segment();
 
+  mutable std::mutex mutex_;
   TileModel model_;
   std::vector<int> wire_of_qubit_;
   std::shared_ptr<const FusedCircuit> circuit_;

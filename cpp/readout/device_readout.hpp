@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -58,7 +59,7 @@ class DeviceReadout final : public Readout {
   }
 
   void weigh(Shard shard, double* totals) override {
-    tree_ = build_tree(device_, amplitudes(shard), shard.rows);
+    make_tree(shard);
     const Rows<double> roots{device_.output(totals, shard.rows), 0};
     device_.template for_each<Device::kLoopsPerThread>(
         shard.rows, 1, 1, SumChildren{tree_.levels[tree_.depth - 1], roots});
@@ -67,6 +68,8 @@ class DeviceReadout final : public Readout {
 
   void draw(Shard shard, std::span<const double> shares, const std::vector<Mask>& columns,
             Mask seed, Mask first, std::span<Mask> outcomes) override {
+    // Another thread's call may have come between `weigh` and this one.
+    if (tree_shard_ != shard) make_tree(shard);
     const std::size_t shots = outcomes.size() / shard.rows;
     device_.template for_each<Device::kLoopsPerThread>(
         shard.rows, shots, bit(shard.bits - tree_.levels[0].bits),
@@ -101,6 +104,7 @@ class DeviceReadout final : public Readout {
   }
 
   void sum_paulis(Shard shard, const PauliPass& pass, double* values, std::size_t terms) override {
+    tree_shard_.reset();
     const PauliView view = view_of(pass, shard);
     const int term_bits = bits_to_count(pass.signs.size());
     const int most_part_bits = kPartialBits - Device::kWarpBits - term_bits;
@@ -131,6 +135,7 @@ class DeviceReadout final : public Readout {
 
   void apply_paulis(Shard source, Shard target, const PauliPass& pass,
                     std::span<const double> weights, std::size_t terms, bool accumulate) override {
+    tree_shard_.reset();
     const PauliView view = view_of(pass, source);
     const int term_bits = bits_to_count(pass.signs.size());
     const bool shared = weights.size() == terms;
@@ -214,6 +219,12 @@ class DeviceReadout final : public Readout {
     device_.download();
   }
 
+  void make_tree(Shard shard) {
+    tree_shard_.reset();
+    tree_ = build_tree(device_, amplitudes(shard), shard.rows);
+    tree_shard_ = shard;
+  }
+
   PauliView view_of(const PauliPass& pass, Shard shard) {
     return {pass.tile_bits,
             pass.index,
@@ -225,6 +236,8 @@ class DeviceReadout final : public Readout {
 
   Device device_;
   ProbabilityTree tree_;
+  // The shard that `tree_` describes, until Slot::kPartial is put to another use.
+  std::optional<Shard> tree_shard_;
 };
 
 template <class Device, class... Settings>

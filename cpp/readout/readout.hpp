@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Shard {
   std::size_t rows;
   int bits;
   Mask high_bits;
+
+  bool operator==(const Shard&) const = default;
 };
 
 // The amplitudes whose index in the whole state is `base` but for the shard's bits in `free`. Each
@@ -50,10 +53,12 @@ struct SparseRows {
 // The readout kernels of one device and precision. Pointers and spans are host memory, and each
 // caller keeps them to about a million elements: the GPU's copies of them are kept for the next
 // call. Results have a leading batch axis. Calls with a result wait for it; others leave their work
-// queued on the default stream.
+// queued on the default stream. Calls share buffers, so a thread holds `lock()` during each.
 class Readout {
  public:
   virtual ~Readout() = default;
+
+  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
   // Copies a window's amplitudes to a table. A host table's other entries become zero.
   virtual void read(Shard shard, const Window& window, Table table, Form form) = 0;
@@ -69,7 +74,8 @@ class Readout {
   virtual void sum_overlaps(Shard bra, Shard ket, Mask flip, const Window& window,
                             double* sums) = 0;
 
-  // Gives each row's squared norm, and prepares for the `draw` calls that follow directly.
+  // Gives each row's squared norm, and prepares for `draw`. A shard that changes must be weighed
+  // anew.
   virtual void weigh(Shard shard, double* totals) = 0;
   // Samples outcomes. `shares` has each row's probability of being in each shard. Shots that fall
   // to another shard come out as zero. `seed` and the shots' numbers, from `first` on, decide the
@@ -96,6 +102,9 @@ class Readout {
   // The shape of a Pauli pass's tile: its bits, and how many of them are the lowest index bits.
   virtual int tile_bits() const = 0;
   virtual int pinned_bits() const = 0;
+
+ private:
+  std::mutex mutex_;
 };
 
 std::unique_ptr<Readout> cpu_readout(bool single, int threads);

@@ -44,6 +44,7 @@ void Launcher::run_as(const Pass& pass, const Operands& operands) {
   const BatchEncoder<Real> encoder(pass, operands);
   PassCode code = encoder.code();
   const std::size_t most = encoder.states_within(kMaxLaunchBytes);
+  const std::lock_guard guard(mutex_);
   for (std::size_t first = 0; first < operands.batch; first += most) {
     const std::size_t states = std::min(most, operands.batch - first);
     if (const std::size_t bytes = encoder.table_bytes(states)) {

@@ -1,6 +1,8 @@
 // Runs passes on a GPU, in order on its default stream.
 #pragma once
 
+#include <mutex>
+
 #include "cuda/runtime/memory.hpp"
 #include "plan/operands.hpp"
 
@@ -14,7 +16,7 @@ class Launcher {
 
   bool tensor_cores() const { return tensor_cores_; }
 
-  // Queues a pass, without waiting for it.
+  // Queues a pass, without waiting for it. Threads that call at once take turns.
   void run(const Pass& pass, const Operands& operands);
 
  private:
@@ -27,6 +29,9 @@ class Launcher {
 
   int device_, threads_;
   bool tensor_cores_;
+  // Guards the buffers, and keeps another pass's upload from coming between an upload and its
+  // launch.
+  std::mutex mutex_;
   // Tables wait in a ring of pinned memory. The stream's order lets them share one place on the
   // GPU.
   Buffer<Memory::pinned> ring_;
