@@ -9,6 +9,7 @@ PYBIND11_MODULE(_cuda, module) {
       pybind11::set_error(pybind11::object(type), error.what());
     }
   });
+  simulator::watch_forks(simulator::shared_fork_flag());
   simulator::bind_cuda_memory(module);
   simulator::bind_cuda_passes(module);
   simulator::bind_cuda_movement(module);

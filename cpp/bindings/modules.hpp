@@ -3,7 +3,14 @@
 
 #include <pybind11/pybind11.h>
 
+#include "parallel/threads.hpp"
+
 namespace simulator {
+
+// The flag for watch_forks. Both extensions share it, since a child may be the first to load _cuda.
+inline std::atomic<bool>& shared_fork_flag() {
+  return pybind11::get_or_create_shared_data<std::atomic<bool>>("simulator.forked");
+}
 
 void bind_core_plan(pybind11::module_& module);
 void bind_core_passes(pybind11::module_& module);

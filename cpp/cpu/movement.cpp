@@ -6,6 +6,8 @@
 #include <complex>
 #include <cstring>
 
+#include "parallel/threads.hpp"
+
 namespace simulator::cpu {
 namespace {
 
@@ -18,7 +20,8 @@ constexpr Mask kShortestRun = 16;
 
 template <class Work>
 void for_each_chunk(Mask count, int threads, Work work) {
-#pragma omp parallel for schedule(static) num_threads(threads) if (count >= kParallelFrom)
+#pragma omp parallel for schedule(static) \
+    num_threads(team_size(threads)) if (count >= kParallelFrom)
   for (Mask begin = 0; begin < count; begin += kChunk) work(begin, std::min(begin + kChunk, count));
 }
 

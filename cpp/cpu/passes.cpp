@@ -124,6 +124,7 @@ std::vector<std::string> instruction_sets() {
 
 void run_pass(const Pass& pass, const Operands& operands, int threads,
               const std::string& instruction_set) {
+  threads = team_size(threads);
   if (pass.adjoint) threads = std::min(threads, operands.replicas);
   static const auto usable = usable_kernels();
   for (const auto& [name, kernels] : usable) {

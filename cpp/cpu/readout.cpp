@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/readout_pauli.hpp"
+#include "parallel/threads.hpp"
 #include "readout/device_readout.hpp"
 
 namespace simulator::readout {
@@ -92,7 +93,7 @@ class Cpu {
 
  private:
   // Waking threads takes as long as one of them needs for about this many amplitudes.
-  int threads_for(Mask amplitudes) const { return amplitudes < bit(16) ? 1 : threads_; }
+  int threads_for(Mask amplitudes) const { return amplitudes < bit(16) ? 1 : team_size(threads_); }
 
   template <class Real, class Visit>
   void for_each_tile(const PauliView& pass, Rows<Complex<Real>> shard, std::size_t rows,

@@ -1,14 +1,20 @@
 // What all OpenMP regions have in common.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <exception>
 #include <mutex>
 
 namespace simulator {
 
-// The number of threads to open a region with. A request of zero leaves the choice to OpenMP.
+// The number of threads to open a region with, which every region must ask for. A request of zero
+// leaves the choice to OpenMP. A forked process gets one: it has its parent's OpenMP pool without
+// the threads, and GCC's runtime would wait for them forever.
 int team_size(int requested);
+
+// Has `forked` set in the child of each later fork, and has team_size obey it.
+void watch_forks(std::atomic<bool>& forked);
 
 // Carries the first exception out of an OpenMP region, where it would otherwise end the process.
 class RegionErrors {
