@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import simulator
+from simulator.circuit.gate import Gate
+from simulator.circuit.sequence import GateSequence
+from simulator.engine.plans.evolve import evolve
 from simulator.engine.readout.expectation import inner, term_values
 from simulator.engine.readout.probabilities import amplitudes, density_matrix, marginal
 from simulator.engine.readout.sampling import sample
@@ -139,7 +142,8 @@ def test_a_wide_matrix_acts_only_where_its_controls_hold(rng, qubits, source):
     for _ in range(3):
         closed, opened, *listed = some_qubits(rng, qubits, min(state.local_bits, 6) + 2)
         matrix = reference.random_unitary(rng, len(listed))
-        operators.apply_matrix(state, matrix, listed, 1 << closed | 1 << opened, 1 << closed)
+        gate = Gate("matrix", tuple(listed), (), (closed,), (opened,), table=matrix)
+        evolve(state, GateSequence([gate]))
         whole = reference.controlled(matrix, 1, 0)
         states = reference.apply(states, whole, [closed, opened, *listed])
         assert_holds(state, states)

@@ -129,3 +129,15 @@ def cli(monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def check_on_ranks(mpirun, backend_name, request):
+    """`check_on_ranks(ranks)` runs the `check_` functions of the test's module in one launch."""
+
+    def launch(ranks):
+        module = request.module.__name__
+        done = mpirun(ranks, "-m", "tests.support.rank_checks", module, backend_name, timeout=400)
+        assert done.returncode == 0, done.stderr
+
+    return launch

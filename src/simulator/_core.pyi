@@ -42,7 +42,7 @@ class Pass:
     steps: list[tuple[str, int]]
     gradient_steps: int
     def add_cross_matrices(
-        self, values: Matrix, cross_matrices: NDArray[np.float64], out: Matrix
+        self, values: Matrix, cross_matrices: NDArray[np.float64], out: Matrix, threads: int
     ) -> None: ...
 
 class Exchange:

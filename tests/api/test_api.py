@@ -284,3 +284,9 @@ def test_more_shots_than_memory_are_refused(dense):
 def test_every_rank_gets_the_same_whole_answer(mpirun, backend_name, tmp_path):
     done = mpirun(5, Path(__file__).with_name("api_worker.py"), backend_name, tmp_path)
     assert done.returncode == 0, done.stderr
+
+
+def test_another_librarys_circuit_is_named_with_its_package():
+    foreign = type("Circuit", (), {"__module__": "pytket._tket.circuit"})()
+    with pytest.raises(simulator.InputError, match=r"not a pytket\.Circuit\. Read OpenQASM"):
+        simulator.run(foreign)

@@ -143,3 +143,23 @@ def test_an_interrupted_save_leaves_the_old_file_and_no_other(state, path, monke
 def test_a_batch_is_not_saved(state, path):
     with pytest.raises(InputError, match="not a batch of 2"):
         statefile.save(ShardedState(state.machine, 3, 2), path)
+
+
+@pytest.mark.parametrize("norm", [0.3, 0.97, 0.9985, 4])
+def test_a_saved_state_loads_however_far_its_norm_has_drifted(machine, path, norm):
+    state = ShardedState(machine, 3)
+    transfer.scatter(state, np.full(8, norm / 8**0.5))
+    statefile.save(state, path)
+    assert np.linalg.norm(np.load(path)) == pytest.approx(norm)
+    statefile.load(state, path)
+    assert transfer.gather(state)[0] == pytest.approx([8**-0.5] * 8)
+
+
+def test_single_precision_from_elsewhere_may_have_drifted_but_not_be_probabilities(machine, path):
+    state = ShardedState(machine, 3)
+    np.save(path, np.full(8, 0.97 / 8**0.5, np.complex64))
+    statefile.load(state, path)
+    assert transfer.gather(state)[0] == pytest.approx([8**-0.5] * 8)
+    np.save(path, np.full(8, 1 / 8, np.complex64))
+    with pytest.raises(InputError, match=r"has norm 0\.35"):
+        statefile.load(state, path)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from simulator import _core
-from simulator.backends.readout import Readout, Window
+from simulator.backends.readout import Window
 from tests.support.gate_soup import Soup, small_tiles
 
 THREADS, BITS = 4, 16
@@ -26,7 +26,7 @@ def basis_state(backend, index):
 
 
 def test_threads_that_share_a_readout_each_get_their_own_sums(machine):
-    readout = Readout(machine.backend)
+    readout = machine.backend.readout
 
     def work(index):
         array = basis_state(machine.backend, index)
@@ -37,7 +37,7 @@ def test_threads_that_share_a_readout_each_get_their_own_sums(machine):
 
 
 def test_a_shard_can_be_drawn_from_after_another_was_weighed(machine):
-    readout = Readout(machine.backend)
+    readout = machine.backend.readout
     arrays = [basis_state(machine.backend, index) for index in (1234, 54321)]
     first, second = (readout.shard(array, 0) for array in arrays)
     readout.weigh(first)

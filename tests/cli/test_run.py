@@ -240,3 +240,29 @@ def test_ranks_share_standard_input_and_print_one_report(mpirun, backend_name, t
 def test_ranks_that_fail_give_one_message(mpirun, arguments, text, status, word):
     done = mpirun(2, "-m", "simulator", "run", *arguments, input=text, timeout=60)
     assert_refused(done, status, word)
+
+
+@pytest.mark.parametrize("option", ["--save-state", "--initial-state", "--plot", "--sweep"])
+def test_the_home_of_an_unknown_user_is_a_missing_folder(cli, option):
+    done = cli("run", "-", option, "~no-such-user/x.png", input=b"qubit q;")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "~no-such-user" in done.stderr
+
+
+@pytest.mark.parametrize("closed", [">&-", "2>&-", "<&-"])
+def test_a_closed_standard_stream_gives_no_traceback(tmp_path, closed):
+    (tmp_path / "c.qasm").write_text("qubit q;")
+    command = [sys.executable, "-m", "simulator", "run", "-" if "<" in closed else "c.qasm"]
+    shell = ["bash", "-c", f'exec "$@" {closed}', "bash", *command]
+    done = subprocess.run(shell, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == (0 if closed == "2>&-" else 2), done.stderr
+    assert "Traceback" not in done.stdout + done.stderr
+
+
+def test_json_never_holds_infinity(cli):
+    done = cli("run", "-", "--expval", "1e308*Z0 + 1e308", "--json", input=b"qubit q;")
+    assert (done.returncode, done.stdout) == (2, "")
+    huge = b"qubit q;\n#pragma braket unitary([[1e200, 0], [0, 1]]) q\n"
+    done = cli("run", "-", "--expval", "Z0", "--shots", 0, "--json", input=huge)
+    assert "Infinity" not in done.stdout and "NaN" not in done.stdout
+    assert "unitary" in done.stderr

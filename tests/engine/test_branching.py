@@ -22,6 +22,8 @@ QUBITS = 6
 class Script:
     """A cursor over a list of events, whose classical bits are the outcomes so far."""
 
+    least_probability = 0.0
+
     def __init__(self, events, outcomes=()):
         self.events, self.outcomes = list(events), outcomes
 

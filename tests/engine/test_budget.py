@@ -7,9 +7,11 @@ import types
 import weakref
 
 import numpy as np
+import pennylane as qml
 import psutil
 import pytest
 
+import simulator
 from simulator import OutOfMemoryError
 from simulator.backends.choice import Gpu
 from simulator.distributed import cgroups
@@ -54,7 +56,7 @@ def test_a_full_page_cache_causes_no_refusal(host_with):
 
 
 def test_an_integrated_gpu_has_the_hosts_memory_with_its_page_cache(host_with):
-    pools = budget.gpu_pools(host_with(GIB).world, Gpu(0, "GPU-0", "Orin", integrated=True))
+    pools = budget.gpu_pools(host_with(GIB).world, Gpu(0, "GPU-0", "Orin", integrated=True), MIB)
     assert budget.tightest([pools]).share == GIB
 
 
@@ -141,7 +143,7 @@ def test_the_limits_of_a_containers_version_1_cgroup_count(tmp_path):
 
 def test_an_address_space_limit_is_named_with_exit_status_3(tmp_path):
     file = tmp_path / "big.qasm"
-    file.write_text("OPENQASM 2.0; qreg q[27];")
+    file.write_text("OPENQASM 2.0; qreg q[27]; h q;")
     limited = ["bash", "-c", 'ulimit -v 2097152; OPENBLAS_NUM_THREADS=1 exec "$@"', "bash"]
     command = [*limited, sys.executable, "-m", "simulator", "run", file, "--backend", "cpu"]
     job = subprocess.run(command, capture_output=True, text=True)
@@ -152,8 +154,32 @@ def test_an_address_space_limit_is_named_with_exit_status_3(tmp_path):
 
 def test_ranks_that_share_a_node_add_up_their_needs(mpirun, tmp_path):
     file = tmp_path / "big.qasm"
-    file.write_text("OPENQASM 2.0; qreg q[45];")
+    file.write_text("OPENQASM 2.0; qreg q[45]; h q;")
     job = mpirun(2, "-m", "simulator", "run", file, "--backend", "cpu")
     assert job.returncode == 3
     assert job.stderr.count("256.0 TiB on each of 2 ranks") == 1
     assert "free for 2 ranks" in job.stderr
+
+
+def test_the_width_of_the_registers_counts(host_with):
+    circuit = simulator.loads("qubit q; bit[65000] c; h q; c[0] = measure q;")
+    result = simulator.run(circuit, shots=100_000, backend="cpu")
+    host_with(GIB)
+    assert sum(result.counts.values()) == 100_000
+    with pytest.raises(OutOfMemoryError, match="100,000 samples of 65,000 classical bits"):
+        _ = result.samples
+
+
+def test_a_copy_at_a_fork_leaves_room_for_the_readout(monkeypatch):
+    asked = []
+    monkeypatch.setattr(Machine, "fits", lambda *request: asked.append(request[4:]))
+
+    @qml.qnode(qml.device("simulator.qubit", wires=19, backend="cpu"), diff_method=None)
+    def variance():
+        qml.H(0)
+        qml.cond(qml.measure(0), qml.X)(1)
+        qml.H(2)
+        return qml.var(qml.sum(*[qml.Z(i) @ qml.X(i + 1) for i in range(18)]))
+
+    assert variance() == pytest.approx(18)
+    assert asked == [(2,)]

@@ -58,14 +58,14 @@ def test_operators_on_more_than_a_piece_match(machine, rng, past_one_piece):
     operators.add_scaled(state, image, factors)
     assert_holds(image, states * (states + factors[:, None]))
     matrix = reference.random_unitary(rng, len(listed))
-    operators.apply_matrix(state, matrix, listed)
+    operators.multiply_bits(state, matrix, state.qubit_map.bits(listed))
     assert_holds(state, reference.apply(states, matrix, listed))
 
 
 def test_a_row_longer_than_a_piece_is_multiplied_block_by_block(machine, rng):
     states, listed = np.tile(reference.random_states(rng, 7), 1 << 14) / 128, [6, 0, 3]
     state, matrix = sharded(machine, states, range(21)), reference.random_unitary(rng, 3)
-    operators.apply_matrix(state, matrix, listed)
+    operators.multiply_bits(state, matrix, state.qubit_map.bits(listed))
     factor = reference.apply(states[:, :128] * 128, matrix, listed)
     assert_holds(state, np.tile(factor, 1 << 14) / 128)
     assert_close(machine, density_matrix(state, listed), reference.density_matrix(factor, listed))
@@ -91,9 +91,10 @@ def test_a_heisenberg_chain_of_81_terms_takes_at_most_8_passes(machine, rng):
     words = ["I" * i + letter * 2 + "I" * (26 - i) for i in range(27) for letter in "XYZ"]
     for positions in (range(28), rng.permutation(28)):
         chain = pauli_sum(["".join(word[bit] for bit in positions) for word in words])
+        held = chain.within(tuple(range(28)))
         for measuring in (True, False):
             passes = machine.backend.readout.plan_paulis(
-                chain.x, chain.z, chain.y_counts, 28, measuring=measuring
+                held.x, held.z, held.y_counts, 28, measuring=measuring
             )
             assert len(chain) == 81
             assert 0 < len(passes) <= 8
@@ -114,7 +115,7 @@ def test_arrays_may_be_in_fortran_order_or_strided(machine, rng, layout):
     state, states = ShardedState(machine, 6, 2), reference.random_states(rng, 6, 2)
     matrix = reference.random_unitary(rng, 5)
     scatter(state, layout(states))
-    operators.apply_matrix(state, layout(matrix), range(5))
+    operators.multiply_bits(state, layout(matrix), range(5))
     assert_holds(state, reference.apply(states, matrix, range(5)))
 
 
@@ -163,8 +164,6 @@ def test_a_state_without_a_norm_cannot_be_sampled(machine, rng, value):
         (lambda s: scatter(s, ["a"] * 8), "must be numbers"),
         (lambda s: term_values(s, pauli_sum(["IIIZ"])), "acts on qubit 3"),
         (lambda s: inner(s, ShardedState(s.machine, 4)), "must be alike"),
-        (lambda s: operators.apply_matrix(s, np.eye(4), [0]), "must be 2 by 2"),
-        (lambda s: operators.apply_matrix(s, np.eye(2), [0], 1), "qubit 0 is listed twice"),
         (lambda s: operators.apply_paulis(s, s, pauli_sum(["X"])), "only a diagonal operator"),
     ],
 )

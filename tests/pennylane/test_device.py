@@ -79,7 +79,12 @@ def test_a_bad_argument_is_named(options, cause):
 
 @pytest.mark.parametrize("wires", [45, 63, 64, 65, 300])
 def test_too_many_wires_are_refused_as_out_of_memory(backend_name, wires):
-    qnode = qml.QNode(lambda: qml.expval(qml.X(0)), device(backend_name, wires))
+    @qml.qnode(device(backend_name, wires))
+    def qnode():
+        for wire in range(wires):
+            qml.Hadamard(wire)
+        return qml.expval(qml.prod(*map(qml.X, range(wires))))
+
     with pytest.raises(simulator.OutOfMemoryError, match=f"{wires} qubits"):
         qnode()
 

@@ -1,6 +1,6 @@
 """Observables as callers give them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from typing import Any
 
 import numpy as np
@@ -41,9 +41,10 @@ class Observable:
 
 def is_list(value: Any) -> bool:
     """Whether an argument is several things, for which a result has an axis."""
-    return isinstance(value, Sequence | Iterator | np.ndarray) and not isinstance(
-        value, str | bytes
-    )
+    # An OpenFermion operator is an iterator over its own terms.
+    if isinstance(value, str | bytes) or hasattr(value, "terms"):
+        return False
+    return isinstance(value, Sequence | Iterator | ValuesView | np.ndarray)
 
 
 def operators_of(observables: Any, qubits: int, physical: Mapping[int, int]) -> list[Operator]:

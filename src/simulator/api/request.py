@@ -57,7 +57,7 @@ class Request:
         self.circuit, self.is_sweep, self.rows = circuit, is_list(inputs), _rows(inputs)
         self._call, self._options, self._settings = call, options, _settings(options)
         self._initial = _initial(options, circuit.qubits)
-        self._table, loaded = InputTable(0, []), loaded_program(circuit)
+        self._table, loaded = InputTable(0, []), loaded_program(circuit, self._initial is None)
         self.groups: list[BoundRows] = []
         if self.rows:
             self._table = input_table(loaded.bytecode, self.rows)

@@ -21,10 +21,12 @@ class Result:
     and stats outlive it.
     """
 
-    def __init__(self, outcomes: Outcomes, stats: Stats, state: State | None) -> None:
+    def __init__(
+        self, outcomes: Outcomes, stats: Stats, state: State | None, is_mixed: bool
+    ) -> None:
         """Results come from `run` and `sample`."""
         self._outcomes = outcomes
-        self._state = state
+        self._state, self._is_mixed = state, is_mixed
         self.stats = stats
 
     @cached_property
@@ -42,7 +44,7 @@ class Result:
         """The state before the final measurements. Raises if the shots took different paths."""
         if self._state is not None:
             return self._state
-        if self.stats.paths > 1:
+        if self._is_mixed:
             raise MixedStateError
         raise InputError(
             "this result has no state: `sample` keeps none, and pickling leaves it out. Use "
@@ -61,10 +63,10 @@ class Result:
         self.close()
 
     def __copy__(self) -> Self:
-        return type(self)(self._outcomes, self.stats, self._state)
+        return type(self)(self._outcomes, self.stats, self._state, self._is_mixed)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        return type(self), (self._outcomes, self.stats, None)
+        return type(self), (self._outcomes, self.stats, None, self._is_mixed)
 
     def __repr__(self) -> str:
         shots, qubits = counted(self.stats.shots, "shot"), counted(self.stats.qubits, "qubit")

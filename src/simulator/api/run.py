@@ -8,7 +8,8 @@ from simulator.api.request import Inputs, Options, Request, Start, requested, wh
 from simulator.api.result import Result
 from simulator.api.state import State
 from simulator.api.stats import Stats, stats_of
-from simulator.engine.job import sampling_job
+from simulator.circuit.events import Finish
+from simulator.engine.job import PathRecord, sampling_job
 from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.outcomes import Outcomes
@@ -106,7 +107,14 @@ def take_shots(request: Request, shots: int, readouts: Sequence[Readout] = ()) -
             outcomes = Outcomes(sizes, paths, drawn, (execution.seed, row))
             state = None
             if keeps_state and (sharded := found.values[len(values)]):
-                state = State(sharded, request.serial, circuit, paths[0].finish)
-            result = Result(outcomes, replace(stats, paths=len(paths)), state)
+                state = State(sharded, request.serial, circuit, _state_end(paths[0]))
+            is_mixed = keeps_state and state is None
+            result = Result(outcomes, replace(stats, paths=len(paths)), state, is_mixed)
             rows[row] = Row(result, [value[place] for value in values])
     return Sweep([rows[row] for row in range(len(rows))], stats)
+
+
+def _state_end(path: PathRecord) -> Finish:
+    """The path's end, with only the measurements that read its final state."""
+    measured = path.finish.measured.items()
+    return Finish(path.finish.bits, {b: q for b, q in measured if q not in path.after_sampling})

@@ -75,13 +75,13 @@ class Backend(ABC):
     traits: Traits
     # CUDA's number for the GPU, if the shards are on one.
     device: int | None = None
-    # The host threads that share a pass, if it runs on the host.
-    threads: int | None = None
     # Why another process could not map this back end's shards, if that is known beforehand.
     unmappable: str | None = None
 
-    def __init__(self, precision: str) -> None:
+    def __init__(self, precision: str, threads: int) -> None:
+        """`threads` are the host's, which run a CPU's passes or prepare a GPU's for a batch."""
         self.precision = precision
+        self.threads = threads
         self.dtype = PRECISIONS[precision]
 
     @property

@@ -60,10 +60,10 @@ def first_choice(name: str) -> Traits:
     return TRAITS.get(name, CUDA)
 
 
-def open_gpu(traits: Traits, precision: str, gpu: Gpu) -> Backend:
+def open_gpu(traits: Traits, precision: str, gpu: Gpu, threads: int) -> Backend:
     """A back end that has run a kernel on that GPU, or `MachineError` with the reason."""
     try:
-        backend = _gpu_backend(traits, precision, gpu.device)
+        backend = _gpu_backend(traits, precision, gpu.device, threads)
         backend.zero_where_any(backend.empty((1, 2)), 1)
         backend.synchronize()
     except (ImportError, MemoryError, OSError, RuntimeError) as error:
@@ -78,11 +78,11 @@ def open_gpu(traits: Traits, precision: str, gpu: Gpu) -> Backend:
     return backend
 
 
-def _gpu_backend(traits: Traits, precision: str, device: int) -> Backend:
+def _gpu_backend(traits: Traits, precision: str, device: int, threads: int) -> Backend:
     if traits is CUSTATEVEC:
         from simulator.backends.custatevec import CustatevecBackend
 
-        return CustatevecBackend(precision, device)
+        return CustatevecBackend(precision, device, threads=threads)
     from simulator.backends.cuda import CudaBackend
 
-    return CudaBackend(precision, device)
+    return CudaBackend(precision, device, threads=threads)

@@ -32,11 +32,9 @@ class _ImmediateCopies:
 
 class CpuBackend(TiledBackend):
     traits = CPU
-    threads: int
 
     def __init__(self, precision: str, threads: int, instruction_set: str | None = None) -> None:
-        super().__init__(precision)
-        self.threads = threads
+        super().__init__(precision, threads)
         self.instruction_set = instruction_set or _core.instruction_sets()[0]
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:

@@ -21,6 +21,9 @@ _OWN_ALLOCATION_BYTES = 1 << 20
 # Enough to keep the thread blocks' atomic additions from queueing for one address.
 _REPLICAS, _AMPLITUDES_PER_REPLICA = 8, 1 << 20
 
+# More would take longer to wake than the tables of a pass take to write.
+_MOST_THREADS = 16
+
 
 def _allocate(size: int) -> Any:
     """CuPy's pointer to a new block on the current GPU."""
@@ -52,11 +55,13 @@ class CudaBackend(TiledBackend):
     traits = CUDA
     device: int
 
-    def __init__(self, precision: str, device: int = 0, tensor_cores: bool = True) -> None:
-        super().__init__(precision)
+    def __init__(
+        self, precision: str, device: int = 0, tensor_cores: bool = True, threads: int = 1
+    ) -> None:
+        super().__init__(precision, min(threads, _MOST_THREADS))
         self.device = device
         self._use_device()
-        self._launcher = _cuda.Launcher(device, tensor_cores)
+        self._launcher = _cuda.Launcher(device, tensor_cores, self.threads)
         self._pool = cupy.cuda.MemoryPool(_allocate)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:

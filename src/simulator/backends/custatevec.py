@@ -23,8 +23,8 @@ class CustatevecBackend(CudaBackend):
     traits = CUSTATEVEC
     unmappable = "cuStateVec allocates the shards, in memory that CUDA IPC cannot share"
 
-    def __init__(self, precision: str, device: int = 0) -> None:
-        super().__init__(precision, device)
+    def __init__(self, precision: str, device: int = 0, threads: int = 1) -> None:
+        super().__init__(precision, device, threads=threads)
         self._updater = Updater(self.dtype)
         self._shards = weakref.WeakValueDictionary[int, StateVector]()
         self._small_vectors: dict[int, StateVector] = {}

@@ -1,6 +1,6 @@
 """A loaded circuit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from simulator.circuit.events import Cursor
@@ -26,8 +26,15 @@ class Circuit:
         warnings: Messages on what is valid but may not be meant.
     """
 
-    def __init__(self, bytecode: Bytecode, warnings: Iterable[str] = ()) -> None:
-        self._loaded = LoadedProgram(bytecode)
+    def __init__(
+        self,
+        bytecode: Bytecode,
+        warnings: Iterable[str] = (),
+        recompile: Callable[[], "Circuit"] | None = None,
+    ) -> None:
+        """Bytecode that is right only from |0...0> needs a way to `recompile` for any start."""
+        self._loaded, self._recompile = LoadedProgram(bytecode), recompile
+        self._general: LoadedProgram | None = None
         self.qubits = bytecode.qubits
         self.physical_qubits = dict(bytecode.physical)
         registers = tuple((name, len(slots)) for name, slots in bytecode.registers)
@@ -52,8 +59,12 @@ class Circuit:
         return f"<Circuit: {', '.join(parts)}>"
 
 
-def loaded_program(circuit: Circuit) -> LoadedProgram:
-    return circuit._loaded
+def loaded_program(circuit: Circuit, from_zero: bool = True) -> LoadedProgram:
+    """The circuit's program, for a run from |0...0> or from any state."""
+    if from_zero or circuit._recompile is None:
+        return circuit._loaded
+    circuit._general = circuit._general or circuit._recompile()._loaded
+    return circuit._general
 
 
 def single_program(circuit: Circuit, inputs: Mapping[Any, Any]) -> Program:

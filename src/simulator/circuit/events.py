@@ -1,10 +1,10 @@
 """What a running program asks of the engine, one request at a time."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol, Self
 
-from simulator.circuit.gate_table import Angles
+from simulator.circuit.gate_table import Angles, Matrix
 from simulator.circuit.sequence import GateSequence
 
 
@@ -15,36 +15,79 @@ class Apply:
     gates: GateSequence
     angles: Angles | None = None
 
+    @property
+    def touched(self) -> frozenset[int]:
+        return self.gates.touched
+
+    def part(self, places: Sequence[int]) -> "Apply":
+        """The request for some of the gates."""
+        gates, columns = self.gates.subsequence(places)
+        return Apply(gates, None if self.angles is None else self.angles[:, columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Initialize:
+    """Give some qubits these amplitudes. The first qubit is the lowest bit of their index.
+
+    The qubits are |0> beforehand, unless they are all of the program's and it `overwrites` them.
+    """
+
+    qubits: tuple[int, ...]
+    amplitudes: Matrix
+    overwrites: bool = False
+
+    @property
+    def touched(self) -> frozenset[int]:
+        return frozenset(self.qubits)
+
 
 @dataclass(frozen=True)
 class Collapse:
     """Measure a qubit now, and tell the cursor the outcome.
 
-    With `reset` the qubit is then put in |0>. With `postselect` the other outcome is dropped.
+    Attributes:
+        reset: The qubit is then put in |0>.
+        postselect: The other outcome is dropped.
+        serial: The cursor's number for the outcome, if it keeps that.
+        is_awaited: The program cannot go on without the outcome.
     """
 
     qubit: int
     reset: bool = False
     postselect: int | None = None
+    serial: int | None = field(default=None, compare=False)
+    is_awaited: bool = field(default=False, compare=False)
+
+    @property
+    def touched(self) -> frozenset[int]:
+        return frozenset([self.qubit])
+
+
+Step = Apply | Initialize | Collapse
 
 
 @dataclass(frozen=True)
 class Finish:
     """The end of a path.
 
-    `bits` holds every classical bit's value, the first register's bit 0 first. `measured` maps the
-    bits that final measurements overwrite to their qubits.
+    Attributes:
+        bits: Every classical bit's value, the first register's bit 0 first.
+        measured: The qubit of each bit that a final measurement overwrites.
+        serials: The `Collapse.serial` that such a measurement has or would have, by its bit.
+        tail: Steps that were left out. They lead from the state that is sampled to the final one.
     """
 
     bits: tuple[int, ...]
     measured: Mapping[int, int]
+    serials: Mapping[int, int] = field(default_factory=dict, compare=False)
+    tail: tuple[Step, ...] = field(default=(), compare=False)
 
 
-Event = Apply | Collapse | Finish
+Event = Step | Finish
 
 
-class Cursor(Protocol):
-    """A place in a program, with the values of its classical variables."""
+class Walker(Protocol):
+    """What the engine needs in order to follow a program down its paths."""
 
     @property
     def least_probability(self) -> float:
@@ -58,3 +101,13 @@ class Cursor(Protocol):
 
     def copy(self) -> Self:
         """An independent cursor at the same place."""
+
+
+class Cursor(Walker, Protocol):
+    """A place in a program, with the values of its classical variables."""
+
+    def postpone(self) -> None:
+        """Pass the `Collapse` in hand with no answer. An awaited one needs `record` next."""
+
+    def record(self, serial: int, outcome: int) -> None:
+        """Answer a postponed `Collapse`."""

@@ -4,19 +4,24 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from simulator.circuit.events import Apply, Cursor, Event, Finish
+from simulator.circuit.events import Apply, Cursor, Event, Finish, Initialize, Walker
 from simulator.circuit.gate_table import Angles
+from simulator.circuit.postponing import PostponingCursor
 from simulator.circuit.sequence import GateSequence
 
 
 @dataclass(frozen=True, eq=False)
 class StaticProgram:
-    """One run of gates. Its rows differ only in `angles`, (rows, symbols), so they run together."""
+    """One run of gates. Its rows differ only in `angles`, (rows, symbols), so they run together.
+
+    The amplitudes in `prepared` are set first, each on qubits of its own.
+    """
 
     qubits: int
     gates: GateSequence
     angles: Angles
     finish: Finish
+    prepared: tuple[Initialize, ...] = ()
 
     @property
     def rows(self) -> int:
@@ -24,14 +29,14 @@ class StaticProgram:
 
     @property
     def touched(self) -> frozenset[int]:
-        return self.gates.touched
+        return self.gates.touched.union(*(step.qubits for step in self.prepared))
 
     @property
     def widest(self) -> int:
         return self.gates.widest
 
-    def start(self, rows: slice) -> Cursor:
-        return _Replay([Apply(self.gates, self.angles[rows]), self.finish])
+    def start(self, rows: slice, observed: frozenset[int] | None = None) -> Walker:
+        return _Replay([*self.prepared, Apply(self.gates, self.angles[rows]), self.finish])
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +60,10 @@ class DynamicProgram:
     code: Callable[[], object]
     inputs: object
 
-    def start(self, rows: slice) -> Cursor:
-        return self.cursor(rows.start)
+    def start(self, rows: slice, observed: frozenset[int] | None = None) -> Walker:
+        """Begin a row. If only the bits and `observed` qubits matter, collapses may be left out."""
+        cursor = self.cursor(rows.start)
+        return cursor if observed is None else PostponingCursor(cursor, observed)
 
 
 Program = StaticProgram | DynamicProgram

@@ -94,7 +94,7 @@ class Report:
     def _summary(self, machine: Machine) -> dict[str, str]:
         stats = self.stats
         ranks = ranks_text(stats.ranks, stats.active_ranks)
-        if machine.backend.threads:
+        if not machine.backend.on_gpu:
             ranks += f" of {counted(machine.backend.threads, 'thread')}"
         ranks += f", {size_text(stats.shard_bytes)} per shard"
         if stats.active_ranks > 1:

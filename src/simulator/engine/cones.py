@@ -65,7 +65,8 @@ def cones_of(job: Job, traits: Traits, fits: Callable[[int], bool]) -> list[Cone
         return [_cone(job, program, everything)]
 
     start = mask_of(job.initial.held) if job.initial else 0
-    analysis = _analysis(program.gates, tuple(support for *_, support in listed), start)
+    prepared = tuple(mask_of(step.qubits) for step in program.prepared)
+    analysis = _analysis(program.gates, tuple(support for *_, support in listed), start, prepared)
     # A gradient by the initial amplitudes, and a state that is used up, each need one state.
     is_whole = job.initial is not None and (job.initial.is_single_use or job.gradient is not None)
     groups = [[*range(len(listed))]] if is_whole else analysis.groups(program.rows, floor, fits)
@@ -78,7 +79,9 @@ def cones_of(job: Job, traits: Traits, fits: Callable[[int], bool]) -> list[Cone
         readouts = {number: job.readouts[number].part(own) for number, own in chosen.items()}
         if not cones:
             readouts |= {n: job.readouts[n] for n, own in enumerate(supports) if not own}
-        pruned = replace(program, gates=gates, angles=program.angles[:, columns])
+        reached = analysis.qubits_for(group)
+        needed = tuple(step for step in program.prepared if reached >> step.qubits[0] & 1)
+        pruned = replace(program, gates=gates, angles=program.angles[:, columns], prepared=needed)
         cones.append(replace(_cone(job, pruned, readouts), columns=columns))
     return cones
 
@@ -117,6 +120,9 @@ class _Analysis:
             self._groups[key] = self._merged(1 << rows.bit_length() - 1, floor, most, union)
         return self._groups[key]
 
+    def qubits_for(self, group: list[int]) -> int:
+        return reduce(operator.or_, (self.masks[support] for support in group))
+
     def gates_for(
         self, gates: GateSequence, group: list[int]
     ) -> tuple[GateSequence, NDArray[np.intp]]:
@@ -124,9 +130,8 @@ class _Analysis:
         key = tuple(group)
         if key not in self._gates:
             places: Sequence[int] = self.cones.gates(group)
-            reached = reduce(operator.or_, (self.masks[support] for support in group))
             drops_few = len(places) > (1 - _LEAST_DROPPED_SHARE) * len(gates)
-            if drops_few and not mask_of(gates.touched) & ~reached:
+            if drops_few and not mask_of(gates.touched) & ~self.qubits_for(group):
                 places = range(len(gates))
             kept, columns = gates.subsequence(places)
             # The analysis is kept for as long as the whole sequence, so it must not refer to that.
@@ -167,15 +172,21 @@ class _Analysis:
 _analyses = weakref.WeakKeyDictionary[GateSequence, dict[object, _Analysis]]()
 
 
-def _analysis(gates: GateSequence, supports: tuple[Support, ...], start: int) -> _Analysis:
+def _analysis(
+    gates: GateSequence, supports: tuple[Support, ...], start: int, prepared: tuple[int, ...]
+) -> _Analysis:
+    """Find the light cones. Each holds the qubits in `start`, and any `prepared` set it meets."""
     known = _analyses.setdefault(gates, {})
-    if (analysis := known.get((supports, start))) is None:
+    if (analysis := known.get((supports, start, prepared))) is None:
         cones = LightCones(gates, supports)
         # An operator that is not a Pauli word has both X and Z on the qubits that it must hold.
         masks = [m | s.x & s.z | start for m, s in zip(cones.qubits, supports, strict=True)]
+        for qubits in prepared:
+            meets = (qubits & (m | x | y | z) for m, (x, y, z) in zip(masks, supports, strict=True))
+            masks = [m | qubits if met else m for m, met in zip(masks, meets, strict=True)]
         shares = np.bincount(gates.operands) * (len(gates) / max(1, len(gates.operands)))
         analysis = _Analysis(cones, masks, dict(enumerate(shares.tolist())))
         if len(known) >= _KEPT_ANALYSES:
             known.clear()
-        known[supports, start] = analysis
+        known[supports, start, prepared] = analysis
     return analysis

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from simulator.backends.base import PRECISIONS
 from simulator.backends.models import Traits
-from simulator.circuit.events import Apply, Cursor, Finish
+from simulator.circuit.events import Apply, Collapse, Finish, Walker
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.cones import cones_of
 from simulator.engine.job import Job
@@ -40,7 +40,7 @@ class Forecast:
 def forecast(job: Job, ranks: int, ranks_per_node: int, traits: Traits, precision: str) -> Forecast:
     """Plan a job of one row and one readout, without a device, MPI or a state."""
     (cone,) = cones_of(job, traits, fits=lambda qubits: True)
-    segments, branches = _one_path(cone.program.start(slice(0, 1)))
+    segments, branches = _one_path(cone.program.start(slice(0, 1), job.observed))
     held = cone.held.union(*(gates.touched for gates in segments))
     work = count_work(segments, held, ranks, ranks_per_node, traits, precision, cone.widest)
     rank_bits = rank_bits_for(len(held), ranks, cone.widest)
@@ -86,7 +86,7 @@ def count_work(
     return work
 
 
-def _one_path(cursor: Cursor) -> tuple[list[GateSequence], bool]:
+def _one_path(cursor: Walker) -> tuple[list[GateSequence], bool]:
     """The gates on one path, and whether there could be another."""
     # Outcomes are mixed, so that a loop that repeats until either of them comes to an end.
     coin = random.Random(0)
@@ -95,7 +95,7 @@ def _one_path(cursor: Cursor) -> tuple[list[GateSequence], bool]:
     while not isinstance(event := cursor.advance(), Finish):
         if isinstance(event, Apply):
             segments += [event.gates] if len(event.gates) else []
-        else:
+        elif isinstance(event, Collapse):
             branches = bool(segments)
             cursor.resolve(coin.getrandbits(1) if segments else 0)
     return segments, branches

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from simulator.circuit.digest import digest
 from simulator.circuit.events import Finish
+from simulator.circuit.masks import members
 from simulator.circuit.programs import Program, StaticProgram
 from simulator.distributed.calls import Digest
-from simulator.engine.readout.base import Readout, Reals
+from simulator.engine.readout.base import ExactReadout, Readout, Reals
+from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
 from simulator.engine.state.initial import InitialState
 from simulator.engine.state.sharded import Work
@@ -23,8 +25,8 @@ class MixedStateError(InputError):
 
     def __str__(self) -> str:
         return (
-            "the shots took different paths through the circuit's mid-circuit measurements, so "
-            "there is no one final state. Take 1 shot, or 0, to follow a single path."
+            "the shots took different paths through the circuit's mid-circuit measurements or "
+            "resets, so there is no one final state. Take 1 shot, or 0, to follow a single path."
         )
 
 
@@ -67,6 +69,24 @@ class Job:
     gradient: Gradient | None = None
     fill_shots: bool = False
 
+    @property
+    def observed(self) -> frozenset[int] | None:
+        """The qubits read besides those measured, or None if every collapse has to happen.
+
+        That is so if the phase is read, or if values are to be those of the path that shots take.
+        """
+        mask = 0
+        for readout in self.readouts:
+            if isinstance(readout, FinalState) or (
+                isinstance(readout, Samples) and readout.qubits is None
+            ):
+                continue
+            if readout.supports is None or (self.shots and isinstance(readout, ExactReadout)):
+                return None
+            for x, y, z in readout.supports:
+                mask |= x | y | z
+        return None if self.shots == 1 else frozenset(members(mask))
+
 
 def sampling_job(program: Program, shots: int, readouts: Sequence[Readout] = ()) -> Job:
     """A job with these readouts, and last the samples of the program's final measurements.
@@ -82,7 +102,10 @@ def sampling_job(program: Program, shots: int, readouts: Sequence[Readout] = ())
 def job_digest(jobs: Sequence[Job]) -> Digest:
     """All that decides what some jobs give, by the words for each part that errors use."""
     programs = [job.program for job in jobs]
-    code = [(p.gates, p.finish) if isinstance(p, StaticProgram) else p.code() for p in programs]
+    code = [
+        (p.prepared, p.gates, p.finish) if isinstance(p, StaticProgram) else p.code()
+        for p in programs
+    ]
     return {
         "circuits": digest(code, [program.qubits for program in programs]),
         "inputs": digest(
@@ -96,11 +119,15 @@ def job_digest(jobs: Sequence[Job]) -> Digest:
 
 
 class PathRecord(NamedTuple):
-    """One sequence of outcomes, and the shots that took it. Samples come in the order of these."""
+    """One sequence of outcomes, and the shots that took it. Samples come in the order of these.
+
+    The qubits in `after_sampling` have resets or gates that come after all that decides the bits.
+    """
 
     finish: Finish
     probability: float
     shots: int | None
+    after_sampling: frozenset[int] = frozenset()
 
 
 @dataclass

@@ -16,7 +16,8 @@ from simulator.engine.gradients import differentiate
 from simulator.engine.job import JobResult, MixedStateError, PathRecord, PostselectionError, Usage
 from simulator.engine.machine.machine import Machine
 from simulator.engine.paths.branching import IdleQubitsTouched, Path, explore
-from simulator.engine.plans.evolve import evolve
+from simulator.engine.paths.tail import follow_tail
+from simulator.engine.plans.evolve import carry_out, evolve
 from simulator.engine.plans.follower import Progress
 from simulator.engine.readout.base import ExactReadout, SampledReadout, Shots
 from simulator.engine.readout.exact import FinalState
@@ -58,6 +59,7 @@ class KeptState:
             len(angles),
             angles.tobytes(),
             start,
+            program.prepared,
             cone.held,
             cone.widest,
         )
@@ -107,6 +109,7 @@ class Runner:
         self.kept.clear()
         state, reading = self._initial_state(batch), _Reading(self, batch)
         is_static = isinstance(cone.program, StaticProgram)
+        observed = None if is_static else job.observed
         with contextlib.ExitStack() as cleanup:
             # A traceback would otherwise keep the memory of a failed run.
             cleanup.callback(state.close)
@@ -115,14 +118,14 @@ class Runner:
             for attempt, shots in enumerate(reading.rounds()):
                 if attempt:
                     self._write_initial(batch, state)
-                cursor = cone.program.start(batch.rows)
+                cursor = cone.program.start(batch.rows, observed)
                 walk = explore(state, cursor, shots, self.rng, progress, restart, cone.scratch)
                 with contextlib.closing(walk):
                     for path in walk:
                         reading.add(path)
             result = reading.result()
             keepers = [n for n, readout in cone.readouts.items() if isinstance(readout, FinalState)]
-            if keepers and len(reading.records) == 1:
+            if keepers and not reading.is_mixed:
                 result.values[keepers[0]] = state
                 cleanup.pop_all()
             elif is_static and job.shots is None and (job.gradient or self.keep_state):
@@ -135,6 +138,8 @@ class Runner:
             state.work = self.usage.gates
             return state
         program, state = cast(StaticProgram, batch.cone.program), self._initial_state(batch)
+        for step in program.prepared:
+            carry_out(state, step)
         evolve(state, program.gates, program.angles[batch.rows])
         return state
 
@@ -168,6 +173,8 @@ class _Reading:
 
     def __init__(self, runner: Runner, batch: Batch) -> None:
         self.records: list[PathRecord] = []
+        # Whether the shots have ended in more than one state.
+        self.is_mixed = False
         self._runner, self._batch = runner, batch
         readouts = batch.cone.readouts.items()
         self._exact = {n: one for n, one in readouts if isinstance(one, ExactReadout)}
@@ -175,6 +182,7 @@ class _Reading:
         self._needs_one_path = any(
             one.needs_one_path or batch.job.shots is not None for one in self._exact.values()
         ) or any(isinstance(one, FinalState) and one.required for _, one in readouts)
+        self._keeps_state = any(isinstance(one, FinalState) for _, one in readouts)
         self._means: dict[int, Any] = {}
         self._draws: dict[int, list[list[Shots]]] = {n: [] for n in self._sampled}
         self._probability, self._shots = 0.0, 0
@@ -196,9 +204,11 @@ class _Reading:
             tried += more
 
     def add(self, path: Path) -> None:
-        if self._needs_one_path and (self.records or path.shots != self._batch.job.shots):
-            raise MixedStateError
-        self.records.append(PathRecord(path.finish, path.probability, path.shots))
+        self._note_mixed(bool(self.records) or path.shots != self._batch.job.shots)
+        finish = path.finish
+        moved = frozenset[int]().union(*(step.touched for step in finish.tail))
+        finish = replace(finish, tail=()) if finish.tail else finish
+        self.records.append(PathRecord(finish, path.probability, path.shots, moved))
         self._probability += path.probability
         usage = self._runner.usage
         path.state.machine.backend.synchronize()
@@ -212,6 +222,14 @@ class _Reading:
                 self._draws[number].append(sampled.draw(path, self._shots, self._runner.rng))
             usage.sampling_seconds += (time.perf_counter() - started) * bool(self._sampled)
         self._shots += path.shots or 0
+        if path.finish.tail and self._keeps_state and not self.is_mixed:
+            (((drawn,),),) = self._draws.values()
+            self._note_mixed(not follow_tail(path, drawn, self._runner.rng))
+
+    def _note_mixed(self, is_mixed: bool) -> None:
+        self.is_mixed |= is_mixed
+        if is_mixed and self._needs_one_path:
+            raise MixedStateError
 
     def result(self) -> JobResult:
         values = [self._means.get(number) for number in range(len(self._batch.job.readouts))]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pennylane as qml
 from numpy.typing import NDArray
+from pennylane.measurements import MeasurementProcess
 from pennylane.tape import QuantumScript
 
 from simulator.circuit.digest import digest
@@ -40,9 +41,10 @@ class Row(NamedTuple):
 
 @dataclass
 class Batch:
-    """Rows that differ only in their angles and prepared states. `bound` is the first one's."""
+    """Rows that differ only in their angles and prepared states. The tape is the first one's."""
 
     bound: BoundTape
+    measurements: Sequence[MeasurementProcess]
     rows: list[Row] = field(default_factory=list)
 
     def job(self, gradient: Gradient | None = None, fill_shots: bool = False) -> Job:
@@ -64,13 +66,14 @@ class Batch:
         if not compiled.is_dynamic:
             angles = compiled.whole.angles(parameters)
             return StaticProgram(qubits, compiled.whole.gates, angles, _NO_BITS)
+        read = bound.places_read(m.mv for m in self.measurements if m.mv is not None)
         return DynamicProgram(
             qubits,
             len(parameters),
             compiled.touched,
             may_touch_more=False,
             widest=compiled.widest,
-            cursor=lambda row: TapeCursor(bound, parameters[row : row + 1]),
+            cursor=lambda row: TapeCursor(bound, parameters[row : row + 1], read),
             code=lambda: (compiled.signature, [*map(bound.tabulated, bound.conditions)]),
             inputs=parameters,
         )
@@ -111,7 +114,7 @@ def batches(
                 new = (SampledMeasurer if tape.shots else AnalyticMeasurer)(tape, bound)
                 measurers[identity] = new, _readout_key(new) if tapes[1:] else None
             measurer, readouts = measurers[identity]
-            batch = found.setdefault((structure, readouts), Batch(bound))
+            batch = found.setdefault((structure, readouts), Batch(bound, tape.measurements))
             prepared = [None] * size if bound.preparation is None else bound.amplitudes(size)
             for angles, amplitudes in zip(bound.parameters(size), prepared, strict=True):
                 batch.rows.append(Row(number, row, angles, amplitudes, measurer))

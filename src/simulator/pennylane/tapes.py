@@ -1,6 +1,6 @@
 """A tape's operations as steps for the engine, built once for all tapes of the same structure."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from itertools import groupby, product
@@ -195,6 +195,11 @@ class BoundTape:
         """The outcomes behind some measurement values."""
         return [outcomes[self.places[op]] for op in outcome_sources(values)]
 
+    def places_read(self, values: Iterable[Any]) -> frozenset[int]:
+        """The places of the outcomes behind the conditions, and behind some measurement values."""
+        sources = map(outcome_sources, [*self.conditions, *values])
+        return frozenset(self.places[op] for ops in sources for op in ops)
+
     def tabulated(self, value: MeasurementValue) -> Hashable:
         """A function of outcomes in a form that ranks can compare: its inputs, and some values."""
         places = sorted(self.places[op] for op in value.measurements)
@@ -237,6 +242,8 @@ class TapeCursor:
 
     tape: BoundTape
     parameters: Angles
+    # The places of the outcomes that something reads.
+    read: frozenset[int]
     # Postselection can make the least likely path the only one.
     least_probability: float = 0.0
     place: int = 0
@@ -248,7 +255,9 @@ class TapeCursor:
             step = steps[self.place]
             self.place += 1
             if isinstance(step, Collapse):
-                return step
+                serial = len(self.outcomes)
+                is_awaited = serial in self.read or step.postselect is not None
+                return Collapse(step.qubit, step.reset, step.postselect, serial, is_awaited)
             if step.condition is None or self.tape.evaluate(
                 conditions[step.condition], self.outcomes
             ):
@@ -257,6 +266,12 @@ class TapeCursor:
 
     def resolve(self, outcome: int) -> None:
         self.outcomes.append(outcome)
+
+    def postpone(self) -> None:
+        self.outcomes.append(0)
+
+    def record(self, serial: int, outcome: int) -> None:
+        self.outcomes[serial] = outcome
 
     def copy(self) -> Self:
         return replace(self, outcomes=list(self.outcomes))

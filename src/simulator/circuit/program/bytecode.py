@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from simulator.circuit.events import Initialize
 from simulator.circuit.gate import Gate
 from simulator.circuit.program.calls import Call, Definition
 from simulator.circuit.program.classical import Code
@@ -41,6 +42,11 @@ class Measure(Instruction):
 @dataclass(eq=False)
 class Reset(Instruction):
     qubits: Code
+
+
+@dataclass(eq=False)
+class SetAmplitudes(Instruction):
+    event: Initialize
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from simulator.circuit.events import Apply, Collapse, Event, Finish
+from simulator.circuit.events import Apply, Collapse, Event, Finish, Initialize
 from simulator.circuit.gate import Gate
 from simulator.circuit.program.bytecode import Bytecode, GateList
 from simulator.circuit.program.calls import Call
@@ -58,7 +58,7 @@ class ProgramCursor:
         angles = list(map(self.interpreter.memory.peek, request.symbols))
         return Apply(request, np.array([angles], np.float64) if angles else None)
 
-    def request(self) -> GateSequence | Collapse | Finish:
+    def request(self) -> GateSequence | Initialize | Collapse | Finish:
         """Advance, but leave the angles of gates as symbols."""
         request = self.interpreter.run()
         self.prepare()
@@ -67,10 +67,21 @@ class ProgramCursor:
             return gates
         if request is None:
             return self._finish()
-        return Collapse(self.true_qubit(request.qubit), request.reset)
+        if isinstance(request, Initialize):
+            self.interpreter.resolve(None)
+            return request
+        bit, qubit = self.interpreter.bit_of(request), self.true_qubit(request.qubit)
+        serial = None if bit is None else bit.serial
+        return Collapse(qubit, request.reset, None, serial, request.reads is not None)
 
     def resolve(self, outcome: int) -> None:
         self.interpreter.resolve(outcome)
+
+    def postpone(self) -> None:
+        self.interpreter.resolve(None)
+
+    def record(self, serial: int, outcome: int) -> None:
+        self.interpreter.memory.outcomes[serial] = outcome
 
     def prepare(self) -> None:
         """Turn the gates gathered so far into the sequence that is `ready`."""
@@ -115,14 +126,16 @@ class ProgramCursor:
             )
         bits: list[int] = []
         measured: dict[int, int] = {}
+        serials: dict[int, int] = {}
         for register in bytecode.registers:
             for bit in map(memory.force, memory.fetch(register.slots)):
                 if isinstance(bit, Measured) and bit.serial not in memory.outcomes:
                     measured[len(bits)] = self.true_qubit(bit.qubit)
+                    serials[len(bits)] = bit.serial
                     bits.append(0)
                 else:
                     bits.append(int(memory.read(bit)))
-        return Finish(tuple(bits), measured)
+        return Finish(tuple(bits), measured, serials)
 
     def true_qubit(self, qubit: int) -> int:
         layout = self.interpreter.bytecode.layout

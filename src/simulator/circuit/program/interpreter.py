@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from simulator.circuit import limits
+from simulator.circuit.events import Initialize
 from simulator.circuit.program.bytecode import (
     Bytecode,
     Enter,
@@ -21,6 +22,7 @@ from simulator.circuit.program.bytecode import (
     Next,
     Repeat,
     Reset,
+    SetAmplitudes,
     Store,
 )
 from simulator.circuit.program.calls import Call, check_distinct, repeats, spread
@@ -36,11 +38,11 @@ from simulator.circuit.source_errors import SourceError, check_limit, counted
 
 
 class Request(NamedTuple):
-    """A qubit that has to collapse now. If the program `reads` the outcome, its path may fork."""
+    """A qubit that has to collapse now. If the program `reads` a bit of it, its path may fork."""
 
     qubit: int
     reset: bool = False
-    reads: bool = False
+    reads: Measured | None = None
 
 
 class _Frame(NamedTuple):
@@ -61,7 +63,7 @@ class Interpreter:
         self.position = 0
         self.gathered: list[GateList | Call] = []
         self.weight = 0
-        self._requests: list[Request] = []
+        self._requests: list[Request | Initialize] = []
         self._put_off: dict[int, Measured] = {}
         self._frames: list[_Frame] = []
         self._measurements = 0
@@ -76,8 +78,8 @@ class Interpreter:
         twin._put_off = self._put_off.copy()
         return twin
 
-    def run(self) -> Request | None:
-        """Go on until a qubit has to collapse, or to the end."""
+    def run(self) -> Request | Initialize | None:
+        """Go on until a qubit has to collapse or amplitudes are to be set, or to the end."""
         code, memory = self.bytecode.code, self.memory
         try:
             while not self._requests and self.position < len(code):
@@ -87,26 +89,40 @@ class Interpreter:
                 target = _ACTIONS[type(instruction)](self, instruction)
                 self.position = self.position + 1 if target is None else target
         except NeedsOutcome as need:
-            self._requests.append(Request(need.bit.qubit, reads=True))
+            self._requests.append(Request(need.bit.qubit, reads=need.bit))
         except SourceError as error:
             raise error.at(memory.location) from None
         return self._requests[-1] if self._requests else None
 
     def resolve(self, outcome: int | None) -> None:
         """Answer the request. With None, the program can go on only until it reads the bit."""
+        request = self._requests.pop()
+        if isinstance(request, Initialize):
+            return
         self._collapsed = True
-        bit = self._put_off.pop(self._requests.pop().qubit, None)
-        if bit is not None and outcome is not None:
-            self.memory.outcomes[bit.serial] = outcome
+        if (bit := self.bit_of(request)) is not None:
+            if self._put_off.get(request.qubit) == bit:
+                del self._put_off[request.qubit]
+            if outcome is not None:
+                self.memory.outcomes[bit.serial] = outcome
+
+    def bit_of(self, request: Request) -> Measured | None:
+        """The measurement that the request in hand decides, if there is one."""
+        return request.reads or self._put_off.get(request.qubit)
 
     def _known(self, code: Code) -> Any:
         if len(code) == 1 and code[0][0] == PUSH:
             return code[0][1]
         return self.memory.force(self.memory.evaluate(code))
 
-    def _gather(self, item: GateList | Call, weight: int, qubits: set[int]) -> int | None:
+    def _request_collapses(self, qubits: set[int]) -> bool:
+        """Ask for the measurements that were put off on some qubits, and tell if there are any."""
         if measured := qubits.intersection(self._put_off):
             self._requests += map(Request, sorted(measured, reverse=True))
+        return bool(measured)
+
+    def _gather(self, item: GateList | Call, weight: int, qubits: set[int]) -> int | None:
+        if self._request_collapses(qubits):
             return self.position
         self.weight += weight
         check_limit(self.weight, limits.MAX_GATES, "gates")
@@ -142,6 +158,12 @@ class Interpreter:
         qubits = spread(self._known(reset.qubits))
         self._count_measurements(len(qubits))
         self._requests += (Request(qubit, reset=True) for qubit in reversed(qubits))
+
+    def _set_amplitudes(self, instruction: SetAmplitudes) -> int | None:
+        if self._request_collapses(set(instruction.event.qubits)):
+            return self.position
+        self._requests.append(instruction.event)
+        return None
 
     def _count_measurements(self, count: int) -> None:
         self._measurements += count
@@ -214,6 +236,7 @@ _ACTIONS: dict[type, Any] = {
     Invoke: Interpreter._invoke,
     Measure: Interpreter._measure,
     Reset: Interpreter._reset,
+    SetAmplitudes: Interpreter._set_amplitudes,
     Store: Interpreter._store,
     Jump: Interpreter._jump,
     Next: Interpreter._next,

@@ -6,12 +6,18 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from simulator.circuit.digest import digest
-from simulator.circuit.program.bytecode import Bytecode, GateList, Instruction, Invoke
+from simulator.circuit.program.bytecode import (
+    Bytecode,
+    GateList,
+    Instruction,
+    Invoke,
+    SetAmplitudes,
+)
 from simulator.circuit.program.calls import Call, repeats, spread
 from simulator.circuit.program.classical import PUSH, NeedsInputs
 from simulator.circuit.program.cursor import ProgramCursor
 from simulator.circuit.program.inputs import InputTable, RowError
-from simulator.circuit.program.interpreter import Interpreter
+from simulator.circuit.program.interpreter import Interpreter, Request
 from simulator.circuit.program.trace import Trace
 from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
 from simulator.errors import InputError
@@ -90,18 +96,17 @@ class LoadedProgram:
             def cursor(row: int) -> ProgramCursor:
                 return self.cursor(own.row(row))
 
-            program = DynamicProgram(
+            dynamic = DynamicProgram(
                 qubits, own.rows, touched, may_touch_more, self.widest, cursor, self._code, own
             )
-            return BoundRows(rows, program)
+            return BoundRows(rows, dynamic)
         try:
             values = trace.values(own)
         except RowError as error:
             raise RowError(rows[error.row], error.message) from None
         angles = trace.angles(values, own.rows)
-        return BoundRows(
-            rows, StaticProgram(qubits, trace.gates, angles, trace.finish), trace, values
-        )
+        program = StaticProgram(qubits, trace.gates, angles, trace.finish, trace.prepared)
+        return BoundRows(rows, program, trace, values)
 
     @cached_property
     def _touched(self) -> tuple[frozenset[int], bool]:
@@ -111,6 +116,8 @@ class LoadedProgram:
         for instruction in self.bytecode.code:
             if isinstance(instruction, GateList):
                 named |= instruction.qubits
+            elif isinstance(instruction, SetAmplitudes):
+                named |= instruction.event.touched
             elif isinstance(instruction, Invoke):
                 for code in instruction.call.operands:
                     if len(code) == 1 and code[0][0] == PUSH:
@@ -132,7 +139,9 @@ class LoadedProgram:
 def _rehearse(interpreter: Interpreter) -> int:
     """Run as far as outcomes and inputs make no difference, to meet faults early. Count gates."""
     with contextlib.suppress(NeedsInputs):
-        while (request := interpreter.run()) and not request.reads:
+        while request := interpreter.run():
+            if isinstance(request, Request) and request.reads:
+                break
             interpreter.resolve(None)
     rest = interpreter.bytecode.code[interpreter.position :]
     return sum(map(_size, [*interpreter.gathered, *rest]))

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.events import Collapse, Finish
+from simulator.circuit.events import Finish, Initialize
 from simulator.circuit.gate_table import Angles
 from simulator.circuit.program import derivatives
 from simulator.circuit.program.bytecode import Input
@@ -37,6 +37,7 @@ class Trace:
     inputs: tuple[Input, ...]
     formulas: Sequence[Assignment]
     decisive: frozenset[int]
+    prepared: tuple[Initialize, ...]
 
     @staticmethod
     def of(cursor: ProgramCursor, from_zero: bool) -> "Trace | None":
@@ -45,10 +46,17 @@ class Trace:
         If the program starts `from_zero`, a qubit that no gate has touched is known to be 0.
         """
         runs: list[GateSequence] = []
+        prepared: list[Initialize] = []
         touched: set[int] = set()
         while not isinstance(request := cursor.request(), Finish):
-            if not isinstance(request, Collapse):
+            if isinstance(request, GateSequence):
                 runs.append(request)
+                touched |= request.touched
+            elif isinstance(request, Initialize):
+                # Otherwise its qubits are untouched, since a reset would have ended the trace.
+                if request.overwrites:
+                    runs, prepared = [], []
+                prepared.append(request)
                 touched |= request.touched
             elif from_zero and request.qubit not in touched:
                 cursor.resolve(0)
@@ -56,7 +64,8 @@ class Trace:
                 return None
         gates = runs[0] if len(runs) == 1 else GateSequence(chain(*(run.gates for run in runs)))
         inputs, memory = cursor.interpreter.bytecode.inputs, cursor.interpreter.memory
-        return Trace(gates, request, inputs, memory.formulas, frozenset(memory.decisive))
+        decisive = frozenset(memory.decisive)
+        return Trace(gates, request, inputs, memory.formulas, decisive, tuple(prepared))
 
     @cached_property
     def decisive_inputs(self) -> list[int]:

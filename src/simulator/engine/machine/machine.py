@@ -184,10 +184,10 @@ def _open(world: World, name: str, precision: str, transport: str, pid: int) -> 
             raise InputError(
                 f"rank 0 asks for {asked[0]}, but rank {rank} for {theirs}. All must ask alike."
             )
-    reason = "it was asked for"
+    reason, threads = "it was asked for", placement.own_threads(world)
     if (traits := first_choice(name)).on_gpu:
         try:
-            backend, gpu = _open_gpu(world, traits, precision)
+            backend, gpu = _open_gpu(world, traits, precision, threads)
         except MachineError as error:
             # A transport that moves GPU memory asks for a GPU as plainly as a back end does.
             if name != "auto" or transport in ("peer", "cuda-mpi"):
@@ -200,17 +200,16 @@ def _open(world: World, name: str, precision: str, transport: str, pid: int) -> 
             _warn(world, placement.sharing_complaint(world, gpu))
             reason = f"every rank has a GPU ({gpu.name})" if name == "auto" else reason
             return Machine(world, backend, transport, gpu, world.broadcast(reason))
-    threads = placement.own_threads(world)
     with world.agreed():
         backend = CpuBackend(precision, threads)
     return Machine(world, backend, transport, None, reason)
 
 
-def _open_gpu(world: World, traits: Traits, precision: str) -> tuple[Backend, Gpu]:
+def _open_gpu(world: World, traits: Traits, precision: str, threads: int) -> tuple[Backend, Gpu]:
     with world.agreed():
         try:
             gpu = placement.own_gpu(world)
-            backend = open_gpu(traits, precision, gpu)
+            backend = open_gpu(traits, precision, gpu, threads)
         except MachineError as error:
             where = f" on rank {world.rank} ({world.host})" if world.size > 1 else ""
             kind = OutOfMemoryError if isinstance(error, MemoryError) else MachineError

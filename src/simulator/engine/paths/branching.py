@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.events import Apply, Collapse, Cursor, Finish
+from simulator.circuit.events import Apply, Collapse, Finish, Initialize, Walker
 from simulator.circuit.gate import Gate
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.paths.history import History, Restart
@@ -37,6 +37,11 @@ class IdleQubitsTouched(Exception):
         self.qubits = qubits
 
 
+def require_held(state: ShardedState, qubits: frozenset[int]) -> None:
+    if idle := qubits.difference(state.held):
+        raise IdleQubitsTouched(idle)
+
+
 @dataclass(frozen=True)
 class Path:
     """One sequence of outcomes. Its normalised `state` is valid until the next path is drawn."""
@@ -59,7 +64,7 @@ class _Branch:
     Their state is the one at `depth` in the history, under projections that keep `weight` of it.
     """
 
-    cursor: Cursor
+    cursor: Walker
     shots: int | None
     probability: float = 1.0
     depth: int = 0
@@ -119,12 +124,11 @@ class _Walk:
             branch = self._waiting.pop()
             self._history.rewind(branch.depth, for_the_last_time=not self._is_awaited(branch.depth))
             event = branch.cursor.advance()
-            while isinstance(event, Apply):
-                apply, event = event, branch.cursor.advance()
-                if idle := apply.gates.touched.difference(self._history.state.held):
-                    raise IdleQubitsTouched(idle)
-                if len(apply.gates):
-                    self._step(branch, apply, last=isinstance(event, Finish))
+            while isinstance(event, Apply | Initialize):
+                action, event = event, branch.cursor.advance()
+                require_held(self._history.state, action.touched)
+                if isinstance(action, Initialize) or len(action.gates):
+                    self._step(branch, action, last=isinstance(event, Finish))
             if isinstance(event, Collapse):
                 self._split(branch, event)
             else:
@@ -156,13 +160,13 @@ class _Walk:
             child.cursor.resolve(outcome)
             self._waiting.append(child)
 
-    def _step(self, branch: _Branch, apply: Apply | None, *, last: bool) -> None:
+    def _step(self, branch: _Branch, apply: Apply | Initialize | None, *, last: bool) -> None:
         """Carry out the branch's pending collapses, and then some gates."""
         if self._is_awaited(branch.depth):
             self._history.remember()
         step = [apply] if apply else []
         if gates := branch.collapse_gates():
-            if apply and self._worth_folding(apply.gates):
+            if isinstance(apply, Apply) and self._worth_folding(apply.gates):
                 step = [Apply(GateSequence([*gates, *apply.gates.gates]), apply.angles)]
             else:
                 step.insert(0, Apply(GateSequence(gates)))
@@ -192,7 +196,7 @@ class _Walk:
 
 def explore(
     state: ShardedState,
-    cursor: Cursor,
+    cursor: Walker,
     shots: int | None,
     rng: np.random.Generator,
     progress: Progress | None = None,

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from simulator.circuit.events import Apply
-from simulator.engine.plans.evolve import evolve
+from simulator.circuit.events import Apply, Initialize
+from simulator.engine.plans.evolve import carry_out
 from simulator.engine.plans.follower import Progress
 from simulator.engine.state.sharded import ShardedState
 
@@ -22,7 +22,7 @@ class History:
         self.state = state
         self._original = state
         self._restart = ShardedState.reset if state.blank else restart
-        self._steps: list[Sequence[Apply]] = []
+        self._steps: list[Sequence[Apply | Initialize]] = []
         self._copies: dict[int, ShardedState] = {}
         self._spares: list[ShardedState] = []
         self._memory_is_full = False
@@ -31,11 +31,11 @@ class History:
     def depth(self) -> int:
         return len(self._steps)
 
-    def step(self, step: Sequence[Apply], progress: Progress | None = None) -> None:
+    def step(self, step: Sequence[Apply | Initialize], progress: Progress | None = None) -> None:
         """Run gates, reporting the progress of the last of them."""
         self._steps.append(step)
-        for apply in step:
-            evolve(self.state, apply.gates, apply.angles, progress if apply is step[-1] else None)
+        for part in step:
+            carry_out(self.state, part, progress if part is step[-1] else None)
 
     def remember(self) -> None:
         """Prepare to come back to this point, with a copy if there is room for one."""

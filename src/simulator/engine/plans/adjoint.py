@@ -1,6 +1,7 @@
 """Gradients by the adjoint method: one walk backwards, with state and co-state in one tile."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulator import _core
 from simulator.backends.base import DeviceArray, Part
@@ -49,12 +50,15 @@ class _AdjointFollower(Follower):
         sums = self._backend.apply_adjoint(tile_pass, self.values, shards, state.high_bits)
         self._running = tile_pass, sums
         if finished:
-            finished[0].add_cross_matrices(self.values, finished[1].sum(axis=1), self._sums)
+            self._add(*finished)
 
     def cross_matrices(self) -> Matrix:
         """This rank's share of each variable gate's cross matrix, in its place in `values`."""
         if self._running:
             (tile_pass, sums), self._running = self._running, None
-            total = self._backend.download(sums).sum(axis=1)
-            tile_pass.add_cross_matrices(self.values, total, self._sums)
+            self._add(tile_pass, self._backend.download(sums))
         return self._sums
+
+    def _add(self, tile_pass: _core.Pass, parts: NDArray[np.float64]) -> None:
+        total = parts.sum(axis=1)
+        tile_pass.add_cross_matrices(self.values, total, self._sums, self._backend.threads)

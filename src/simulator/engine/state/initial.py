@@ -76,7 +76,7 @@ class FromAmplitudes(InitialState):
         # One row may be as large as the host allows, so it is not copied.
         transfer.scatter(state, vectors if len(vectors) > 1 else vectors[0], self.qubits)
         if self.name:
-            statefile.normalize(state, self.name)
+            statefile.normalize(state, self.name, vectors[0].dtype)
 
 
 @dataclass(eq=False)

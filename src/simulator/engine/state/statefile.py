@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from simulator.distributed.calls import DifferentCalls
 from simulator.distributed.world import World
@@ -27,6 +28,10 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 # Amplitudes typed with three digits miss norm 1 by this much. More is taken for a mistake.
 _NORM_TOLERANCE = 1e-3
+# Millions of gates in single precision move the norm this far.
+_SINGLE_NORM_TOLERANCE = 0.05
+# The comment, in the header of a saved state, that vouches for a norm further from 1 than that.
+_VOUCHER = b"# saved with this norm"
 # A run can drift this far by rounding. Such a state is left alone, so that it loads as saved.
 _NORM_DRIFT = {"double": 1e-10, "single": 1e-4}
 
@@ -45,6 +50,7 @@ def save(state: ShardedState, path: PathLike) -> None:
     # Each rank then holds one stretch of the file.
     state.localize(state.held[: state.local_bits])
     state.materialize()
+    is_off_norm = abs(_norms(state).item() - 1) > _tolerance(state.machine.backend.dtype) / 2
     with contextlib.ExitStack() as cleanup:
         with world.agreed(), _reported("write", path):
             draft = Path()
@@ -53,7 +59,7 @@ def save(state: ShardedState, path: PathLike) -> None:
                 _require_room(state, size, destination)
                 draft = _create_draft(destination)
                 cleanup.callback(draft.unlink, missing_ok=True)
-        draft, header = world.broadcast(draft), _header_for(state)
+        draft, header = world.broadcast(draft), _header_for(state, is_off_norm)
         with world.agreed(), _reported("write", path):
             if state.active:
                 _write_share(state, draft, len(header))
@@ -75,19 +81,24 @@ def load(state: ShardedState, path: PathLike) -> None:
         with world.agreed(), _reported("read", path):
             if state.active:
                 _read_share(state, file, layout, name)
-    if world.broadcast(state.active and layout.reversed_bits):
+    found: Any = world.broadcast(state.active and layout)
+    if found.reversed_bits:
         state.record_move(state.qubit_map.moved_to(reversed(range(state.bits))))
-    normalize(state, name)
+    normalize(state, name, found.dtype, found.is_vouched_for)
 
 
-def normalize(state: ShardedState, name: str) -> None:
-    """Mend a norm that only rounding keeps from 1, and refuse any other. `name` is for errors."""
-    kernel = state.machine.backend.readout.sum_probabilities
-    norms = np.sqrt(assemble(state, (), np.float64, "the norm", kernel))
+def normalize(
+    state: ShardedState, name: str, source: np.dtype[Any], is_vouched_for: bool = False
+) -> None:
+    """Mend a norm that only rounding in the `source` type keeps from 1, and refuse any other.
+
+    `name` is for errors. A state that `is_vouched_for` may have any norm but zero.
+    """
+    norms = _norms(state)
     worst = norms.flat[np.abs(norms - 1).argmax()]
     if not np.isfinite(worst):
         raise InputError(f"{name} has amplitudes that are NaN, infinite or far too large.")
-    if abs(worst - 1) > _NORM_TOLERANCE:
+    if not worst or (abs(worst - 1) > _tolerance(source) and not is_vouched_for):
         raise InputError(
             f"{name} has norm {worst:.6g}, but a state has norm 1. It must hold amplitudes, not "
             "probabilities, and be divided by its norm."
@@ -109,6 +120,15 @@ def require_same_file(world: World, path: PathLike) -> None:
         for rank, theirs in enumerate(contents := world.gather_all(content)):
             if theirs != contents[0]:
                 raise DifferentCalls(rank, "initial states")
+
+
+def _norms(state: ShardedState) -> NDArray[np.float64]:
+    kernel = state.machine.backend.readout.sum_probabilities
+    return np.asarray(np.sqrt(assemble(state, (), np.float64, "the norm", kernel)))
+
+
+def _tolerance(source: np.dtype[Any]) -> float:
+    return _SINGLE_NORM_TOLERANCE if source.char == "F" else _NORM_TOLERANCE
 
 
 @contextlib.contextmanager
@@ -150,12 +170,14 @@ def _create_draft(destination: Path) -> Path:
     return draft
 
 
-def _header_for(state: ShardedState) -> bytes:
+def _header_for(state: ShardedState, is_off_norm: bool) -> bytes:
     header, descr = io.BytesIO(), state.machine.backend.dtype.str
     npy.write_array_header_1_0(
         header, {"descr": descr, "fortran_order": False, "shape": (1 << state.qubits,)}
     )
-    return header.getvalue()
+    plain = header.getvalue()
+    # The comment takes the place of some of the padding, which has room for it at any size.
+    return plain.replace(b"}" + b" " * len(_VOUCHER), b"}" + _VOUCHER) if is_off_norm else plain
 
 
 def _write_share(state: ShardedState, draft: Path, offset: int) -> None:
@@ -192,6 +214,7 @@ class _Layout(NamedTuple):
     offset: int
     # An array with an axis for each qubit, in Fortran order.
     reversed_bits: bool
+    is_vouched_for: bool
 
 
 def _read_layout(file: io.BufferedReader, name: str, qubits: int) -> _Layout:
@@ -217,7 +240,8 @@ def _read_layout(file: io.BufferedReader, name: str, qubits: int) -> _Layout:
             f"{name} {fault}: its header promises {promised} bytes of amplitudes, and {found} "
             "follow. Save or copy it again."
         )
-    return _Layout(dtype, offset, fortran_order and len(axes) > 1)
+    file.seek(0)
+    return _Layout(dtype, offset, fortran_order and len(axes) > 1, _VOUCHER in file.read(offset))
 
 
 def _read_header(file: io.BufferedReader, name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

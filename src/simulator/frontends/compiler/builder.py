@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from simulator.circuit import limits
 from simulator.circuit.circuit import Circuit
+from simulator.circuit.events import Initialize
 from simulator.circuit.gate import Gate
 from simulator.circuit.program.bytecode import (
     Bytecode,
@@ -19,6 +20,7 @@ from simulator.circuit.program.bytecode import (
     Measure,
     Register,
     Reset,
+    SetAmplitudes,
     Store,
 )
 from simulator.circuit.program.calls import Call, Definition, check_distinct, repeats, spread
@@ -83,7 +85,7 @@ class Builder:
             if collecting:
                 gc.enable()
 
-    def finish(self) -> Circuit:
+    def finish(self, recompile: Callable[[], Circuit] | None = None) -> Circuit:
         if not self.scope.qubits:
             raise SourceError("the circuit has no qubits")
         bytecode = Bytecode(
@@ -102,7 +104,7 @@ class Builder:
         for call, name in self.aliasing.search(bytecode).items():
             message = f"{name} is given the same qubit twice, so two of its names mean one qubit"
             self.warn(message, call.location)
-        return Circuit(bytecode, self._warnings)
+        return Circuit(bytecode, self._warnings, recompile)
 
     def warn(self, message: str, location: SourceLocation | None = None) -> None:
         """Add a warning on the statement at `location`, or else on the one in hand."""
@@ -189,6 +191,9 @@ class Builder:
     def reset(self, qubits: Term) -> None:
         check_qubits(qubits)
         self.emit(Reset(self.location, qubits.code))
+
+    def initialize(self, event: Initialize) -> None:
+        self.emit(SetAmplitudes(self.location, event))
 
     @contextlib.contextmanager
     def defining(self, name: str, params: int, qubits: int) -> Iterator[list[Term]]:

@@ -17,18 +17,24 @@ from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, Type, constan
 from simulator.frontends.qasm.values import parse_input
 from simulator.frontends.qiskit.classical import Classical, type_of
 from simulator.frontends.qiskit.gates import QiskitGates, definition_of
+from simulator.frontends.qiskit.preparation import Preparations
 
 
-def compile_circuit(circuit: Any) -> Circuit:
+def compile_circuit(circuit: Any, from_zero: bool = True) -> Circuit:
     builder = Builder(f"<{circuit.name}>")
+    preparations = Preparations(builder, range(circuit.num_qubits * from_zero))
     with builder.reading():
-        _Instructions(builder).compile(circuit)
+        _Instructions(builder, preparations).compile(circuit)
+        if preparations.assumes_zero_start:
+            return builder.finish(partial(compile_circuit, circuit.copy(), from_zero=False))
         return builder.finish()
 
 
 class _Instructions:
-    def __init__(self, builder: Builder) -> None:
-        self._builder = builder
+    def __init__(self, builder: Builder, preparations: Preparations) -> None:
+        self._builder, self._preparations = builder, preparations
+        # The global phases of the circuit in hand, and of those that it is nested in.
+        self._phases: list[Any] = []
         self._flow = Flow(builder)
         self._gates = QiskitGates(builder)
         self._variables: dict[Any, Term] = {}
@@ -66,12 +72,14 @@ class _Instructions:
         for variable in circuit.iter_declared_vars():
             self._variables[variable] = builder.zeroed(type_of(variable.type))
         self._gates.phase(circuit.global_phase)
+        self._phases.append(circuit.global_phase)
         places = dict(zip(circuit.qubits, qubits, strict=True))
         classical = Classical(dict(zip(circuit.clbits, slots, strict=True)), self._variables)
         for index, instruction in enumerate(circuit.data):
             if outermost:
                 builder.location = SourceLocation(builder.location.file, index)
             self._instruction(instruction, [places[q] for q in instruction.qubits], classical)
+        self._phases.pop()
 
     def _instruction(self, instruction: Any, qubits: list[int], classical: Classical) -> None:
         builder, operation = self._builder, instruction.operation
@@ -83,6 +91,7 @@ class _Instructions:
                 builder.measure(constant(QUBIT, qubits[0]), classical.term(instruction.clbits[0]))
             case qk.Reset():
                 builder.reset(constant(QUBIT, qubits[0]))
+                self._preparations.note_reset(qubits[0])
             case qk.Store():
                 self._store(operation.lvalue, classical.term(operation.rvalue), classical)
             case qk.BreakLoopOp():
@@ -91,7 +100,12 @@ class _Instructions:
                 self._flow.continue_loop()
             case qk.ControlFlowOp():
                 self._control_flow(operation, qubits, slots, classical)
-            case _ if not self._gates.apply(operation, qubits):
+            case _ if self._preparations.apply(operation, qubits):
+                for phase in self._phases * self._preparations.erases_phase(operation, qubits):
+                    self._gates.phase(phase)
+            case _ if self._gates.apply(operation, qubits):
+                self._preparations.note_use(qubits)
+            case _:
                 with builder.scope.nested():
                     self._block(definition_of(operation), qubits, slots)
 
@@ -104,11 +118,17 @@ class _Instructions:
                 return
         self._builder.assign(classical.term(lvalue), value)
 
+    def _body(self, block: Any, qubits: Sequence[int], slots: Sequence[int]) -> None:
+        """Compile a block that may run any number of times."""
+        self._preparations.note_use(qubits)
+        self._block(block, qubits, slots)
+        self._preparations.note_use(qubits)
+
     def _control_flow(
         self, operation: Any, qubits: list[int], slots: list[int], classical: Classical
     ) -> None:
         flow = self._flow
-        bodies = [partial(self._block, block, qubits, slots) for block in operation.blocks]
+        bodies = [partial(self._body, block, qubits, slots) for block in operation.blocks]
         match operation:
             case qk.IfElseOp():
                 flow.branch(classical.term(operation.condition), *bodies)

@@ -1,0 +1,95 @@
+"""Qiskit's state preparations, as amplitudes to set instead of gates to synthesise."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import library
+
+from simulator.circuit.events import Initialize
+from simulator.circuit.gate_table import Matrix
+from simulator.circuit.program.calls import Definition
+from simulator.circuit.source_errors import SourceError
+from simulator.frontends.compiler.builder import Builder
+from simulator.frontends.compiler.terms import QUBIT, constant
+
+# A state of no more qubits is made by a matrix, which fuses with its neighbours.
+_MOST_MATRIX_QUBITS = 4
+
+
+class Preparations:
+    """Compiles preparations, and keeps track of the qubits that are sure to be |0>.
+
+    `prepare_state` is a unitary, of which only the effect on |0...0> is given by its vector.
+
+    Attributes:
+        assumes_zero_start: One of them is right only if the circuit starts from |0...0>.
+    """
+
+    def __init__(self, builder: Builder, zeros_at_start: Iterable[int]) -> None:
+        self.assumes_zero_start = False
+        self._builder = builder
+        self._untouched, self._reset = set(zeros_at_start), set[int]()
+
+    def note_reset(self, qubit: int) -> None:
+        self._reset.add(qubit)
+
+    def note_use(self, qubits: Iterable[int]) -> None:
+        """Stop taking some qubits for |0>."""
+        self._untouched.difference_update(qubits)
+        self._reset.difference_update(qubits)
+
+    def apply(self, operation: Any, qubits: Sequence[int]) -> bool:
+        """Compile a preparation from a vector. Return False for any other operation."""
+        builder, amplitudes = self._builder, _amplitudes(operation)
+        if amplitudes is None:
+            return False
+        overwrites = len(qubits) == builder.scope.qubits
+        if isinstance(operation, library.StatePreparation):
+            if not (self._untouched | self._reset).issuperset(qubits):
+                return False
+            overwrites = False
+            self.assumes_zero_start |= not self._reset.issuperset(qubits)
+        elif not overwrites:
+            for qubit in qubits:
+                builder.reset(constant(QUBIT, qubit))
+        self.note_use(qubits)
+        if overwrites or len(qubits) > _MOST_MATRIX_QUBITS:
+            builder.initialize(Initialize(tuple(qubits), amplitudes, overwrites))
+        else:
+            gate = Definition.of_table(_unitary_from(amplitudes))
+            builder.call(gate, [], [constant(QUBIT, qubit) for qubit in qubits])
+        return True
+
+    def erases_phase(self, operation: Any, qubits: Sequence[int]) -> bool:
+        """Whether global phases have to be applied again. Aer drops them at `set_statevector`."""
+        is_whole = len(qubits) == self._builder.scope.qubits
+        return is_whole and isinstance(operation, library.Initialize)
+
+
+def _amplitudes(operation: Any) -> Matrix | None:
+    """The vector of a preparation. One that is given by a label or a number has none."""
+    if isinstance(operation, library.Initialize | library.StatePreparation):
+        entries = operation.params
+        if len(entries) != 1 << operation.num_qubits or operation.name.endswith("_dg"):
+            return None
+    elif operation.name == "set_statevector" and type(operation).__module__.startswith(
+        "qiskit_aer"
+    ):
+        entries = operation.params[0]
+    else:
+        return None
+    try:
+        amplitudes = np.array(entries, np.complex128)
+    except (TypeError, ValueError):
+        raise SourceError(f"the amplitudes of {operation.name} must be numbers") from None
+    if not np.isfinite(amplitudes).all():
+        raise SourceError(f"the amplitudes of {operation.name} must be finite")
+    return amplitudes
+
+
+def _unitary_from(amplitudes: Matrix) -> Matrix:
+    """A unitary matrix whose first column is this vector."""
+    unitary, _ = np.linalg.qr(amplitudes[:, None], mode="complete")
+    unitary[:, 0] = amplitudes
+    return np.asarray(unitary, np.complex128)
