@@ -75,7 +75,7 @@ def test_a_deep_circuit_is_right_on_large_shards(route, rng, rank_bits, manner, 
         monkeypatch.setattr(machine, "has_shared_gpu", False)
         monkeypatch.setattr(machine, "sharers", [machine.world.rank])
     if manner != "as-small":
-        monkeypatch.setattr("simulator.engine.plans.evolve._LEAST_OVERLAPPED_BITS", 19)
+        monkeypatch.setattr("simulator.engine.plans.follower._LEAST_OVERLAPPED_BITS", 19)
     groups = np.array_split(rng.permutation(qubits), math.ceil(qubits / 8))
     indices, expected, circuits = rng.integers(1 << qubits, size=5000), 1, []
     for group in groups:

@@ -61,7 +61,7 @@ def test_a_batch_of_large_shards_is_traded_a_part_at_a_time(route):
         swaps = labelled.swaps(chosen)
         for value in (0, mask & -mask, mask & mask - 1, mask):
             labelled.state.send(swaps, Part(mask, value))
-        labelled.state.record_exchange(swaps)
+        labelled.state.record_move(labelled.state.qubit_map.swapped(swaps))
         labelled.assert_in_place()
 
 

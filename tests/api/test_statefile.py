@@ -13,6 +13,7 @@ from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.state import statefile
 from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.transfer import gather, scatter
 
 RAMP = np.arange(1, 9) / np.sqrt(204)
 
@@ -148,18 +149,18 @@ def test_a_batch_is_not_saved(state, path):
 @pytest.mark.parametrize("norm", [0.3, 0.97, 0.9985, 4])
 def test_a_saved_state_loads_however_far_its_norm_has_drifted(machine, path, norm):
     state = ShardedState(machine, 3)
-    transfer.scatter(state, np.full(8, norm / 8**0.5))
+    scatter(state, np.full(8, norm / 8**0.5))
     statefile.save(state, path)
     assert np.linalg.norm(np.load(path)) == pytest.approx(norm)
     statefile.load(state, path)
-    assert transfer.gather(state)[0] == pytest.approx([8**-0.5] * 8)
+    assert gather(state)[0] == pytest.approx([8**-0.5] * 8)
 
 
 def test_single_precision_from_elsewhere_may_have_drifted_but_not_be_probabilities(machine, path):
     state = ShardedState(machine, 3)
     np.save(path, np.full(8, 0.97 / 8**0.5, np.complex64))
     statefile.load(state, path)
-    assert transfer.gather(state)[0] == pytest.approx([8**-0.5] * 8)
+    assert gather(state)[0] == pytest.approx([8**-0.5] * 8)
     np.save(path, np.full(8, 1 / 8, np.complex64))
     with pytest.raises(InputError, match=r"has norm 0\.35"):
         statefile.load(state, path)

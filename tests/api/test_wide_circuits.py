@@ -6,7 +6,8 @@ import numpy as np
 import pennylane as qml
 import pytest
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit.library import efficient_su2
+from qiskit.circuit import Gate
+from qiskit.circuit.library import efficient_su2, get_standard_gate_name_mapping
 from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit.transpiler import CouplingMap
 
@@ -38,8 +39,9 @@ def test_a_run_goes_on_to_qubits_that_were_idle(backend_name):
 
 
 def test_a_qubit_that_an_outcome_chooses_is_added_when_it_is_needed(backend_name):
-    text = "qubit[90] q; bit[2] c; h q[0]; c[0] = measure q[0]; x q[80 + int(c[0])];"
-    result = simulator.run(simulator.loads(text + "c[1] = measure q[81];"), backend=backend_name)
+    text = "input int n; qubit[90] q; bit[2] c; h q[0]; c[0] = measure q[0]; x q[n + int(c[0])];"
+    circuit = simulator.loads(text + "c[1] = measure q[81];")
+    result = simulator.run(circuit, inputs={"n": 80}, backend=backend_name)
     assert result.counts.keys() == {"00", "11"}
 
 
@@ -104,22 +106,41 @@ def test_only_the_light_cone_of_the_measured_qubits_is_sampled(backend_name):
     assert result.stats.simulated_qubits <= 7
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_light_cones_of_random_circuits_lose_nothing(seed):
-    rng, circuit = np.random.default_rng(seed), QuantumCircuit(13)
-    for _ in range(70):
-        a = int(rng.integers(12))
-        name, operands = [("h", 1), ("s", 1), ("x", 1), ("cx", 2), ("cz", 2), ("swap", 2)][
-            rng.integers(6)
-        ]
-        getattr(circuit, name)(*rng.permutation([a, a + 1])[:operands].tolist())
-        if rng.random() < 0.5:
-            getattr(circuit, rng.choice(["rx", "ry", "rz"]))(rng.normal(), a)
-    state, letters = Statevector(circuit), [(p, q) for p in "XYZ" for q in range(0, 13, 2)]
-    # A small state would be simulated whole.
-    wide = QuantumCircuit(60).compose(circuit, range(13))
-    wide.h(range(13, 60))
-    found = [simulator.estimate(wide, f"{p}{q}") for p, q in letters]
-    expected = [state.expectation_value(SparsePauliOp(p), [q]).real for p, q in letters]
-    assert [out.values for out in found] == pytest.approx(expected, abs=1e-9)
-    assert min(out.stats.simulated_qubits for out in found) < 8
+GATES = [
+    gate
+    for name, gate in get_standard_gate_name_mapping().items()
+    if isinstance(gate, Gate) and 0 < gate.num_qubits <= 3
+]
+
+
+def random_chain(rng, qubits):
+    """Standard gates on neighbours. Special angles and repeated pairs make gates commute."""
+    circuit, first = QuantumCircuit(qubits), 0
+    circuit.ry(1, range(qubits))
+    circuit.rz(2, range(qubits))
+    for _ in range(16):
+        gate = GATES[rng.integers(len(GATES))]
+        angles = [rng.choice([np.pi, np.pi / 2, 0, rng.normal()]) for _ in gate.params]
+        gate = gate.base_class(*angles)
+        if gate.num_qubits == 1 and rng.random() < 0.3:
+            gate = gate.control(ctrl_state=int(rng.integers(2)), annotated=True)
+        first = first if rng.random() < 0.5 else int(rng.integers(qubits))
+        circuit.append(gate, ((rng.permutation(gate.num_qubits) + first) % qubits).tolist())
+    return circuit
+
+
+def test_light_cones_of_random_circuits_lose_nothing():
+    rng, widths = np.random.default_rng(0), []
+    for _ in range(60):
+        circuit = random_chain(rng, 6)
+        # A small state would be simulated whole.
+        wide = QuantumCircuit(30).compose(circuit, range(6))
+        wide.h(range(6, 30))
+        state, wide = Statevector(circuit), simulator.from_qiskit(wide)
+        for weight in [1] * 8 + [2] * 4:
+            letters, qubits = rng.choice(list("XYZ"), weight), rng.permutation(6)[:weight]
+            out = simulator.estimate(wide, " ".join(map("{}{}".format, letters, qubits)))
+            word = SparsePauliOp.from_sparse_list([("".join(letters), qubits, 1)], 6)
+            assert out.values == pytest.approx(state.expectation_value(word).real, abs=1e-9)
+            widths.append(out.stats.simulated_qubits)
+    assert np.mean(widths) < 5

@@ -6,10 +6,10 @@ from simulator.circuit.gate import Gate
 from simulator.circuit.sequence import GateSequence
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
-from simulator.engine.plans import evolve
+from simulator.engine.plans import follower
 from tests.support.gate_soup import ShapedCpu, Soup, check_evolution, check_gradient, small_tiles
 
-evolve._LEAST_OVERLAPPED_BITS = evolve._LOWEST_PART_BIT = 0
+follower._LEAST_OVERLAPPED_BITS = follower._LOWEST_PART_BIT = 0
 world = World.of()
 exchanges = 0
 for seed in range(10):

@@ -9,7 +9,8 @@ from simulator.api.result import Result
 from simulator.api.state import State
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.events import Finish
-from simulator.engine.job import PathRecord, sampling_job
+from simulator.engine.job import sampling_job
+from simulator.engine.paths.branching import PathRecord
 from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.outcomes import Outcomes

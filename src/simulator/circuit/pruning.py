@@ -183,6 +183,9 @@ class _Sweep:
         found: list[tuple[int | None, ...]] = [(None, None, None)] * len(targets)
         if len(targets) <= _MOST_ANALYSED_QUBITS:
             found = _pauli_images(table.tobytes())
+        if len(targets) < len(qubits):
+            # Where the controls do not hold, every Pauli stays as it is.
+            found = [tuple(a if a == own[a] else None for a in (_X, _Y, _Z)) for own in found]
         return list((images | dict(zip(targets, found, strict=True))).values())
 
     def _on_pair(self, place: int, pair: tuple[int, ...]) -> Matrix:

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.digest import digest
-from simulator.circuit.events import Finish
 from simulator.circuit.masks import members
 from simulator.circuit.programs import Program, StaticProgram
 from simulator.distributed.calls import Digest
+from simulator.engine.paths.branching import PathRecord
 from simulator.engine.readout.base import ExactReadout, Readout, Reals
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
@@ -116,18 +116,6 @@ def job_digest(jobs: Sequence[Job]) -> Digest:
         "initial states": digest([job.initial for job in jobs]),
         "gradients to take": digest([job.gradient for job in jobs]),
     }
-
-
-class PathRecord(NamedTuple):
-    """One sequence of outcomes, and the shots that took it. Samples come in the order of these.
-
-    The qubits in `after_sampling` have resets or gates that come after all that decides the bits.
-    """
-
-    finish: Finish
-    probability: float
-    shots: int | None
-    after_sampling: frozenset[int] = frozenset()
 
 
 @dataclass

@@ -13,9 +13,9 @@ import numpy as np
 from simulator.circuit.digest import digest
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.gradients import differentiate
-from simulator.engine.job import JobResult, MixedStateError, PathRecord, PostselectionError, Usage
+from simulator.engine.job import JobResult, MixedStateError, PostselectionError, Usage
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branching import IdleQubitsTouched, Path, explore
+from simulator.engine.paths.branching import IdleQubitsTouched, Path, PathRecord, explore
 from simulator.engine.paths.tail import follow_tail
 from simulator.engine.plans.evolve import carry_out, evolve
 from simulator.engine.plans.follower import Progress

@@ -27,8 +27,9 @@ from pennylane.tape import QuantumScript
 
 from simulator.circuit.observables import Operator
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.job import JobResult, PathRecord
+from simulator.engine.job import JobResult
 from simulator.engine.machine.budget import require_own_host
+from simulator.engine.paths.branching import PathRecord
 from simulator.engine.readout.base import DifferentiableReadout, Readout
 from simulator.engine.readout.exact import Amplitudes, DensityMatrix, Probabilities
 from simulator.engine.readout.operators import Expectations, Moments

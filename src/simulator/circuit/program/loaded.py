@@ -1,6 +1,7 @@
 """Bytecode that has been run as far as it can without inputs, and binding it to rows of them."""
 
 import contextlib
+import random
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -124,6 +125,8 @@ class LoadedProgram:
                         named.update(spread(code[0][1]))
                     else:
                         computed = True
+        for flip in (0, 1) if computed else ():
+            named |= _qubits_on_a_path(self._start.interpreter.copy(), flip)
         touched = frozenset(map(self._start.true_qubit, named))
         return touched.union(self._start.ready.touched if self._start.ready else ()), computed
 
@@ -145,6 +148,19 @@ def _rehearse(interpreter: Interpreter) -> int:
             interpreter.resolve(None)
     rest = interpreter.bytecode.code[interpreter.position :]
     return sum(map(_size, [*interpreter.gathered, *rest]))
+
+
+def _qubits_on_a_path(interpreter: Interpreter, flip: int) -> set[int]:
+    """The qubits that gates compute under some fixed random outcomes, or under their opposites.
+
+    A run starts again whenever it meets a qubit that its state lacks, which this makes rare.
+    """
+    coin = random.Random(0)
+    with contextlib.suppress(NeedsInputs, InputError):
+        while interpreter.run():
+            interpreter.resolve(coin.getrandbits(1) ^ flip)
+    calls = (call for call in interpreter.gathered if isinstance(call, Call) and call.gate.size)
+    return {qubit for call in calls for operand in call.operands for qubit in spread(operand)}
 
 
 def _size(item: Instruction | Call) -> int:

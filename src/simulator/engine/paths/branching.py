@@ -52,6 +52,18 @@ class Path:
     probability: float
 
 
+class PathRecord(NamedTuple):
+    """One sequence of outcomes, and the shots that took it. Samples come in the order of these.
+
+    The qubits in `after_sampling` have resets or gates that come after all that decides the bits.
+    """
+
+    finish: Finish
+    probability: float
+    shots: int | None
+    after_sampling: frozenset[int] = frozenset()
+
+
 class _Projection(NamedTuple):
     found: int
     left: int

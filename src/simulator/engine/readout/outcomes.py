@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from simulator.circuit.events import Finish
 from simulator.circuit.masks import mask_of
-from simulator.engine.job import PathRecord
 from simulator.engine.machine.budget import require_own_host
+from simulator.engine.paths.branching import PathRecord
 from simulator.engine.readout.base import Shots
 
 Indices = NDArray[np.uint64]
