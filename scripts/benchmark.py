@@ -24,6 +24,8 @@ from simulator.cli.text import note
 from simulator.distributed.failure import fail
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
+from simulator.engine.paths.branching import PathRecord
+from simulator.engine.readout.base import Shots
 from simulator.engine.readout.outcomes import Outcomes
 from simulator.engine.readout.sampling import sample
 
@@ -112,9 +114,9 @@ def time_shots(ours: Ours, finish: Finish, arguments: argparse.Namespace) -> flo
     for seed in range(arguments.repeats):
         start = ours.clock()
         rng = np.random.default_rng(seed)
-        outcomes = Outcomes([len(finish.bits)], rng)
-        outcomes.add(finish, sample(ours.state, arguments.shots, rng)[0])
-        outcomes.samples()
+        shots = Shots(sample(ours.state, arguments.shots, rng)[0], ours.state.held)
+        paths = [PathRecord(finish, 1.0, arguments.shots)]
+        Outcomes([len(finish.bits)], paths, shots, [seed]).samples()
         runs.append(ours.clock() - start)
     return statistics.median(runs)
 

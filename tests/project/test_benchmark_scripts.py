@@ -78,6 +78,12 @@ def test_the_branching_benchmark_takes_every_path():
     assert done.stdout.count(" 4 paths") == 2
 
 
+def test_the_jobs_benchmark_times_every_job():
+    done = script("benchmark_jobs.py", "--rows=2", "--repeats=1")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(" ms, ") == 6
+
+
 def test_a_report_is_drawn_as_a_chart(files, tmp_path):
     pytest.importorskip("pennylane_lightning.lightning_qubit_ops")
     report, chart = tmp_path / "report.json", tmp_path / "chart.svg"

@@ -22,6 +22,7 @@ _TERM = re.compile(
     \s*+(?=[+-]|\Z)""",
     re.I | re.A | re.X,
 )
+_BARE_WORD = re.compile(_WORD, re.I | re.A)
 _STARTS_WITH_NUMBER = re.compile(_NUMBER, re.I | re.A)
 
 
@@ -30,6 +31,10 @@ def parse_sum(text: str) -> PauliSum:
 
     A line that starts with a number starts a term. Other line ends are only spaces.
     """
+    # A list of observables may have thousands of these.
+    if _BARE_WORD.fullmatch(text):
+        x, z = _masks(text)
+        return PauliSum((x,), (z,), (1.0,))
     return _parse("\n".join(_lines(text, each_is_a_term=False)), None)
 
 
