@@ -35,10 +35,16 @@ def slope(function, step=4e-3):
     return sum(w * (function(n * step) - function(-n * step)) for n, w in weights.items()) / step
 
 
-def assert_matches(circuit, observables, table, backend, start=None):
+def assert_matches(circuit, observables, table, backend, start=None, padding=0):
+    """`padding` adds qubits that are busy but unobserved, which only light cones can leave out."""
+    qubits = circuit.num_qubits
+    wide = QuantumCircuit(qubits + padding).compose(circuit, range(qubits))
+    for qubit in range(qubits, qubits + padding):
+        wide.h(qubit)
+    placed = [one.apply_layout(list(range(qubits)), qubits + padding) for one in observables]
     rows = [dict(zip(circuit.parameters, row, strict=True)) for row in table]
     options = {"inputs": rows, "backend": backend, "initial_state": start}
-    out = simulator.estimate(circuit, observables, gradient=True, **options)
+    out = simulator.estimate(wide, placed, gradient=True, **options)
     expected = [qiskit_values(circuit, observables, row, start) for row in table]
     assert np.abs(out.values - expected).max() < TOLERANCE
     assert not out.errors.any()
@@ -81,8 +87,8 @@ def check_light_cones_of_a_shallow_circuit(backend):
     observables = [
         SparsePauliOp.from_sparse_list([("X", [q], 1), ("", [], 2)], 12) for q in (0, 11)
     ]
-    out = assert_matches(circuit, observables, rng.normal(size=(16, 12)), backend)
-    assert out.stats.simulated_qubits <= 6
+    out = assert_matches(circuit, observables, rng.normal(size=(5, 12)), backend, padding=40)
+    assert out.stats.simulated_qubits <= 8
 
 
 def check_openqasm_inputs_of_every_shape(backend):

@@ -88,7 +88,7 @@ def in_worker(angle, where):
 
 def forked_workers_run_alone():
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert np.isclose(pool.apply_async(in_worker, (rank, "cpu")).get(60), -np.sin(rank))
+        assert np.isclose(pool.apply_async(in_worker, (rank, "auto")).get(60), -np.sin(rank))
         if backend != "cpu":
             with pytest.raises(simulator.MachineError, match="forked after CUDA"):
                 pool.apply_async(in_worker, (rank, backend)).get(60)

@@ -40,11 +40,7 @@ def installed_gpus() -> int:
 def visible_gpus() -> list[Gpu]:
     """The GPUs that this process can use, or `MachineError` with the reason. Opens no context."""
     kernels = load_extension("_cuda")
-    if _cuda_users - {os.getpid()}:
-        raise MachineError(
-            "this process was forked after CUDA had started, and so cannot use it. Start workers "
-            'with multiprocessing.get_context("spawn").'
-        )
+    _require_own_cuda()
     try:
         devices = kernels.visible_devices()
         _cuda_users.add(os.getpid())
@@ -55,6 +51,14 @@ def visible_gpus() -> list[Gpu]:
     return [Gpu(device, *facts) for device, facts in enumerate(devices)]
 
 
+def _require_own_cuda() -> None:
+    if _cuda_users - {os.getpid()}:
+        raise MachineError(
+            "this process was forked after CUDA had started, and so cannot use it. Start workers "
+            'with multiprocessing.get_context("spawn").'
+        )
+
+
 def first_choice(name: str) -> Traits:
     """The back end that a name stands for, or that "auto" tries before the CPU."""
     return TRAITS.get(name, CUDA)
@@ -62,6 +66,7 @@ def first_choice(name: str) -> Traits:
 
 def open_gpu(traits: Traits, precision: str, gpu: Gpu, threads: int) -> Backend:
     """A back end that has run a kernel on that GPU, or `MachineError` with the reason."""
+    _require_own_cuda()
     try:
         backend = _gpu_backend(traits, precision, gpu.device, threads)
         backend.zero_where_any(backend.empty((1, 2)), 1)
