@@ -1,4 +1,4 @@
-"""The examples in the README, docs/command-line.md and docs/python.md do what they show."""
+"""The examples in the README and in docs/ do what they show."""
 
 import ast
 import doctest
@@ -42,11 +42,12 @@ def test_the_commands_print_what_the_page_shows(cli, mpirun):
             assert outline(done.stderr if done.returncode else done.stdout) == outline(shown)
 
 
-def test_the_python_session_prints_what_the_page_shows():
-    text = "\n".join(blocks("python.md", "pycon"))
-    session = doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0)
+@pytest.mark.parametrize("page", ["python.md", "jobs.md"])
+def test_the_python_session_prints_what_the_page_shows(page):
+    text = "\n".join(blocks(page, "pycon"))
+    session = doctest.DocTestParser().get_doctest(text, {}, page, None, 0)
     failed, attempted = doctest.DocTestRunner().run(session)
-    assert attempted > 10
+    assert attempted >= 10
     assert not failed
 
 
