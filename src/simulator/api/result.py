@@ -24,7 +24,7 @@ class Result:
     def __init__(
         self, outcomes: Outcomes, stats: Stats, state: State | None, is_mixed: bool
     ) -> None:
-        """Results come from `run` and `sample`."""
+        """Wrap what `run` or `sample` has found. Not for direct use."""
         self._outcomes = outcomes
         self._state, self._is_mixed = state, is_mixed
         self.stats = stats

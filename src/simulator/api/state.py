@@ -32,7 +32,7 @@ class State:
     """
 
     def __init__(self, sharded: ShardedState, serial: int, circuit: Circuit, end: Finish) -> None:
-        """States come from `run`."""
+        """Wrap the state that `run` has left. Not for direct use."""
         self._sharded, self._serial, self._end = sharded, serial, end
         self._physical = circuit.physical_qubits
         self._calls = sharded.machine.world.calls

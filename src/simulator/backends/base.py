@@ -79,7 +79,7 @@ class Backend(ABC):
     unmappable: str | None = None
 
     def __init__(self, precision: str, threads: int) -> None:
-        """`threads` are the host's, which run a CPU's passes or prepare a GPU's for a batch."""
+        """Set the precision, and the host threads that run a CPU's passes or prepare a GPU's."""
         self.precision = precision
         self.threads = threads
         self.dtype = PRECISIONS[precision]

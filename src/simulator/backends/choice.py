@@ -16,7 +16,7 @@ _cuda_users: set[int] = set()
 
 
 class Gpu(NamedTuple):
-    """`device` is CUDA's number for it in this process; `uuid` is the same in all processes."""
+    """A GPU, by CUDA's number for it in this process and by a UUID that all processes share."""
 
     device: int
     uuid: str

@@ -1,6 +1,6 @@
 """The back end whose gates are fused and applied by NVIDIA's cuStateVec.
 
-Readout, exchanges and the adjoint's paired passes are those of the cuda back end.
+Readout, exchanges and adjoint passes are those of the cuda back end.
 """
 
 import weakref

@@ -14,7 +14,10 @@ PassGate = tuple[Sequence[int], int, int, bool, int]
 def shard_operations(
     gates: Sequence[PassGate], values: Matrix, local_bits: int, high_bits: int
 ) -> Iterator[Operation]:
-    """The rank bits are known in a shard, and the gates act diagonally on them."""
+    """A stage's gates as they act on one shard.
+
+    The rank bits are known in a shard, and the gates act diagonally on them.
+    """
     for targets, control_mask, control_value, is_diagonal, offset in gates:
         if ((control_value ^ high_bits) & control_mask) >> local_bits:
             continue

@@ -90,7 +90,7 @@ class ReadoutKernels:
     def pack(
         self, shard: Shard, window: Window, table: "DeviceArray", form: Form = "native"
     ) -> None:
-        """`read` into device memory. The wide forms are complex128 in either precision."""
+        """Copy a window's table into device memory. The wide forms are always complex128."""
         kind = getattr(self._types.Form, form)
         self._calls.read(shard, self._window(window), self._device(table), kind)
 

@@ -22,7 +22,10 @@ class Words(NamedTuple):
 
 
 class PauliSum:
-    """Term t has X or Y on the qubits in the mask `x[t]`, and Z or Y on those in `z[t]`."""
+    """A weighted sum of Pauli words.
+
+    Term t has X or Y on the qubits in the mask `x[t]`, and Z or Y on those in `z[t]`.
+    """
 
     def __init__(self, x: Iterable[int], z: Iterable[int], coefficients: ArrayLike) -> None:
         self.x, self.z = tuple(map(int, x)), tuple(map(int, z))

@@ -120,7 +120,7 @@ class Report:
 
 
 def _finite(value: float) -> float | None:
-    """JSON has no infinity and no NaN."""
+    """The number, or None for an infinity or a NaN, which JSON lacks."""
     return value if math.isfinite(value) else None
 
 

@@ -41,7 +41,7 @@ def fail(report: Callable[[], object], status: int) -> NoReturn:
 
 
 def guard_job() -> None:
-    """If this is one of several ranks, an uncaught exception from now on ends them all."""
+    """Make an uncaught exception end all ranks, if this process is one of several."""
     mpi = running_mpi()
     several = Launch.detect().size != 1 or (mpi and mpi.COMM_WORLD.size > 1)
     if several and not isinstance(sys.excepthook, _Guard):

@@ -39,7 +39,10 @@ _LAUNCHERS = (
 
 
 class Launch(NamedTuple):
-    """A field is None where the launcher does not tell."""
+    """What the launcher's environment says of this process.
+
+    A field is None where the launcher does not tell.
+    """
 
     launcher: str | None = None
     rank: int = 0

@@ -67,7 +67,10 @@ def own_threads(world: World) -> int:
 def count_threads(
     cores: Set[int], neighbours: Sequence[Set[int]], allowance: float, requested: str
 ) -> int:
-    """Each core is split between the ranks that may run on it; `neighbours` includes this one."""
+    """Count the threads that a rank may use.
+
+    Each core is split between the ranks that may run on it; `neighbours` includes this one.
+    """
     claims = collections.Counter(core for theirs in neighbours for core in theirs)
     threads = min(float(sum(Fraction(1, claims[core]) for core in cores)), allowance)
     outermost = requested.partition(",")[0].strip()

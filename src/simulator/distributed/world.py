@@ -40,7 +40,7 @@ class World:
     """
 
     def __init__(self, comm: Any = None) -> None:
-        """Use `of` or `alone`. The communicator becomes this object's own."""
+        """Take ownership of a communicator. Callers use `of` or `alone`."""
         self._comm = comm
         self._collectives = 0
         self._neighbour_left_after: int | None = None
@@ -152,7 +152,7 @@ class World:
 
     @contextlib.contextmanager
     def agreed(self) -> Iterator[None]:
-        """If the block raises on any rank, raise the lowest such rank's exception on all.
+        """Raise on all ranks if the block raises on any, with the lowest such rank's exception.
 
         The block itself must not communicate, since a rank that fails leaves it early.
         """

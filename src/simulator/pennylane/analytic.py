@@ -53,14 +53,20 @@ class _Source(NamedTuple):
 
 
 class _Reader(NamedTuple):
-    """`finish` gets an array by row from each source, or if there are none each row's paths."""
+    """The readouts behind one measurement, and how its result is made from them.
+
+    `finish` gets an array by row from each source, or if there are none each row's paths.
+    """
 
     finish: Callable[..., Array]
     sources: Sequence[_Source] = ()
 
 
 class AnalyticMeasurer(Measurer):
-    """Readout 0 has all expectation values, so that they share passes."""
+    """Measures a tape without shots.
+
+    Readout 0 has all expectation values, so that they share passes.
+    """
 
     def __init__(self, tape: QuantumScript, bound: BoundTape) -> None:
         super().__init__(tape, bound)

@@ -241,7 +241,10 @@ class SimulatorQubit(Device):
         return self._result_count(tape) > max(parameters, _FEW_RESULTS)
 
     def _take_snapshots(self, tape: QuantumScript, config: ExecutionConfig) -> None:
-        """Each is a run of the operations before it, so that it sees all paths as a result does."""
+        """Record a tape's snapshots.
+
+        Each is a run of the operations before it, so that it sees all paths as a result does.
+        """
         taken = self._debugger.snapshots
         for place, op in enumerate(tape.operations):
             if not isinstance(op, qml.Snapshot):

@@ -130,7 +130,10 @@ def jacobians(client: Client, tapes: Sequence[QuantumScript]) -> tuple[Any, ...]
 
 def jvps(client: Client, tapes: Sequence[QuantumScript], tangents: Any) -> tuple[Any, ...]:
     def contracted(array: Array, tangent: Any) -> Array:
-        """A broadcast parameter's tangent has an entry for each row."""
+        """The product of the derivatives with some tangents.
+
+        A broadcast parameter's tangent has an entry for each row.
+        """
         changes = [(derivative.T * step).T for derivative, step in zip(array, tangent, strict=True)]
         return np.asarray(np.reshape(changes, array.shape).sum(axis=0))
 

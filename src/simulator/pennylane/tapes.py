@@ -228,7 +228,10 @@ def outcome_sources(values: Any) -> list[MidMeasure]:
 
 
 def _measurements(op: Operator) -> Iterator[_Measurement]:
-    """A Projector among the operations is how deferred measurements postselect."""
+    """The collapses that an operation stands for.
+
+    A Projector among the operations is how deferred measurements postselect.
+    """
     if isinstance(op, MidMeasure):
         yield _Measurement(op.wires[0], op.reset, op.postselect)
     else:

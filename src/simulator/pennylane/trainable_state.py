@@ -13,7 +13,10 @@ from pennylane.operation import StatePrepBase
 
 
 class TrainableState(StatePrepBase):
-    """The parameters are the amplitudes' real parts, and then any imaginary parts."""
+    """A state preparation that can be differentiated.
+
+    The parameters are the amplitudes' real parts, and then any imaginary parts.
+    """
 
     @classmethod
     def of(cls, op: qml.StatePrep) -> Self:

@@ -9,7 +9,10 @@ Wire = Hashable
 
 
 class Wiring:
-    """PennyLane's first wire is an index's highest bit, where the engine's first is its lowest."""
+    """The qubit of each wire.
+
+    PennyLane's first wire is an index's highest bit, where the engine's first is its lowest.
+    """
 
     def __init__(self, order: Iterable[Wire]) -> None:
         self.order = tuple(order)

@@ -170,7 +170,10 @@ def inclusive(start: int, step: int, end: int) -> range:
 
 
 def select(values: tuple[Any, ...], index: Any, *deeper: Any) -> Any:
-    """Each index is a number, a tuple of them, or a slice that includes its end."""
+    """Index into a value.
+
+    Each index is a number, a tuple of them, or a slice that includes its end.
+    """
     if isinstance(index, int):
         element = values[_position(index, len(values))]
         return select(element, *deeper) if deeper else element

@@ -20,7 +20,10 @@ Qubits = tuple[int, ...]
 
 
 class Expander:
-    """`weight` grows by what the calls' own weights cannot foresee: the cost of their powers."""
+    """Expands calls into gates.
+
+    `weight` grows by what the calls' own weights cannot foresee: the cost of their powers.
+    """
 
     def __init__(self, memory: Memory, weight: int) -> None:
         self._memory = memory

@@ -24,7 +24,7 @@ _ROUNDS_PER_STEP = 8
 
 
 class SendRecv(NamedTuple):
-    """This rank's amplitudes `part` change places with as many of the partner's."""
+    """A swap of this rank's amplitudes `part` with as many of a partner's."""
 
     partner: int
     part: Selection

@@ -46,7 +46,7 @@ class Binding(Protocol):
         nbytes: int,
         chunk_bytes: int,
     ) -> None:
-        """`start`, then wait."""
+        """Start a transfer, and wait for it."""
 
     def query_cuda_support(self) -> bool | None: ...
 

@@ -38,7 +38,7 @@ class Machine:
     def __init__(
         self, world: World, backend: Backend, transport: str, gpu: Gpu | None, reason: str
     ) -> None:
-        """Use `open`."""
+        """Start the transport between back ends that are open. Callers use `open`."""
         self.world = world
         self.backend = backend
         self.gpu = gpu

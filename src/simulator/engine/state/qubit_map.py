@@ -12,7 +12,10 @@ IDLE = Bit(63)
 
 @dataclass(frozen=True)
 class QubitMap:
-    """Qubit `held[i]` is bit `positions[i]`. `held` rises, and other qubits are idle, in |0>."""
+    """The bit of the amplitude index that holds each qubit.
+
+    Qubit `held[i]` is bit `positions[i]`. `held` rises, and other qubits are idle, in |0>.
+    """
 
     held: tuple[int, ...]
     positions: tuple[Bit, ...]

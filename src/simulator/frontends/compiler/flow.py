@@ -83,7 +83,10 @@ class Flow:
             raise SourceError("this loop never ends")
 
     def repeat_for(self, values: Term, body: Callable[[Term], object]) -> None:
-        """`values` is an array or a `range`, and `body` is given the element in hand."""
+        """Compile a `for` loop.
+
+        `values` is an array or a `range`, and `body` is given the element in hand.
+        """
         builder = self._builder
         slots = [builder.scope.new_slot() for _ in range(3)]
         for slot, first in zip(slots, (values, constant(INT, 0)), strict=False):

@@ -22,7 +22,7 @@ def index_set(members: Sequence[Term]) -> Term:
 
 
 def indexed(term: Term, indices: Sequence[Term]) -> Term:
-    """Each index is from `integer`, `index_range` or `index_set`."""
+    """Compile an indexing. Each index is from `integer`, `index_range` or `index_set`."""
     if has_bits(term.type):
         term = bits_of(term)
     kind, width, shape = term.type

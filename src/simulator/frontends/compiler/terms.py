@@ -11,7 +11,9 @@ DEFAULT_WIDTH = 64
 
 
 class Type(NamedTuple):
-    """`width` is the bits of an integer or angle; an integer without one is exact.
+    """The type of a value.
+
+    `width` is the bits of an integer or angle; an integer without one is exact.
 
     Registers of bits and qubits have a `shape`, like arrays. A size is None if it can vary.
     """

@@ -20,7 +20,7 @@ _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "**": _POWER}
 
 
 class Formulas:
-    """In version 2 every number is real, and `^` is a power."""
+    """Reads plain expressions. In version 2 every number is real, and `^` is a power."""
 
     def __init__(self, source: Source, scope: Scope, version: int) -> None:
         self._source = source

@@ -13,7 +13,7 @@ from simulator.frontends.qasm.u_phase import BUILT_IN_U
 
 
 class Gates:
-    """`known` has the gates that the file has defined or used so far."""
+    """Finds gates by name. `known` has the gates that the file has defined or used so far."""
 
     def __init__(self, builder: Builder, compile_library: Callable[[str], Definition]) -> None:
         self.known: dict[str, Definition] = {}

@@ -55,7 +55,10 @@ class Compilation:
 
 
 def compile_text(content: str | bytes, path: Path | None) -> Circuit:
-    """Includes are found beside `path`, or without one in the working directory."""
+    """Compile OpenQASM of either version.
+
+    Includes are found beside `path`, or without one in the working directory.
+    """
     compilation = Compilation("<text>" if path is None else str(path))
     builder = compilation.builder
     with builder.reading():

@@ -26,7 +26,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 class Source:
-    """`token` is the next token, and is empty at the end. It starts at `start`."""
+    """A text that is read token by token.
+
+    `token` is the next token, and is empty at the end. It starts at `start`.
+    """
 
     def __init__(self, content: str | bytes, file: str) -> None:
         self.file = file
@@ -86,7 +89,7 @@ class Source:
         return self.take()
 
     def unexpected(self, expected: str) -> "SourceSyntaxError":
-        """Something is missing, and it belongs right after the last token."""
+        """The error for something that is missing right after the last token."""
         return SourceSyntaxError(
             f"expected {expected}, not {shown(self.token)}", self._previous_end
         )

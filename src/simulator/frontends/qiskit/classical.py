@@ -55,7 +55,10 @@ def type_of(kind: Any) -> Type:
 
 
 class Classical:
-    """`slots` has the slot of each `Clbit` of one circuit or block."""
+    """Compiles Qiskit's classical expressions.
+
+    `slots` has the slot of each `Clbit` of one circuit or block.
+    """
 
     def __init__(self, slots: Mapping[Any, int], variables: dict[Any, Term]) -> None:
         self.slots = slots
