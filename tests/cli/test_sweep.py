@@ -27,6 +27,7 @@ def sweep(cli, tmp_path):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
+        CLEAN.upper().replace("-", "\N{MINUS SIGN}"),
         "sep=,\n" + CLEAN + ",,\n\n",
         'My angles,,,\n\n"w[1]", "a", w[ 0 ],\n0, "0.5", 1.25E+00,\n1/2,-1.5,2,',
         'a,w\n0.5,"[1.25, 0]"\n-1.5,"[2, 0.5]"\n',

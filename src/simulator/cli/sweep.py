@@ -38,8 +38,10 @@ class _Record(NamedTuple):
 def read_sweep(file: str, inputs: Sequence[Input], constants: Mapping[str, str]) -> SweepFile:
     """Read the rows. Each also gets the `constants`, for which the file has no columns."""
     names = {name for one in inputs for name in (one.name, *_element_names(one))}
-    separator, (header, *records) = _table(read_text(file), file, names)
-    columns = [_normalized(cell) for cell in header.cells]
+    separator, (header, *records) = _table(
+        read_text(file).replace("\N{MINUS SIGN}", "-"), file, names
+    )
+    columns = [_normalized(cell, names) for cell in header.cells]
     _check_columns(f"{file}:{header.line}", columns, inputs, names, constants)
     if not records:
         raise InputError(f"{file}: there is no row of values under the names of the inputs.")
@@ -78,12 +80,16 @@ def _separator(header: str) -> str:
 
 
 def _names_inputs(line: str, names: set[str]) -> bool:
-    return any(_normalized(cell.strip(' "\r\n')) in names for cell in line.split(_separator(line)))
+    return any(
+        _normalized(cell.strip(' "\r\n'), names) in names for cell in line.split(_separator(line))
+    )
 
 
-def _normalized(column: str) -> str:
-    """The name of a column, with an element's indices written as `w[0][1]`."""
-    return re.sub(r"\[.*\]", lambda indices: "".join(indices[0].split()).replace(",", "]["), column)
+def _normalized(column: str, names: set[str]) -> str:
+    """The name of a column, with indices as in `w[0][1]`, in the case of the one name it fits."""
+    column = re.sub(r"\[.*\]", lambda part: "".join(part[0].split()).replace(",", "]["), column)
+    alike = [] if column in names else [name for name in names if name.lower() == column.lower()]
+    return alike[0] if len(alike) == 1 else column
 
 
 def _element_names(declared: Input) -> list[str]:

@@ -40,7 +40,10 @@ def parse_sum(text: str) -> PauliSum:
 
 def parse_lines(text: str, file: str) -> PauliSum:
     """Read a file, in which a line's end also ends a term, unless an operator joins the lines."""
-    return _parse("\n".join(_lines(text, each_is_a_term=True)), file)
+    terms = "\n".join(_lines(text, each_is_a_term=True))
+    if not terms.strip():
+        raise InputError(f"{file}: the file has no terms. Write one on each line, as in 0.5 Z0 Z1.")
+    return _parse(terms, file)
 
 
 def _lines(text: str, each_is_a_term: bool) -> Iterator[str]:
