@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.circuit.gate import Angle, Gate, undone
-from simulator.circuit.gate_table import GATE_TYPES
+from simulator.circuit.gate_table import GATE_TYPES, Angles, Matrix
 
 _Qubits = tuple[int, ...]
 
@@ -46,7 +46,7 @@ def _z_string(string: _Qubits, pivot: int) -> tuple[Gate, ...]:
     return tuple(Gate("cz", (qubit, pivot)) for qubit in string)
 
 
-def pauli_rotation(qubits: _Qubits, angle: Angle, word: str) -> Conjugation:
+def pauli_rotation(qubits: _Qubits, angle: float | Angle, word: str) -> Conjugation:
     """exp(-i angle P / 2), for a word with a letter for each qubit."""
     letters = {qubit: letter for qubit, letter in zip(qubits, word, strict=True) if letter != "I"}
     if not letters:
@@ -97,3 +97,58 @@ def grover(qubits: _Qubits) -> Conjugation:
     """The reflection about the uniform superposition."""
     frame = tuple(Gate("h", (qubit,)) for qubit in qubits)
     return Conjugation([phase(np.pi), phase(np.pi, open_controls=qubits)], frame)
+
+
+def diagonal(qubits: _Qubits, entries: Matrix) -> Gate:
+    """A diagonal whose index has the first qubit as its lowest bit."""
+    return Gate("diagonal", qubits, table=np.asarray(entries, np.complex128).ravel())
+
+
+def permutation(sources: Sequence[int]) -> Conjugation:
+    """Swaps that move the state of qubit `sources[q]` to each qubit q."""
+    held, swaps = list(range(len(sources))), []
+    for qubit, source in enumerate(sources):
+        other = held.index(source, qubit)
+        if other != qubit:
+            held[qubit], held[other] = held[other], held[qubit]
+            swaps.append(Gate("swap", (qubit, other)))
+    return Conjugation(swaps)
+
+
+def rz_entries(angles: Angles) -> Matrix:
+    """The diagonals of a Z rotation by each angle, one after another along the last axis."""
+    entries = np.exp(np.multiply.outer(angles, [-0.5j, 0.5j]))
+    return np.reshape(entries, (*np.shape(angles)[:-1], -1))
+
+
+def multiplexed_rotation(qubits: _Qubits, angles: Angles, axis: str) -> Conjugation:
+    """Rotate the first qubit by the angle that the others select, lowest bit first."""
+    frame = (Gate(TO_Z[axis], qubits[:1]),) if axis in TO_Z else ()
+    return Conjugation([diagonal(qubits, rz_entries(angles))], frame)
+
+
+def multiplexer(qubits: _Qubits, unitaries: Matrix) -> Conjugation:
+    """Apply to the first qubit the 2 x 2 unitary that the others select, lowest bit first.
+
+    Each is a Y rotation between two diagonals, which its first column and determinant fix.
+    """
+    column = unitaries[:, :, 0]
+    after = np.exp(1j * np.angle(column))
+    before = np.ones_like(after)
+    before[:, 1] = np.linalg.det(unitaries) / after.prod(axis=1)
+    angles = 2 * np.arctan2(np.abs(column[:, 1]), np.abs(column[:, 0]))
+    rotation = multiplexed_rotation(qubits, angles, "Y").gates()
+    return Conjugation([diagonal(qubits, before), *rotation, diagonal(qubits, after)])
+
+
+def weighted_sum(weights: Sequence[int], total: _Qubits) -> Conjugation:
+    """Add `weights[q]` to the register `total`, lowest bit first, for each qubit q that is 1."""
+    return Conjugation(
+        [
+            Gate("x", (total[high],), controls=(qubit, *total[low:high]))
+            for qubit, weight in enumerate(weights)
+            for low in range(len(total))
+            if weight >> low & 1
+            for high in reversed(range(low, len(total)))
+        ]
+    )

@@ -5,24 +5,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit.circuit import (
     AnnotatedOperation,
-    Barrier,
     ControlledGate,
     ControlModifier,
-    Delay,
-    Gate,
     InverseModifier,
     ParameterExpression,
+    QuantumCircuit,
     library,
 )
-from qiskit.quantum_info import Clifford
 
-from simulator.circuit.gate_table import GATE_TYPES
+from simulator.circuit.gate_table import GATE_TYPES, Matrix
 from simulator.circuit.program.calls import Definition
 from simulator.circuit.source_errors import SourceError
+from simulator.circuit.unitarity import is_unitary
+from simulator.circuit.wide_gates import Conjugation
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, applied, constant
 from simulator.frontends.qasm.library import NAMES
+from simulator.frontends.qiskit import structured
+from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, matrix_of
 from simulator.frontends.qiskit.expressions import Expression, real_number
 
 # By class, since a user's gate may have a standard gate's name.
@@ -31,6 +32,19 @@ _STANDARD = {
     for name, gate in library.get_standard_gate_name_mapping().items()
     if name in NAMES
 } | {library.GlobalPhaseGate: "gphase"}
+
+_NEVER_PARAMETERIZED = (
+    library.UnitaryGate,
+    library.DiagonalGate,
+    library.LinearFunction,
+    library.PauliGate,
+    library.PermutationGate,
+    library.UCGate,
+    library.UCPauliRotGate,
+)
+
+# This admits a matrix that was computed in single precision.
+_UNITARY_TOLERANCE = 1e-6
 
 
 class _Resolved(NamedTuple):
@@ -74,29 +88,58 @@ class QiskitGates:
                 modifiers, ControlModifier(operation.num_ctrl_qubits, operation.ctrl_state)
             )
             return self._resolve(operation.base_gate, modifiers)
-        if isinstance(operation, library.UnitaryGate):
-            return _Resolved(Definition.of_table(np.array(operation.to_matrix())), [], modifiers)
+        if kind is library.MCMTGate and _has_current_base(operation):
+            _add_modifier(
+                modifiers, ControlModifier(operation.num_ctrl_qubits, operation.ctrl_state)
+            )
+            return self._composite(operation.name, _on_each_target(operation), modifiers)
+        if kind is library.Isometry and operation.num_qubits > structured.NARROW_QUBITS:
+            # Its definition is this one's inverse, with every multiplexer written out.
+            modifiers.add("inv")
+            return self._resolve(operation.inv_gate(), modifiers)
+        if (power := structured.power(operation, _exponents(modifiers))) is not None:
+            modifiers.exponents = []
+            return _Resolved(self._define(operation, power), [], modifiers)
         if isinstance(operation, library.DiagonalGate):
             return _Resolved(
-                Definition.of_table(np.array(operation.params, complex)), [], modifiers
+                self._table(operation, np.array(operation.params, complex)), [], modifiers
             )
-        if (
-            isinstance(operation, Gate)
-            and hasattr(operation, "__array__")
-            and operation.definition is None
-        ):
-            return _Resolved(Definition.of_table(operation.to_matrix()), [], modifiers)
+        if (parts := structured.parts(operation)) is not None:
+            return _Resolved(self._define(operation, parts), [], modifiers)
+        if (matrix := matrix_of(operation)) is not None:
+            return _Resolved(self._table(operation, matrix), [], modifiers)
         if modifiers.controls or modifiers.exponents:
-            return self._composite(operation, modifiers)
+            return self._composite(operation.name, definition_of(operation), modifiers)
         return None
 
-    def _composite(self, operation: Any, modifiers: Modifiers) -> _Resolved:
+    def _table(self, operation: Any, table: Matrix) -> Definition:
+        if not is_unitary(table, _UNITARY_TOLERANCE):
+            self._builder.warn(
+                f"the matrix of {operation.name} is not unitary, so the state may lose its norm"
+            )
+        return Definition.of_table(table)
+
+    def _define(self, operation: Any, parts: Conjugation) -> Definition:
+        """A definition whose body is the engine's own gates."""
+        builder = self._builder
+        with builder.defining(operation.name, 0, operation.num_qubits):
+            for name, qubits, angles, on, off, inverse, table in parts.gates():
+                builder.call(
+                    Definition.standard(name) if table is None else Definition.of_table(table),
+                    [*map(self._angle, angles)],
+                    [constant(QUBIT, qubit) for qubit in (*on, *off, *qubits)],
+                    [True] * len(on) + [False] * len(off),
+                    [constant(FLOAT, -1.0)] * inverse,
+                )
+        return builder.definitions[-1]
+
+    def _composite(self, name: str, circuit: Any, modifiers: Modifiers) -> _Resolved:
         """A definition whose parameters are the loop variables and inputs that are in scope."""
-        builder, circuit, outer = self._builder, definition_of(operation), self.parameters
+        builder, outer = self._builder, self.parameters
         used = list(circuit.parameters)
-        with builder.defining(operation.name, len(used), operation.num_qubits) as arguments:
+        with builder.defining(name, len(used), circuit.num_qubits) as arguments:
             self.parameters = dict(zip(used, arguments, strict=True))
-            self._inline(circuit, list(range(operation.num_qubits)))
+            self._inline(circuit, list(range(circuit.num_qubits)))
         self.parameters = outer
         return _Resolved(builder.definitions[-1], [*map(self._angle, used)], modifiers)
 
@@ -105,7 +148,7 @@ class QiskitGates:
         places = dict(zip(circuit.qubits, qubits, strict=True))
         for instruction in circuit.data:
             operation, operands = instruction.operation, [places[q] for q in instruction.qubits]
-            if not isinstance(operation, Barrier | Delay) and not self.apply(operation, operands):
+            if not has_no_effect(operation) and not self.apply(operation, operands):
                 with self._builder.scope.nested():
                     self._inline(definition_of(operation), operands)
 
@@ -120,11 +163,16 @@ class QiskitGates:
         return applied(FLOAT, Expression(value, used), *(self.parameters[p] for p in used))
 
 
-def definition_of(operation: Any) -> Any:
-    circuit = operation.to_circuit() if isinstance(operation, Clifford) else operation.definition
-    if circuit is None:
-        raise SourceError(f"{operation.name} is opaque: it has no definition to simulate")
+def _on_each_target(operation: Any) -> Any:
+    """The circuit that an `MCMTGate` controls."""
+    circuit = QuantumCircuit(operation.num_target_qubits)
+    for qubit in circuit.qubits:
+        circuit.append(operation.base_gate, [qubit])
     return circuit
+
+
+def _exponents(modifiers: Modifiers) -> list[float]:
+    return [exponent.value for exponent in modifiers.exponents]
 
 
 def _has_open_controls(operation: Any) -> bool:
@@ -135,23 +183,31 @@ def _has_open_controls(operation: Any) -> bool:
 
 def _is_plainly_controlled(operation: Any) -> bool:
     """Whether its base gate says all there is to it. If not, its own definition does."""
-    if not isinstance(operation, ControlledGate):
-        return False
+    return (
+        isinstance(operation, ControlledGate)
+        and operation.num_qubits == operation.num_ctrl_qubits + operation.base_gate.num_qubits
+        and _has_current_base(operation)
+    )
+
+
+def _has_current_base(operation: Any) -> bool:
+    """Whether the base of a controlled gate has all of the gate's parameters, as they are now."""
     base = operation.base_gate
-    if operation.num_qubits != operation.num_ctrl_qubits + base.num_qubits:
-        return False
     if base.base_class in _STANDARD:
         # `CUGate` has a phase that its base lacks.
         return len(operation.params) == GATE_TYPES[_STANDARD[base.base_class]].params
     # Assigning parameters leaves the definition of a base gate as it was.
-    return not base.params or isinstance(base, library.UnitaryGate | library.DiagonalGate)
+    return not base.params or isinstance(base, _NEVER_PARAMETERIZED)
 
 
 def _add_modifier(modifiers: Modifiers, modifier: Any) -> None:
     if isinstance(modifier, ControlModifier):
         for bit in range(modifier.num_ctrl_qubits):
             modifiers.add("ctrl" if modifier.ctrl_state >> bit & 1 else "negctrl")
-    elif isinstance(modifier, InverseModifier):
+    # `DiagonalGate.inverse` annotates with the class itself.
+    elif isinstance(modifier, InverseModifier) or modifier is InverseModifier:
         modifiers.add("inv")
+    elif getattr(modifier.power, "parameters", None):
+        raise SourceError(f"the exponent of a gate must be a number, not {modifier.power}")
     else:
-        modifiers.add("pow", constant(FLOAT, modifier.power))
+        modifiers.add("pow", constant(FLOAT, real_number(modifier.power)))

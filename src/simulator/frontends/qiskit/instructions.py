@@ -9,6 +9,7 @@ from qiskit.circuit.classical import expr
 
 from simulator.circuit.circuit import Circuit
 from simulator.circuit.source_errors import SourceLocation
+from simulator.errors import OutOfMemoryError
 from simulator.frontends.compiler import indexing
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.conversions import integer
@@ -16,15 +17,22 @@ from simulator.frontends.compiler.flow import Flow
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, Type, constant
 from simulator.frontends.qasm.values import parse_input
 from simulator.frontends.qiskit.classical import Classical, type_of
-from simulator.frontends.qiskit.gates import QiskitGates, definition_of
+from simulator.frontends.qiskit.definitions import definition_of, has_no_effect
+from simulator.frontends.qiskit.gates import QiskitGates
 from simulator.frontends.qiskit.preparation import Preparations
+
+_EXHAUSTED = "the host ran out of memory for the circuit's gates. Use narrower matrices."
 
 
 def compile_circuit(circuit: Any, from_zero: bool = True) -> Circuit:
     builder = Builder(f"<{circuit.name}>")
     preparations = Preparations(builder, range(circuit.num_qubits * from_zero))
     with builder.reading():
-        _Instructions(builder, preparations).compile(circuit)
+        try:
+            _Instructions(builder, preparations).compile(circuit)
+        except MemoryError as error:
+            reason = str(error) if isinstance(error, OutOfMemoryError) else _EXHAUSTED
+            raise OutOfMemoryError(f"{builder.location}: {reason}") from None
         if preparations.assumes_zero_start:
             return builder.finish(partial(compile_circuit, circuit.copy(), from_zero=False))
         return builder.finish()
@@ -85,7 +93,7 @@ class _Instructions:
         builder, operation = self._builder, instruction.operation
         slots = [classical.slots[bit] for bit in instruction.clbits]
         match operation:
-            case qk.Barrier() | qk.Delay():
+            case _ if has_no_effect(operation):
                 pass
             case qk.Measure():
                 builder.measure(constant(QUBIT, qubits[0]), classical.term(instruction.clbits[0]))

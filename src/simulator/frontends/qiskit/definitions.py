@@ -1,0 +1,97 @@
+"""What Qiskit says that an instruction is: nothing, a circuit, or a matrix."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import Barrier, Delay, Gate, Instruction, library
+from qiskit.quantum_info import Clifford
+from qiskit.synthesis import MatrixExponential
+
+from simulator.circuit.gate_table import Matrix
+from simulator.circuit.source_errors import SourceError
+from simulator.circuit.table_memory import FUNCTION_COPIES, TABLE_COPIES, shortage
+from simulator.errors import OutOfMemoryError
+
+_NOISE = ("kraus", "superop", "quantum_channel", "qerror_loc", "roerror")
+
+
+def has_no_effect(operation: Any) -> bool:
+    """Whether it is a barrier, a delay, or one of Aer's save instructions."""
+    if type(operation) is Instruction:
+        # QPY restores Aer's instructions without their classes.
+        return bool(operation.name.startswith("save_") and operation.definition is None)
+    return _is_idle_kind(operation.__class__)
+
+
+@cache
+def _is_idle_kind(kind: type) -> bool:
+    saves = any(base.__name__ == "SaveData" and _is_aers(base) for base in kind.__mro__)
+    return saves or issubclass(kind, Barrier | Delay)
+
+
+def _is_aers(kind: type) -> bool:
+    return str(kind.__module__).startswith("qiskit_aer.")
+
+
+def definition_of(operation: Any) -> Any:
+    """The circuit that an operation stands for. An operation that has none is refused."""
+    name = operation.name
+    if name in _NOISE and not isinstance(operation, Gate):
+        raise SourceError(f"{name} is noise, which a statevector cannot hold. Remove it")
+    if (circuit := _definition(operation)) is not None:
+        return circuit
+    if _is_aers(type(operation)):
+        raise SourceError(f"Aer's instruction {name} is not supported")
+    raise SourceError(f"{name} is opaque: it has no definition to simulate")
+
+
+def _definition(operation: Any) -> Any:
+    if isinstance(getattr(operation, "synthesis", None), MatrixExponential):
+        remedy = "Use a product formula as its synthesis, such as SuzukiTrotter."
+        require_memory(operation, 4**operation.num_qubits, FUNCTION_COPIES, remedy)
+    try:
+        if isinstance(operation, Clifford):
+            return operation.to_circuit()
+        return getattr(operation, "definition", None)
+    except (MemoryError, RecursionError):
+        raise
+    except Exception as error:
+        raise _failure("definition", operation, error) from None
+
+
+def matrix_of(operation: Any) -> Matrix | None:
+    """The matrix of a gate that is given as one, and None for any other operation."""
+    if not isinstance(operation, library.UnitaryGate) and not (
+        isinstance(operation, Gate)
+        and hasattr(operation, "__array__")
+        and _definition(operation) is None
+    ):
+        return None
+    size = 1 << operation.num_qubits
+    require_memory(operation, size * size, TABLE_COPIES, "Define it by narrower gates.")
+    try:
+        matrix = np.array(operation.to_matrix(), np.complex128, order="C")
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise _failure("matrix", operation, error) from None
+    if matrix.shape != (size, size):
+        raise SourceError(
+            f"{operation.name} needs a matrix of shape {size, size}, but has one of {matrix.shape}"
+        )
+    return matrix
+
+
+def require_memory(operation: Any, entries: int, copies: int, remedy: str) -> None:
+    """Refuse an operation whose table would not fit."""
+    if problem := shortage(entries, copies):
+        raise OutOfMemoryError(
+            f"the dense table of {operation.name} on {operation.num_qubits} qubits {problem}. "
+            f"{remedy}"
+        )
+
+
+def _failure(what: str, operation: Any, error: Exception) -> SourceError:
+    reason = str(error).strip("'\".")
+    return SourceError(f"Qiskit cannot give the {what} of {operation.name}: {reason}")
