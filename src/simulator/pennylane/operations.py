@@ -23,7 +23,9 @@ from simulator.circuit.wide_gates import (
     phase,
     projector_phase,
 )
-from simulator.errors import InputError
+from simulator.pennylane.rules import has_parts, parts_of
+from simulator.pennylane.tables import dense_matrix as dense_matrix
+from simulator.pennylane.tables import sparse_diagonal, table_bytes
 from simulator.pennylane.wiring import Wire, Wiring
 
 # Up to this width a fixed operation's matrix is cheaper than its decomposition.
@@ -80,12 +82,6 @@ def _flips(qubits: _Qubits, bits: tuple[int, ...]) -> Conjugation:
 
 def _diagonal(qubits: _Qubits, entries: bytes) -> Conjugation:
     table = np.frombuffer(entries, np.complex128)
-    if len(table) != 1 << len(qubits) or not np.allclose(np.abs(table), 1):
-        raise InputError(
-            f"a DiagonalQubitUnitary on {len(qubits)} wires needs {1 << len(qubits)} entries of "
-            f"modulus 1, but has {len(table)} with moduli from {np.abs(table).min():.6g} to "
-            f"{np.abs(table).max():.6g}."
-        )
     return Conjugation([Gate("diagonal", qubits[::-1], table=table)])
 
 
@@ -122,17 +118,13 @@ DIFFERENTIABLE = frozenset((*_STANDARD, *_ROTATIONS))
 _KINDS = {getattr(qml, name): name for name in NATIVE}
 
 
-def dense_matrix(op: Operator) -> Any:
-    return op.matrix() if op.has_matrix else op.sparse_matrix().toarray()
-
-
 _DETAILS: dict[str, Callable[[Operator], Hashable]] = {
     "PauliRot": lambda op: op.hyperparameters["pauli_word"],
     "PCPhase": lambda op: op.hyperparameters["dimension"][0],
     "FermionicDoubleExcitation": lambda op: len(op.hyperparameters["wires1"]),
     "BasisState": lambda op: tuple(np.asarray(op.data[0]).tolist()),
-    "DiagonalQubitUnitary": lambda op: np.asarray(op.data[0], np.complex128).tobytes(),
-    "QubitUnitary": lambda op: np.asarray(dense_matrix(op), np.complex128).tobytes(),
+    "DiagonalQubitUnitary": lambda op: table_bytes(op, op.data[0], 1),
+    "QubitUnitary": lambda op: table_bytes(op, dense_matrix(op), 2),
 }
 
 
@@ -155,6 +147,11 @@ def _unwrap(op: Operator) -> tuple[Operator, tuple[tuple[Wire, bool], ...], bool
     return op, controls, inverse
 
 
+def base_of(op: Operator) -> Operator:
+    """The operation under any controls and adjoints."""
+    return _unwrap(op)[0]
+
+
 def takes_angles(op: Operator) -> bool:
     """Whether the operation is native, and its parameters can be broadcast and differentiated."""
     return _KINDS.get(type(_unwrap(op)[0])) in DIFFERENTIABLE
@@ -164,6 +161,10 @@ def is_matrix(op: Operator) -> bool:
     return type(_unwrap(op)[0]) is qml.QubitUnitary
 
 
+def is_native(op: Operator) -> bool:
+    return type(_unwrap(op)[0]) in _KINDS
+
+
 def is_runnable(op: Operator) -> bool:
     """Whether the operation should reach the device as it is, natively or as a matrix."""
     base = _unwrap(op)[0]
@@ -171,15 +172,14 @@ def is_runnable(op: Operator) -> bool:
         return True
     if not (base.has_matrix or base.has_sparse_matrix):
         return False
-    return (not base.data and len(base.wires) <= _NARROW_WIRES) or not base.has_decomposition
+    return (not base.data and len(base.wires) <= _NARROW_WIRES) or not has_parts(base)
 
 
 def decomposition(op: Operator) -> list[Operator]:
     """Controls and adjoints pass to the parts. PennyLane would decompose the controls as well."""
     base, controls, inverse = _unwrap(op)
-    if not base.has_decomposition:
+    if (parts := parts_of(base)) is None:
         return list(op.decomposition())
-    parts = list(base.decomposition())
     if inverse:
         parts = [Adjoint(part) for part in reversed(parts)]
     if controls:
@@ -190,6 +190,9 @@ def decomposition(op: Operator) -> list[Operator]:
 def form_of(op: Operator) -> Form:
     base, controls, inverse = _unwrap(op)
     kind = _KINDS.get(type(base), "QubitUnitary")
+    if type(base) is qml.QubitUnitary and (entries := sparse_diagonal(base)) is not None:
+        table = table_bytes(base, entries, 1)
+        return Form("DiagonalQubitUnitary", base.wires.labels, table, controls, inverse)
     detail = _DETAILS[kind](base) if kind in _DETAILS else None
     return Form(kind, base.wires.labels, detail, controls, inverse)
 

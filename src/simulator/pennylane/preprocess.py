@@ -18,6 +18,7 @@ from pennylane.devices.preprocess import (
     null_postprocessing,
     validate_device_wires,
 )
+from pennylane.exceptions import DeviceError
 from pennylane.math import Interface
 from pennylane.measurements import (
     ClassicalShadowMP,
@@ -29,7 +30,7 @@ from pennylane.measurements import (
     VarianceMP,
 )
 from pennylane.operation import Operator
-from pennylane.ops import CompositeOp, Conditional, MidMeasure, Projector, SProd
+from pennylane.ops import CompositeOp, Conditional, Exp, MidMeasure, Projector, SProd
 from pennylane.ops.functions import bind_new_parameters
 from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.tape import QuantumScript
@@ -39,11 +40,17 @@ from simulator.pennylane.batching import is_array
 from simulator.pennylane.gradients import is_differentiable
 from simulator.pennylane.operations import (
     NATIVE,
+    base_of,
     decomposition,
     is_matrix,
+    is_native,
     is_runnable,
     takes_angles,
 )
+from simulator.pennylane.parameters import hidden_parameters
+from simulator.pennylane.rows import row_of, split_rows
+from simulator.pennylane.rules import has_parts, parts_of
+from simulator.pennylane.tables import MatrixTooLargeError
 from simulator.pennylane.tapes import is_gate, loads_state
 from simulator.pennylane.trainable_state import TrainableState
 from simulator.pennylane.wiring import natural_order
@@ -51,6 +58,9 @@ from simulator.pennylane.wiring import natural_order
 NAME = "simulator.qubit"
 
 Transformed = tuple[Sequence[QuantumScript], Callable[..., Any]]
+
+# PennyLane's shift rule for an exponential takes the eigenvalues of its dense generator.
+_MOST_SHIFTED_WIRES = 13
 
 # The names that PennyLane's graph-based decomposition aims for.
 _TARGETS = {
@@ -79,6 +89,10 @@ def _is_varied(op: Operator, interface: Interface) -> bool:
         _is_traced(value, interface) and type(value).__name__ != "DynamicJaxprTracer"
         for value in op.data
     )
+
+
+def _hides_traced(op: Operator, interface: Interface) -> bool:
+    return any(_is_traced(value, interface) for value in hidden_parameters(op))
 
 
 def _leaves(op: Operator) -> list[Operator]:
@@ -124,18 +138,38 @@ def suits_adjoint(tape: QuantumScript, config: ExecutionConfig) -> bool:
 
 
 def misleads_shifts(tape: QuantumScript, interface: Interface) -> bool:
-    """Whether PennyLane's parameter shifts would give a wrong gradient, and no error."""
+    """Whether PennyLane's parameter shifts would give a wrong gradient, or an obscure error."""
     observables = [m.obs for m in tape.measurements if m.obs is not None]
     leaves = (leaf for op in observables if op.pauli_rep is None for leaf in _leaves(op))
-    return postselects(tape) or any(_is_varied(leaf, interface) for leaf in leaves)
+    return (
+        postselects(tape)
+        or any(_is_varied(leaf, interface) for leaf in leaves)
+        or any(_defeats_shifts(op, interface) for op in tape.operations)
+    )
+
+
+def _defeats_shifts(op: Operator, interface: Interface) -> bool:
+    if len(op.wires) > _MOST_SHIFTED_WIRES:
+        base = base_of(op)
+        is_wide_exponential = isinstance(base, Exp) and len(base.wires) > _MOST_SHIFTED_WIRES
+        if is_wide_exponential and _is_varied(op, interface) and not _reaches_angles(op, interface):
+            return True
+    return _hides_traced(op, interface)
 
 
 def _reaches_angles(op: Operator, interface: Interface) -> bool:
     op = op.base if isinstance(op, Conditional) else op
     if not any(_is_traced(value, interface) for value in op.data) or takes_angles(op):
         return True
-    is_table = any(map(is_array, op.data))
-    return bool(op.has_decomposition) or (is_table and not _is_varied(op, interface))
+    base = base_of(op)
+    if isinstance(base, Exp):
+        with qml.QueuingManager.stop_recording():
+            parts = parts_of(row_of(base, 0))
+        if parts is not None:
+            return all(_reaches_angles(part, interface) for part in parts)
+    elif has_parts(base):
+        return True
+    return any(map(is_array, op.data)) and not _is_varied(op, interface)
 
 
 def accepts_analytic(measurement: MeasurementProcess) -> bool:
@@ -153,46 +187,99 @@ def accepts_sampled(measurement: MeasurementProcess) -> bool:
     return all(leaf.has_diagonalizing_gates for leaf in leaves)
 
 
-@qml.transform
-def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None) -> Transformed:
-    """Decompose what the device cannot run, and what the adjoint method could not differentiate."""
+class _Decomposer:
+    """Decomposes what the device cannot run, and what the adjoint method cannot differentiate."""
 
-    def needs_angles(op: Operator) -> bool:
+    def __init__(self, config: ExecutionConfig, wires: Wires | None) -> None:
+        self._config, self._wires = config, wires
+        # By identity, the broadcast operations that were left whole because they take no batch.
+        self._unbatchable: dict[int, Operator] = {}
+
+    def decompose(self, tape: QuantumScript) -> Transformed:
+        """One tape, or one for each row if an operation takes no batch."""
+        first = next(iter(tape.operations), None)
+        if isinstance(first, qml.StatePrep) and self._needs_angles(first):
+            tape = tape.copy(operations=[TrainableState.of(first), *tape.operations[1:]])
+        native = self._decomposed(tape)
+        if not self._unbatchable:
+            return (native,), null_postprocessing
+        rows, stack = split_rows(native)
+        return [self._decomposed(row) for row in rows], stack
+
+    def _decomposed(self, tape: QuantumScript) -> QuantumScript:
+        (native,), _ = decompose(
+            tape,
+            self._is_ready,
+            skip_initial_state_prep=loads_state(next(iter(tape.operations), None)),
+            decomposer=self._parts,
+            device_wires=self._wires,
+            target_gates=_TARGETS,
+            name=NAME,
+        )
+        return native
+
+    def _needs_angles(self, op: Operator) -> bool:
+        config = self._config
         if config.use_device_jacobian_product:
             # JAX asks for a product by all that it traces, whether it needs that or not.
             return any(_is_traced(value, config.interface) for value in op.data)
         return config.gradient_method == "adjoint" and _is_varied(op, config.interface)
 
-    def is_ready(op: Operator) -> bool:
-        if isinstance(op, Conditional):
-            return is_gate(op.base) and is_ready(op.base)
+    def _is_ready(self, op: Operator) -> bool:
         if not is_gate(op):
+            if isinstance(op, Conditional):
+                return is_gate(op.base) and self._is_ready(op.base)
             return isinstance(op, BasisStateProjector) or not isinstance(op, Projector)
         # The gradient of a matrix's decomposition is wrong at the identity, so it is not taken.
-        if takes_angles(op) or is_matrix(op):
+        if takes_angles(op) or is_matrix(op) or id(op) in self._unbatchable:
             return True
-        return is_runnable(op) and not (op.data and needs_angles(op) and op.has_decomposition)
+        if not is_runnable(op) or (op.data and self._needs_angles(op) and has_parts(base_of(op))):
+            return False
+        if not is_native(op) and op.batch_size:
+            self._unbatchable[id(op)] = op
+        return True
 
-    first = next(iter(tape.operations), None)
-    if isinstance(first, qml.StatePrep) and needs_angles(first):
-        tape = tape.copy(operations=[TrainableState.of(first), *tape.operations[1:]])
-    (native,), _ = decompose(
-        tape,
-        is_ready,
-        skip_initial_state_prep=loads_state(first),
-        decomposer=decomposition,
-        device_wires=wires,
-        target_gates=_TARGETS,
-        name=NAME,
-    )
+    def _parts(self, op: Operator) -> list[Operator]:
+        method = self._config.gradient_method
+        if method not in (None, "adjoint") and _hides_traced(op, self._config.interface):
+            raise DeviceError(
+                "the generator of qml.evolve has trainable coefficients, which only the adjoint "
+                "method can reach. Write qml.exp(H, -1j * t), or use qml.TrotterProduct."
+            )
+        try:
+            return decomposition(op)
+        except MemoryError:
+            raise MatrixTooLargeError(
+                f"the decomposition of {op.name} on {len(op.wires)} wires took all the host's "
+                "memory. Build it from narrower gates."
+            ) from None
+        except Exception:
+            # PennyLane's rules fail on a batch with errors of many kinds. A row's own come later.
+            if not op.batch_size:
+                raise
+            self._unbatchable[id(op)] = op
+            return [op]
+
+
+@qml.transform
+def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None) -> Transformed:
+    """Decompose what the device cannot run, and what the adjoint method could not differentiate."""
+    natives, postprocessing = _Decomposer(config, wires).decompose(tape)
+    return [_wired(native, tape, config, wires) for native in natives], postprocessing
+
+
+def _wired(
+    native: QuantumScript, written: QuantumScript, config: ExecutionConfig, wires: Wires | None
+) -> QuantumScript:
+    """The tape with its allocated wires resolved, and checked against the device's."""
     if any(op.name == "Allocate" for op in native.operations):
         allow_resets = config.mcm_config.mcm_method != "deferred"
         (native,), _ = device_resolve_dynamic_wires(native, wires, allow_resets)
     if wires is None:
         # A decomposition may visit wires in another order than the user wrote, or leave some out.
-        kept = [w for w in natural_order(tape) if not isinstance(w, qml.allocation.DynamicWire)]
+        kept = [w for w in natural_order(written) if not isinstance(w, qml.allocation.DynamicWire)]
         wires = Wires(kept) + native.wires
-    validated: Transformed = validate_device_wires(native, wires, name=NAME)
+    (validated,), _ = validate_device_wires(native, wires, name=NAME)
     return validated
 
 

@@ -23,6 +23,8 @@ NARROW_QUBITS = 5
 
 # An eigenphase this close to -pi is pi with a rounding error.
 _BRANCH_TOLERANCE = 1e-12
+# Qiskit takes a sine this close to 1 for 1.
+_RECIPROCAL_TOLERANCE = 1e-5
 
 _CONNECTIVES = {ast.BitAnd: np.logical_and, ast.BitOr: np.logical_or, ast.BitXor: np.logical_xor}
 
@@ -84,6 +86,22 @@ def _rotations(operation: Any) -> Conjugation:
     return wide_gates.multiplexed_rotation(_qubits(operation), angles, operation.rot_axes)
 
 
+def _reciprocal(operation: Any) -> Conjugation:
+    """Rotate the last qubit by 2 asin(scaling / x), where the others hold x as a fraction."""
+    require_memory(operation, 1 << operation.num_qubits, TABLE_COPIES, "Use fewer qubits.")
+    *state, flag = _qubits(operation)
+    size = 1 << len(state) - operation.neg_vals
+    fractions = np.arange(1, size) / size
+    angles = []
+    for values in (fractions, fractions - 1)[: 1 + operation.neg_vals]:
+        ratios = operation.scaling / values
+        ratios = np.where(
+            np.abs(np.abs(ratios) - 1) <= _RECIPROCAL_TOLERANCE, np.sign(ratios), ratios
+        )
+        angles += [np.zeros(1), 2 * np.arcsin(np.where(np.abs(ratios) <= 1, ratios, 0))]
+    return wide_gates.multiplexed_rotation((flag, *state), np.concatenate(angles), "Y")
+
+
 def _multiplexer(operation: Any) -> Conjugation | None:
     qubits = _qubits(operation)
     is_simplified, kept = operation.simp_contr
@@ -140,6 +158,7 @@ _TABULATED: dict[Any, Callable[[Any], Conjugation | None]] = {
     library.UCRXGate: _rotations,
     library.UCRYGate: _rotations,
     library.UCRZGate: _rotations,
+    library.ExactReciprocalGate: _reciprocal,
     library.UCGate: _multiplexer,
     library.PhaseOracleGate: _phase_oracle,
     library.BitFlipOracleGate: _bit_flip_oracle,

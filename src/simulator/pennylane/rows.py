@@ -1,0 +1,55 @@
+"""A broadcast as separate tapes, for operations that take no batch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane.operation import Operator
+from pennylane.ops import Adjoint, CompositeOp, Conditional, Controlled, Evolution, Exp, Pow, SProd
+from pennylane.ops.functions import bind_new_parameters
+from pennylane.tape import QuantumScript
+
+
+def row_of(op: Operator, row: int) -> Operator:
+    """One row of an operation, even of those whose scalars `broadcast_expand` leaves whole."""
+
+    def own(value: Any, axes: int = 0) -> Any:
+        return value[row] if qml.math.ndim(value) > axes else value
+
+    if op.batch_size is None:
+        return op
+    match op:
+        case Evolution():
+            return Evolution(row_of(op.base, row), own(op.param))
+        case Exp():
+            return Exp(row_of(op.base, row), own(op.coeff))
+        case SProd():
+            return SProd(own(op.scalar), row_of(op.base, row))
+        case Pow():
+            return Pow(row_of(op.base, row), own(op.z))
+        case Adjoint():
+            return Adjoint(row_of(op.base, row))
+        case Controlled():
+            return Controlled(row_of(op.base, row), op.control_wires, op.control_values)
+        case Conditional():
+            return Conditional(op.meas_val, row_of(op.base, row))
+        case CompositeOp():
+            combined = qml.sum if isinstance(op, qml.ops.Sum) else qml.prod
+            return combined(*(row_of(operand, row) for operand in op.operands))
+    return bind_new_parameters(op, [*map(own, op.data, op.ndim_params)])
+
+
+def split_rows(tape: QuantumScript) -> tuple[list[QuantumScript], Callable[..., Any]]:
+    """A tape for each row of a broadcast, and the function that stacks their results."""
+    size = tape.batch_size
+    with qml.QueuingManager.stop_recording():
+        # Only the stacking is wanted, so PennyLane's transform gets a gate that it can split.
+        gates = [qml.RX(np.zeros(size), 0), *filter(_is_measurement, tape.operations)]
+        _, stack = qml.transforms.broadcast_expand(tape.copy(operations=gates))
+        rows = [[row_of(op, row) for op in tape.operations] for row in range(size)]
+    return [tape.copy(operations=operations) for operations in rows], stack
+
+
+def _is_measurement(op: Operator) -> bool:
+    return isinstance(op, qml.ops.MidMeasure)

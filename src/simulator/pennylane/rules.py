@@ -1,0 +1,111 @@
+"""The device's own decompositions, where PennyLane's are missing or exponential in the width."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane.operation import Operator
+from pennylane.ops import Adjoint, Controlled, Exp, Pow, SProd
+from pennylane.wires import Wires
+
+from simulator.circuit.wide_gates import rz_entries
+from simulator.pennylane.exponentials import DENSE_WIRES, exponential_parts, power_parts
+from simulator.pennylane.parameters import is_constant
+
+_Rule = Callable[[Operator], list[Operator] | None]
+
+
+def has_parts(op: Operator) -> bool:
+    """Whether the device or PennyLane can decompose the operation."""
+    return _own_parts(op) is not None or _pennylane_decomposes(op)
+
+
+def parts_of(op: Operator) -> list[Operator] | None:
+    """The device's decomposition, or else PennyLane's, or None."""
+    parts = _own_parts(op)
+    return list(op.decomposition()) if parts is None and _pennylane_decomposes(op) else parts
+
+
+def _pennylane_decomposes(op: Operator) -> bool:
+    # The rule for exponentials has asked PennyLane already, in a way that is safe.
+    return _rule(op.__class__) is not exponential_parts and bool(op.has_decomposition)
+
+
+def _own_parts(op: Operator) -> list[Operator] | None:
+    if (rule := _rule(op.__class__)) is None:
+        return None
+    with qml.QueuingManager.stop_recording():
+        return rule(op)
+
+
+@cache
+def _rule(kind: type) -> _Rule | None:
+    if issubclass(kind, Exp | Pow):
+        return exponential_parts if issubclass(kind, Exp) else power_parts
+    return _unlabelled if kind.__name__ in ("LabelledOp", "MarkedOp") else _RULES.get(kind)
+
+
+def _unlabelled(op: Operator) -> list[Operator]:
+    return [op.base]
+
+
+def _scaled(op: Operator) -> list[Operator] | None:
+    """A wide operator times a number whose modulus is not 1, which one wire's matrix can carry."""
+    if len(op.wires) <= DENSE_WIRES or op.batch_size or not is_constant(op.scalar):
+        return None
+    factor = complex(op.scalar) * np.eye(2)
+    return None if op.has_decomposition else [op.base, qml.QubitUnitary(factor, op.wires[0])]
+
+
+def _block_encoding(op: Operator) -> list[Operator] | None:
+    """The block takes the lowest indices, and the rest of the matrix is the identity."""
+    rows, columns, _ = op.hyperparameters["subspace"]
+    spare = len(op.wires) - (rows + columns - 1).bit_length()
+    if len(op.wires) <= DENSE_WIRES or not spare:
+        return None
+    block = qml.BlockEncode(op.data[0], op.wires[spare:])
+    return [Controlled(block, op.wires[:spare], [False] * spare)]
+
+
+def _is_tabulated(op: Operator) -> bool:
+    """Whether diagonals serve better than a gate for each amplitude, which a batch would share."""
+    rows = len(op.data[0]) if qml.math.ndim(op.data[0]) > 1 else 1
+    return 1 << len(op.wires) > rows << DENSE_WIRES and is_constant(*op.data)
+
+
+def _multiplexed(angles: Any, axis: str, wires: Wires) -> list[Operator]:
+    """Rotate the last wire by the angle that the others select."""
+    frame = [gate(wires[-1]) for gate in {"X": [qml.Hadamard], "Y": [qml.SX], "Z": []}[axis]]
+    return [*frame, qml.DiagonalQubitUnitary(rz_entries(angles), wires), *map(Adjoint, frame)]
+
+
+def _selected_rotation(op: Operator) -> list[Operator] | None:
+    if not _is_tabulated(op):
+        return None
+    options = op.hyperparameters
+    wires = Wires(options["control_wires"]) + Wires(options["target_wire"])
+    return _multiplexed(qml.math.toarray(op.data[0]), options["rot_axis"], wires)
+
+
+def _mottonen(op: Operator) -> list[Operator] | None:
+    """Y rotations share out the moduli wire by wire, and then one diagonal sets the phases."""
+    if not _is_tabulated(op):
+        return None
+    amplitudes = np.asarray(qml.math.toarray(op.data[0]), np.complex128)
+    parts = [qml.DiagonalQubitUnitary(np.exp(1j * np.angle(amplitudes)), op.wires)]
+    moduli = np.abs(amplitudes)
+    for width in range(len(op.wires), 0, -1):
+        low, high = moduli[..., ::2], moduli[..., 1::2]
+        parts[:0] = _multiplexed(2 * np.arctan2(high, low), "Y", op.wires[:width])
+        moduli = np.hypot(low, high)
+    return parts
+
+
+_RULES: dict[type, _Rule] = {
+    SProd: _scaled,
+    qml.BlockEncode: _block_encoding,
+    qml.SelectPauliRot: _selected_rotation,
+    qml.MottonenStatePreparation: _mottonen,
+}
