@@ -12,6 +12,7 @@ from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import Wires
 
 from simulator.pennylane.parameters import is_constant
+from simulator.pennylane.tables import dense_matrix, sparse_diagonal
 
 # Up to this width a matrix takes less time to build and apply than many gates.
 DENSE_WIRES = 6
@@ -108,13 +109,20 @@ def _phase_where(wires: Wires, bits: Sequence[Any], angle: Any) -> Operator:
 def power_parts(op: Operator) -> list[Operator] | None:
     """A power for which PennyLane has only a wide matrix, very many gates, or nothing."""
     base, exponent = op.base, op.z
+    if isinstance(base, Exp):
+        # `Exp.pow` returns an operator where PennyLane's decomposition expects a list.
+        return [type(base)(base.base, base.data[0] * exponent)]
     if qml.math.ndim(exponent) or not is_constant(exponent) or np.imag(exponent):
         return None
     is_whole = float(exponent).is_integer()
     is_dense = len(op.wires) <= DENSE_WIRES and base.has_matrix
     is_long = is_whole and abs(exponent) > _MOST_REPEATS
-    if isinstance(base, Controlled) and (is_long or not is_dense):
+    if isinstance(base, Controlled) and (is_whole or not is_dense or isinstance(base.base, Exp)):
         return [Controlled(Pow(base.base, exponent), base.control_wires, base.control_values)]
+    if type(base) is qml.QubitUnitary and not base.has_matrix and not (is_whole and exponent >= 0):
+        if (entries := sparse_diagonal(base)) is not None:
+            return [Pow(qml.DiagonalQubitUnitary(entries, base.wires), exponent)]
+        return [Pow(qml.QubitUnitary(dense_matrix(base), base.wires), exponent)]
     if is_long and is_dense:
         is_repeated = type(base).pow is Operator.pow and exponent > 0
         if is_repeated and is_constant(*base.data) and base.batch_size is None:

@@ -6,7 +6,7 @@ from typing import Any
 import pennylane as qml
 from autograd.tracer import isbox
 from pennylane.operation import Operator
-from pennylane.ops import Evolution, SymbolicOp
+from pennylane.ops import Evolution, Exp, SymbolicOp
 from pennylane.ops.functions import bind_new_parameters
 
 
@@ -20,14 +20,14 @@ def is_constant(*values: Any) -> bool:
     )
 
 
-def hidden_parameters(op: Operator) -> Sequence[Any]:
-    """The parameters of an `Evolution`'s generator, which its `data` leaves out."""
-    while type(op) is not Evolution:
-        # `isinstance` on PennyLane's abstract classes is too slow to ask of every gate.
-        if SymbolicOp not in type(op).__mro__:
-            return ()
+def exponential_in(op: Operator) -> Operator | None:
+    """The exponential that an operation is, under any controls, conditions, adjoints or powers."""
+    # `isinstance` on PennyLane's abstract classes is too slow to ask of every gate.
+    while SymbolicOp in (kinds := type(op).__mro__):
+        if Exp in kinds:
+            return op
         op = op.base
-    return tuple(op.base.data)
+    return None
 
 
 def _bind_time(op: Operator, parameters: Sequence[Any]) -> Operator:

@@ -30,7 +30,7 @@ from pennylane.measurements import (
     VarianceMP,
 )
 from pennylane.operation import Operator
-from pennylane.ops import CompositeOp, Conditional, Exp, MidMeasure, Projector, SProd
+from pennylane.ops import CompositeOp, Conditional, Evolution, Exp, MidMeasure, Projector, SProd
 from pennylane.ops.functions import bind_new_parameters
 from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.tape import QuantumScript
@@ -47,7 +47,7 @@ from simulator.pennylane.operations import (
     is_runnable,
     takes_angles,
 )
-from simulator.pennylane.parameters import hidden_parameters
+from simulator.pennylane.parameters import exponential_in
 from simulator.pennylane.rows import row_of, split_rows
 from simulator.pennylane.rules import has_parts, parts_of
 from simulator.pennylane.tables import MatrixTooLargeError
@@ -92,7 +92,9 @@ def _is_varied(op: Operator, interface: Interface) -> bool:
 
 
 def _hides_traced(op: Operator, interface: Interface) -> bool:
-    return any(_is_traced(value, interface) for value in hidden_parameters(op))
+    """Whether an `Evolution`'s generator has traced parameters, which its `data` leaves out."""
+    found = exponential_in(op)
+    return isinstance(found, Evolution) and any(_is_traced(v, interface) for v in found.base.data)
 
 
 def _leaves(op: Operator) -> list[Operator]:
@@ -149,12 +151,13 @@ def misleads_shifts(tape: QuantumScript, interface: Interface) -> bool:
 
 
 def _defeats_shifts(op: Operator, interface: Interface) -> bool:
-    if len(op.wires) > _MOST_SHIFTED_WIRES:
-        base = base_of(op)
-        is_wide_exponential = isinstance(base, Exp) and len(base.wires) > _MOST_SHIFTED_WIRES
-        if is_wide_exponential and _is_varied(op, interface) and not _reaches_angles(op, interface):
-            return True
-    return _hides_traced(op, interface)
+    """Whether it is an exponential by whose parameters PennyLane cannot shift."""
+    if (exponential := exponential_in(op)) is None:
+        return False
+    if _hides_traced(op, interface):
+        return True
+    is_awkward = len(exponential.wires) > _MOST_SHIFTED_WIRES or exponential.batch_size
+    return bool(is_awkward) and not _reaches_angles(op, interface)
 
 
 def _reaches_angles(op: Operator, interface: Interface) -> bool:
@@ -247,7 +250,9 @@ class _Decomposer:
                 "method can reach. Write qml.exp(H, -1j * t), or use qml.TrotterProduct."
             )
         try:
-            return decomposition(op)
+            parts = decomposition(op)
+            if not any(map(is_array, op.data)) or _keeps_batch(op, parts):
+                return parts
         except MemoryError:
             raise MatrixTooLargeError(
                 f"the decomposition of {op.name} on {len(op.wires)} wires took all the host's "
@@ -257,8 +262,17 @@ class _Decomposer:
             # PennyLane's rules fail on a batch with errors of many kinds. A row's own come later.
             if not op.batch_size:
                 raise
-            self._unbatchable[id(op)] = op
-            return [op]
+        self._unbatchable[id(op)] = op
+        return [op]
+
+
+def _keeps_batch(op: Operator, parts: list[Operator]) -> bool:
+    """Whether a decomposition has its operation's rows. Some mistake another axis for them."""
+    if not op.batch_size:
+        return True
+    if type(base_of(op)) is qml.SpecialUnitary:
+        return len(parts) == 1
+    return all(part.batch_size in (None, op.batch_size) for part in parts)
 
 
 @qml.transform

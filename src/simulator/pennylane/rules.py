@@ -69,6 +69,14 @@ def _block_encoding(op: Operator) -> list[Operator] | None:
     return [Controlled(block, op.wires[:spare], [False] * spare)]
 
 
+def _special_unitary(op: Operator) -> list[Operator] | None:
+    """Skip the gates that PennyLane adds for a gradient wherever an array is marked trainable."""
+    if not is_constant(*op.data):
+        return None
+    matrix = op.compute_matrix(qml.math.toarray(op.data[0]), len(op.wires))
+    return [qml.QubitUnitary(matrix, op.wires)]
+
+
 def _is_tabulated(op: Operator) -> bool:
     """Whether diagonals serve better than a gate for each amplitude, which a batch would share."""
     rows = len(op.data[0]) if qml.math.ndim(op.data[0]) > 1 else 1
@@ -106,6 +114,7 @@ def _mottonen(op: Operator) -> list[Operator] | None:
 _RULES: dict[type, _Rule] = {
     SProd: _scaled,
     qml.BlockEncode: _block_encoding,
+    qml.SpecialUnitary: _special_unitary,
     qml.SelectPauliRot: _selected_rotation,
     qml.MottonenStatePreparation: _mottonen,
 }
