@@ -29,8 +29,8 @@ class Gate(NamedTuple):
     """A gate of `GATE_TYPES`, or a "matrix" or "diagonal" whose entries are in `table`.
 
     `qubits` are the operands in the order that the gate's type lists them; the first is the lowest
-    bit of a table's index. A "matrix" need not be unitary; a "diagonal" must be. On top of that,
-    the gate acts only where all `controls` are 1 and all `open_controls` are 0.
+    bit of a table's index. A table need not be unitary. On top of that, the gate acts only where
+    all `controls` are 1 and all `open_controls` are 0.
     """
 
     name: str

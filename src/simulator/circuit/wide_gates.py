@@ -152,3 +152,20 @@ def weighted_sum(weights: Sequence[int], total: _Qubits) -> Conjugation:
             for high in reversed(range(low, len(total)))
         ]
     )
+
+
+def less_than(qubits: _Qubits, bound: int, flag: int) -> list[Gate]:
+    """Flip `flag` where the register, lowest bit first, is below `bound`."""
+    if bound >= 1 << len(qubits):
+        return [Gate("x", (flag,))]
+    ones = {qubit for bit, qubit in enumerate(qubits) if max(bound, 0) >> bit & 1}
+    return [
+        Gate(
+            "x",
+            (flag,),
+            controls=tuple(q for q in qubits[bit + 1 :] if q in ones),
+            open_controls=(qubit, *(q for q in qubits[bit + 1 :] if q not in ones)),
+        )
+        for bit, qubit in enumerate(qubits)
+        if qubit in ones
+    ]

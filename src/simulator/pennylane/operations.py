@@ -6,7 +6,7 @@ builds its gates once.
 
 from collections.abc import Callable, Hashable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pennylane as qml
@@ -24,8 +24,7 @@ from simulator.circuit.wide_gates import (
     projector_phase,
 )
 from simulator.pennylane.rules import has_parts, parts_of
-from simulator.pennylane.tables import dense_matrix as dense_matrix
-from simulator.pennylane.tables import sparse_diagonal, table_bytes
+from simulator.pennylane.tables import gate_matrix, monomial_bytes, monomial_gates, table_bytes
 from simulator.pennylane.wiring import Wire, Wiring
 
 # Up to this width a fixed operation's matrix is cheaper than its decomposition.
@@ -113,6 +112,9 @@ _FIXED: dict[str, Callable[[_Qubits, Any], Conjugation]] = {
     "QubitUnitary": _matrix,
 }
 
+# A sparse matrix with one entry in each row and column, which is no class of PennyLane's.
+_MONOMIAL = "monomial"
+
 NATIVE = (*_STANDARD, *_ROTATIONS, *_FIXED)
 DIFFERENTIABLE = frozenset((*_STANDARD, *_ROTATIONS))
 _KINDS = {getattr(qml, name): name for name in NATIVE}
@@ -124,7 +126,7 @@ _DETAILS: dict[str, Callable[[Operator], Hashable]] = {
     "FermionicDoubleExcitation": lambda op: len(op.hyperparameters["wires1"]),
     "BasisState": lambda op: tuple(np.asarray(op.data[0]).tolist()),
     "DiagonalQubitUnitary": lambda op: table_bytes(op, op.data[0], 1),
-    "QubitUnitary": lambda op: table_bytes(op, dense_matrix(op), 2),
+    "QubitUnitary": lambda op: table_bytes(op, gate_matrix(op), 2),
 }
 
 
@@ -190,9 +192,8 @@ def decomposition(op: Operator) -> list[Operator]:
 def form_of(op: Operator) -> Form:
     base, controls, inverse = _unwrap(op)
     kind = _KINDS.get(type(base), "QubitUnitary")
-    if type(base) is qml.QubitUnitary and (entries := sparse_diagonal(base)) is not None:
-        table = table_bytes(base, entries, 1)
-        return Form("DiagonalQubitUnitary", base.wires.labels, table, controls, inverse)
+    if kind == "QubitUnitary" and (columns := monomial_bytes(base)) is not None:
+        return Form(_MONOMIAL, base.wires.labels, columns, controls, inverse)
     detail = _DETAILS[kind](base) if kind in _DETAILS else None
     return Form(kind, base.wires.labels, detail, controls, inverse)
 
@@ -205,7 +206,8 @@ def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> list[Gate]:
     elif form.kind in _ROTATIONS:
         operation = _ROTATIONS[form.kind](qubits, angles[0], form.detail)
     else:
-        operation = _FIXED[form.kind](qubits, form.detail)
+        rule = monomial_gates if form.kind == _MONOMIAL else _FIXED[form.kind]
+        operation = rule(qubits, cast(Any, form.detail))
     ones = tuple(wiring[wire] for wire, value in form.controls if value)
     zeros = tuple(wiring[wire] for wire, value in form.controls if not value)
     return operation.gates(ones, zeros, form.inverse)

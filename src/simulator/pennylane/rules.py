@@ -11,8 +11,10 @@ from pennylane.ops import Adjoint, Controlled, Exp, Pow, SProd
 from pennylane.wires import Wires
 
 from simulator.circuit.wide_gates import rz_entries
-from simulator.pennylane.exponentials import DENSE_WIRES, exponential_parts, power_parts
+from simulator.pennylane.exponentials import exponential_parts
 from simulator.pennylane.parameters import is_constant
+from simulator.pennylane.powers import controlled_powers, power_parts
+from simulator.pennylane.tables import DENSE_WIRES
 
 _Rule = Callable[[Operator], list[Operator] | None]
 
@@ -111,9 +113,47 @@ def _mottonen(op: Operator) -> list[Operator] | None:
     return parts
 
 
+def _sparse_preparation(op: Operator) -> list[Operator] | None:
+    if not op.is_sparse:
+        return None
+    return [qml.MottonenStatePreparation(op.data[0].toarray().ravel(), op.wires)]
+
+
+def _fable(op: Operator) -> list[Operator] | None:
+    """One multiplexed rotation holds all the entries, unless small rotations are to be dropped."""
+    half = len(op.wires) // 2
+    if half <= DENSE_WIRES // 2 or op.hyperparameters["tol"] or not is_constant(*op.data):
+        return None
+    flag, rows, columns = op.wires[:1], op.wires[1 : half + 1], op.wires[half + 1 :]
+    angles = 2 * np.arccos(qml.math.toarray(op.data[0])).ravel()
+    if len(columns) != half or len(angles) != 4**half:
+        return None
+    frame = [qml.Hadamard(wire) for wire in rows]
+    swaps = [qml.SWAP(pair) for pair in zip(rows, columns, strict=True)]
+    return [*frame, *_multiplexed(angles, "Y", rows + columns + flag), *swaps, *frame]
+
+
+def _multiplier(op: Operator) -> list[Operator]:
+    """Add kx to the work wires, swap, and clear them. PennyLane's product of swaps has 4^n terms."""
+    k, mod, x, work = (op.hyperparameters[name] for name in ("k", "mod", "x_wires", "work_wires"))
+    is_modular = mod != 1 << len(x)
+    total, flag = (work[1:], work[:1]) if is_modular else (work[: len(x)], ())
+
+    def addition(factor: int) -> Operator:
+        adders = qml.ControlledSequence(qml.PhaseAdder(factor, total, mod, flag), x)
+        return qml.change_op_basis(qml.QFT(total), adders)
+
+    swaps = [qml.SWAP(pair) for pair in zip(x, total[is_modular:], strict=False)]
+    return [addition(k), *swaps, Adjoint(addition(pow(k, -1, mod)))]
+
+
 _RULES: dict[type, _Rule] = {
     SProd: _scaled,
     qml.BlockEncode: _block_encoding,
+    qml.ControlledSequence: controlled_powers,
+    qml.FABLE: _fable,
+    qml.Multiplier: _multiplier,
+    qml.StatePrep: _sparse_preparation,
     qml.SpecialUnitary: _special_unitary,
     qml.SelectPauliRot: _selected_rotation,
     qml.MottonenStatePreparation: _mottonen,

@@ -6,33 +6,40 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pennylane as qml
 from pennylane.exceptions import DeviceError
 from pennylane.operation import Operator
 from pennylane.ops import Exp, Pow
 
+from simulator.circuit.basis_permutation import conditional_flips
 from simulator.circuit.table_memory import FUNCTION_COPIES, TABLE_COPIES, shortage
-from simulator.circuit.unitarity import is_unitary
+from simulator.circuit.unitarity import unitarity_warning
+from simulator.circuit.wide_gates import Conjugation, diagonal
 from simulator.distributed import cgroups
 from simulator.errors import InputError, OutOfMemoryError
+from simulator.frontends.observables.from_pennylane import dense_matrix
 
-# This admits a matrix that was computed in single precision.
-_UNITARY_TOLERANCE = 1e-6
+# Up to this width a matrix takes less time to build and apply than many gates.
+DENSE_WIRES = 6
+
 # Tables up to this size come by the thousand, so the verdicts on them are kept.
 _SMALL_BYTES = 1 << 10
+# A column of a matrix that has one entry in each.
+_COLUMN = np.dtype([("entry", np.complex128), ("row", np.int64)])
 
 
 class MatrixTooLargeError(OutOfMemoryError, DeviceError):  # type: ignore[misc]
     """An operation has no decomposition, and its matrix does not fit in the host's memory."""
 
 
-def dense_matrix(op: Operator) -> Any:
-    """An operator's matrix, which is refused beforehand if it would not fit."""
+def gate_matrix(op: Operator) -> Any:
+    """An operation's dense matrix, which is refused beforehand if it would not fit."""
     width = len(op.wires)
     copies = FUNCTION_COPIES if isinstance(op, Exp | Pow) else TABLE_COPIES
     if problem := shortage(4**width, copies, _limits()):
         raise _too_large(op, problem)
     try:
-        return op.matrix() if op.has_matrix else op.sparse_matrix().toarray()
+        return dense_matrix(op)
     except MemoryError:
         raise _too_large(op, "took all the host's memory") from None
 
@@ -51,12 +58,50 @@ def _too_large(op: Operator, problem: str) -> MatrixTooLargeError:
     )
 
 
+def is_sparse(op: Operator) -> bool:
+    """Whether the operation was given as a sparse matrix."""
+    return type(op) is qml.SparseHamiltonian or (type(op) is qml.QubitUnitary and not op.has_matrix)
+
+
 def sparse_diagonal(op: Operator) -> Any:
-    """The diagonal of a sparse `QubitUnitary` that has no other entries, or else None."""
-    if op.has_matrix:
+    """The diagonal of an operation that is given as a sparse matrix with no other entries."""
+    if not is_sparse(op):
         return None
     entries = op.data[0].diagonal()
     return entries if np.count_nonzero(entries) == op.data[0].count_nonzero() else None
+
+
+def monomial_bytes(op: Operator) -> bytes | None:
+    """The columns of a wide sparse matrix that is a permutation times a diagonal, or else None."""
+    if not is_sparse(op) or len(op.wires) <= DENSE_WIRES:
+        return None
+    matrix = op.data[0].tocsc(copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if (entries := sparse_diagonal(op)) is not None:
+        rows = np.arange(len(entries))
+    elif (np.diff(matrix.indptr) == 1).all() and (np.bincount(matrix.indices) == 1).all():
+        entries, rows = matrix.data, matrix.indices
+    else:
+        return None
+    columns = np.empty(len(rows), _COLUMN)
+    columns["entry"], columns["row"] = entries, rows
+    _warn(op, unitarity_warning(columns["entry"]))
+    return columns.tobytes()
+
+
+def monomial_gates(qubits: tuple[int, ...], data: bytes) -> Conjugation:
+    """The gates of the result of `monomial_bytes`. The first qubit is the highest bit."""
+    columns = np.frombuffer(data, _COLUMN)
+    flips = conditional_flips(qubits[::-1], columns["row"])
+    entries = len(columns) + sum(2 * flip.truth.size for flip in flips)
+    if problem := shortage(entries, TABLE_COPIES, _limits()):
+        raise MatrixTooLargeError(
+            f"a sparse permutation matrix on {len(qubits)} wires {problem}. Build it from "
+            "narrower gates."
+        )
+    moves = [gate for flip in flips for gate in flip.gates()]
+    return Conjugation([diagonal(qubits[::-1], columns["entry"]), *moves])
 
 
 def table_bytes(op: Operator, entries: Any, axes: int) -> bytes:
@@ -68,15 +113,16 @@ def table_bytes(op: Operator, entries: Any, axes: int) -> bytes:
         )
     data = table.tobytes()
     is_small = len(data) <= _SMALL_BYTES
-    if not (_is_small_unitary(data, shape) if is_small else is_unitary(table, _UNITARY_TOLERANCE)):
-        warnings.warn(
-            f"the matrix of {op.name} on wires {op.wires.tolist()} is not unitary, so the state "
-            "may lose its norm.",
-            stacklevel=2,
-        )
+    _warn(op, _small_table_warning(data, shape) if is_small else unitarity_warning(table))
     return data
 
 
 @lru_cache(maxsize=4096)
-def _is_small_unitary(data: bytes, shape: tuple[int, ...]) -> bool:
-    return is_unitary(np.frombuffer(data, np.complex128).reshape(shape), _UNITARY_TOLERANCE)
+def _small_table_warning(data: bytes, shape: tuple[int, ...]) -> str | None:
+    return unitarity_warning(np.frombuffer(data, np.complex128).reshape(shape))
+
+
+def _warn(op: Operator, warning: str | None) -> None:
+    if warning:
+        message = f"the matrix of {op.name} on wires {op.wires.tolist()} {warning}."
+        warnings.warn(message, stacklevel=2)

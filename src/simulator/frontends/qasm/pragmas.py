@@ -7,6 +7,7 @@ import numpy as np
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.program.calls import Definition
 from simulator.circuit.source_errors import SourceError, counted
+from simulator.circuit.unitarity import deviation, unitarity_warning
 from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.indexing import indexed
 from simulator.frontends.compiler.terms import INT, Term, constant
@@ -17,8 +18,6 @@ _ROW = re.compile(r"\[([^\[\]]*+)\]")
 _SIGNS = re.compile(r"[-+]{2,}")
 # Just above Braket's own tolerance, which lets 0.70711 stand for the root of a half.
 _LARGEST_DEVIATION = 1.01e-5
-# A matrix that was computed in single precision is within this.
-_SILENT_DEVIATION = 1e-6
 
 
 def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
@@ -77,12 +76,7 @@ def _matrix(text: str) -> Matrix:
 
 def _check_unitary(matrix: Matrix, builder: Builder) -> None:
     """Refuse a matrix that Braket would, and warn of one that is unitary to only a few digits."""
-    with np.errstate(all="ignore"):
-        deviation = abs(matrix @ matrix.conj().T - np.eye(len(matrix))).max()
-    if not deviation <= _LARGEST_DEVIATION:
+    if not deviation(matrix) <= _LARGEST_DEVIATION:
         raise SourceError("the matrix is not unitary")
-    if deviation > _SILENT_DEVIATION:
-        builder.warn(
-            f"the matrix is not unitary, by {deviation:.0e}, so the state's norm will drift. "
-            "Give its entries more digits"
-        )
+    if warning := unitarity_warning(matrix):
+        builder.warn(f"the matrix {warning}. Give its entries more digits")

@@ -4,8 +4,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from qiskit.circuit import Barrier, Delay, Gate, Instruction, library
-from qiskit.quantum_info import Clifford
+from qiskit.circuit import Barrier, Delay, Gate, Instruction, QuantumCircuit, library
+from qiskit.quantum_info import Clifford, CNOTDihedral, Pauli
 from qiskit.synthesis import MatrixExponential
 
 from simulator.circuit.gate_table import Matrix
@@ -40,10 +40,22 @@ def definition_of(operation: Any) -> Any:
     if name in _NOISE and not isinstance(operation, Gate):
         raise SourceError(f"{name} is noise, which a statevector cannot hold. Remove it")
     if (circuit := _definition(operation)) is not None:
-        return circuit
+        return _fitted(circuit, operation)
     if _is_aers(type(operation)):
         raise SourceError(f"Aer's instruction {name} is not supported")
     raise SourceError(f"{name} is opaque: it has no definition to simulate")
+
+
+def _fitted(circuit: Any, operation: Any) -> Any:
+    """A definition with all of its operation's bits. Some of Qiskit's omit unused ancillas."""
+    found, needed = ((part.num_qubits, part.num_clbits) for part in (circuit, operation))
+    if found == needed:
+        return circuit
+    if found[0] > needed[0] or found[1] > needed[1]:
+        raise SourceError(
+            f"{operation.name} has {needed} qubits and bits, but its definition has {found}"
+        )
+    return QuantumCircuit(*needed).compose(circuit)
 
 
 def _definition(operation: Any) -> Any:
@@ -51,8 +63,12 @@ def _definition(operation: Any) -> Any:
         remedy = "Use a product formula as its synthesis, such as SuzukiTrotter."
         require_memory(operation, 4**operation.num_qubits, FUNCTION_COPIES, remedy)
     try:
-        if isinstance(operation, Clifford):
+        if isinstance(operation, Clifford | CNOTDihedral):
             return operation.to_circuit()
+        if isinstance(operation, Pauli):
+            circuit = QuantumCircuit(operation.num_qubits)
+            circuit.append(operation.to_instruction(), circuit.qubits)
+            return circuit
         return getattr(operation, "definition", None)
     except (MemoryError, RecursionError):
         raise

@@ -16,7 +16,7 @@ from qiskit.circuit import (
 from simulator.circuit.gate_table import GATE_TYPES, Matrix
 from simulator.circuit.program.calls import Definition
 from simulator.circuit.source_errors import SourceError
-from simulator.circuit.unitarity import is_unitary
+from simulator.circuit.unitarity import unitarity_warning
 from simulator.circuit.wide_gates import Conjugation
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.modifiers import Modifiers
@@ -42,9 +42,6 @@ _NEVER_PARAMETERIZED = (
     library.UCGate,
     library.UCPauliRotGate,
 )
-
-# This admits a matrix that was computed in single precision.
-_UNITARY_TOLERANCE = 1e-6
 
 
 class _Resolved(NamedTuple):
@@ -113,10 +110,8 @@ class QiskitGates:
         return None
 
     def _table(self, operation: Any, table: Matrix) -> Definition:
-        if not is_unitary(table, _UNITARY_TOLERANCE):
-            self._builder.warn(
-                f"the matrix of {operation.name} is not unitary, so the state may lose its norm"
-            )
+        if warning := unitarity_warning(table):
+            self._builder.warn(f"the matrix of {operation.name} {warning}")
         return Definition.of_table(table)
 
     def _define(self, operation: Any, parts: Conjugation) -> Definition:

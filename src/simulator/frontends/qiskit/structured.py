@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from qiskit.circuit import library
 
 from simulator.circuit import wide_gates
+from simulator.circuit.basis_permutation import ConditionalFlip
 from simulator.circuit.gate import Gate
 from simulator.circuit.gate_table import Angles
 from simulator.circuit.limits import MAX_POWER_QUBITS
@@ -36,6 +37,8 @@ def parts(operation: Any) -> Conjugation | None:
         return wide_gates.permutation([int(source) for source in operation.pattern])
     if kind is library.WeightedSumGate:
         return _weighted_sum(operation)
+    if kind is library.IntegerComparatorGate:
+        return _comparator(operation)
     if kind in _TABULATED and operation.num_qubits > NARROW_QUBITS:
         return _TABULATED[kind](operation)
     return None
@@ -81,6 +84,13 @@ def _weighted_sum(operation: Any) -> Conjugation:
     return wide_gates.weighted_sum([*map(int, weights)], _qubits(operation)[count:])
 
 
+def _comparator(operation: Any) -> Conjugation:
+    *state, flag = _qubits(operation)
+    bound = math.ceil(min(max(operation.value, 0), 1 << len(state)))
+    negation = [Gate("x", (flag,))] if operation.geq else []
+    return Conjugation(negation + wide_gates.less_than(tuple(state), bound, flag))
+
+
 def _rotations(operation: Any) -> Conjugation:
     angles = np.array(operation.params, float)
     return wide_gates.multiplexed_rotation(_qubits(operation), angles, operation.rot_axes)
@@ -123,8 +133,7 @@ def _phase_oracle(operation: Any) -> Conjugation:
 
 def _bit_flip_oracle(operation: Any) -> Conjugation:
     qubits, truth = _qubits(operation), _truth_table(operation)
-    signs = np.where([np.zeros_like(truth), truth], -1, 1)
-    return Conjugation([diagonal(qubits, signs)], (Gate("h", qubits[-1:]),))
+    return Conjugation(ConditionalFlip(qubits[-1], qubits[:-1], truth).gates())
 
 
 def _truth_table(oracle: Any) -> NDArray[np.bool_]:
