@@ -181,13 +181,16 @@ class SimulatorQubit(Device):
             return False
         if circuit is None:
             return bool(config.derivative_order == 1)
-        is_best = config.gradient_method == "best"
-        if is_best and preprocess.misleads_shifts(circuit, config.interface):
-            # The device claims these, so that they run, and refuses if a gradient is asked for.
+        if config.gradient_method == "adjoint" and config.use_device_gradient:
+            # PennyLane asks again about products, once the device has claimed the circuit.
             return True
-        if is_best and self._has_tall_jacobian(config, circuit):
-            return False
-        return config.derivative_order == 1 and preprocess.suits_adjoint(circuit, config)
+        is_best = config.gradient_method == "best"
+        prefers_shifts = is_best and self._has_tall_jacobian(config, circuit)
+        may_suit = config.derivative_order == 1 and not prefers_shifts
+        if may_suit and preprocess.suits_adjoint(circuit, config):
+            return True
+        # The device claims these, so that they run, and refuses if a gradient is asked for.
+        return is_best and preprocess.misleads_shifts(circuit, config.interface)
 
     supports_vjp = supports_jvp = supports_derivatives
 

@@ -1,21 +1,29 @@
 """Exponentials of operators as products of narrow gates."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pennylane as qml
+from pennylane.exceptions import OperatorPropertyUndefined
 from pennylane.operation import Operator
-from pennylane.ops import Adjoint, Controlled, Evolution, Exp, Sum
+from pennylane.ops import Adjoint, Conditional, Controlled, Evolution, Exp, Sum
 from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import Wires
 
-from simulator.pennylane.parameters import is_constant
+from simulator.pennylane.parameters import exponential_in, is_constant
 from simulator.pennylane.tables import DENSE_WIRES, sparse_diagonal
 
 # The widest of PennyLane's gates whose generator is a sum, such as DoubleExcitation.
 _GENERATED_WIRES = 4
+# Up to this width a gate for each eigenvalue of a generator is a short circuit.
+_DIAGONALIZED_WIRES = 10
+# PennyLane's shift rule takes the eigenvalues of a dense generator, and an equation for each gap.
+_MOST_SHIFTED_WIRES, _MOST_SHIFTED_EIGENVALUES = 13, 64
+# A shift rule whose weights are this much larger than its frequencies sums up rounding errors.
+_LARGEST_AMPLIFICATION = 1e6
 
 
 def exponential_parts(op: Operator) -> list[Operator] | None:
@@ -38,7 +46,48 @@ def exponential_parts(op: Operator) -> list[Operator] | None:
     if isinstance(op, Evolution) and not is_constant(*op.base.data):
         # An Exp lists its generator's parameters, so a derivative by them is not lost in silence.
         return [Exp(op.base, op.coeff)]
-    return None
+    return None if is_constant(op.data[0]) else _eigenphases(op)
+
+
+def has_shift_rule(op: Operator) -> bool:
+    """Whether PennyLane has a sound shift rule for an `Evolution`, under any modifiers."""
+    evolution = exponential_in(op)
+    assert evolution is not None
+    if len(evolution.wires) > _MOST_SHIFTED_WIRES:
+        return False
+    if len(evolution.base.pauli_rep or ()) == 1:
+        return True
+    try:
+        if len(set(np.round(qml.eigvals(evolution.base), 8))) > _MOST_SHIFTED_EIGENVALUES:
+            return False
+        (frequencies,) = (op.base if isinstance(op, Conditional) else op).parameter_frequencies
+        if not frequencies:
+            return True
+        weights = qml.gradients.generate_shift_rule(tuple(frequencies))[:, 0]
+    except (OperatorPropertyUndefined, np.linalg.LinAlgError):
+        return False
+    return bool(np.abs(weights).sum() < _LARGEST_AMPLIFICATION * max(frequencies))
+
+
+def _eigenphases(op: Operator) -> list[Operator] | None:
+    """A phase for each eigenvector of a constant generator, so that the time is only in angles."""
+    wires, generator = op.wires, op.base
+    if len(wires) > _DIAGONALIZED_WIRES or not generator.has_matrix:
+        return None
+    if not is_constant(*generator.data) or generator.batch_size or (angle := _angle(op, 1)) is None:
+        return None
+    if qml.math.is_abstract(matrix := generator.matrix()):
+        return None
+    matrix = np.asarray(matrix, np.complex128)
+    if not np.allclose(matrix, matrix.conj().T, rtol=0, atol=1e-12):
+        return None
+    energies, vectors = np.linalg.eigh(matrix)
+    states = product((0, 1), repeat=len(wires))
+    phases = [
+        phase_where(wires, bits, angle * (energy / -2))
+        for bits, energy in zip(states, energies.tolist(), strict=True)
+    ]
+    return [qml.QubitUnitary(vectors.conj().T, wires), *phases, qml.QubitUnitary(vectors, wires)]
 
 
 def _general_factors(op: Operator) -> list[Operator] | None:

@@ -37,6 +37,7 @@ from pennylane.tape import QuantumScript
 from pennylane.wires import Wires
 
 from simulator.pennylane.batching import is_array
+from simulator.pennylane.exponentials import has_shift_rule
 from simulator.pennylane.gradients import is_differentiable
 from simulator.pennylane.operations import (
     NATIVE,
@@ -47,7 +48,7 @@ from simulator.pennylane.operations import (
     is_runnable,
     takes_angles,
 )
-from simulator.pennylane.parameters import exponential_in
+from simulator.pennylane.parameters import exponential_in, is_constant
 from simulator.pennylane.rows import row_of, split_rows
 from simulator.pennylane.rules import has_parts, parts_of
 from simulator.pennylane.tables import MatrixTooLargeError
@@ -58,9 +59,6 @@ from simulator.pennylane.wiring import natural_order
 NAME = "simulator.qubit"
 
 Transformed = tuple[Sequence[QuantumScript], Callable[..., Any]]
-
-# PennyLane's shift rule for an exponential takes the eigenvalues of its dense generator.
-_MOST_SHIFTED_WIRES = 13
 
 # The names that PennyLane's graph-based decomposition aims for.
 _TARGETS = {
@@ -91,10 +89,10 @@ def _is_varied(op: Operator, interface: Interface) -> bool:
     )
 
 
-def _hides_traced(op: Operator, interface: Interface) -> bool:
+def _hides_traced(op: Operator) -> bool:
     """Whether an `Evolution`'s generator has traced parameters, which its `data` leaves out."""
     found = exponential_in(op)
-    return isinstance(found, Evolution) and any(_is_traced(v, interface) for v in found.base.data)
+    return isinstance(found, Evolution) and not is_constant(*found.base.data)
 
 
 def _leaves(op: Operator) -> list[Operator]:
@@ -151,13 +149,18 @@ def misleads_shifts(tape: QuantumScript, interface: Interface) -> bool:
 
 
 def _defeats_shifts(op: Operator, interface: Interface) -> bool:
-    """Whether it is an exponential by whose parameters PennyLane cannot shift."""
+    """Whether it is an exponential on which PennyLane's parameter shift goes wrong."""
     if (exponential := exponential_in(op)) is None:
         return False
-    if _hides_traced(op, interface):
+    if isinstance(exponential, Evolution):
+        if _hides_traced(op) or exponential.base.batch_size:
+            return True
+        return _is_varied(op, interface) and not has_shift_rule(row_of(op, 0))
+    if exponential.batch_size:
         return True
-    is_awkward = len(exponential.wires) > _MOST_SHIFTED_WIRES or exponential.batch_size
-    return bool(is_awkward) and not _reaches_angles(op, interface)
+    # PennyLane shifts an imaginary coefficient by real steps.
+    coefficient = exponential.coeff
+    return not is_constant(coefficient) and "complex" in qml.math.get_dtype_name(coefficient)
 
 
 def _reaches_angles(op: Operator, interface: Interface) -> bool:
@@ -243,11 +246,12 @@ class _Decomposer:
         return True
 
     def _parts(self, op: Operator) -> list[Operator]:
-        method = self._config.gradient_method
-        if method not in (None, "adjoint") and _hides_traced(op, self._config.interface):
+        config = self._config
+        is_untraced = config.interface == Interface.NUMPY
+        if (is_untraced or config.gradient_method not in (None, "adjoint")) and _hides_traced(op):
             raise DeviceError(
-                "the generator of qml.evolve has trainable coefficients, which only the adjoint "
-                "method can reach. Write qml.exp(H, -1j * t), or use qml.TrotterProduct."
+                "the generator of qml.evolve has traced coefficients, which PennyLane does not "
+                "count as parameters. Write qml.exp(H, -1j * t), or use qml.TrotterProduct."
             )
         try:
             parts = decomposition(op)
@@ -335,6 +339,5 @@ def _observing(measurement: MeasurementProcess, observable: Operator) -> Measure
 def split_traced_batch(tape: QuantumScript, interface: Interface) -> Transformed:
     """PennyLane's Jacobians have no place for a broadcast parameter. The device rejoins rows."""
     if traces_batch(tape, interface):
-        split: Transformed = qml.transforms.broadcast_expand(tape)
-        return split
+        return split_rows(tape)
     return (tape,), null_postprocessing

@@ -1,4 +1,4 @@
-"""A broadcast as separate tapes, for operations that take no batch."""
+"""A broadcast as separate tapes, one for each row."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,19 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 from pennylane.operation import Operator
-from pennylane.ops import Adjoint, CompositeOp, Conditional, Controlled, Evolution, Exp, Pow, SProd
+from pennylane.ops import (
+    Adjoint,
+    CompositeOp,
+    Conditional,
+    Controlled,
+    Evolution,
+    Exp,
+    Pow,
+    Prod,
+    SProd,
+    Sum,
+    SymbolicOp,
+)
 from pennylane.ops.functions import bind_new_parameters
 from pennylane.tape import QuantumScript
 
@@ -19,6 +31,9 @@ def row_of(op: Operator, row: int) -> Operator:
 
     if op.batch_size is None:
         return op
+    # `isinstance` on PennyLane's abstract classes is too slow to ask of every gate.
+    if {SymbolicOp, CompositeOp}.isdisjoint(type(op).__mro__):
+        return _bound(op, [*map(own, op.data, op.ndim_params)])
     match op:
         case Evolution():
             return Evolution(row_of(op.base, row), own(op.param))
@@ -34,10 +49,17 @@ def row_of(op: Operator, row: int) -> Operator:
             return Controlled(row_of(op.base, row), op.control_wires, op.control_values)
         case Conditional():
             return Conditional(op.meas_val, row_of(op.base, row))
-        case CompositeOp():
-            combined = qml.sum if isinstance(op, qml.ops.Sum) else qml.prod
+        case Sum() | Prod():
+            combined = qml.sum if isinstance(op, Sum) else qml.prod
             return combined(*(row_of(operand, row) for operand in op.operands))
-    return bind_new_parameters(op, [*map(own, op.data, op.ndim_params)])
+    return _bound(op, [*map(own, op.data, op.ndim_params)])
+
+
+def _bound(op: Operator, data: list[Any]) -> Operator:
+    bound = bind_new_parameters(op, data)
+    # PennyLane binds some operations by copying them, together with the batch size they had.
+    bound._batch_size = None
+    return bound
 
 
 def split_rows(tape: QuantumScript) -> tuple[list[QuantumScript], Callable[..., Any]]:
@@ -48,7 +70,8 @@ def split_rows(tape: QuantumScript) -> tuple[list[QuantumScript], Callable[..., 
         gates = [qml.RX(np.zeros(size), 0), *filter(_is_measurement, tape.operations)]
         _, stack = qml.transforms.broadcast_expand(tape.copy(operations=gates))
         rows = [[row_of(op, row) for op in tape.operations] for row in range(size)]
-    return [tape.copy(operations=operations) for operations in rows], stack
+    trainable = tape.trainable_params
+    return [tape.copy(operations=ops, trainable_params=trainable) for ops in rows], stack
 
 
 def _is_measurement(op: Operator) -> bool:

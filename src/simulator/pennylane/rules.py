@@ -46,11 +46,16 @@ def _own_parts(op: Operator) -> list[Operator] | None:
 def _rule(kind: type) -> _Rule | None:
     if issubclass(kind, Exp | Pow):
         return exponential_parts if issubclass(kind, Exp) else power_parts
-    return _unlabelled if kind.__name__ in ("LabelledOp", "MarkedOp") else _RULES.get(kind)
+    return _RULES.get(kind) or _PRIVATE_RULES.get(kind.__name__)
 
 
 def _unlabelled(op: Operator) -> list[Operator]:
     return [op.base]
+
+
+def _placeholder_rotation(op: Operator) -> list[Operator]:
+    """The rotation by zero that carries a gradient, which PennyLane cannot decompose under jit."""
+    return [qml.PauliRot(op.data[0], op.hyperparameters["pauli_word"], op.wires)]
 
 
 def _scaled(op: Operator) -> list[Operator] | None:
@@ -134,7 +139,7 @@ def _fable(op: Operator) -> list[Operator] | None:
 
 
 def _multiplier(op: Operator) -> list[Operator]:
-    """Add kx to the work wires, swap, and clear them. PennyLane's product of swaps has 4^n terms."""
+    """Add kx to the work wires, swap, and clear them. PennyLane multiplies out the swaps."""
     k, mod, x, work = (op.hyperparameters[name] for name in ("k", "mod", "x_wires", "work_wires"))
     is_modular = mod != 1 << len(x)
     total, flag = (work[1:], work[:1]) if is_modular else (work[: len(x)], ())
@@ -157,4 +162,11 @@ _RULES: dict[type, _Rule] = {
     qml.SpecialUnitary: _special_unitary,
     qml.SelectPauliRot: _selected_rotation,
     qml.MottonenStatePreparation: _mottonen,
+}
+
+# By name, the classes that PennyLane does not export.
+_PRIVATE_RULES: dict[str, _Rule] = {
+    "LabelledOp": _unlabelled,
+    "MarkedOp": _unlabelled,
+    "TmpPauliRot": _placeholder_rotation,
 }

@@ -28,12 +28,12 @@ _SMALL_BYTES = 1 << 10
 _COLUMN = np.dtype([("entry", np.complex128), ("row", np.int64)])
 
 
-class MatrixTooLargeError(OutOfMemoryError, DeviceError):  # type: ignore[misc]
+class MatrixTooLargeError(OutOfMemoryError, DeviceError):
     """An operation has no decomposition, and its matrix does not fit in the host's memory."""
 
 
 def gate_matrix(op: Operator) -> Any:
-    """An operation's dense matrix, which is refused beforehand if it would not fit."""
+    """An operation's matrix, if there is room to compute it and run it as a gate."""
     width = len(op.wires)
     copies = FUNCTION_COPIES if isinstance(op, Exp | Pow) else TABLE_COPIES
     if problem := shortage(4**width, copies, _limits()):

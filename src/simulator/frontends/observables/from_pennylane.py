@@ -21,6 +21,8 @@ from simulator.circuit.gate_table import Matrix
 from simulator.circuit.observables import MatrixTerm, Product, SparseMatrix
 from simulator.circuit.paulis import PauliSum
 from simulator.circuit.sequence import GateSequence
+from simulator.circuit.table_memory import TABLE_COPIES, shortage
+from simulator.errors import OutOfMemoryError
 
 # Gives the qubit of a wire.
 Numbering = Callable[[Hashable], int]
@@ -59,6 +61,12 @@ def pauli_sum(sentence: PauliSentence, qubit_of: Numbering) -> PauliSum:
 
 
 def dense_matrix(op: Operator) -> Any:
+    """An operator's matrix, which is refused beforehand if it would not fit."""
+    if problem := shortage(4 ** len(op.wires), TABLE_COPIES):
+        raise OutOfMemoryError(
+            f"the matrix of {op.name} on {len(op.wires)} wires {problem}. Write it with Pauli "
+            "words, narrower factors or qml.SparseHamiltonian."
+        )
     return op.matrix() if op.has_matrix else op.sparse_matrix().toarray()
 
 
