@@ -233,6 +233,7 @@ def test_a_wide_operator_needs_no_matrix_and_no_decomposition(backend_name, circ
         (lambda: qml.BitFlip(0.1, 0), DeviceError, "BitFlip.*not supported"),
         (lambda: qml.RX(0.3 + 1j, 0), simulator.InputError, "must be real"),
         (lambda: qml.DiagonalQubitUnitary([1, 2], 0), simulator.InputError, "modulus 1"),
+        (lambda: qml.DiagonalQubitUnitary([1, 1], [0, 1]), simulator.InputError, "shape"),
     ],
 )
 def test_a_bad_operation_is_refused_and_the_device_lives_on(backend_name, operation, error, cause):

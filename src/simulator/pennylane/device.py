@@ -126,6 +126,8 @@ class SimulatorQubit(Device):
                 f"{self.name} takes its options when it is made, but "
                 f"{', '.join(config.device_options)} came with a call."
             )
+        if config.gradient_method is qml.gradients.param_shift and circuit is not None:
+            preprocess.warn_of_unsound_shifts(circuit, config.interface)
         # PennyLane calls this again on what it returns.
         is_settled = config.gradient_method == "adjoint" and config.use_device_gradient
         if config.gradient_method not in _ADJOINT or is_settled:

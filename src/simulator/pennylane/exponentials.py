@@ -14,7 +14,7 @@ from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import Wires
 
 from simulator.pennylane.parameters import exponential_in, is_constant
-from simulator.pennylane.tables import DENSE_WIRES, sparse_diagonal
+from simulator.pennylane.tables import DENSE_WIRES, diagonal_operation, sparse_diagonal
 
 # The widest of PennyLane's gates whose generator is a sum, such as DoubleExcitation.
 _GENERATED_WIRES = 4
@@ -94,9 +94,9 @@ def _general_factors(op: Operator) -> list[Operator] | None:
     """Split the exponential of a sparse diagonal, or of a sum of terms on separate wires."""
     if isinstance(op.base, Sum) and len(groups := op.base.overlapping_ops) > 1:
         return [type(op)(qml.sum(*g) if g[1:] else g[0], op.data[0]) for g in groups]
-    if is_constant(op.coeff) and (entries := sparse_diagonal(op.base)) is not None:
-        table = np.exp(np.multiply.outer(qml.math.toarray(op.coeff), entries))
-        return [qml.DiagonalQubitUnitary(table, op.wires)]
+    is_fixed = not op.batch_size and is_constant(op.coeff)
+    if is_fixed and (entries := sparse_diagonal(op.base)) is not None:
+        return [diagonal_operation(np.exp(complex(op.coeff) * entries), op.wires)]
     return None
 
 

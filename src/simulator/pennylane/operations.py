@@ -24,7 +24,13 @@ from simulator.circuit.wide_gates import (
     projector_phase,
 )
 from simulator.pennylane.rules import has_parts, parts_of
-from simulator.pennylane.tables import gate_matrix, monomial_bytes, monomial_gates, table_bytes
+from simulator.pennylane.tables import (
+    diagonal_bytes,
+    gate_matrix,
+    monomial_bytes,
+    monomial_gates,
+    table_bytes,
+)
 from simulator.pennylane.wiring import Wire, Wiring
 
 # Up to this width a fixed operation's matrix is cheaper than its decomposition.
@@ -125,7 +131,7 @@ _DETAILS: dict[str, Callable[[Operator], Hashable]] = {
     "PCPhase": lambda op: op.hyperparameters["dimension"][0],
     "FermionicDoubleExcitation": lambda op: len(op.hyperparameters["wires1"]),
     "BasisState": lambda op: tuple(np.asarray(op.data[0]).tolist()),
-    "DiagonalQubitUnitary": lambda op: table_bytes(op, op.data[0], 1),
+    "DiagonalQubitUnitary": diagonal_bytes,
     "QubitUnitary": lambda op: table_bytes(op, gate_matrix(op), 2),
 }
 

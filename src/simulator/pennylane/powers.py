@@ -10,7 +10,13 @@ from pennylane.ops import Adjoint, CompositeOp, Controlled, Exp, Pow, SymbolicOp
 
 from simulator.pennylane.exponentials import phase_where, word_rotation
 from simulator.pennylane.parameters import is_constant
-from simulator.pennylane.tables import DENSE_WIRES, gate_matrix, is_sparse, sparse_diagonal
+from simulator.pennylane.tables import (
+    DENSE_WIRES,
+    diagonal_operation,
+    gate_matrix,
+    is_sparse,
+    sparse_diagonal,
+)
 
 # A narrow gate is repeated up to this many times, and beyond that its matrix is raised.
 _MOST_REPEATS = 64
@@ -95,7 +101,7 @@ def _sparse_power(op: Operator, exponent: Any) -> list[Operator] | None:
     if float(exponent).is_integer() and exponent >= 0:
         return None
     if (entries := sparse_diagonal(op)) is not None:
-        return [qml.DiagonalQubitUnitary(entries.astype(np.complex128) ** exponent, op.wires)]
+        return [diagonal_operation(entries.astype(np.complex128) ** exponent, op.wires)]
     matrix = op.data[0]
     if float(exponent).is_integer() and (np.diff(matrix.indptr) == 1).all():
         inverse = matrix.T.astype(np.complex128).tocsr()

@@ -4,6 +4,7 @@ Nothing is refused here for the sake of gradients: PennyLane prepares a forward 
 way, and that must work for any tape.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any
@@ -146,6 +147,17 @@ def misleads_shifts(tape: QuantumScript, interface: Interface) -> bool:
         or any(_is_varied(leaf, interface) for leaf in leaves)
         or any(_defeats_shifts(op, interface) for op in tape.operations)
     )
+
+
+def warn_of_unsound_shifts(tape: QuantumScript, interface: Interface) -> None:
+    """Warn of the exponentials for which parameter shifts, asked for by name, go wrong."""
+    for op in tape.operations:
+        if _defeats_shifts(op, interface):
+            warnings.warn(
+                f"PennyLane has no sound shift rule for {op.name}, so its gradient may be wrong. "
+                "Use diff_method='adjoint' or 'finite-diff'.",
+                stacklevel=2,
+            )
 
 
 def _defeats_shifts(op: Operator, interface: Interface) -> bool:

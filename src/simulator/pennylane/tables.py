@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
+import scipy.sparse
 from pennylane.exceptions import DeviceError
 from pennylane.operation import Operator
 from pennylane.ops import Exp, Pow
@@ -24,6 +25,8 @@ DENSE_WIRES = 6
 
 # Tables up to this size come by the thousand, so the verdicts on them are kept.
 _SMALL_BYTES = 1 << 10
+# The tolerance of `numpy.allclose`.
+_LARGEST_MODULUS_ERROR = 1.001e-5
 # A column of a matrix that has one entry in each.
 _COLUMN = np.dtype([("entry", np.complex128), ("row", np.int64)])
 
@@ -71,6 +74,11 @@ def sparse_diagonal(op: Operator) -> Any:
     return entries if np.count_nonzero(entries) == op.data[0].count_nonzero() else None
 
 
+def diagonal_operation(entries: Any, wires: Any) -> Operator:
+    """A diagonal matrix that, unlike a `DiagonalQubitUnitary`, need not be unitary."""
+    return qml.QubitUnitary(scipy.sparse.diags(entries, format="csr"), wires)
+
+
 def monomial_bytes(op: Operator) -> bytes | None:
     """The columns of a wide sparse matrix that is a permutation times a diagonal, or else None."""
     if not is_sparse(op) or len(op.wires) <= DENSE_WIRES:
@@ -102,6 +110,17 @@ def monomial_gates(qubits: tuple[int, ...], data: bytes) -> Conjugation:
         )
     moves = [gate for flip in flips for gate in flip.gates()]
     return Conjugation([diagonal(qubits[::-1], columns["entry"]), *moves])
+
+
+def diagonal_bytes(op: Operator) -> bytes:
+    """The entries of a `DiagonalQubitUnitary`, which are refused where PennyLane refuses them."""
+    moduli = np.abs(np.asarray(op.data[0]))
+    if not np.abs(moduli - 1).max() <= _LARGEST_MODULUS_ERROR:
+        raise InputError(
+            "a DiagonalQubitUnitary needs entries of modulus 1, but has moduli from "
+            f"{moduli.min():.6g} to {moduli.max():.6g}."
+        )
+    return table_bytes(op, op.data[0], 1)
 
 
 def table_bytes(op: Operator, entries: Any, axes: int) -> bytes:
