@@ -119,7 +119,7 @@ def test_a_sparse_state_can_be_prepared_midway(backend_name):
         qml.StatePrep(scipy.sparse.csr_matrix([[0, 0.6, 0, 0.8j]]), [1, 2])
         return qml.state()
 
-    assert_close(circuit(), [0, 0, 0, 0, 0, 0.6, 0, 0.8j])
+    assert_close(circuit(), np.array([0, 0, 0, 0, 0, 0.6, 0, 0.8j]))
 
 
 @pytest.mark.parametrize("name", ["mixer", "sparse diagonal", "sparse permutation", "Mottonen"])
