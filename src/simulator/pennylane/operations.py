@@ -138,7 +138,7 @@ _DETAILS: dict[str, Callable[[Operator], Hashable]] = {
 
 @cache
 def _modifier(kind: type) -> type | None:
-    """`isinstance` on PennyLane's abstract classes is too slow to ask of every gate."""
+    """Which of `Controlled` and `Adjoint` a class is. `isinstance` is too slow for every gate."""
     return next((base for base in (Controlled, Adjoint) if issubclass(kind, base)), None)
 
 

@@ -124,7 +124,7 @@ def traces_batch(tape: QuantumScript, interface: Interface) -> bool:
 
 
 def defers(config: ExecutionConfig) -> bool:
-    """The adjoint method needs deferred measurements, whose extra wires must be asked for."""
+    """Whether measurements are deferred. The adjoint method needs that, at a wire for each."""
     method = config.mcm_config.mcm_method
     return bool(method == "deferred" or (method is None and config.gradient_method != "best"))
 
@@ -349,7 +349,7 @@ def _observing(measurement: MeasurementProcess, observable: Operator) -> Measure
 
 @qml.transform
 def split_traced_batch(tape: QuantumScript, interface: Interface) -> Transformed:
-    """PennyLane's Jacobians have no place for a broadcast parameter. The device rejoins rows."""
+    """Split a traced broadcast, for which PennyLane's Jacobians have no axis, into its rows."""
     if traces_batch(tape, interface):
         return split_rows(tape)
     return (tape,), null_postprocessing

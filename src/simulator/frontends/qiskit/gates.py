@@ -51,14 +51,14 @@ class _Resolved(NamedTuple):
 
 
 class QiskitGates:
-    """`parameters` has the term of each `Parameter`: an input, or a loop's variable."""
+    """Compiles Qiskit's gates. `parameters` has each `Parameter` as an input or a loop variable."""
 
     def __init__(self, builder: Builder) -> None:
         self.parameters: dict[Any, Term] = {}
         self._builder = builder
 
     def apply(self, operation: Any, qubits: list[int]) -> bool:
-        """False if the operation has to be replaced by its definition."""
+        """Compile an operation as one gate, or return False if its definition must replace it."""
         resolved = self._resolve(operation, Modifiers())
         if resolved is None:
             return False
