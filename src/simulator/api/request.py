@@ -53,9 +53,11 @@ class Request:
         groups: The rows, sorted by the gates that they lead to. Each group becomes one job.
     """
 
-    def __init__(self, call: Call, circuit: Circuit, inputs: Any, options: Options) -> None:
+    def __init__(
+        self, call: Call, world: World, circuit: Circuit, inputs: Any, options: Options
+    ) -> None:
         self.circuit, self.is_sweep, self.rows = circuit, is_list(inputs), _rows(inputs)
-        self._call, self._options, self._settings = call, options, _settings(options)
+        self._call, self._options, self._settings = call, options, _settings(world, options)
         self._initial = _initial(options, circuit.qubits)
         self._table, loaded = InputTable(0, []), loaded_program(circuit, self._initial is None)
         self.groups: list[BoundRows] = []
@@ -107,7 +109,7 @@ def requested(caller: str, circuit: Any, inputs: Any, options: Options) -> Itera
                 "For a list of them, use sample or estimate."
             )
         try:
-            yield Request(call, as_circuit(circuit, caller), inputs, options)
+            yield Request(call, world, as_circuit(circuit, caller), inputs, options)
         except RowError as error:
             raise (error if is_list(inputs) else InputError(error.message)) from None
 
@@ -128,10 +130,10 @@ def _rows(inputs: Any) -> Sequence[Inputs]:
     return rows
 
 
-def _settings(options: Options) -> Settings:
+def _settings(world: World, options: Options) -> Settings:
     if not isinstance(options.initial_state, State):
         precision = "double" if options.precision is None else options.precision
-        return Settings(World.of(options.comm), options.backend, precision, options.transport)
+        return Settings(world, options.backend, precision, options.transport)
     machine = sharded_of(options.initial_state).machine
     advice = "Leave that argument out, or pass the state's gather(), or a file from its save()."
     if options.comm is not None and World.of(options.comm) is not machine.world:

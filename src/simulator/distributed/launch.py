@@ -60,8 +60,8 @@ class Launch(NamedTuple):
             return int(text) if text.isdecimal() else None
 
         for name, *variables in _LAUNCHERS:
-            rank, size, local_rank, local_size = map(number, variables)
             if all(number(variable) is not None for variable in variables[:3] if variable):
+                rank, size, local_rank, local_size = map(number, variables)
                 return cls(name, rank or 0, size, local_rank, local_size)
         return cls()
 
