@@ -58,7 +58,7 @@ def test_every_source_gives_the_same_value(state, source):
         ("lines.txt", b"# A comment.\n0.5 Z0 Y1\n-2 X2\n3\n"),
         ("windows.txt", b"\xef\xbb\xbf0.5 Z0 Y1\r\n\r\n-2\tX2\r\n3 I"),
         ("sum.txt", b"0.5*Z0 Y1 -\n 2*X2 + 3"),
-        ("lines.txt.gz", gzip.compress(b"0.5 Z0 Y1\n-2 X2\n3\n")),
+        ("lines.txt.gz", gzip.compress(b"0.5 Z0 Y1\n-2 X2\n3\n", mtime=0)),
     ],
 )
 def test_a_file_has_a_term_on_each_line_or_one_sum(state, tmp_path, name, content):
