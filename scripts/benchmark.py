@@ -24,7 +24,7 @@ from simulator.cli.text import note
 from simulator.distributed.failure import fail
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branching import PathRecord
+from simulator.engine.paths.records import PathRecords
 from simulator.engine.readout.base import Shots
 from simulator.engine.readout.outcomes import Outcomes
 from simulator.engine.readout.sampling import sample
@@ -115,7 +115,7 @@ def time_shots(ours: Ours, finish: Finish, arguments: argparse.Namespace) -> flo
         start = ours.clock()
         rng = np.random.default_rng(seed)
         shots = Shots(sample(ours.state, arguments.shots, rng)[0], ours.state.held)
-        paths = [PathRecord(finish, 1.0, arguments.shots)]
+        paths = [PathRecords.single(finish, arguments.shots)]
         Outcomes([len(finish.bits)], paths, shots, [seed]).samples()
         runs.append(ours.clock() - start)
     return statistics.median(runs)

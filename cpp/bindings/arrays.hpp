@@ -11,6 +11,11 @@ namespace simulator {
 template <class T>
 using Array = pybind11::array_t<T, pybind11::array::c_style | pybind11::array::forcecast>;
 using ValueArray = Array<Complex>;
+using RecordArray = Array<std::int64_t>;
+
+inline std::span<const GateRecord> records_of(const RecordArray& records) {
+  return {reinterpret_cast<const GateRecord*>(records.data()), std::size_t(records.shape(0))};
+}
 
 inline ValueRows rows_of(const ValueArray& values) {
   return {values.data(), std::size_t(values.shape(0)), std::size_t(values.shape(1))};

@@ -4,6 +4,7 @@
 #include "bindings/modules.hpp"
 #include "parallel/threads.hpp"
 #include "plan/block.hpp"
+#include "plan/generic.hpp"
 #include "plan/planner.hpp"
 
 namespace simulator {
@@ -91,15 +92,24 @@ void bind_actions(py::module_& module) {
   module.attr("CROSS_REALS") = kCrossReals;
 }
 
-std::unique_ptr<Planner> make_planner(const Array<std::int64_t>& records,
-                                      const Array<int>& operands, const ValueArray& generic,
-                                      const TileModel& model, std::vector<int> positions,
-                                      int local_bits, int near_bits, bool blank, bool adjoint) {
+std::unique_ptr<Planner> make_planner(const RecordArray& records, const Array<int>& operands,
+                                      const ValueArray& generic, const TileModel& model,
+                                      std::vector<int> positions, int local_bits, int near_bits,
+                                      bool blank, bool adjoint) {
   if (positions.size() > kMaxWires) throw py::value_error("too many qubits to plan for");
-  const std::span gates(reinterpret_cast<const GateRecord*>(records.data()), records.shape(0));
   const StateShape shape{std::move(positions), local_bits, near_bits, blank, adjoint};
-  return std::make_unique<Planner>(gates, std::span(operands.data(), operands.size()),
+  return std::make_unique<Planner>(records_of(records), std::span(operands.data(), operands.size()),
                                    rows_of(generic)[0], shape, model);
+}
+
+ValueArray widened(const RecordArray& records, const ValueArray& values) {
+  ValueArray generic({py::ssize_t{1}, values.size()}, values.data());
+  GenericTables tables;
+  for (const GateRecord& record : records_of(records)) {
+    tables.widen(generic.mutable_data() + record.offset, record.targets,
+                 record.flags & GateRecord::kDiagonalTable);
+  }
+  return generic;
 }
 
 }  // namespace
@@ -112,6 +122,7 @@ void bind_core_plan(py::module_& module) {
            py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a, "adjoint"_a)
       .def("next", &Planner::next, py::call_guard<py::gil_scoped_release>())
       .def("exit_positions", &Planner::exit_positions);
+  module.def("widened", widened);
   module.attr("MAX_QUBITS") = kMaxWires;
 }
 

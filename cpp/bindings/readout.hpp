@@ -84,10 +84,11 @@ inline void bind_sums(py::class_<Readout>& readout) {
              return totals;
            })
       .def("draw", [](Readout& self, Shard shard, const Array<double>& shares,
-                      const std::vector<Mask>& columns, Mask seed, Mask first, std::size_t shots) {
-        auto outcomes = new_rows<Mask>(shard, shots);
+                      const std::vector<Mask>& columns, Mask seed, Mask first,
+                      const Array<Mask>& rows, std::size_t shots) {
+        Array<Mask> outcomes(shots);
         without_gil(self, &Readout::draw, shard, span_of(shares), columns, seed, first,
-                    std::span(outcomes.mutable_data(), shard.rows * shots));
+                    span_of(rows), std::span(outcomes.mutable_data(), shots));
         return outcomes;
       });
 }
@@ -129,6 +130,11 @@ inline py::module_ bind(py::module_& extension) {
   readout.def("read", without_gil(&Readout::read))
       .def("write", without_gil(&Readout::write))
       .def("reflect", without_gil(&Readout::reflect))
+      .def("copy_rows",
+           [](Readout& self, Shard source, Shard target, const Array<Mask>& from,
+              const Array<Mask>& to) {
+             without_gil(self, &Readout::copy_rows, source, target, span_of(from), span_of(to));
+           })
       .def("pick", [](Readout& self, Shard shard, const Array<Mask>& indices, Table amplitudes) {
         without_gil(self, &Readout::pick, shard, span_of(indices), amplitudes);
       });

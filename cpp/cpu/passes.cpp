@@ -41,6 +41,7 @@ class PassRun {
       : pass_(pass),
         operands_(operands),
         kernel_(kernel),
+        maker_(pass, operands.values[0]),
         counted_(operands.counted_bits(pass)),
         cross_reals_(gradient_steps(pass) * kCrossReals) {
     std::vector<Mask> sources;
@@ -53,7 +54,7 @@ class PassRun {
     const int tile_bits = count(counted_);
     const std::size_t amplitudes = batch << count(counted_ | pass_.tile);
     const int threads = std::clamp<std::size_t>(amplitudes / kAmplitudesPerThread, 1, most_threads);
-    if (operands_.values.rows == 1) return run_items(0, batch, threads);
+    if (operands_.values.rows == 1) return run_items(0, batch, {&maker_.first(), 1}, threads);
 
     // A job is one state, or as many as fill the lanes. Each has tables of its own.
     const std::size_t items = std::max<std::size_t>(kernel_.lanes >> tile_bits, 1);
@@ -62,17 +63,19 @@ class PassRun {
     // A thread that takes whole jobs makes their tables too, and never waits for the others. So
     // they share a job's kernel calls only if that takes fewer rounds.
     const bool share = jobs * divide_up(calls, threads) < divide_up(jobs, threads) * calls;
+    std::vector<std::vector<PassTables<Real>>> of_thread(threads);
     for_each_row(jobs, share ? 1 : threads, [&](std::size_t job) {
-      run_items(job * items, std::min(items, batch - job * items), share ? threads : 1);
+      auto& tables = of_thread[omp_get_thread_num()];
+      const std::size_t first = job * items, rows = std::min(items, batch - first);
+      tables.resize(rows, maker_.first());
+      for (std::size_t i = 0; i < rows; ++i) maker_.refill(operands_.values[first + i], tables[i]);
+      run_items(first, rows, tables, share ? threads : 1);
     });
   }
 
  private:
-  void run_items(std::size_t first, std::size_t items, int threads) const {
-    std::vector<PassTables<Real>> tables;
-    for (std::size_t i = 0; i < std::min(items, operands_.values.rows); ++i) {
-      tables.push_back(make_tables<Real>(pass_, operands_.values[first + i]));
-    }
+  void run_items(std::size_t first, std::size_t items, std::span<const PassTables<Real>> tables,
+                 int threads) const {
     const std::size_t tiles = items << count(counted_);
 #pragma omp parallel for schedule(guided) num_threads(threads) if (threads > 1)
     for (std::size_t start = 0; start < tiles; start += kernel_.lanes) {
@@ -109,6 +112,7 @@ class PassRun {
   const Pass& pass_;
   const Operands& operands_;
   const TileKernel<Real>& kernel_;
+  const TableMaker<Real> maker_;
   const Mask counted_;
   const std::size_t cross_reals_;
   std::vector<std::uint16_t> stored_;

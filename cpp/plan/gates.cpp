@@ -29,6 +29,9 @@ std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<cons
   for (const GateRecord& record : records) {
     const auto qubits = operands.first(record.targets + record.controls + record.open_controls);
     operands = operands.subspan(qubits.size());
+    if (record.flags & GateRecord::kChannel) {
+      throw std::invalid_argument("a channel cannot be planned as a gate");
+    }
     Gate gate;
     gate.offset = record.offset;
     gate.diagonal_table = record.flags & GateRecord::kDiagonalTable;

@@ -37,7 +37,7 @@ struct Gate {
 
 // A row of GateSequence.records.
 struct GateRecord {
-  static constexpr std::int64_t kDiagonalTable = 1, kVariable = 2;
+  static constexpr std::int64_t kDiagonalTable = 1, kVariable = 2, kChannel = 4;
   std::int64_t targets, controls, open_controls, flags, offset;
 };
 

@@ -44,6 +44,14 @@ class DeviceReadout final : public Readout {
     device_.download();
   }
 
+  void copy_rows(Shard source, Shard target, std::span<const Mask> from,
+                 std::span<const Mask> to) override {
+    device_.template for_each<Device::kItemsPerThread>(
+        1, from.size() << source.bits, 1,
+        CopyRows<Real>{amplitudes(source), amplitudes(target), input(Slot::kInputA, from),
+                       input(Slot::kInputB, to)});
+  }
+
   void reflect(Shard shard, const std::vector<Mask>& columns, Mask offset) override {
     device_.template for_each<Device::kItemsPerThread>(
         shard.rows, bit(shard.bits), 1, Reflect<Real>{XorMap(columns), offset, amplitudes(shard)});
@@ -67,14 +75,15 @@ class DeviceReadout final : public Readout {
   }
 
   void draw(Shard shard, std::span<const double> shares, const std::vector<Mask>& columns,
-            Mask seed, Mask first, std::span<Mask> outcomes) override {
+            Mask seed, Mask first, std::span<const Mask> rows, std::span<Mask> outcomes) override {
     // Another thread's call may have come between `weigh` and this one.
     if (tree_shard_ != shard) make_tree(shard);
-    const std::size_t shots = outcomes.size() / shard.rows;
     device_.template for_each<Device::kLoopsPerThread>(
-        shard.rows, shots, bit(shard.bits - tree_.levels[0].bits),
+        1, outcomes.size(), bit(shard.bits - tree_.levels[0].bits),
         Draw<Real>{tree_, amplitudes(shard), shard.high_bits, input(Slot::kInputA, shares),
-                   shares.size() / shard.rows, XorMap(columns), seed, first, shots,
+                   shares.size() / shard.rows, XorMap(columns), seed, first,
+                   outcomes.size() / shard.rows,
+                   rows.empty() ? nullptr : input(Slot::kInputB, rows),
                    device_.output(outcomes.data(), outcomes.size())});
     device_.download();
   }

@@ -115,6 +115,20 @@ struct Pick {
   }
 };
 
+// Copies whole rows. An item is a pair of rows and, in its low bits, an index.
+template <class Real>
+struct CopyRows {
+  Rows<Complex<Real>> source, target;
+  const Mask *from, *to;
+
+  SIMULATOR_PORTABLE void operator()(std::size_t, ThreadRange range) const {
+    for (unsigned step = 0; step < range.count; ++step) {
+      const Mask pair = range[step] >> source.bits, index = range[step] ^ pair << source.bits;
+      target[to[pair]][index] = source[from[pair]][index];
+    }
+  }
+};
+
 template <class Real>
 struct Reflect {
   XorMap map;

@@ -65,6 +65,9 @@ class Readout {
   virtual void write(Shard shard, const Window& window, Table table) = 0;
   // Copies the amplitudes at some indices, with zero for an index that is in another shard.
   virtual void pick(Shard shard, std::span<const Mask> indices, Table amplitudes) = 0;
+  // Copies row from[i] of the source over row to[i] of the target. No row may be on both sides.
+  virtual void copy_rows(Shard source, Shard target, std::span<const Mask> from,
+                         std::span<const Mask> to) = 0;
   // Moves amplitude i to the XOR of `offset` and of the columns of i's bits. That map must be its
   // own inverse.
   virtual void reflect(Shard shard, const std::vector<Mask>& columns, Mask offset) = 0;
@@ -79,9 +82,10 @@ class Readout {
   virtual void weigh(Shard shard, double* totals) = 0;
   // Samples outcomes. `shares` has each row's probability of being in each shard. Shots that fall
   // to another shard come out as zero. `seed` and the shots' numbers, from `first` on, decide the
-  // outcomes.
+  // outcomes. `rows` has the row of each shot, or is empty if all rows take equally many.
   virtual void draw(Shard shard, std::span<const double> shares, const std::vector<Mask>& columns,
-                    Mask seed, Mask first, std::span<Mask> outcomes) = 0;
+                    Mask seed, Mask first, std::span<const Mask> rows,
+                    std::span<Mask> outcomes) = 0;
 
   // target (+)= entry * source, with complex128 entries.
   virtual void scale(Shard source, Shard target, const Window& window, Table entries,

@@ -85,7 +85,8 @@ struct Draw {
   const double* shares;
   std::size_t shards;
   XorMap to_outcome;
-  Mask seed, first, shots;
+  Mask seed, first, shots_per_row;
+  const Mask* rows;  // The row of each shot, or null.
   Mask* outcomes;
 
   SIMULATOR_PORTABLE Mask outcome(std::size_t row, double point) const {
@@ -107,9 +108,9 @@ struct Draw {
     return to_outcome(high_bits | node);
   }
 
-  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
+  SIMULATOR_PORTABLE void operator()(std::size_t, ThreadRange range) const {
     for (unsigned step = 0; step < range.count; ++step) {
-      const Mask shot = row * shots + range[step];
+      const Mask shot = range[step], row = rows ? rows[shot] : shot / shots_per_row;
       outcomes[shot] = outcome(row, uniform(seed, first + shot));
     }
   }

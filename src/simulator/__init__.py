@@ -2,7 +2,8 @@
 
 `load`, `loads` and `from_qiskit` make a `Circuit`. `run` gives its counts and its final `State`,
 `sample` the counts for many rows of inputs, and `estimate` the values and gradients of
-`Observable`s. Under mpirun, every rank makes the same calls and gets the whole result.
+`Observable`s, with or without `Noise`. Under mpirun, every rank makes the same calls and gets the
+whole result.
 """
 
 import importlib
@@ -13,6 +14,7 @@ from simulator.errors import InputError, MachineError, OutOfMemoryError, Simulat
 
 if TYPE_CHECKING:
     from simulator.api.estimate import estimate
+    from simulator.api.noise import Noise
     from simulator.api.observable import Observable
     from simulator.api.result import Result
     from simulator.api.run import run, sample
@@ -25,6 +27,7 @@ __all__ = [
     "Circuit",
     "InputError",
     "MachineError",
+    "Noise",
     "Observable",
     "OutOfMemoryError",
     "Result",
@@ -45,6 +48,7 @@ _failure.guard_job()
 _HOMES = {
     "__version__": "build_facts",
     "Circuit": "circuit.circuit",
+    "Noise": "api.noise",
     "Observable": "api.observable",
     "Result": "api.result",
     "State": "api.state",

@@ -78,6 +78,28 @@ class Planner:
     def next(self) -> Pass | Exchange | Split | Fill | WideGate | None: ...
     def exit_positions(self) -> list[int]: ...
 
+def widened(records: NDArray[np.int64], values: Matrix, /) -> Matrix: ...
+
+class FramedGates:
+    def __init__(
+        self,
+        records: NDArray[np.int64],
+        operands: NDArray[np.int32],
+        generic: Matrix,
+        channels: Sequence[tuple[Matrix, Sequence[int], bool]],
+        keeps_frame: bool,
+        /,
+    ) -> None: ...
+    def layout(self) -> tuple[NDArray[np.int64], NDArray[np.int32], Matrix]: ...
+    def fill(
+        self,
+        given: Matrix,
+        sites: NDArray[np.int32],
+        choices: NDArray[np.uint64],
+        threads: int,
+        /,
+    ) -> tuple[Matrix, NDArray[np.uint64]]: ...
+
 def instruction_sets() -> list[str]: ...
 def run_pass(
     tile_pass: Pass, values: Matrix, buffers: Buffers, threads: int, instruction_set: str, /
@@ -116,6 +138,9 @@ class _Readout:
         ) -> None: ...
         def write(self, shard: _Shard, window: _Window, table: _Table, /) -> None: ...
         def pick(self, shard: _Shard, indices: _Masks, to: _Table, /) -> None: ...
+        def copy_rows(
+            self, source: _Shard, target: _Shard, rows: _Masks, to: _Masks, /
+        ) -> None: ...
         def reflect(self, shard: _Shard, columns: Sequence[int], offset: int, /) -> None: ...
         def sum_probabilities(self, shard: _Shard, window: _Window, /) -> _Reals: ...
         def sum_overlaps(
@@ -129,6 +154,7 @@ class _Readout:
             columns: Sequence[int],
             seed: int,
             first: int,
+            rows: _Masks,
             shots: int,
             /,
         ) -> _Masks: ...

@@ -1,13 +1,14 @@
 """What a circuit asks of the engine: which measurements branch, and what new inputs cost."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from qiskit.circuit.library import RXGate, RYGate
 
 import simulator
-from simulator.circuit.events import Apply, Collapse, Finish
+from simulator.circuit.events import Apply, Collapse, Finish, Read
 from tests.support.reading import V2, V3, assert_acts_as, events, only_key
 
 HEAD = V3 + "qubit[3] q; bit[3] c; h q;"
@@ -30,7 +31,7 @@ HEAD = V3 + "qubit[3] q; bit[3] c; h q;"
 def test_a_measurement_that_is_final_in_effect_never_branches(program, measured):
     apply, finish = events(HEAD + program)
     assert isinstance(apply, Apply)
-    assert finish == Finish((0, 0, 0), measured)
+    assert (finish.bits, finish.measured) == ((0, 0, 0), measured)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,8 @@ def test_a_measurement_that_is_final_in_effect_never_branches(program, measured)
     ],
 )
 def test_only_a_qubit_that_is_used_again_or_read_collapses(program, collapses):
-    assert [event for event in events(HEAD + program) if isinstance(event, Collapse)] == collapses
+    found = [event for event in events(HEAD + program) if isinstance(event, Collapse)]
+    assert [replace(event, serial=None) for event in found] == collapses
 
 
 def test_a_copy_of_a_cursor_goes_its_own_way():
@@ -51,13 +53,13 @@ def test_a_copy_of_a_cursor_goes_its_own_way():
     cursors, results = [simulator.loads(HEAD + text).start()], []
     while cursors:
         cursor = cursors.pop()
-        while isinstance(event := cursor.advance(), Apply):
+        while isinstance(event := cursor.advance(), Apply | Collapse):
             pass
         if isinstance(event, Finish):
             results.append(event.bits)
-        for outcome in (1, 0) if isinstance(event, Collapse) else ():
+        for outcome in (1, 0) if isinstance(event, Read) else ():
             cursors.append(cursor.copy())
-            cursors[-1].resolve(outcome)
+            cursors[-1].answer(dict.fromkeys(event.serials, outcome))
     assert results == [(1, 1, 0), (1, 0, 1), (0, 0, 1), (0, 1, 1)]
 
 

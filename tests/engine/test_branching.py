@@ -1,6 +1,9 @@
 """The walk over mid-circuit outcomes, against Qiskit's Statevector taken down each path."""
 
 import math
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -11,7 +14,8 @@ from simulator.circuit.events import Apply, Collapse, Finish
 from simulator.circuit.gate import Gate
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branching import explore
+from simulator.engine.paths.branching import Walk, Wanted
+from simulator.engine.paths.history import History
 from simulator.engine.state import transfer
 from simulator.engine.state.sharded import ShardedState
 from tests.support.jobs_worker import TOLERANCES
@@ -20,21 +24,26 @@ QUBITS = 6
 
 
 class Script:
-    """A cursor over a list of events, whose classical bits are the outcomes so far."""
+    """A cursor over a list of events, whose classical bits are the outcomes in order."""
 
     least_probability = 0.0
 
-    def __init__(self, events, outcomes=()):
-        self.events, self.outcomes = list(events), outcomes
+    def __init__(self, events):
+        self.events, self.serials = list(events), []
 
     def advance(self):
-        return self.events.pop(0) if self.events else Finish(self.outcomes, {})
+        if not self.events:
+            return Finish((0,) * len(self.serials), {}, dict(enumerate(self.serials)))
+        if isinstance(event := self.events.pop(0), Collapse):
+            self.serials.append(len(self.serials))
+            return replace(event, serial=self.serials[-1], is_needed=True)
+        return event
 
-    def resolve(self, outcome):
-        self.outcomes += (outcome,)
 
-    def copy(self):
-        return Script(self.events, self.outcomes)
+class Path(NamedTuple):
+    bits: tuple
+    share: float
+    amplitudes: np.ndarray
 
 
 def random_gates(rng, count):
@@ -72,21 +81,25 @@ def expected_paths(events, start=None):
     return {outcomes: state.data for outcomes, state in paths.items()}
 
 
-def walk(state, events, shots=None, seed=0, **options):
-    return explore(state, Script(events), shots, np.random.default_rng(seed), **options)
+def walk(state, events, shots=None, restart=None, rows=64, progress=None):
+    """All paths, of which a batch holds at most `rows`."""
+    paths = []
+    with closing(History(state, restart, 0, rows)) as history:
+        steps = Walk(history, Wanted(), np.random.default_rng(0), progress)
+        for end in steps.endings(Script(events), shots):
+            bits = map(tuple, end.records.bits.tolist())
+            paths += map(Path, bits, end.records.shares, transfer.gather(end.state).copy())
+            # A receiver may do as it likes with the state.
+            end.state.reset()
+    return paths
 
 
 def assert_paths_match(paths, expected, precision):
-    seen = []
-    for path in paths:
-        seen.append(path.finish.bits)
-        norm = np.linalg.norm(expected[path.finish.bits])
-        error = np.linalg.norm(transfer.gather(path.state)[0] - expected[path.finish.bits] / norm)
-        assert error < TOLERANCES[precision]
-        assert path.probability == pytest.approx(norm**2, abs=TOLERANCES[precision])
-        # A receiver may do as it likes with the state.
-        path.state.reset()
-    assert sorted(seen) == sorted(expected)
+    assert sorted(path.bits for path in paths) == sorted(expected)
+    for bits, probability, amplitudes in paths:
+        norm = np.linalg.norm(expected[bits])
+        assert np.linalg.norm(amplitudes - expected[bits] / norm) < TOLERANCES[precision]
+        assert probability == pytest.approx(norm**2, abs=TOLERANCES[precision])
 
 
 @pytest.fixture
@@ -98,7 +111,7 @@ def copies(monkeypatch):
 
     made, like = Copies(), ShardedState.empty_like
     monkeypatch.setattr(
-        ShardedState, "empty_like", lambda self: made.append(like(self)) or made[-1]
+        ShardedState, "empty_like", lambda *given: made.append(like(*given)) or made[-1]
     )
     monkeypatch.setattr(Machine, "fits", lambda *request: len(made) < made.room)
     return made
@@ -110,10 +123,17 @@ def test_every_path_has_its_state_and_probability_whatever_the_memory(machine, c
         copies.clear()
         copies.room = room
         events = random_events(seed)
-        paths = walk(ShardedState(machine, QUBITS), events)
+        paths = walk(ShardedState(machine, QUBITS), events, rows=1)
         assert_paths_match(paths, expected_paths(events), machine.backend.precision)
         assert min(room, 1) <= len(copies) <= room
         assert all(copy.closed for copy in copies)
+
+
+@pytest.mark.parametrize("rows", [2, 3, 64])
+def test_paths_are_the_same_in_batches_of_any_size(machine, rows):
+    for events in map(random_events, range(4)):
+        paths = walk(ShardedState(machine, QUBITS), events, rows=rows)
+        assert_paths_match(paths, expected_paths(events), machine.backend.precision)
 
 
 @pytest.mark.parametrize("can_restart", [True, False])
@@ -141,7 +161,7 @@ def test_a_long_row_of_measurements_gives_every_path(machine):
 
 def test_shots_split_by_probability_and_none_is_lost(machine):
     events, shots = random_events(2), 1_000_000
-    taken = {p.finish.bits: p.shots for p in walk(ShardedState(machine, QUBITS), events, shots)}
+    taken = {p.bits: p.share for p in walk(ShardedState(machine, QUBITS), events, shots)}
     assert sum(taken.values()) == shots
     for outcomes, state in expected_paths(events).items():
         mean = shots * np.linalg.norm(state) ** 2
@@ -155,32 +175,31 @@ def test_postselection_drops_the_other_outcome_and_its_shots(machine):
     assert_paths_match(
         walk(ShardedState(machine, QUBITS), events), expected, machine.backend.precision
     )
-    kept = sum(path.shots for path in walk(ShardedState(machine, QUBITS), events, 100_000))
+    kept = sum(path.share for path in walk(ShardedState(machine, QUBITS), events, 100_000))
     assert kept == pytest.approx(1e5 * sum(np.vdot(s, s).real for s in expected.values()), abs=800)
 
 
 def test_postselecting_the_impossible_leaves_no_path(machine):
-    assert not list(walk(ShardedState(machine, QUBITS), [Collapse(0, postselect=1)], 10))
+    assert not walk(ShardedState(machine, QUBITS), [Collapse(0, postselect=1)], 10)
 
 
 def test_a_row_of_measurements_shares_one_copy(machine, copies):
     events = [random_gates(np.random.default_rng(0), 12), *map(Collapse, range(5))]
-    assert len(list(walk(ShardedState(machine, QUBITS), events))) == 32
+    assert len(walk(ShardedState(machine, QUBITS), events, rows=1)) == 32
     assert len(copies) == 1
 
 
 def test_a_collapse_costs_no_pass_when_gates_follow(machine):
     first, second = (random_gates(np.random.default_rng(seed), 3) for seed in (0, 1))
     plain, collapsed = ShardedState(machine, QUBITS), ShardedState(machine, QUBITS)
-    list(walk(plain, [first, second], 1))
-    (path,) = walk(collapsed, [first, Collapse(first.gates.gates[0].qubits[0]), second], 1)
-    assert path.probability < 1
-    assert collapsed.work.passes == plain.work.passes
+    walk(plain, [first], 1)
+    walk(collapsed, [first, Collapse(first.gates.gates[0].qubits[0]), second], 1)
+    assert collapsed.work.passes == 2 * plain.work.passes
 
 
 def test_progress_rises_to_the_whole(machine):
     events, shares = [*random_events(1), random_gates(np.random.default_rng(0), 3)], []
-    list(walk(ShardedState(machine, QUBITS), events, 1000, progress=shares.append))
+    walk(ShardedState(machine, QUBITS), events, 1000, rows=1, progress=shares.append)
     assert np.diff(shares).min() > -1e-12
     assert shares[0] == 0
     assert shares[-1] == pytest.approx(1)
@@ -201,7 +220,8 @@ def test_work_follows_the_paths_and_not_the_shots(backend_name):
     assert sum(many.counts.values()) == 10**6
 
 
-def test_a_seed_gives_the_same_shots_with_copies_as_with_replay(backend_name, copies):
+def test_a_seed_gives_the_same_shots_with_copies_as_with_replay(backend_name, copies, monkeypatch):
+    monkeypatch.setattr(History, "capacity", 1)
     circuit = simulator.loads(COINS)
     copied = simulator.run(circuit, seed=5, backend=backend_name)
     copies.room = 0

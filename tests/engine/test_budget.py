@@ -182,4 +182,4 @@ def test_a_copy_at_a_fork_leaves_room_for_the_readout(monkeypatch):
         return qml.var(qml.sum(*[qml.Z(i) @ qml.X(i + 1) for i in range(18)]))
 
     assert variance() == pytest.approx(18)
-    assert asked == [(2,)]
+    assert asked[-1] == (2,)

@@ -98,7 +98,6 @@ def test_brakets_unitary_pragma_is_a_gate():
 @pytest.mark.parametrize(
     ("pragma", "reason"),
     [
-        ("noise bit_flip(0.1) q[0]", "noise cannot be simulated"),
         ("unitary([[1, 1], [0, 1]]) q[0]", "not unitary"),
         ("unitary([[1, 0], [0]]) q[0]", "rows of numbers"),
         ("unitary([[0, 1], [1, 0]]) q[0], q[1]", "is for 1 qubit"),

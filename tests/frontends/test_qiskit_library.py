@@ -5,7 +5,6 @@ import warnings
 
 import numpy as np
 import pytest
-import qiskit_aer
 from qiskit import QuantumCircuit, qpy
 from qiskit.circuit import (
     AnnotatedOperation,
@@ -218,10 +217,3 @@ def test_a_save_instruction_has_no_effect_after_qpy():
     circuit.save_statevector()
     qpy.dump(circuit, file)
     assert only_key(from_qiskit(qpy.load(io.BytesIO(file.getvalue()))[0])) == "10"
-
-
-def test_aers_noise_is_refused():
-    circuit = QuantumCircuit(1)
-    circuit.append(qiskit_aer.noise.depolarizing_error(0.1, 1), [0])
-    with pytest.raises(simulator.InputError, match="noise"):
-        from_qiskit(circuit)

@@ -230,7 +230,7 @@ def test_a_wide_operator_needs_no_matrix_and_no_decomposition(backend_name, circ
     ("operation", "error", "cause"),
     [
         (lambda: qml.X("elsewhere"), WireError, "elsewhere"),
-        (lambda: qml.BitFlip(0.1, 0), DeviceError, "BitFlip.*not supported"),
+        (lambda: qml.ctrl(qml.BitFlip(0.1, 0), 1), DeviceError, "BitFlip.*not supported"),
         (lambda: qml.RX(0.3 + 1j, 0), simulator.InputError, "must be real"),
         (lambda: qml.DiagonalQubitUnitary([1, 2], 0), simulator.InputError, "modulus 1"),
         (lambda: qml.DiagonalQubitUnitary([1, 1], [0, 1]), simulator.InputError, "shape"),

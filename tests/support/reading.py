@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import simulator
-from simulator.circuit.events import Collapse, Finish
+from simulator.circuit.events import Finish, Read
 
 V2 = 'OPENQASM 2.0; include "qelib1.inc"; '
 V3 = 'OPENQASM 3.0; include "stdgates.inc"; '
@@ -51,8 +51,8 @@ def events(source, outcome=0, **inputs):
     cursor = _circuit(source).start(inputs)
     found = [cursor.advance()]
     while not isinstance(found[-1], Finish):
-        if isinstance(found[-1], Collapse):
-            cursor.resolve(outcome)
+        if isinstance(found[-1], Read):
+            cursor.answer(dict.fromkeys(found.pop().serials, outcome))
         found.append(cursor.advance())
     return found
 

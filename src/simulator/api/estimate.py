@@ -14,7 +14,7 @@ from simulator.api.stats import Stats, stats_of
 from simulator.circuit.observables import Operator
 from simulator.circuit.program.inputs import listed
 from simulator.engine.execute import Execution
-from simulator.engine.job import Gradient, Job
+from simulator.engine.job import Gradient, Job, checked_trajectories, exact_job
 from simulator.engine.readout.base import Reals
 from simulator.engine.readout.bases import Draws
 from simulator.engine.readout.operators import Expectations
@@ -27,7 +27,7 @@ class Estimate:
 
     Attributes:
         values: An axis for the rows and one for the observables, each only if they were a list.
-        errors: The standard errors of the values, which are zero without shots.
+        errors: The standard errors of the values, which are zero if those are exact.
         gradients: By input, the derivatives: the shape of `values`, and then the input's own.
         stats: Where the job ran and what it cost.
     """
@@ -50,6 +50,8 @@ def estimate(
     inputs: Inputs | Sequence[Inputs] | None = None,
     gradient: bool = False,
     shots: int | None = None,
+    noise: Any = None,
+    trajectories: int | None = None,
     seed: int | None = None,
     backend: str = "auto",
     precision: str | None = None,
@@ -61,43 +63,54 @@ def estimate(
 ) -> Estimate:
     """Compute expectation values before the final measurements, simulating only their light cones.
 
-    Values are exact, and are averaged over the outcomes of any mid-circuit measurements.
+    Values are exact, and are averaged over the outcomes of any mid-circuit measurements. With
+    noise that takes a density matrix, which is as large as a state of twice the qubits.
 
     Args:
         observables: An `Observable` or anything that makes one, or a list of them.
         inputs: A mapping of names to values, or a list of such rows.
-        gradient: Also compute the derivatives by all real inputs, with the adjoint method.
-        shots: Estimate from this many shots for each row and basis instead. The other arguments
-            are those of `run`.
+        gradient: Also compute the derivatives by all real inputs: with the adjoint method, or
+            under noise with exact shift rules.
+        shots: Estimate from this many shots for each row and basis instead.
+        trajectories: Average over this many noisy runs of each row, instead of taking a density
+            matrix. The other arguments are those of `run`.
 
     Returns:
         An object with `values`, `errors`, `gradients` and `stats`.
     """
-    options = Options(seed, backend, precision, transport, comm, initial_state, consume, progress)
+    options = Options(
+        seed, backend, precision, transport, comm, initial_state, consume, progress, noise
+    )
     with requested("estimate", circuit, inputs, options) as request:
         circuit, shots = request.circuit, 0 if shots is None else whole_shots(shots)
         operators = operators_of(observables, circuit.qubits, circuit.physical_qubits)
+        if (trajectories := checked_trajectories(trajectories)) and shots:
+            raise InputError("each shot follows a trajectory, so give shots or trajectories.")
         if gradient:
             require_derivatives(request, shots)
         if shots:
             execution, values, errors = _from_shots(request, operators, shots)
         else:
-            execution, values = _exactly(request, operators, gradient)
-            errors = np.zeros_like(values)
+            execution, values, errors = expectations(request, operators, trajectories, gradient)
         axes = slice(None) if request.is_sweep else 0, slice(None) if is_list(observables) else 0
         gradients = gradients_of(request, execution, axes) if gradient else Gradients()
         return Estimate(values[axes], errors[axes], gradients, stats_of(circuit, execution, shots))
 
 
-def _exactly(
-    request: Request, operators: Sequence[Operator], gradient: bool
-) -> tuple[Execution, Reals]:
+def expectations(
+    request: Request,
+    operators: Sequence[Operator],
+    trajectories: int | None,
+    gradient: bool = False,
+) -> tuple[Execution, Reals, Reals]:
+    """Run a request for its values and their standard errors, each (rows, operators)."""
     readouts, wanted = [Expectations.of(operators)], Gradient() if gradient else None
-    execution = request.execute(lambda program: Job(program, readouts, gradient=wanted))
-    values = np.zeros((len(request.rows), len(operators)))
+    execution = request.execute(lambda program: exact_job(program, readouts, trajectories, wanted))
+    values, squared_errors = np.zeros((2, len(request.rows), len(operators)))
     for group, found in zip(request.groups, execution.results, strict=True):
         values[group.rows] = found.values[0]
-    return execution, values
+        squared_errors[group.rows] = found.squared_errors.get(0, 0)
+    return execution, values, np.sqrt(squared_errors)
 
 
 def _from_shots(

@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simulator.api.noise import model_of
 from simulator.api.observable import is_list
 from simulator.api.progress import ProgressBar
 from simulator.api.state import State, initial_from, sharded_of
-from simulator.circuit.circuit import Circuit, loaded_program
+from simulator.circuit.circuit import Circuit, noisy_program
 from simulator.circuit.digest import digest
 from simulator.circuit.program.inputs import InputTable, RowError, input_table
 from simulator.circuit.program.loaded import BoundRows
@@ -43,6 +44,7 @@ class Options:
     initial_state: Start = None
     consume: bool = False
     progress: bool | None = None
+    noise: Any = None
 
 
 class Request:
@@ -54,12 +56,20 @@ class Request:
     """
 
     def __init__(
-        self, call: Call, world: World, circuit: Circuit, inputs: Any, options: Options
+        self,
+        call: Call,
+        world: World,
+        circuit: Circuit,
+        inputs: Any,
+        options: Options,
+        on_final: bool,
     ) -> None:
+        """`on_final` tells whether the errors of the final measurements are wanted."""
         self.circuit, self.is_sweep, self.rows = circuit, is_list(inputs), _rows(inputs)
         self._call, self._options, self._settings = call, options, _settings(world, options)
         self._initial = _initial(options, circuit.qubits)
-        self._table, loaded = InputTable(0, []), loaded_program(circuit, self._initial is None)
+        loaded = noisy_program(circuit, model_of(options.noise), self._initial is None, on_final)
+        self._table = InputTable(0, [])
         self.groups: list[BoundRows] = []
         if self.rows:
             self._table = input_table(loaded.bytecode, self.rows)
@@ -92,6 +102,11 @@ class Request:
         return execution
 
     @property
+    def is_noisy(self) -> bool:
+        """Whether there may be channels, from the noise model or in the circuit."""
+        return any(group.program.noise_width for group in self.groups)
+
+    @property
     def serial(self) -> int:
         """The number of the call once it has begun, which is the same on every rank."""
         return self._call.number
@@ -109,7 +124,8 @@ def requested(caller: str, circuit: Any, inputs: Any, options: Options) -> Itera
                 "For a list of them, use sample or estimate."
             )
         try:
-            yield Request(call, world, as_circuit(circuit, caller), inputs, options)
+            loaded = as_circuit(circuit, caller)
+            yield Request(call, world, loaded, inputs, options, on_final=caller != "estimate")
         except RowError as error:
             raise (error if is_list(inputs) else InputError(error.message)) from None
 

@@ -9,8 +9,8 @@ from simulator.api.result import Result
 from simulator.api.state import State
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.events import Finish
-from simulator.engine.job import sampling_job
-from simulator.engine.paths.branching import PathRecord
+from simulator.engine.job import MixedStateError, sampling_job
+from simulator.engine.paths.records import PathRecords, count_paths
 from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.outcomes import Outcomes
@@ -21,6 +21,7 @@ def run(
     *,
     inputs: Inputs | None = None,
     shots: int = 1024,
+    noise: Any = None,
     seed: int | None = None,
     backend: str = "auto",
     precision: str | None = None,
@@ -36,6 +37,8 @@ def run(
         circuit: From `load`, `loads` or `from_qiskit`, or a Qiskit `QuantumCircuit`.
         inputs: A value for each of the circuit's `input` variables or parameters.
         shots: With 0, no samples are taken, and mid-circuit measurements follow one random path.
+        noise: A `Noise`, a `NoiseModel` of Qiskit Aer, or the path of such a model's JSON. Noisy
+            gates leave one final state only with 1 shot or 0.
         seed: Repeats a run on the same version, back end and rank count. `stats` has the one used.
         backend: "auto", "cuda", "cpu" or "custatevec".
         precision: "double", the default, or "single".
@@ -46,7 +49,9 @@ def run(
         consume: Work in the memory of the `State` given, and close it, instead of copying it.
         progress: Show a bar once a second has passed. By default, if standard error is a terminal.
     """
-    options = Options(seed, backend, precision, transport, comm, initial_state, consume, progress)
+    options = Options(
+        seed, backend, precision, transport, comm, initial_state, consume, progress, noise
+    )
     with requested("run", circuit, inputs, options) as request:
         return take_shots(request, shots, [FinalState()]).rows[0].result
 
@@ -60,6 +65,7 @@ def sample(  # type: ignore[misc]
     *,
     inputs: Inputs | Sequence[Inputs] | None = None,
     shots: int = 1024,
+    noise: Any = None,
     seed: int | None = None,
     backend: str = "auto",
     precision: str | None = None,
@@ -76,7 +82,9 @@ def sample(  # type: ignore[misc]
             which gives a list. The results have no `state`.
         shots: For each row. The other arguments are those of `run`.
     """
-    options = Options(seed, backend, precision, transport, comm, initial_state, consume, progress)
+    options = Options(
+        seed, backend, precision, transport, comm, initial_state, consume, progress, noise
+    )
     with requested("sample", circuit, inputs, options) as request:
         results = [row.result for row in take_shots(request, shots).rows]
         return results if request.is_sweep else results[0]
@@ -97,25 +105,30 @@ class Sweep(NamedTuple):
 def take_shots(request: Request, shots: int, readouts: Sequence[Readout] = ()) -> Sweep:
     """Sample each row of a request. A `FinalState`, which comes last, goes into the result."""
     shots, circuit = whole_shots(shots), request.circuit
+    wants_state = keeps_state = any(isinstance(readout, FinalState) for readout in readouts)
+    if request.is_noisy and shots > 1:
+        if not all(isinstance(one, FinalState) and not one.required for one in readouts):
+            raise MixedStateError
+        readouts, keeps_state = (), False
     execution = request.execute(lambda program: sampling_job(program, shots, readouts))
     stats, sizes = stats_of(circuit, execution, shots), [size for _, size in circuit.registers]
-    keeps_state = any(isinstance(readout, FinalState) for readout in readouts)
     rows: dict[int, Row] = {}
     for group, found in zip(request.groups, execution.results, strict=True):
         values = found.values[: len(readouts) - keeps_state]
         for place, (row, paths) in enumerate(zip(group.rows, found.paths, strict=True)):
             drawn = found.values[-1][place] if shots else None
-            outcomes = Outcomes(sizes, paths, drawn, (execution.seed, row))
+            # NumPy pads a seed with zeros, so row 0 would repeat the numbers that drew its shots.
+            outcomes = Outcomes(sizes, paths, drawn, (execution.seed, row, 1))
             state = None
             if keeps_state and (sharded := found.values[len(values)]):
                 state = State(sharded, request.serial, circuit, _state_end(paths[0]))
-            is_mixed = keeps_state and state is None
-            result = Result(outcomes, replace(stats, paths=len(paths)), state, is_mixed)
+            is_mixed = wants_state and state is None
+            result = Result(outcomes, replace(stats, paths=count_paths(paths)), state, is_mixed)
             rows[row] = Row(result, [value[place] for value in values])
     return Sweep([rows[row] for row in range(len(rows))], stats)
 
 
-def _state_end(path: PathRecord) -> Finish:
-    """The path's end, with only the measurements that read its final state."""
-    measured = path.finish.measured.items()
-    return Finish(path.finish.bits, {b: q for b, q in measured if q not in path.after_sampling})
+def _state_end(path: PathRecords) -> Finish:
+    """The end of a single path, with only the measurements that read its final state."""
+    measured = {b: q for b, q in path.finish.measured.items() if q not in path.after_sampling}
+    return replace(path.finish, bits=tuple(path.bits[0].tolist()), measured=measured)

@@ -6,6 +6,7 @@ from typing import Any
 
 from simulator.circuit.circuit import Circuit
 from simulator.engine.execute import Execution
+from simulator.engine.paths.records import count_paths
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Stats(Mapping[str, Any]):
     sampling_seconds: float
     allocation_seconds: float
     simulated_qubits: int
+    method: str
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
@@ -58,10 +60,13 @@ def stats_of(circuit: Circuit, execution: Execution, shots: int) -> Stats:
         ranks=machine.world.size,
         active_ranks=usage.active_ranks,
         shard_bytes=usage.shard_bytes,
-        paths=max((len(paths) for job in execution.results for paths in job.paths), default=0),
+        paths=max(
+            (count_paths(paths) for job in execution.results for paths in job.paths), default=0
+        ),
         **vars(usage.gates),
         seconds=usage.seconds,
         sampling_seconds=usage.sampling_seconds,
         allocation_seconds=usage.allocation_seconds,
         simulated_qubits=usage.simulated_qubits,
+        method=usage.method.name.lower(),
     )

@@ -117,18 +117,18 @@ class Updater:
         items = [library.SVUpdaterConfigItem(name, fusion_size)] if fusion_size else []
         config = library.configure_sv_updater(_DATA_TYPES[dtype.name], items)
         try:
-            self._handle = library.sv_updater_create(config, 0)
+            self.handle = library.sv_updater_create(config, 0)
         finally:
             library.dictionary_destroy(config)
-        weakref.finalize(self, library.sv_updater_destroy, self._handle).atexit = False
+        weakref.finalize(self, library.sv_updater_destroy, self.handle).atexit = False
 
     def apply(self, operations: Prepared, vector: StateVector) -> None:
         """Returns when the work is done."""
         if not operations.arguments:
             return
         library = _library()
-        library.sv_updater_clear(self._handle)
+        library.sv_updater_clear(self.handle)
         for arguments in operations.arguments:
-            library.sv_updater_enqueue_matrix(self._handle, *arguments)
-        library.sv_updater_apply(self._handle, vector.handle, 0, 0)
+            library.sv_updater_enqueue_matrix(self.handle, *arguments)
+        library.sv_updater_apply(self.handle, vector.handle, 0, 0)
         vector.finish()

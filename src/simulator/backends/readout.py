@@ -103,6 +103,11 @@ class ReadoutKernels:
         self._calls.pick(shard, indices, self._host(amplitudes))
         return amplitudes
 
+    def copy_rows(self, source: Shard, target: Shard, rows: NDArray[np.intp]) -> None:
+        """Set each row of the target to the row of the source that is listed for it."""
+        places = np.arange(len(rows), dtype=np.uint64)
+        self._calls.copy_rows(source, target, rows.astype(np.uint64), places)
+
     def reflect(self, shard: Shard, columns: Sequence[int], offset: int = 0) -> None:
         """Move amplitude i to `map_bits(i, columns) ^ offset`, which must be its own inverse."""
         self._calls.reflect(shard, columns, offset)
@@ -126,13 +131,18 @@ class ReadoutKernels:
         shares: NDArray[np.float64],
         columns: Sequence[int],
         stream: tuple[int, int],
-        shots: int,
+        shots: int | Masks,
     ) -> Masks:
         """Indices of the whole state, mapped by `columns`, or zero where another shard is hit.
 
         `shares` is (batch, shards). `stream` is a seed and how many of its numbers are used up.
+        `shots` is a number for every row, or else lists the row of each shot.
         """
-        return self._calls.draw(shard, shares, columns, *stream, shots)
+        if isinstance(shots, np.ndarray):
+            return self._calls.draw(shard, shares, columns, *stream, shots, len(shots))
+        no_rows, total = np.zeros(0, np.uint64), shard.rows * shots
+        drawn = self._calls.draw(shard, shares, columns, *stream, no_rows, total)
+        return drawn.reshape(shard.rows, shots)
 
     def scale(
         self, source: Shard, target: Shard, window: Window, table: NDArray[Any], accumulate: bool

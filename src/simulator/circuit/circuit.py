@@ -1,9 +1,11 @@
 """A loaded circuit."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from simulator.circuit.events import Cursor
+from simulator.circuit.noise_model import NoiseModel
 from simulator.circuit.program.bytecode import Bytecode
 from simulator.circuit.program.inputs import RowError, input_table, listed
 from simulator.circuit.program.loaded import LoadedProgram
@@ -35,6 +37,8 @@ class Circuit:
         """Bytecode that is right only from |0...0> needs a way to `recompile` for any start."""
         self._loaded, self._recompile = LoadedProgram(bytecode), recompile
         self._general: LoadedProgram | None = None
+        # The last noise that it ran with, since a loop of calls will bring the same again.
+        self._noisy: tuple[object, LoadedProgram] | None = None
         self.qubits = bytecode.qubits
         self.physical_qubits = dict(bytecode.physical)
         registers = tuple((name, len(slots)) for name, slots in bytecode.registers)
@@ -67,9 +71,29 @@ def loaded_program(circuit: Circuit, from_zero: bool = True) -> LoadedProgram:
     return circuit._general
 
 
-def single_program(circuit: Circuit, inputs: Mapping[Any, Any]) -> Program:
+def noisy_program(
+    circuit: Circuit, model: NoiseModel | None, from_zero: bool = True, on_final: bool = True
+) -> LoadedProgram:
+    """The program under a noise model, whose errors may leave out the final measurements."""
+    loaded, key, known = (
+        loaded_program(circuit, from_zero),
+        (model, from_zero, on_final),
+        circuit._noisy,
+    )
+    if model is None:
+        return loaded
+    if known is None or known[0] != key:
+        known = circuit._noisy = key, loaded.with_noise(model, from_zero, on_final)
+    if known[1].noise and (warning := known[1].noise.mismatch()):
+        warnings.warn(warning, stacklevel=2)
+    return known[1]
+
+
+def single_program(
+    circuit: Circuit, inputs: Mapping[Any, Any], model: NoiseModel | None = None
+) -> Program:
     """The circuit with one row of inputs, for a run from |0...0>."""
-    loaded = circuit._loaded
+    loaded = noisy_program(circuit, model)
     try:
         return loaded.bind(input_table(loaded.bytecode, [inputs]), from_zero=True)[0].program
     except RowError as error:

@@ -31,7 +31,7 @@ class _Hasher:
         self._known: dict[int, tuple[Any, bytes]] = {}
 
     def hashed(self, item: Any) -> bytes:
-        if type(item) in _PLAIN or (type(item) is Gate and item.table is None):
+        if type(item) in _PLAIN or (type(item) is Gate and item.table is None and not item.channel):
             return repr(item).encode()
         if id(item) not in self._known:
             self._known[id(item)] = item, self._read(item)

@@ -1,19 +1,24 @@
 """What a running program asks of the engine, one request at a time."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
 from simulator.circuit.gate_table import Angles, Matrix
+from simulator.circuit.noise_model import Misread
 from simulator.circuit.sequence import GateSequence
 
 
 @dataclass(frozen=True)
 class Apply:
-    """Run gates. `angles` has one row, with a column for each of their symbols."""
+    """Run gates. `angles` has one row, with a column for each of their symbols.
+
+    Where several cursors advance together, `only` may list those that it is for.
+    """
 
     gates: GateSequence
     angles: Angles | None = None
+    only: tuple[int, ...] | None = None
 
     @property
     def touched(self) -> frozenset[int]:
@@ -22,7 +27,8 @@ class Apply:
     def part(self, places: Sequence[int]) -> "Apply":
         """The request for some of the gates."""
         gates, columns = self.gates.subsequence(places)
-        return Apply(gates, None if self.angles is None else self.angles[:, columns])
+        angles = None if self.angles is None else self.angles[:, columns]
+        return replace(self, gates=gates, angles=angles)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +49,20 @@ class Initialize:
 
 @dataclass(frozen=True)
 class Collapse:
-    """Measure a qubit now, and tell the cursor the outcome.
+    """Measure a qubit now.
 
     Attributes:
         reset: The qubit is then put in |0>.
         postselect: The other outcome is dropped.
-        serial: The cursor's number for the outcome, if it keeps that.
-        is_awaited: The program cannot go on without the outcome.
+        serial: The number under which the outcome is kept, if it is.
+        is_needed: A result depends on it, even if the program never reads it.
     """
 
     qubit: int
     reset: bool = False
     postselect: int | None = None
-    serial: int | None = field(default=None, compare=False)
-    is_awaited: bool = field(default=False, compare=False)
+    serial: int | None = None
+    is_needed: bool = False
 
     @property
     def touched(self) -> frozenset[int]:
@@ -67,27 +73,37 @@ Step = Apply | Initialize | Collapse
 
 
 @dataclass(frozen=True)
+class Read:
+    """Tell the cursor the outcomes of some collapses. `misreads` has their readout errors."""
+
+    serials: tuple[int, ...]
+    misreads: Mapping[int, Misread] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Finish:
     """The end of a path.
 
     Attributes:
-        bits: Every classical bit's value, the first register's bit 0 first.
-        measured: The qubit of each bit that a final measurement overwrites.
-        serials: The `Collapse.serial` that such a measurement has or would have, by its bit.
+        bits: Every classical bit's value, the first register's bit 0 first, or 0 for an outcome.
+        measured: The qubit of each bit that is an outcome, for sampling if it has not collapsed.
+        serials: The `Collapse.serial` that each such bit has or would have.
+        misreads: The readout errors, by serial.
         tail: Steps that were left out. They lead from the state that is sampled to the final one.
     """
 
     bits: tuple[int, ...]
     measured: Mapping[int, int]
-    serials: Mapping[int, int] = field(default_factory=dict, compare=False)
+    serials: Mapping[int, int] = field(default_factory=dict)
+    misreads: Mapping[int, Misread] = field(default_factory=dict)
     tail: tuple[Step, ...] = field(default=(), compare=False)
 
 
-Event = Step | Finish
+Event = Step | Read | Finish
 
 
-class Walker(Protocol):
-    """What the engine needs in order to follow a program down its paths."""
+class Cursor(Protocol):
+    """A place in a program, with the values of its classical variables."""
 
     @property
     def least_probability(self) -> float:
@@ -96,18 +112,11 @@ class Walker(Protocol):
     def advance(self) -> Event:
         """Run the classical code up to the next request."""
 
-    def resolve(self, outcome: int) -> None:
-        """Answer the `Collapse` that `advance` has just returned."""
+    def answer(self, outcomes: Mapping[int, int]) -> None:
+        """Give the outcomes, by serial, that `advance` has just asked to `Read`."""
 
     def copy(self) -> Self:
         """An independent cursor at the same place."""
 
-
-class Cursor(Walker, Protocol):
-    """A place in a program, with the values of its classical variables."""
-
-    def postpone(self) -> None:
-        """Pass the `Collapse` in hand with no answer. An awaited one needs `record` next."""
-
-    def record(self, serial: int, outcome: int) -> None:
-        """Answer a postponed `Collapse`."""
+    def agrees_with(self, other: Self) -> bool:
+        """Whether two cursors that wait for the same `Read` will do the same from here on."""

@@ -1,8 +1,9 @@
 """One application of a gate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from simulator.circuit.channels import Channel
 from simulator.circuit.gate_table import Matrix
 
 
@@ -31,6 +32,8 @@ class Gate(NamedTuple):
     `qubits` are the operands in the order that the gate's type lists them; the first is the lowest
     bit of a table's index. A table need not be unitary. On top of that, the gate acts only where
     all `controls` are 1 and all `open_controls` are 0.
+
+    One named "channel" is the noise in `channel`. A noise model knows a gate by its `label`.
     """
 
     name: str
@@ -40,6 +43,8 @@ class Gate(NamedTuple):
     open_controls: tuple[int, ...] = ()
     inverse: bool = False
     table: Matrix | None = None
+    channel: Channel | None = None
+    label: str | None = None
 
     def inverted(self) -> "Gate":
         return self._replace(inverse=not self.inverse)
@@ -48,3 +53,7 @@ class Gate(NamedTuple):
 def undone(gates: Sequence[Gate]) -> list[Gate]:
     """The gates that undo these."""
     return [gate.inverted() for gate in reversed(gates)]
+
+
+def channel_gate(channel: Channel, qubits: Iterable[int]) -> Gate:
+    return Gate("channel", tuple(qubits), channel=channel)

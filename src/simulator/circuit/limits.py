@@ -24,3 +24,6 @@ MAX_MEASUREMENTS = 200_000
 MAX_STEPS = 10_000_000
 # Statements of the loops in gate bodies, which are written out when the gate is defined.
 MAX_UNROLLED = 100_000
+# A Pauli word has two bits for each qubit in 64, and a superoperator 16 ** qubits entries.
+MAX_PAULI_CHANNEL_QUBITS = 31
+MAX_KRAUS_QUBITS = 6

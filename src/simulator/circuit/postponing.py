@@ -1,92 +1,85 @@
-"""A cursor that leaves out the measurements and resets on which no result depends.
+"""Putting a program's steps in the order that needs the fewest forks, and leaving some out.
 
-Collapses are postponed, with all that follows them, until the program reads an outcome or ends. At
+Collapses are postponed until the program reads their outcome, goes on with their qubit, or ends. At
 the end a backward sweep finds those that can reach a measured or observed qubit. The others, and
 the gates that come after them, commute with all that is kept, and so become the `Finish`'s tail.
 """
 
-import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Self
 
-from simulator.circuit.events import Apply, Collapse, Cursor, Event, Finish, Step
+from simulator.circuit.events import Apply, Collapse, Finish, Initialize, Read, Step
 from simulator.circuit.gate import Gate
 
 
-class PostponingCursor:
-    """Follows another cursor, for a job that reads the `observed` qubits and the classical bits."""
-
-    def __init__(self, inner: Cursor, observed: frozenset[int]) -> None:
-        self.least_probability = inner.least_probability
-        self._inner, self._observed = inner, observed
-        self._backlog: list[Step] = []
-        # The steps that are due, from `_place` on. Copies share them.
-        self._due: Sequence[Step] = ()
-        self._place = 0
-        # Once the end has been seen: the steps left out, and the bits that a reset has decided.
-        self._ending: tuple[tuple[Step, ...], set[int]] | None = None
-
-    def advance(self) -> Event:
-        while self._place == len(self._due):
-            event = self._inner.advance()
-            if isinstance(event, Finish):
-                if self._ending is not None:
-                    return _with_tail(event, *self._ending)
-                if not self._backlog:
-                    return event
-                self._end(event)
-            elif isinstance(event, Collapse):
-                self._postpone(event)
-            elif self._backlog:
-                self._backlog.append(event)
-            else:
-                return event
-        self._place += 1
-        return self._due[self._place - 1]
-
-    def resolve(self, outcome: int) -> None:
-        collapse = self._due[self._place - 1]
-        if isinstance(collapse, Collapse) and collapse.serial is not None:
-            self._inner.record(collapse.serial, outcome)
-
-    def copy(self) -> Self:
-        twin = copy.copy(self)
-        twin._inner, twin._backlog = self._inner.copy(), self._backlog.copy()
-        return twin
-
-    def _postpone(self, collapse: Collapse) -> None:
-        """Add a collapse to the backlog. If it is awaited, all but loose ends become due."""
-        self._inner.postpone()
-        if not collapse.is_awaited:
-            return self._backlog.append(collapse)
-        if not any(_is_numbered(step, collapse.serial) for step in self._backlog):
-            self._backlog.append(collapse)
-        due: list[Step] = []
-        loose: list[Step] = []
-        busy: set[int] = set()
-        for step in reversed(self._backlog):
-            is_loose = isinstance(step, Collapse) and step.qubit not in busy
-            if is_loose and not _is_numbered(step, collapse.serial):
-                loose.append(step)
-            else:
-                due.append(step)
-                busy |= step.touched
-        self._due, self._place, self._backlog = due[::-1], 0, loose[::-1]
-
-    def _end(self, finish: Finish) -> None:
-        needless, zero_bits = _sweep(self._backlog, finish, self._observed)
-        self._due, tail = _split(self._backlog, needless)
-        self._place, self._backlog, self._ending = 0, [], (tuple(tail), zero_bits)
+def due_before(read: Read, steps: Sequence[Step]) -> tuple[list[Step], list[Step]]:
+    """Part steps into those to run now, and collapses that nothing has followed or read yet."""
+    due: list[Step] = []
+    loose: list[Step] = []
+    busy: set[int] = set()
+    for step in reversed(steps):
+        if _is_optional(step) and not step.touched & busy and _serial(step) not in read.serials:
+            loose.append(step)
+        else:
+            due.append(step)
+            busy |= step.touched
+    return _in_layers(due[::-1]), loose[::-1]
 
 
-def _is_numbered(step: Step, serial: int | None) -> bool:
-    return isinstance(step, Collapse) and step.serial == serial
+def due_at_end(
+    finish: Finish, steps: Sequence[Step], collapsed: set[int], observed: frozenset[int] | None
+) -> tuple[list[Step], Finish]:
+    """The last steps to run, and the end with only the measurements that are left to sample.
+
+    `collapsed` has the serials of earlier collapses. Besides the bits, the job reads the qubits
+    `observed`, or with None it needs every collapse.
+    """
+    measured = {b: q for b, q in finish.measured.items() if finish.serials.get(b) not in collapsed}
+    due, tail, zero_bits = list(steps), list[Step](), set[int]()
+    if observed is not None and any(map(_is_optional, steps)):
+        needless, zero_bits = _sweep(steps, replace(finish, measured=measured), observed)
+        due, tail = _split(steps, needless)
+    serials = {*map(_serial, due)} - {None}
+    measured = {
+        bit: qubit
+        for bit, qubit in measured.items()
+        if bit not in zero_bits and finish.serials.get(bit) not in serials
+    }
+    return _in_layers(due), replace(finish, measured=measured, tail=tuple(tail))
 
 
-def _with_tail(finish: Finish, tail: tuple[Step, ...], zero_bits: set[int]) -> Finish:
-    measured = {bit: qubit for bit, qubit in finish.measured.items() if bit not in zero_bits}
-    return replace(finish, measured=measured, tail=tail)
+def _serial(step: Step) -> int | None:
+    return step.serial if isinstance(step, Collapse) else None
+
+
+def _is_optional(step: Step) -> bool:
+    return isinstance(step, Collapse) and not step.is_needed and step.postselect is None
+
+
+def _in_layers(steps: list[Step]) -> list[Step]:
+    """Reorder commuting steps into few layers: gates in the even ones, collapses in the odd.
+
+    A collapse moves ahead of nothing but noise, since all that follows it runs on every path.
+    """
+    if len(steps) < 3:
+        return steps
+    layers: list[int] = []
+    of_qubit: dict[int, int] = {}
+    floor = last_gates = highest = 0
+    for step in steps:
+        layer = max([floor, *(of_qubit.get(qubit, 0) for qubit in step.touched)])
+        if isinstance(step, Collapse):
+            layer = max(layer, last_gates) | 1
+        elif isinstance(step, Initialize) or not step.gates.is_unitary:
+            floor = last_gates = layer = highest + highest % 2
+        else:
+            layer += layer % 2
+            if not all(gate.channel for gate in step.gates.gates):
+                last_gates = max(last_gates, layer)
+        of_qubit.update(dict.fromkeys(step.touched, layer))
+        highest = max(highest, layer)
+        layers.append(layer)
+    return [steps[place] for place in sorted(range(len(steps)), key=layers.__getitem__)]
 
 
 def _sweep(
@@ -106,6 +99,8 @@ def _sweep(
     for place, step in reversed(list(enumerate(steps))):
         if not isinstance(step, Collapse):
             _reach_back(step, live, readers.keys())
+        elif not _is_optional(step):
+            live.add(step.qubit)
         elif step.qubit not in live:
             needless.add(place)
             if step.reset:

@@ -1,12 +1,12 @@
 """What a job runs: a program with its inputs bound, for one row of them or for many."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from simulator.circuit.events import Apply, Cursor, Event, Finish, Initialize, Walker
+from simulator.circuit.channels import noise_width
+from simulator.circuit.events import Apply, Cursor, Event, Finish, Initialize
 from simulator.circuit.gate_table import Angles
-from simulator.circuit.postponing import PostponingCursor
 from simulator.circuit.sequence import GateSequence
 
 
@@ -35,8 +35,13 @@ class StaticProgram:
     def widest(self) -> int:
         return self.gates.widest
 
-    def start(self, rows: slice, observed: frozenset[int] | None = None) -> Walker:
-        return _Replay([*self.prepared, Apply(self.gates, self.angles[rows]), self.finish])
+    @property
+    def noise_width(self) -> int:
+        return noise_width(self.gates.channels)
+
+    def cursor(self, row: int) -> Cursor:
+        angles = self.angles[row : row + 1]
+        return _Replay([*self.prepared, Apply(self.gates, angles), self.finish])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +54,7 @@ class DynamicProgram:
         cursor: Gives a cursor at the start of a row.
         code: Gives something to hash that is equal for programs that do the same.
         inputs: Something to hash for the values in all rows.
+        noise_width: A bound on that of the channels that it may meet.
     """
 
     qubits: int
@@ -59,11 +65,7 @@ class DynamicProgram:
     cursor: Callable[[int], Cursor]
     code: Callable[[], object]
     inputs: object
-
-    def start(self, rows: slice, observed: frozenset[int] | None = None) -> Walker:
-        """Begin a row. If only the bits and `observed` qubits matter, collapses may be left out."""
-        cursor = self.cursor(rows.start)
-        return cursor if observed is None else PostponingCursor(cursor, observed)
+    noise_width: int = 0
 
 
 Program = StaticProgram | DynamicProgram
@@ -80,8 +82,11 @@ class _Replay:
     def advance(self) -> Event:
         return self._events.pop(0)
 
-    def resolve(self, outcome: int) -> None:
-        raise AssertionError("there is no collapse to answer")
+    def answer(self, outcomes: Mapping[int, int]) -> None:
+        raise AssertionError("there is no outcome to read")
+
+    def agrees_with(self, other: Self) -> bool:
+        return len(self._events) == len(other._events)
 
     def copy(self) -> Self:
         return type(self)(self._events)

@@ -7,6 +7,9 @@ a layer of commuting gates widens a cone by one gate, in whatever order it is wr
 
 A gate outside a root's cone leaves that operator as it is. The cones of the roots of a product
 therefore add up to a cone of the product, and all roots are swept at once, as the bits of a mask.
+
+A channel is a unitary on its qubits and fresh ones, so it is outside where the operator is trivial.
+A Pauli channel only changes signs, and so spreads no operator.
 """
 
 import operator
@@ -16,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simulator.circuit.channels import PauliChannel
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.masks import mask_of, members
 from simulator.circuit.sequence import GateSequence
@@ -85,6 +89,11 @@ class _Sweep:
         self._gates, self._roots = gates, roots
         self._values = gates.generic_values()[0]
         self._qubits = [gate.qubits + gate.controls + gate.open_controls for gate in gates.gates]
+        # A channel joins no run of gates on a pair, as if it were wider.
+        self._widths = [
+            3 if gate.channel else len(qubits)
+            for gate, qubits in zip(gates.gates, self._qubits, strict=True)
+        ]
         # For each qubit, its gates that the sweep has yet to reach.
         self._ahead: dict[int, list[int]] = {qubit: [] for qubit in gates.touched}
         for place, qubits in enumerate(self._qubits):
@@ -127,11 +136,11 @@ class _Sweep:
         for stack in stacks:
             stack.pop()
         run = [place]
-        while len(qubits) == 2 and len(run) < _MOST_PAIR_GATES:
+        while self._widths[place] == 2 and len(run) < _MOST_PAIR_GATES:
             singles = [self._single_qubit_gates_on_top(stack) for stack in stacks]
             below = {s[-1 - n] if n < len(s) else -1 for s, n in zip(stacks, singles, strict=True)}
             earlier = below.pop()
-            if below or earlier < 0 or len(self._qubits[earlier]) != 2:
+            if below or earlier < 0 or self._widths[earlier] != 2:
                 break
             for stack, count in zip(stacks, singles, strict=True):
                 run += [stack.pop() for _ in range(count)]
@@ -140,7 +149,7 @@ class _Sweep:
         return sorted(run)
 
     def _single_qubit_gates_on_top(self, stack: list[int]) -> int:
-        widths = (len(self._qubits[place]) for place in reversed(stack))
+        widths = (self._widths[place] for place in reversed(stack))
         return next((count for count, width in enumerate(widths) if width > 1), len(stack))
 
     def _cross(self, run: list[int]) -> int:
@@ -152,6 +161,10 @@ class _Sweep:
             needed_by = self._roots
         elif not any(map(any, clashes)):
             return 0
+        elif channel := self._gates.gates[run[0]].channel:
+            needed_by = reduce(operator.or_, (x | y | z for x, y, z in clashes))
+            if isinstance(channel, PauliChannel):
+                images = [(_X, _Y, _Z)] * len(qubits)
         else:
             images, needed_by = self._images(run, qubits), 0
             for image, own in zip(images, clashes, strict=True):

@@ -9,12 +9,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.circuit.channels import Channel
 from simulator.circuit.gate import Gate, Symbol
 from simulator.circuit.gate_table import GATE_TYPES, Angles, GateType, Matrix
+from simulator.circuit.layouts import CHANNEL, DIAGONAL_TABLE, VARIABLE, Arrays
 from simulator.circuit.unitarity import is_unitary
-
-# Bits of a record's flags, as in cpp/plan/gates.hpp.
-_DIAGONAL_TABLE, _VARIABLE = 1, 2
 
 # What stands for an identity gate, so that it does not touch its qubits.
 _NOTHING = Gate("gphase", (), (0.0,))
@@ -58,7 +57,8 @@ class GateSequence:
     """An immutable run of gates. Each use of a `Symbol` has its own column of `angles`.
 
     `records` has a row (targets, controls, open controls, flags, offset into the values) per gate,
-    and `operands` lists every gate's qubits in that order.
+    and `operands` lists every gate's qubits in that order. A channel's offset is its place in
+    `channels`. A sequence with none is a `Layout`.
     """
 
     def __init__(self, gates: Iterable[Gate]) -> None:
@@ -70,10 +70,13 @@ class GateSequence:
         operands: list[int] = []
         families: dict[tuple[str, bool, bool], _Family] = {}
         tables: list[Matrix] = []
+        channels: dict[Channel, int] = {}
         size = 0
         for index, gate in enumerate(self.gates):
             built_in, flags, offset = 0, 0, size
-            if gate.table is None:
+            if gate.channel is not None:
+                flags, offset = CHANNEL, channels.setdefault(gate.channel, len(channels))
+            elif gate.table is None:
                 known_symbols = len(self.symbols)
                 places = [self._place(angle) for angle in gate.params]
                 variable = len(self.symbols) > known_symbols
@@ -82,16 +85,17 @@ class GateSequence:
                     families[key] = _Family(GATE_TYPES[gate.name], gate.inverse)
                 families[key].members.append(index)
                 families[key].places.append(places)
-                built_in, flags = families[key].kind.controls, _VARIABLE * variable
+                built_in, flags = families[key].kind.controls, VARIABLE * variable
             else:
                 tables.append((gate.table.conj().T if gate.inverse else gate.table).ravel())
-                flags = _DIAGONAL_TABLE * (gate.name == "diagonal")
+                flags = DIAGONAL_TABLE * (gate.name == "diagonal")
                 size += gate.table.size
             operands += gate.qubits[built_in:] + gate.qubits[:built_in]
             operands += gate.controls + gate.open_controls
             targets, controls = len(gate.qubits) - built_in, built_in + len(gate.controls)
             records.append((targets, controls, len(gate.open_controls), flags, offset))
 
+        self.channels = tuple(channels)
         self.records = np.array(records, np.int64).reshape(-1, 5)
         self.operands = np.array(operands, np.int32)
         for family in families.values():
@@ -128,8 +132,9 @@ class GateSequence:
     @cached_property
     def widest(self) -> int:
         """The most qubits that one gate needs inside a shard."""
-        dense = self.records[:, 3] & _DIAGONAL_TABLE == 0
-        return int(self.records[dense, 0].max(initial=0))
+        dense = self.records[:, 3] & (DIAGONAL_TABLE | CHANNEL) == 0
+        widest = int(self.records[dense, 0].max(initial=0))
+        return max([widest, *(channel.widest for channel in self.channels)])
 
     @cached_property
     def key(self) -> bytes:
@@ -143,6 +148,8 @@ class GateSequence:
         ]
         for array in arrays + [family.place_array for family in self._variable]:
             digest.update(array.tobytes())
+        for channel in self.channels:
+            digest.update(channel.key)
         return digest.digest()
 
     @cached_property
@@ -153,7 +160,7 @@ class GateSequence:
     @cached_property
     def symbol_owners(self) -> NDArray[np.intp]:
         """For each symbol, the place of its gate."""
-        places = np.flatnonzero(self.records[:, 3] & _VARIABLE)
+        places = np.flatnonzero(self.records[:, 3] & VARIABLE)
         counts = [sum(isinstance(p, Symbol) for p in gate.params) for gate in self._symbolic()]
         return np.repeat(places, np.array(counts, np.intp))
 
@@ -178,7 +185,7 @@ class GateSequence:
     def table_of(self, place: int, values: Matrix) -> tuple[tuple[int, ...], Matrix]:
         """A gate's targets, and its matrix or diagonal from a row of `values`."""
         targets, _, _, flags, offset = self.records[place].tolist()
-        shape = (1 << targets,) * (1 if flags & _DIAGONAL_TABLE else 2)
+        shape = (1 << targets,) * (1 if flags & DIAGONAL_TABLE else 2)
         qubits = self.gates[place].qubits
         table = values[offset : offset + math.prod(shape)].reshape(shape)
         return qubits[len(qubits) - targets :], table
@@ -191,11 +198,16 @@ class GateSequence:
         self._fill(values, self._pool(angles), self._variable)
         return values
 
+    def arrays(self) -> Arrays:
+        return self.records, self.operands, self.generic_values()
+
     def generic_values(self) -> Matrix:
         """Entries at unrelated angles: one that is zero here is zero at all angles."""
         if not self.symbols:
             return self._values
-        return self.values(np.random.default_rng(0).uniform(0.5, 2.5, (1, len(self.symbols))))
+        # Sequences may be joined, and then the angles of one must not undo those of another.
+        rng = np.random.default_rng(int.from_bytes(self.key[:8]))
+        return self.values(rng.uniform(0.5, 2.5, (1, len(self.symbols))))
 
     def contract_generators(self, angles: Angles, cross_matrices: Matrix) -> Angles:
         """2 Re tr(U^dagger dU/dx C) for each symbol x, where U is its gate.
@@ -214,7 +226,7 @@ class GateSequence:
         return gradients[:, : len(self.symbols)]
 
     def _symbolic(self) -> list[Gate]:
-        return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & _VARIABLE)]
+        return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & VARIABLE)]
 
     def _place(self, angle: float | Symbol) -> int:
         if isinstance(angle, Symbol):

@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ from simulator.errors import InputError
 
 if TYPE_CHECKING:
     from simulator.circuit.circuit import Circuit
+    from simulator.circuit.noise_model import NoiseModel
 
 
 class Backend(StrEnum):
@@ -33,6 +35,20 @@ InputOption = Annotated[
     list[str] | None,
     typer.Option("--input", metavar="NAME=VALUE", help="Bind an input variable. Repeatable."),
 ]
+NoiseOption = Annotated[
+    Path | None, typer.Option("--noise", metavar="F.json", help="A noise model of Qiskit Aer.")
+]
+DepolarizingOption = Annotated[
+    str | None,
+    typer.Option(metavar="P1,P2", help="The chance of an error after a gate on 1 qubit, and on 2."),
+]
+ReadoutErrorOption = Annotated[
+    float | None, typer.Option(metavar="P", help="The chance of reading a wrong bit.")
+]
+TrajectoriesOption = Annotated[
+    int | None,
+    typer.Option(min=2, metavar="N", help="Average noisy values over N runs, instead of exactly."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -42,6 +58,34 @@ def read_circuit(file: str) -> "Circuit":
     if file == "-" and sys.stdin is None:
         raise InputError("- reads the circuit from standard input, which is closed. Name a file.")
     return frontends.loads(sys.stdin.buffer.read()) if file == "-" else frontends.load(file)
+
+
+def read_noise(
+    path: Path | None, depolarizing: str | None, readout_error: float | None
+) -> "NoiseModel | None":
+    if depolarizing is None and readout_error is None and path is None:
+        return None
+    from simulator.api.noise import Noise, model_of
+
+    if path is not None:
+        if depolarizing is not None or readout_error is not None:
+            raise InputError(
+                "--noise is a whole model. Leave out --depolarizing and --readout-error."
+            )
+        return model_of(path)
+    try:
+        one_qubit, two_qubit = map(
+            float, ("0,0" if depolarizing is None else depolarizing).split(",")
+        )
+    except ValueError:
+        raise InputError(
+            f"--depolarizing takes two probabilities, such as 1e-4,2e-3, not {depolarizing!r}."
+        ) from None
+    flags = {"--depolarizing": (one_qubit, two_qubit), "--readout-error": (readout_error or 0,)}
+    for flag, chances in flags.items():
+        if wrong := [chance for chance in chances if not 0 <= chance <= 1]:
+            raise InputError(f"{flag} takes probabilities from 0 to 1, not {wrong[0]}.")
+    return model_of(Noise(one_qubit, two_qubit, readout_error or 0))
 
 
 def parse_inputs(bindings: list[str] | None) -> dict[str, str]:

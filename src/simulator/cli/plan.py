@@ -1,7 +1,7 @@
 """`plan`: what a run would need, found without a GPU, MPI or the state's memory."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,13 +9,18 @@ import typer
 from simulator.cli.options import (
     Backend,
     BackendOption,
+    DepolarizingOption,
     FileArgument,
     InputOption,
     JsonOption,
+    NoiseOption,
     Precision,
     PrecisionOption,
+    ReadoutErrorOption,
+    TrajectoriesOption,
     parse_inputs,
     read_circuit,
+    read_noise,
 )
 from simulator.cli.text import note, table
 from simulator.distributed.launch import Launch
@@ -31,9 +36,16 @@ def plan(
     ranks_per_node: Annotated[
         int | None, typer.Option(min=1, metavar="M", help="By default, all on one node.")
     ] = None,
+    shots: Annotated[
+        int, typer.Option(min=0, metavar="N", help="They decide how noise is run.")
+    ] = 1024,
     backend: BackendOption = Backend.AUTO,
     precision: PrecisionOption = Precision.DOUBLE,
     bindings: InputOption = None,
+    noise: NoiseOption = None,
+    depolarizing: DepolarizingOption = None,
+    readout_error: ReadoutErrorOption = None,
+    trajectories: TrajectoriesOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show what a run would need. This takes no GPU, MPI or memory, for any number of ranks."""
@@ -48,7 +60,10 @@ def plan(
     inputs, circuit = parse_inputs(bindings), read_circuit(file)
     name, remark = _automatic_backend() if backend is Backend.AUTO else (backend.value, "")
     per_node = min(ranks, ranks_per_node or ranks)
-    job = sampling_job(single_program(circuit, inputs), shots=1)
+    program = single_program(circuit, inputs, read_noise(noise, depolarizing, readout_error))
+    job = sampling_job(program, shots if program.noise_width else 1)
+    if trajectories and program.noise_width:
+        job = replace(job, shots=trajectories, averages=True)
     found = forecast(job, ranks, per_node, TRAITS[name], precision.value)
     if complaint := idle_complaint(ranks, found.active_ranks.bit_length() - 1):
         note("warning", complaint)
@@ -74,9 +89,11 @@ def _as_text(found: "Forecast", gates: int, remark: str) -> str:
     ranks = ranks_text(found.ranks, found.active_ranks)
     if found.ranks_per_node < found.ranks:
         ranks += f", {found.ranks_per_node:,} per node"
-    work = work_text(found.passes, found.exchanges, found.bytes_sent)
+    work = work_text(found.passes, found.exchanges, found.bytes_sent, found.method)
     if found.branches:
         work += ", for one path through the mid-circuit measurements"
+    elif found.method == "trajectories":
+        work += ", for each one"
     shard, peak = size_text(found.shard_bytes), size_text(found.peak_bytes)
     return table(
         {

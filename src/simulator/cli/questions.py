@@ -1,12 +1,19 @@
 """What a command line asks of a circuit, as readouts for the engine."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from simulator.api.estimate import expectations
 from simulator.api.observable import operators_of
-from simulator.api.request import Options, requested
-from simulator.api.run import Row, Sweep, take_shots
+from simulator.api.request import Options, Request, requested
+from simulator.api.result import Result
+from simulator.api.run import Row, take_shots
+from simulator.api.stats import Stats, stats_of
 from simulator.circuit.circuit import Circuit, loaded_program
+from simulator.circuit.noise_model import NoiseModel
 from simulator.circuit.observables import Operator
 from simulator.circuit.program.inputs import RowError
 from simulator.cli.report import RowReport
@@ -15,6 +22,14 @@ from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import Amplitudes, FinalState
 from simulator.engine.readout.operators import Expectations
 from simulator.errors import InputError, OutOfMemoryError
+
+
+class Answers(NamedTuple):
+    """What to print, and the first row's result if shots were taken or a path was followed."""
+
+    rows: list[RowReport]
+    stats: Stats
+    result: Result | None
 
 
 class Questions:
@@ -27,44 +42,90 @@ class Questions:
         sweep: str | None,
         observables: Sequence[str],
         bit_strings: Sequence[str],
+        noise: NoiseModel | None,
     ) -> None:
-        self._circuit, self._inputs = circuit, inputs
+        self._circuit, self._inputs, self._noise = circuit, inputs, noise
         declared = loaded_program(circuit).bytecode.inputs
         self.sweep = None if sweep is None else read_sweep(sweep, declared, inputs)
         self._operators = {text: _operator(text, circuit) for text in observables}
         self._indices = {bits: _basis_index(bits, circuit.qubits) for bits in bit_strings}
 
-    def answer(self, options: Options, shots: int, keep_state: bool) -> Sweep:
+    def answer(
+        self, options: Options, shots: int, trajectories: int | None, keep_state: bool
+    ) -> Answers:
         """Run all rows. Collective."""
-        readouts: list[Readout] = []
-        if self._operators:
-            readouts.append(Expectations.of([*self._operators.values()]))
-        if self._indices:
-            readouts.append(Amplitudes(tuple(self._indices.values())))
-        if keep_state:
-            readouts.append(FinalState(required=True))
-        inputs = self.sweep.rows if self.sweep else self._inputs
+        options = replace(options, noise=self._noise)
+        has_channels = loaded_program(self._circuit).bytecode.noise_width
         try:
-            with requested("sample", self._circuit, inputs, options) as request:
-                return take_shots(request, shots, readouts)
+            if not (self._operators and (self._noise or has_channels)):
+                return self._sampled(options, shots, self._operators, keep_state)
+            # Noisy values are not those of any one path, so they are a job of their own.
+            estimated = self._estimated(options, trajectories)
+            if not (shots or self._indices or keep_state):
+                return estimated
+            options = replace(options, seed=estimated.stats.seed)
+            return _joined(self._sampled(options, shots, {}, keep_state), estimated)
         except RowError as error:
             assert self.sweep is not None
             line = self.sweep.lines[error.row]
             raise InputError(f"{self.sweep.name}:{line}: {error.message}") from None
+
+    def _requested(self, caller: str, options: Options) -> AbstractContextManager[Request]:
+        inputs = self.sweep.rows if self.sweep else self._inputs
+        return requested(caller, self._circuit, inputs, options)
+
+    def _estimated(self, options: Options, trajectories: int | None) -> Answers:
+        with self._requested("estimate", options) as request:
+            execution, *tables = expectations(request, [*self._operators.values()], trajectories)
+        values, errors = (
+            [dict(zip(self._operators, row, strict=True)) for row in table.tolist()]
+            for table in tables
+        )
+        rows = [
+            RowReport(own, {}, {}, error if trajectories else {})
+            for own, error in zip(values, errors, strict=True)
+        ]
+        return Answers(rows, stats_of(self._circuit, execution, 0), None)
+
+    def _sampled(
+        self, options: Options, shots: int, operators: Mapping[str, Operator], keep_state: bool
+    ) -> Answers:
+        readouts: list[Readout] = []
+        if operators:
+            readouts.append(Expectations.of([*operators.values()]))
+        if self._indices:
+            readouts.append(Amplitudes(tuple(self._indices.values())))
+        if keep_state:
+            readouts.append(FinalState(required=True))
+        try:
+            with self._requested("sample", options) as request:
+                rows, stats = take_shots(request, shots, readouts)
         except OutOfMemoryError as error:
-            if shots and len(readouts) == 1 and self._operators:
+            if shots and len(readouts) == 1 and operators:
                 advice = "With --shots 0, only the observables' light cones are simulated."
                 raise OutOfMemoryError(f"{error} {advice}") from None
             raise
+        return Answers([self._report(row, operators) for row in rows], stats, rows[0].result)
 
-    def report(self, row: Row) -> RowReport:
-        expvals = row.values[0].tolist() if self._operators else []
+    def _report(self, row: Row, operators: Mapping[str, Operator]) -> RowReport:
+        expvals = row.values[0].tolist() if operators else []
         amplitudes = row.values[-1].tolist() if self._indices else []
         return RowReport(
-            dict(zip(self._operators, expvals, strict=True)),
+            dict(zip(operators, expvals, strict=True)),
             dict(zip(self._indices, amplitudes, strict=True)),
             row.result.counts,
+            {},
         )
+
+
+def _joined(sampled: Answers, estimated: Answers) -> Answers:
+    """The shots with the values. The facts are those of the shots, but for the time."""
+    rows = [
+        row._replace(expvals=values.expvals, errors=values.errors)
+        for row, values in zip(sampled.rows, estimated.rows, strict=True)
+    ]
+    seconds = sampled.stats.seconds + estimated.stats.seconds
+    return Answers(rows, replace(sampled.stats, seconds=seconds), sampled.result)
 
 
 def _operator(text: str, circuit: Circuit) -> Operator:

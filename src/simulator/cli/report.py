@@ -15,6 +15,11 @@ from simulator.engine.machine.machine import Machine
 
 _SHOWN_OUTCOMES = 16
 _BAR_CELLS = 30
+_METHODS = {
+    "statevector": "",
+    "trajectories": ", with noise as trajectories",
+    "density_matrix": ", with noise in a density matrix",
+}
 _SHOWN_OUTCOMES_PER_ROW = 3
 
 
@@ -32,9 +37,9 @@ def ranks_text(ranks: int, active_ranks: int) -> str:
     return counted(ranks, "rank") + idle
 
 
-def work_text(passes: int, exchanges: int, bytes_sent: int) -> str:
+def work_text(passes: int, exchanges: int, bytes_sent: int, method: str) -> str:
     traffic = f", {counted(exchanges, 'exchange')}, {size_text(bytes_sent)} sent per rank"
-    return counted(passes, "pass") + (traffic if exchanges else "")
+    return counted(passes, "pass") + (traffic if exchanges else "") + _METHODS[method]
 
 
 class RowReport(NamedTuple):
@@ -43,9 +48,12 @@ class RowReport(NamedTuple):
     expvals: dict[str, float]
     amplitudes: dict[str, complex]
     counts: dict[str, int]
+    # The standard errors of the expectation values, if those are averages over trajectories.
+    errors: dict[str, float]
 
     def as_json(self) -> dict[str, Any]:
-        return {
+        errors = {text: _finite(error) for text, error in self.errors.items()}
+        return ({"expval_errors": errors} if errors else {}) | {
             "expvals": {text: _finite(value) for text, value in self.expvals.items()},
             "amplitudes": {
                 b: [_finite(z.real), _finite(z.imag)] for b, z in self.amplitudes.items()
@@ -55,6 +63,8 @@ class RowReport(NamedTuple):
 
     def values(self) -> dict[str, str]:
         values = {f"<{text}>": f"{value: .12g}" for text, value in self.expvals.items()}
+        for text, error in self.errors.items():
+            values[f"<{text}>"] = f"{self.expvals[text]: .6g} +/- {error:.2g}"
         for bits, z in self.amplitudes.items():
             values[f"|{bits}>"] = f"{z.real: .12g} {z.imag:+.12g}i"
         return values
@@ -99,7 +109,7 @@ class Report:
         ranks += f", {size_text(stats.shard_bytes)} per shard"
         if stats.active_ranks > 1:
             ranks += f", {stats.transport} transport"
-        work = work_text(stats.passes, stats.exchanges, stats.bytes_sent)
+        work = work_text(stats.passes, stats.exchanges, stats.bytes_sent, stats.method)
         if stats.paths > 1:
             work = f"{counted(stats.paths, 'path')}, {work}"
         rows = "" if self.inputs is None else f" in each of {counted(len(self.rows), 'row')}"

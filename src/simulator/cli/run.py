@@ -1,5 +1,6 @@
 """`run`: simulate a circuit and print what came of it."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -13,13 +14,18 @@ import typer
 from simulator.cli.options import (
     Backend,
     BackendOption,
+    DepolarizingOption,
     FileArgument,
     InputOption,
     JsonOption,
+    NoiseOption,
     Precision,
     PrecisionOption,
+    ReadoutErrorOption,
+    TrajectoriesOption,
     parse_inputs,
     read_circuit,
+    read_noise,
 )
 from simulator.errors import InputError
 
@@ -41,6 +47,10 @@ def run(
         Transport, typer.Option(help="How GPUs exchange amplitudes.")
     ] = Transport.AUTO,
     bindings: InputOption = None,
+    noise: NoiseOption = None,
+    depolarizing: DepolarizingOption = None,
+    readout_error: ReadoutErrorOption = None,
+    trajectories: TrajectoriesOption = None,
     sweep: Annotated[
         str | None,
         typer.Option(metavar="F.csv", help="Run once for each row. A column is an input."),
@@ -82,8 +92,11 @@ def run(
     with world.agreed():
         if speaks:
             _check_outputs(file, sweep, save_state, plot, shots)
+            if trajectories and not expval:
+                raise InputError("--trajectories is for --expval. For counts, use --shots.")
             inputs, circuit = parse_inputs(bindings), read_circuit(file)
-            questions = Questions(circuit, inputs, sweep, expval or [], amplitude or [])
+            model = read_noise(noise, depolarizing, readout_error)
+            questions = Questions(circuit, inputs, sweep, expval or [], amplitude or [], model)
     questions = world.broadcast(questions)
     assert questions is not None
     load_seconds = time.perf_counter() - started
@@ -92,20 +105,19 @@ def run(
 
     where = backend.value, precision.value, transport.value
     options = Options(seed, *where, initial_state=initial_state, progress=progress)
-    rows, stats = questions.answer(options, shots, keep_state=bool(save_state))
-    with rows[0].result as result:
+    answers, stats, result = questions.answer(options, shots, trajectories, bool(save_state))
+    with result or contextlib.nullcontext():
         if speaks:
             swept = questions.sweep.rows if questions.sweep else None
-            answers = [*map(questions.report, rows)]
             found = report.Report(answers, swept, stats, load_seconds, setup_seconds)
             # Before the files are written, so that a full disk does not cost the results.
             print(json.dumps(found.as_json()) if as_json else found.as_text(machine), flush=True)
-        if save_state:
+        if result and save_state:
             result.state.save(save_state)
     with world.agreed():
         if speaks and plot:
             title = "standard input" if file == "-" else Path(file).name
-            histogram.draw(result.counts, title, plot)
+            histogram.draw(answers[0].counts, title, plot)
 
 
 def _check_outputs(

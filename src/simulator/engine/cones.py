@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,10 @@ from simulator.circuit.masks import mask_of, members
 from simulator.circuit.programs import Program, StaticProgram
 from simulator.circuit.pruning import LightCones, Support
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.job import Job
+from simulator.engine.job import Job, Method
+from simulator.engine.paths.trajectories import expected_work
 from simulator.engine.readout.base import Readout
+from simulator.engine.readout.sampled import Samples
 
 # Allocating a state and reading it take about as long as this many gates.
 _GATES_PER_RUN = 50
@@ -24,6 +27,10 @@ _MOST_ADDED_QUBITS = 8
 # Dropping a smaller share of the gates, and no qubit, would not repay making another sequence.
 _LEAST_DROPPED_SHARE = 0.25
 _KEPT_ANALYSES = 8
+# An entry of a density matrix costs as much as this many amplitudes, since its blocks are wider.
+_DENSITY_COST = 4
+# Making a trajectory's tables takes as long as running them on this many amplitudes.
+_CPU_ROW_COST, _GPU_ROW_COST = 1 << 10, 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +48,16 @@ class Cone:
     held: frozenset[int]
     widest: int
     columns: NDArray[np.intp] | None = None
+    method: Method = Method.STATEVECTOR
+
+    @property
+    def is_density(self) -> bool:
+        return self.method is Method.DENSITY_MATRIX
+
+    @property
+    def bits(self) -> int:
+        """How many bits the index of its state has."""
+        return len(self.held) << self.is_density
 
     @property
     def scratch(self) -> int:
@@ -49,10 +66,38 @@ class Cone:
 
 def cones_of(job: Job, traits: Traits, fits: Callable[[int], bool]) -> list[Cone]:
     """The job's parts. `fits` tells whether a state of so many qubits could be allocated."""
+    return [_with_method(job, cone, traits, fits) for cone in _light_cones(job, traits, fits)]
+
+
+def _with_method(job: Job, cone: Cone, traits: Traits, fits: Callable[[int], bool]) -> Cone:
+    """Choose between trajectories and a density matrix, where the job leaves a choice."""
+    program, qubits = cone.program, len(cone.held)
+    if not program.noise_width:
+        return cone
+    only_samples = all(isinstance(readout, Samples) for readout in cone.readouts.values())
+    is_density = job.shots is None
+    if job.shots and only_samples and not job.averages and isinstance(program, StaticProgram):
+        row = (1 << qubits) + (_GPU_ROW_COST if traits.on_gpu else _CPU_ROW_COST)
+        is_cheaper = _DENSITY_COST << 2 * qubits < row * int(
+            expected_work(program.gates, job.shots)
+        )
+        is_density = is_cheaper and fits(2 * qubits)
+    if not is_density:
+        return replace(cone, method=Method.TRAJECTORIES)
+    widest = max(
+        program.widest, 2 * program.noise_width, *(r.widest for r in cone.readouts.values())
+    )
+    return replace(cone, method=Method.DENSITY_MATRIX, widest=widest)
+
+
+def _light_cones(job: Job, traits: Traits, fits: Callable[[int], bool]) -> list[Cone]:
     program, everything = job.program, dict(enumerate(job.readouts))
+    # Each qubit of a density matrix is two of its state.
+    power = 2 if program.noise_width and job.shots is None else 1
     # Below this many amplitudes, a gate's cost is that of handling it.
     floor = traits.bytes_per_planned_gate >> 2
-    if not isinstance(program, StaticProgram) or program.rows << len(program.touched) <= floor:
+    rows = program.rows * ((job.shots or 1) if program.noise_width else 1)
+    if not isinstance(program, StaticProgram) or rows << power * len(program.touched) <= floor:
         return [_cone(job, program, everything)]
     supports = [readout.supports for readout in job.readouts]
     listed = [(n, k, one) for n, own in enumerate(supports) for k, one in enumerate(own or ())]
@@ -69,7 +114,8 @@ def cones_of(job: Job, traits: Traits, fits: Callable[[int], bool]) -> list[Cone
     analysis = _analysis(program.gates, tuple(support for *_, support in listed), start, prepared)
     # A gradient by the initial amplitudes, and a state that is used up, each need one state.
     is_whole = job.initial is not None and (job.initial.is_single_use or job.gradient is not None)
-    groups = [[*range(len(listed))]] if is_whole else analysis.groups(program.rows, floor, fits)
+    costs = _Costs(1 << rows.bit_length() - 1, floor, power)
+    groups = [[*range(len(listed))]] if is_whole else analysis.groups(costs, fits)
     cones: list[Cone] = []
     for group in groups:
         gates, columns = analysis.gates_for(program.gates, group)
@@ -97,6 +143,14 @@ def _cone(job: Job, program: Program, readouts: dict[int, Readout]) -> Cone:
     return Cone(program, readouts, held or frozenset(range(min(program.qubits, 1))), widest)
 
 
+class _Costs(NamedTuple):
+    """A gate on n qubits costs `rows` << `power` * n, plus `floor`."""
+
+    rows: int
+    floor: int
+    power: int
+
+
 @dataclass
 class _Analysis:
     """The light cones of some supports, and what has been made of them."""
@@ -105,19 +159,19 @@ class _Analysis:
     # For each support, the qubits that a state needs for it.
     masks: list[int]
     gates_per_qubit: dict[int, float]
-    _groups: dict[tuple[int, int, int], list[list[int]]] = field(default_factory=dict)
+    _groups: dict[tuple[_Costs, int], list[list[int]]] = field(default_factory=dict)
     _gates: dict[tuple[int, ...], tuple[GateSequence | None, NDArray[np.intp]]] = field(
         default_factory=dict
     )
 
-    def groups(self, rows: int, floor: int, fits: Callable[[int], bool]) -> list[list[int]]:
+    def groups(self, costs: _Costs, fits: Callable[[int], bool]) -> list[list[int]]:
         """Sort the supports into groups, which are each cheaper to run together than apart."""
         widest, union = self._widest_first[0].bit_count(), reduce(operator.or_, self._widest_first)
         widths = range(min(union.bit_count(), widest + _MOST_ADDED_QUBITS), widest, -1)
-        most = next(filter(fits, widths), widest)
-        key = rows.bit_length(), floor, most
+        most = next((width for width in widths if fits(costs.power * width)), widest)
+        key = costs, most
         if key not in self._groups:
-            self._groups[key] = self._merged(1 << rows.bit_length() - 1, floor, most, union)
+            self._groups[key] = self._merged(costs, most, union)
         return self._groups[key]
 
     def qubits_for(self, group: list[int]) -> int:
@@ -143,10 +197,11 @@ class _Analysis:
     def _widest_first(self) -> list[int]:
         return sorted(set(self.masks), key=lambda mask: (-mask.bit_count(), mask))
 
-    def _merged(self, rows: int, floor: int, most: int, union: int) -> list[list[int]]:
+    def _merged(self, costs: _Costs, most: int, union: int) -> list[list[int]]:
         def cost(mask: int) -> float:
             gates = sum(self.gates_per_qubit.get(qubit, 0) for qubit in members(mask))
-            return (_GATES_PER_RUN + gates) * ((rows << min(mask.bit_count(), 512)) + floor)
+            amplitudes = costs.rows << min(costs.power * mask.bit_count(), 512)
+            return (_GATES_PER_RUN + gates) * (amplitudes + costs.floor)
 
         merged: list[int] = []
         group_of: dict[int, int] = {}

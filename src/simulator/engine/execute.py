@@ -10,12 +10,14 @@ import numpy as np
 from simulator.circuit.programs import StaticProgram
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
+from simulator.engine.cones import Cone
 from simulator.engine.job import Job, JobResult, Usage, job_digest
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.follower import Progress
-from simulator.engine.readout.base import SampledReadout
+from simulator.engine.readout.base import SampledReadout, Shots
 from simulator.engine.runner import KeptState, Runner
 from simulator.engine.schedule import Batch, schedule
+from simulator.engine.shifts import ShiftedJob
 
 # A shot's basis index, and the copies of it that sampling and counting make.
 _BYTES_PER_SHOT, _WORKING_BYTES_PER_SHOT = 8, 40
@@ -93,6 +95,9 @@ def execute(
     for initial in initials:
         initial.check(world)
     _require_room_for_shots(machine, jobs)
+    noisy = (n for n, job in enumerate(jobs) if job.gradient and job.program.noise_width)
+    shifted = {number: ShiftedJob.of(jobs[number]) for number in noisy}
+    jobs = [shifted[number].job if number in shifted else job for number, job in enumerate(jobs)]
     kept = kept or KeptState()
     if not any(job.gradient for job in jobs):
         kept.clear()
@@ -104,7 +109,9 @@ def execute(
         )
     else:
         found = _run(Runner(machine, rng, usage, kept, keep_state), shares[0], progress)
-    results = _assemble(machine, jobs, found)
+    results = _assemble(machine, jobs, _with_shots_joined(found))
+    for number, own in shifted.items():
+        results[number] = own.result(results[number])
     times = time.perf_counter() - started, usage.sampling_seconds, usage.allocation_seconds
     usage.seconds, usage.sampling_seconds, usage.allocation_seconds = max(world.gather_all(times))
     return Execution(results, machine, usage, agreed_seed)
@@ -164,6 +171,23 @@ def _run_dealt(
     return found
 
 
+def _with_shots_joined(found: Iterable[tuple[Batch, JobResult]]) -> list[tuple[Batch, JobResult]]:
+    """Join the results of the batches that have each taken a share of one row's shots."""
+    joined: dict[tuple[Cone, int], tuple[Batch, JobResult]] = {}
+    for batch, part in found:
+        if (whole := joined.setdefault((batch.cone, batch.rows.start), (batch, part))[1]) is part:
+            continue
+        whole.paths = [whole.paths[0] + part.paths[0]]
+        for number, own in enumerate(part.values):
+            if isinstance(own, list):
+                whole.values[number] = [Shots.joined([*whole.values[number], *own])]
+        for number, more in part.averages.items():
+            earlier = whole.averages.get(number)
+            whole.averages[number] = more if earlier is None else earlier.merged(more)
+            whole.values[number] = whole.averages[number].mean
+    return list(joined.values())
+
+
 def _assemble(
     machine: Machine, jobs: Sequence[Job], found: Iterable[tuple[Batch, JobResult]]
 ) -> list[JobResult]:
@@ -174,6 +198,10 @@ def _assemble(
         whole.paths[batch.rows] = part.paths
         for number, value in enumerate(part.values):
             whole.values[number] = _with_rows(machine, whole.values[number], value, batch, rows)
+        for number, average in part.averages.items():
+            if (error := average.squared_error) is not None:
+                known = whole.squared_errors.get(number)
+                whole.squared_errors[number] = _with_rows(machine, known, error, batch, rows)
         if part.gradients is not None and isinstance(batch.job.program, StaticProgram):
             if whole.gradients is None:
                 whole.gradients = np.zeros((len(part.gradients), *batch.job.program.angles.shape))

@@ -1,16 +1,23 @@
 """What a job would cost, from its plans alone."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
+
+import numpy as np
 
 from simulator.backends.base import PRECISIONS
 from simulator.backends.models import Traits
-from simulator.circuit.events import Apply, Collapse, Finish, Walker
+from simulator.circuit.events import Apply, Collapse, Cursor, Finish, Read, Step
+from simulator.circuit.layouts import Layout
+from simulator.circuit.legs import next_legs
+from simulator.circuit.postponing import due_at_end, due_before
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.cones import cones_of
+from simulator.engine.density.doubling import both_sides, doubled
 from simulator.engine.job import Job
 from simulator.engine.machine.budget import Request
+from simulator.engine.paths.trajectories import windows_of
 from simulator.engine.plans.follower import Follower
 from simulator.engine.plans.planning import MAX_QUBITS, Start, grows_from_blank
 from simulator.engine.state.qubit_map import QubitMap
@@ -24,6 +31,7 @@ class Forecast:
 
     qubits: int
     simulated_qubits: int
+    method: str
     backend: str
     precision: str
     ranks: int
@@ -40,14 +48,22 @@ class Forecast:
 def forecast(job: Job, ranks: int, ranks_per_node: int, traits: Traits, precision: str) -> Forecast:
     """Plan a job of one row and one readout, without a device, MPI or a state."""
     (cone,) = cones_of(job, traits, fits=lambda qubits: True)
-    segments, branches = _one_path(cone.program.start(slice(0, 1), job.observed))
-    held = cone.held.union(*(gates.touched for gates in segments))
+    sequences, branches = _one_path(cone.program.cursor(0), job.observed)
+    simulated = cone.held.union(*(gates.touched for gates in sequences))
+    held: Collection[int] = simulated
+    if cone.is_density:
+        held = both_sides(simulated, job.program.qubits)
+        segments: list[Layout] = [doubled(gates, job.program.qubits) for gates in sequences]
+    else:
+        _require_plannable(len(held))
+        segments = [layout for gates in sequences for layout in _of_a_trajectory(gates)]
     work = count_work(segments, held, ranks, ranks_per_node, traits, precision, cone.widest)
     rank_bits = rank_bits_for(len(held), ranks, cone.widest)
     request = Request(len(held), rank_bits, 1, PRECISIONS[precision], traits.on_gpu)
     return Forecast(
         qubits=job.program.qubits,
-        simulated_qubits=len(held),
+        simulated_qubits=len(simulated),
+        method=cone.method.name.lower(),
         backend=traits.name,
         precision=precision,
         ranks=ranks,
@@ -61,7 +77,7 @@ def forecast(job: Job, ranks: int, ranks_per_node: int, traits: Traits, precisio
 
 
 def count_work(
-    segments: Sequence[GateSequence],
+    segments: Sequence[Layout],
     held: Iterable[int],
     ranks: int,
     ranks_per_node: int | None,
@@ -71,31 +87,49 @@ def count_work(
 ) -> Work:
     """The work of running some gates from |0...0> on the qubits `held`."""
     qubit_map = QubitMap.in_order(held)
-    if (qubits := len(qubit_map.held)) > MAX_QUBITS:
-        raise InputError(
-            f"the circuit has {qubits} qubits, but plans are for at most {MAX_QUBITS}."
-        )
+    _require_plannable(qubits := len(qubit_map.held))
     local_bits = qubits - rank_bits_for(qubits, ranks, widest)
     shard_bytes = PRECISIONS[precision].itemsize << local_bits
     model = traits.tile_model(precision, local_bits, False)
     start = Start(model, qubit_map, local_bits, ranks_per_node or ranks, grows_from_blank(model))
     work = Work()
     for gates in segments:
-        exit_map = Follower((), gates.values(), work, shard_bytes).follow(gates, start)
+        exit_map = Follower((), np.zeros((1, 0), complex), work, shard_bytes).follow(gates, start)
         start = start._replace(qubit_map=exit_map, blank=False)
     return work
 
 
-def _one_path(cursor: Walker) -> tuple[list[GateSequence], bool]:
+def _require_plannable(qubits: int) -> None:
+    if qubits > MAX_QUBITS:
+        raise InputError(
+            f"the circuit has {qubits} qubits, but plans are for at most {MAX_QUBITS}."
+        )
+
+
+def _of_a_trajectory(gates: GateSequence) -> list[Layout]:
+    return [window.layout for window in windows_of(gates, True)] if gates.channels else [gates]
+
+
+def _one_path(cursor: Cursor, observed: frozenset[int] | None) -> tuple[list[GateSequence], bool]:
     """The gates on one path, and whether there could be another."""
     # Outcomes are mixed, so that a loop that repeats until either of them comes to an end.
-    coin = random.Random(0)
-    segments: list[GateSequence] = []
+    coin, outcomes, end = random.Random(0), dict[int, int](), None
+    sequences: list[GateSequence] = []
+    loose: list[Step] = []
     branches = False
-    while not isinstance(event := cursor.advance(), Finish):
-        if isinstance(event, Apply):
-            segments += [event.gates] if len(event.gates) else []
-        elif isinstance(event, Collapse):
-            branches = bool(segments)
-            cursor.resolve(coin.getrandbits(1) if segments else 0)
-    return segments, branches
+    while not isinstance(end, Finish):
+        (leg,) = next_legs([cursor])
+        if isinstance(end := leg.ends[0], Read):
+            due, loose = due_before(end, [*loose, *leg.steps])
+        else:
+            due, _ = due_at_end(end, [*loose, *leg.steps], set(outcomes), observed)
+        for step in due:
+            if isinstance(step, Apply):
+                sequences.append(step.gates)
+            elif isinstance(step, Collapse):
+                branches = bool(sequences)
+                if step.serial is not None:
+                    outcomes[step.serial] = coin.getrandbits(1) if sequences else 0
+        if isinstance(end, Read):
+            cursor.answer({serial: outcomes[serial] for serial in end.serials})
+    return sequences, branches

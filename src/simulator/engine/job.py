@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum, auto
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from simulator.circuit.digest import digest
 from simulator.circuit.masks import members
 from simulator.circuit.programs import Program, StaticProgram
 from simulator.distributed.calls import Digest
-from simulator.engine.paths.branching import PathRecord
+from simulator.engine.paths.averaging import Average
+from simulator.engine.paths.records import PathRecords
 from simulator.engine.readout.base import ExactReadout, Readout, Reals
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
@@ -19,14 +21,25 @@ from simulator.engine.state.initial import InitialState
 from simulator.engine.state.sharded import Work
 from simulator.errors import InputError
 
+# The most shots that NumPy can split between two outcomes.
+MAX_SHOTS = 1 << 62
+
+
+class Method(IntEnum):
+    """How a state deals with noise. A job of several states reports the last of its methods."""
+
+    STATEVECTOR = auto()
+    TRAJECTORIES = auto()
+    DENSITY_MATRIX = auto()
+
 
 class MixedStateError(InputError):
     """A readout needs one final state, but mid-circuit measurements leave several."""
 
     def __str__(self) -> str:
         return (
-            "the shots took different paths through the circuit's mid-circuit measurements or "
-            "resets, so there is no one final state. Take 1 shot, or 0, to follow a single path."
+            "the shots took different paths through the circuit's mid-circuit measurements, resets "
+            "or noise, so there is no one final state. Take 1 shot, or 0, to follow a single path."
         )
 
 
@@ -58,7 +71,9 @@ class Job:
 
     Attributes:
         shots: These are split between the outcomes of mid-circuit measurements, and an exact
-            readout then needs them all to take one path. With None, every path is followed.
+            readout then needs them all to take one path. With None, every path is followed, and
+            noise takes a density matrix.
+        averages: Exact readouts are instead averaged over the shots, as trajectories.
         fill_shots: More shots are taken in place of those that postselection rejects.
     """
 
@@ -68,6 +83,7 @@ class Job:
     initial: InitialState | None = None
     gradient: Gradient | None = None
     fill_shots: bool = False
+    averages: bool = False
 
     @property
     def observed(self) -> frozenset[int] | None:
@@ -81,7 +97,8 @@ class Job:
                 isinstance(readout, Samples) and readout.qubits is None
             ):
                 continue
-            if readout.supports is None or (self.shots and isinstance(readout, ExactReadout)):
+            is_on_a_path = self.shots and not self.averages and isinstance(readout, ExactReadout)
+            if readout.supports is None or is_on_a_path:
                 return None
             for x, y, z in readout.supports:
                 mask |= x | y | z
@@ -99,6 +116,24 @@ def sampling_job(program: Program, shots: int, readouts: Sequence[Readout] = ())
     return Job(program, [*readouts, *[Samples(measured)] * bool(shots)], shots or 1)
 
 
+def exact_job(
+    program: Program,
+    readouts: Sequence[Readout],
+    trajectories: int | None,
+    gradient: Gradient | None = None,
+) -> Job:
+    """A job with no samples. Its noise takes a density matrix, or else so many trajectories."""
+    shots = trajectories if program.noise_width else None
+    return Job(program, readouts, shots, gradient=gradient, averages=bool(shots))
+
+
+def checked_trajectories(count: Any) -> int | None:
+    """A user's number of trajectories. Two are the fewest that give a standard error."""
+    if count is not None and not (isinstance(count, int | np.integer) and 2 <= count <= MAX_SHOTS):
+        raise InputError(f"trajectories must be a whole number from 2 to 2^62, not {count!r}.")
+    return None if count is None else int(count)
+
+
 def job_digest(jobs: Sequence[Job]) -> Digest:
     """All that decides what some jobs give, by the words for each part that errors use."""
     programs = [job.program for job in jobs]
@@ -111,7 +146,7 @@ def job_digest(jobs: Sequence[Job]) -> Digest:
         "inputs": digest(
             [p.angles if isinstance(p, StaticProgram) else p.inputs for p in programs]
         ),
-        "numbers of shots": digest([(job.shots, job.fill_shots) for job in jobs]),
+        "numbers of shots": digest([(job.shots, job.fill_shots, job.averages) for job in jobs]),
         "readouts": digest([job.readouts for job in jobs]),
         "initial states": digest([job.initial for job in jobs]),
         "gradients to take": digest([job.gradient for job in jobs]),
@@ -129,12 +164,16 @@ class JobResult:
         paths: Those of each row.
         gradients: The derivatives, (sums, rows, symbols).
         amplitude_gradients: Those by each amplitude's real part, plus i times by its other.
+        squared_errors: By readout, those of the values that are averages over trajectories.
+        averages: What those are made from, while they may still be joined by other ranks' shots.
     """
 
     values: list[Any]
-    paths: list[list[PathRecord]]
+    paths: list[list[PathRecords]]
     gradients: Reals | None = None
     amplitude_gradients: NDArray[np.complex128] | None = None
+    squared_errors: dict[int, Reals] = field(default_factory=dict)
+    averages: dict[int, Average] = field(default_factory=dict)
 
 
 @dataclass
@@ -143,6 +182,7 @@ class Usage:
 
     gates: Work = field(default_factory=Work)
     readouts: Work = field(default_factory=Work)
+    method: Method = Method.STATEVECTOR
     simulated_qubits: int = 0
     shard_bytes: int = 0
     active_ranks: int = 1
@@ -154,5 +194,6 @@ class Usage:
         """Count another rank's own rows too."""
         self.gates.add(other.gates)
         self.readouts.add(other.readouts)
+        self.method = max(self.method, other.method)
         self.simulated_qubits = max(self.simulated_qubits, other.simulated_qubits)
         self.shard_bytes = max(self.shard_bytes, other.shard_bytes)

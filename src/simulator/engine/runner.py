@@ -1,31 +1,33 @@
 """Running one batch: its state, its paths, and its readouts."""
 
 import contextlib
-import math
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from simulator.circuit.digest import digest
+from simulator.circuit.events import Initialize
 from simulator.circuit.programs import StaticProgram
+from simulator.engine.density.doubling import both_sides
+from simulator.engine.density.matrix import Density
 from simulator.engine.gradients import differentiate
-from simulator.engine.job import JobResult, MixedStateError, PostselectionError, Usage
+from simulator.engine.job import JobResult, Method, Usage
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branching import IdleQubitsTouched, Path, PathRecord, explore
-from simulator.engine.paths.tail import follow_tail
-from simulator.engine.plans.evolve import carry_out, evolve
+from simulator.engine.paths.branching import IdleQubitsTouched, Walk, Wanted
+from simulator.engine.paths.history import History
+from simulator.engine.plans.evolve import evolve, initialize
 from simulator.engine.plans.follower import Progress
-from simulator.engine.readout.base import ExactReadout, SampledReadout, Shots
+from simulator.engine.reading import Reading
+from simulator.engine.readout.base import MOST_PATHS
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.schedule import Batch
-from simulator.engine.state.sharded import ShardedState, Work
-
-# The most shots that NumPy can split between two outcomes.
-_MAX_SHOTS = 1 << 62
+from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.transfer import gather
+from simulator.errors import OutOfMemoryError
 
 
 class KeptState:
@@ -107,143 +109,96 @@ class Runner:
     def _follow_paths(self, batch: Batch, progress: Progress | None) -> JobResult:
         job, cone = batch.job, batch.cone
         self.kept.clear()
-        state, reading = self._initial_state(batch), _Reading(self, batch)
-        is_static = isinstance(cone.program, StaticProgram)
-        observed = None if is_static else job.observed
-        with contextlib.ExitStack() as cleanup:
-            # A traceback would otherwise keep the memory of a failed run.
-            cleanup.callback(state.close)
-            can_restart = job.initial is not None and not job.initial.is_single_use
-            restart = partial(self._write_initial, batch) if can_restart else None
-            for attempt, shots in enumerate(reading.rounds()):
-                if attempt:
-                    self._write_initial(batch, state)
-                cursor = cone.program.start(batch.rows, observed)
-                walk = explore(state, cursor, shots, self.rng, progress, restart, cone.scratch)
-                with contextlib.closing(walk):
-                    for path in walk:
-                        reading.add(path)
+        state, reading = self._initial_state(batch), Reading(batch, self.rng, self.usage)
+        can_restart = job.initial is not None and not job.initial.is_single_use
+        restart = partial(self._write_initial, batch) if can_restart else None
+        most_paths = min([MOST_PATHS, *(own.most_paths for own in cone.readouts.values())])
+        history = History(state, restart, cone.scratch, most_paths)
+        # A traceback would otherwise keep the memory of a failed run.
+        with contextlib.closing(history):
+            program = cone.program
+            is_straight = isinstance(program, StaticProgram) and cone.method != Method.TRAJECTORIES
+            if is_straight:
+                self._evolve(batch, state, progress)
+                reading.read_rows(state)
+            else:
+                wanted = Wanted(job.observed, cone.is_density, reading.takes_flips)
+                walk = Walk(history, wanted, self.rng, progress)
+                for shots in reading.rounds():
+                    for ending in walk.endings(program.cursor(batch.rows.start), shots):
+                        reading.add(ending)
             result = reading.result()
             keepers = [n for n, readout in cone.readouts.items() if isinstance(readout, FinalState)]
+            may_follow = job.shots is None and (job.gradient or self.keep_state)
             if keepers and not reading.is_mixed:
-                result.values[keepers[0]] = state
-                cleanup.pop_all()
-            elif is_static and job.shots is None and (job.gradient or self.keep_state):
-                self.kept.put(batch, state)
-                cleanup.pop_all()
+                result.values[keepers[0]] = history.release()
+            elif is_straight and may_follow and not cone.is_density:
+                self.kept.put(batch, history.release())
         return result
 
     def _final_state(self, batch: Batch) -> ShardedState:
         if state := self.kept.take(batch, self.machine):
             state.work = self.usage.gates
             return state
-        program, state = cast(StaticProgram, batch.cone.program), self._initial_state(batch)
-        for step in program.prepared:
-            carry_out(state, step)
-        evolve(state, program.gates, program.angles[batch.rows])
+        state = self._initial_state(batch)
+        self._evolve(batch, state)
         return state
+
+    @staticmethod
+    def _evolve(batch: Batch, state: ShardedState, progress: Progress | None = None) -> None:
+        """Run a static program on all rows of a batch."""
+        program, density = cast(StaticProgram, batch.cone.program), Density(state)
+        is_density = batch.cone.is_density
+        for step in program.prepared:
+            (density.initialize if is_density else partial(initialize, state))(step)
+        run = density.evolve if is_density else partial(evolve, state)
+        run(program.gates, program.angles[batch.rows], progress)
+        if progress:
+            progress(1.0)
 
     def _initial_state(self, batch: Batch) -> ShardedState:
         """Allocate the batch's state, and write what it starts from."""
         cone, initial, usage = batch.cone, batch.job.initial, self.usage
-        if initial and (state := initial.donate(sorted(cone.held))):
+        if initial and not cone.is_density and (state := initial.donate(sorted(cone.held))):
             state.machine = self.machine
         else:
             started = time.perf_counter()
-            state = ShardedState(
-                self.machine, cone.program.qubits, batch.size, cone.widest, cone.held
-            )
+            state = self._allocate(batch)
             usage.allocation_seconds += time.perf_counter() - started
             self._write_initial(batch, state)
         state.work = usage.gates
-        usage.simulated_qubits = max(usage.simulated_qubits, state.bits)
+        usage.method = max(usage.method, cone.method)
+        usage.simulated_qubits = max(usage.simulated_qubits, len(cone.held))
         usage.shard_bytes = max(usage.shard_bytes, state.shard_bytes)
         usage.active_ranks = max(usage.active_ranks, 1 << state.rank_bits)
         return state
 
+    def _allocate(self, batch: Batch) -> ShardedState:
+        cone, qubits = batch.cone, batch.cone.program.qubits
+        if not cone.is_density:
+            return ShardedState(self.machine, qubits, batch.size, cone.widest, cone.held)
+        try:
+            held = both_sides(cone.held, qubits)
+            return ShardedState(self.machine, 2 * qubits, batch.size, cone.widest, held)
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(
+                f"exact noise on {len(cone.held)} qubits takes a density matrix, which is a state "
+                f"of twice as many: {error} Or average over runs of {len(cone.held)} qubits, with "
+                "trajectories=N or --trajectories N."
+            ) from None
+
     @staticmethod
     def _write_initial(batch: Batch, state: ShardedState) -> None:
         state.reset()
-        if batch.job.initial:
-            batch.job.initial.write(state, batch.rows)
-
-
-class _Reading:
-    """The readouts of one batch, averaged or joined over its paths."""
-
-    def __init__(self, runner: Runner, batch: Batch) -> None:
-        self.records: list[PathRecord] = []
-        # Whether the shots have ended in more than one state.
-        self.is_mixed = False
-        self._runner, self._batch = runner, batch
-        readouts = batch.cone.readouts.items()
-        self._exact = {n: one for n, one in readouts if isinstance(one, ExactReadout)}
-        self._sampled = {n: one for n, one in readouts if isinstance(one, SampledReadout)}
-        self._needs_one_path = any(
-            one.needs_one_path or batch.job.shots is not None for one in self._exact.values()
-        ) or any(isinstance(one, FinalState) and one.required for _, one in readouts)
-        self._keeps_state = any(isinstance(one, FinalState) for _, one in readouts)
-        self._means: dict[int, Any] = {}
-        self._draws: dict[int, list[list[Shots]]] = {n: [] for n in self._sampled}
-        self._probability, self._shots = 0.0, 0
-
-    def rounds(self) -> Iterator[int | None]:
-        """The shots to send through the program: those asked for, and more to fill them up."""
-        job = self._batch.job
-        yield job.shots
-        tried = job.shots or 0
-        while job.fill_shots and job.shots and self._shots < job.shots:
-            if tried >= _MAX_SHOTS:
-                raise PostselectionError(
-                    "the postselected outcomes have a probability of zero, or too near it."
-                )
-            # A tenth more than the rate so far suggests, so that one more round is usually enough.
-            wanted = math.ceil(1.1 * (job.shots - self._shots) * tried / (self._shots + 1))
-            more = min(wanted, _MAX_SHOTS)
-            yield more
-            tried += more
-
-    def add(self, path: Path) -> None:
-        self._note_mixed(bool(self.records) or path.shots != self._batch.job.shots)
-        finish = path.finish
-        moved = frozenset[int]().union(*(step.touched for step in finish.tail))
-        finish = replace(finish, tail=()) if finish.tail else finish
-        self.records.append(PathRecord(finish, path.probability, path.shots, moved))
-        self._probability += path.probability
-        usage = self._runner.usage
-        path.state.machine.backend.synchronize()
-        with _counted_apart(path.state, usage.readouts):
-            for number, exact in self._exact.items():
-                value, mean = exact.read(path.state), self._means.get(number)
-                share = path.probability / (self._probability or 1)
-                self._means[number] = value if mean is None else mean + share * (value - mean)
-            started = time.perf_counter()
-            for number, sampled in self._sampled.items():
-                self._draws[number].append(sampled.draw(path, self._shots, self._runner.rng))
-            usage.sampling_seconds += (time.perf_counter() - started) * bool(self._sampled)
-        self._shots += path.shots or 0
-        if path.finish.tail and self._keeps_state and not self.is_mixed:
-            (((drawn,),),) = self._draws.values()
-            self._note_mixed(not follow_tail(path, drawn, self._runner.rng))
-
-    def _note_mixed(self, is_mixed: bool) -> None:
-        self.is_mixed |= is_mixed
-        if is_mixed and self._needs_one_path:
-            raise MixedStateError
-
-    def result(self) -> JobResult:
-        values = [self._means.get(number) for number in range(len(self._batch.job.readouts))]
-        rows = range(self._batch.size)
-        for number, paths in self._draws.items():
-            values[number] = [Shots.joined([path[row] for path in paths]) for row in rows]
-        return JobResult(values, [self.records] * len(rows))
-
-
-@contextlib.contextmanager
-def _counted_apart(state: ShardedState, work: Work) -> Iterator[None]:
-    """Count what is done to the state in `work`, and not with its gates."""
-    usual, state.work = state.work, work
-    try:
-        yield
-    finally:
-        state.work = usual
+        if (initial := batch.job.initial) is None:
+            return
+        if not batch.cone.is_density:
+            return initial.write(state, batch.rows)
+        held, widest = initial.fitted(frozenset(), 0)
+        qubits = batch.cone.program.qubits
+        with contextlib.closing(
+            ShardedState(state.machine, qubits, batch.size, widest, held)
+        ) as pure:
+            initial.write(pure, batch.rows)
+            amplitudes = gather(pure, initial.held)
+        Density(state).initialize(Initialize(tuple(initial.held), amplitudes))

@@ -1,13 +1,14 @@
 """Cutting jobs into batches of rows, and deciding whether ranks share states or share out rows."""
 
 import heapq
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.cones import Cone, cones_of
-from simulator.engine.job import Job
+from simulator.engine.job import Job, Method
 from simulator.engine.machine.machine import Machine
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.state.sharded import rank_bits_for
@@ -23,12 +24,16 @@ _SPLIT_PENALTY = 2
 
 
 class Batch(NamedTuple):
-    """Some rows of one cone of job number `number`, which run together."""
+    """Some rows of one cone of job number `number`, which run together.
+
+    `shots` are those of the job, or a share of them if ranks share out one row's trajectories.
+    """
 
     number: int
     job: Job
     cone: Cone
     rows: slice
+    shots: int | None
 
     @property
     def size(self) -> int:
@@ -36,7 +41,7 @@ class Batch(NamedTuple):
 
     @property
     def cost(self) -> int:
-        return self.size * _row_cost(self.cone)
+        return self.size * _row_cost(self.cone) * _states_per_row(self.cone, self.shots)
 
 
 class Schedule(NamedTuple):
@@ -59,7 +64,8 @@ def schedule(machine: Machine, jobs: Sequence[Job]) -> Schedule:
         return Schedule(shares, dealt=True)
     for job, own in zip(jobs, cones, strict=True):
         widest = max(cone.widest for cone in own)
-        machine.warn_of_idle_ranks(rank_bits_for(job.program.qubits, ranks, widest))
+        qubits = job.program.qubits << any(cone.is_density for cone in own)
+        machine.warn_of_idle_ranks(rank_bits_for(qubits, ranks, widest))
     return Schedule([_batches(jobs, cones, 1)], dealt=False)
 
 
@@ -79,34 +85,48 @@ def _batches(jobs: Sequence[Job], cones: Sequence[list[Cone]], ranks: int) -> li
         for cone in own:
             count = min(rows, -(-rows // (_most_rows(cone) * ranks)) * ranks)
             ends = [rows * part // count for part in range(count + 1)]
-            batches += [Batch(number, job, cone, slice(*ends[n : n + 2])) for n in range(count)]
+            shares = _shares(job, cone, ranks // math.gcd(rows, ranks) if rows < 4 * ranks else 1)
+            spans = [slice(*ends[n : n + 2]) for n in range(count)]
+            batches += [Batch(number, job, cone, span, own) for span in spans for own in shares]
     return batches
 
 
+def _shares(job: Job, cone: Cone, parts: int) -> Sequence[int | None]:
+    """A row's shots, which if they are trajectories are cut into so many parts."""
+    if job.shots is None or cone.method is not Method.TRAJECTORIES:
+        return [job.shots]
+    return [share for part in range(parts) if (share := (job.shots + part) // parts)]
+
+
+def _states_per_row(cone: Cone, shots: int | None) -> int:
+    return shots or 1 if cone.method is Method.TRAJECTORIES else 1
+
+
 def _most_rows(cone: Cone) -> int:
-    if not isinstance(cone.program, StaticProgram):
+    if not isinstance(cone.program, StaticProgram) or cone.method is Method.TRAJECTORIES:
         return 1
-    per_row = max(1 << len(cone.held), cone.program.gates.entries)
+    per_row = max(1 << cone.bits, cone.program.gates.entries << 2 * cone.is_density)
     return max(1, min(_BATCH_ROWS, _BATCH_AMPLITUDES // per_row))
 
 
 def _row_cost(cone: Cone) -> int:
     gates = len(cone.program.gates) if isinstance(cone.program, StaticProgram) else 0
-    return (1 + gates) << len(cone.held)
+    return (1 + gates) << cone.bits
 
 
 def _should_deal(machine: Machine, jobs: Sequence[Job], cones: Sequence[list[Cone]]) -> bool:
     pairs = [(job, cone) for job, own in zip(jobs, cones, strict=True) for cone in own]
     keeps_state = any(isinstance(readout, FinalState) for job in jobs for readout in job.readouts)
-    if keeps_state or sum(job.program.rows for job, _ in pairs) < 2:
+    states = [job.program.rows * _states_per_row(cone, job.shots) for job, cone in pairs]
+    if keeps_state or sum(states) < 2:
         return False
-    qubits = max(len(cone.held) for _, cone in pairs)
-    total = sum(job.program.rows * _row_cost(cone) for job, cone in pairs)
+    qubits = max(cone.bits for _, cone in pairs)
+    total = sum(count * _row_cost(cone) for count, (_, cone) in zip(states, pairs, strict=True))
     longest = max(_row_cost(cone) for _, cone in pairs)
     if qubits > _UNSPLIT_QUBITS and longest * machine.world.size > _SPLIT_PENALTY * total:
         return False
     copies = 1 + max(max(cone.scratch, bool(job.gradient)) for job, cone in pairs)
-    amplitudes = max(min(j.program.rows, _most_rows(c)) << len(c.held) for j, c in pairs)
+    amplitudes = max(min(j.program.rows, _most_rows(c)) << c.bits for j, c in pairs)
     return machine.fits_on_each_rank(qubits, -(-amplitudes >> qubits), copies)
 
 

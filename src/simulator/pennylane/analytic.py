@@ -1,7 +1,7 @@
 """Measurements without shots.
 
 Each is a function of a few quantities that are linear in the density matrix, which the engine
-averages over the paths of a dynamic circuit.
+averages over the paths of a dynamic or a noisy circuit.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -20,6 +20,7 @@ from pennylane.measurements import (
     MutualInfoMP,
     ProbabilityMP,
     PurityMP,
+    StateMP,
     VarianceMP,
     VnEntropyMP,
 )
@@ -29,7 +30,7 @@ from simulator.circuit.observables import Operator
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.job import JobResult
 from simulator.engine.machine.budget import require_own_host
-from simulator.engine.paths.branching import PathRecord
+from simulator.engine.paths.records import PathRecords, bits_of, shares_of
 from simulator.engine.readout.base import DifferentiableReadout, Readout
 from simulator.engine.readout.exact import Amplitudes, DensityMatrix, Probabilities
 from simulator.engine.readout.operators import Expectations, Moments
@@ -173,9 +174,9 @@ class AnalyticMeasurer(Measurer):
         """Read statistics of mid-circuit measurements."""
         bound, value = self._bound, measurement.mv
 
-        def finish(paths: Sequence[PathRecord]) -> Array:
-            chances = np.array([path.probability for path in paths])
-            chances, ends = chances / chances.sum(), [path.finish.bits for path in paths]
+        def finish(paths: Sequence[PathRecords]) -> Array:
+            shares, ends = shares_of(paths), bits_of(paths)
+            chances = shares / shares.sum()
             if not isinstance(measurement, ProbabilityMP):
                 values = np.array([bound.evaluate(value, bits) for bits in ends], float)
                 return _statistic(measurement, chances, values)
@@ -196,20 +197,24 @@ class AnalyticMeasurer(Measurer):
         for wires in subsystems:
             side = active.intersection(self._wiring.qubits(wires))
             # Both sides of a pure state have the same spectrum.
-            if not compiled.is_dynamic and 2 * len(side) > len(active):
+            if not (compiled.is_dynamic or compiled.noise_width) and 2 * len(side) > len(active):
                 side = active - side
             sources.append(self._add(DensityMatrix(tuple(sorted(side)))))
         return _Reader(finish, sources)
 
     def _of_whole_state(self, measurement: MeasurementProcess) -> _Reader:
-        """Read `qml.state`, or a measurement class of the user's own."""
-        order = qml.wires.Wires(self._wiring.order)
+        """Read `qml.state`, or a measurement class of the user's own. Noise gives a matrix."""
+        order, is_noisy = qml.wires.Wires(self._wiring.order), self._bound.compiled.noise_width
+        process = measurement.process_density_matrix if is_noisy else measurement.process_state
+        readout = DensityMatrix(self._wiring.index_bits(order)) if is_noisy else Amplitudes()
+        if is_noisy and type(measurement) is StateMP:
+            return _Reader(_unchanged, [self._add(readout)])
 
         def finish(states: Array) -> Array:
-            results = [np.asarray(measurement.process_state(state, order)) for state in states]
+            results = [np.asarray(process(state, order)) for state in states]
             return results[0][None] if len(results) == 1 else np.stack(results)
 
-        return _Reader(finish, [self._add(Amplitudes())])
+        return _Reader(finish, [self._add(readout)])
 
 
 def _unchanged(value: Array) -> Array:

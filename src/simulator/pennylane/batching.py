@@ -5,7 +5,7 @@ broadcast tape was split because its batched parameters are being differentiated
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,14 +18,15 @@ from simulator.circuit.digest import digest
 from simulator.circuit.events import Finish
 from simulator.circuit.gate_table import Angles
 from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
-from simulator.engine.job import Gradient, Job
+from simulator.engine.job import Gradient, Job, exact_job
 from simulator.engine.readout.sampled import Shadow
 from simulator.engine.state.initial import FromAmplitudes
 from simulator.pennylane.analytic import AnalyticMeasurer
+from simulator.pennylane.cursor import TapeCursor
 from simulator.pennylane.measurer import Measurer
 from simulator.pennylane.operations import takes_angles
 from simulator.pennylane.sampled import SampledMeasurer
-from simulator.pennylane.tapes import BoundTape, TapeCursor, loads_state
+from simulator.pennylane.tapes import BoundTape, loads_state
 from simulator.pennylane.wiring import Wire, natural_order
 
 _NO_BITS = Finish((), {})
@@ -47,12 +48,16 @@ class Batch:
     measurements: Sequence[MeasurementProcess]
     rows: list[Row] = field(default_factory=list)
 
-    def job(self, gradient: Gradient | None = None, fill_shots: bool = False) -> Job:
+    def job(
+        self, trajectories: int | None, gradient: Gradient | None = None, fill_shots: bool = False
+    ) -> Job:
         measurer, initial = self.rows[0].measurer, None
         if vectors := [row.amplitudes for row in self.rows if row.amplitudes is not None]:
             initial = FromAmplitudes(vectors, self.bound.prepared_qubits)
-        shots = measurer.shots.total_shots
-        return Job(self._program(), measurer.readouts, shots, initial, gradient, fill_shots)
+        job = exact_job(self._program(), measurer.readouts, trajectories, gradient)
+        if measurer.shots:
+            job = replace(job, shots=measurer.shots.total_shots, averages=False)
+        return replace(job, initial=initial, fill_shots=fill_shots and bool(measurer.shots))
 
     def rows_by_measurer(self) -> dict[Measurer, list[int]]:
         places: dict[Measurer, list[int]] = {}
@@ -76,6 +81,7 @@ class Batch:
             cursor=lambda row: TapeCursor(bound, parameters[row : row + 1], read),
             code=lambda: (compiled.signature, [*map(bound.tabulated, bound.conditions)]),
             inputs=parameters,
+            noise_width=compiled.noise_width,
         )
 
 

@@ -67,6 +67,8 @@ class SimulatorQubit(Device):
         shots: The default shots of QNodes, which PennyLane has deprecated for `qml.set_shots`.
         seed: Anything that `numpy.random.default_rng` takes, or "global" to draw a seed from
             NumPy's global generator. Rank 0's is used.
+        trajectories: Without shots, average noise over this many runs. By default it is exact,
+            which takes a density matrix.
         backend: "auto", "cuda", "cpu" or "custatevec".
         transport: "auto", "peer", "cuda-mpi" or "staged".
         comm: An mpi4py communicator. By default, all ranks of the launch.
@@ -94,6 +96,7 @@ class SimulatorQubit(Device):
         c_dtype: Any = np.complex128,
         shots: Any = None,
         seed: Any = "global",
+        trajectories: int | None = None,
         backend: str = "auto",
         transport: str = "auto",
         comm: Any = None,
@@ -106,7 +109,8 @@ class SimulatorQubit(Device):
         precision, world = _precision(c_dtype), _world(mpi, comm)
         if isinstance(seed, str) and seed == "global":
             seed = np.random.randint(2**31 - 1)
-        self._client = Client.open(Settings(world, backend, precision, transport), self.wires, seed)
+        settings = Settings(world, backend, precision, transport)
+        self._client = Client.open(settings, self.wires, seed, trajectories)
         self._debugger: Any = None
 
     @property

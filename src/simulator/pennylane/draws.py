@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from pennylane.operation import Operator
 from pennylane.ops.qubit.observables import BasisStateProjector
 
-from simulator.circuit.events import Finish
 from simulator.circuit.masks import mask_of
 from simulator.circuit.paulis import PauliSum
 from simulator.circuit.sequence import GateSequence
@@ -28,10 +27,10 @@ Array = NDArray[Any]
 
 
 class Drawn(NamedTuple):
-    """One row's samples from each draw, and for each shot which of the `ends` its path had."""
+    """One row's samples from each draw, and for each shot which outcomes in `ends` it had."""
 
     draws: Sequence[Shots]
-    ends: Sequence[Finish]
+    ends: Sequence[Sequence[int]]
     paths: NDArray[np.intp]
 
     def take(self, shots: slice | NDArray[np.intp]) -> "Drawn":

@@ -14,7 +14,13 @@ from pennylane.tape import QuantumScript
 
 from simulator.distributed.calls import Call, DifferentCalls
 from simulator.engine.execute import Settings, execute
-from simulator.engine.job import Job, JobResult, MixedStateError, PostselectionError
+from simulator.engine.job import (
+    Job,
+    JobResult,
+    MixedStateError,
+    PostselectionError,
+    checked_trajectories,
+)
 from simulator.engine.runner import KeptState
 from simulator.engine.state.sharded import Work
 from simulator.pennylane.batching import Batch, batch_size, batches, measurement_digest
@@ -31,17 +37,20 @@ class Client:
     settings: Settings
     wires: Sequence[Wire] | None
     rng: np.random.Generator
+    trajectories: int | None = None
     work: Work = field(default_factory=Work)
     _kept: KeptState = field(default_factory=KeptState)
 
     @classmethod
-    def open(cls, settings: Settings, wires: Sequence[Wire] | None, seed: Any) -> Self:
+    def open(
+        cls, settings: Settings, wires: Sequence[Wire] | None, seed: Any, trajectories: Any
+    ) -> Self:
         """Start the back end, and give all ranks the generator that rank 0's seed makes."""
         with settings.world.calls.call() as call:
-            rng = np.random.default_rng(seed)
+            rng, trajectories = np.random.default_rng(seed), checked_trajectories(trajectories)
             call.begin(settings.digest)
             settings.open()
-            return cls(settings, wires, settings.world.broadcast(rng))
+            return cls(settings, wires, settings.world.broadcast(rng), trajectories)
 
     @contextmanager
     def call(self) -> Iterator[Call]:
@@ -94,7 +103,8 @@ class Client:
         keep_state = is_traced and any(tape.trainable_params for tape in tapes)
         with self.call() as call:
             work = batches(tapes, self.wires)
-            found = self.run(call, work, [batch.job(fill_shots=fill) for batch in work], keep_state)
+            jobs = [batch.job(self.trajectories, fill_shots=fill) for batch in work]
+            found = self.run(call, work, jobs, keep_state)
             for batch, result in zip(work, found, strict=True):
                 for measurer, places in batch.rows_by_measurer().items():
                     rows = [batch.rows[place] for place in places]

@@ -63,7 +63,10 @@ def _request(batch: Batch, tapes: Sequence[QuantumScript], cotangents: _Cotangen
     by_amplitudes = isinstance(batch.bound.preparation, TrainableState)
     if not by_amplitudes:
         first = int(np.argmax(segment.columns >= min(min(tape.trainable_params) for tape in own)))
-    if not (segment.gates if by_amplitudes else segment.gates.tail(first)).is_unitary:
+    if batch.bound.compiled.noise_width:
+        if by_amplitudes:
+            raise DeviceError(f"the device cannot differentiate a StatePrep under noise. {_ADVICE}")
+    elif not (segment.gates if by_amplitudes else segment.gates.tail(first)).is_unitary:
         raise DeviceError(f"the adjoint method cannot undo a matrix that is not unitary. {_ADVICE}")
     return Gradient(cotangents(batch), first, by_amplitudes, with_values=False)
 
@@ -74,7 +77,9 @@ def _derivatives(
     """For each row of a trainable tape, the derivatives (sums, trainable parameters)."""
     with client.call() as call:
         work = batches(tapes, client.wires, only_trainable=True)
-        jobs = [batch.job(gradient=_request(batch, tapes, cotangents)) for batch in work]
+        jobs = [
+            batch.job(client.trajectories, _request(batch, tapes, cotangents)) for batch in work
+        ]
         results = client.run(call, work, jobs)
     for batch, result in zip(work, results, strict=True):
         assert result.gradients is not None

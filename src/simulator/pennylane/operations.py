@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pennylane as qml
-from pennylane.operation import Operator
+from pennylane.operation import Channel, Operator
 from pennylane.ops import Adjoint, Controlled
 
-from simulator.circuit.gate import Angle, Gate
+from simulator.circuit.gate import Angle, Gate, channel_gate
 from simulator.circuit.wide_gates import (
     Conjugation,
     fermionic_double,
@@ -23,6 +23,7 @@ from simulator.circuit.wide_gates import (
     phase,
     projector_phase,
 )
+from simulator.pennylane.channels import channel_of
 from simulator.pennylane.rules import has_parts, parts_of
 from simulator.pennylane.tables import (
     diagonal_bytes,
@@ -120,6 +121,7 @@ _FIXED: dict[str, Callable[[_Qubits, Any], Conjugation]] = {
 
 # A sparse matrix with one entry in each row and column, which is no class of PennyLane's.
 _MONOMIAL = "monomial"
+_CHANNEL = "channel"
 
 NATIVE = (*_STANDARD, *_ROTATIONS, *_FIXED)
 DIFFERENTIABLE = frozenset((*_STANDARD, *_ROTATIONS))
@@ -165,6 +167,15 @@ def takes_angles(op: Operator) -> bool:
     return _KINDS.get(type(_unwrap(op)[0])) in DIFFERENTIABLE
 
 
+def is_channel(op: Operator) -> bool:
+    return _is_channel_kind(op.__class__)
+
+
+@cache
+def _is_channel_kind(kind: type) -> bool:
+    return issubclass(kind, Channel)
+
+
 def is_matrix(op: Operator) -> bool:
     return type(_unwrap(op)[0]) is qml.QubitUnitary
 
@@ -196,6 +207,8 @@ def decomposition(op: Operator) -> list[Operator]:
 
 
 def form_of(op: Operator) -> Form:
+    if is_channel(op):
+        return Form(_CHANNEL, op.wires.labels, channel_of(op), (), False)
     base, controls, inverse = _unwrap(op)
     kind = _KINDS.get(type(base), "QubitUnitary")
     if kind == "QubitUnitary" and (columns := monomial_bytes(base)) is not None:
@@ -207,6 +220,8 @@ def form_of(op: Operator) -> Form:
 def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> list[Gate]:
     """The gates of a form. `angles` are numbers or `Angle`s."""
     qubits = wiring.qubits(form.wires)
+    if form.kind == _CHANNEL:
+        return [channel_gate(cast(Any, form.detail), qubits[::-1])]
     if form.kind in _STANDARD:
         operation = Conjugation([Gate(_STANDARD[form.kind], qubits, angles)])
     elif form.kind in _ROTATIONS:

@@ -37,6 +37,7 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.tape import QuantumScript
 from pennylane.wires import Wires
 
+from simulator.pennylane import channels
 from simulator.pennylane.batching import is_array
 from simulator.pennylane.exponentials import has_shift_rule
 from simulator.pennylane.gradients import is_differentiable
@@ -44,6 +45,7 @@ from simulator.pennylane.operations import (
     NATIVE,
     base_of,
     decomposition,
+    is_channel,
     is_matrix,
     is_native,
     is_runnable,
@@ -68,6 +70,7 @@ _TARGETS = {
     *("CNOT", "CY", "CZ", "CH", "CCZ", "CSWAP", "Toffoli", "MultiControlledX", "CRX", "CRY", "CRZ"),
     *("CRot", "ControlledPhaseShift", "ControlledQubitUnitary", "MidMeasureMP", "Snapshot"),
     "TrainableState",
+    *channels.NAMES,
 }
 
 
@@ -132,6 +135,10 @@ def defers(config: ExecutionConfig) -> bool:
 def suits_adjoint(tape: QuantumScript, config: ExecutionConfig) -> bool:
     interface = config.interface
     if tape.shots or postselects(tape) or (measures_midway(tape) and not defers(config)):
+        return False
+    if any(map(is_channel, tape.operations)) and any(
+        _is_varied(op, interface) for op in tape.operations if is_channel(op) or loads_state(op)
+    ):
         return False
     return all(map(is_differentiable, tape.measurements)) and all(
         _reaches_angles(op, interface) for op in tape.operations
@@ -249,7 +256,7 @@ class _Decomposer:
                 return is_gate(op.base) and self._is_ready(op.base)
             return isinstance(op, BasisStateProjector) or not isinstance(op, Projector)
         # The gradient of a matrix's decomposition is wrong at the identity, so it is not taken.
-        if takes_angles(op) or is_matrix(op) or id(op) in self._unbatchable:
+        if takes_angles(op) or is_matrix(op) or is_channel(op) or id(op) in self._unbatchable:
             return True
         if not is_runnable(op) or (op.data and self._needs_angles(op) and has_parts(base_of(op))):
             return False

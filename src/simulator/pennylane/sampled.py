@@ -20,6 +20,7 @@ from pennylane.tape import QuantumScript
 from simulator.circuit.masks import WORD_BITS
 from simulator.engine.job import JobResult
 from simulator.engine.machine.budget import require_own_host
+from simulator.engine.paths.records import bits_of, shares_of
 from simulator.engine.readout.sampled import Shadow
 from simulator.pennylane.draws import Array, Column, Drawn, ObservableDraws, Values
 from simulator.pennylane.measurer import Measurer
@@ -56,13 +57,15 @@ class SampledMeasurer(Measurer):
     def _read(self, result: JobResult, row: int, rng: np.random.Generator) -> list[Any]:
         paths, total = result.paths[row], self.shots.total_shots
         bins: list[Any] = [slice(*bounds) for bounds in self.shots.bins()]
-        owners = np.broadcast_to(np.intp(0), total)
-        if self._bound.compiled.is_dynamic:
+        compiled, owners, ends = self._bound.compiled, np.broadcast_to(np.intp(0), total), []
+        if compiled.is_dynamic:
+            ends = bits_of(paths)
+            owners = np.repeat(np.arange(len(ends)), shares_of(paths))
+        if compiled.is_dynamic or compiled.noise_width:
             # The samples arrive sorted by path, and postselection may have dropped some.
-            owners = np.repeat(np.arange(len(paths)), np.array([p.shots for p in paths], np.intp))
             order = rng.permutation(max(len(owners), total))
             bins = [order[own][order[own] < len(owners)] for own in bins]
-        drawn = Drawn([draw[row] for draw in result.values], [p.finish for p in paths], owners)
+        drawn = Drawn([draw[row] for draw in result.values], ends, owners)
         return [reader(part) for part in map(drawn.take, bins) for reader in self._readers]
 
     def _reader(self, measurement: MeasurementProcess) -> _Reader:
@@ -97,7 +100,7 @@ class SampledMeasurer(Measurer):
         bound, value = self._bound, measurement.mv
 
         def by_shot(of: Callable[[Any, Sequence[int]], Any], drawn: Drawn) -> Array:
-            return np.asarray(np.array([of(value, end.bits) for end in drawn.ends])[drawn.paths])
+            return np.asarray(np.array([of(value, bits) for bits in drawn.ends])[drawn.paths])
 
         if isinstance(value, list) or isinstance(measurement, ProbabilityMP):
             width = len(outcome_sources(value))

@@ -1,17 +1,18 @@
 """A tape's operations as steps for the engine, built once for all tapes of the same structure."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from itertools import groupby, product
-from typing import Any, NamedTuple, Self, cast
+from itertools import count, groupby, product
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from pennylane.operation import Operator, StatePrepBase
 from pennylane.ops import BasisState, Conditional, MeasurementValue, MidMeasure, Projector, Snapshot
 
-from simulator.circuit.events import Apply, Collapse, Event, Finish
+from simulator.circuit.channels import noise_width
+from simulator.circuit.events import Collapse
 from simulator.circuit.gate import Angle, Gate
 from simulator.circuit.gate_table import Angles
 from simulator.circuit.sequence import GateSequence
@@ -66,17 +67,21 @@ class CompiledTape:
     def __init__(self, entries: Sequence[_Entry], wiring: Wiring) -> None:
         self.wiring = wiring
         self.steps: list[Segment | Collapse] = []
+        serials = count()
         for condition, run in groupby(entries, lambda entry: getattr(entry, "condition", "none")):
             gates: list[Gate] = []
             for entry in run:
                 if isinstance(entry, _Measurement):
-                    self.steps.append(Collapse(wiring[entry.wire], entry.reset, entry.postselect))
+                    qubit, serial = wiring[entry.wire], next(serials)
+                    self.steps.append(Collapse(qubit, entry.reset, entry.postselect, serial))
                 else:
                     gates += lower(entry.form, wiring, tuple(map(Angle, entry.parameters)))
             if gates:
                 self.steps.append(Segment(gates, cast(int | None, condition)))
         self.segments = [step for step in self.steps if isinstance(step, Segment)]
-        self.is_dynamic = len(self.segments) < len(self.steps)
+        self.outcomes = len(self.steps) - len(self.segments)
+        self.is_dynamic = bool(self.outcomes)
+        self.noise_width = noise_width(one for own in self.segments for one in own.gates.channels)
         # All the gates of a tape that is not dynamic.
         self.whole = self.segments[0] if self.segments else Segment([])
         self.touched = frozenset[int]().union(*(step.gates.touched for step in self.segments))
@@ -182,7 +187,7 @@ class BoundTape:
         size = 1 << len(self.preparation.wires)
         return np.broadcast_to(np.reshape(np.asarray(vector), (-1, size)), (rows, size))
 
-    def evaluate(self, value: MeasurementValue, outcomes: Sequence[int]) -> Any:
+    def evaluate(self, value: MeasurementValue, outcomes: Sequence[int] | Mapping[int, int]) -> Any:
         return value.processing_fn(*(outcomes[self.places[op]] for op in value.measurements))
 
     @cached_property
@@ -196,9 +201,8 @@ class BoundTape:
         return [outcomes[self.places[op]] for op in outcome_sources(values)]
 
     def places_read(self, values: Iterable[Any]) -> frozenset[int]:
-        """The places of the outcomes behind the conditions, and behind some measurement values."""
-        sources = map(outcome_sources, [*self.conditions, *values])
-        return frozenset(self.places[op] for ops in sources for op in ops)
+        """The places of the outcomes behind some measurement values."""
+        return frozenset(self.places[op] for value in values for op in outcome_sources(value))
 
     def tabulated(self, value: MeasurementValue) -> Hashable:
         """A function of outcomes in a form that ranks can compare: its inputs, and some values."""
@@ -237,44 +241,3 @@ def _measurements(op: Operator) -> Iterator[_Measurement]:
     else:
         for wire, bit in zip(op.wires, op.data[0], strict=True):
             yield _Measurement(wire, False, int(bit))
-
-
-@dataclass
-class TapeCursor:
-    """A place in a tape. The bits that it finishes with are the outcomes, in order."""
-
-    tape: BoundTape
-    parameters: Angles
-    # The places of the outcomes that something reads.
-    read: frozenset[int]
-    # Postselection can make the least likely path the only one.
-    least_probability: float = 0.0
-    place: int = 0
-    outcomes: list[int] = field(default_factory=list)
-
-    def advance(self) -> Event:
-        steps, conditions = self.tape.compiled.steps, self.tape.conditions
-        while self.place < len(steps):
-            step = steps[self.place]
-            self.place += 1
-            if isinstance(step, Collapse):
-                serial = len(self.outcomes)
-                is_awaited = serial in self.read or step.postselect is not None
-                return Collapse(step.qubit, step.reset, step.postselect, serial, is_awaited)
-            if step.condition is None or self.tape.evaluate(
-                conditions[step.condition], self.outcomes
-            ):
-                return Apply(step.gates, step.angles(self.parameters))
-        return Finish(tuple(self.outcomes), {})
-
-    def resolve(self, outcome: int) -> None:
-        self.outcomes.append(outcome)
-
-    def postpone(self) -> None:
-        self.outcomes.append(0)
-
-    def record(self, serial: int, outcome: int) -> None:
-        self.outcomes[serial] = outcome
-
-    def copy(self) -> Self:
-        return replace(self, outcomes=list(self.outcomes))

@@ -41,7 +41,35 @@ class Measure(Instruction):
 
 @dataclass(eq=False)
 class Reset(Instruction):
+    """One that `is_ideal` is part of a state's preparation, and has no errors of its own."""
+
     qubits: Code
+    is_ideal: bool = False
+
+
+@dataclass(eq=False)
+class Idle(Instruction):
+    """An identity gate or a delay, which only noise can tell. `unit` is in seconds and in dt."""
+
+    label: str
+    qubits: Code
+    duration: Code | None = None
+    unit: tuple[float, float] = (1.0, 0.0)
+
+    def length(self, duration: Any) -> tuple[float, float]:
+        """The seconds and the steps of dt in a value of `duration`."""
+        if hasattr(duration, "dt"):
+            return float(duration.seconds), float(duration.dt)
+        return duration * self.unit[0], duration * self.unit[1]
+
+
+@dataclass(eq=False)
+class Span(Instruction):
+    """The start or the end of the instructions that stand for one gate, as noise sees it."""
+
+    label: str
+    qubits: tuple[int, ...]
+    opens: bool
 
 
 @dataclass(eq=False)
@@ -146,3 +174,5 @@ class Bytecode:
     # The length of each vector `v` whose elements are inputs of their own, named `v[0]` and so on.
     vector_sizes: Mapping[str, int]
     widest: int
+    # Of the channels among its gates.
+    noise_width: int = 0

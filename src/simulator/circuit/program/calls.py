@@ -33,13 +33,22 @@ class Call(NamedTuple):
         dense = self.exponents and self.gate.body and self.gate.qubits <= MAX_POWER_QUBITS
         return self.gate.qubits if dense else self.gate.widest
 
+    @property
+    def label(self) -> str:
+        """The name by which a noise model knows it."""
+        if self.gate.label:
+            return self.gate.label
+        controls = "".join("c" if state else "o" for state in self.controls)
+        return "pow_" * bool(self.exponents) + controls + self.gate.name
+
 
 @dataclass(frozen=True, eq=False)
 class Definition:
     """A gate with a `body` of calls, or else one that `Gate` knows by `name` or by `table`.
 
     It expands to `size` gates, by way of `weight` calls that nest `depth` deep. Knowing that
-    beforehand lets a gate that is too large be refused without expanding it.
+    beforehand lets a gate that is too large be refused without expanding it. To a noise model, a
+    call of one with a `label` is a single gate of that name, whatever its modifiers.
     """
 
     name: str
@@ -51,11 +60,12 @@ class Definition:
     size: int = 1
     weight: int = 1
     depth: int = 0
+    label: str | None = None
 
     @classmethod
-    def standard(cls, name: str) -> Self:
+    def standard(cls, name: str, label: str | None = None) -> Self:
         kind = GATE_TYPES[name]
-        return cls(name, kind.params, kind.qubits, kind.targets)
+        return cls(name, kind.params, kind.qubits, kind.targets, label=label)
 
     @classmethod
     def of_table(cls, table: Matrix) -> Self:

@@ -10,7 +10,7 @@ outcome of a measurement that has been put off; if it is only ever copied, the m
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -62,10 +62,10 @@ class NeedsInputs(Exception):
 
 
 class NeedsOutcome(Exception):
-    """The program cannot go on without knowing a bit."""
+    """The program cannot go on without knowing some bits."""
 
-    def __init__(self, bit: Measured) -> None:
-        self.bit = bit
+    def __init__(self, bits: Sequence[Measured]) -> None:
+        self.bits = bits
 
 
 def compute(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
@@ -86,7 +86,7 @@ def _holds_inputs(values: tuple[Any, ...]) -> bool:
 
 
 class Memory:
-    """The variables of a running program, the outcomes it has seen, and its inputs.
+    """The variables of a running program, the outcomes it was last told, and its inputs.
 
     Attributes:
         formulas: Those on the inputs. Once these are bound, more are added only while tracing.
@@ -96,7 +96,7 @@ class Memory:
 
     def __init__(self, slots: int, inputs: int) -> None:
         self.slots: list[Any] = [0] * slots
-        self.outcomes: dict[int, int] = {}
+        self.outcomes: Mapping[int, int] = {}
         self.steps = 0
         self.location = SourceLocation("", 0)
         self.formulas: list[Assignment] = []
@@ -108,7 +108,7 @@ class Memory:
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        twin.slots, twin.outcomes = self.slots.copy(), self.outcomes.copy()
+        twin.slots = self.slots.copy()
         if self._values is None:
             twin.formulas = self.formulas.copy()
         return twin
@@ -183,11 +183,15 @@ class Memory:
     def read(self, value: Any) -> Any:
         value = self.force(value)
         if type(value) is tuple:
+            if unknown := [
+                b for b in value if type(b) is Measured and b.serial not in self.outcomes
+            ]:
+                raise NeedsOutcome(unknown)
             return tuple(map(self.read, value))
         if type(value) is not Measured:
             return value
         if value.serial not in self.outcomes:
-            raise NeedsOutcome(value)
+            raise NeedsOutcome([value])
         return self.outcomes[value.serial]
 
     def fetch(self, address: Any) -> Any:

@@ -1,35 +1,37 @@
 """The `Cursor` of a compiled program."""
 
 import copy
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from simulator.circuit.events import Apply, Collapse, Event, Finish, Initialize
+from simulator.circuit.events import Apply, Collapse, Event, Finish, Initialize, Read
 from simulator.circuit.gate import Gate
+from simulator.circuit.noise_model import Misread
 from simulator.circuit.program.bytecode import Bytecode, GateList
 from simulator.circuit.program.calls import Call
 from simulator.circuit.program.classical import Measured
 from simulator.circuit.program.expansion import Expander, moved
-from simulator.circuit.program.interpreter import Interpreter
+from simulator.circuit.program.interpreter import Ideal, Interpreter, Question
+from simulator.circuit.program.noise import ProgramNoise
 from simulator.circuit.sequence import GateSequence
 from simulator.circuit.source_errors import SourceError
 
 # The gates kept for paths to share. A sequence counts for some, however short it is.
 _KEPT_GATES, _GATES_PER_SEQUENCE = 500_000, 50
 
+_Part = GateList | Call | Ideal
+
 
 class _Sequences:
     """The sequences made from constant blocks, which many paths have in common."""
 
     def __init__(self) -> None:
-        self.known: dict[tuple[GateList | Call, ...], tuple[GateSequence, int]] = {}
+        self.known: dict[tuple[_Part, ...], tuple[GateSequence, int]] = {}
         self._room = _KEPT_GATES
 
-    def keep(
-        self, blocks: tuple[GateList | Call, ...], sequence: GateSequence, weight: int
-    ) -> None:
+    def keep(self, blocks: tuple[_Part, ...], sequence: GateSequence, weight: int) -> None:
         self._room -= len(sequence) + _GATES_PER_SEQUENCE + weight
         if self._room >= 0:
             self.known[blocks] = sequence, weight
@@ -41,8 +43,8 @@ class ProgramCursor:
     # A loop that repeats until success has no last path. Those below this cannot show in a double.
     least_probability = 1e-20
 
-    def __init__(self, bytecode: Bytecode) -> None:
-        self.interpreter = Interpreter(bytecode)
+    def __init__(self, bytecode: Bytecode, noise: ProgramNoise | None = None) -> None:
+        self.interpreter = Interpreter(bytecode, noise=noise)
         self.ready: GateSequence | None = None
         self._sequences = _Sequences()
 
@@ -58,30 +60,30 @@ class ProgramCursor:
         angles = list(map(self.interpreter.memory.peek, request.symbols))
         return Apply(request, np.array([angles], np.float64) if angles else None)
 
-    def request(self) -> GateSequence | Initialize | Collapse | Finish:
+    def request(self) -> GateSequence | Initialize | Collapse | Read | Finish:
         """Advance, but leave the angles of gates as symbols."""
-        request = self.interpreter.run()
+        interpreter = self.interpreter
+        if (request := interpreter.run()) is None:
+            interpreter.add_final_errors()
         self.prepare()
         if self.ready is not None:
             gates, self.ready = self.ready, None
             return gates
         if request is None:
             return self._finish()
+        if isinstance(request, Question):
+            return Read(tuple(bit.serial for bit in request.bits), self._misreads(request.bits))
+        bit = interpreter.pass_request()
         if isinstance(request, Initialize):
-            self.interpreter.resolve(None)
             return request
-        bit, qubit = self.interpreter.bit_of(request), self.true_qubit(request.qubit)
         serial = None if bit is None else bit.serial
-        return Collapse(qubit, request.reset, None, serial, request.reads is not None)
+        return Collapse(self.true_qubit(request.qubit), request.reset, None, serial)
 
-    def resolve(self, outcome: int) -> None:
-        self.interpreter.resolve(outcome)
+    def answer(self, outcomes: Mapping[int, int]) -> None:
+        self.interpreter.answer(outcomes)
 
-    def postpone(self) -> None:
-        self.interpreter.resolve(None)
-
-    def record(self, serial: int, outcome: int) -> None:
-        self.interpreter.memory.outcomes[serial] = outcome
+    def agrees_with(self, other: Self) -> bool:
+        return self.interpreter.agrees_with(other.interpreter)
 
     def prepare(self) -> None:
         """Turn the gates gathered so far into the sequence that is `ready`."""
@@ -89,7 +91,7 @@ class ProgramCursor:
         gathered = tuple(interpreter.gathered)
         if not gathered:
             return
-        constant = Call not in map(type, gathered)
+        constant = not any(type(p.item if type(p) is Ideal else p) is Call for p in gathered)
         if constant and gathered in self._sequences.known:
             self.ready, weight = self._sequences.known[gathered]
         else:
@@ -101,17 +103,20 @@ class ProgramCursor:
         interpreter.weight += weight
         interpreter.gathered = []
 
-    def _expand(self, gathered: Sequence[GateList | Call]) -> tuple[GateSequence, int]:
+    def _expand(self, gathered: Sequence[_Part]) -> tuple[GateSequence, int]:
         interpreter = self.interpreter
         expander = Expander(interpreter.memory, interpreter.weight)
         gates: list[Gate] = []
         try:
             for part in gathered:
-                for item in part.items if isinstance(part, GateList) else (part,):
-                    if isinstance(item, Gate):
+                noise, own = (None, part.item) if type(part) is Ideal else (interpreter.noise, part)
+                for item in own.items if isinstance(own, GateList) else (own,):
+                    if isinstance(item, Call):
+                        expander.expand(item, gates, noise)
+                    elif isinstance(item, Gate):
                         gates.append(item)
-                    else:
-                        expander.expand(item, gates)
+                        if noise and item.name not in ("id", "channel"):
+                            gates += noise.after_gate(item.label or item.name, item.qubits)
         except SourceError as error:
             raise error.at(interpreter.memory.location) from None
         if layout := interpreter.bytecode.layout:
@@ -120,22 +125,24 @@ class ProgramCursor:
 
     def _finish(self) -> Finish:
         bytecode, memory = self.interpreter.bytecode, self.interpreter.memory
-        if not bytecode.registers:
-            return Finish(
-                (0,) * bytecode.qubits, {qubit: qubit for qubit in range(bytecode.qubits)}
-            )
-        bits: list[int] = []
-        measured: dict[int, int] = {}
-        serials: dict[int, int] = {}
+        values: list[Any] = []
         for register in bytecode.registers:
-            for bit in map(memory.force, memory.fetch(register.slots)):
-                if isinstance(bit, Measured) and bit.serial not in memory.outcomes:
-                    measured[len(bits)] = self.true_qubit(bit.qubit)
-                    serials[len(bits)] = bit.serial
-                    bits.append(0)
-                else:
-                    bits.append(int(memory.read(bit)))
-        return Finish(tuple(bits), measured, serials)
+            values += map(memory.force, memory.fetch(register.slots))
+        if not bytecode.registers:
+            in_order = sorted(range(bytecode.qubits), key=self.true_qubit)
+            values = [Measured(qubit, qubit) for qubit in in_order]
+        outcomes = {place: bit for place, bit in enumerate(values) if type(bit) is Measured}
+        return Finish(
+            tuple(0 if type(bit) is Measured else int(bit) for bit in values),
+            {place: self.true_qubit(bit.qubit) for place, bit in outcomes.items()},
+            {place: bit.serial for place, bit in outcomes.items()},
+            self._misreads(outcomes.values()),
+        )
+
+    def _misreads(self, bits: Iterable[Measured]) -> dict[int, Misread]:
+        if (noise := self.interpreter.noise) is None:
+            return {}
+        return {bit.serial: error for bit in bits if (error := noise.misread(bit.qubit))}
 
     def true_qubit(self, qubit: int) -> int:
         layout = self.interpreter.bytecode.layout

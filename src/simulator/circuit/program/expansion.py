@@ -8,6 +8,7 @@ from simulator.circuit.gate_table import GATE_TYPES
 from simulator.circuit.limits import MAX_GATES, MAX_POWER_QUBITS
 from simulator.circuit.program.calls import Call, Definition, rows
 from simulator.circuit.program.classical import InputExpression, Memory, compute
+from simulator.circuit.program.noise import ProgramNoise
 from simulator.circuit.program.powers import PERIODS, matrix_of, matrix_power, scaled_angle
 from simulator.circuit.source_errors import SourceError, check_limit
 
@@ -28,9 +29,11 @@ class Expander:
     def __init__(self, memory: Memory, weight: int) -> None:
         self._memory = memory
         self.weight = weight
+        self._noise: ProgramNoise | None = None
+        self._depth = 0
 
-    def expand(self, call: Call, gates: list[Gate]) -> None:
-        steps, self._memory.location = self._memory.steps, call.location
+    def expand(self, call: Call, gates: list[Gate], noise: ProgramNoise | None = None) -> None:
+        steps, self._memory.location, self._noise = self._memory.steps, call.location, noise
         for row in rows(call.operands):
             self._call(call, call.params, call.exponents, row, (), (), gates)
         # This arithmetic is part of the calls' weights.
@@ -46,6 +49,14 @@ class Expander:
         off: Qubits,
         gates: list[Gate],
     ) -> None:
+        if (noise := self._noise) and not noise.enters(call):
+            self._noise = None
+            self._call(call, params, exponents, qubits, on, off, gates)
+            self._noise = noise
+            # Outside a body, an identity takes its errors from an `Idle` instruction.
+            if call.gate.size and (call.gate.name != "id" or self._depth):
+                gates += noise.after_gate(call.label, qubits)
+            return
         if call.controls:
             controls = list(zip(qubits, call.controls, strict=False))
             on += tuple(qubit for qubit, state in controls if state)
@@ -70,11 +81,13 @@ class Expander:
             gates.append(Gate(gate.name, qubits, params, on, off, False, gate.table))
             return
         evaluate = self._memory.evaluate
+        self._depth += 1
         for call in gate.body:
             angles = tuple([evaluate(code, params) for code in call.params])
             exponents = [evaluate(code, params) for code in call.exponents]
             operands = tuple([qubits[number] for number in call.operands])
             self._call(call, angles, exponents, operands, on, off, gates)
+        self._depth -= 1
 
     def _power(
         self, gate: Definition, params: tuple[Any, ...], exponents: Sequence[Any]
@@ -138,7 +151,7 @@ def _raised_in_place(gate: Gate, exponent: float) -> Gate:
 
 def moved(gate: Gate, places: Sequence[int], on: Qubits = (), off: Qubits = ()) -> Gate:
     """The gate with each qubit q at `places[q]`, and under further controls."""
-    name, qubits, params, controls, open_controls, inverse, table = gate
+    name, qubits, params, controls, open_controls, inverse, table, channel, _ = gate
     place = places.__getitem__
     on, off = (*map(place, controls), *on), (*map(place, open_controls), *off)
-    return Gate(name, tuple(map(place, qubits)), params, on, off, inverse, table)
+    return Gate(name, tuple(map(place, qubits)), params, on, off, inverse, table, channel)

@@ -4,8 +4,7 @@ An instruction changes nothing until it has all that it needs, so one that is in
 of an outcome or of the inputs is simply run again.
 """
 
-import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 from simulator.circuit import limits
@@ -15,6 +14,7 @@ from simulator.circuit.program.bytecode import (
     Enter,
     GateList,
     Halt,
+    Idle,
     Invoke,
     Jump,
     Leave,
@@ -23,6 +23,7 @@ from simulator.circuit.program.bytecode import (
     Repeat,
     Reset,
     SetAmplitudes,
+    Span,
     Store,
 )
 from simulator.circuit.program.calls import Call, check_distinct, repeats, spread
@@ -34,15 +35,28 @@ from simulator.circuit.program.classical import (
     Memory,
     NeedsOutcome,
 )
+from simulator.circuit.program.noise import ProgramNoise
 from simulator.circuit.source_errors import SourceError, check_limit, counted
 
 
 class Request(NamedTuple):
-    """A qubit that has to collapse now. If the program `reads` a bit of it, its path may fork."""
+    """A qubit that has to collapse now."""
 
     qubit: int
     reset: bool = False
-    reads: Measured | None = None
+    is_ideal: bool = False
+
+
+class Question(NamedTuple):
+    """Outcomes that the program cannot go on without. Their qubits have collapsed."""
+
+    bits: tuple[Measured, ...]
+
+
+class Ideal(NamedTuple):
+    """Gates that take no errors of their own."""
+
+    item: GateList | Call
 
 
 class _Frame(NamedTuple):
@@ -55,31 +69,45 @@ class Interpreter:
     """Runs bytecode. `on_enter` receives each call of a subroutine, with its arguments."""
 
     def __init__(
-        self, bytecode: Bytecode, on_enter: Callable[[Enter, list[Any]], None] | None = None
+        self,
+        bytecode: Bytecode,
+        on_enter: Callable[[Enter, list[Any]], None] | None = None,
+        noise: ProgramNoise | None = None,
     ) -> None:
-        self.bytecode = bytecode
+        self.bytecode, self.noise = bytecode, noise
         self._on_enter = on_enter
         self.memory = Memory(bytecode.slots, bytecode.input_values)
         self.position = 0
-        self.gathered: list[GateList | Call] = []
+        self.gathered: list[GateList | Call | Ideal] = []
         self.weight = 0
-        self._requests: list[Request | Initialize] = []
+        self._requests: list[Request | Initialize | Question] = []
         self._put_off: dict[int, Measured] = {}
+        # The errors of qubits that have waited since a measurement that is put off.
+        self._waits: dict[int, tuple[GateList, ...]] = {}
+        # What the instruction in hand has asked for so far.
+        self._asked: tuple[Measured, ...] = ()
         self._frames: list[_Frame] = []
+        self._open_spans = 0
+        self._serial = 0
         self._measurements = 0
         self._iterations = 0
         self._measuring_iterations = 0
-        self._collapsed = False
+        self._collapsed = self._has_ended = False
 
     def copy(self) -> Self:
-        twin = copy.copy(self)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
         twin.memory, twin.gathered = self.memory.copy(), self.gathered.copy()
         twin._requests, twin._frames = self._requests.copy(), self._frames.copy()
-        twin._put_off = self._put_off.copy()
+        twin._put_off, twin._waits = self._put_off.copy(), self._waits.copy()
         return twin
 
-    def run(self) -> Request | Initialize | None:
-        """Go on until a qubit has to collapse or amplitudes are to be set, or to the end."""
+    def agrees_with(self, other: "Interpreter") -> bool:
+        """Whether two that have gathered nothing, and ask the same question, are alike."""
+        return self._course() == other._course()
+
+    def run(self) -> Request | Initialize | Question | None:
+        """Go on until the engine has to be asked for something other than gates, or to the end."""
         code, memory = self.bytecode.code, self.memory
         try:
             while not self._requests and self.position < len(code):
@@ -88,27 +116,49 @@ class Interpreter:
                 memory.steps += 1
                 target = _ACTIONS[type(instruction)](self, instruction)
                 self.position = self.position + 1 if target is None else target
+                self._asked = ()
         except NeedsOutcome as need:
-            self._requests.append(Request(need.bit.qubit, reads=need.bit))
+            self._asked = tuple(dict.fromkeys((*self._asked, *need.bits)))
+            self._requests.append(Question(self._asked))
+            self._request_collapses({b.qubit for b in need.bits if self._put_off.get(b.qubit) == b})
         except SourceError as error:
             raise error.at(memory.location) from None
         return self._requests[-1] if self._requests else None
 
-    def resolve(self, outcome: int | None) -> None:
-        """Answer the request. With None, the program can go on only until it reads the bit."""
+    def pass_request(self) -> Measured | None:
+        """Go past the request in hand, and return the measurement that it decides, if any."""
         request = self._requests.pop()
-        if isinstance(request, Initialize):
-            return
+        if not isinstance(request, Request):
+            return None
         self._collapsed = True
-        if (bit := self.bit_of(request)) is not None:
-            if self._put_off.get(request.qubit) == bit:
-                del self._put_off[request.qubit]
-            if outcome is not None:
-                self.memory.outcomes[bit.serial] = outcome
+        if self.noise:
+            waits = self._waits.pop(request.qubit, ())
+            if not request.reset:
+                self.gathered += waits
+            elif not request.is_ideal:
+                self._add_errors("reset", request.qubit)
+        return self._put_off.pop(request.qubit, None)
 
-    def bit_of(self, request: Request) -> Measured | None:
-        """The measurement that the request in hand decides, if there is one."""
-        return request.reads or self._put_off.get(request.qubit)
+    def answer(self, outcomes: Mapping[int, int]) -> None:
+        """Answer the question in hand. Earlier outcomes are forgotten, so that paths can merge."""
+        self._requests.pop()
+        self.memory.outcomes = outcomes
+
+    def add_final_errors(self) -> None:
+        """Gather, once, the errors that come before the final measurements."""
+        if self.noise and self.noise.on_final_measurements and not self._has_ended:
+            implied = () if self.bytecode.registers else range(self.bytecode.qubits)
+            for qubit in sorted({*self._put_off, *implied}):
+                self._add_errors("measure", qubit)
+            self._has_ended = True
+
+    def _course(self) -> tuple[object, ...]:
+        pending = self._requests, self._put_off, self._waits
+        return self.position, self._serial, pending, self._frames, self.memory.slots
+
+    def _add_errors(self, label: str, qubit: int) -> None:
+        if self.noise and (errors := self.noise.on_qubit(label, qubit, None)):
+            self.gathered.append(errors)
 
     def _known(self, code: Code) -> Any:
         if len(code) == 1 and code[0][0] == PUSH:
@@ -119,6 +169,8 @@ class Interpreter:
         """Ask for the measurements that were put off on some qubits, and tell if there are any."""
         if measured := qubits.intersection(self._put_off):
             self._requests += map(Request, sorted(measured, reverse=True))
+            for qubit in sorted(measured) if self.noise else ():
+                self._add_errors("measure", qubit)
         return bool(measured)
 
     def _gather(self, item: GateList | Call, weight: int, qubits: set[int]) -> int | None:
@@ -126,7 +178,7 @@ class Interpreter:
             return self.position
         self.weight += weight
         check_limit(self.weight, limits.MAX_GATES, "gates")
-        self.gathered.append(item)
+        self.gathered.append(Ideal(item) if self._open_spans else item)
         return None
 
     def _block(self, block: GateList) -> int | None:
@@ -143,21 +195,57 @@ class Interpreter:
         call = Call(gate, params, operands, controls, exponents, location)
         return self._gather(call, gate.weight * repeats(operands), qubits)
 
-    def _measure(self, measure: Measure) -> None:
+    def _measure(self, measure: Measure) -> int | None:
         qubits = spread(self._known(measure.qubits))
         slots = None if measure.address is None else spread(self._known(measure.address))
         if slots is not None and len(slots) != len(qubits):
             raise mismatch(len(qubits), len(slots))
+        if self.noise and self._request_collapses(set(filter(self._may_read_otherwise, qubits))):
+            return self.position
         self._count_measurements(len(qubits))
         for number, qubit in enumerate(qubits):
-            bit = self._put_off.setdefault(qubit, Measured(qubit, self._measurements - number))
+            if qubit not in self._put_off:
+                self._put_off[qubit] = Measured(qubit, self._serial)
+                self._serial += 1
             if slots is not None:
-                self.memory.slots[slots[number]] = bit
+                self.memory.slots[slots[number]] = self._put_off[qubit]
+        return None
+
+    def _may_read_otherwise(self, qubit: int) -> bool:
+        """Whether noise can make a qubit's measurement differ from its last."""
+        assert self.noise
+        errors = self.noise.on_qubit("measure", qubit, None)
+        return bool(errors or qubit in self._waits or self.noise.misread(qubit))
 
     def _reset(self, reset: Reset) -> None:
         qubits = spread(self._known(reset.qubits))
         self._count_measurements(len(qubits))
-        self._requests += (Request(qubit, reset=True) for qubit in reversed(qubits))
+        self._requests += (Request(qubit, True, reset.is_ideal) for qubit in reversed(qubits))
+        for qubit in qubits if self.noise else ():
+            if qubit in self._put_off:
+                self._add_errors("measure", qubit)
+
+    def _idle(self, idle: Idle) -> None:
+        if not self.noise or self._open_spans:
+            return
+        wait = None if idle.duration is None else idle.length(self._known(idle.duration))
+        for qubit in spread(self._known(idle.qubits)):
+            if (errors := self.noise.on_qubit(idle.label, qubit, wait)) is None:
+                continue
+            if qubit in self._put_off:
+                self._waits[qubit] = (*self._waits.get(qubit, ()), errors)
+            else:
+                self.gathered.append(errors)
+
+    def _span(self, span: Span) -> int | None:
+        if not self.noise or (not self._open_spans and self.noise.enters_span(span.label)):
+            return None
+        if span.opens and self._request_collapses(set(span.qubits)):
+            return self.position
+        self._open_spans += 1 if span.opens else -1
+        if not self._open_spans and (errors := self.noise.after_span(span)):
+            self.gathered.append(errors)
+        return None
 
     def _set_amplitudes(self, instruction: SetAmplitudes) -> int | None:
         if self._request_collapses(set(instruction.event.qubits)):
@@ -236,6 +324,8 @@ _ACTIONS: dict[type, Any] = {
     Invoke: Interpreter._invoke,
     Measure: Interpreter._measure,
     Reset: Interpreter._reset,
+    Idle: Interpreter._idle,
+    Span: Interpreter._span,
     SetAmplitudes: Interpreter._set_amplitudes,
     Store: Interpreter._store,
     Jump: Interpreter._jump,

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from simulator.circuit.digest import digest
+from simulator.circuit.noise_model import NoiseModel
 from simulator.circuit.program.bytecode import (
     Bytecode,
     GateList,
@@ -18,7 +19,8 @@ from simulator.circuit.program.calls import Call, repeats, spread
 from simulator.circuit.program.classical import PUSH, NeedsInputs
 from simulator.circuit.program.cursor import ProgramCursor
 from simulator.circuit.program.inputs import InputTable, RowError
-from simulator.circuit.program.interpreter import Interpreter, Request
+from simulator.circuit.program.interpreter import Ideal, Interpreter, Question
+from simulator.circuit.program.noise import ProgramNoise
 from simulator.circuit.program.trace import Trace
 from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
 from simulator.errors import InputError
@@ -36,10 +38,11 @@ class BoundRows(NamedTuple):
 class LoadedProgram:
     """Bytecode with its start prepared, since all runs are the same up to the first collapse."""
 
-    def __init__(self, bytecode: Bytecode) -> None:
-        self.bytecode = bytecode
-        self.widest = bytecode.widest
-        self._start = ProgramCursor(bytecode)
+    def __init__(self, bytecode: Bytecode, noise: ProgramNoise | None = None) -> None:
+        self.bytecode, self.noise = bytecode, noise
+        self._noise_width = max(bytecode.noise_width, noise.model.width if noise else 0)
+        self.widest = max(bytecode.widest, self._noise_width)
+        self._start = ProgramCursor(bytecode, noise)
         # By whether the state starts as |0...0>. An entry is missing if it depends on the inputs.
         self._traces: dict[bool, Trace | None] = {}
         interpreter, ended = self._start.interpreter, False
@@ -48,10 +51,20 @@ class LoadedProgram:
         # This comes before any gate is expanded, so that a program past a limit takes no memory.
         self.gate_count = _rehearse(interpreter.copy())
         with contextlib.suppress(NeedsInputs):
-            interpreter.run()
+            if interpreter.run() is None:
+                interpreter.add_final_errors()
             self._start.prepare()
         if ended and (gates := self._start.ready) is not None:
             self.gate_count, self.widest = len(gates), gates.widest
+
+    def with_noise(self, model: NoiseModel, from_zero: bool, on_final: bool) -> "LoadedProgram":
+        """The program under a noise model. `on_final` tells if final measurements have errors."""
+        touched, may_touch_more = self._touched
+        qubits = range(self.bytecode.qubits)
+        used = {qubit for qubit in qubits if self._start.true_qubit(qubit) in touched}
+        is_known = from_zero and not may_touch_more
+        noise = ProgramNoise(model, self.bytecode, used if is_known else None, on_final)
+        return LoadedProgram(self.bytecode, noise)
 
     def cursor(self, inputs: Sequence[Any], tracing: bool = False) -> ProgramCursor:
         """A cursor at the start, with a value for each element of the inputs."""
@@ -98,7 +111,15 @@ class LoadedProgram:
                 return self.cursor(own.row(row))
 
             dynamic = DynamicProgram(
-                qubits, own.rows, touched, may_touch_more, self.widest, cursor, self._code, own
+                qubits,
+                own.rows,
+                touched,
+                may_touch_more,
+                self.widest,
+                cursor,
+                self._code,
+                own,
+                self._noise_width,
             )
             return BoundRows(rows, dynamic)
         try:
@@ -112,7 +133,7 @@ class LoadedProgram:
     @cached_property
     def _touched(self) -> tuple[frozenset[int], bool]:
         """The qubits that gates are known to act on, and whether some gates compute theirs."""
-        named: set[int] = set()
+        named = set(self.noise.touched if self.noise else ())
         computed = False
         for instruction in self.bytecode.code:
             if isinstance(instruction, GateList):
@@ -136,16 +157,15 @@ class LoadedProgram:
     @cached_property
     def _digest(self) -> bytes:
         code = self.bytecode
-        return digest(code.definitions, code.code, code.layout, code.registers)
+        model = self.noise and (self.noise.model, self.noise.on_final_measurements)
+        return digest(code.definitions, code.code, code.layout, code.registers, model)
 
 
 def _rehearse(interpreter: Interpreter) -> int:
     """Run as far as outcomes and inputs make no difference, to meet faults early. Count gates."""
     with contextlib.suppress(NeedsInputs):
-        while request := interpreter.run():
-            if isinstance(request, Request) and request.reads:
-                break
-            interpreter.resolve(None)
+        while (request := interpreter.run()) and not isinstance(request, Question):
+            interpreter.pass_request()
     rest = interpreter.bytecode.code[interpreter.position :]
     return sum(map(_size, [*interpreter.gathered, *rest]))
 
@@ -157,13 +177,17 @@ def _qubits_on_a_path(interpreter: Interpreter, flip: int) -> set[int]:
     """
     coin = random.Random(0)
     with contextlib.suppress(NeedsInputs, InputError):
-        while interpreter.run():
-            interpreter.resolve(coin.getrandbits(1) ^ flip)
+        outcomes: dict[int, int] = {}
+        while request := interpreter.run():
+            if isinstance(request, Question):
+                interpreter.answer(outcomes)
+            elif bit := interpreter.pass_request():
+                outcomes[bit.serial] = coin.getrandbits(1) ^ flip
     calls = (call for call in interpreter.gathered if isinstance(call, Call) and call.gate.size)
     return {qubit for call in calls for operand in call.operands for qubit in spread(operand)}
 
 
-def _size(item: Instruction | Call) -> int:
+def _size(item: Instruction | Call | Ideal) -> int:
     if isinstance(item, Call):
         return item.gate.size * repeats(item.operands)
     if isinstance(item, Invoke):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any, cast
@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.events import Finish, Initialize
+from simulator.circuit.events import Finish, Initialize, Read
 from simulator.circuit.gate_table import Angles
 from simulator.circuit.program import derivatives
 from simulator.circuit.program.bytecode import Input
@@ -48,6 +48,7 @@ class Trace:
         runs: list[GateSequence] = []
         prepared: list[Initialize] = []
         touched: set[int] = set()
+        zeros: set[int | None] = set()
         while not isinstance(request := cursor.request(), Finish):
             if isinstance(request, GateSequence):
                 runs.append(request)
@@ -58,10 +59,16 @@ class Trace:
                     runs, prepared = [], []
                 prepared.append(request)
                 touched |= request.touched
+            elif isinstance(request, Read):
+                if request.misreads:
+                    return None
+                cursor.answer(dict.fromkeys(request.serials, 0))
             elif from_zero and request.qubit not in touched:
-                cursor.resolve(0)
+                zeros.add(request.serial)
             else:
                 return None
+        measured = {b: q for b, q in request.measured.items() if request.serials[b] not in zeros}
+        request = replace(request, measured=measured)
         gates = runs[0] if len(runs) == 1 else GateSequence(chain(*(run.gates for run in runs)))
         inputs, memory = cursor.interpreter.bytecode.inputs, cursor.interpreter.memory
         decisive = frozenset(memory.decisive)

@@ -1,33 +1,43 @@
-"""Mid-circuit measurement: shots split between outcomes, and the tree is walked depth first.
+"""Following a program down its paths, which part at measurements and at noise.
 
-A collapse is not written to the state at once. It stays pending until gates follow, so that a row
-of measurements shares one copy of the state and at most one pass.
+Paths advance together as the rows of a batch. Their steps stay pending until a probability has to
+be read, and so join into few passes. Rows that outgrow a batch are cut into cohorts, and that tree
+is walked depth first. A large state is the same walk with one row at a time.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.events import Apply, Collapse, Finish, Initialize, Walker
-from simulator.circuit.gate import Gate
+from simulator.backends.readout import Masks, map_bits
+from simulator.circuit.channels import DEPHASING, RESET
+from simulator.circuit.events import Apply, Collapse, Cursor, Finish, Initialize, Read, Step
+from simulator.circuit.gate import channel_gate
+from simulator.circuit.legs import Leg, next_legs
+from simulator.circuit.postponing import due_at_end, due_before
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.paths.history import History, Restart
+from simulator.engine.density.doubling import doubled
+from simulator.engine.density.matrix import Density
+from simulator.engine.paths import collapsing
+from simulator.engine.paths.history import History, Move
+from simulator.engine.paths.pending import SKIP, Noisy, Pending, Tabulated, entries_per_row
+from simulator.engine.paths.records import Ending, PathRecords
+from simulator.engine.paths.rows import Places, Rows, distinct_rows
+from simulator.engine.paths.trajectories import Trajectories, Window, windows_of
+from simulator.engine.plans.evolve import initialize
 from simulator.engine.plans.follower import Progress
 from simulator.engine.readout.probabilities import marginal
+from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
 
-# An outcome less likely than this is the rounding error of one that cannot happen.
-_NEGLIGIBLE = {"double": 1e-24, "single": 1e-10}
-
-# The next outcome is read from a joint distribution with the pending ones, which must stay small.
-_MAX_PENDING = 8
-
-# Folding a collapse into the gates that follow saves a pass, but they must then be planned afresh.
-# That pays for a few gates, and for one more per the bytes that a pass covers while one is planned.
-_ALWAYS_FOLDED_GATES = 32
+# Outcomes are read from the joint distribution of this many qubits at a time.
+_MOST_JOINT_QUBITS = 8
+# The bounds on what waits in host memory: steps, their entries for a batch, and drawn errors.
+_MOST_PENDING, _MOST_ENTRIES, _MOST_ERRORS = 32, 1 << 21, 1 << 18
 
 
 class IdleQubitsTouched(Exception):
@@ -42,188 +52,359 @@ def require_held(state: ShardedState, qubits: frozenset[int]) -> None:
         raise IdleQubitsTouched(idle)
 
 
-@dataclass(frozen=True)
-class Path:
-    """One sequence of outcomes. Its normalised `state` is valid until the next path is drawn."""
+class Wanted(NamedTuple):
+    """What the receiver of the paths needs of them.
 
-    state: ShardedState
-    finish: Finish
-    shots: int | None
-    probability: float
-
-
-class PathRecord(NamedTuple):
-    """One sequence of outcomes, and the shots that took it. Samples come in the order of these.
-
-    The qubits in `after_sampling` have resets or gates that come after all that decides the bits.
+    Attributes:
+        observed: The qubits that it reads besides the bits, or None if every collapse must happen.
+        is_density: The rows are density matrices, so that noise does not part them.
+        takes_flips: It only takes samples, which it can turn over itself.
     """
 
-    finish: Finish
-    probability: float
-    shots: int | None
-    after_sampling: frozenset[int] = frozenset()
+    observed: frozenset[int] | None = None
+    is_density: bool = False
+    takes_flips: bool = False
 
 
-class _Projection(NamedTuple):
-    found: int
-    left: int
+class _NoisyStep(NamedTuple):
+    apply: Apply
+    window: Window
 
 
 @dataclass
-class _Branch:
-    """Shots that have had the same outcomes so far.
+class _Cohort:
+    """Rows on one leg of the program. Their states come from the batch at `depth` in the history.
 
-    Their state is the one at `depth` in the history, under projections that keep `weight` of it.
+    Attributes:
+        due: The steps to take before `end`, from `place` on.
+        loose: Collapses that can wait.
+        settled: The qubits that are in a basis state.
+        collapsed, misread: The serials that have an outcome, and whose readout error is drawn.
     """
 
-    cursor: Walker
-    shots: int | None
-    probability: float = 1.0
+    rows: Rows
+    settled: frozenset[int]
     depth: int = 0
-    pending: dict[int, _Projection] = field(default_factory=dict)
-    weight: float = 1.0
-    # Distributions of the state before the projections, shared by the branches that start from it.
-    marginals: dict[tuple[int, ...], NDArray[np.float64]] = field(default_factory=dict)
+    pending: tuple[Pending, ...] = ()
+    leg: Leg | None = None
+    due: Sequence[Step | _NoisyStep] = ()
+    place: int = 0
+    end: Read | Finish | None = None
+    loose: Sequence[Step] = ()
+    collapsed: set[int] = field(default_factory=set)
+    misread: set[int] = field(default_factory=set)
 
-    def collapse_gates(self) -> list[Gate]:
-        gates: list[Gate] = []
-        for qubit, (found, left) in self.pending.items():
-            table = np.zeros((2, 2), np.complex128)
-            table[left, found] = 1 if gates else self.weight**-0.5
-            gates.append(Gate("matrix", (qubit,), table=table))
-        return gates
+    def with_rows(self, rows: Rows) -> "_Cohort":
+        return replace(self, rows=rows, collapsed=set(self.collapsed), misread=set(self.misread))
 
-    def outcome_weights(self, state: ShardedState, qubit: int) -> NDArray[np.float64]:
-        """The squared norms that are left when the qubit is found in 0 and in 1."""
-        if state.blank or qubit in self.pending or qubit not in state.qubit_map:
-            known = self.pending[qubit].left if qubit in self.pending else 0
-            return np.array([self.weight * (1 - known), self.weight * known])
-        qubits = (qubit, *self.pending)
-        if qubits not in self.marginals:
-            self.marginals[qubits] = marginal(state, qubits)[0].reshape(-1, 2)
-        row = sum(found << place for place, (found, _) in enumerate(self.pending.values()))
-        weights: NDArray[np.float64] = self.marginals[qubits][row]
-        negligible = _NEGLIGIBLE[state.machine.backend.precision] * weights.sum()
-        return np.where(weights > negligible, weights, 0.0)
+    def add(self, step: Pending, picks: Places | None = None) -> None:
+        self.pending += (step,)
+        self.rows.picks.append(np.zeros(len(self.rows), np.intp) if picks is None else picks)
 
-    def child(
-        self, collapse: Collapse, outcome: int, weights: NDArray[np.float64], shots: int | None
-    ) -> "_Branch":
-        chance = float(weights[outcome] / weights.sum())
-        child = replace(self, shots=shots, probability=self.probability * chance)
-        qubit, left = collapse.qubit, 0 if collapse.reset else outcome
-        if weights[1 - outcome] or left != outcome:
-            found = self.pending[qubit].found if qubit in self.pending else outcome
-            child.pending = {**self.pending, qubit: _Projection(found, left)}
-            child.weight = float(weights[outcome])
-        return child
+    def takers(self, apply: Apply) -> NDArray[np.bool_]:
+        """Which rows some gates are for."""
+        assert self.leg
+        chosen = np.full(len(self.leg.members), apply.only is None)
+        chosen[list(apply.only or ())] = True
+        return chosen[self.rows.members]
 
 
-class _Walk:
-    """A depth-first walk over the tree of outcomes."""
+class Walk:
+    """A depth-first walk over the cohorts of one program. Collective.
+
+    A method that returns False has put the cohort's rows among those that wait, in smaller cohorts.
+    """
 
     def __init__(
-        self, history: History, root: _Branch, rng: np.random.Generator, progress: Progress | None
+        self,
+        history: History,
+        wanted: Wanted,
+        rng: np.random.Generator,
+        progress: Progress | None = None,
     ) -> None:
-        self._history = history
-        self._waiting = [root]
-        self._shots = root.shots
-        self._rng = rng
-        self._progress = progress
+        self._history, self._wanted, self._rng, self._progress = history, wanted, rng, progress
+        state = history.state
+        self._offset = state.qubits // 2 if wanted.is_density else 0
+        held = Density(state).held if wanted.is_density else state.held
+        self._places = {qubit: place for place, qubit in enumerate(held)}
+        self._waiting: list[_Cohort] = []
 
-    def paths(self) -> Iterator[Path]:
+    def endings(self, cursor: Cursor, shots: int | None) -> Iterator[Ending]:
+        """Yield the paths that some shot takes, or with None all paths. Each is normalised.
+
+        Shots that a postselection rejects are dropped.
+        """
+        self._history.rewind(0)
+        self._splitter = collapsing.Splitter(self._rng, cursor.least_probability)
+        self._whole = shots or 1
+        settled = frozenset(self._places if self._history.state.blank else ())
+        self._start_legs(_Cohort(Rows.one(shots), settled), [cursor])
         while self._waiting:
-            branch = self._waiting.pop()
-            self._history.rewind(branch.depth, for_the_last_time=not self._is_awaited(branch.depth))
-            event = branch.cursor.advance()
-            while isinstance(event, Apply | Initialize):
-                action, event = event, branch.cursor.advance()
-                require_held(self._history.state, action.touched)
-                if isinstance(action, Initialize) or len(action.gates):
-                    self._step(branch, action, last=isinstance(event, Finish))
-            if isinstance(event, Collapse):
-                self._split(branch, event)
+            cohort = self._waiting.pop()
+            self._history.rewind(cohort.depth)
+            if not self._take_due_steps(cohort):
+                continue
+            if isinstance(cohort.end, Read):
+                self._answer(cohort, cohort.end)
+            elif cohort.end and (ending := self._finish(cohort, cohort.end)):
+                yield ending
+
+    def _wait(self, cohorts: Sequence[_Cohort]) -> None:
+        # The smallest share goes first, so at most log2(shots) points are ever waited at.
+        self._waiting += sorted(cohorts, key=lambda cohort: -cohort.rows.shares.sum())
+
+    def _start_legs(self, cohort: _Cohort, cursors: Sequence[Cursor]) -> None:
+        """Put rows on their next legs. Their `members` are places among the cursors."""
+        legs, cohorts = next_legs(cursors), []
+        for leg in legs:
+            numbers = np.full(len(cursors), -1)
+            numbers[leg.members] = range(len(leg.members))
+            own, members = cohort, numbers[cohort.rows.members]
+            if legs[1:]:
+                own = cohort.with_rows(cohort.rows.take(np.flatnonzero(members >= 0)))
+            own.rows.members, steps = members[members >= 0], [*own.loose, *leg.steps]
+            if isinstance(end := leg.ends[0], Read):
+                due, own.loose = due_before(end, steps)
             else:
-                # A step even with nothing pending, since the receiver may change the state.
-                self._step(branch, None, last=False)
-                if report := self._reporter(branch, last=True):
-                    report(1.0)
-                state = self._history.state
-                yield Path(state, event, branch.shots, branch.probability)
+                due, end = due_at_end(end, steps, own.collapsed, self._wanted.observed)
+            own.leg, own.end, own.place = leg, end, 0
+            own.due = list(self._prepared(due, is_last=isinstance(end, Finish)))
+            cohorts.append(own)
+        self._wait(cohorts)
 
-    def _split(self, branch: _Branch, collapse: Collapse) -> None:
-        if len(branch.pending) == _MAX_PENDING:
-            self._step(branch, None, last=False)
-        weights = branch.outcome_weights(self._history.state, collapse.qubit)
-        shares: dict[int, int | None]
-        if branch.shots is None:
-            least = branch.cursor.least_probability / branch.probability * weights.sum()
-            shares = {outcome: None for outcome in (1, 0) if weights[outcome] > least}
-        else:
-            ones = int(self._rng.binomial(branch.shots, weights[1] / weights.sum()))
-            # The smaller share goes first, so at most log2(shots) branches ever wait.
-            larger_first = sorted([(branch.shots - ones, 0), (ones, 1)], reverse=True)
-            shares = {outcome: shots for shots, outcome in larger_first if shots}
-        outcomes = [outcome for outcome in shares if collapse.postselect in (None, outcome)]
-        for outcome in outcomes:
-            child = branch.child(collapse, outcome, weights, shares[outcome])
-            if outcome != outcomes[-1]:
-                child.cursor = branch.cursor.copy()
-            child.cursor.resolve(outcome)
-            self._waiting.append(child)
-
-    def _step(self, branch: _Branch, apply: Apply | Initialize | None, *, last: bool) -> None:
-        """Carry out the branch's pending collapses, and then some gates."""
-        if self._is_awaited(branch.depth):
-            self._history.remember()
-        step = [apply] if apply else []
-        if gates := branch.collapse_gates():
-            if isinstance(apply, Apply) and self._worth_folding(apply.gates):
-                step = [Apply(GateSequence([*gates, *apply.gates.gates]), apply.angles)]
+    def _prepared(self, steps: Sequence[Step], is_last: bool) -> Iterator[Step | _NoisyStep]:
+        """Cut noisy gates into windows, or for a density matrix make collapses into channels."""
+        wanted = self._wanted
+        for step in steps:
+            if not isinstance(step, Collapse):
+                require_held(self._history.state, step.touched)
+            if isinstance(step, Apply) and step.gates.channels and not wanted.is_density:
+                ends = is_last and step is steps[-1] and step.only is None
+                windows = windows_of(step.gates, keeps_frame=ends and wanted.takes_flips)
+                yield from (_NoisyStep(step, window) for window in windows)
+            elif isinstance(step, Collapse) and wanted.is_density and _is_unread(step, is_last):
+                if step.qubit in self._places:
+                    yield Apply(_unread_collapse(step.qubit, step.reset))
             else:
-                step.insert(0, Apply(GateSequence(gates)))
-        self._history.step(step, self._reporter(branch, last))
-        branch.depth = self._history.depth
-        branch.pending, branch.weight, branch.marginals = {}, 1.0, {}
+                yield step
 
-    def _is_awaited(self, depth: int) -> bool:
-        return bool(self._waiting) and self._waiting[-1].depth == depth
+    def _take_due_steps(self, cohort: _Cohort) -> bool:
+        while cohort.place < len(cohort.due):
+            if len(cohort.pending) >= _MOST_PENDING and not self._flush(cohort):
+                return False
+            step = cohort.due[cohort.place]
+            if isinstance(step, Collapse):
+                if not self._collapse(cohort):
+                    return False
+                continue
+            if isinstance(step, _NoisyStep):
+                if not self._draw_errors(cohort, *step):
+                    return False
+            else:
+                self._add_step(cohort, step)
+            cohort.settled -= (step.apply if isinstance(step, _NoisyStep) else step).touched
+            cohort.place += 1
+        return True
 
-    def _worth_folding(self, gates: GateSequence) -> bool:
-        state = self._history.state
-        per_gate = state.machine.backend.traits.bytes_per_planned_gate
-        return len(gates) <= _ALWAYS_FOLDED_GATES + state.shard_bytes // per_gate
+    def _add_step(self, cohort: _Cohort, step: Apply | Initialize) -> None:
+        if isinstance(step, Initialize):
+            return cohort.add(partial(_initialize, step, self._wanted.is_density))
+        gates = Tabulated(step.gates, step.gates.values(step.angles))
+        if self._offset:
+            layout = doubled(step.gates, self._offset)
+            gates = Tabulated(layout, layout.values(gates.table))
+        cohort.add(gates, None if step.only is None else np.where(cohort.takers(step), 0, SKIP))
 
-    def _reporter(self, branch: _Branch, last: bool) -> Progress | None:
-        """Turn the progress of a path's last gates into the share of all shots that is done."""
+    def _flush(self, cohort: _Cohort, is_last: bool = False) -> bool:
+        """Carry out the pending steps, which gives each row a state of its own."""
+        rows = cohort.rows
+        if len(rows) > 1 and len(rows) > (most := self._most_rows(cohort.pending)):
+            parts = np.array_split(np.arange(len(rows)), -(-len(rows) // most))
+            self._wait([cohort.with_rows(rows.take(part)) for part in parts])
+            return False
+        self._history.move(
+            Move(rows.sources, cohort.pending, rows.picks),
+            returns=bool(self._waiting) and self._waiting[-1].depth == cohort.depth,
+            progress=self._reporter(cohort, is_last),
+        )
+        cohort.depth, cohort.pending = self._history.depth, ()
+        rows.sources, rows.picks = np.arange(len(rows)), []
+        return True
+
+    def _most_rows(self, steps: Sequence[Pending]) -> int:
+        return max(1, min(self._history.capacity, _MOST_ENTRIES // max(1, entries_per_row(steps))))
+
+    def _next_collapses(self, cohort: _Cohort) -> tuple[list[Collapse], list[int]]:
+        """The collapses that can be drawn together, and those of their qubits that are open."""
+        run: list[Collapse] = []
+        qubits: list[int] = []
+        for place in range(cohort.place, len(cohort.due)):
+            step = cohort.due[place]
+            # A postselected outcome may be very rare, so it is judged by itself.
+            if not isinstance(step, Collapse) or len(qubits) == _MOST_JOINT_QUBITS:
+                break
+            if run and (run[0].postselect, step.postselect) != (None, None):
+                break
+            run.append(step)
+            is_open = step.qubit in self._places and step.qubit not in cohort.settled
+            qubits += [step.qubit] * (is_open and step.qubit not in qubits)
+        return run, qubits
+
+    def _collapse(self, cohort: _Cohort) -> bool:
+        """Draw the outcomes of the next collapses. Their projections become pending."""
+        run, qubits = self._next_collapses(cohort)
+        if qubits and cohort.pending and not self._flush(cohort):
+            return False
+        norms, uncertain = (
+            self._split(cohort, qubits) if qubits else (np.ones(len(cohort.rows)), [])
+        )
+        rows, before = cohort.rows, cohort.rows.settled
+        for step in run:
+            bit = 1 << self._places[step.qubit] if step.qubit in self._places else 0
+            outcomes = rows.settled & bit != 0
+            if step.postselect is not None:
+                kept = np.flatnonzero(outcomes == step.postselect)
+                rows, before = rows.take(kept), before[kept]
+                norms, outcomes = norms[kept], outcomes[kept]
+            if step.serial is not None:
+                rows.flip(step.serial, outcomes)
+                cohort.collapsed.add(step.serial)
+            if step.reset:
+                rows.settled = rows.settled & ~bit
+        cohort.rows, cohort.place = rows, cohort.place + len(run)
+        cohort.settled = cohort.settled.union(qubits)
+        moved, projections = int(np.bitwise_or.reduce(before ^ rows.settled)), []
+        for qubit in dict.fromkeys(step.qubit for step in run if step.qubit in self._places):
+            place = self._places[qubit]
+            if (is_reset := bool(moved >> place & 1)) or qubit in uncertain:
+                found, left = before >> place & 1, rows.settled >> place & 1
+                projections.append(collapsing.Projection(qubit, found, left, is_reset))
+        if projections:
+            gates = collapsing.projectors(projections, norms, self._offset)
+            cohort.add(gates, np.arange(len(rows)))
+        return bool(len(rows))
+
+    def _split(self, cohort: _Cohort, qubits: list[int]) -> tuple[NDArray[np.float64], list[int]]:
+        """Settle some qubits. Return the rows' squared norms, and the qubits that were in doubt."""
+        state, is_density = self._history.state, self._wanted.is_density
+        weights = Density(state).marginal(qubits) if is_density else marginal(state, qubits)
+        precision = state.machine.backend.precision
+        weights = collapsing.without_rounding(weights[cohort.rows.sources], precision, is_density)
+        rows, parents, columns = self._splitter.split(cohort.rows, weights)
+        bits = [1 << self._places[qubit] for qubit in qubits]
+        found = map_bits(columns.astype(np.uint64), bits).view(np.int64)
+        rows.settled, cohort.rows = rows.settled & ~sum(bits) | found, rows
+        sources, possible = np.nonzero(weights)
+        varying = int(np.bitwise_or.reduce(possible ^ weights.argmax(axis=1)[sources]))
+        return weights[parents, columns], [q for bit, q in enumerate(qubits) if varying >> bit & 1]
+
+    def _draw_errors(self, cohort: _Cohort, apply: Apply, window: Window) -> bool:
+        """Split the rows by their errors in a window, which becomes pending."""
+        shots = cohort.rows.shares
+        if (total := int(shots.sum())) > 1 and total * window.mean_errors > _MOST_ERRORS:
+            first = np.diff(np.minimum(np.cumsum(shots), total // 2), prepend=0)
+            halves = [(np.flatnonzero(own), own) for own in (first, shots - first)]
+            self._wait([cohort.with_rows(cohort.rows.take(n, own[n])) for n, own in halves])
+            return False
+        if window.excess and cohort.pending and not self._flush(cohort):
+            return False
+        given, takers = apply.gates.values(apply.angles), cohort.takers(apply)
+        if takers.any():
+            weigh = partial(self._weigh, cohort, window, given)
+            drawn, others = window.draw(shots * takers, self._rng, weigh), np.flatnonzero(~takers)
+            parents, shots = np.r_[drawn.parents, others], np.r_[drawn.shots, shots[others]]
+            cohort.rows = cohort.rows.take(parents, shots)
+            picks = np.r_[np.arange(len(drawn.shots)), np.full(len(others), SKIP)]
+            cohort.add(Noisy(window, given, drawn), picks)
+            if window.excess:
+                cohort.add(_normalize)
+        return True
+
+    def _weigh(
+        self, cohort: _Cohort, window: Window, given: NDArray[np.complex128], drawn: Trajectories
+    ) -> NDArray[np.float64]:
+        """The squared norms that some proposed errors would leave."""
+        steps, count, norms = [Noisy(window, given, drawn)], len(drawn.shots), []
+        batches = -(-count // self._most_rows(steps)) if count > 1 else 1
+        for picks in np.array_split(np.arange(count), batches):
+            sources = cohort.rows.sources[drawn.parents[picks]]
+            self._history.move(Move(sources, steps, [picks]), returns=True)
+            norms.append(marginal(self._history.state, ())[:, 0])
+            self._history.rewind(cohort.depth)
+        return np.concatenate(norms)
+
+    def _answer(self, cohort: _Cohort, read: Read) -> None:
+        """Make a cursor for each distinct answer, and start their legs."""
+        assert cohort.leg
+        for serial, error in read.misreads.items():
+            if serial not in cohort.misread:
+                cohort.rows = self._splitter.misread(cohort.rows, serial, error)
+                cohort.misread.add(serial)
+        rows = cohort.rows
+        table = np.column_stack([cohort.leg.merged[rows.members], rows.read(read.serials)])
+        firsts, rows.members = distinct_rows(table)
+        cursors = []
+        for number, *outcomes in table[firsts].tolist():
+            cursors.append(cohort.leg.cursors[number].copy())
+            cursors[-1].answer(dict(zip(read.serials, outcomes, strict=True)))
+        self._start_legs(cohort, cursors)
+
+    def _finish(self, cohort: _Cohort, finish: Finish) -> Ending | None:
+        noisy = [step for step in cohort.pending[-2:] if isinstance(step, Noisy)]
+        # A move even with nothing pending, since the receiver may change the state.
+        if not self._flush(cohort, is_last=True):
+            return None
+        if report := self._reporter(cohort, is_last=True):
+            report(1.0)
+        assert cohort.leg
+        rows, ends = cohort.rows, [end.bits for end in cohort.leg.ends if isinstance(end, Finish)]
+        bits = np.array(ends, np.uint8)
+        known = {bit: s for bit, s in finish.serials.items() if s in cohort.collapsed}
+        if known or ends[1:]:
+            bits = bits[rows.members]
+            bits[:, list(known)] = rows.read(list(known.values()))
+        misreads = {s: error for s, error in finish.misreads.items() if s not in cohort.misread}
+        records = PathRecords(
+            replace(finish, misreads=misreads, tail=()),
+            np.packbits(bits, axis=1, bitorder="little"),
+            rows.shares,
+            frozenset[int]().union(*(step.touched for step in finish.tail)),
+        )
+        return Ending(self._history.state, records, finish.tail, self._flips(cohort, noisy))
+
+    def _flips(self, cohort: _Cohort, noisy: Sequence[Noisy]) -> Masks | None:
+        last = cohort.due[-1] if cohort.due else None
+        if not isinstance(last, _NoisyStep) or last.apply.only is not None or not noisy:
+            return None
+        assert noisy[-1].flips is not None
+        columns = [1 << self._places[qubit] for qubit in last.window.qubits.tolist()]
+        return map_bits(noisy[-1].flips, columns)
+
+    def _reporter(self, cohort: _Cohort, is_last: bool) -> Progress | None:
+        """Turn the progress of a cohort's last gates into the share of all paths that is done."""
         if (progress := self._progress) is None:
             return None
-        share = self._share(branch)
-        done = 1 - share - sum(map(self._share, self._waiting))
-        return lambda fraction: progress(max(done, 0) + share * fraction * last)
-
-    def _share(self, branch: _Branch) -> float:
-        return branch.shots / self._shots if branch.shots and self._shots else branch.probability
+        share, *others = (c.rows.shares.sum() / self._whole for c in (cohort, *self._waiting))
+        done = max(1 - share - sum(others), 0)
+        return lambda fraction: progress(done + share * fraction * is_last)
 
 
-def explore(
-    state: ShardedState,
-    cursor: Walker,
-    shots: int | None,
-    rng: np.random.Generator,
-    progress: Progress | None = None,
-    restart: Restart | None = None,
-    reserve: int = 0,
-) -> Generator[Path, None, None]:
-    """Run a program, yielding each path that some shot takes, or with `shots=None` every path.
+def _is_unread(collapse: Collapse, is_last_leg: bool) -> bool:
+    is_kept = collapse.is_needed or (collapse.serial is not None and not is_last_leg)
+    return not is_kept and collapse.postselect is None
 
-    Collective. Shots that a postselection rejects are dropped. If the program never forks, `state`
-    holds its result afterwards; only such a program may have a batch of states. A state that is not
-    blank needs either `restart` or the memory for a copy in order to fork. Optional copies leave
-    room for `reserve` more states, which the receiver of a path may need.
-    """
-    history = History(state, restart, reserve)
-    try:
-        yield from _Walk(history, _Branch(cursor, shots), rng, progress).paths()
-    finally:
-        history.close()
+
+@lru_cache(maxsize=256)
+def _unread_collapse(qubit: int, reset: bool) -> GateSequence:
+    return GateSequence([channel_gate(RESET if reset else DEPHASING, [qubit])])
+
+
+def _initialize(step: Initialize, is_density: bool, state: ShardedState) -> None:
+    if is_density:
+        Density(state).initialize(step)
+    else:
+        initialize(state, step)
+
+
+def _normalize(state: ShardedState) -> None:
+    apply_diagonal(state, state, marginal(state, ()) ** -0.5, ())

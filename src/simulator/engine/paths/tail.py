@@ -2,34 +2,38 @@
 
 import numpy as np
 
-from simulator.circuit.events import Collapse
+from simulator.circuit.events import Apply, Collapse, Initialize
 from simulator.circuit.gate import Gate
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.paths.branching import Path, require_held
-from simulator.engine.plans.evolve import carry_out, evolve
+from simulator.engine.paths.branching import require_held
+from simulator.engine.paths.records import Ending
+from simulator.engine.plans.evolve import evolve, initialize
 from simulator.engine.readout.base import Shots
 from simulator.engine.readout.probabilities import marginal
 
 
-def follow_tail(path: Path, drawn: Shots, rng: np.random.Generator) -> bool:
+def follow_tail(path: Ending, drawn: Shots, rng: np.random.Generator) -> bool:
     """Make the path's state the final one, or return False if its shots part ways. Collective.
 
     `drawn` are the path's samples, which decide the outcomes on qubits that have not moved since.
     """
     state, shots = path.state, len(drawn.indices)
     # With no final measurement, nothing was sampled.
-    unmoved = set(state.held if path.finish.measured else ())
+    unmoved = set(state.held if path.records.finish.measured else ())
     sampled: dict[int, int] = {}
-    for place, step in enumerate(path.finish.tail):
+    for place, step in enumerate(path.tail):
         if isinstance(step, Collapse) and step.qubit in unmoved:
             sampled[place] = int(drawn.parity(1 << step.qubit).sum())
         unmoved -= step.touched
     if any(0 < ones < shots for ones in sampled.values()):
         return False
-    for place, step in enumerate(path.finish.tail):
+    for place, step in enumerate(path.tail):
         if not isinstance(step, Collapse):
             require_held(state, step.touched)
-            carry_out(state, step)
+        if isinstance(step, Initialize):
+            initialize(state, step)
+        elif isinstance(step, Apply):
+            evolve(state, step.gates, step.angles)
         elif step.qubit in state.qubit_map:
             weights = marginal(state, [step.qubit])[0]
             ones = sampled.get(place)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from simulator.circuit.events import Apply, Initialize
+from simulator.circuit.events import Initialize
 from simulator.circuit.gate import Gate
-from simulator.circuit.gate_table import Angles
+from simulator.circuit.gate_table import Angles, Matrix
+from simulator.circuit.layouts import Layout
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.plans.follower import Follower, Progress
 from simulator.engine.plans.planning import Start, grows_from_blank
@@ -15,13 +16,9 @@ from simulator.engine.state.transfer import scatter
 _COPY_ZERO_TO_ONE = np.array([[1, 0], [1, 0]], np.complex128)
 
 
-def carry_out(
-    state: ShardedState, step: Apply | Initialize, progress: Progress | None = None
-) -> None:
-    """Do what a program asks for between its collapses. Collective."""
-    if isinstance(step, Apply):
-        evolve(state, step.gates, step.angles, progress)
-    elif state.blank or step.overwrites:
+def initialize(state: ShardedState, step: Initialize) -> None:
+    """Set the amplitudes of some qubits. Collective."""
+    if state.blank or step.overwrites:
         scatter(state, step.amplitudes, step.qubits)
     else:
         copies = (Gate("matrix", (qubit,), table=_COPY_ZERO_TO_ONE) for qubit in step.qubits)
@@ -36,12 +33,19 @@ def evolve(
     progress: Progress | None = None,
 ) -> None:
     """Apply gates, with one row of `angles` or one for each state of the batch. Collective."""
-    if not len(gates):
+    assert not gates.channels
+    run_layout(state, gates, gates.values(angles), progress)
+
+
+def run_layout(
+    state: ShardedState, layout: Layout, values: Matrix, progress: Progress | None = None
+) -> None:
+    """Apply gates, with one row of entries or one for each state of the batch. Collective."""
+    if not len(layout):
         return
-    values = gates.values(angles)
     if not state.bits:
         return apply_diagonal(state, state, values.prod(axis=1, keepdims=True), ())
     if not grows_from_blank(state.machine.backend.model(state.local_bits)):
         state.materialize()
     follower = Follower([state], values, state.work, state.shard_bytes)
-    follower.follow(gates, Start.of(state), progress)
+    follower.follow(layout, Start.of(state), progress)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from simulator import _core
 from simulator.backends.base import WHOLE, Part
 from simulator.circuit.gate_table import Matrix
+from simulator.circuit.layouts import Layout
 from simulator.circuit.masks import mask_of
-from simulator.circuit.sequence import GateSequence
 from simulator.distributed.time_slice import TimeSlice
 from simulator.engine.plans.planning import Action, Start, planned
 from simulator.engine.state.operators import multiply_bits
@@ -46,9 +46,7 @@ class Follower:
         self.states, self.values = states, values
         self._work, self._shard_bytes = work, shard_bytes
 
-    def follow(
-        self, gates: GateSequence, start: Start, progress: Progress | None = None
-    ) -> QubitMap:
+    def follow(self, gates: Layout, start: Start, progress: Progress | None = None) -> QubitMap:
         """Run the gates, and return the qubit map that they leave. Collective."""
         with planned(gates, start) as plan:
             for state in self.states:
@@ -130,10 +128,13 @@ def _run_on_shard(
     backend = state.machine.backend
     if isinstance(action, _core.WideGate):
         size = 1 << len(action.targets)
-        matrix = values[0, action.offset : action.offset + size * size].reshape(size, size)
-        multiply_bits(
-            state, matrix, action.targets, Part(action.control_mask, action.control_value)
-        )
+        matrices = values[:, action.offset : action.offset + size * size].reshape(-1, size, size)
+        part = Part(action.control_mask, action.control_value)
+        if len(matrices) == 1 or (matrices == matrices[0]).all():
+            multiply_bits(state, matrices[0], action.targets, part)
+        else:
+            for row, matrix in enumerate(matrices):
+                multiply_bits(state.row(row), matrix, action.targets, part)
     elif isinstance(action, _core.Split):
         own = sum((state.high_bits >> high & 1) << local for local, high in action.swaps)
         backend.copy_part(state.shard, action.dead, own, 0)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from simulator import _core
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.layouts import Layout
 from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import ShardedState
 
@@ -44,14 +44,15 @@ class Plan:
     Iterating plans one action at a time, so that a GPU can work on one meanwhile.
     """
 
-    def __init__(self, gates: GateSequence, start: Start) -> None:
+    def __init__(self, gates: Layout, start: Start) -> None:
         self.gate_count = len(gates)
         self._actions: list[Action] = []
         self._entry_map = start.qubit_map
+        records, operands, generic = gates.arrays()
         self._planner = _core.Planner(
-            gates.records,
-            np.searchsorted(start.qubit_map.held, gates.operands).astype(np.int32),
-            gates.generic_values(),
+            records,
+            np.searchsorted(start.qubit_map.held, operands).astype(np.int32),
+            generic,
             start.model,
             positions=start.qubit_map.positions,
             local_bits=start.local_bits,
@@ -106,7 +107,7 @@ forget_plans = _cache.clear
 
 
 @contextmanager
-def planned(gates: GateSequence, start: Start) -> Iterator[Plan]:
+def planned(gates: Layout, start: Start) -> Iterator[Plan]:
     """Lend the plan for some gates to the caller alone, and keep it unless the run fails."""
     key = gates.key, start
     plan = _cache.take(key) or Plan(gates, start)

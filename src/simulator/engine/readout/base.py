@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -10,11 +11,16 @@ from numpy.typing import NDArray
 
 from simulator.circuit.pruning import Support
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.paths.branching import Path
+from simulator.engine.density.matrix import Density
+from simulator.engine.paths.records import Ending
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.state.sharded import ShardedState
 
 Reals = NDArray[np.float64]
+
+MOST_PATHS = 4096
+# The results of the paths of one batch have at most this many entries, unless they are one path's.
+_MOST_ENTRIES = 1 << 22
 
 
 class Readout(ABC):
@@ -47,6 +53,11 @@ class Readout(ABC):
         """How many more states it takes while it reads."""
         return 0
 
+    @property
+    def most_paths(self) -> int:
+        """How many paths it can read at once."""
+        return MOST_PATHS
+
 
 class ExactReadout(Readout):
     """A readout without shots. Its result is averaged over the paths, or needs there to be one."""
@@ -56,6 +67,19 @@ class ExactReadout(Readout):
     @abstractmethod
     def read(self, state: ShardedState) -> NDArray[Any]:
         """The result, with an axis for the batch first. Collective."""
+
+    @abstractmethod
+    def read_density(self, density: Density) -> NDArray[Any]:
+        """The result for a batch of density matrices. Collective."""
+
+    @property
+    @abstractmethod
+    def entries(self) -> int:
+        """How many numbers it holds at once for each row."""
+
+    @property
+    def most_paths(self) -> int:
+        return max(1, _MOST_ENTRIES // max(1, self.entries))
 
 
 class Accumulator(Protocol):
@@ -97,11 +121,18 @@ class Shots(NamedTuple):
 
     @staticmethod
     def joined(parts: Sequence["Shots"]) -> "Shots":
+        parts = [part for part in parts if len(part.indices)] or parts[:1]
         if len(parts) <= 1:
             return parts[0] if parts else Shots(np.zeros(0, np.uint64), ())
         bases = [part.bases for part in parts if part.bases is not None]
-        indices = np.concatenate([part.indices for part in parts])
-        return Shots(indices, parts[0].qubits, np.concatenate(bases) if bases else None)
+        # Ranks that share out shots may have come to hold different qubits.
+        qubits = parts[0].qubits
+        if any(part.qubits != qubits for part in parts):
+            qubits = tuple(sorted({qubit for part in parts for qubit in part.qubits}))
+        own = [
+            part.indices if part.qubits == qubits else part.basis_index(qubits) for part in parts
+        ]
+        return Shots(np.concatenate(own), qubits, np.concatenate(bases) if bases else None)
 
     def take(self, shots: slice | NDArray[np.intp]) -> "Shots":
         bases = None if self.bases is None else self.bases[shots]
@@ -135,8 +166,8 @@ class SampledReadout(Readout):
     """A readout that takes one sample for each shot."""
 
     @abstractmethod
-    def draw(self, path: Path, first_shot: int, rng: np.random.Generator) -> list[Shots]:
-        """The path's shots for each row of the batch. `first_shot` counts those before them."""
+    def draw(self, ending: Ending, first_shot: int, rng: np.random.Generator) -> Shots:
+        """The shots of each row of the batch in turn. `first_shot` counts earlier paths' own."""
 
 
 def support_in_basis(qubits: Sequence[int], basis: GateSequence | None) -> Support:
@@ -146,10 +177,11 @@ def support_in_basis(qubits: Sequence[int], basis: GateSequence | None) -> Suppo
 
 
 @contextmanager
-def rotated(state: ShardedState, basis: GateSequence | None) -> Iterator[None]:
+def rotated(state: ShardedState | Density, basis: GateSequence | None) -> Iterator[None]:
     """Rotate the state in place and back, which needs no memory for a copy."""
+    turn = state.evolve if isinstance(state, Density) else partial(evolve, state)
     if basis:
-        evolve(state, basis)
+        turn(basis)
     yield
     if basis:
-        evolve(state, basis.inverse)
+        turn(basis.inverse)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.pruning import Support
 from simulator.circuit.sequence import GateSequence
+from simulator.engine.density.matrix import Density
 from simulator.engine.readout.base import (
     Accumulator,
     DifferentiableReadout,
@@ -23,6 +24,7 @@ from simulator.engine.readout.probabilities import amplitudes, density_matrix, m
 from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import gather
+from simulator.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,14 @@ class Probabilities(DifferentiableReadout):
         with rotated(state, self.basis):
             return marginal(state, self.qubits)
 
+    def read_density(self, density: Density) -> Reals:
+        with rotated(density, self.basis):
+            return density.marginal(self.qubits)
+
+    @property
+    def entries(self) -> int:
+        return self.size
+
     def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[Walk]]:
         assert not self.basis
         return [partial(apply_diagonal, entries=cotangent, qubits=self.qubits)], []
@@ -78,6 +88,13 @@ class DensityMatrix(ExactReadout):
     def read(self, state: ShardedState) -> Matrix:
         return density_matrix(state, self.qubits)
 
+    def read_density(self, density: Density) -> Matrix:
+        return density.reduced(self.qubits)
+
+    @property
+    def entries(self) -> int:
+        return 1 << 2 * len(self.qubits)
+
 
 @dataclass(frozen=True, eq=False)
 class Amplitudes(ExactReadout):
@@ -92,6 +109,13 @@ class Amplitudes(ExactReadout):
 
     def read(self, state: ShardedState) -> NDArray[Any]:
         return gather(state) if self.indices is None else amplitudes(state, self.indices)
+
+    def read_density(self, density: Density) -> NDArray[Any]:
+        raise InputError("noise leaves a mixed state, which has no amplitudes.")
+
+    @property
+    def entries(self) -> int:
+        return len(self.indices or ())
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Readouts of Hermitian operators: expectation values, and second moments."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,6 +12,7 @@ from simulator.circuit.masks import members
 from simulator.circuit.observables import MatrixTerm, Operator, SparseMatrix
 from simulator.circuit.paulis import PauliSum
 from simulator.circuit.pruning import Support
+from simulator.engine.density.matrix import Density
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.readout.base import (
     Accumulator,
@@ -81,17 +82,32 @@ class Expectations(DifferentiableReadout):
     def scratch(self) -> int:
         return bool(self.matrices)
 
+    @property
+    def entries(self) -> int:
+        return self.count + len(self.paulis)
+
     def read(self, state: ShardedState) -> Reals:
+        return self._read(state, partial(term_values, state), partial(inner, state))
+
+    def read_density(self, density: Density) -> Reals:
+        return self._read(density.state, density.term_values, lambda image: Density(image).trace())
+
+    def _read(
+        self,
+        state: ShardedState,
+        of_words: Callable[[PauliSum], Reals],
+        of_image: Callable[[ShardedState], NDArray[np.complex128]],
+    ) -> Reals:
         values = np.zeros((state.batch, self.count))
         if len(self.paulis):
-            terms = term_values(state, self.paulis) * self.paulis.coefficients
+            terms = of_words(self.paulis) * self.paulis.coefficients
             firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
             values[:, self.owners[firsts]] = np.add.reduceat(terms, firsts, axis=1)
         if self.matrices:
             with closing(state.empty_like()) as image:
                 for owner, term in self.matrices:
                     _write_image(term, state, image)
-                    values[:, owner] += inner(state, image).real
+                    values[:, owner] += of_image(image).real
         return values
 
     def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[Walk]]:
@@ -130,15 +146,28 @@ class Moments(ExactReadout):
     def scratch(self) -> int:
         return min(len(self._terms), 2)
 
+    @property
+    def entries(self) -> int:
+        return 2
+
     def read(self, state: ShardedState) -> Reals:
-        first, *others = self._terms
         with closing(state.empty_like()) as image:
-            _write_image(first, state, image)
-            for term in others:
-                with closing(state.empty_like()) as summand:
-                    _write_image(term, state, summand)
-                    add_scaled(summand, image, 1.0)
+            self._write_image(state, image)
             return np.stack([inner(state, image).real, inner(image, image).real], axis=1)
+
+    def read_density(self, density: Density) -> Reals:
+        with closing(density.state.empty_like()) as image:
+            self._write_image(density.state, image)
+            second = Expectations.of([self.operator]).read_density(Density(image))[:, 0]
+            return np.stack([Density(image).trace().real, second], axis=1)
+
+    def _write_image(self, state: ShardedState, image: ShardedState) -> None:
+        first, *others = self._terms
+        _write_image(first, state, image)
+        for term in others:
+            with closing(state.empty_like()) as summand:
+                _write_image(term, state, summand)
+                add_scaled(summand, image, 1.0)
 
     @property
     def _terms(self) -> list[PauliSum | MatrixTerm]:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from simulator.circuit.events import Finish
 from simulator.circuit.masks import mask_of
 from simulator.engine.machine.budget import require_own_host
-from simulator.engine.paths.branching import PathRecord
+from simulator.engine.paths.records import PathRecords, count_paths
+from simulator.engine.paths.rows import Places, distinct_rows
 from simulator.engine.readout.base import Shots
 
 Indices = NDArray[np.uint64]
@@ -22,12 +23,12 @@ _SAMPLE_BYTES, _KEY_BYTES = 1.25, 5.25
 
 
 class Outcomes:
-    """One row's shots, which come in the order of their paths. `seed` shuffles them."""
+    """One row's shots, which come sorted by their paths. `seed` shuffles and misreads them."""
 
     def __init__(
         self,
         register_sizes: Sequence[int],
-        paths: Sequence[PathRecord],
+        paths: Sequence[PathRecords],
         shots: Shots | None,
         seed: Sequence[int],
     ) -> None:
@@ -36,34 +37,37 @@ class Outcomes:
         self._columns = max(1, -(-self._bits // 64))
         self._seed = seed
         self._places = {qubit: place for place, qubit in enumerate(shots.qubits if shots else ())}
-        self._paths: list[tuple[Finish, Indices]] = []
+        self._paths: list[tuple[PathRecords, Indices]] = []
         if shots:
-            ends = list(itertools.accumulate(path.shots or 0 for path in paths))
-            parts = np.split(shots.indices, ends[:-1])
-            self._paths = [(path.finish, part) for path, part in zip(paths, parts, strict=True)]
+            ends = list(itertools.accumulate(int(own.shares.sum()) for own in paths))
+            self._paths = list(zip(paths, np.split(shots.indices, ends[:-1]), strict=True))
 
     def samples(self) -> NDArray[np.uint8]:
         """A row per shot, in random order, and a column per classical bit."""
         self._require_room(sum(len(part) for _, part in self._paths), "samples", _SAMPLE_BYTES)
-        words = self._join([self._pack(finish, indices) for finish, indices in self._paths])
-        if len(self._paths) > 1:
-            words = words[np.random.default_rng(self._seed).permutation(len(words))]
+        rng = np.random.default_rng(self._seed)
+        words = self._join([self._of_each_shot(*part, rng) for part in self._paths])
+        if count_paths([paths for paths, _ in self._paths]) > 1:
+            words = words[rng.permutation(len(words))]
         return self._unpack(words)
 
     def counts(self) -> dict[str, int]:
         """The shots of each outcome that occurred, in the order of the keys."""
         if not self._paths:
             return {}
-        found = []
-        for finish, indices in self._paths:
-            read = np.uint64(mask_of(set(self._measured(finish).values())))
-            found.append((finish, *np.unique(indices & read, return_counts=True)))
-        self._require_room(sum(len(tally) for *_, tally in found), "outcomes", _KEY_BYTES)
-        words = self._join([self._pack(finish, distinct) for finish, distinct, _ in found])
+        tallied = [self._tallied(*part) for part in self._paths]
+        self._require_room(sum(len(tally) for *_, tally in tallied), "outcomes", _KEY_BYTES)
+        rng = np.random.default_rng(self._seed)
+        words = self._join(
+            [
+                self._misread(p.finish, self._pack(p, n, indices), rng)
+                for p, n, indices, _ in tallied
+            ]
+        )
         order = np.lexsort(words.T)
         words = words[order]
         firsts = np.flatnonzero(np.r_[True, (words[1:] != words[:-1]).any(axis=1)])
-        totals = np.add.reduceat(np.concatenate([tally for *_, tally in found])[order], firsts)
+        totals = np.add.reduceat(np.concatenate([tally for *_, tally in tallied])[order], firsts)
         return dict(zip(self._keys(words[firsts]), totals.tolist(), strict=True))
 
     def _require_room(self, rows: int, what: str, bytes_per_bit: float) -> None:
@@ -75,11 +79,44 @@ class Outcomes:
         places = self._places
         return {bit: places[qubit] for bit, qubit in finish.measured.items() if qubit in places}
 
-    def _pack(self, finish: Finish, indices: Indices) -> Words:
-        known = np.zeros(64 * self._columns, np.uint8)
-        known[: self._bits] = finish.bits
-        known[list(finish.measured)] = 0
-        words = np.tile(np.packbits(known, bitorder="little").view("<u8"), (len(indices), 1))
+    def _tallied(
+        self, paths: PathRecords, indices: Indices
+    ) -> tuple[PathRecords, Places, Indices, NDArray[np.int64]]:
+        """The owners and indices of some shots, and their numbers: 1 if each is misread apart."""
+        indices = indices & np.uint64(mask_of(set(self._measured(paths.finish).values())))
+        if paths.finish.misreads:
+            return paths, _owners(paths), indices, np.ones(len(indices), np.int64)
+        if len(paths.packed) == 1:
+            distinct, tally = np.unique(indices, return_counts=True)
+            return paths, np.zeros(len(tally), np.intp), distinct, tally
+        owners = _owners(paths)
+        firsts, kinds = distinct_rows(np.column_stack([owners, indices.view(np.int64)]))
+        return paths, owners[firsts], indices[firsts], np.bincount(kinds)
+
+    def _of_each_shot(
+        self, paths: PathRecords, indices: Indices, rng: np.random.Generator
+    ) -> Words:
+        return self._misread(paths.finish, self._pack(paths, _owners(paths), indices), rng)
+
+    @staticmethod
+    def _misread(finish: Finish, words: Words, rng: np.random.Generator) -> Words:
+        """Draw the readout errors in place. Bits that copy one outcome share its error."""
+        bits_of: defaultdict[int, list[int]] = defaultdict(list)
+        for bit, serial in finish.serials.items() if finish.misreads else ():
+            bits_of[serial] += [bit] * (serial in finish.misreads)
+        for serial, bits in bits_of.items():
+            if bits:
+                true = words[:, bits[0] // 64] >> np.uint64(bits[0] % 64) & np.uint64(1)
+                chances = np.array(finish.misreads[serial])[true]
+                flips = (rng.random(len(words)) < chances).astype(np.uint64)
+            for bit in bits:
+                words[:, bit // 64] ^= flips << np.uint64(bit % 64)
+        return words
+
+    def _pack(self, paths: PathRecords, owners: Places, indices: Indices) -> Words:
+        finish, known = paths.finish, np.zeros((len(paths.packed), 8 * self._columns), np.uint8)
+        known[:, : paths.packed.shape[1]] = paths.packed
+        words: Words = known.view("<u8").take(owners, axis=0)
         # Qubits that move by the same distance move together: usually that is all of them.
         moves: defaultdict[tuple[int, int], int] = defaultdict(int)
         for bit, place in self._measured(finish).items():
@@ -108,3 +145,10 @@ class Outcomes:
         separators = [ord("\n")] + [ord(" ")] * len(gaps)
         lines = np.insert(digits, [0, *gaps], separators, axis=1)[:, ::-1]
         return lines.tobytes().decode().splitlines()
+
+
+def _owners(paths: PathRecords) -> Places:
+    """For each shot, its row of the classical bits."""
+    if len(paths.packed) == 1:
+        return np.broadcast_to(np.intp(0), paths.shares.sum())
+    return np.repeat(np.arange(len(paths.shares)), paths.shares)

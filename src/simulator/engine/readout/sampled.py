@@ -7,10 +7,11 @@ import numpy as np
 from simulator.circuit.gate import Gate, Symbol
 from simulator.circuit.pruning import Support
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.paths.branching import Path
+from simulator.engine.density.matrix import Density
+from simulator.engine.paths.records import Ending
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.readout.base import SampledReadout, Shots, rotated, support_in_basis
-from simulator.engine.readout.sampling import sample
+from simulator.engine.readout.sampling import require_norms, sample, sample_unevenly
 
 # The angles of the gate "r" that turn X, Y and Z into Z. As angles, all bases share one plan.
 _TO_Z_ANGLES = np.array([[-np.pi / 2, np.pi / 2], [np.pi / 2, 0], [0, 0]])
@@ -36,14 +37,23 @@ class Samples(SampledReadout):
     def widest(self) -> int:
         return self.basis.widest if self.basis else 0
 
-    def draw(self, path: Path, first_shot: int, rng: np.random.Generator) -> list[Shots]:
-        state, shots = path.state, path.shots or 0
-        if path.finish.measured if self.qubits is None else self.qubits:
-            with rotated(state, self.basis):
-                indices = sample(state, shots, rng)
-        else:
-            indices = np.zeros((state.batch, shots), np.uint64)
-        return [Shots(row, state.held) for row in indices]
+    def draw(self, ending: Ending, first_shot: int, rng: np.random.Generator) -> Shots:
+        state, shots = ending.state, np.broadcast_to(ending.records.shares, ending.state.batch)
+        if not (ending.records.finish.measured if self.qubits is None else self.qubits):
+            return Shots(np.zeros(shots.sum(), np.uint64), state.held)
+        with rotated(state, self.basis):
+            indices = sample_unevenly(state, shots, rng)
+        if ending.flips is not None:
+            indices ^= np.repeat(ending.flips, shots)
+        return Shots(indices, state.held)
+
+    def draw_from_density(self, density: Density, shots: int, rng: np.random.Generator) -> Shots:
+        """So many shots of each row of the batch in turn."""
+        with rotated(density, self.basis):
+            cumulative = np.cumsum(density.probabilities(), axis=1)
+        require_norms(cumulative[:, -1])
+        rows = [own.searchsorted(rng.random(shots) * own[-1], "right") for own in cumulative]
+        return Shots(np.concatenate(rows).astype(np.uint64), density.held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +71,16 @@ class Shadow(SampledReadout):
     def held(self) -> frozenset[int]:
         return frozenset(self.qubits)
 
-    def draw(self, path: Path, first_shot: int, rng: np.random.Generator) -> list[Shots]:
+    @property
+    def most_paths(self) -> int:
+        return 1
+
+    def draw(self, ending: Ending, first_shot: int, rng: np.random.Generator) -> Shots:
         """Shots that have the same bases share a rotation."""
-        state, fresh_seed = path.state, int(rng.integers(1 << 30))
+        state, fresh_seed = ending.state, int(rng.integers(1 << 30))
         seed = state.machine.world.broadcast(fresh_seed if self.seed is None else self.seed)
         stream = np.random.RandomState([seed, first_shot] if first_shot else seed)
-        bases = stream.randint(0, 3, (path.shots or 0, len(self.qubits))).astype(np.int8)
+        bases = stream.randint(0, 3, (ending.records.shares[0], len(self.qubits))).astype(np.int8)
         angles = (Symbol(), Symbol())
         change = GateSequence(
             Gate("r", (q,), angles, inverse=back) for back in (True, False) for q in self.qubits
@@ -79,4 +93,4 @@ class Shadow(SampledReadout):
             evolve(state, change, _TO_Z_ANGLES[[current, basis]].reshape(1, -1))
             current, indices[:, shots] = basis, sample(state, len(shots), rng)
         evolve(state, change, _TO_Z_ANGLES[[current, computational]].reshape(1, -1))
-        return [Shots(row, state.held, bases) for row in indices]
+        return Shots(indices.ravel(), state.held, np.tile(bases, (state.batch, 1)))

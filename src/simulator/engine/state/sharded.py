@@ -58,7 +58,7 @@ class ShardedState:
     ) -> None:
         self.machine = machine
         self.qubits = qubits
-        self.batch = batch
+        self.batch = self._allocated_rows = batch
         self._qubit_map = QubitMap.in_order(range(qubits) if held is None else held)
         self.bits = len(self._qubit_map.held)
         self.rank_bits = rank_bits_for(self.bits, machine.world.size, widest)
@@ -66,7 +66,7 @@ class ShardedState:
         self.active = machine.world.rank < 1 << self.rank_bits
         self.work = Work()
         self.closed = False
-        self._shard = machine.allocate(self.bits, self.rank_bits, batch)
+        self._memory = self._shard = machine.allocate(self.bits, self.rank_bits, batch)
         self.blank = True
 
     @property
@@ -96,8 +96,8 @@ class ShardedState:
     def overwrite(self, qubit_map: QubitMap | None = None) -> DeviceArray | None:
         """The shard, for a caller that writes all of it under this map. None on an idle rank."""
         self._require_open()
-        if self.blank and self._shard is not None:
-            self.machine.mark_written(self._shard)
+        if self.blank and self._memory is not None:
+            self.machine.mark_written(self._memory)
         self.blank = False
         self.record_move(qubit_map or self._qubit_map)
         return self._shard
@@ -122,9 +122,28 @@ class ShardedState:
         self._qubit_map = QubitMap.in_order(self.held)
         self.blank = True
 
-    def empty_like(self) -> "ShardedState":
-        """A blank state of the same shape and qubit map, whose work is counted with this one's."""
-        twin = ShardedState(self.machine, self.qubits, self.batch, self.local_bits, self.held)
+    def resize(self, batch: int) -> bool:
+        """Take on another number of rows, of any contents, if that needs no other memory.
+
+        Peers know a split state's shards by their arrays, so those keep their size.
+        """
+        if batch > self._allocated_rows or (self.rank_bits and batch != self.batch):
+            return False
+        if batch != self.batch and self._memory is not None:
+            self._shard = self._memory[:batch]
+        self.batch = batch
+        return True
+
+    def row(self, number: int) -> "ShardedState":
+        """One state of the batch in the same memory, for work that stays within the shard."""
+        view = copy.copy(self)
+        view.batch, view._shard = 1, self.shard[number : number + 1]
+        return view
+
+    def empty_like(self, batch: int | None = None) -> "ShardedState":
+        """A blank state with the same shards and qubit map, whose work is added to this one's."""
+        rows = batch or self.batch
+        twin = ShardedState(self.machine, self.qubits, rows, self.local_bits, self.held)
         twin._qubit_map, twin.work = self._qubit_map, self.work
         return twin
 
@@ -160,7 +179,7 @@ class ShardedState:
 
     def close(self) -> None:
         """Free the memory. Does not communicate."""
-        self._shard = None
+        self._memory = self._shard = None
         self.closed = True
 
     def send(self, swaps: Sequence[tuple[Bit, Bit]], within: Part = WHOLE) -> None:

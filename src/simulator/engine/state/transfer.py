@@ -50,6 +50,18 @@ def scatter(state: ShardedState, array: ArrayLike, qubits: Iterable[int] | None 
             readout.write(shard, window._replace(free=window.free & spanned), table[:, piece])
 
 
+def copy_rows(source: ShardedState, target: ShardedState, rows: NDArray[np.intp]) -> None:
+    """Set each state of a batch to one of another, whose shards are alike."""
+    if source.blank:
+        return target.reset()
+    if source.batch == target.batch == 1:
+        return target.assign(source)
+    target.overwrite(source.qubit_map)
+    (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
+    if source_shard and target_shard:
+        readout.copy_rows(source_shard, target_shard, rows)
+
+
 def checked_table(state: ShardedState, array: ArrayLike, qubits: int, what: str) -> NDArray[Any]:
     """Numbers over some qubits, with one row for each batch row or one for all."""
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from simulator.circuit.program.bytecode import Bytecode, Enter
 from simulator.circuit.program.calls import Operand, spread
 from simulator.circuit.program.classical import InputExpression, NeedsInputs
-from simulator.circuit.program.interpreter import Interpreter, Request
+from simulator.circuit.program.interpreter import Interpreter, Question
 from simulator.frontends.compiler.terms import Term
 
 # Loading runs the program anyway. This keeps a second run from doubling a long one.
@@ -44,10 +44,8 @@ class Aliasing:
         if self._undecided:
             interpreter = Interpreter(bytecode, self._inspect)
             with contextlib.suppress(NeedsInputs, _SeenEnough):
-                while (request := interpreter.run()) and not (
-                    isinstance(request, Request) and request.reads
-                ):
-                    interpreter.resolve(None)
+                while (request := interpreter.run()) and not isinstance(request, Question):
+                    interpreter.pass_request()
         return self._found
 
     def _inspect(self, call: Enter, arguments: list[Any]) -> None:

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from simulator.circuit import limits
+from simulator.circuit.channels import Channel, noise_width
 from simulator.circuit.circuit import Circuit
 from simulator.circuit.events import Initialize
-from simulator.circuit.gate import Gate
+from simulator.circuit.gate import Gate, channel_gate
 from simulator.circuit.program.bytecode import (
     Bytecode,
     GateList,
+    Idle,
     Input,
     Instruction,
     Invoke,
@@ -21,10 +23,11 @@ from simulator.circuit.program.bytecode import (
     Register,
     Reset,
     SetAmplitudes,
+    Span,
     Store,
 )
 from simulator.circuit.program.calls import Call, Definition, check_distinct, repeats, spread
-from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, InputExpression
+from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, Code, InputExpression
 from simulator.circuit.program.interpreter import mismatch
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit, counted
 from simulator.frontends.compiler.aliasing import Aliasing
@@ -63,8 +66,10 @@ class Builder:
         self._input_values = 0
         self._bits = 0
         self._weight = 0
-        self._widest = 0
+        self._widest = self._noise_width = 0
         self._measures = False
+        # Delays whose qubits are known only at the end, each with its physical number if any.
+        self._open_delays: list[tuple[Idle, int | None]] = []
         self._warnings: dict[str, str] = {}
 
     @contextlib.contextmanager
@@ -88,6 +93,8 @@ class Builder:
     def finish(self, recompile: Callable[[], Circuit] | None = None) -> Circuit:
         if not self.scope.qubits:
             raise SourceError("the circuit has no qubits")
+        for idle, number in self._open_delays:
+            idle.qubits = ((PUSH, self.scope.qubits_named(number)),)
         bytecode = Bytecode(
             definitions=tuple(self.definitions),
             code=tuple(self.code),
@@ -100,6 +107,7 @@ class Builder:
             input_values=self._input_values,
             vector_sizes=self.vector_sizes,
             widest=self._widest,
+            noise_width=self._noise_width,
         )
         for call, name in self.aliasing.search(bytecode).items():
             message = f"{name} is given the same qubit twice, so two of its names mean one qubit"
@@ -188,9 +196,43 @@ class Builder:
         self._measures = True
         self.emit(Measure(self.location, qubits.code, target and target.address))
 
-    def reset(self, qubits: Term) -> None:
+    def reset(self, qubits: Term, is_ideal: bool = False) -> None:
         check_qubits(qubits)
-        self.emit(Reset(self.location, qubits.code))
+        self.emit(Reset(self.location, qubits.code, is_ideal))
+
+    def delay(
+        self, qubits: Code, duration: Code, unit: tuple[float, float], label: str = "delay"
+    ) -> None:
+        """Note a wait for noise models. `unit` has the seconds and the dt of a plain number."""
+        if self.body is None:
+            self.emit(Idle(self.location, label, qubits, duration, unit))
+
+    def open_delay(self, physical: int | None, duration: Code) -> None:
+        """Note a wait of all qubits, or of a physical one if anything else turns out to use it."""
+        if self.body is None:
+            idle = self.emit(Idle(self.location, "delay", (), duration))
+            self._open_delays.append((idle, physical))
+
+    def channel(self, channel: Channel, qubits: Sequence[int]) -> None:
+        if self.body is not None:
+            raise SourceError("a gate's body cannot hold noise")
+        if len(qubits) != channel.qubits:
+            needed = counted(channel.qubits, "qubit")
+            raise SourceError(f"this channel is for {needed}, not {len(qubits)}")
+        check_distinct(qubits)
+        self._count(1, channel.widest)
+        self._noise_width = max(self._noise_width, noise_width([channel]))
+        block = self._open_block()
+        block.items.append(channel_gate(channel, qubits))
+        block.weight, block.size = block.weight + 1, block.size + 1
+        block.qubits.update(qubits)
+
+    @contextlib.contextmanager
+    def one_gate(self, label: str, qubits: Sequence[int]) -> Iterator[None]:
+        """Have noise models take what is compiled in the context for one gate."""
+        self.emit(Span(self.location, label, tuple(qubits), opens=True))
+        yield
+        self.emit(Span(self.location, label, tuple(qubits), opens=False))
 
     def initialize(self, event: Initialize) -> None:
         self.emit(SetAmplitudes(self.location, event))
@@ -252,6 +294,7 @@ class Builder:
         else:
             self._count(gate.weight * repeats(constants), call.widest)
             self.emit(Invoke(self.location, call))
+            self._note_idle(gate, angles, qubits)
 
     def add(self, call: Call) -> None:
         """Apply a gate whose arguments are constants, and have been checked."""
@@ -263,6 +306,8 @@ class Builder:
         block.size += gate.size * count
         if gate.size and not (gate.body is None and gate.name == "id"):
             block.qubits.update(*map(spread, call.operands))
+        else:
+            self._note_idle(gate, *([((PUSH, v),) for v in own] for own in call[1:3]))
 
     def add_standard(
         self, gate: Definition, angles: tuple[float, ...], qubits: tuple[int, ...]
@@ -270,11 +315,20 @@ class Builder:
         """`add` for a gate of the table on single qubits: what nearly all of a long file is."""
         self._count(1, gate.widest)
         block = self._block or self._open_block()
-        block.items.append(Gate(gate.name, qubits, angles))
+        block.items.append(Gate(gate.name, qubits, angles, (), (), False, None, None, gate.label))
         block.weight += 1
         block.size += 1
         if gate.name != "id":
             block.qubits.update(qubits)
+        else:
+            self._note_idle(gate, (), [((PUSH, qubits[0]),)])
+
+    def _note_idle(self, gate: Definition, angles: Sequence[Code], qubits: Sequence[Code]) -> None:
+        """Tell noise models of an identity, or of the gate that Qiskit writes for a delay in dt."""
+        if gate.name == "id" and gate.body is None:
+            self.emit(Idle(self.location, gate.label or "id", qubits[-1]))
+        elif gate.name == "delay" and (gate.size, gate.params, gate.qubits) == (0, 1, 1):
+            self.delay(qubits[-1], angles[0], (0.0, 1.0))
 
     def _open_block(self) -> GateList:
         if self._block is None:

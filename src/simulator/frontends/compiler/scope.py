@@ -104,11 +104,16 @@ class Scope:
         first = self.qubits - len(self._physical)
         return {number: first + rank for rank, number in enumerate(sorted(self._physical))}
 
+    def qubits_named(self, physical: int | None) -> tuple[int, ...]:
+        """A physical qubit, if it is in use, or with None all qubits."""
+        if physical is None:
+            return tuple(range(self.qubits))
+        return (self._physical[physical],) if physical in self._physical else ()
+
     def _physical_qubit(self, name: str) -> Term:
         if self._in_gate:
             raise SourceError(f"a gate's body can act only on its own qubits, not on {name}")
-        check_limit(len(name) * 3, limits.MAX_INTEGER_BITS, "bits in an integer")
-        number = int(name[1:])
+        number = physical_number(name)
         if number not in self._physical:
             self._physical[number] = self.new_qubits(None).value
         return constant(QUBIT, self._physical[number])
@@ -119,6 +124,12 @@ class Scope:
         if not term.is_constant and name not in self.inputs:
             raise SourceError(f"a gate's body cannot use the variable {name}. Make it a parameter")
         return self.inputs.get(name, term)
+
+
+def physical_number(name: str) -> int:
+    """The number after a `$`."""
+    check_limit(len(name) * 3, limits.MAX_INTEGER_BITS, "bits in an integer")
+    return int(name[1:])
 
 
 def nest(values: Sequence[Any], sizes: Sequence[int]) -> Any:

@@ -11,6 +11,9 @@ from simulator.frontends.compiler.terms import QUBIT, constant
 from simulator.frontends.qasm import library
 from simulator.frontends.qasm.u_phase import BUILT_IN_U
 
+# Aer does not give these the errors of the gates that they equal.
+_OWN_TO_AER = ("u1", "u3", "cu1")
+
 
 class Gates:
     """Finds gates by name. `known` has the gates that the file has defined or used so far."""
@@ -66,7 +69,7 @@ class Gates:
         if name == "U":
             return BUILT_IN_U
         if name in library.NAMES:
-            return Definition.standard(library.NAMES[name])
+            return Definition.standard(library.NAMES[name], name if name in _OWN_TO_AER else None)
         if name in library.DEFINITIONS:
             return self._compile_library(name)
         names = {known.lower(): known for known in [*library.NAMES, *self.known]}

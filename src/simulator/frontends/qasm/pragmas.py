@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from simulator.circuit.channels import Channel, kraus_channel
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.program.calls import Definition
 from simulator.circuit.source_errors import SourceError, counted
@@ -11,10 +12,12 @@ from simulator.circuit.unitarity import deviation, unitarity_warning
 from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.indexing import indexed
 from simulator.frontends.compiler.terms import INT, Term, constant
+from simulator.frontends.qasm.braket_noise import named_channel
 from simulator.frontends.qasm.formulas import Formulas
 from simulator.frontends.qasm.source import Source
 
 _ROW = re.compile(r"\[([^\[\]]*+)\]")
+_BETWEEN_MATRICES = re.compile(r"(?<=\])\s*+\]\s*+,")
 _SIGNS = re.compile(r"[-+]{2,}")
 # Just above Braket's own tolerance, which lets 0.70711 stand for the root of a half.
 _LARGEST_DEVIATION = 1.01e-5
@@ -28,20 +31,14 @@ def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
     end = len(source.text) if end < 0 else end
     match re.findall(r"\w+", source.text[start:end])[1:3]:
         case ["braket", "noise"]:
-            raise SourceError("noise cannot be simulated on a statevector. Remove this pragma")
+            channel = _channel(_arguments(source, start, end))
+            _apply_channel(channel, _operands(source, formulas, end), builder)
         case ["braket", "result"]:
             builder.warn("Braket's result types are ignored. The result is the counts")
         case ["braket", "unitary"]:
-            close = source.text.rfind(")", start, end)
-            matrix = _matrix(source.text[start : max(close, start)])
+            matrix = _matrix(_arguments(source, start, end))
             _check_unitary(matrix, builder)
-            gate = Definition.of_table(matrix)
-            source.seek(close + 1)
-            operands = [formulas.operand()]
-            while source.start < end and source.accept(","):
-                operands.append(formulas.operand())
-            if source.start < end:
-                raise source.unexpected("',' or the end of the line")
+            gate, operands = Definition.of_table(matrix), _operands(source, formulas, end)
             if gate.qubits > 1:
                 operands = [qubit for operand in operands for qubit in _each_qubit(operand)]
             if len(operands) != gate.qubits:
@@ -49,6 +46,42 @@ def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
             # Braket's first qubit is the highest bit of the matrix's index.
             builder.call(gate, [], operands[::-1])
     source.seek(end)
+
+
+def _arguments(source: Source, start: int, end: int) -> str:
+    """Take the pragma's text up to its last closing parenthesis."""
+    close = source.text.rfind(")", start, end)
+    source.seek(max(close + 1, start))
+    return source.text[start : max(close, start)]
+
+
+def _operands(source: Source, formulas: Formulas, end: int) -> list[Term]:
+    if source.start >= end:
+        raise SourceError("the pragma needs its qubits, on the same line")
+    operands = [formulas.operand()]
+    while source.start < end and source.accept(","):
+        operands.append(formulas.operand())
+    if source.start < end:
+        raise source.unexpected("',' or the end of the line")
+    return operands
+
+
+def _channel(text: str) -> Channel:
+    head, _, arguments = text.partition("(")
+    if len(words := head.split()) != 4:
+        raise SourceError("noise is written like `#pragma braket noise bit_flip(0.1) q[0]`")
+    if words[3] == "kraus":
+        return kraus_channel([*map(_matrix, _BETWEEN_MATRICES.split(arguments))])
+    return named_channel(words[3], arguments.split(","))
+
+
+def _apply_channel(channel: Channel, operands: list[Term], builder: Builder) -> None:
+    terms = [qubit for operand in operands for qubit in _each_qubit(operand)]
+    if not all(term.is_constant for term in terms):
+        raise SourceError("the qubits of a noise pragma must be constants")
+    qubits = [term.value for term in terms]
+    for own in [[qubit] for qubit in qubits] if channel.qubits == 1 else [qubits[::-1]]:
+        builder.channel(channel, own)
 
 
 def _each_qubit(operand: Term) -> list[Term]:

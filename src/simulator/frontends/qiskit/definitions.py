@@ -13,7 +13,10 @@ from simulator.circuit.source_errors import SourceError
 from simulator.circuit.table_memory import FUNCTION_COPIES, TABLE_COPIES, shortage
 from simulator.errors import OutOfMemoryError
 
-_NOISE = ("kraus", "superop", "quantum_channel", "qerror_loc", "roerror")
+
+def label_of(operation: Any) -> str:
+    """The name by which a noise model knows an operation."""
+    return str(getattr(operation, "label", None) or operation.name)
 
 
 def has_no_effect(operation: Any) -> bool:
@@ -37,8 +40,10 @@ def _is_aers(kind: type) -> bool:
 def definition_of(operation: Any) -> Any:
     """The circuit that an operation stands for. An operation that has none is refused."""
     name = operation.name
-    if name in _NOISE and not isinstance(operation, Gate):
-        raise SourceError(f"{name} is noise, which a statevector cannot hold. Remove it")
+    if name in ("kraus", "superop") and not isinstance(operation, Gate):
+        raise SourceError(f"{name} is noise, so it cannot be controlled, inverted or in a gate")
+    if name in ("qerror_loc", "roerror") and not isinstance(operation, Gate):
+        raise SourceError(f"{name} is not supported in a circuit. Put its error in a noise model")
     if (circuit := _definition(operation)) is not None:
         return _fitted(circuit, operation)
     if _is_aers(type(operation)):

@@ -1,5 +1,7 @@
 """Qiskit's gates and parameters, as definitions and terms."""
 
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +25,7 @@ from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, applied, constant
 from simulator.frontends.qasm.library import NAMES
 from simulator.frontends.qiskit import structured
-from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, matrix_of
+from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, label_of, matrix_of
 from simulator.frontends.qiskit.expressions import Expression, real_number
 
 # By class, since a user's gate may have a standard gate's name.
@@ -63,18 +65,28 @@ class QiskitGates:
         if resolved is None:
             return False
         gate, params, modifiers = resolved
+        gate = replace(gate, label=label_of(operation))
         operands = [constant(QUBIT, qubit) for qubit in qubits]
         self._builder.call(gate, params, operands, modifiers.controls, modifiers.exponents)
         return True
 
+    def apply_standard(self, instruction: Any, qubits: list[int]) -> bool:
+        """Compile a standard gate whose angles are numbers, without making its Python object."""
+        if not instruction.is_standard_gate() or instruction.is_parameterized():
+            return False
+        if (gate := _standard(instruction.name, instruction.label)) is not None:
+            angles = tuple(map(real_number, instruction.params))
+            self._builder.add_standard(gate, angles, tuple(qubits))
+        return gate is not None
+
     def phase(self, angle: Any) -> None:
         if isinstance(angle, ParameterExpression) or angle != 0:
-            self._builder.call(Definition.standard("gphase"), [self._angle(angle)], [])
+            self._builder.call(Definition.standard("gphase"), [self.angle(angle)], [])
 
     def _resolve(self, operation: Any, modifiers: Modifiers) -> _Resolved | None:
         kind = getattr(operation, "base_class", None)
         if kind in _STANDARD and not _has_open_controls(operation):
-            params = [*map(self._angle, operation.params)]
+            params = [*map(self.angle, operation.params)]
             return _Resolved(Definition.standard(_STANDARD[kind]), params, modifiers)
         if isinstance(operation, AnnotatedOperation):
             for modifier in reversed(operation.modifiers):
@@ -118,10 +130,10 @@ class QiskitGates:
         """A definition whose body is the engine's own gates."""
         builder = self._builder
         with builder.defining(operation.name, 0, operation.num_qubits):
-            for name, qubits, angles, on, off, inverse, table in parts.gates():
+            for name, qubits, angles, on, off, inverse, table, *_ in parts.gates():
                 builder.call(
                     Definition.standard(name) if table is None else Definition.of_table(table),
-                    [*map(self._angle, angles)],
+                    [*map(self.angle, angles)],
                     [constant(QUBIT, qubit) for qubit in (*on, *off, *qubits)],
                     [True] * len(on) + [False] * len(off),
                     [constant(FLOAT, -1.0)] * inverse,
@@ -136,7 +148,7 @@ class QiskitGates:
             self.parameters = dict(zip(used, arguments, strict=True))
             self._inline(circuit, list(range(circuit.num_qubits)))
         self.parameters = outer
-        return _Resolved(builder.definitions[-1], [*map(self._angle, used)], modifiers)
+        return _Resolved(builder.definitions[-1], [*map(self.angle, used)], modifiers)
 
     def _inline(self, circuit: Any, qubits: list[int]) -> None:
         self.phase(circuit.global_phase)
@@ -147,7 +159,7 @@ class QiskitGates:
                 with self._builder.scope.nested():
                     self._inline(definition_of(operation), operands)
 
-    def _angle(self, value: Any) -> Term:
+    def angle(self, value: Any) -> Term:
         if not isinstance(value, ParameterExpression) or not value.parameters:
             return constant(FLOAT, real_number(value))
         used = sorted(value.parameters, key=lambda parameter: parameter.name)
@@ -156,6 +168,11 @@ class QiskitGates:
         if value.is_symbol():
             return self.parameters[used[0]]
         return applied(FLOAT, Expression(value, used), *(self.parameters[p] for p in used))
+
+
+@lru_cache(maxsize=256)
+def _standard(name: str, label: str | None) -> Definition | None:
+    return Definition.standard(NAMES[name], label or name) if name in NAMES else None
 
 
 def _on_each_target(operation: Any) -> Any:

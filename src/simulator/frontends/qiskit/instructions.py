@@ -1,5 +1,6 @@
 """From a `QuantumCircuit` to a `Builder`. The "line" of a message is an index into its `data`."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -16,11 +17,16 @@ from simulator.frontends.compiler.conversions import integer
 from simulator.frontends.compiler.flow import Flow
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, Type, constant
 from simulator.frontends.qasm.values import parse_input
+from simulator.frontends.qiskit.channels import QiskitChannels
 from simulator.frontends.qiskit.classical import Classical, type_of
-from simulator.frontends.qiskit.definitions import definition_of, has_no_effect
+from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, label_of
 from simulator.frontends.qiskit.gates import QiskitGates
 from simulator.frontends.qiskit.preparation import Preparations
 
+# In seconds and in dt.
+_UNITS = {"dt": (0.0, 1.0), "s": (1.0, 0.0)} | {
+    f"{prefix}s": (1e-3**power, 0.0) for power, prefix in enumerate("munp", 1)
+}
 _EXHAUSTED = "the host ran out of memory for the circuit's gates. Use narrower matrices."
 
 
@@ -45,6 +51,7 @@ class _Instructions:
         self._phases: list[Any] = []
         self._flow = Flow(builder)
         self._gates = QiskitGates(builder)
+        self._channels = QiskitChannels(builder)
         self._variables: dict[Any, Term] = {}
 
     def compile(self, circuit: Any) -> None:
@@ -86,13 +93,19 @@ class _Instructions:
         for index, instruction in enumerate(circuit.data):
             if outermost:
                 builder.location = SourceLocation(builder.location.file, index)
-            self._instruction(instruction, [places[q] for q in instruction.qubits], classical)
+            operands = [places[qubit] for qubit in instruction.qubits]
+            if self._gates.apply_standard(instruction, operands):
+                self._preparations.note_use(operands)
+            else:
+                self._instruction(instruction, operands, classical)
         self._phases.pop()
 
     def _instruction(self, instruction: Any, qubits: list[int], classical: Classical) -> None:
         builder, operation = self._builder, instruction.operation
         slots = [classical.slots[bit] for bit in instruction.clbits]
         match operation:
+            case qk.Delay():
+                self._delay(operation, qubits[0])
             case _ if has_no_effect(operation):
                 pass
             case qk.Measure():
@@ -111,11 +124,23 @@ class _Instructions:
             case _ if self._preparations.apply(operation, qubits):
                 for phase in self._phases * self._preparations.erases_phase(operation, qubits):
                     self._gates.phase(phase)
-            case _ if self._gates.apply(operation, qubits):
+            case _ if self._channels.apply(operation, qubits) or self._gates.apply(
+                operation, qubits
+            ):
                 self._preparations.note_use(qubits)
+            case qk.Gate():
+                with builder.one_gate(label_of(operation), qubits), builder.scope.nested():
+                    self._block(definition_of(operation), qubits, slots)
             case _:
                 with builder.scope.nested():
                     self._block(definition_of(operation), qubits, slots)
+
+    def _delay(self, operation: Any, qubit: int) -> None:
+        """A length that is a classical expression, such as a stretch, is not known."""
+        is_known = operation.unit in _UNITS and not isinstance(operation.duration, expr.Expr)
+        length = self._gates.angle(operation.duration) if is_known else constant(FLOAT, math.nan)
+        unit = _UNITS.get(operation.unit, _UNITS["s"])
+        self._builder.delay(constant(QUBIT, qubit).code, length.code, unit, label_of(operation))
 
     def _store(self, lvalue: Any, value: Term, classical: Classical) -> None:
         if isinstance(lvalue, expr.Index):

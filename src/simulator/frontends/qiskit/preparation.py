@@ -52,7 +52,7 @@ class Preparations:
             self.assumes_zero_start |= not self._reset.issuperset(qubits)
         elif not overwrites:
             for qubit in qubits:
-                builder.reset(constant(QUBIT, qubit))
+                builder.reset(constant(QUBIT, qubit), is_ideal=True)
         self.note_use(qubits)
         if overwrites or len(qubits) > _MOST_MATRIX_QUBITS:
             builder.initialize(Initialize(tuple(qubits), amplitudes, overwrites))

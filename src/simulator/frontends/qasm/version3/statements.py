@@ -15,6 +15,7 @@ from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.conversions import WHOLE_KINDS, convert, integer, number
 from simulator.frontends.compiler.flow import Flow
 from simulator.frontends.compiler.modifiers import Modifiers
+from simulator.frontends.compiler.scope import physical_number
 from simulator.frontends.compiler.terms import (
     FLOAT,
     INT,
@@ -81,8 +82,7 @@ class Statements:
             case ast.QuantumNop():
                 self._idle(node.operands)
             case ast.DelayInstruction():
-                self._term(node.duration)
-                self._idle(node.qubits)
+                self._delay(self._term(node.duration), node.qubits)
             case ast.QubitDeclaration():
                 size = None if node.size is None else self._expressions.size(node.size, least=0)
                 builder.declare_qubits(node.qubit.name, size)
@@ -156,8 +156,18 @@ class Statements:
     def _idle(self, operands: list[Any]) -> None:
         """A physical qubit that only waits is not allocated."""
         for operand in operands:
-            if not (isinstance(operand, ast.Identifier) and operand.name[0] == "$"):
+            if not _is_physical(operand):
                 check_qubits(self._term(operand))
+
+    def _delay(self, duration: Term, operands: list[Any]) -> None:
+        if not operands:
+            self._builder.open_delay(None, duration.code)
+        for operand in operands:
+            if _is_physical(operand):
+                self._builder.open_delay(physical_number(operand.name), duration.code)
+            else:
+                check_qubits(qubits := self._term(operand))
+                self._builder.delay(qubits.code, duration.code, (1.0, 0.0))
 
     def _branch(self, node: ast.BranchingStatement) -> None:
         condition = self._condition(node)
@@ -265,3 +275,7 @@ class Statements:
             raise SourceError(f"this subroutine is declared to return {returned}")
         value = node and self._builder.converted(self._declarations.value(node), self._returned)
         self._flow.leave_all_loops(Leave(self._builder.location, value and value.code))
+
+
+def _is_physical(operand: Any) -> bool:
+    return isinstance(operand, ast.Identifier) and operand.name[0] == "$"

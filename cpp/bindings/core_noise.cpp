@@ -1,0 +1,66 @@
+#include <pybind11/stl.h>
+
+#include "bindings/arrays.hpp"
+#include "bindings/modules.hpp"
+#include "noise/frames.hpp"
+
+namespace simulator::noise {
+namespace {
+
+namespace py = pybind11;
+
+// Filling this many entries takes about as long as waking a team of threads.
+constexpr std::size_t kParallelEntries = 1 << 15;
+
+// A channel's tables, (operators, entries), its words, and whether the tables are diagonals.
+using Channel = std::tuple<ValueArray, std::vector<Mask>, bool>;
+
+std::unique_ptr<FramedGates> make_framed(const RecordArray& records, const Array<int>& operands,
+                                         const ValueArray& generic,
+                                         const std::vector<Channel>& channels, bool keeps_frame) {
+  const std::span wires(operands.data(), operands.size());
+  if (std::ranges::any_of(wires, [](int wire) { return wire < 0 || wire >= kMaxWires; })) {
+    throw py::value_error("too many qubits to plan for");
+  }
+  std::vector<Operators> operators;
+  for (const auto& [tables, words, diagonal] : channels) {
+    operators.push_back({{tables.data(), tables.data() + tables.size()}, words, diagonal});
+  }
+  return std::make_unique<FramedGates>(records_of(records), wires, rows_of(generic)[0],
+                                       std::move(operators), keeps_frame);
+}
+
+py::tuple fill(const FramedGates& gates, const ValueArray& given, const Array<std::int32_t>& sites,
+               const Array<Mask>& choices, int threads) {
+  const std::size_t rows = sites.shape(0), most = sites.shape(1), size = gates.generic.size();
+  ValueArray values({rows, size});
+  Array<Mask> flips(rows);
+  Complex* const entries = values.mutable_data();
+  Mask* const frames = flips.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    const std::vector<Complex> usual = gates.usual_values(rows_of(given)[0]);
+    for_each_row(rows, rows * size >= kParallelEntries ? threads : 1, [&](std::size_t row) {
+      const Errors errors{{sites.data() + row * most, most}, {choices.data() + row * most, most}};
+      frames[row] = gates.fill(usual, errors, entries + row * size);
+    });
+  }
+  return py::make_tuple(values, flips);
+}
+
+py::tuple layout_of(const FramedGates& gates) {
+  const auto* records = reinterpret_cast<const std::int64_t*>(gates.records.data());
+  return py::make_tuple(RecordArray({gates.records.size(), std::size_t{5}}, records),
+                        Array<int>(gates.operands.size(), gates.operands.data()),
+                        ValueArray({std::size_t{1}, gates.generic.size()}, gates.generic.data()));
+}
+
+}  // namespace
+}  // namespace simulator::noise
+
+void simulator::bind_core_noise(pybind11::module_& module) {
+  pybind11::class_<noise::FramedGates>(module, "FramedGates")
+      .def(pybind11::init(&noise::make_framed))
+      .def("layout", noise::layout_of)
+      .def("fill", noise::fill);
+}

@@ -1,0 +1,89 @@
+// The tables of noisy trajectories, whose Pauli errors are carried along as a frame.
+//
+// A trajectory's state is a Pauli word, its frame, times the amplitudes that are stored. An error
+// only changes the frame. A Clifford gate turns it into another word, and any other gate is
+// conjugated by it, which keeps the gate's kind. So all trajectories share one plan, and errors add
+// no step to it. A word on k wires is coded as x | z << k, and stands for X^x Z^z.
+#pragma once
+
+#include <array>
+#include <string>
+#include <unordered_map>
+
+#include "plan/generic.hpp"
+
+namespace simulator::noise {
+
+// The operators of a channel: each is a table followed by a word, and the first is the usual one.
+// A Pauli channel has none.
+struct Operators {
+  std::vector<Complex> tables;
+  std::vector<Mask> words;
+  bool diagonal = false;
+};
+
+// Where a trajectory departs from the usual operators: rising numbers of channels, ended by a
+// negative one, each with the number of an operator or, of a Pauli channel, a word.
+struct Errors {
+  std::span<const std::int32_t> sites;
+  std::span<const Mask> choices;
+};
+
+class FramedGates {
+ public:
+  // The offset in a channel's record is its place in `channels`. Unless it `keeps_frame`, the last
+  // gates apply the frame to the amplitudes.
+  FramedGates(std::span<const GateRecord> records, std::span<const int> operands, Values generic,
+              std::vector<Operators> channels, bool keeps_frame);
+
+  // The gates to plan and run.
+  std::vector<GateRecord> records;
+  std::vector<int> operands;
+  std::vector<Complex> generic;
+
+  // Their entries with no error, from those of the gates that were given.
+  std::vector<Complex> usual_values(Values given) const;
+
+  // Writes one trajectory's entries, and returns the X part of its last frame.
+  Mask fill(Values usual, Errors errors, Complex* values) const;
+
+ private:
+  // The words that leave a gate on two wires when each of the four bits of a word enters it.
+  using Images = std::array<std::uint8_t, 4>;
+  enum class Kind : std::uint8_t { kClifford, kConjugated, kChannel, kFrame };
+
+  struct Item {
+    Kind kind;
+    int first_wire, bits;  // Its wires are in `wires_`.
+    std::size_t offset = 0;
+    bool diagonal = false;
+    Images images{1, 2, 4, 8};
+    int channel = 0;
+  };
+
+  // A table that is taken from the given values. It may spell out the gate's controls.
+  struct Source {
+    GateRecord given;
+    std::size_t offset;
+    bool whole, diagonal;
+  };
+
+  void add_gate(const GateRecord& given, std::span<const int> wires, Values values);
+  void add_narrow_gate(const GateRecord& given, std::span<const int> wires, Values values);
+  void add_unchanged(const GateRecord& given, std::span<const int> wires, Values values);
+  void add_channel(int channel, std::span<const int> wires);
+  void apply_frame(Mask wires);
+  Item& add_item(Kind kind, std::span<const int> wires);
+  Complex* add_slot(Item& item, std::span<const int> wires, std::span<const Complex> usual);
+
+  std::vector<Operators> channels_;
+  std::vector<Item> items_;
+  std::vector<int> wires_;
+  std::vector<Source> sources_;
+  std::vector<Complex> usual_;
+  std::unordered_map<std::string, std::size_t> constants_;  // Offsets, by a table's bytes.
+  GenericTables random_;
+  Mask framed_ = 0;  // The wires on which some trajectory may have a frame so far.
+};
+
+}  // namespace simulator::noise

@@ -1,0 +1,71 @@
+"""The `noise` argument, and the simplest model that it takes."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import Any
+
+from simulator.circuit.channels import depolarizing, probability
+from simulator.circuit.noise_model import Misread, NoiseModel, Placed
+from simulator.circuit.source_errors import SourceError
+from simulator.errors import InputError
+from simulator.frontends.noise.aer_model import is_aer_model, read_model
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Depolarizing noise after every gate, and readout error on every measurement.
+
+    Attributes:
+        one_qubit: The probability of an X, a Y or a Z, in equal shares, after a gate on one qubit.
+        two_qubit: That of any Pauli word but the identity after a gate on two or more qubits.
+        readout: The probability that a measurement gives the wrong bit.
+    """
+
+    one_qubit: float = 0.0
+    two_qubit: float = 0.0
+    readout: float = 0.0
+
+    def __post_init__(self) -> None:
+        try:
+            for name, value in asdict(self).items():
+                object.__setattr__(self, name, probability(value, f"the probability {name}"))
+        except SourceError as error:
+            raise InputError(f"{error}.") from None
+
+
+@dataclass(frozen=True)
+class _UniformModel(NoiseModel):
+    noise: Noise
+    looks_inside = False
+
+    def after_gate(self, label: str, qubits: tuple[int, ...]) -> Sequence[Placed]:
+        return _depolarized(
+            len(qubits), self.noise.two_qubit if qubits[1:] else self.noise.one_qubit
+        )
+
+    @property
+    def width(self) -> int:
+        return int(bool(self.noise.one_qubit or self.noise.two_qubit))
+
+    def misread(self, qubit: int) -> Misread | None:
+        return Misread(self.noise.readout, self.noise.readout) if self.noise.readout else None
+
+
+@lru_cache(maxsize=64)
+def _depolarized(qubits: int, chance: float) -> Sequence[Placed]:
+    return [Placed(depolarizing(qubits, chance), tuple(range(qubits)))] if chance else []
+
+
+def model_of(noise: Any) -> NoiseModel | None:
+    """Read the `noise` argument."""
+    if noise is None or isinstance(noise, NoiseModel):
+        return noise
+    if isinstance(noise, Noise):
+        return _UniformModel(noise)
+    if not is_aer_model(noise):
+        raise InputError(
+            "noise must be a simulator.Noise, a NoiseModel of Qiskit Aer or the path of its JSON, "
+            f"not a {type(noise).__name__}."
+        )
+    return read_model(noise)

@@ -1,0 +1,108 @@
+"""Gates as the planner reads them, apart from the entries that each row of a batch gives them."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator import _core
+from simulator.circuit.gate_table import Matrix
+
+# Bits of a record's flags, as in cpp/plan/gates.hpp.
+DIAGONAL_TABLE, VARIABLE, CHANNEL = 1, 2, 4
+# The columns of a record.
+TARGETS, CONTROLS, OPEN_CONTROLS, FLAGS, OFFSET = range(5)
+
+Arrays = tuple[NDArray[np.int64], NDArray[np.int32], Matrix]
+
+
+class Layout(Protocol):
+    """Gates with a place for each one's table in a row of values. Equal keys can share a plan."""
+
+    @property
+    def key(self) -> bytes: ...
+
+    @property
+    def entries(self) -> int:
+        """The length of a row of values."""
+
+    def arrays(self) -> Arrays:
+        """A record for each gate, all their qubits in order, and a generic row of values.
+
+        An entry of a variable gate that is zero in that row is zero in all.
+        """
+
+    def __len__(self) -> int: ...
+
+
+class Derived:
+    """A layout whose arrays are made only if it has to be planned. `origin` decides them."""
+
+    def __init__(
+        self, origin: Sequence[bytes], gates: int, entries: int, make: Callable[[], Arrays]
+    ) -> None:
+        self.key = hashlib.sha256(b",".join(origin)).digest()
+        self.entries, self._gates, self._make = entries, gates, make
+
+    @staticmethod
+    def of(origin: Sequence[bytes], arrays: Arrays) -> "Derived":
+        return Derived(origin, len(arrays[0]), arrays[2].size, lambda: arrays)
+
+    def arrays(self) -> Arrays:
+        return self._make()
+
+    def __len__(self) -> int:
+        return self._gates
+
+
+def joined(parts: Sequence[Layout]) -> Layout:
+    """One layout after another, with their values side by side."""
+
+    def make() -> Arrays:
+        records, operands, generic = zip(*(part.arrays() for part in parts), strict=True)
+        whole, sizes = np.concatenate(records), [part.entries for part in parts]
+        whole[:, OFFSET] += np.repeat(np.cumsum([0, *sizes[:-1]]), [*map(len, records)])
+        return whole, np.concatenate(operands), np.hstack(generic)
+
+    if len(parts) == 1:
+        return parts[0]
+    entries = sum(part.entries for part in parts)
+    return Derived([part.key for part in parts], sum(map(len, parts)), entries, make)
+
+
+class Optional(Derived):
+    """The gates of a layout, which some rows skip by taking `identity` as their values."""
+
+    def __init__(self, inner: Layout) -> None:
+        def make() -> Arrays:
+            records, operands, generic = inner.arrays()
+            records = records.copy()
+            records[:, FLAGS] |= VARIABLE
+            return records, operands, _core.widened(records, generic)
+
+        super().__init__([b"optional", inner.key], len(inner), inner.entries, make)
+        self._inner = inner
+
+    @cached_property
+    def identity(self) -> Matrix:
+        values = np.zeros((1, self.entries), np.complex128)
+        for targets, _, _, flags, offset in self._inner.arrays()[0].tolist():
+            stride = 1 if flags & DIAGONAL_TABLE else (1 << targets) + 1
+            values[0, offset : offset + (stride << targets) : stride] = 1
+        return values
+
+
+@lru_cache(maxsize=1024)
+def slots(qubits: tuple[int, ...], dense: tuple[bool, ...]) -> Layout:
+    """A gate on each qubit that every row fills in: any diagonal, or if `dense` any matrix."""
+    tables = [[0.5, 0.5, 0.5, 0.5] if own else [0.5, 0.5] for own in dense]
+    records = np.zeros((len(qubits), 5), np.int64)
+    records[:, TARGETS] = 1
+    records[:, FLAGS] = np.where(dense, VARIABLE, VARIABLE | DIAGONAL_TABLE)
+    records[1:, OFFSET] = np.cumsum([*map(len, tables)])[:-1]
+    generic = _core.widened(records, np.concatenate(tables)[None].astype(np.complex128))
+    origin = [b"slots", repr((qubits, dense)).encode()]
+    return Derived.of(origin, (records, np.array(qubits, np.int32), generic))

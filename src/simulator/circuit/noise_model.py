@@ -1,0 +1,59 @@
+"""What a noise model tells the engine, whichever library it came from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+from simulator.circuit.channels import Channel
+
+
+class Placed(NamedTuple):
+    """A channel on some of an instruction's operands, which are given by their places."""
+
+    channel: Channel
+    places: tuple[int, ...]
+
+
+class Misread(NamedTuple):
+    """The probabilities that a 0 is read as 1, and that a 1 is read as 0."""
+
+    of_zero: float
+    of_one: float
+
+
+class NoiseModel(ABC):
+    """Errors by instruction. Subclasses are dataclasses, whose fields go into the digest.
+
+    Qubits have their physical numbers, if the circuit gives any.
+    """
+
+    # Whether a defined gate that it does not name takes the errors of the gates in its body.
+    looks_inside: ClassVar[bool]
+
+    @abstractmethod
+    def after_gate(self, label: str, qubits: tuple[int, ...]) -> Sequence[Placed]: ...
+
+    @property
+    def gate_names(self) -> frozenset[str]:
+        """The names and labels of the gates that it has errors for, if it goes by those."""
+        return frozenset()
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """A bound on the `noise_width` of its channels, which is 0 only if it has none."""
+
+    def before_measure(self, qubit: int) -> Sequence[Placed]:
+        return ()
+
+    def after_reset(self, qubit: int) -> Sequence[Placed]:
+        return ()
+
+    def during_delay(
+        self, label: str, qubit: int, seconds: float, steps: float
+    ) -> Sequence[Placed]:
+        """The errors of a wait of so many `seconds` plus so many `steps` of dt."""
+        return ()
+
+    def misread(self, qubit: int) -> Misread | None:
+        return None

@@ -1,0 +1,1 @@
+"""Density matrices, held as states of twice the qubits."""

@@ -1,0 +1,1 @@
+"""Noise models of other libraries, as the engine's channels."""

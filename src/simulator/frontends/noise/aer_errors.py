@@ -1,0 +1,212 @@
+"""One of Qiskit Aer's quantum errors, from the dictionary that its `to_dict` gives."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simulator.circuit import channels
+from simulator.circuit.gate import Gate
+from simulator.circuit.gate_table import GATE_TYPES, Matrix
+from simulator.circuit.noise_model import Placed
+from simulator.circuit.program.powers import matrix_of
+from simulator.circuit.source_errors import SourceError, counted
+from simulator.frontends.qasm.library import NAMES
+
+_LETTERS = {"id": "I", "x": "X", "y": "Y", "z": "Z"}
+
+
+class _Step(NamedTuple):
+    """An instruction of an error's circuit: a Pauli word, or the bytes of Kraus operators."""
+
+    qubits: tuple[int, ...]
+    form: str | bytes
+
+
+@dataclass(frozen=True)
+class QuantumError:
+    """Runs one of some `circuits` on `qubits` qubits. Its channel is worked out on first use."""
+
+    qubits: int
+    circuits: tuple[tuple[_Step, ...], ...]
+    chances: tuple[float, ...]
+
+    @cached_property
+    def is_pauli(self) -> bool:
+        return all(isinstance(step.form, str) for circuit in self.circuits for step in circuit)
+
+    @cached_property
+    def placed(self) -> list[Placed]:
+        pairs = [(steps, p) for steps, p in zip(self.circuits, self.chances, strict=True) if p]
+        if self.is_pauli:
+            by_word: dict[int, float] = {}
+            for steps, chance in pairs:
+                word = _product_word(steps, self.qubits)
+                by_word[word] = by_word.get(word, 0.0) + chance
+            channel = channels.pauli_channel(
+                self.qubits, {w: min(1, p) for w, p in by_word.items()}
+            )
+        else:
+            terms = [_product(steps, self.qubits) * math.sqrt(chance) for steps, chance in pairs]
+            channel = channels.kraus_channel(np.concatenate(terms))
+        is_nothing = isinstance(channel, channels.PauliChannel) and not channel.error_rate
+        return [] if is_nothing else [Placed(channel, tuple(range(self.qubits)))]
+
+
+@dataclass(frozen=True)
+class LindbladError:
+    """Applies each of some Pauli words, first qubit first, independently with its chance."""
+
+    qubits: int
+    words: tuple[str, ...]
+    chances: tuple[float, ...]
+    is_pauli = True
+
+    @cached_property
+    def placed(self) -> list[Placed]:
+        placed = []
+        for word, chance in zip(self.words, self.chances, strict=True):
+            if chance and (places := tuple(n for n, letter in enumerate(word) if letter != "I")):
+                code = channels.word_of(word.replace("I", ""))
+                placed.append(Placed(channels.pauli_channel(len(places), {code: chance}), places))
+        return placed
+
+
+AerError = QuantumError | LindbladError
+
+
+def read_error(entry: Mapping[str, Any]) -> AerError:
+    """Check an entry of the type "qerror" or "plerror"."""
+    if entry.get("type") == "plerror":
+        return _lindblad_error(entry)
+    circuits, given = listed(entry, "instructions"), listed(entry, "probabilities")
+    if len(circuits) != len(given) or not all(isinstance(one, list | tuple) for one in circuits):
+        raise SourceError('"instructions" must have a list for each of the "probabilities"')
+    chances = distribution(given)
+    steps = tuple(tuple(map(_step, circuit)) for circuit in circuits)
+    qubits = 1 + max((q for circuit in steps for step in circuit for q in step.qubits), default=0)
+    error = QuantumError(qubits, steps, chances)
+    channels.check_width(qubits, error.is_pauli)
+    return error
+
+
+def listed(entry: Any, key: str) -> Sequence[Any]:
+    value = entry.get(key) if isinstance(entry, Mapping) else None
+    if not isinstance(value, list | tuple | np.ndarray):
+        raise SourceError(f'a list is needed under "{key}"')
+    return list(value)
+
+
+def distribution(given: Sequence[Any]) -> tuple[float, ...]:
+    """Probabilities that have to add up to 1."""
+    chances = [*map(channels.probability, given)]
+    if abs((total := math.fsum(chances)) - 1) > channels.TOLERANCE:
+        raise SourceError(f"the probabilities add up to {total:.9g}, and not to 1")
+    return tuple(chance / total for chance in chances)
+
+
+def qubits_of(given: Any) -> tuple[int, ...]:
+    qubits = tuple(given) if isinstance(given, list | tuple | np.ndarray) else ()
+    is_valid = all((type(q) is int or isinstance(q, np.integer)) and q >= 0 for q in qubits)
+    if not qubits or not is_valid or len(set(qubits)) < len(qubits):
+        raise SourceError(f"qubits must be a list of different whole numbers from 0, not {given!r}")
+    return tuple(map(int, qubits))
+
+
+def _lindblad_error(entry: Mapping[str, Any]) -> LindbladError:
+    words, rates = [*map(_word, listed(entry, "generators"))], listed(entry, "rates")
+    if len(words) != len(rates) or len(set(map(len, words))) != 1:
+        raise SourceError('"generators" must be of one length, and have one of the "rates" each')
+    for word, rate in zip(words, rates, strict=True):
+        channels.check_width(len(word.replace("I", "")), is_pauli=True)
+        if not isinstance(rate, int | float) or not rate >= 0:
+            raise SourceError(f"a rate must be a number, 0 or more, not {rate!r}")
+    return LindbladError(len(words[0]), tuple(words), tuple(-math.expm1(-2 * r) / 2 for r in rates))
+
+
+def _word(label: Any) -> str:
+    """A Pauli label of Qiskit's, with the first qubit first and no sign."""
+    letters = label.lstrip("+-i") if isinstance(label, str) else ""
+    if not letters or letters.strip("IXYZ"):
+        raise SourceError(f"{label!r} is not a Pauli label, such as 'XZ'")
+    return letters[::-1]
+
+
+def _step(instruction: Any) -> _Step:
+    qubits, name = qubits_of(listed(instruction, "qubits")), str(instruction.get("name"))
+    params = listed(instruction, "params") if "params" in instruction else ()
+    if name in _LETTERS:
+        return _Step(qubits, _LETTERS[name] * len(qubits))
+    if name == "pauli":
+        word = _word(params[0] if params else None)
+        _check_operands(name, len(word), qubits)
+        return _Step(qubits, word)
+    if name == "reset":
+        operators = channels.RESET.operators
+    elif name in ("kraus", "unitary"):
+        operators = channels.checked_operators(_complex(params))
+    else:
+        operators = _standard_gate(name, params)[None]
+    _check_operands(name, operators.shape[1].bit_length() - 1, qubits)
+    return _Step(qubits, operators.tobytes())
+
+
+def _check_operands(name: str, needed: int, qubits: tuple[int, ...]) -> None:
+    if needed != len(qubits):
+        raise SourceError(f"this {name} is for {counted(needed, 'qubit')}, not {len(qubits)}")
+
+
+def _complex(matrices: Sequence[Any]) -> Matrix:
+    """Matrices, whose entries are pairs if they come from JSON."""
+    try:
+        array = np.array(matrices, np.complex128)
+    except (TypeError, ValueError, OverflowError):
+        raise SourceError("the operators must be matrices of numbers, all of one size") from None
+    return array @ [1, 1j] if array.ndim == 4 and array.shape[3] == 2 else array
+
+
+def _standard_gate(name: str, params: Sequence[Any]) -> Matrix:
+    if name not in NAMES:
+        raise SourceError(f"an error cannot hold the instruction {name!r}")
+    kind = GATE_TYPES[NAMES[name]]
+    are_numbers = all(isinstance(angle, int | float) and abs(angle) < 1e300 for angle in params)
+    if len(params) != kind.params or not are_numbers:
+        raise SourceError(f"{name} takes {counted(kind.params, 'angle')}, not {params!r}")
+    gate = Gate(NAMES[name], tuple(range(kind.qubits)), tuple(map(float, params)))
+    return matrix_of([gate], kind.qubits)
+
+
+def _product_word(steps: Sequence[_Step], qubits: int) -> int:
+    word = 0
+    for places, letters in steps:
+        for place, letter in zip(places, letters, strict=True):
+            word ^= ((letter in ("X", "Y")) | (letter in ("Y", "Z")) << qubits) << place
+    return word
+
+
+def _product(steps: Sequence[_Step], qubits: int) -> Matrix:
+    """The Kraus operators of a circuit."""
+    size = 1 << qubits
+    product = np.eye(size, dtype=np.complex128)[None]
+    for step in steps:
+        product = (_widened(step, qubits)[:, None] @ product).reshape(-1, size, size)
+        if len(product) > size * size:
+            _, weights, basis = np.linalg.svd(product.reshape(len(product), -1), False)
+            product = (weights[:, None] * basis).reshape(-1, size, size)
+    return product
+
+
+@lru_cache(maxsize=256)
+def _widened(step: _Step, qubits: int) -> Matrix:
+    """A step's operators on all qubits of its error."""
+    places, form = step
+    if isinstance(form, str):
+        pairs = zip(form, places, strict=True)
+        gates = [[Gate(letter.lower(), (place,)) for letter, place in pairs if letter != "I"]]
+    else:
+        tables = np.frombuffer(form, np.complex128).reshape(-1, 1 << len(places), 1 << len(places))
+        gates = [[Gate("matrix", places, table=table)] for table in tables]
+    return np.array([matrix_of(own, qubits) for own in gates])

@@ -1,0 +1,180 @@
+"""Qiskit Aer's noise models, from the object, its dictionary or its JSON. Aer is not imported."""
+
+import json
+import math
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from simulator.circuit import channels
+from simulator.circuit.noise_model import Misread, NoiseModel, Placed
+from simulator.circuit.source_errors import SourceError, counted
+from simulator.errors import InputError
+from simulator.frontends.files import read_text
+from simulator.frontends.noise.aer_errors import (
+    AerError,
+    distribution,
+    listed,
+    qubits_of,
+    read_error,
+)
+
+# Stands in a key for the errors that all qubits have, unless they have their own.
+_ALL = ()
+_Qubits = tuple[int, ...]
+
+
+class _Relaxation(NamedTuple):
+    """For each qubit T1, T2 and the excited population. Times and `dt` are in seconds."""
+
+    t1: tuple[float, ...]
+    t2: tuple[float, ...]
+    excited: tuple[float, ...]
+    dt: float | None
+
+    def during(self, qubit: int, seconds: float, steps: float) -> list[Placed]:
+        if steps and self.dt is None:
+            raise SourceError("this delay is in dt, but the noise model has no length for dt")
+        if not 0 <= (time := seconds + steps * (self.dt or 0)) < math.inf:
+            raise SourceError("relaxation needs this delay's length, which must be 0 or more")
+        if qubit >= len(self.t1):
+            raise SourceError(f"the noise model has no relaxation times for qubit {qubit}")
+        t1, t2 = self.t1[qubit], self.t2[qubit]
+        if not time or t1 == t2 == math.inf:
+            return []
+        return [_relaxed(-math.expm1(-time / t1), math.exp(-time / t2), self.excited[qubit])]
+
+
+@lru_cache(maxsize=4096)
+def _relaxed(decay: float, coherence: float, excited: float) -> Placed:
+    return Placed(channels.relaxation(decay, coherence, excited), (0,))
+
+
+@dataclass
+class AerModel(NoiseModel):
+    """Errors by the label and the qubits of an instruction, in the order that they apply."""
+
+    errors: dict[tuple[str, _Qubits], list[AerError]] = field(default_factory=dict)
+    misreads: dict[_Qubits, Misread] = field(default_factory=dict)
+    relaxations: list[_Relaxation] = field(default_factory=list)
+    looks_inside = True
+
+    def after_gate(self, label: str, qubits: _Qubits) -> Sequence[Placed]:
+        errors = self.errors.get((label, qubits)) or self.errors.get((label, _ALL), [])
+        if (widest := max((error.qubits for error in errors), default=0)) > len(qubits):
+            raise SourceError(
+                f"the noise model's error for {label} is on {widest} qubits, but the instruction "
+                f"has {len(qubits)}"
+            )
+        return [placed for error in errors for placed in error.placed]
+
+    @cached_property
+    def gate_names(self) -> frozenset[str]:
+        return frozenset(label for label, _ in self.errors) - {"measure", "reset"}
+
+    @cached_property
+    def width(self) -> int:
+        widths = (1 if e.is_pauli else e.qubits for own in self.errors.values() for e in own)
+        return max(widths, default=len(self.relaxations[:1]))
+
+    def before_measure(self, qubit: int) -> Sequence[Placed]:
+        return self.after_gate("measure", (qubit,))
+
+    def after_reset(self, qubit: int) -> Sequence[Placed]:
+        return self.after_gate("reset", (qubit,))
+
+    def during_delay(self, label: str, qubit: int, seconds: float, steps: float) -> list[Placed]:
+        relaxed = [one for own in self.relaxations for one in own.during(qubit, seconds, steps)]
+        return [*self.after_gate(label, (qubit,)), *relaxed]
+
+    def misread(self, qubit: int) -> Misread | None:
+        error = self.misreads.get((qubit,)) or self.misreads.get(_ALL)
+        return error if error and any(error) else None
+
+
+def is_aer_model(given: Any) -> bool:
+    is_object = hasattr(given, "to_dict") and hasattr(given, "noise_instructions")
+    return is_object or isinstance(given, Mapping | str | os.PathLike)
+
+
+def read_model(given: Any) -> AerModel:
+    """Read what `is_aer_model`. A fault is refused with its place."""
+    model, name, place = AerModel(), "the noise model", ""
+    try:
+        if isinstance(given, str | os.PathLike):
+            name, given = str(given), _json_of(given)
+        elif hasattr(given, "to_dict"):
+            model.relaxations = [*map(_relaxation, getattr(given, "_custom_noise_passes", ()))]
+            given = given.to_dict()
+        for number, entry in enumerate(listed(given, "errors")):
+            place = f", errors[{number}]"
+            labels = listed(entry, "operations")
+            place += f" (for {', '.join(map(str, labels))})"
+            _add(model, entry, labels)
+    except SourceError as error:
+        raise InputError(f"{name}{place}: {error}.") from None
+    return model
+
+
+def _json_of(path: str | os.PathLike[str]) -> Any:
+    text = read_text(path)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not JSON: {error}. Write it with "
+            "json.dump(model.to_dict(serializable=True), file)."
+        ) from None
+
+
+def _add(model: AerModel, entry: Mapping[str, Any], labels: Sequence[Any]) -> None:
+    local = listed(entry, "gate_qubits") if "gate_qubits" in entry else []
+    places, kind = [*map(qubits_of, local)] or [_ALL], entry.get("type")
+    if kind == "roerror":
+        return _add_readout_error(model, listed(entry, "probabilities"), places)
+    if kind not in ("qerror", "plerror"):
+        raise SourceError(f'"type" must be "qerror", "plerror" or "roerror", not {kind!r}')
+    if not all(isinstance(label, str) for label in labels):
+        raise SourceError('"operations" must be the names or labels of instructions')
+    error = read_error(entry)
+    for qubits in places:
+        if 0 < len(qubits) < error.qubits:
+            raise SourceError(f"an error on {error.qubits} qubits does not fit {list(qubits)}")
+        for label in labels:
+            model.errors.setdefault((label, qubits), []).append(error)
+
+
+def _add_readout_error(model: AerModel, table: Sequence[Any], places: Sequence[_Qubits]) -> None:
+    size = len(table)
+    is_square = all(hasattr(row, "__len__") and len(row) == size for row in table)
+    if not is_square or size < 2 or size.bit_count() != 1:
+        raise SourceError('"probabilities" must be a square table, with a row for each outcome')
+    rows, width = [*map(distribution, table)], size.bit_length() - 1
+    for qubits in places:
+        if len(qubits) not in (0, width):
+            raise SourceError(f"this table is for {counted(width, 'qubit')}, not {list(qubits)}")
+        if width > 1:
+            message = "a readout error on several qubits is ignored, as it is by Aer."
+            return warnings.warn(message, stacklevel=2)
+        up, down = rows[0][1], rows[1][0]
+        of_zero, of_one = model.misreads.get(qubits, (0.0, 0.0))
+        kept = 1 - up - down
+        model.misreads[qubits] = Misread(up + kept * of_zero, down + kept * of_one)
+
+
+def _relaxation(noise_pass: Any) -> _Relaxation:
+    """The pass that `from_backend` adds for delays, which the model's dictionary leaves out."""
+    name = type(noise_pass).__name__
+    if name != "RelaxationNoisePass" or [op.__name__ for op in noise_pass._ops] != ["Delay"]:
+        raise SourceError(f"its {name} is not supported. Run that pass on the circuit instead")
+    t1, t2, excited = (
+        tuple(map(float, own)) for own in (noise_pass._t1s, noise_pass._t2s, noise_pass._p1s)
+    )
+    for qubit, times in enumerate(zip(t1, t2, excited, strict=True)):
+        channels.probability(times[2], f"the excited population of qubit {qubit}")
+        if not 0 < times[1] <= 2 * times[0]:
+            raise SourceError(f"qubit {qubit} must have 0 < T2 <= 2 T1, not {times[1]}, {times[0]}")
+    return _Relaxation(t1, t2, excited, noise_pass._dt)
