@@ -113,7 +113,9 @@ def time_updater(text: str, noise: simulator.Noise, shots: int) -> tuple[float, 
     matrices = [Operator(one.operation).data for one in circuit.data]
     gates = Prepared(Operation(*pair, [], []) for pair in zip(matrices, wires, strict=True))
     words = {
-        width: [reduce(np.kron, word) for word in itertools.product(PAULIS, repeat=width)]
+        width: [reduce(np.kron, word).copy() for word in itertools.product(PAULIS, repeat=width)][
+            1:
+        ]
         for width in (1, 2)
     }
     vector, tries = StateVector(circuit.num_qubits, dtype, 0), {}
@@ -122,12 +124,12 @@ def time_updater(text: str, noise: simulator.Noise, shots: int) -> tuple[float, 
         updater = Updater(dtype, size)
         for arguments, own in zip(gates.arguments, wires, strict=True):
             library.sv_updater_enqueue_matrix(updater.handle, *arguments)
-            chance, count = noise.two_qubit if own[1:] else noise.one_qubit, 4 ** len(own)
-            chances = [1 - chance, *[chance / (count - 1)] * (count - 1)]
+            chance, count = noise.two_qubit if own[1:] else noise.one_qubit, 4 ** len(own) - 1
+            chances = [chance / count] * count
             addresses = [word.ctypes.data for word in words[len(own)]]
             kinds = [int(library.MatrixType.DENSE)] * count
             library.sv_updater_enqueue_unitary_channel(
-                updater.handle, addresses, arguments[1], kinds, count, 1, own, len(own), chances
+                updater.handle, addresses, arguments[1], kinds, count, 1, chances, own, len(own)
             )
         draws = library.sv_updater_get_max_num_required_randnums(updater.handle)
         runs = []
@@ -140,7 +142,7 @@ def time_updater(text: str, noise: simulator.Noise, shots: int) -> tuple[float, 
                 sample.ctypes.data,
                 everything,
                 len(everything),
-                numbers[-1:],
+                [numbers[-1]],
                 1,
                 0,
                 0,

@@ -93,6 +93,44 @@ void multiply(std::span<Complex> matrix, int column_bits, const SparseGate& gate
             : multiply_rows<kColumns, false>(matrix, gate);
 }
 
+// A complex number that multiplies pairs.
+struct Scalar {
+  explicit Scalar(Complex z) : re{z.real(), z.real()}, im{-z.imag(), z.imag()} {}
+  Pair operator*(Pair x) const { return re * x + im * Pair{x[1], x[0]}; }
+  Pair re, im;
+};
+
+// The product of a gate with one target and a square matrix of one or two bits. A transpiled or a
+// noisy circuit has thousands of these in each row, where making a SparseGate would take longer.
+template <int Size>
+void multiply_narrow(Complex* matrix, const Factor& factor, const Complex* table) {
+  const int target = 1 << factor.targets[0];
+  for (int row = 0; row < Size; ++row) {
+    if ((row & (target | factor.control_mask)) != factor.control_value) continue;
+    Pair* low = reinterpret_cast<Pair*>(matrix + row * Size);
+    Pair* high = low + target * Size;
+    const Scalar first(table[0]), second(table[1]);
+    if (factor.diagonal_table) {
+      for (int j = 0; j < Size; ++j) low[j] = first * low[j], high[j] = second * high[j];
+      continue;
+    }
+    const Scalar third(table[2]), fourth(table[3]);
+    for (int j = 0; j < Size; ++j) {
+      const Pair x = low[j], y = high[j];
+      low[j] = first * x + second * y, high[j] = third * x + fourth * y;
+    }
+  }
+}
+
+// The same for a diagonal on both bits of a 4 x 4 matrix.
+void scale_rows(Complex* matrix, const Factor& factor, const Complex* table) {
+  for (int entry = 0; entry < 4; ++entry) {
+    const int row = (entry & 1) << factor.targets[0] | entry >> 1 << factor.targets[1];
+    Pair* x = reinterpret_cast<Pair*>(matrix + 4 * row);
+    for (int j = 0; j < 4; ++j) x[j] = Scalar(table[entry]) * x[j];
+  }
+}
+
 }  // namespace
 
 Mask scatter_bits(Mask mask, std::span<const int> bits) {
@@ -129,8 +167,16 @@ void multiply_out(const Op& op, Values values, Matrix& product) {
   const int bits = op.wires.size();
   product.assign(bit(2 * bits), Complex());
   set_stacked_identities(product, bits);
-  for (const Factor& factor : op.factors)
-    left_multiply(product, bits, factor, &values[factor.offset]);
+  for (const Factor& factor : op.factors) {
+    const Complex* table = &values[factor.offset];
+    if (factor.target_count == 1 && bits <= 2) {
+      (bits == 1 ? multiply_narrow<2> : multiply_narrow<4>)(product.data(), factor, table);
+    } else if (factor.target_count == 2 && bits == 2 && factor.diagonal_table) {
+      scale_rows(product.data(), factor, table);
+    } else {
+      left_multiply(product, bits, factor, table);
+    }
+  }
   if (op.swapped) std::swap_ranges(&product[4], &product[8], &product[8]);
 }
 

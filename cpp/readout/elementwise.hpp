@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 #include "readout/indexing.hpp"
 #include "readout/readout.hpp"
@@ -122,6 +123,11 @@ struct CopyRows {
   const Mask *from, *to;
 
   SIMULATOR_PORTABLE void operator()(std::size_t, ThreadRange range) const {
+    if (const Mask pair = range.first >> source.bits, first = range.first ^ pair << source.bits;
+        range.stride_bits == 0 && (first + range.count - 1) >> source.bits == 0) {
+      memcpy(target[to[pair]] + first, source[from[pair]] + first, range.count * 2 * sizeof(Real));
+      return;
+    }
     for (unsigned step = 0; step < range.count; ++step) {
       const Mask pair = range[step] >> source.bits, index = range[step] ^ pair << source.bits;
       target[to[pair]][index] = source[from[pair]][index];

@@ -14,7 +14,8 @@ from simulator.circuit.events import Apply, Collapse, Finish
 from simulator.circuit.gate import Gate
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branching import Walk, Wanted
+from simulator.engine.paths.branching import Walk
+from simulator.engine.paths.cohorts import Wanted
 from simulator.engine.paths.history import History
 from simulator.engine.state import transfer
 from simulator.engine.state.sharded import ShardedState

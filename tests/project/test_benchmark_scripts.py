@@ -102,3 +102,12 @@ def test_the_scaling_model_charges_for_the_network_only_between_nodes(tmp_path):
 
     slow = "--network-speed=1"
     assert seconds() == seconds(slow) < seconds(slow, "--gpus-per-node=2")
+
+
+@pytest.mark.parametrize("case", ["relaxation", "code", "updater"])
+def test_the_noise_benchmark_times_both_sides(case):
+    if case == "updater":
+        require_backend("custatevec")
+    done = script("benchmark_noise.py", case, "--qubits=5", "--shots=2", "--repeats=1")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("; peer ") == (1 if case == "code" else 3)

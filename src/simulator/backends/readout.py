@@ -103,10 +103,11 @@ class ReadoutKernels:
         self._calls.pick(shard, indices, self._host(amplitudes))
         return amplitudes
 
-    def copy_rows(self, source: Shard, target: Shard, rows: NDArray[np.intp]) -> None:
-        """Set each row of the target to the row of the source that is listed for it."""
-        places = np.arange(len(rows), dtype=np.uint64)
-        self._calls.copy_rows(source, target, rows.astype(np.uint64), places)
+    def copy_rows(
+        self, source: Shard, target: Shard, rows: NDArray[np.intp], places: NDArray[np.intp]
+    ) -> None:
+        """Copy some rows of the source to places in the target. No row may be on both sides."""
+        self._calls.copy_rows(source, target, rows.astype(np.uint64), places.astype(np.uint64))
 
     def reflect(self, shard: Shard, columns: Sequence[int], offset: int = 0) -> None:
         """Move amplitude i to `map_bits(i, columns) ^ offset`, which must be its own inverse."""

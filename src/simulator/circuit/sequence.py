@@ -27,12 +27,12 @@ class _Family:
     inverse: bool
     members: list[int] = field(default_factory=list)
     # Per gate and angle, its place in the symbols' values followed by the constants.
-    places: list[list[int]] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)
     start: int = 0
 
     @cached_property
     def place_array(self) -> NDArray[np.intp]:
-        return np.array(self.places, np.intp)
+        return np.array(self.places, np.intp).reshape(len(self.members), -1)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -62,38 +62,44 @@ class GateSequence:
     """
 
     def __init__(self, gates: Iterable[Gate]) -> None:
-        self.gates = tuple(_NOTHING if gate.name == "id" else gate for gate in gates)
+        self.gates = tuple([_NOTHING if gate[0] == "id" else gate for gate in gates])
         self.symbols: list[Symbol] = []
         self._constants: list[float] = []
         self._tails: dict[int, GateSequence] = {}
-        records: list[tuple[int, int, int, int, int]] = []
+        records: list[int] = []
         operands: list[int] = []
         families: dict[tuple[str, bool, bool], _Family] = {}
         tables: list[Matrix] = []
         channels: dict[Channel, int] = {}
-        size = 0
+        size, symbols, constants = 0, self.symbols, self._constants
         for index, gate in enumerate(self.gates):
+            name, qubits, params, controls, open_controls, inverse, table, channel, _ = gate
             built_in, flags, offset = 0, 0, size
-            if gate.channel is not None:
-                flags, offset = CHANNEL, channels.setdefault(gate.channel, len(channels))
-            elif gate.table is None:
-                known_symbols = len(self.symbols)
-                places = [self._place(angle) for angle in gate.params]
-                variable = len(self.symbols) > known_symbols
-                key = (gate.name, gate.inverse, variable)
-                if key not in families:
-                    families[key] = _Family(GATE_TYPES[gate.name], gate.inverse)
-                families[key].members.append(index)
-                families[key].places.append(places)
-                built_in, flags = families[key].kind.controls, VARIABLE * variable
+            if channel is not None:
+                flags, offset = CHANNEL, channels.setdefault(channel, len(channels))
+            elif table is None:
+                places = []
+                for angle in params:
+                    if isinstance(angle, Symbol):
+                        flags = VARIABLE
+                        places.append(len(symbols))
+                        symbols.append(angle)
+                    else:
+                        constants.append(angle)
+                        places.append(-len(constants))
+                if (family := families.get(key := (name, inverse, flags > 0))) is None:
+                    family = families[key] = _Family(GATE_TYPES[name], inverse)
+                family.members.append(index)
+                family.places += places
+                if built_in := family.kind.controls:
+                    qubits = qubits[built_in:] + qubits[:built_in]
             else:
-                tables.append((gate.table.conj().T if gate.inverse else gate.table).ravel())
-                flags = DIAGONAL_TABLE * (gate.name == "diagonal")
-                size += gate.table.size
-            operands += gate.qubits[built_in:] + gate.qubits[:built_in]
-            operands += gate.controls + gate.open_controls
-            targets, controls = len(gate.qubits) - built_in, built_in + len(gate.controls)
-            records.append((targets, controls, len(gate.open_controls), flags, offset))
+                tables.append((table.conj().T if inverse else table).ravel())
+                flags = DIAGONAL_TABLE * (name == "diagonal")
+                size += table.size
+            operands += qubits + controls + open_controls
+            targets = len(qubits) - built_in
+            records += targets, built_in + len(controls), len(open_controls), flags, offset
 
         self.channels = tuple(channels)
         self.records = np.array(records, np.int64).reshape(-1, 5)
@@ -227,13 +233,6 @@ class GateSequence:
 
     def _symbolic(self) -> list[Gate]:
         return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & VARIABLE)]
-
-    def _place(self, angle: float | Symbol) -> int:
-        if isinstance(angle, Symbol):
-            self.symbols.append(angle)
-            return len(self.symbols) - 1
-        self._constants.append(angle)
-        return -len(self._constants)
 
     def _pool(self, angles: Angles) -> Angles:
         constants = np.broadcast_to(self._constants[::-1], (len(angles), len(self._constants)))

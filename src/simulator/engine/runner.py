@@ -17,7 +17,8 @@ from simulator.engine.density.matrix import Density
 from simulator.engine.gradients import differentiate
 from simulator.engine.job import JobResult, Method, Usage
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branching import IdleQubitsTouched, Walk, Wanted
+from simulator.engine.paths.branching import IdleQubitsTouched, Walk
+from simulator.engine.paths.cohorts import Wanted
 from simulator.engine.paths.history import History
 from simulator.engine.plans.evolve import evolve, initialize
 from simulator.engine.plans.follower import Progress

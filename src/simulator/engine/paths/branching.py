@@ -6,31 +6,29 @@ is walked depth first. A large state is the same walk with one row at a time.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.readout import Masks, map_bits
-from simulator.circuit.channels import DEPHASING, RESET
-from simulator.circuit.events import Apply, Collapse, Cursor, Finish, Initialize, Read, Step
-from simulator.circuit.gate import channel_gate
-from simulator.circuit.legs import Leg, next_legs
+from simulator.circuit.events import Apply, Collapse, Cursor, Finish, Initialize, Read
+from simulator.circuit.gate_table import Matrix
+from simulator.circuit.legs import next_legs
 from simulator.circuit.postponing import due_at_end, due_before
-from simulator.circuit.sequence import GateSequence
 from simulator.engine.density.doubling import doubled
 from simulator.engine.density.matrix import Density
 from simulator.engine.paths import collapsing
+from simulator.engine.paths.cohorts import Cohort, NoisyStep, Wanted, prepared
 from simulator.engine.paths.history import History, Move
 from simulator.engine.paths.pending import SKIP, Noisy, Pending, Tabulated, entries_per_row
 from simulator.engine.paths.records import Ending, PathRecords
-from simulator.engine.paths.rows import Places, Rows, distinct_rows
-from simulator.engine.paths.trajectories import Trajectories, Window, windows_of
+from simulator.engine.paths.rows import Rows, distinct_rows
+from simulator.engine.paths.trajectories import Trajectories, Window
 from simulator.engine.plans.evolve import initialize
 from simulator.engine.plans.follower import Progress
-from simulator.engine.readout.probabilities import marginal
+from simulator.engine.readout.probabilities import marginal, squared_norms
 from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
 
@@ -38,6 +36,9 @@ from simulator.engine.state.sharded import ShardedState
 _MOST_JOINT_QUBITS = 8
 # The bounds on what waits in host memory: steps, their entries for a batch, and drawn errors.
 _MOST_PENDING, _MOST_ENTRIES, _MOST_ERRORS = 32, 1 << 21, 1 << 18
+
+# States are normalised again below this squared norm, long before single precision would underflow.
+_LEAST_NORM = 1e-6
 
 
 class IdleQubitsTouched(Exception):
@@ -50,63 +51,6 @@ class IdleQubitsTouched(Exception):
 def require_held(state: ShardedState, qubits: frozenset[int]) -> None:
     if idle := qubits.difference(state.held):
         raise IdleQubitsTouched(idle)
-
-
-class Wanted(NamedTuple):
-    """What the receiver of the paths needs of them.
-
-    Attributes:
-        observed: The qubits that it reads besides the bits, or None if every collapse must happen.
-        is_density: The rows are density matrices, so that noise does not part them.
-        takes_flips: It only takes samples, which it can turn over itself.
-    """
-
-    observed: frozenset[int] | None = None
-    is_density: bool = False
-    takes_flips: bool = False
-
-
-class _NoisyStep(NamedTuple):
-    apply: Apply
-    window: Window
-
-
-@dataclass
-class _Cohort:
-    """Rows on one leg of the program. Their states come from the batch at `depth` in the history.
-
-    Attributes:
-        due: The steps to take before `end`, from `place` on.
-        loose: Collapses that can wait.
-        settled: The qubits that are in a basis state.
-        collapsed, misread: The serials that have an outcome, and whose readout error is drawn.
-    """
-
-    rows: Rows
-    settled: frozenset[int]
-    depth: int = 0
-    pending: tuple[Pending, ...] = ()
-    leg: Leg | None = None
-    due: Sequence[Step | _NoisyStep] = ()
-    place: int = 0
-    end: Read | Finish | None = None
-    loose: Sequence[Step] = ()
-    collapsed: set[int] = field(default_factory=set)
-    misread: set[int] = field(default_factory=set)
-
-    def with_rows(self, rows: Rows) -> "_Cohort":
-        return replace(self, rows=rows, collapsed=set(self.collapsed), misread=set(self.misread))
-
-    def add(self, step: Pending, picks: Places | None = None) -> None:
-        self.pending += (step,)
-        self.rows.picks.append(np.zeros(len(self.rows), np.intp) if picks is None else picks)
-
-    def takers(self, apply: Apply) -> NDArray[np.bool_]:
-        """Which rows some gates are for."""
-        assert self.leg
-        chosen = np.full(len(self.leg.members), apply.only is None)
-        chosen[list(apply.only or ())] = True
-        return chosen[self.rows.members]
 
 
 class Walk:
@@ -127,18 +71,19 @@ class Walk:
         self._offset = state.qubits // 2 if wanted.is_density else 0
         held = Density(state).held if wanted.is_density else state.held
         self._places = {qubit: place for place, qubit in enumerate(held)}
-        self._waiting: list[_Cohort] = []
+        self._waiting: list[Cohort] = []
 
     def endings(self, cursor: Cursor, shots: int | None) -> Iterator[Ending]:
-        """Yield the paths that some shot takes, or with None all paths. Each is normalised.
+        """Yield the paths that some shot takes, or with None all paths.
 
-        Shots that a postselection rejects are dropped.
+        Each is normalised, unless the receiver only takes samples. Shots that a postselection
+        rejects are dropped.
         """
         self._history.rewind(0)
         self._splitter = collapsing.Splitter(self._rng, cursor.least_probability)
         self._whole = shots or 1
         settled = frozenset(self._places if self._history.state.blank else ())
-        self._start_legs(_Cohort(Rows.one(shots), settled), [cursor])
+        self._start_legs(Cohort(Rows.one(shots), settled), [cursor])
         while self._waiting:
             cohort = self._waiting.pop()
             self._history.rewind(cohort.depth)
@@ -149,11 +94,11 @@ class Walk:
             elif cohort.end and (ending := self._finish(cohort, cohort.end)):
                 yield ending
 
-    def _wait(self, cohorts: Sequence[_Cohort]) -> None:
+    def _wait(self, cohorts: Sequence[Cohort]) -> None:
         # The smallest share goes first, so at most log2(shots) points are ever waited at.
         self._waiting += sorted(cohorts, key=lambda cohort: -cohort.rows.shares.sum())
 
-    def _start_legs(self, cohort: _Cohort, cursors: Sequence[Cursor]) -> None:
+    def _start_legs(self, cohort: Cohort, cursors: Sequence[Cursor]) -> None:
         """Put rows on their next legs. Their `members` are places among the cursors."""
         legs, cohorts = next_legs(cursors), []
         for leg in legs:
@@ -168,27 +113,14 @@ class Walk:
             else:
                 due, end = due_at_end(end, steps, own.collapsed, self._wanted.observed)
             own.leg, own.end, own.place = leg, end, 0
-            own.due = list(self._prepared(due, is_last=isinstance(end, Finish)))
+            for step in due:
+                if not isinstance(step, Collapse):
+                    require_held(self._history.state, step.touched)
+            own.due = [*prepared(due, self._wanted, self._places, is_last=isinstance(end, Finish))]
             cohorts.append(own)
         self._wait(cohorts)
 
-    def _prepared(self, steps: Sequence[Step], is_last: bool) -> Iterator[Step | _NoisyStep]:
-        """Cut noisy gates into windows, or for a density matrix make collapses into channels."""
-        wanted = self._wanted
-        for step in steps:
-            if not isinstance(step, Collapse):
-                require_held(self._history.state, step.touched)
-            if isinstance(step, Apply) and step.gates.channels and not wanted.is_density:
-                ends = is_last and step is steps[-1] and step.only is None
-                windows = windows_of(step.gates, keeps_frame=ends and wanted.takes_flips)
-                yield from (_NoisyStep(step, window) for window in windows)
-            elif isinstance(step, Collapse) and wanted.is_density and _is_unread(step, is_last):
-                if step.qubit in self._places:
-                    yield Apply(_unread_collapse(step.qubit, step.reset))
-            else:
-                yield step
-
-    def _take_due_steps(self, cohort: _Cohort) -> bool:
+    def _take_due_steps(self, cohort: Cohort) -> bool:
         while cohort.place < len(cohort.due):
             if len(cohort.pending) >= _MOST_PENDING and not self._flush(cohort):
                 return False
@@ -197,16 +129,16 @@ class Walk:
                 if not self._collapse(cohort):
                     return False
                 continue
-            if isinstance(step, _NoisyStep):
+            if isinstance(step, NoisyStep):
                 if not self._draw_errors(cohort, *step):
                     return False
             else:
                 self._add_step(cohort, step)
-            cohort.settled -= (step.apply if isinstance(step, _NoisyStep) else step).touched
+            cohort.settled -= (step.apply if isinstance(step, NoisyStep) else step).touched
             cohort.place += 1
         return True
 
-    def _add_step(self, cohort: _Cohort, step: Apply | Initialize) -> None:
+    def _add_step(self, cohort: Cohort, step: Apply | Initialize) -> None:
         if isinstance(step, Initialize):
             return cohort.add(partial(_initialize, step, self._wanted.is_density))
         gates = Tabulated(step.gates, step.gates.values(step.angles))
@@ -215,13 +147,14 @@ class Walk:
             gates = Tabulated(layout, layout.values(gates.table))
         cohort.add(gates, None if step.only is None else np.where(cohort.takers(step), 0, SKIP))
 
-    def _flush(self, cohort: _Cohort, is_last: bool = False) -> bool:
+    def _flush(self, cohort: Cohort, is_last: bool = False) -> bool:
         """Carry out the pending steps, which gives each row a state of its own."""
         rows = cohort.rows
         if len(rows) > 1 and len(rows) > (most := self._most_rows(cohort.pending)):
             parts = np.array_split(np.arange(len(rows)), -(-len(rows) // most))
             self._wait([cohort.with_rows(rows.take(part)) for part in parts])
             return False
+        rows = cohort.rows = rows.near_their_sources()
         self._history.move(
             Move(rows.sources, cohort.pending, rows.picks),
             returns=bool(self._waiting) and self._waiting[-1].depth == cohort.depth,
@@ -234,7 +167,7 @@ class Walk:
     def _most_rows(self, steps: Sequence[Pending]) -> int:
         return max(1, min(self._history.capacity, _MOST_ENTRIES // max(1, entries_per_row(steps))))
 
-    def _next_collapses(self, cohort: _Cohort) -> tuple[list[Collapse], list[int]]:
+    def _next_collapses(self, cohort: Cohort) -> tuple[list[Collapse], list[int]]:
         """The collapses that can be drawn together, and those of their qubits that are open."""
         run: list[Collapse] = []
         qubits: list[int] = []
@@ -250,7 +183,7 @@ class Walk:
             qubits += [step.qubit] * (is_open and step.qubit not in qubits)
         return run, qubits
 
-    def _collapse(self, cohort: _Cohort) -> bool:
+    def _collapse(self, cohort: Cohort) -> bool:
         """Draw the outcomes of the next collapses. Their projections become pending."""
         run, qubits = self._next_collapses(cohort)
         if qubits and cohort.pending and not self._flush(cohort):
@@ -284,7 +217,7 @@ class Walk:
             cohort.add(gates, np.arange(len(rows)))
         return bool(len(rows))
 
-    def _split(self, cohort: _Cohort, qubits: list[int]) -> tuple[NDArray[np.float64], list[int]]:
+    def _split(self, cohort: Cohort, qubits: list[int]) -> tuple[NDArray[np.float64], list[int]]:
         """Settle some qubits. Return the rows' squared norms, and the qubits that were in doubt."""
         state, is_density = self._history.state, self._wanted.is_density
         weights = Density(state).marginal(qubits) if is_density else marginal(state, qubits)
@@ -298,7 +231,7 @@ class Walk:
         varying = int(np.bitwise_or.reduce(possible ^ weights.argmax(axis=1)[sources]))
         return weights[parents, columns], [q for bit, q in enumerate(qubits) if varying >> bit & 1]
 
-    def _draw_errors(self, cohort: _Cohort, apply: Apply, window: Window) -> bool:
+    def _draw_errors(self, cohort: Cohort, apply: Apply, window: Window) -> bool:
         """Split the rows by their errors in a window, which becomes pending."""
         shots = cohort.rows.shares
         if (total := int(shots.sum())) > 1 and total * window.mean_errors > _MOST_ERRORS:
@@ -308,32 +241,51 @@ class Walk:
             return False
         if window.excess and cohort.pending and not self._flush(cohort):
             return False
-        given, takers = apply.gates.values(apply.angles), cohort.takers(apply)
+        given, takers, shots = (
+            apply.gates.values(apply.angles),
+            cohort.takers(apply),
+            cohort.rows.shares,
+        )
         if takers.any():
-            weigh = partial(self._weigh, cohort, window, given)
+            scales = [1.0]
+            weigh = partial(self._weigh, cohort, window, given, scales)
             drawn, others = window.draw(shots * takers, self._rng, weigh), np.flatnonzero(~takers)
             parents, shots = np.r_[drawn.parents, others], np.r_[drawn.shots, shots[others]]
             cohort.rows = cohort.rows.take(parents, shots)
             picks = np.r_[np.arange(len(drawn.shots)), np.full(len(others), SKIP)]
             cohort.add(Noisy(window, given, drawn), picks)
-            if window.excess:
+            cohort.has_shrunk |= bool(window.excess)
+            if min(scales) < _LEAST_NORM:
                 cohort.add(_normalize)
         return True
 
     def _weigh(
-        self, cohort: _Cohort, window: Window, given: NDArray[np.complex128], drawn: Trajectories
+        self,
+        cohort: Cohort,
+        window: Window,
+        given: Matrix,
+        scales: list[float],
+        drawn: Trajectories,
     ) -> NDArray[np.float64]:
-        """The squared norms that some proposed errors would leave."""
-        steps, count, norms = [Noisy(window, given, drawn)], len(drawn.shots), []
+        """The share of its squared norm that each of some proposals would leave a state.
+
+        The least norm that it starts from is added to `scales`.
+        """
+        before: list[NDArray[np.float64]] = []
+        after: list[NDArray[np.float64]] = []
+        steps: list[Pending] = [Noisy(window, given, drawn), partial(_note_norms, after)]
+        steps[:0] = [partial(_note_norms, before)] * cohort.has_shrunk
+        count = len(drawn.shots)
         batches = -(-count // self._most_rows(steps)) if count > 1 else 1
         for picks in np.array_split(np.arange(count), batches):
             sources = cohort.rows.sources[drawn.parents[picks]]
-            self._history.move(Move(sources, steps, [picks]), returns=True)
-            norms.append(marginal(self._history.state, ())[:, 0])
+            self._history.move(Move(sources, steps, [picks] * len(steps)), returns=True)
             self._history.rewind(cohort.depth)
-        return np.concatenate(norms)
+        starts = np.concatenate(before or [np.ones(1)])
+        scales.append(starts.min())
+        return np.asarray(np.concatenate(after) / starts)
 
-    def _answer(self, cohort: _Cohort, read: Read) -> None:
+    def _answer(self, cohort: Cohort, read: Read) -> None:
         """Make a cursor for each distinct answer, and start their legs."""
         assert cohort.leg
         for serial, error in read.misreads.items():
@@ -349,8 +301,11 @@ class Walk:
             cursors[-1].answer(dict(zip(read.serials, outcomes, strict=True)))
         self._start_legs(cohort, cursors)
 
-    def _finish(self, cohort: _Cohort, finish: Finish) -> Ending | None:
-        noisy = [step for step in cohort.pending[-2:] if isinstance(step, Noisy)]
+    def _finish(self, cohort: Cohort, finish: Finish) -> Ending | None:
+        noisy = [step for step in cohort.pending if isinstance(step, Noisy)]
+        if cohort.has_shrunk and not self._wanted.takes_flips:
+            cohort.add(_normalize)
+            cohort.has_shrunk = False
         # A move even with nothing pending, since the receiver may change the state.
         if not self._flush(cohort, is_last=True):
             return None
@@ -372,31 +327,21 @@ class Walk:
         )
         return Ending(self._history.state, records, finish.tail, self._flips(cohort, noisy))
 
-    def _flips(self, cohort: _Cohort, noisy: Sequence[Noisy]) -> Masks | None:
+    def _flips(self, cohort: Cohort, noisy: Sequence[Noisy]) -> Masks | None:
         last = cohort.due[-1] if cohort.due else None
-        if not isinstance(last, _NoisyStep) or last.apply.only is not None or not noisy:
+        if not isinstance(last, NoisyStep) or last.apply.only is not None or not noisy:
             return None
         assert noisy[-1].flips is not None
         columns = [1 << self._places[qubit] for qubit in last.window.qubits.tolist()]
         return map_bits(noisy[-1].flips, columns)
 
-    def _reporter(self, cohort: _Cohort, is_last: bool) -> Progress | None:
+    def _reporter(self, cohort: Cohort, is_last: bool) -> Progress | None:
         """Turn the progress of a cohort's last gates into the share of all paths that is done."""
         if (progress := self._progress) is None:
             return None
         share, *others = (c.rows.shares.sum() / self._whole for c in (cohort, *self._waiting))
         done = max(1 - share - sum(others), 0)
         return lambda fraction: progress(done + share * fraction * is_last)
-
-
-def _is_unread(collapse: Collapse, is_last_leg: bool) -> bool:
-    is_kept = collapse.is_needed or (collapse.serial is not None and not is_last_leg)
-    return not is_kept and collapse.postselect is None
-
-
-@lru_cache(maxsize=256)
-def _unread_collapse(qubit: int, reset: bool) -> GateSequence:
-    return GateSequence([channel_gate(RESET if reset else DEPHASING, [qubit])])
 
 
 def _initialize(step: Initialize, is_density: bool, state: ShardedState) -> None:
@@ -406,5 +351,9 @@ def _initialize(step: Initialize, is_density: bool, state: ShardedState) -> None
         initialize(state, step)
 
 
+def _note_norms(found: list[NDArray[np.float64]], state: ShardedState) -> None:
+    found.append(squared_norms(state))
+
+
 def _normalize(state: ShardedState) -> None:
-    apply_diagonal(state, state, marginal(state, ()) ** -0.5, ())
+    apply_diagonal(state, state, squared_norms(state)[:, None] ** -0.5, ())

@@ -4,19 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from simulator.engine.paths.pending import Pending, run_pending
 from simulator.engine.paths.rows import Places
 from simulator.engine.plans.follower import Progress
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.transfer import copy_rows
+from simulator.engine.state.transfer import copy_rows, rearrange_rows
 
 # Writes the initial amplitudes into a state.
 Restart = Callable[[ShardedState], None]
 
 # With this many amplitudes in a shard, a batch costs much more than the calls that run it.
-_CPU_AMPLITUDES, _GPU_AMPLITUDES = 1 << 20, 1 << 27
+_CPU_AMPLITUDES, _GPU_AMPLITUDES = 1 << 22, 1 << 27
 # Batches are made only so large that there is room for this many. Two are needed.
 _WANTED_BATCHES = 4
 
@@ -46,7 +44,8 @@ class History:
         self._moves: list[Move] = []
         self._copies: dict[int, ShardedState] = {}
         self._spares: list[ShardedState] = []
-        self._memory_is_full = False
+        # How many copies and spares there is known to be room for, and whether that is all.
+        self._granted, self._memory_is_full = 0, False
 
     @property
     def depth(self) -> int:
@@ -65,9 +64,8 @@ class History:
     def move(self, move: Move, *, returns: bool, progress: Progress | None = None) -> None:
         """Make a move. If the caller `returns` to this point, keep it if there is room."""
         state, rows = self.state, len(move.sources)
-        is_in_place = rows == state.batch and bool((move.sources == np.arange(rows)).all())
         is_kept = returns and not (state.blank and not self.depth) and self._may_keep(rows)
-        if is_kept or not is_in_place:
+        if is_kept or not rearrange_rows(state, move.sources):
             self.state = self._spare(rows)
             copy_rows(state, self.state, move.sources)
             if is_kept:
@@ -126,9 +124,14 @@ class History:
             return True
         # A batch of several rows needs one more to be rearranged into.
         needed = 1 + (self.capacity > 1)
-        if len(self._spares) < needed and not self._memory_is_full:
-            self._memory_is_full = not self._fits(self.capacity, needed + self._reserve)
-        return len(self._spares) >= needed or not self._memory_is_full
+        wanted = len(self._copies) + needed
+        if wanted > self._granted and not self._memory_is_full:
+            is_there = len(self._spares) >= needed
+            self._memory_is_full = not (
+                is_there or self._fits(self.capacity, needed + self._reserve)
+            )
+            self._granted = self._granted if self._memory_is_full else wanted
+        return wanted <= self._granted
 
     def _fits(self, rows: int, copies: int) -> bool:
         return self.state.machine.fits(self.state.bits, self.state.rank_bits, rows, copies)

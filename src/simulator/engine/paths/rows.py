@@ -51,6 +51,17 @@ class Rows:
             [picks[rows] for picks in self.picks],
         )
 
+    def near_their_sources(self) -> "Rows":
+        """The same rows, reordered so that as few as possible have to be copied to their place."""
+        if (count := len(self)) == 1:
+            return self
+        places, firsts = np.unique(self.sources, return_index=True)
+        stays = places < count
+        order, is_placed = np.full(count, -1), np.zeros(count, bool)
+        order[places[stays]], is_placed[firsts[stays]] = firsts[stays], True
+        order[order < 0] = np.flatnonzero(~is_placed)
+        return self.take(order)
+
     def flip(self, serial: int, where: NDArray[Any]) -> None:
         """Turn an outcome over, which starts as 0, in the rows that have a 1."""
         if (lacking := serial // 8 + 1 - self.outcomes.shape[1]) > 0:

@@ -10,6 +10,7 @@ That is exact, and a fixed share is accepted. Windows of gates are cut so that t
 import math
 import weakref
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,8 +26,8 @@ from simulator.circuit.sequence import GateSequence
 from simulator.engine.paths.rows import Counts, Places, distinct_rows
 from simulator.errors import InputError
 
-# A shorter window rejects less, but fuses less: this one has 1.3 proposals for each shot.
-_WINDOW_EXCESS = 0.25
+# A shorter window rejects less, but fuses less: this one has 1.4 proposals for each shot.
+_WINDOW_EXCESS = 0.35
 # An error that is certain has an infinite hazard. With this one, it is missed once in 10^17 shots.
 _MOST_HAZARD = 40.0
 
@@ -164,12 +165,18 @@ class Window:
 
     def _floors(self, proposed: Trajectories) -> _Reals:
         """A bound below the squared norm of each trajectory, whatever the state."""
+        floors, starts, sizes, usual = self._floor_table
+        kinds = self._kinds[proposed.sites]
+        own = floors[starts[kinds] + proposed.choices.view(np.int64) % sizes[kinds]]
+        return np.asarray(usual * np.where(proposed.sites < 0, 1, own).prod(axis=1))
+
+    @cached_property
+    def _floor_table(self) -> tuple[_Reals, Places, Places, float]:
+        """All floors, where each channel's start and how many, and the usual ones' product."""
         tables = [c.floors if isinstance(c, KrausChannel) else np.ones(1) for c in self._channels]
         sizes, floors = np.array([*map(len, tables)]), np.concatenate(tables)
-        starts, kinds = np.cumsum(sizes) - sizes, self._kinds[proposed.sites]
-        own = floors[starts[kinds] + proposed.choices.view(np.int64) % sizes[kinds]]
-        usual = floors[starts[self._kinds]].prod()
-        return np.asarray(usual * np.where(proposed.sites < 0, 1, own).prod(axis=1))
+        starts = np.cumsum(sizes) - sizes
+        return floors, starts, sizes, floors[starts[self._kinds]].prod()
 
 
 _windows = weakref.WeakKeyDictionary[GateSequence, dict[bool, list[Window]]]()

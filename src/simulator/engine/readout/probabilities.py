@@ -34,6 +34,12 @@ def marginal(state: ShardedState, qubits: Iterable[int]) -> NDArray[np.float64]:
     return assemble(state, listed, np.float64, what, kernel)
 
 
+def squared_norms(state: ShardedState) -> NDArray[np.float64]:
+    """That of each row of the batch."""
+    readout, shard = open_shard(state)
+    return state.machine.world.sum(readout.weigh(shard) if shard else np.zeros(state.batch))
+
+
 def amplitudes(state: ShardedState, indices: Iterable[int]) -> NDArray[Any]:
     """The amplitudes at logical indices, (batch, indices), in the state's precision."""
     wanted, possible = _over_held(state, checked_indices(state.qubits, indices))

@@ -122,12 +122,13 @@ class ShardedState:
         self._qubit_map = QubitMap.in_order(self.held)
         self.blank = True
 
-    def resize(self, batch: int) -> bool:
-        """Take on another number of rows, of any contents, if that needs no other memory.
+    def can_resize(self, batch: int) -> bool:
+        """Peers know a split state's shards by their arrays, so those keep their size."""
+        return batch <= self._allocated_rows and (batch == self.batch or not self.rank_bits)
 
-        Peers know a split state's shards by their arrays, so those keep their size.
-        """
-        if batch > self._allocated_rows or (self.rank_bits and batch != self.batch):
+    def resize(self, batch: int) -> bool:
+        """Take on another number of rows, if that needs no other memory. New ones hold anything."""
+        if not self.can_resize(batch):
             return False
         if batch != self.batch and self._memory is not None:
             self._shard = self._memory[:batch]

@@ -59,7 +59,20 @@ def copy_rows(source: ShardedState, target: ShardedState, rows: NDArray[np.intp]
     target.overwrite(source.qubit_map)
     (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
     if source_shard and target_shard:
-        readout.copy_rows(source_shard, target_shard, rows)
+        readout.copy_rows(source_shard, target_shard, rows, np.arange(len(rows)))
+
+
+def rearrange_rows(state: ShardedState, rows: NDArray[np.intp]) -> bool:
+    """Do `copy_rows` within a batch, if its memory allows that and no source is in the way."""
+    moved = np.flatnonzero(rows != np.arange(len(rows)))
+    is_free = not len(moved) or not np.isin(moved, rows, kind="table").any()
+    if not (is_free and state.can_resize(len(rows)) and state.resize(max(len(rows), state.batch))):
+        return False
+    if len(moved) and not state.blank:
+        readout, shard = open_shard(state)
+        if shard:
+            readout.copy_rows(shard, shard, rows[moved], moved)
+    return state.resize(len(rows))
 
 
 def checked_table(state: ShardedState, array: ArrayLike, qubits: int, what: str) -> NDArray[Any]:

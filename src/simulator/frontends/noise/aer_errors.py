@@ -58,21 +58,20 @@ class QuantumError:
 
 @dataclass(frozen=True)
 class LindbladError:
-    """Applies each of some Pauli words, first qubit first, independently with its chance."""
+    """Applies each of some Pauli words independently, with its chance."""
 
     qubits: int
-    words: tuple[str, ...]
+    words: tuple[_Step, ...]
     chances: tuple[float, ...]
     is_pauli = True
 
     @cached_property
     def placed(self) -> list[Placed]:
-        placed = []
-        for word, chance in zip(self.words, self.chances, strict=True):
-            if chance and (places := tuple(n for n, letter in enumerate(word) if letter != "I")):
-                code = channels.word_of(word.replace("I", ""))
-                placed.append(Placed(channels.pauli_channel(len(places), {code: chance}), places))
-        return placed
+        return [
+            Placed(channels.pauli_channel(len(places), {channels.word_of(str(word)): p}), places)
+            for (places, word), p in zip(self.words, self.chances, strict=True)
+            if p and places
+        ]
 
 
 AerError = QuantumError | LindbladError
@@ -80,15 +79,15 @@ AerError = QuantumError | LindbladError
 
 def read_error(entry: Mapping[str, Any]) -> AerError:
     """Check an entry of the type "qerror" or "plerror"."""
-    if entry.get("type") == "plerror":
-        return _lindblad_error(entry)
-    circuits, given = listed(entry, "instructions"), listed(entry, "probabilities")
-    if len(circuits) != len(given) or not all(isinstance(one, list | tuple) for one in circuits):
-        raise SourceError('"instructions" must have a list for each of the "probabilities"')
-    chances = distribution(given)
-    steps = tuple(tuple(map(_step, circuit)) for circuit in circuits)
-    qubits = 1 + max((q for circuit in steps for step in circuit for q in step.qubits), default=0)
-    error = QuantumError(qubits, steps, chances)
+    key = "rates" if entry.get("type") == "plerror" else "probabilities"
+    given, numbers = listed(entry, "instructions"), listed(entry, key)
+    if len(given) != len(numbers) or not all(isinstance(one, list | tuple) for one in given):
+        raise SourceError(f'"instructions" must have a list for each of the "{key}"')
+    circuits = tuple(tuple(map(_step, circuit)) for circuit in given)
+    qubits = 1 + max((q for own in circuits for step in own for q in step.qubits), default=0)
+    if key == "rates":
+        return LindbladError(qubits, (*map(_generator, circuits),), (*map(_flip_chance, numbers),))
+    error = QuantumError(qubits, circuits, distribution(numbers))
     channels.check_width(qubits, error.is_pauli)
     return error
 
@@ -116,15 +115,19 @@ def qubits_of(given: Any) -> tuple[int, ...]:
     return tuple(map(int, qubits))
 
 
-def _lindblad_error(entry: Mapping[str, Any]) -> LindbladError:
-    words, rates = [*map(_word, listed(entry, "generators"))], listed(entry, "rates")
-    if len(words) != len(rates) or len(set(map(len, words))) != 1:
-        raise SourceError('"generators" must be of one length, and have one of the "rates" each')
-    for word, rate in zip(words, rates, strict=True):
-        channels.check_width(len(word.replace("I", "")), is_pauli=True)
-        if not isinstance(rate, int | float) or not rate >= 0:
-            raise SourceError(f"a rate must be a number, 0 or more, not {rate!r}")
-    return LindbladError(len(words[0]), tuple(words), tuple(-math.expm1(-2 * r) / 2 for r in rates))
+def _generator(circuit: Sequence[_Step]) -> _Step:
+    """A Pauli word without its identities."""
+    if len(circuit) != 1 or not isinstance(word := circuit[0].form, str):
+        raise SourceError("a generator must be one Pauli word")
+    places = (q for q, letter in zip(circuit[0].qubits, word, strict=True) if letter != "I")
+    channels.check_width(len(word.replace("I", "")), is_pauli=True)
+    return _Step(tuple(places), word.replace("I", ""))
+
+
+def _flip_chance(rate: Any) -> float:
+    if not isinstance(rate, int | float) or not rate >= 0:
+        raise SourceError(f"a rate must be a number, 0 or more, not {rate!r}")
+    return -math.expm1(-2 * min(rate, 1e3)) / 2
 
 
 def _word(label: Any) -> str:

@@ -1,0 +1,103 @@
+"""Rows that are on one leg of a program together, and the steps that they have yet to take."""
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.circuit.channels import DEPHASING, RESET
+from simulator.circuit.events import Apply, Collapse, Finish, Read, Step
+from simulator.circuit.gate import channel_gate
+from simulator.circuit.legs import Leg
+from simulator.circuit.sequence import GateSequence
+from simulator.engine.paths.pending import Pending
+from simulator.engine.paths.rows import Places, Rows
+from simulator.engine.paths.trajectories import Window, windows_of
+
+
+class Wanted(NamedTuple):
+    """What the receiver of the paths needs of them.
+
+    Attributes:
+        observed: The qubits that it reads besides the bits, or None if every collapse must happen.
+        is_density: The rows are density matrices, so that noise does not part them.
+        takes_flips: It only takes samples, which it can turn over itself.
+    """
+
+    observed: frozenset[int] | None = None
+    is_density: bool = False
+    takes_flips: bool = False
+
+
+class NoisyStep(NamedTuple):
+    apply: Apply
+    window: Window
+
+
+@dataclass
+class Cohort:
+    """Rows on one leg of the program. Their states come from the batch at `depth` in the history.
+
+    Attributes:
+        due: The steps to take before `end`, from `place` on.
+        loose: Collapses that can wait.
+        settled: The qubits that are in a basis state.
+        has_shrunk: Kraus operators have left the states with norms below 1.
+        collapsed, misread: The serials that have an outcome, and whose readout error is drawn.
+    """
+
+    rows: Rows
+    settled: frozenset[int]
+    depth: int = 0
+    pending: tuple[Pending, ...] = ()
+    leg: Leg | None = None
+    due: Sequence[Step | NoisyStep] = ()
+    place: int = 0
+    end: Read | Finish | None = None
+    loose: Sequence[Step] = ()
+    has_shrunk: bool = False
+    collapsed: set[int] = field(default_factory=set)
+    misread: set[int] = field(default_factory=set)
+
+    def with_rows(self, rows: Rows) -> "Cohort":
+        return replace(self, rows=rows, collapsed=set(self.collapsed), misread=set(self.misread))
+
+    def add(self, step: Pending, picks: Places | None = None) -> None:
+        self.pending += (step,)
+        self.rows.picks.append(np.zeros(len(self.rows), np.intp) if picks is None else picks)
+
+    def takers(self, apply: Apply) -> NDArray[np.bool_]:
+        """Which rows some gates are for."""
+        assert self.leg
+        chosen = np.full(len(self.leg.members), apply.only is None)
+        chosen[list(apply.only or ())] = True
+        return chosen[self.rows.members]
+
+
+def prepared(
+    steps: Sequence[Step], wanted: Wanted, held: Container[int], is_last: bool
+) -> Iterator[Step | NoisyStep]:
+    """Cut noisy gates into windows, or for a density matrix make collapses into channels."""
+    for step in steps:
+        if isinstance(step, Apply) and step.gates.channels and not wanted.is_density:
+            ends = is_last and step is steps[-1] and step.only is None
+            windows = windows_of(step.gates, keeps_frame=ends and wanted.takes_flips)
+            yield from (NoisyStep(step, window) for window in windows)
+        elif isinstance(step, Collapse) and wanted.is_density and _is_unread(step, is_last):
+            if step.qubit in held:
+                yield Apply(_unread_collapse(step.qubit, step.reset))
+        else:
+            yield step
+
+
+def _is_unread(collapse: Collapse, is_last_leg: bool) -> bool:
+    is_kept = collapse.is_needed or (collapse.serial is not None and not is_last_leg)
+    return not is_kept and collapse.postselect is None
+
+
+@lru_cache(maxsize=256)
+def _unread_collapse(qubit: int, reset: bool) -> GateSequence:
+    return GateSequence([channel_gate(RESET if reset else DEPHASING, [qubit])])
