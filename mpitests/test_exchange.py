@@ -78,7 +78,8 @@ def test_an_exchange_waits_for_the_work_that_is_queued(route):
     if not machine.backend.on_gpu:
         pytest.skip("only a GPU queues its work.")
     backend, labelled = machine.backend, Labelled(machine, MAPPED_BITS)
-    source, ballast = labelled.state.copy(), backend.empty((1, 1 << 23))
+    source, ballast = labelled.state.empty_like(), backend.empty((1, 1 << 23))
+    source.assign(labelled.state)
     if source.active:
         backend.clear(labelled.state.shard)
         # Only one rank is late, so that its partners would also be caught reading too soon.

@@ -48,7 +48,8 @@ def time_copy(machine: Machine, qubits: int, repeats: int) -> float:
     world, backend = machine.world, machine.backend
     state = ShardedState(machine, qubits)
     state.materialize()
-    copy = state.copy()
+    copy = state.empty_like()
+    copy.assign(state)
     devices = world.gather_all(machine.gpu.uuid if machine.gpu else world.rank)
     working = devices[: 1 << state.rank_bits]
     device = devices[world.rank]

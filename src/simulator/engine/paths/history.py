@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from simulator.engine.paths.pending import Pending, run_pending
+from simulator.engine.paths.pending import Pending, entries_per_row, run_pending
 from simulator.engine.paths.rows import Places
 from simulator.engine.plans.follower import Progress
 from simulator.engine.state.sharded import ShardedState
@@ -17,6 +17,8 @@ Restart = Callable[[ShardedState], None]
 _CPU_AMPLITUDES, _GPU_AMPLITUDES = 1 << 22, 1 << 27
 # Batches are made only so large that there is room for this many. Two are needed.
 _WANTED_BATCHES = 4
+# Past this many entries in their rows, moves are forgotten, and going back always takes a copy.
+_MOST_KEPT_ENTRIES = 1 << 21
 
 
 class Move(NamedTuple):
@@ -41,7 +43,8 @@ class History:
         self.state = state
         self._reserve, self._most_rows = reserve, most_rows
         self._restart = ShardedState.reset if state.blank else restart
-        self._moves: list[Move] = []
+        self._moves: list[Move | None] = []
+        self._entries = 0
         self._copies: dict[int, ShardedState] = {}
         self._spares: list[ShardedState] = []
         # How many copies and spares there is known to be room for, and whether that is all.
@@ -72,7 +75,8 @@ class History:
                 self._copies[self.depth] = state
             else:
                 self._spares.append(state)
-        self._moves.append(move)
+        self._entries += (rows - 1) * (1 + entries_per_row(move.steps))
+        self._moves.append(None if self._is_forgetful else move)
         run_pending(self.state, move.steps, move.picks, progress)
 
     def rewind(self, depth: int) -> None:
@@ -93,6 +97,7 @@ class History:
         again = self._moves[start:depth]
         del self._moves[start:]
         for number, move in enumerate(again):
+            assert move is not None
             self.move(move, returns=has_copy and not number)
 
     def release(self) -> ShardedState:
@@ -102,6 +107,10 @@ class History:
     def close(self) -> None:
         for state in (self.state, *self._copies.values(), *self._spares):
             state.close()
+
+    @property
+    def _is_forgetful(self) -> bool:
+        return self._entries > _MOST_KEPT_ENTRIES and not self._memory_is_full
 
     def _spare(self, rows: int) -> ShardedState:
         for spare in reversed(self._spares):
@@ -120,7 +129,7 @@ class History:
 
     def _may_keep(self, rows: int) -> bool:
         # With no other way back, let the allocation say that it does not fit.
-        if self._restart is None and not self._copies:
+        if self._is_forgetful or (self._restart is None and not self._copies):
             return True
         # A batch of several rows needs one more to be rearranged into.
         needed = 1 + (self.capacity > 1)

@@ -26,8 +26,8 @@ from simulator.circuit.sequence import GateSequence
 from simulator.engine.paths.rows import Counts, Places, distinct_rows
 from simulator.errors import InputError
 
-# A shorter window rejects less, but fuses less: this one has 1.4 proposals for each shot.
-_WINDOW_EXCESS = 0.35
+# A shorter window rejects less, but fuses less: this one has 1.35 proposals for each shot.
+_WINDOW_EXCESS = 0.3
 # An error that is certain has an infinite hazard. With this one, it is missed once in 10^17 shots.
 _MOST_HAZARD = 40.0
 
