@@ -1,7 +1,7 @@
 """A statevector simulator that spreads quantum circuits over GPUs or CPUs with MPI.
 
-`load`, `loads` and `from_qiskit` make a `Circuit`. `run` gives its counts and its final `State`,
-`sample` the counts for many rows of inputs, and `estimate` the values and gradients of
+`load`, `loads`, `from_qiskit` and `from_cirq` make a `Circuit`. `run` gives its counts and final
+`State`, `sample` the counts for many rows of inputs, and `estimate` the values and gradients of
 `Observable`s, with or without `Noise`. Under mpirun, every rank makes the same calls and gets the
 whole result.
 """
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from simulator.api.state import State
     from simulator.build_facts import __version__ as __version__
     from simulator.circuit.circuit import Circuit
-    from simulator.frontends import from_qiskit, load, loads
+    from simulator.frontends import from_cirq, from_qiskit, load, loads
 
 __all__ = [
     "Circuit",
@@ -34,6 +34,7 @@ __all__ = [
     "SimulatorError",
     "State",
     "estimate",
+    "from_cirq",
     "from_qiskit",
     "load",
     "loads",
@@ -53,6 +54,7 @@ _HOMES = {
     "Result": "api.result",
     "State": "api.state",
     "estimate": "api.estimate",
+    "from_cirq": "frontends",
     "from_qiskit": "frontends",
     "load": "frontends",
     "loads": "frontends",

@@ -111,3 +111,11 @@ def test_the_noise_benchmark_times_both_sides(case):
     done = script("benchmark_noise.py", case, "--qubits=5", "--shots=2", "--repeats=1")
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("; peer ") == (1 if case == "code" else 3)
+
+
+@pytest.mark.parametrize("case", ["pub", "calls", "cirq", "overhead"])
+def test_the_adapter_benchmark_times_both_sides(case):
+    pytest.importorskip("qsimcirq" if case == "cirq" else "qiskit_aer")
+    done = script("benchmark_adapters.py", case, "--qubits=4", "--repeats=1")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(" ms; ") >= 1

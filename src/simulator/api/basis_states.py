@@ -66,7 +66,7 @@ def _by_qubit(
             f"qubit {unread[0]} is not measured at the circuit's end, so an outcome does not name "
             "a basis state. Give indices, in which qubit 0 is the lowest bit."
         )
-    by_qubit = np.zeros((len(bits), qubits), np.uint8)
+    by_qubit, bits = np.zeros((len(bits), qubits), np.uint8), bits ^ np.array(end.bits, np.uint8)
     by_qubit[:, measured] = bits[:, columns]
     if len(set(measured)) < len(measured) and (by_qubit[:, measured] != bits[:, columns]).any():
         raise InputError("an outcome has different values in two bits that measure one qubit.")

@@ -102,10 +102,13 @@ def expectations(
     operators: Sequence[Operator],
     trajectories: int | None,
     gradient: bool = False,
+    prefers_exact: bool = False,
 ) -> tuple[Execution, Reals, Reals]:
     """Run a request for its values and their standard errors, each (rows, operators)."""
     readouts, wanted = [Expectations.of(operators)], Gradient() if gradient else None
-    execution = request.execute(lambda program: exact_job(program, readouts, trajectories, wanted))
+    execution = request.execute(
+        lambda program: exact_job(program, readouts, trajectories, wanted, prefers_exact)
+    )
     values, squared_errors = np.zeros((2, len(request.rows), len(operators)))
     for group, found in zip(request.groups, execution.results, strict=True):
         values[group.rows] = found.values[0]

@@ -14,6 +14,7 @@ from simulator.engine.paths.records import PathRecords, count_paths
 from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.outcomes import Outcomes
+from simulator.engine.readout.snapshots import Snapshots
 
 
 def run(
@@ -34,7 +35,7 @@ def run(
     """Run a circuit for its counts and its final state. Every rank gets the whole result.
 
     Args:
-        circuit: From `load`, `loads` or `from_qiskit`, or a Qiskit `QuantumCircuit`.
+        circuit: From `load`, `loads`, `from_qiskit` or `from_cirq`, or a circuit of Qiskit or Cirq.
         inputs: A value for each of the circuit's `input` variables or parameters.
         shots: With 0, no samples are taken, and mid-circuit measurements follow one random path.
         noise: A `Noise`, a `NoiseModel` of Qiskit Aer, or the path of such a model's JSON. Noisy
@@ -106,7 +107,7 @@ def take_shots(request: Request, shots: int, readouts: Sequence[Readout] = ()) -
     """Sample each row of a request. A `FinalState`, which comes last, goes into the result."""
     shots, circuit = whole_shots(shots), request.circuit
     wants_state = keeps_state = any(isinstance(readout, FinalState) for readout in readouts)
-    if request.is_noisy and shots > 1:
+    if request.is_noisy and shots > 1 and not all(isinstance(r, Snapshots) for r in readouts):
         if not all(isinstance(one, FinalState) and not one.required for one in readouts):
             raise MixedStateError
         readouts, keeps_state = (), False

@@ -15,7 +15,7 @@ from simulator.errors import InputError
 
 
 class Circuit:
-    """A program that is ready to run. `load`, `loads` and `from_qiskit` make one.
+    """A program that is ready to run. `load`, `loads`, `from_qiskit` and `from_cirq` make one.
 
     Attributes:
         qubits: How many qubits it has, idle ones included.
@@ -69,6 +69,11 @@ def loaded_program(circuit: Circuit, from_zero: bool = True) -> LoadedProgram:
         return circuit._loaded
     circuit._general = circuit._general or circuit._recompile()._loaded
     return circuit._general
+
+
+def has_measurements(circuit: Circuit) -> bool:
+    """Whether it measures anything itself. If not, a run measures all qubits at the end."""
+    return bool(circuit._loaded.bytecode.registers)
 
 
 def noisy_program(

@@ -69,7 +69,23 @@ class Collapse:
         return frozenset([self.qubit])
 
 
-Step = Apply | Initialize | Collapse
+@dataclass(frozen=True)
+class Snapshot:
+    """Read the state now, for the readouts of this `point`.
+
+    A program of so many `qubits` may give a `key`, by which the results of its paths are sorted.
+    """
+
+    point: int
+    qubits: int
+    key: int = 0
+
+    @property
+    def touched(self) -> frozenset[int]:
+        return frozenset(range(self.qubits))
+
+
+Step = Apply | Initialize | Collapse | Snapshot
 
 
 @dataclass(frozen=True)
@@ -85,7 +101,8 @@ class Finish:
     """The end of a path.
 
     Attributes:
-        bits: Every classical bit's value, the first register's bit 0 first, or 0 for an outcome.
+        bits: Every classical bit's value, the first register's bit 0 first. For an outcome it
+            is 0, or 1 if the bit is the outcome's opposite.
         measured: The qubit of each bit that is an outcome, for sampling if it has not collapsed.
         serials: The `Collapse.serial` that each such bit has or would have.
         misreads: The readout errors, by serial.

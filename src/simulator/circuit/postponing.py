@@ -8,7 +8,7 @@ the gates that come after them, commute with all that is kept, and so become the
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from simulator.circuit.events import Apply, Collapse, Finish, Initialize, Read, Step
+from simulator.circuit.events import Apply, Collapse, Finish, Read, Step
 from simulator.circuit.gate import Gate
 
 
@@ -70,7 +70,7 @@ def _in_layers(steps: list[Step]) -> list[Step]:
         layer = max([floor, *(of_qubit.get(qubit, 0) for qubit in step.touched)])
         if isinstance(step, Collapse):
             layer = max(layer, last_gates) | 1
-        elif isinstance(step, Initialize) or not step.gates.is_unitary:
+        elif not isinstance(step, Apply) or not step.gates.is_unitary:
             floor = last_gates = layer = highest + highest % 2
         else:
             layer += layer % 2

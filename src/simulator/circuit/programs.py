@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from simulator.circuit.channels import noise_width
-from simulator.circuit.events import Apply, Cursor, Event, Finish, Initialize
+from simulator.circuit.events import Apply, Cursor, Event, Finish, Initialize, Snapshot
 from simulator.circuit.gate_table import Angles
 from simulator.circuit.sequence import GateSequence
 
@@ -14,7 +14,7 @@ from simulator.circuit.sequence import GateSequence
 class StaticProgram:
     """One run of gates. Its rows differ only in `angles`, (rows, symbols), so they run together.
 
-    The amplitudes in `prepared` are set first, each on qubits of its own.
+    The amplitudes in `prepared` are set first, each on qubits of its own. `snapshots` come last.
     """
 
     qubits: int
@@ -22,6 +22,7 @@ class StaticProgram:
     angles: Angles
     finish: Finish
     prepared: tuple[Initialize, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()
 
     @property
     def rows(self) -> int:
@@ -41,7 +42,7 @@ class StaticProgram:
 
     def cursor(self, row: int) -> Cursor:
         angles = self.angles[row : row + 1]
-        return _Replay([*self.prepared, Apply(self.gates, angles), self.finish])
+        return _Replay([*self.prepared, Apply(self.gates, angles), *self.snapshots, self.finish])
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,8 @@ _LEAST_DROPPED_SHARE = 0.25
 _KEPT_ANALYSES = 8
 # An entry of a density matrix costs as much as this many amplitudes, since its blocks are wider.
 _DENSITY_COST = 4
+# A job that prefers exact values gets them up to this size, however few its trajectories.
+_EXACT_AMPLITUDES = 1 << 10
 # Making a trajectory's tables takes as long as running them on this many amplitudes.
 _CPU_ROW_COST, _GPU_ROW_COST = 1 << 10, 1 << 16
 
@@ -82,6 +84,9 @@ def _with_method(job: Job, cone: Cone, traits: Traits, fits: Callable[[int], boo
             expected_work(program.gates, job.shots)
         )
         is_density = is_cheaper and fits(2 * qubits)
+    if job.shots and job.prefers_exact:
+        is_small = 1 << qubits <= max(_EXACT_AMPLITUDES, _DENSITY_COST * job.shots)
+        is_density = is_small and fits(2 * qubits)
     if not is_density:
         return replace(cone, method=Method.TRAJECTORIES)
     widest = max(

@@ -17,6 +17,7 @@ from simulator.engine.paths.records import PathRecords
 from simulator.engine.readout.base import ExactReadout, Readout, Reals
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
+from simulator.engine.readout.snapshots import Snapshots
 from simulator.engine.state.initial import InitialState
 from simulator.engine.state.sharded import Work
 from simulator.errors import InputError
@@ -74,6 +75,7 @@ class Job:
             readout then needs them all to take one path. With None, every path is followed, and
             noise takes a density matrix.
         averages: Exact readouts are instead averaged over the shots, as trajectories.
+        prefers_exact: Such averages come from a density matrix instead, where that is small.
         fill_shots: More shots are taken in place of those that postselection rejects.
     """
 
@@ -84,6 +86,7 @@ class Job:
     gradient: Gradient | None = None
     fill_shots: bool = False
     averages: bool = False
+    prefers_exact: bool = False
 
     @property
     def observed(self) -> frozenset[int] | None:
@@ -93,7 +96,7 @@ class Job:
         """
         mask = 0
         for readout in self.readouts:
-            if isinstance(readout, FinalState) or (
+            if isinstance(readout, FinalState | Snapshots) or (
                 isinstance(readout, Samples) and readout.qubits is None
             ):
                 continue
@@ -121,10 +124,18 @@ def exact_job(
     readouts: Sequence[Readout],
     trajectories: int | None,
     gradient: Gradient | None = None,
+    prefers_exact: bool = False,
 ) -> Job:
     """A job with no samples. Its noise takes a density matrix, or else so many trajectories."""
     shots = trajectories if program.noise_width else None
-    return Job(program, readouts, shots, gradient=gradient, averages=bool(shots))
+    return Job(
+        program,
+        readouts,
+        shots,
+        gradient=gradient,
+        averages=bool(shots),
+        prefers_exact=prefers_exact,
+    )
 
 
 def checked_trajectories(count: Any) -> int | None:
@@ -138,7 +149,7 @@ def job_digest(jobs: Sequence[Job]) -> Digest:
     """All that decides what some jobs give, by the words for each part that errors use."""
     programs = [job.program for job in jobs]
     code = [
-        (p.prepared, p.gates, p.finish) if isinstance(p, StaticProgram) else p.code()
+        (p.prepared, p.gates, p.snapshots, p.finish) if isinstance(p, StaticProgram) else p.code()
         for p in programs
     ]
     return {
@@ -146,7 +157,9 @@ def job_digest(jobs: Sequence[Job]) -> Digest:
         "inputs": digest(
             [p.angles if isinstance(p, StaticProgram) else p.inputs for p in programs]
         ),
-        "numbers of shots": digest([(job.shots, job.fill_shots, job.averages) for job in jobs]),
+        "numbers of shots": digest(
+            [(job.shots, job.fill_shots, job.averages, job.prefers_exact) for job in jobs]
+        ),
         "readouts": digest([job.readouts for job in jobs]),
         "initial states": digest([job.initial for job in jobs]),
         "gradients to take": digest([job.gradient for job in jobs]),

@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.circuit.events import Snapshot
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.density.matrix import Density
 from simulator.engine.job import MAX_SHOTS, JobResult, MixedStateError, PostselectionError, Usage
@@ -18,6 +19,7 @@ from simulator.engine.paths.tail import follow_tail
 from simulator.engine.readout.base import ExactReadout, SampledReadout, Shots
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
+from simulator.engine.readout.snapshots import SnapshotLog, Snapshots
 from simulator.engine.schedule import Batch
 from simulator.engine.state.sharded import ShardedState
 
@@ -35,6 +37,11 @@ class Reading:
         job, readouts = batch.job, batch.cone.readouts.items()
         self._exact = {n: one for n, one in readouts if isinstance(one, ExactReadout)}
         self._sampled = {n: one for n, one in readouts if isinstance(one, SampledReadout)}
+        self._snapshots = {n: one for n, one in readouts if isinstance(one, Snapshots)}
+        self._logs = {
+            n: [SnapshotLog(one.keep, batch.shots or 1, rng) for _ in range(batch.size)]
+            for n, one in self._snapshots.items()
+        }
         is_on_a_path = job.shots is not None and not job.averages
         self._needs_one_path = any(
             one.needs_one_path or is_on_a_path for one in self._exact.values()
@@ -69,10 +76,19 @@ class Reading:
 
     def read_rows(self, state: ShardedState) -> None:
         """Read a state whose rows are those of a static program, each with its only path."""
-        finish = cast(StaticProgram, self._batch.cone.program).finish
-        self._records.append(PathRecords.single(finish, self._batch.shots))
+        program = cast(StaticProgram, self._batch.cone.program)
+        self._records.append(PathRecords.single(program.finish, self._batch.shots))
+        for step in program.snapshots:
+            for number, values in self._read_snapshot(step, state):
+                for row, log in enumerate(self._logs[number]):
+                    log.add(step.key, values[row : row + 1], self._records[0].shares)
         for number, values in self._read(Ending(state, self._records[0])):
             self._values[number] = values
+
+    def take_snapshot(self, step: Snapshot, state: ShardedState, shares: NDArray[Any]) -> None:
+        """Read some of the paths of one row, on their way."""
+        for number, values in self._read_snapshot(step, state):
+            self._logs[number][0].add(step.key, values, shares)
 
     def add(self, ending: Ending) -> None:
         """Read some of the paths of one row."""
@@ -80,7 +96,8 @@ class Reading:
         self._note_mixed(bool(self._records) or len(shares) > 1 or shots not in (None, shares[0]))
         self._records.append(ending.records)
         for number, values in self._read(ending):
-            own, earlier = Average.of(values, shares, self._batch.job.averages), self._averages
+            own = Average.of(values, shares, self._batch.job.averages and shots is not None)
+            earlier = self._averages
             earlier[number] = earlier[number].merged(own) if number in earlier else own
             self._values[number] = earlier[number].mean
         self._shots += int(shares.sum())
@@ -96,8 +113,19 @@ class Reading:
             self._values[number] = [
                 whole.take(slice(n * each, (n + 1) * each)) for n in range(rows)
             ]
+        for number, logs in self._logs.items():
+            self._values[number] = [log.saved() for log in logs]
         averages = self._averages if self._batch.job.averages else {}
         return JobResult(self._values, [self._records] * rows, averages=averages)
+
+    def _read_snapshot(self, step: Snapshot, state: ShardedState) -> list[tuple[int, NDArray[Any]]]:
+        density = Density(state) if self._batch.cone.is_density else None
+        with self._counted_apart(state):
+            return [
+                (number, one.readout.read_density(density) if density else one.readout.read(state))
+                for number, one in self._snapshots.items()
+                if one.point == step.point
+            ]
 
     def _read(self, ending: Ending) -> list[tuple[int, NDArray[Any]]]:
         """Take the samples, and return the exact results of each row of the state."""

@@ -124,7 +124,7 @@ class Runner:
                 reading.read_rows(state)
             else:
                 wanted = Wanted(job.observed, cone.is_density, reading.takes_flips)
-                walk = Walk(history, wanted, self.rng, progress)
+                walk = Walk(history, wanted, self.rng, reading.take_snapshot, progress)
                 for shots in reading.rounds():
                     for ending in walk.endings(program.cursor(batch.rows.start), shots):
                         reading.add(ending)

@@ -11,6 +11,7 @@ from simulator.engine.cones import Cone, cones_of
 from simulator.engine.job import Job, Method
 from simulator.engine.machine.machine import Machine
 from simulator.engine.readout.exact import FinalState
+from simulator.engine.readout.snapshots import Snapshots
 from simulator.engine.state.sharded import rank_bits_for
 
 # Beyond this a batch keeps the device busy anyway, and more rows would only take memory. The
@@ -93,7 +94,10 @@ def _batches(jobs: Sequence[Job], cones: Sequence[list[Cone]], ranks: int) -> li
 
 def _shares(job: Job, cone: Cone, parts: int) -> Sequence[int | None]:
     """A row's shots, which if they are trajectories are cut into so many parts."""
-    if job.shots is None or cone.method is not Method.TRAJECTORIES:
+    if job.averages and cone.is_density:
+        return [None]
+    has_snapshots = any(isinstance(readout, Snapshots) for readout in job.readouts)
+    if job.shots is None or cone.method is not Method.TRAJECTORIES or has_snapshots:
         return [job.shots]
     return [share for part in range(parts) if (share := (job.shots + part) // parts)]
 

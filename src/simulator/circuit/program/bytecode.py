@@ -35,8 +35,11 @@ class Invoke(Instruction):
 
 @dataclass(eq=False)
 class Measure(Instruction):
+    """One that `inverts` stores the opposite of its outcome."""
+
     qubits: Code
     address: Code | None
+    inverts: bool = False
 
 
 @dataclass(eq=False)
@@ -75,6 +78,12 @@ class Span(Instruction):
 @dataclass(eq=False)
 class SetAmplitudes(Instruction):
     event: Initialize
+
+
+@dataclass(eq=False)
+class TakeSnapshot(Instruction):
+    point: int
+    key: Code
 
 
 @dataclass(eq=False)

@@ -55,6 +55,7 @@ class Assignment(NamedTuple):
 class Measured:
     qubit: int
     serial: int
+    is_inverted: bool = False
 
 
 class NeedsInputs(Exception):
@@ -192,7 +193,7 @@ class Memory:
             return value
         if value.serial not in self.outcomes:
             raise NeedsOutcome([value])
-        return self.outcomes[value.serial]
+        return self.outcomes[value.serial] ^ value.is_inverted
 
     def fetch(self, address: Any) -> Any:
         if type(address) is int:

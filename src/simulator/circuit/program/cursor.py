@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from simulator.circuit.events import Apply, Collapse, Event, Finish, Initialize, Read
+from simulator.circuit.events import Apply, Collapse, Event, Finish, Initialize, Read, Snapshot
 from simulator.circuit.gate import Gate
 from simulator.circuit.noise_model import Misread
 from simulator.circuit.program.bytecode import Bytecode, GateList
@@ -60,7 +60,7 @@ class ProgramCursor:
         angles = list(map(self.interpreter.memory.peek, request.symbols))
         return Apply(request, np.array([angles], np.float64) if angles else None)
 
-    def request(self) -> GateSequence | Initialize | Collapse | Read | Finish:
+    def request(self) -> GateSequence | Initialize | Snapshot | Collapse | Read | Finish:
         """Advance, but leave the angles of gates as symbols."""
         interpreter = self.interpreter
         if (request := interpreter.run()) is None:
@@ -74,7 +74,7 @@ class ProgramCursor:
         if isinstance(request, Question):
             return Read(tuple(bit.serial for bit in request.bits), self._misreads(request.bits))
         bit = interpreter.pass_request()
-        if isinstance(request, Initialize):
+        if isinstance(request, Initialize | Snapshot):
             return request
         serial = None if bit is None else bit.serial
         return Collapse(self.true_qubit(request.qubit), request.reset, None, serial)
@@ -133,7 +133,7 @@ class ProgramCursor:
             values = [Measured(qubit, qubit) for qubit in in_order]
         outcomes = {place: bit for place, bit in enumerate(values) if type(bit) is Measured}
         return Finish(
-            tuple(0 if type(bit) is Measured else int(bit) for bit in values),
+            tuple(int(bit.is_inverted if type(bit) is Measured else bit) for bit in values),
             {place: self.true_qubit(bit.qubit) for place, bit in outcomes.items()},
             {place: bit.serial for place, bit in outcomes.items()},
             self._misreads(outcomes.values()),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 from simulator.circuit import limits
-from simulator.circuit.events import Initialize
+from simulator.circuit.events import Initialize, Snapshot
 from simulator.circuit.program.bytecode import (
     Bytecode,
     Enter,
@@ -25,6 +25,7 @@ from simulator.circuit.program.bytecode import (
     SetAmplitudes,
     Span,
     Store,
+    TakeSnapshot,
 )
 from simulator.circuit.program.calls import Call, check_distinct, repeats, spread
 from simulator.circuit.program.classical import (
@@ -80,7 +81,7 @@ class Interpreter:
         self.position = 0
         self.gathered: list[GateList | Call | Ideal] = []
         self.weight = 0
-        self._requests: list[Request | Initialize | Question] = []
+        self._requests: list[Request | Initialize | Snapshot | Question] = []
         self._put_off: dict[int, Measured] = {}
         # The errors of qubits that have waited since a measurement that is put off.
         self._waits: dict[int, tuple[GateList, ...]] = {}
@@ -106,7 +107,7 @@ class Interpreter:
         """Whether two that have gathered nothing, and ask the same question, are alike."""
         return self._course() == other._course()
 
-    def run(self) -> Request | Initialize | Question | None:
+    def run(self) -> Request | Initialize | Snapshot | Question | None:
         """Go on until the engine has to be asked for something other than gates, or to the end."""
         code, memory = self.bytecode.code, self.memory
         try:
@@ -118,9 +119,10 @@ class Interpreter:
                 self.position = self.position + 1 if target is None else target
                 self._asked = ()
         except NeedsOutcome as need:
-            self._asked = tuple(dict.fromkeys((*self._asked, *need.bits)))
+            bits = [Measured(bit.qubit, bit.serial) for bit in need.bits]
+            self._asked = tuple(dict.fromkeys((*self._asked, *bits)))
             self._requests.append(Question(self._asked))
-            self._request_collapses({b.qubit for b in need.bits if self._put_off.get(b.qubit) == b})
+            self._request_collapses({b.qubit for b in bits if self._put_off.get(b.qubit) == b})
         except SourceError as error:
             raise error.at(memory.location) from None
         return self._requests[-1] if self._requests else None
@@ -208,7 +210,8 @@ class Interpreter:
                 self._put_off[qubit] = Measured(qubit, self._serial)
                 self._serial += 1
             if slots is not None:
-                self.memory.slots[slots[number]] = self._put_off[qubit]
+                bit = Measured(qubit, self._put_off[qubit].serial, measure.inverts)
+                self.memory.slots[slots[number]] = bit
         return None
 
     def _may_read_otherwise(self, qubit: int) -> bool:
@@ -251,6 +254,13 @@ class Interpreter:
         if self._request_collapses(set(instruction.event.qubits)):
             return self.position
         self._requests.append(instruction.event)
+        return None
+
+    def _take_snapshot(self, instruction: TakeSnapshot) -> int | None:
+        if self._request_collapses(set(self._put_off)):
+            return self.position
+        key = self._known(instruction.key)
+        self._requests.append(Snapshot(instruction.point, self.bytecode.qubits, key))
         return None
 
     def _count_measurements(self, count: int) -> None:
@@ -327,6 +337,7 @@ _ACTIONS: dict[type, Any] = {
     Idle: Interpreter._idle,
     Span: Interpreter._span,
     SetAmplitudes: Interpreter._set_amplitudes,
+    TakeSnapshot: Interpreter._take_snapshot,
     Store: Interpreter._store,
     Jump: Interpreter._jump,
     Next: Interpreter._next,

@@ -127,7 +127,9 @@ class LoadedProgram:
         except RowError as error:
             raise RowError(rows[error.row], error.message) from None
         angles = trace.angles(values, own.rows)
-        program = StaticProgram(qubits, trace.gates, angles, trace.finish, trace.prepared)
+        program = StaticProgram(
+            qubits, trace.gates, angles, trace.finish, trace.prepared, trace.snapshots
+        )
         return BoundRows(rows, program, trace, values)
 
     @cached_property

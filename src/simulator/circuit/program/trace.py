@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.events import Finish, Initialize, Read
+from simulator.circuit.events import Finish, Initialize, Read, Snapshot
 from simulator.circuit.gate_table import Angles
 from simulator.circuit.program import derivatives
 from simulator.circuit.program.bytecode import Input
@@ -38,19 +38,28 @@ class Trace:
     formulas: Sequence[Assignment]
     decisive: frozenset[int]
     prepared: tuple[Initialize, ...]
+    snapshots: tuple[Snapshot, ...]
 
     @staticmethod
     def of(cursor: ProgramCursor, from_zero: bool) -> "Trace | None":
         """Follow a cursor to the end, or return None at a collapse whose outcome is open.
 
         If the program starts `from_zero`, a qubit that no gate has touched is known to be 0.
+        Snapshots have to come last, and not after noise.
         """
         runs: list[GateSequence] = []
         prepared: list[Initialize] = []
         touched: set[int] = set()
         zeros: set[int | None] = set()
+        snapshots: list[Snapshot] = []
         while not isinstance(request := cursor.request(), Finish):
-            if isinstance(request, GateSequence):
+            if isinstance(request, Snapshot):
+                if any(run.channels for run in runs):
+                    return None
+                snapshots.append(request)
+            elif snapshots:
+                return None
+            elif isinstance(request, GateSequence):
                 runs.append(request)
                 touched |= request.touched
             elif isinstance(request, Initialize):
@@ -72,7 +81,9 @@ class Trace:
         gates = runs[0] if len(runs) == 1 else GateSequence(chain(*(run.gates for run in runs)))
         inputs, memory = cursor.interpreter.bytecode.inputs, cursor.interpreter.memory
         decisive = frozenset(memory.decisive)
-        return Trace(gates, request, inputs, memory.formulas, decisive, tuple(prepared))
+        return Trace(
+            gates, request, inputs, memory.formulas, decisive, tuple(prepared), tuple(snapshots)
+        )
 
     @cached_property
     def decisive_inputs(self) -> list[int]:

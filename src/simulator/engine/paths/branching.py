@@ -5,22 +5,23 @@ be read, and so join into few passes. Rows that outgrow a batch are cut into coh
 is walked depth first. A large state is the same walk with one row at a time.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.readout import Masks, map_bits
-from simulator.circuit.events import Apply, Collapse, Cursor, Finish, Initialize, Read
+from simulator.circuit.events import Apply, Collapse, Cursor, Finish, Initialize, Read, Snapshot
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.legs import next_legs
 from simulator.circuit.postponing import due_at_end, due_before
 from simulator.engine.density.doubling import doubled
 from simulator.engine.density.matrix import Density
 from simulator.engine.paths import collapsing
-from simulator.engine.paths.cohorts import Cohort, NoisyStep, Wanted, prepared
+from simulator.engine.paths.cohorts import Cohort, NoisyStep, Wanted, normalize, prepared
 from simulator.engine.paths.history import History, Move
 from simulator.engine.paths.pending import SKIP, Noisy, Pending, Tabulated, entries_per_row
 from simulator.engine.paths.records import Ending, PathRecords
@@ -29,7 +30,6 @@ from simulator.engine.paths.trajectories import Trajectories, Window
 from simulator.engine.plans.evolve import initialize
 from simulator.engine.plans.follower import Progress
 from simulator.engine.readout.probabilities import marginal, squared_norms
-from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
 
 # Outcomes are read from the joint distribution of this many qubits at a time.
@@ -64,8 +64,11 @@ class Walk:
         history: History,
         wanted: Wanted,
         rng: np.random.Generator,
+        on_snapshot: Callable[[Snapshot, ShardedState, NDArray[Any]], None],
         progress: Progress | None = None,
     ) -> None:
+        """`on_snapshot` is given normalised paths as the rows of a state, and their shares."""
+        self._on_snapshot = on_snapshot
         self._history, self._wanted, self._rng, self._progress = history, wanted, rng, progress
         state = history.state
         self._offset = state.qubits // 2 if wanted.is_density else 0
@@ -114,7 +117,7 @@ class Walk:
                 due, end = due_at_end(end, steps, own.collapsed, self._wanted.observed)
             own.leg, own.end, own.place = leg, end, 0
             for step in due:
-                if not isinstance(step, Collapse):
+                if isinstance(step, Apply | Initialize):
                     require_held(self._history.state, step.touched)
             own.due = [*prepared(due, self._wanted, self._places, is_last=isinstance(end, Finish))]
             cohorts.append(own)
@@ -127,6 +130,10 @@ class Walk:
             step = cohort.due[cohort.place]
             if isinstance(step, Collapse):
                 if not self._collapse(cohort):
+                    return False
+                continue
+            if isinstance(step, Snapshot):
+                if not self._snapshot(cohort, step):
                     return False
                 continue
             if isinstance(step, NoisyStep):
@@ -146,6 +153,14 @@ class Walk:
             layout = doubled(step.gates, self._offset)
             gates = Tabulated(layout, layout.values(gates.table))
         cohort.add(gates, None if step.only is None else np.where(cohort.takers(step), 0, SKIP))
+
+    def _snapshot(self, cohort: Cohort, step: Snapshot) -> bool:
+        cohort.normalize()
+        if not self._flush(cohort):
+            return False
+        self._on_snapshot(step, self._history.state, cohort.rows.shares)
+        cohort.place += 1
+        return True
 
     def _flush(self, cohort: Cohort, is_last: bool = False) -> bool:
         """Carry out the pending steps, which gives each row a state of its own."""
@@ -256,7 +271,7 @@ class Walk:
             cohort.add(Noisy(window, given, drawn), picks)
             cohort.has_shrunk |= bool(window.excess)
             if min(scales) < _LEAST_NORM:
-                cohort.add(_normalize)
+                cohort.add(normalize)
         return True
 
     def _weigh(
@@ -303,9 +318,8 @@ class Walk:
 
     def _finish(self, cohort: Cohort, finish: Finish) -> Ending | None:
         noisy = [step for step in cohort.pending if isinstance(step, Noisy)]
-        if cohort.has_shrunk and not self._wanted.takes_flips:
-            cohort.add(_normalize)
-            cohort.has_shrunk = False
+        if not self._wanted.takes_flips:
+            cohort.normalize()
         # A move even with nothing pending, since the receiver may change the state.
         if not self._flush(cohort, is_last=True):
             return None
@@ -317,7 +331,7 @@ class Walk:
         known = {bit: s for bit, s in finish.serials.items() if s in cohort.collapsed}
         if known or ends[1:]:
             bits = bits[rows.members]
-            bits[:, list(known)] = rows.read(list(known.values()))
+            bits[:, list(known)] ^= rows.read(list(known.values()))
         misreads = {s: error for s, error in finish.misreads.items() if s not in cohort.misread}
         records = PathRecords(
             replace(finish, misreads=misreads, tail=()),
@@ -353,7 +367,3 @@ def _initialize(step: Initialize, is_density: bool, state: ShardedState) -> None
 
 def _note_norms(found: list[NDArray[np.float64]], state: ShardedState) -> None:
     found.append(squared_norms(state))
-
-
-def _normalize(state: ShardedState) -> None:
-    apply_diagonal(state, state, squared_norms(state)[:, None] ** -0.5, ())

@@ -16,6 +16,9 @@ from simulator.circuit.sequence import GateSequence
 from simulator.engine.paths.pending import Pending
 from simulator.engine.paths.rows import Places, Rows
 from simulator.engine.paths.trajectories import Window, windows_of
+from simulator.engine.readout.probabilities import squared_norms
+from simulator.engine.state.operators import apply_diagonal
+from simulator.engine.state.sharded import ShardedState
 
 
 class Wanted(NamedTuple):
@@ -69,12 +72,21 @@ class Cohort:
         self.pending += (step,)
         self.rows.picks.append(np.zeros(len(self.rows), np.intp) if picks is None else picks)
 
+    def normalize(self) -> None:
+        if self.has_shrunk:
+            self.add(normalize)
+            self.has_shrunk = False
+
     def takers(self, apply: Apply) -> NDArray[np.bool_]:
         """Which rows some gates are for."""
         assert self.leg
         chosen = np.full(len(self.leg.members), apply.only is None)
         chosen[list(apply.only or ())] = True
         return chosen[self.rows.members]
+
+
+def normalize(state: ShardedState) -> None:
+    apply_diagonal(state, state, squared_norms(state)[:, None] ** -0.5, ())
 
 
 def prepared(

@@ -34,7 +34,7 @@ def follow_tail(path: Ending, drawn: Shots, rng: np.random.Generator) -> bool:
             initialize(state, step)
         elif isinstance(step, Apply):
             evolve(state, step.gates, step.angles)
-        elif step.qubit in state.qubit_map:
+        elif isinstance(step, Collapse) and step.qubit in state.qubit_map:
             weights = marginal(state, [step.qubit])[0]
             ones = sampled.get(place)
             ones = int(rng.binomial(shots, weights[1] / weights.sum())) if ones is None else ones

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.gate_table import Matrix
+from simulator.circuit.masks import compressed
 from simulator.circuit.pruning import Support
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.density.matrix import Density
@@ -116,6 +118,28 @@ class Amplitudes(ExactReadout):
     @property
     def entries(self) -> int:
         return len(self.indices or ())
+
+
+@dataclass(frozen=True, eq=False)
+class BasisProbabilities(ExactReadout):
+    """The probabilities of some basis states, (rows, indices)."""
+
+    indices: tuple[int, ...]
+
+    @property
+    def supports(self) -> None:
+        return None
+
+    def read(self, state: ShardedState) -> Reals:
+        return np.asarray(np.abs(amplitudes(state, self.indices)) ** 2, np.float64)
+
+    def read_density(self, density: Density) -> Reals:
+        places, is_possible = compressed(self.indices, density.held)
+        return np.asarray(density.probabilities()[:, places] * is_possible)
+
+    @property
+    def entries(self) -> int:
+        return len(self.indices)
 
 
 @dataclass(frozen=True, eq=False)

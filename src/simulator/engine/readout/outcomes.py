@@ -107,7 +107,7 @@ class Outcomes:
         for serial, bits in bits_of.items():
             if bits:
                 true = words[:, bits[0] // 64] >> np.uint64(bits[0] % 64) & np.uint64(1)
-                chances = np.array(finish.misreads[serial])[true]
+                chances = np.array(finish.misreads[serial])[true ^ finish.bits[bits[0]]]
                 flips = (rng.random(len(words)) < chances).astype(np.uint64)
             for bit in bits:
                 words[:, bit // 64] ^= flips << np.uint64(bit % 64)
@@ -124,7 +124,7 @@ class Outcomes:
         for (column, distance), mask in moves.items():
             moved = indices & np.uint64(mask)
             shift = np.left_shift if distance > 0 else np.right_shift
-            words[:, column] |= shift(moved, np.uint64(abs(distance)), out=moved)
+            words[:, column] ^= shift(moved, np.uint64(abs(distance)), out=moved)
         return words
 
     def _join(self, parts: list[Words]) -> Words:

@@ -25,6 +25,7 @@ from simulator.circuit.program.bytecode import (
     SetAmplitudes,
     Span,
     Store,
+    TakeSnapshot,
 )
 from simulator.circuit.program.calls import Call, Definition, check_distinct, repeats, spread
 from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, Code, InputExpression
@@ -185,7 +186,7 @@ class Builder:
         self.assign(slot, term)
         return Term(term.type, slot.code)
 
-    def measure(self, qubits: Term, target: Term | None) -> None:
+    def measure(self, qubits: Term, target: Term | None, inverts: bool = False) -> None:
         check_qubits(qubits)
         if target is not None:
             if target.type.kind != "bit" or len(target.type.shape) > 1 or target.address is None:
@@ -194,7 +195,7 @@ class Builder:
             if sizes[0] is not None and sizes[1] is not None and sizes[0] != sizes[1]:
                 raise mismatch(sizes[0], sizes[1])
         self._measures = True
-        self.emit(Measure(self.location, qubits.code, target and target.address))
+        self.emit(Measure(self.location, qubits.code, target and target.address, inverts))
 
     def reset(self, qubits: Term, is_ideal: bool = False) -> None:
         check_qubits(qubits)
@@ -236,6 +237,9 @@ class Builder:
 
     def initialize(self, event: Initialize) -> None:
         self.emit(SetAmplitudes(self.location, event))
+
+    def snapshot(self, point: int, key: Term | None = None) -> None:
+        self.emit(TakeSnapshot(self.location, point, key.code if key else ((PUSH, 0),)))
 
     @contextlib.contextmanager
     def defining(self, name: str, params: int, qubits: int) -> Iterator[list[Term]]:

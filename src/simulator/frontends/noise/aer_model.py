@@ -1,13 +1,12 @@
 """Qiskit Aer's noise models, from the object, its dictionary or its JSON. Aer is not imported."""
 
 import json
-import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 from simulator.circuit import channels
 from simulator.circuit.noise_model import Misread, NoiseModel, Placed
@@ -21,36 +20,11 @@ from simulator.frontends.noise.aer_errors import (
     qubits_of,
     read_error,
 )
+from simulator.frontends.noise.relaxation import Relaxation
 
 # Stands in a key for the errors that all qubits have, unless they have their own.
 _ALL = ()
 _Qubits = tuple[int, ...]
-
-
-class _Relaxation(NamedTuple):
-    """For each qubit T1, T2 and the excited population. Times and `dt` are in seconds."""
-
-    t1: tuple[float, ...]
-    t2: tuple[float, ...]
-    excited: tuple[float, ...]
-    dt: float | None
-
-    def during(self, qubit: int, seconds: float, steps: float) -> list[Placed]:
-        if steps and self.dt is None:
-            raise SourceError("this delay is in dt, but the noise model has no length for dt")
-        if not 0 <= (time := seconds + steps * (self.dt or 0)) < math.inf:
-            raise SourceError("relaxation needs this delay's length, which must be 0 or more")
-        if qubit >= len(self.t1):
-            raise SourceError(f"the noise model has no relaxation times for qubit {qubit}")
-        t1, t2 = self.t1[qubit], self.t2[qubit]
-        if not time or t1 == t2 == math.inf:
-            return []
-        return [_relaxed(-math.expm1(-time / t1), math.exp(-time / t2), self.excited[qubit])]
-
-
-@lru_cache(maxsize=4096)
-def _relaxed(decay: float, coherence: float, excited: float) -> Placed:
-    return Placed(channels.relaxation(decay, coherence, excited), (0,))
 
 
 @dataclass
@@ -59,7 +33,7 @@ class AerModel(NoiseModel):
 
     errors: dict[tuple[str, _Qubits], list[AerError]] = field(default_factory=dict)
     misreads: dict[_Qubits, Misread] = field(default_factory=dict)
-    relaxations: list[_Relaxation] = field(default_factory=list)
+    relaxations: list[Relaxation] = field(default_factory=list)
     looks_inside = True
 
     def after_gate(self, label: str, qubits: _Qubits) -> Sequence[Placed]:
@@ -165,7 +139,7 @@ def _add_readout_error(model: AerModel, table: Sequence[Any], places: Sequence[_
         model.misreads[qubits] = Misread(up + kept * of_zero, down + kept * of_one)
 
 
-def _relaxation(noise_pass: Any) -> _Relaxation:
+def _relaxation(noise_pass: Any) -> Relaxation:
     """The pass that `from_backend` adds for delays, which the model's dictionary leaves out."""
     name = type(noise_pass).__name__
     if name != "RelaxationNoisePass" or [op.__name__ for op in noise_pass._ops] != ["Delay"]:
@@ -177,4 +151,4 @@ def _relaxation(noise_pass: Any) -> _Relaxation:
         channels.probability(times[2], f"the excited population of qubit {qubit}")
         if not 0 < times[1] <= 2 * times[0]:
             raise SourceError(f"qubit {qubit} must have 0 < T2 <= 2 T1, not {times[1]}, {times[0]}")
-    return _Relaxation(t1, t2, excited, noise_pass._dt)
+    return Relaxation(t1, t2, excited, noise_pass._dt)

@@ -20,17 +20,22 @@ def label_of(operation: Any) -> str:
 
 
 def has_no_effect(operation: Any) -> bool:
-    """Whether it is a barrier, a delay, or one of Aer's save instructions."""
+    """Whether it is a barrier, a delay, or a save instruction."""
+    return isinstance(operation, Barrier | Delay) or is_save(operation)
+
+
+def is_save(operation: Any) -> bool:
+    """Whether it is one of Aer's save instructions, or one of ours."""
     if type(operation) is Instruction:
         # QPY restores Aer's instructions without their classes.
         return bool(operation.name.startswith("save_") and operation.definition is None)
-    return _is_idle_kind(operation.__class__)
+    return _is_save_kind(operation.__class__)
 
 
 @cache
-def _is_idle_kind(kind: type) -> bool:
-    saves = any(base.__name__ == "SaveData" and _is_aers(base) for base in kind.__mro__)
-    return saves or issubclass(kind, Barrier | Delay)
+def _is_save_kind(kind: type) -> bool:
+    homes = (base.__module__ for base in kind.__mro__ if base.__name__ == "SaveData")
+    return any(home.startswith(("qiskit_aer.", "simulator.")) for home in homes)
 
 
 def _is_aers(kind: type) -> bool:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from qiskit import circuit as qk
 from qiskit.circuit.classical import expr
@@ -15,11 +15,20 @@ from simulator.frontends.compiler import indexing
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.conversions import integer
 from simulator.frontends.compiler.flow import Flow
-from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, Type, constant
+from simulator.frontends.compiler.terms import (
+    FLOAT,
+    INT,
+    QUBIT,
+    Term,
+    Type,
+    applied,
+    constant,
+    read,
+)
 from simulator.frontends.qasm.values import parse_input
 from simulator.frontends.qiskit.channels import QiskitChannels
 from simulator.frontends.qiskit.classical import Classical, type_of
-from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, label_of
+from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, is_save, label_of
 from simulator.frontends.qiskit.gates import QiskitGates
 from simulator.frontends.qiskit.preparation import Preparations
 
@@ -30,12 +39,27 @@ _UNITS = {"dt": (0.0, 1.0), "s": (1.0, 0.0)} | {
 _EXHAUSTED = "the host ran out of memory for the circuit's gates. Use narrower matrices."
 
 
-def compile_circuit(circuit: Any, from_zero: bool = True) -> Circuit:
+class SavePoint(NamedTuple):
+    """A save instruction, on these qubits of the whole circuit."""
+
+    operation: Any
+    qubits: tuple[int, ...]
+
+    @property
+    def subtype(self) -> str:
+        """Aer's word for how shots are combined. With "c_" before it, that is by their bits."""
+        return str(getattr(self.operation, "_subtype", ""))
+
+
+def compile_circuit(
+    circuit: Any, from_zero: bool = True, saves: list[SavePoint] | None = None
+) -> Circuit:
+    """With a list for `saves`, each becomes a snapshot, whose point is its place in the list."""
     builder = Builder(f"<{circuit.name}>")
     preparations = Preparations(builder, range(circuit.num_qubits * from_zero))
     with builder.reading():
         try:
-            _Instructions(builder, preparations).compile(circuit)
+            _Instructions(builder, preparations, saves).compile(circuit)
         except MemoryError as error:
             reason = str(error) if isinstance(error, OutOfMemoryError) else _EXHAUSTED
             raise OutOfMemoryError(f"{builder.location}: {reason}") from None
@@ -45,8 +69,10 @@ def compile_circuit(circuit: Any, from_zero: bool = True) -> Circuit:
 
 
 class _Instructions:
-    def __init__(self, builder: Builder, preparations: Preparations) -> None:
-        self._builder, self._preparations = builder, preparations
+    def __init__(
+        self, builder: Builder, preparations: Preparations, saves: list[SavePoint] | None
+    ) -> None:
+        self._builder, self._preparations, self._saves = builder, preparations, saves
         # The global phases of the circuit in hand, and of those that it is nested in.
         self._phases: list[Any] = []
         self._flow = Flow(builder)
@@ -58,7 +84,8 @@ class _Instructions:
         builder = self._builder
         builder.location = SourceLocation(builder.location.file, 0)
         qubits = builder.scope.new_qubits(circuit.num_qubits).value
-        slots = builder.scope.new_variable(Type("bit", None, (circuit.num_clbits,))).slots
+        self._bits = builder.scope.new_variable(Type("bit", None, (circuit.num_clbits,)))
+        slots = self._bits.slots
         self._report(circuit, slots)
         for parameter in circuit.parameters:
             self._gates.parameters[parameter] = self._input(parameter.name, FLOAT)
@@ -106,6 +133,11 @@ class _Instructions:
         match operation:
             case qk.Delay():
                 self._delay(operation, qubits[0])
+            case _ if self._saves is not None and is_save(operation):
+                self._saves.append(save := SavePoint(operation, tuple(qubits)))
+                is_keyed = save.subtype.startswith("c_")
+                key = applied(INT, _number_of, read(self._bits)) if is_keyed else None
+                builder.snapshot(len(self._saves) - 1, key)
             case _ if has_no_effect(operation):
                 pass
             case qk.Measure():
@@ -186,3 +218,7 @@ class _Instructions:
             case _:
                 with self._builder.scope.nested():
                     bodies[0]()
+
+
+def _number_of(bits: Sequence[int]) -> int:
+    return sum(int(bit) << place for place, bit in enumerate(bits))

@@ -1,0 +1,220 @@
+"""The simulator that stands in for `qsimcirq.QSimSimulator`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import cirq
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.api.estimate import expectations
+from simulator.api.request import Options, Request, requested, whole_shots
+from simulator.api.run import Row, take_shots
+from simulator.api.snapshots import average_snapshots
+from simulator.circuit.circuit import has_measurements
+from simulator.cirq.observables import joined, parts_of
+from simulator.cirq.programs import Program, Sweep, up_to_measurements
+from simulator.engine.readout.exact import Amplitudes
+from simulator.engine.readout.operators import Expectations
+from simulator.engine.readout.snapshots import Keep, Snapshots
+from simulator.errors import InputError
+from simulator.frontends.cirq.operations import SnapshotPoint
+
+# The whole states of a sweep are made so many amplitudes at a time, or one state at a time.
+_SWEEP_AMPLITUDES = 1 << 22
+_PRECISIONS = {np.dtype(np.complex64): "single", np.dtype(np.complex128): "double"}
+_DEFAULT_ORDER = cirq.QubitOrder.DEFAULT
+
+
+class Simulator(
+    cirq.SimulatesSamples,
+    cirq.SimulatesAmplitudes,
+    cirq.SimulatesFinalState,
+    cirq.SimulatesExpectationValues,
+):
+    """Samples, amplitudes, states and expectation values of Cirq circuits. See docs/cirq.md.
+
+    Args:
+        qsim_options: A `QSimOptions` or its dictionary. Only its noisy repetitions and its request
+            for a GPU have an effect.
+        seed: A whole number or a `numpy.random.RandomState`. It advances from call to call.
+        noise: Whatever Cirq takes as a noise model.
+        circuit_memoization_size: Has no effect, since plans are always kept.
+        dtype: `numpy.complex128` or `numpy.complex64`.
+        trajectories: How many runs an expectation value averages, under noise that is too wide for
+            a density matrix. The other arguments are those of `simulator.run`.
+    """
+
+    def __init__(
+        self,
+        qsim_options: Any = None,
+        seed: Any = None,
+        noise: Any = None,
+        circuit_memoization_size: int = 0,
+        *,
+        dtype: Any = np.complex128,
+        trajectories: int | None = None,
+        backend: str = "auto",
+        transport: str = "auto",
+        comm: Any = None,
+        progress: bool | None = None,
+    ) -> None:
+        given = qsim_options.as_dict() if hasattr(qsim_options, "as_dict") else qsim_options or {}
+        self.qsim_options = {
+            "g": given.get("g", False),
+            "r": given.get("r", 1) if trajectories is None else trajectories,
+        }
+        if np.dtype(dtype) not in _PRECISIONS:
+            raise InputError(f"dtype must be complex64 or complex128, not {np.dtype(dtype)}.")
+        precision = _PRECISIONS[np.dtype(dtype)]
+        self._options = Options(None, backend, precision, transport, comm, progress=progress)
+        self._prng = cirq.value.parse_random_state(seed)
+        self.noise = cirq.NoiseModel.from_noise_model_like(noise)
+
+    def get_seed(self) -> int:
+        """Draw the seed of the next job."""
+        return int(self._prng.randint(2**31 - 1))
+
+    def run_sweep_iter(self, program: Any, params: Any, repetitions: int = 1) -> Iterator[Any]:
+        own, shots = Program(program, self.noise, _DEFAULT_ORDER, None), whole_shots(repetitions)
+        if not (operations := up_to_measurements(own.operations(), len(own.qubits))):
+            raise InputError("Circuit has no measurements to sample.")
+        for sweep in own.sweeps(operations, params):
+            with self._request("sample", own, sweep) as request:
+                rows = take_shots(request, shots).rows
+            for resolver, row in zip(sweep.resolvers, rows, strict=True):
+                samples = row.result.samples.view(np.int8)
+                records = {key: samples[:, columns] for key, columns in sweep.columns.items()}
+                yield cirq.ResultDict(params=resolver, records=records)
+
+    def _run(self, circuit: Any, param_resolver: Any, repetitions: int) -> Any:
+        return next(self.run_sweep_iter(circuit, param_resolver, repetitions)).records
+
+    def compute_amplitudes_sweep_iter(
+        self,
+        program: Any,
+        bitstrings: Sequence[int],
+        params: Any,
+        qubit_order: Any = _DEFAULT_ORDER,
+    ) -> Iterator[list[complex]]:
+        own = Program(program, self.noise, qubit_order, None)
+        own.check_indices(bitstrings)
+        for *_, row in self._one_path(own, params, Amplitudes(tuple(map(int, bitstrings)))):
+            yield _last_value(row).tolist()
+
+    def simulate_sweep_iter(
+        self,
+        program: Any,
+        params: Any,
+        qubit_order: Any = _DEFAULT_ORDER,
+        initial_state: Any = None,
+    ) -> Iterator[Any]:
+        own = Program(program, self.noise, qubit_order, initial_state)
+        for resolver, columns, row in self._one_path(own, params, Amplitudes()):
+            vector = _last_value(row)[: 1 << len(own.qubits)]
+            measured = {key: row.result.samples[0, own[-1]] for key, own in columns.items()}
+            final = cirq.StateVectorSimulationState(
+                initial_state=vector, qubits=own.qubits, dtype=vector.dtype.type
+            )
+            yield cirq.StateVectorTrialResult(resolver, measured, final)
+
+    def simulate_into_1d_array(
+        self,
+        program: Any,
+        param_resolver: Any = None,
+        qubit_order: Any = _DEFAULT_ORDER,
+        initial_state: Any = None,
+    ) -> tuple[Any, NDArray[Any], Sequence[Any]]:
+        """The resolver, the final state and the order of the qubits, with no copy made."""
+        own = Program(program, self.noise, qubit_order, initial_state)
+        resolver, _, row = next(
+            self._one_path(own, cirq.ParamResolver(param_resolver), Amplitudes())
+        )
+        return resolver, _last_value(row)[: 1 << len(own.qubits)], own.qubits
+
+    def simulate_expectation_values_sweep_iter(
+        self,
+        program: Any,
+        observables: Any,
+        params: Any,
+        qubit_order: Any = _DEFAULT_ORDER,
+        initial_state: Any = None,
+        permit_terminal_measurements: bool = False,
+    ) -> Iterator[list[complex]]:
+        own = Program(program, self.noise, qubit_order, initial_state)
+        measures = program.has_measurements()
+        if (
+            measures
+            and not permit_terminal_measurements
+            and program.are_any_measurements_terminal()
+        ):
+            raise InputError(
+                "Provided circuit has terminal measurements, which change its expectation values. "
+                "If that is meant, pass permit_terminal_measurements=True."
+            )
+        operators = parts_of(observables, own.numbers)
+        for sweep in own.sweeps(own.operations() + [SnapshotPoint(0)] * measures, params):
+            with self._request("estimate", own, sweep) as request:
+                if has_measurements(sweep.circuit):
+                    readouts = [Snapshots(0, Expectations.of(operators))]
+                    rows, _ = average_snapshots(request, readouts, self._trajectories)
+                    values = np.array([saved[0][0].value for saved in rows])
+                else:
+                    values = expectations(request, operators, self._trajectories, False, True)[1]
+            yield from map(joined, values)
+
+    def simulate_moment_expectation_values(
+        self,
+        program: Any,
+        indexed_observables: Any,
+        param_resolver: Any,
+        qubit_order: Any = _DEFAULT_ORDER,
+        initial_state: Any = None,
+    ) -> list[list[complex]]:
+        """The values of observables after each moment, or by a mapping after some, in one run."""
+        own = Program(program, self.noise, qubit_order, initial_state)
+        if not isinstance(indexed_observables, Mapping):
+            indexed_observables = dict.fromkeys(range(len(program)), indexed_observables)
+        if missing := [index for index in indexed_observables if index not in range(len(program))]:
+            raise InputError(f"the circuit has {len(program)} moments, and no moment {missing[0]}.")
+        points = {index: point for point, index in enumerate(sorted(indexed_observables))}
+        readouts = [
+            Snapshots(point, Expectations.of(parts_of(indexed_observables[index], own.numbers)))
+            for index, point in points.items()
+        ]
+        (sweep,) = own.sweeps(own.operations(points), cirq.ParamResolver(param_resolver))
+        with self._request("estimate", own, sweep) as request:
+            (saved,), _ = average_snapshots(request, readouts, self._trajectories)
+        return [joined(only.value) for (only,) in saved]
+
+    def _one_path(
+        self, program: Program, params: Any, readout: Amplitudes
+    ) -> Iterator[tuple[Any, dict[str, list[range]], Row]]:
+        """For each resolver, one shot, and a readout of the state that its measurements leave."""
+        most = None if readout.indices else max(1, _SWEEP_AMPLITUDES >> len(program.qubits))
+        for sweep in program.sweeps([*program.operations(), SnapshotPoint(0)], params, most):
+            with self._request("sample", program, sweep) as request:
+                shots = int(has_measurements(sweep.circuit))
+                rows = take_shots(request, shots, [Snapshots(0, readout, Keep.ONE)]).rows
+            for resolver, row in zip(sweep.resolvers, rows, strict=True):
+                yield resolver, sweep.columns, row
+
+    def _request(
+        self, caller: str, program: Program, sweep: Sweep
+    ) -> AbstractContextManager[Request]:
+        options = replace(self._options, seed=self.get_seed(), initial_state=program.amplitudes)
+        if self.qsim_options["g"] and options.backend == "auto":
+            options = replace(options, backend="cuda")
+        return requested(caller, sweep.circuit, sweep.inputs, options)
+
+    @property
+    def _trajectories(self) -> int:
+        if not isinstance(count := self.qsim_options["r"], int | np.integer) or count < 1:
+            raise InputError(f"trajectories must be a whole number, 1 or more, not {count!r}.")
+        return int(count)
+
+
+def _last_value(row: Row) -> NDArray[Any]:
+    return np.asarray(row.values[0][-1].value)

@@ -1,0 +1,1 @@
+"""Cirq's circuits. Importing this package's modules imports Cirq."""

@@ -1,0 +1,99 @@
+"""The noise of a chip, from the calibration in its Qiskit `Target`. It equals Aer's model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from simulator.circuit.channels import depolarizing
+from simulator.circuit.noise_model import Misread, NoiseModel, Placed
+from simulator.frontends.noise.relaxation import Relaxation
+
+_Qubits = tuple[int, ...]
+
+
+class _Calibration(NamedTuple):
+    seconds: float
+    error: float
+
+
+@dataclass
+class ChipModel(NoiseModel):
+    """Each gate depolarizes, and then its qubits relax, so that it has its measured infidelity.
+
+    Channels are made when they are asked for, since a circuit uses little of a wide chip.
+    """
+
+    calibrations: dict[tuple[str, _Qubits], _Calibration]
+    relaxation: Relaxation
+    misreads: dict[int, Misread]
+    looks_inside = True
+
+    def after_gate(self, label: str, qubits: _Qubits) -> Sequence[Placed]:
+        seconds, error = self.calibrations.get((label, qubits), (0.0, 0.0))
+        relaxed = [
+            Placed(channel, (place,))
+            for place, qubit in enumerate(qubits if seconds else ())
+            for channel, _ in self.relaxation.during(qubit, seconds, 0)
+        ]
+        if not (chance := self._pauli_chance(qubits, seconds, error)):
+            return relaxed
+        return [Placed(depolarizing(len(qubits), chance), tuple(range(len(qubits)))), *relaxed]
+
+    @property
+    def gate_names(self) -> frozenset[str]:
+        return frozenset(name for name, _ in self.calibrations) - {"reset"}
+
+    @property
+    def width(self) -> int:
+        return int(bool(self.calibrations) or min(self.relaxation.t2, default=math.inf) < math.inf)
+
+    def after_reset(self, qubit: int) -> Sequence[Placed]:
+        return self.after_gate("reset", (qubit,))
+
+    def during_delay(self, label: str, qubit: int, seconds: float, steps: float) -> list[Placed]:
+        return self.relaxation.during(qubit, seconds, steps)
+
+    def misread(self, qubit: int) -> Misread | None:
+        return self.misreads.get(qubit)
+
+    def _pauli_chance(self, qubits: _Qubits, seconds: float, error: float) -> float:
+        """The probability of a Pauli error that makes up what relaxation leaves of `error`."""
+        if not error:
+            return 0.0
+        size, t1, t2 = 1 << len(qubits), self.relaxation.t1, self.relaxation.t2
+        process_fidelity = math.prod(
+            (1 + math.exp(-seconds / t1[qubit]) + 2 * math.exp(-seconds / t2[qubit])) / 4
+            for qubit in qubits
+        )
+        fidelity = (size * process_fidelity + 1) / (size + 1)
+        if error <= 1 - fidelity:
+            return 0.0
+        strength = size * (min(error, size / (size + 1)) - 1 + fidelity) / (size * fidelity - 1)
+        return float(min(1.0, strength * (1 - size**-2)))
+
+
+def chip_model(target: Any) -> ChipModel | None:
+    """Read a `Target`. One without calibration has no model."""
+    from qiskit.circuit import Gate, Measure
+
+    calibrations: dict[tuple[str, _Qubits], _Calibration] = {}
+    misreads: dict[int, Misread] = {}
+    for name, by_qubits in target.items():
+        operation = target.operation_from_name(name)
+        for qubits, found in by_qubits.items():
+            if qubits is None or found is None:
+                continue
+            if name == "measure":
+                up, down = (getattr(found, f"prob_meas{1 - b}_prep{b}", None) for b in (0, 1))
+                both = (found.error or 0.0,) * 2 if up is None or down is None else (up, down)
+                misreads |= {qubits[0]: Misread(*both)} if any(both) else {}
+            elif not isinstance(operation, Measure):
+                error = found.error if isinstance(operation, Gate) else None
+                if found.duration or error:
+                    calibrations[name, qubits] = _Calibration(found.duration or 0.0, error or 0.0)
+    facts = target.qubit_properties or [None] * (target.num_qubits or 0)
+    t1, t2 = (tuple(getattr(own, time, None) or math.inf for own in facts) for time in ("t1", "t2"))
+    t2 = tuple(min(dephasing, 2 * decay) for decay, dephasing in zip(t1, t2, strict=True))
+    model = ChipModel(calibrations, Relaxation(t1, t2, (0.0,) * len(t1), target.dt), misreads)
+    return model if model.width or misreads else None

@@ -1,0 +1,131 @@
+"""The back end that stands in for `AerSimulator`."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from qiskit.circuit import QuantumCircuit
+from qiskit.providers import BackendV2, Options
+from qiskit.result import Result
+
+from simulator.build_facts import __version__
+from simulator.circuit.program.inputs import listed
+from simulator.errors import InputError
+from simulator.frontends.noise.chip_model import chip_model
+from simulator.qiskit.batches import Task, Values
+from simulator.qiskit.experiments import run_experiments
+from simulator.qiskit.job import FinishedJob
+from simulator.qiskit.options import DEFAULTS, METHODS, RunOptions, check_options
+from simulator.qiskit.targets import chip_target, simulator_target
+
+
+class SimulatorBackend(BackendV2):
+    """A Qiskit back end with the options and results of `AerSimulator`. See docs/qiskit.md.
+
+    Args:
+        target: What the transpiler aims at. By default, all that runs natively, or else the
+            `basis_gates` of the options or of their noise model, on their `coupling_map`.
+    """
+
+    def __init__(self, *, target: Any = None, **options: Any) -> None:
+        super().__init__(name="simulator", backend_version=__version__)
+        self._given_target, self._made_target = target, None
+        self.set_options(**options)
+
+    @classmethod
+    def from_backend(cls, backend: Any, **options: Any) -> Self:
+        """A simulator with a chip's gates, coupling and noise."""
+        if not isinstance(backend, BackendV2):
+            raise InputError(f"from_backend takes a BackendV2, not a {type(backend).__name__}.")
+        if "noise_model" not in options:
+            own = getattr(backend.options, "noise_model", None)
+            options["noise_model"] = own or chip_model(backend.target)
+        simulator = cls(target=chip_target(backend.target), **options)
+        simulator.name = f"simulator_from({backend.name})"
+        return simulator
+
+    @classmethod
+    def _default_options(cls) -> Any:
+        return Options(**DEFAULTS, basis_gates=None, coupling_map=None)
+
+    def set_options(self, **options: Any) -> None:
+        check_options(
+            {n: v for n, v in options.items() if n not in ("basis_gates", "coupling_map")}
+        )
+        self.options.update_options(**options)
+        self._made_target = self._coupling_map = None
+
+    def available_methods(self) -> tuple[str, ...]:
+        return METHODS
+
+    @property
+    def target(self) -> Any:
+        if self._given_target is not None:
+            return self._given_target
+        if self._made_target is None:
+            basis = self.options.basis_gates or getattr(
+                self.options.noise_model, "basis_gates", None
+            )
+            self._made_target = simulator_target(basis, self.options.coupling_map)
+        return self._made_target
+
+    @property
+    def max_circuits(self) -> None:
+        return None
+
+    def run(
+        self,
+        circuits: Any,
+        parameter_binds: Sequence[Mapping[Any, Any]] | None = None,
+        **options: Any,
+    ) -> FinishedJob:
+        """Run a circuit or a list of them, which need not be transpiled unless there is noise.
+
+        Args:
+            parameter_binds: For each circuit, a list of values for each of its parameters. Each
+                set of values is an experiment of the result.
+            options: These take the place of the back end's own.
+        """
+        circuits = [circuits] if isinstance(circuits, QuantumCircuit) else circuits
+        if not isinstance(circuits, Sequence) or not all(
+            isinstance(c, QuantumCircuit) for c in circuits
+        ):
+            raise InputError("run takes a QuantumCircuit or a list of them.")
+        binds = [{}] * len(circuits) if parameter_binds is None else parameter_binds
+        if isinstance(binds, Mapping) or len(binds) != len(circuits):
+            raise InputError("parameter_binds must be a list with a mapping for each circuit.")
+        tasks = [Task(own, _values(own, bind)) for own, bind in zip(circuits, binds, strict=True)]
+        chosen = RunOptions.of(self.options, options)
+
+        def work(job_id: str) -> Any:
+            started = time.perf_counter()
+            experiments = run_experiments(tasks, chosen)
+            return Result(
+                backend_name=self.name,
+                backend_version=self.backend_version,
+                job_id=job_id,
+                success=True,
+                results=experiments,
+                status="COMPLETED",
+                metadata={},
+                time_taken=time.perf_counter() - started,
+            )
+
+        return FinishedJob(self, work)
+
+
+def _values(circuit: Any, bind: Mapping[Any, Any]) -> Values:
+    if missing := [parameter.name for parameter in circuit.parameters if parameter not in bind]:
+        raise InputError(
+            f"{circuit.name} has no values for {listed(missing)}. Assign them, or give "
+            "parameter_binds."
+        )
+    if not circuit.parameters:
+        return np.zeros((1, 0))
+    try:
+        return np.stack([np.array(bind[own], float, ndmin=1) for own in circuit.parameters], 1)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"the parameters of {circuit.name} must have lists of real numbers, all of one length."
+        ) from None

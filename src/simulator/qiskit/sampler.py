@@ -1,0 +1,83 @@
+"""Qiskit's sampler primitive."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from qiskit.primitives import BaseSamplerV2, BitArray, DataBin, PrimitiveResult, SamplerPubResult
+from qiskit.primitives.containers.sampler_pub import SamplerPub
+
+from simulator.api.request import requested
+from simulator.api.run import Row, take_shots
+from simulator.api.stats import Stats
+from simulator.circuit.circuit import has_measurements
+from simulator.qiskit.batches import Task, batches_of, values_of
+from simulator.qiskit.job import FinishedJob
+from simulator.qiskit.options import RunOptions
+from simulator.qiskit.primitive import Primitive, PrimitiveOptions
+
+
+class SamplerV2(Primitive, BaseSamplerV2):
+    """Takes shots of pubs. Those that differ only in their angles run as one job.
+
+    Args:
+        seed: A whole number, with which every `run` gives the same, or a NumPy generator.
+        options: Its "backend_options" and "run_options" are those of `SimulatorBackend`.
+    """
+
+    def __init__(
+        self,
+        *,
+        default_shots: int = 1024,
+        seed: Any = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(seed, options, PrimitiveOptions)
+        self._default_shots = default_shots
+
+    @property
+    def default_shots(self) -> int:
+        return self._default_shots
+
+    def run(self, pubs: Iterable[Any], *, shots: int | None = None) -> FinishedJob:
+        shots = self._default_shots if shots is None else shots
+        coerced, options = [SamplerPub.coerce(pub, shots) for pub in pubs], self._run_options()
+        for number, pub in enumerate(coerced):
+            if not pub.circuit.cregs:
+                warnings.warn(
+                    f"the circuit of pub {number} has no classical registers, so its result is "
+                    "empty. Add measurements, as with measure_all().",
+                    stacklevel=2,
+                )
+        return FinishedJob(self._backend, lambda _: _sample(coerced, options))
+
+
+def _sample(pubs: Sequence[Any], options: RunOptions) -> Any:
+    results = {}
+    for batch in batches_of([Task(pub.circuit, values_of(pub), pub.shots) for pub in pubs]):
+        shots = pubs[next(iter(batch.spans))].shots
+        inputs = batch.inputs() if has_measurements(batch.circuit) else []
+        with requested("sample", batch.circuit, inputs, options.for_next_job()) as request:
+            rows, stats = take_shots(request, shots)
+        for number, span in batch.spans.items():
+            results[number] = _pub_result(pubs[number], rows[span], stats)
+    return PrimitiveResult([results[n] for n in range(len(pubs))], metadata={"version": 2})
+
+
+def _pub_result(pub: Any, rows: Sequence[Row], stats: Stats) -> Any:
+    """With no rows, nothing was measured, and all bits are 0."""
+    circuit, arrays = pub.circuit, {}
+    for register in circuit.cregs:
+        # A `BitArray` has the highest bit first, and its padding before that.
+        columns, size = [circuit.find_bit(bit).index for bit in register], -(-register.size // 8)
+        packed = np.zeros((pub.size, pub.shots, size), np.uint8)
+        for place, row in enumerate(rows):
+            packed[place, :, ::-1] = np.packbits(row.result.samples[:, columns], 1, "little")
+        arrays[register.name] = BitArray(packed.reshape(*pub.shape, pub.shots, size), register.size)
+    metadata = {
+        "shots": pub.shots,
+        "circuit_metadata": circuit.metadata,
+        "simulator_metadata": dict(stats),
+    }
+    return SamplerPubResult(DataBin(**arrays, shape=pub.shape), metadata=metadata)
