@@ -6,12 +6,12 @@ import os
 from functools import partial
 
 import numpy as np
-from harness import compare, milliseconds, show, timed
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import SparsePauliOp
 
 import simulator
+from harness import compare, milliseconds, show, timed
 from simulator.engine.plans.planning import forget_plans
 from simulator.qiskit import EstimatorV2, SamplerV2, SimulatorBackend, batches
 
@@ -124,7 +124,11 @@ def overhead(qubits, repeats, device):
     measured, options = sycamore_like(qubits, 24)[1], {"device": device}
     sampler = SamplerV2(options={"backend_options": options})
     for label, own, call in (
-        ("back end", circuit, lambda: SimulatorBackend(**options).run(circuit).result().get_counts()),
+        (
+            "back end",
+            circuit,
+            lambda: SimulatorBackend(**options).run(circuit).result().get_counts(),
+        ),
         ("sampler", circuit, lambda: sampler.run([circuit]).result()),
         ("Cirq", measured, lambda: Simulator(backend=backend[device]).run(measured, None, 1024)),
     ):
@@ -133,7 +137,9 @@ def overhead(qubits, repeats, device):
         direct = partial(simulator.sample, loaded, backend=backend[device], progress=False)
         bare, whole = (timed(one, repeats, forget).seconds for one in (direct, call))
         added = milliseconds(whole - bare)
-        show(f"{label}, {loaded.gate_count:,} gates: {milliseconds(whole)}; {added} of that is added")
+        show(
+            f"{label}, {loaded.gate_count:,} gates: {milliseconds(whole)}; {added} of that is added"
+        )
 
 
 CASES = {"pub": pub, "calls": calls, "cirq": cirq_circuit, "overhead": overhead}

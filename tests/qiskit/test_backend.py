@@ -62,13 +62,17 @@ def test_each_set_of_bound_values_is_an_experiment(jobs):
     assert jobs == [3, 1]
 
 
-@pytest.mark.parametrize("is_wrapped", [False, True])
-def test_circuits_that_differ_in_their_angles_are_one_job(jobs, is_wrapped):
+@pytest.mark.parametrize(("is_wrapped", "qubits"), [(False, 3), (True, 3), (True, 13)])
+def test_circuits_that_differ_in_their_angles_are_one_job(jobs, is_wrapped, qubits):
     ansatz, rng, circuits = library.efficient_su2(3), np.random.default_rng(0), []
+    # Its definition has angles too, but it is known by its identity.
+    shared = library.QFTGate(2)
     for phase in range(4):
         bound = ansatz.assign_parameters(rng.normal(size=ansatz.num_parameters))
         bound.global_phase, bound.name = phase, "ansatz"
-        circuits.append(QuantumCircuit(3).compose(bound, wrap=is_wrapped))
+        circuits.append(QuantumCircuit(qubits).compose(bound, range(3), wrap=is_wrapped))
+        circuits[-1].append(shared, [2, 0])
+        circuits[-1].cu(0.1, 0.2, phase, 0.3, 0, 1)
     expected = [Statevector(circuit).data for circuit in circuits]
     for circuit in circuits:
         circuit.save_statevector()

@@ -71,3 +71,7 @@ class Result:
     def __repr__(self) -> str:
         shots, qubits = counted(self.stats.shots, "shot"), counted(self.stats.qubits, "qubit")
         return f"<simulator.Result of {shots} on {qubits}>"
+
+
+def counts_by_number(result: Result) -> dict[int, int]:
+    return result._outcomes.counts_by_number()

@@ -76,9 +76,9 @@ class ReadoutKernels:
             self._backend.address(array), rows, size.bit_length() - 1, high_bits
         )
 
-    def read(self, shard: Shard, window: Window) -> NDArray[Any]:
-        """The window's table, with zeros for the entries that are not in it."""
-        table = np.empty((shard.rows, 1 << len(window.bits)), self._dtype)
+    def read(self, shard: Shard, window: Window, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """The window's table, with zeros for the entries that it lacks. `out` is contiguous."""
+        table = np.empty((shard.rows, 1 << len(window.bits)), self._dtype) if out is None else out
         self._calls.read(shard, self._window(window), self._host(table), self._types.Form.native)
         return table
 

@@ -235,12 +235,12 @@ class GateSequence:
         return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & VARIABLE)]
 
     def _pool(self, angles: Angles) -> Angles:
-        constants = np.broadcast_to(self._constants[::-1], (len(angles), len(self._constants)))
-        return np.concatenate([angles, constants], axis=1)
+        pool = np.empty((len(angles), len(self.symbols) + len(self._constants)))
+        pool[:, : len(self.symbols)], pool[:, len(self.symbols) :] = angles, self._constants[::-1]
+        return pool
 
     @staticmethod
     def _fill(values: Matrix, pool: Angles, families: Iterable[_Family]) -> None:
         for family in families:
             matrices = family.oriented(family.kind.matrix(*family.angles(pool)))
-            spread = np.broadcast_to(matrices, (len(pool), *family.shape))
-            values[:, family.entries] = spread.reshape(len(pool), -1)
+            values[:, family.entries].reshape(len(pool), *family.shape)[:] = matrices

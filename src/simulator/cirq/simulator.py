@@ -118,7 +118,10 @@ class Simulator(
             final = cirq.StateVectorSimulationState(
                 initial_state=vector, qubits=own.qubits, dtype=vector.dtype.type
             )
-            yield cirq.StateVectorTrialResult(resolver, measured, final)
+            result = cirq.StateVectorTrialResult(resolver, measured, final)
+            # Cirq would normalise a third copy, which takes half as long as a deep circuit.
+            result.final_state_vector = final.target_tensor.reshape(-1)
+            yield result
 
     def simulate_into_1d_array(
         self,

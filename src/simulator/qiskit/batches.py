@@ -3,22 +3,24 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from qiskit.circuit import Parameter
 
 from simulator.circuit.circuit import Circuit
 from simulator.errors import InputError
 from simulator.frontends import warned
-from simulator.frontends.qiskit.instructions import SavePoint, compile_circuit
-from simulator.qiskit.structures import Structure, with_angles
+from simulator.frontends.qiskit.instructions import Lifted, SavePoint, compile_circuit
+from simulator.frontends.qiskit.structures import Structure
 
 Values = NDArray[np.float64]
 
 # The conversions of the last calls are kept, since an optimiser brings the same circuits again.
 _KEPT_CIRCUITS, _MOST_KEPT_ANGLES = 32, 50_000
+# Up to here, converting and planning again costs more than knowing the angles could save.
+_SMALL_QUBITS = 12
 
 
 class Task(NamedTuple):
@@ -33,19 +35,27 @@ class Batch(NamedTuple):
     """Tasks that share a converted circuit.
 
     Attributes:
-        rows: The values of all tasks in turn, with a column for each of `names`.
+        rows: The values of all tasks in turn, with a column for each of `names`. Any further
+            columns are the input `angles`.
         spans: For each task, by its place in the call, where its rows are.
     """
 
     circuit: Circuit
     saves: list[SavePoint]
     names: list[str]
+    angles: str
     rows: Values
     spans: dict[int, slice]
 
-    def inputs(self, rows: Values | None = None) -> list[dict[str, float]]:
+    def inputs(self, rows: Values | None = None) -> list[dict[str, Any]]:
         table = self.rows if rows is None else rows
-        return [dict(zip(self.names, row, strict=True)) for row in table.tolist()]
+        count = len(self.names)
+        named = [dict(zip(self.names, row, strict=True)) for row in table[:, :count].tolist()]
+        for own, row in zip(
+            named, table[:, count:] if table.shape[1] > count else (), strict=False
+        ):
+            own[self.angles] = row
+        return named
 
 
 def values_of(pub: Any) -> Values:
@@ -69,42 +79,38 @@ def batches_of(tasks: Sequence[Task], with_saves: bool = False) -> list[Batch]:
 
 
 def _batch(tasks: Sequence[Task], group: dict[int, Structure], with_saves: bool) -> Batch:
-    """Angles in which the circuits differ become further parameters."""
+    """The angles in which the circuits differ become an input, and so do all of a small circuit."""
     first = next(iter(group.values()))
-    angles = np.array([own.angles for own in group.values()])
-    if not np.isfinite(angles).all():
+    table = np.array([own.angles for own in group.values()])
+    if not np.isfinite(table).all():
         raise InputError("a circuit has an angle that is NaN or infinite.")
-    varies = (angles != angles[0]).any(axis=0)
+    is_kept = first.lasts and len(first.angles) <= _MOST_KEPT_ANGLES
+    is_small = is_kept and first.circuit.num_qubits <= _SMALL_QUBITS
+    varies = (table != table[0]).any(axis=0) | is_small
     names = [parameter.name for parameter in first.circuit.parameters]
     # Longer than any parameter's name, and so distinct from all.
-    stem = "angle".ljust(max(map(len, names), default=0), "_")
-    lifted = {place: f"{stem}_{place}" for place in np.flatnonzero(varies).tolist()}
-    template = _Template(first.key, tuple(map(lifted.get, range(len(varies)), first.angles)), first)
-    is_kept = first.lasts and len(varies) <= _MOST_KEPT_ANGLES
+    name = "angles".ljust(max(map(len, names), default=0) + 1, "_")
+    angles = (None if own else x for x, own in zip(first.angles, varies.tolist(), strict=True))
+    template = _Template(first.key, Lifted(name, tuple(angles)), first)
     circuit, saves = (_kept_conversion if is_kept else _converted)(template, with_saves)
     counts = [len(tasks[number].values) for number in group]
     given = np.concatenate([tasks[number].values for number in group])
-    rows = np.hstack([given, np.repeat(angles[:, varies], counts, axis=0)])
-    ends = np.cumsum(counts).tolist()
+    rows = np.concatenate([given, table[:, varies].repeat(counts, axis=0)], axis=1)
+    ends = accumulate(counts)
     spans = {n: slice(end - count, end) for n, count, end in zip(group, counts, ends, strict=True)}
-    return Batch(warned(circuit), saves, [*names, *lifted.values()], rows, spans)
+    return Batch(warned(circuit), saves, names, name, rows, spans)
 
 
 @dataclass(frozen=True)
 class _Template:
-    """A structure with a number, or a parameter's name, for each of its angles."""
-
     key: Hashable
-    angles: tuple[float | str, ...]
+    lifted: Lifted
     example: Structure = field(compare=False)
 
 
 def _converted(template: _Template, with_saves: bool) -> tuple[Circuit, list[SavePoint]]:
     circuit, saves = template.example.circuit, list[SavePoint]()
-    if str in map(type, template.angles):
-        angles = (Parameter(own) if isinstance(own, str) else own for own in template.angles)
-        circuit = with_angles(circuit, angles)
-    return compile_circuit(circuit, saves=saves if with_saves else None), saves
+    return compile_circuit(circuit, True, saves if with_saves else None, template.lifted), saves
 
 
 _kept_conversion = lru_cache(_KEPT_CIRCUITS)(_converted)

@@ -70,7 +70,7 @@ def evaluate(wanted: Sequence[Pairs], options: RunOptions, gradient: bool = Fals
 
 def _job(
     batch: Batch,
-    inputs: list[dict[str, float]],
+    inputs: list[dict[str, Any]],
     operators: Sequence[Operator],
     options: RunOptions,
     parameters: int,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from qiskit.result.models import ExperimentResult, ExperimentResultData
 
 from simulator.api.request import requested
-from simulator.api.result import Result
+from simulator.api.result import Result, counts_by_number
 from simulator.api.run import take_shots
 from simulator.api.snapshots import average_snapshots
 from simulator.api.stats import Stats
@@ -70,7 +70,7 @@ def _is_plain_average(save: Save) -> bool:
 
 
 def _shot_by_shot(
-    batch: Batch, inputs: dict[str, float], saves: list[Save], options: RunOptions
+    batch: Batch, inputs: dict[str, Any], saves: list[Save], options: RunOptions
 ) -> _Found:
     """Make each shot a row, so that lists of saved data and the memory have one order."""
     shots, readouts = options.shots, [save.snapshots for save in saves]
@@ -89,7 +89,7 @@ def _shots(batch: Batch, result: Result, options: RunOptions) -> dict[str, Any]:
         return {}
     if options.memory:
         return _with_memory(result.samples, options)
-    return {"counts": {hex(int(k.replace(" ", ""), 2)): n for k, n in result.counts.items()}}
+    return {"counts": {hex(key): count for key, count in counts_by_number(result).items()}}
 
 
 def _with_memory(samples: NDArray[np.uint8], options: RunOptions) -> dict[str, Any]:

@@ -40,7 +40,8 @@ class Outcomes:
         self._paths: list[tuple[PathRecords, Indices]] = []
         if shots:
             ends = list(itertools.accumulate(int(own.shares.sum()) for own in paths))
-            self._paths = list(zip(paths, np.split(shots.indices, ends[:-1]), strict=True))
+            spans = zip(paths, [0, *ends], ends, strict=False)
+            self._paths = [(own, shots.indices[first:end]) for own, first, end in spans]
 
     def samples(self) -> NDArray[np.uint8]:
         """A row per shot, in random order, and a column per classical bit."""
@@ -53,22 +54,32 @@ class Outcomes:
 
     def counts(self) -> dict[str, int]:
         """The shots of each outcome that occurred, in the order of the keys."""
+        words, totals = self._distinct()
+        return dict(zip(self._keys(words), totals, strict=True))
+
+    def counts_by_number(self) -> dict[int, int]:
+        """The same, with each outcome as the number whose lowest bit is classical bit 0."""
+        words, totals = self._distinct()
+        numbers = (int.from_bytes(word, "little") for word in map(bytes, words))
+        return dict(zip(numbers, totals, strict=True))
+
+    def _distinct(self) -> tuple[Words, list[int]]:
         if not self._paths:
-            return {}
+            return self._join([]), []
         tallied = [self._tallied(*part) for part in self._paths]
         self._require_room(sum(len(tally) for *_, tally in tallied), "outcomes", _KEY_BYTES)
-        rng = np.random.default_rng(self._seed)
-        words = self._join(
-            [
-                self._misread(p.finish, self._pack(p, n, indices), rng)
-                for p, n, indices, _ in tallied
-            ]
-        )
+        parts = [self._pack(paths, owners, indices) for paths, owners, indices, _ in tallied]
+        if any(paths.finish.misreads for paths, _ in self._paths):
+            rng = np.random.default_rng(self._seed)
+            for (paths, _), words in zip(self._paths, parts, strict=True):
+                self._misread(paths.finish, words, rng)
+        words = self._join(parts)
         order = np.lexsort(words.T)
-        words = words[order]
-        firsts = np.flatnonzero(np.r_[True, (words[1:] != words[:-1]).any(axis=1)])
+        words, is_first = words[order], np.ones(len(words), bool)
+        is_first[1:] = (words[1:] != words[:-1]).any(axis=1)
+        firsts = is_first.nonzero()[0]
         totals = np.add.reduceat(np.concatenate([tally for *_, tally in tallied])[order], firsts)
-        return dict(zip(self._keys(words[firsts]), totals.tolist(), strict=True))
+        return words[firsts], totals.tolist()
 
     def _require_room(self, rows: int, what: str, bytes_per_bit: float) -> None:
         size = int(rows * self._bits * bytes_per_bit)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from simulator.backends.readout import Shard, Window
 from simulator.circuit.masks import mask_of
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import assemble, checked_qubits, open_shard, windows
+from simulator.engine.state.windows import assemble, checked_qubits, new_result, open_shard, windows
 from simulator.errors import InputError
 
 
@@ -26,8 +26,14 @@ def gather(state: ShardedState, order: Iterable[int] | None = None) -> NDArray[A
         table = state.machine.backend.readout.read(shard, own)
         return np.zeros_like(table) if state.high_bits & left_out else table
 
-    what = f"gathering a state of {len(listed)} qubits"
-    return assemble(state, listed, state.machine.backend.dtype, what, read)
+    dtype, what = state.machine.backend.dtype, f"gathering a state of {len(listed)} qubits"
+    if state.machine.world.size > 1 or state.batch > 1:
+        return assemble(state, listed, dtype, what, read)
+    table, (readout, shard) = new_result(state, 1 << len(listed), dtype, what), open_shard(state)
+    for piece, window in windows(state, listed):
+        assert shard and window
+        readout.read(shard, window._replace(free=window.free & ~left_out), table[:, piece])
+    return table
 
 
 def scatter(state: ShardedState, array: ArrayLike, qubits: Iterable[int] | None = None) -> None:

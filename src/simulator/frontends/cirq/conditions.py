@@ -1,6 +1,5 @@
 """Measurements by their keys, and the classical conditions on them."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cirq

@@ -314,7 +314,7 @@ class Builder:
             self._note_idle(gate, *([((PUSH, v),) for v in own] for own in call[1:3]))
 
     def add_standard(
-        self, gate: Definition, angles: tuple[float, ...], qubits: tuple[int, ...]
+        self, gate: Definition, angles: tuple[float | InputExpression, ...], qubits: tuple[int, ...]
     ) -> None:
         """`add` for a gate of the table on single qubits: what nearly all of a long file is."""
         self._count(1, gate.widest)

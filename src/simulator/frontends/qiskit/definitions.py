@@ -32,6 +32,12 @@ def is_save(operation: Any) -> bool:
     return _is_save_kind(operation.__class__)
 
 
+def is_wrapper(operation: Any) -> bool:
+    """Whether it is nothing but a name for its definition."""
+    is_plain = type(operation) in (Gate, Instruction) and operation.name not in ("kraus", "superop")
+    return is_plain and operation.definition is not None
+
+
 @cache
 def _is_save_kind(kind: type) -> bool:
     homes = (base.__module__ for base in kind.__mro__ if base.__name__ == "SaveData")

@@ -1,5 +1,7 @@
 """Qiskit's parameter expressions as formulas."""
 
+import cmath
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -59,7 +61,11 @@ class Expression(Formula):
 
 
 def real_number(value: Any) -> float:
+    if type(value) is float and math.isfinite(value):
+        return value
     number = complex(value)
+    if not cmath.isfinite(number):
+        raise SourceError(f"an angle must be finite, not {value}")
     if number.imag:
         raise SourceError(f"an angle must be real, not {number}")
     return number.real

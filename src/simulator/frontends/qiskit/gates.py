@@ -1,7 +1,9 @@
 """Qiskit's gates and parameters, as definitions and terms."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from qiskit.circuit import (
 
 from simulator.circuit.gate_table import GATE_TYPES, Matrix
 from simulator.circuit.program.calls import Definition
+from simulator.circuit.program.classical import InputExpression
 from simulator.circuit.source_errors import SourceError
 from simulator.circuit.unitarity import unitarity_warning
 from simulator.circuit.wide_gates import Conjugation
@@ -70,17 +73,17 @@ class QiskitGates:
         self._builder.call(gate, params, operands, modifiers.controls, modifiers.exponents)
         return True
 
-    def apply_standard(self, instruction: Any, qubits: list[int]) -> bool:
-        """Compile a standard gate whose angles are numbers, without making its Python object."""
-        if not instruction.is_standard_gate() or instruction.is_parameterized():
-            return False
-        if (gate := _standard(instruction.name, instruction.label)) is not None:
-            angles = tuple(map(real_number, instruction.params))
-            self._builder.add_standard(gate, angles, tuple(qubits))
-        return gate is not None
+    def apply_plain(self, instruction: Any, qubits: list[int], given: Iterator[Any] | None) -> None:
+        """Compile what `is_plain` without making its object. Other angles may be `given`."""
+        params = instruction.params
+        angles = islice(given, len(params)) if given else map(real_number, params)
+        gate = _standard(instruction.name, instruction.label)
+        self._builder.add_standard(gate, tuple(angles), tuple(qubits))
 
     def phase(self, angle: Any) -> None:
-        if isinstance(angle, ParameterExpression) or angle != 0:
+        if isinstance(angle, InputExpression):
+            self._builder.add_standard(Definition.standard("gphase"), (angle,), ())
+        elif isinstance(angle, ParameterExpression) or angle != 0:
             self._builder.call(Definition.standard("gphase"), [self.angle(angle)], [])
 
     def _resolve(self, operation: Any, modifiers: Modifiers) -> _Resolved | None:
@@ -170,9 +173,15 @@ class QiskitGates:
         return applied(FLOAT, Expression(value, used), *(self.parameters[p] for p in used))
 
 
+def is_plain(instruction: Any) -> bool:
+    """Whether it is a gate of the table whose angles are numbers."""
+    is_bound = instruction.is_standard_gate() and not instruction.is_parameterized()
+    return bool(is_bound and instruction.name in NAMES)
+
+
 @lru_cache(maxsize=256)
-def _standard(name: str, label: str | None) -> Definition | None:
-    return Definition.standard(NAMES[name], label or name) if name in NAMES else None
+def _standard(name: str, label: str | None) -> Definition:
+    return Definition.standard(NAMES[name], label or name)
 
 
 def _on_each_target(operation: Any) -> Any:

@@ -1,7 +1,7 @@
 """From a `QuantumCircuit` to a `Builder`. The "line" of a message is an index into its `data`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -28,8 +28,14 @@ from simulator.frontends.compiler.terms import (
 from simulator.frontends.qasm.values import parse_input
 from simulator.frontends.qiskit.channels import QiskitChannels
 from simulator.frontends.qiskit.classical import Classical, type_of
-from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, is_save, label_of
-from simulator.frontends.qiskit.gates import QiskitGates
+from simulator.frontends.qiskit.definitions import (
+    definition_of,
+    has_no_effect,
+    is_save,
+    is_wrapper,
+    label_of,
+)
+from simulator.frontends.qiskit.gates import QiskitGates, is_plain
 from simulator.frontends.qiskit.preparation import Preparations
 
 # In seconds and in dt.
@@ -51,15 +57,28 @@ class SavePoint(NamedTuple):
         return str(getattr(self.operation, "_subtype", ""))
 
 
+class Lifted(NamedTuple):
+    """Other values for the angles that a `Structure` lists.
+
+    Those that are None become the elements of an array, the input of this `name`.
+    """
+
+    name: str
+    angles: tuple[float | None, ...]
+
+
 def compile_circuit(
-    circuit: Any, from_zero: bool = True, saves: list[SavePoint] | None = None
+    circuit: Any,
+    from_zero: bool = True,
+    saves: list[SavePoint] | None = None,
+    lifted: Lifted | None = None,
 ) -> Circuit:
     """With a list for `saves`, each becomes a snapshot, whose point is its place in the list."""
     builder = Builder(f"<{circuit.name}>")
     preparations = Preparations(builder, range(circuit.num_qubits * from_zero))
     with builder.reading():
         try:
-            _Instructions(builder, preparations, saves).compile(circuit)
+            _Instructions(builder, preparations, saves).compile(circuit, lifted)
         except MemoryError as error:
             reason = str(error) if isinstance(error, OutOfMemoryError) else _EXHAUSTED
             raise OutOfMemoryError(f"{builder.location}: {reason}") from None
@@ -80,7 +99,7 @@ class _Instructions:
         self._channels = QiskitChannels(builder)
         self._variables: dict[Any, Term] = {}
 
-    def compile(self, circuit: Any) -> None:
+    def compile(self, circuit: Any, lifted: Lifted | None) -> None:
         builder = self._builder
         builder.location = SourceLocation(builder.location.file, 0)
         qubits = builder.scope.new_qubits(circuit.num_qubits).value
@@ -95,7 +114,12 @@ class _Instructions:
             type_ = type_of(variable.type)
             self._variables[variable] = builder.scope.new_variable(type_)
             builder.assign(self._variables[variable], self._input(variable.name, type_))
-        self._block(circuit, qubits, slots)
+        self._block(circuit, qubits, slots, lifted and self._angles(lifted))
+
+    def _angles(self, lifted: Lifted) -> Iterator[Any]:
+        type_ = Type("float", None, (lifted.angles.count(None),))
+        inputs = iter(self._input(lifted.name, type_).code[0][1] if type_.shape[0] else ())
+        return (next(inputs) if angle is None else angle for angle in lifted.angles)
 
     def _input(self, name: str, type_: Type) -> Term:
         return self._builder.new_input(name, type_, partial(parse_input, type_))
@@ -109,26 +133,41 @@ class _Instructions:
             self._builder.report(name, tuple(slots[:size]))
             slots = slots[size:]
 
-    def _block(self, circuit: Any, qubits: Sequence[int], slots: Sequence[int]) -> None:
+    def _block(
+        self,
+        circuit: Any,
+        qubits: Sequence[int],
+        slots: Sequence[int],
+        angles: Iterator[Any] | None = None,
+    ) -> None:
         builder, outermost = self._builder, self._builder.scope.is_global
         for variable in circuit.iter_declared_vars():
             self._variables[variable] = builder.zeroed(type_of(variable.type))
-        self._gates.phase(circuit.global_phase)
-        self._phases.append(circuit.global_phase)
+        phase = circuit.global_phase
+        self._phases.append(next(angles) if angles and isinstance(phase, float) else phase)
+        self._gates.phase(self._phases[-1])
         places = dict(zip(circuit.qubits, qubits, strict=True))
         classical = Classical(dict(zip(circuit.clbits, slots, strict=True)), self._variables)
         for index, instruction in enumerate(circuit.data):
             if outermost:
                 builder.location = SourceLocation(builder.location.file, index)
             operands = [places[qubit] for qubit in instruction.qubits]
-            if self._gates.apply_standard(instruction, operands):
+            if is_plain(instruction):
+                self._gates.apply_plain(instruction, operands, angles)
                 self._preparations.note_use(operands)
             else:
-                self._instruction(instruction, operands, classical)
+                self._instruction(instruction, operands, classical, angles)
         self._phases.pop()
 
-    def _instruction(self, instruction: Any, qubits: list[int], classical: Classical) -> None:
+    def _instruction(
+        self,
+        instruction: Any,
+        qubits: list[int],
+        classical: Classical,
+        angles: Iterator[Any] | None,
+    ) -> None:
         builder, operation = self._builder, instruction.operation
+        angles = angles if angles and is_wrapper(operation) else None
         slots = [classical.slots[bit] for bit in instruction.clbits]
         match operation:
             case qk.Delay():
@@ -162,10 +201,10 @@ class _Instructions:
                 self._preparations.note_use(qubits)
             case qk.Gate():
                 with builder.one_gate(label_of(operation), qubits), builder.scope.nested():
-                    self._block(definition_of(operation), qubits, slots)
+                    self._block(definition_of(operation), qubits, slots, angles)
             case _:
                 with builder.scope.nested():
-                    self._block(definition_of(operation), qubits, slots)
+                    self._block(definition_of(operation), qubits, slots, angles)
 
     def _delay(self, operation: Any, qubit: int) -> None:
         """A length that is a classical expression, such as a stretch, is not known."""
