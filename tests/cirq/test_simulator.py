@@ -1,5 +1,8 @@
 """What `simulator.cirq.Simulator` returns, against `cirq.Simulator`."""
 
+import copy
+import pickle
+
 import cirq
 import numpy as np
 import pytest
@@ -112,6 +115,17 @@ def test_simulate_gives_the_state_that_its_measurements_leave(backend_name):
         assert result.final_state_vector.dtype == np.complex64
         np.testing.assert_allclose(result.final_state_vector, np.eye(4)[3 * bit], atol=1e-6)
     assert seen == {0, 1}
+
+
+def test_a_result_can_do_all_that_cirqs_can():
+    ours, expected = (own.simulate(CIRCUIT, {"t": 0.3}) for own in (Simulator(), ORACLE))
+    assert pickle.loads(pickle.dumps(ours)) == copy.deepcopy(ours) == ours
+    np.testing.assert_allclose(
+        ours.bloch_vector_of(Q[1]), expected.bloch_vector_of(Q[1]), atol=1e-6
+    )
+    state = ours.get_state_containing_qubit(Q[0])
+    np.testing.assert_array_equal(state.target_tensor.ravel(), ours.final_state_vector)
+    assert "output vector" in str(ours)
 
 
 def test_values_after_each_moment(backend_name):

@@ -86,7 +86,7 @@ def walk(state, events, shots=None, restart=None, rows=64, progress=None):
     """All paths, of which a batch holds at most `rows`."""
     paths = []
     with closing(History(state, restart, 0, rows)) as history:
-        steps = Walk(history, Wanted(), np.random.default_rng(0), progress)
+        steps = Walk(history, Wanted(), np.random.default_rng(0), None, progress)
         for end in steps.endings(Script(events), shots):
             bits = map(tuple, end.records.bits.tolist())
             paths += map(Path, bits, end.records.shares, transfer.gather(end.state).copy())

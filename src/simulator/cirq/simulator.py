@@ -16,6 +16,7 @@ from simulator.api.snapshots import average_snapshots
 from simulator.circuit.circuit import has_measurements
 from simulator.cirq.observables import joined, parts_of
 from simulator.cirq.programs import Program, Sweep, up_to_measurements
+from simulator.cirq.results import trial_result
 from simulator.engine.readout.exact import Amplitudes
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.readout.snapshots import Keep, Snapshots
@@ -115,13 +116,7 @@ class Simulator(
         for resolver, columns, row in self._one_path(own, params, Amplitudes()):
             vector = _last_value(row)[: 1 << len(own.qubits)]
             measured = {key: row.result.samples[0, own[-1]] for key, own in columns.items()}
-            final = cirq.StateVectorSimulationState(
-                initial_state=vector, qubits=own.qubits, dtype=vector.dtype.type
-            )
-            result = cirq.StateVectorTrialResult(resolver, measured, final)
-            # Cirq would normalise a third copy, which takes half as long as a deep circuit.
-            result.final_state_vector = final.target_tensor.reshape(-1)
-            yield result
+            yield trial_result(resolver, measured, vector, own.qubits)
 
     def simulate_into_1d_array(
         self,
@@ -130,7 +125,7 @@ class Simulator(
         qubit_order: Any = _DEFAULT_ORDER,
         initial_state: Any = None,
     ) -> tuple[Any, NDArray[Any], Sequence[Any]]:
-        """The resolver, the final state and the order of the qubits, with no copy made."""
+        """The resolver, the final state and the order of the qubits."""
         own = Program(program, self.noise, qubit_order, initial_state)
         resolver, _, row = next(
             self._one_path(own, cirq.ParamResolver(param_resolver), Amplitudes())

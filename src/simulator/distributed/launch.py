@@ -1,5 +1,6 @@
 """What the launcher says of this process, which can be known without starting MPI."""
 
+import importlib
 import os
 import sys
 from collections.abc import Mapping
@@ -78,8 +79,11 @@ class Launch(NamedTuple):
 
 def running_mpi() -> Any:
     """`mpi4py.MPI` if this process has started MPI and not finalised it, and otherwise None."""
-    mpi = None if _forked_from_mpi else sys.modules.get("mpi4py.MPI")
-    return mpi if mpi and mpi.Is_initialized() and not mpi.Is_finalized() else None
+    if _forked_from_mpi or not sys.modules.get("mpi4py.MPI"):
+        return None
+    # Another thread may be half way through importing it, and this waits for that.
+    mpi = importlib.import_module("mpi4py.MPI")
+    return mpi if mpi.Is_initialized() and not mpi.Is_finalized() else None
 
 
 def start_mpi() -> Any:
