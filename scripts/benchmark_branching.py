@@ -3,11 +3,11 @@
 
 import argparse
 import random
-import statistics
-import time
+from functools import partial
+from typing import Any
 
 import simulator
-from simulator.distributed.world import World
+from harness import show, timed
 from simulator.engine.plans.planning import forget_plans
 
 
@@ -36,22 +36,20 @@ def main() -> None:
     arguments = parser.parse_args()
 
     circuit = simulator.loads(program(arguments.qubits, arguments.measurements))
+
+    def run(shots: int) -> tuple[Any, int]:
+        result = simulator.run(circuit, shots=shots, seed=0, backend=arguments.backend)
+        return result.stats, len(result.counts)
+
     medians = []
     for shots in arguments.shots:
-        runs = []
-        for seed in range(arguments.repeats):
-            forget_plans()
-            start = time.perf_counter()
-            result = simulator.run(circuit, shots=shots, seed=seed, backend=arguments.backend)
-            outcomes = len(result.counts)
-            runs.append(time.perf_counter() - start)
-        medians.append(statistics.median(runs))
-        if World.of().rank == 0:
-            print(
-                f"{shots:>10,} shots on {result.stats.backend}: {medians[-1]:.3f} s, "
-                f"{medians[-1] / medians[0]:.2f} times the first; {result.stats.paths} paths, "
-                f"{result.stats.passes} passes, {outcomes:,} outcomes"
-            )
+        seconds, _, (stats, outcomes) = timed(partial(run, shots), arguments.repeats, forget_plans)
+        medians.append(seconds)
+        show(
+            f"{shots:>10,} shots on {stats.backend}: {seconds:.3f} s, "
+            f"{seconds / medians[0]:.2f} times the first; {stats.paths} paths, "
+            f"{stats.passes} passes, {outcomes:,} outcomes"
+        )
 
 
 if __name__ == "__main__":

@@ -6,24 +6,16 @@ Each time is the median of some calls after a first one, which is shown too, sin
 
 import argparse
 import itertools
-import statistics
-import time
 
 import numpy as np
 
 import simulator
-from simulator.distributed.world import World
+from harness import milliseconds, show, timed
 
 
-def timed(label, call, repeats):
-    seconds = []
-    for _ in range(1 + repeats):
-        start = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - start)
-    if World.of().rank == 0:
-        median = statistics.median(seconds[1:])
-        print(f"{label}: {1e3 * median:,.1f} ms, {1e3 * seconds[0]:,.1f} at first", flush=True)
+def report(label, call, repeats):
+    timing = timed(call, repeats)
+    show(f"{label}: {milliseconds(timing.seconds)}, {milliseconds(timing.first)} at first")
 
 
 def ansatz(qubits, layers):
@@ -45,8 +37,8 @@ def sweep(rows, backend, repeats):
     options = {"inputs": [{"w": row} for row in rng.normal(size=(rows, angles))]}
     options |= {"backend": backend, "progress": False}
     label = f"{rows:,} rows of 16 qubits and {angles} angles"
-    timed(f"{label}, 30 values", lambda: simulator.estimate(circuit, words, **options), repeats)
-    timed(
+    report(f"{label}, 30 values", lambda: simulator.estimate(circuit, words, **options), repeats)
+    report(
         f"{label}, their sum and its gradient",
         lambda: simulator.estimate(circuit, " + ".join(words), gradient=True, **options),
         repeats,
@@ -59,15 +51,15 @@ def list_of_words(qubits, backend, repeats):
     state = simulator.run(circuit, inputs=inputs, shots=0, backend=backend).state
     words = [f"Z{a} Z{b}" for a, b in itertools.combinations(range(18), 2)]
     total = " + ".join(words)
-    timed(f"153 ZZ words on {qubits} qubits, as one sum", lambda: state.expval(total), repeats)
-    timed(f"153 ZZ words on {qubits} qubits, as a list", lambda: state.expval(words), repeats)
+    report(f"153 ZZ words on {qubits} qubits, as one sum", lambda: state.expval(total), repeats)
+    report(f"153 ZZ words on {qubits} qubits, as a list", lambda: state.expval(words), repeats)
 
 
 def chain(backend, repeats):
     bonds = [f"rzz(0.4) q[{i}], q[{i + 1}];" for i in range(99)]
     text = "OPENQASM 2.0; qreg q[100];" + "\n".join([*bonds, "rx(0.7) q;"] * 3)
     for label, observables in (("one", "Z50"), ("each", [f"Z{i}" for i in range(100)])):
-        timed(
+        report(
             f"3 Trotter steps of a 100-qubit chain, loaded each time, Z on {label} of the qubits",
             lambda own=observables: simulator.estimate(simulator.loads(text), own, backend=backend),
             repeats,

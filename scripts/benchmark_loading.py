@@ -3,10 +3,9 @@
 
 import argparse
 import random
-import statistics
-import time
 
 import simulator
+from harness import timed
 
 HEADERS = {
     2: 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[{0}];\ncreg c[{0}];\n',
@@ -34,15 +33,11 @@ def program(version: int, statements: int, qubits: int = 30) -> str:
 
 
 def seconds_to_load(version: int, statements: int, repeats: int) -> float:
-    text, times = program(version, statements), []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        circuit = simulator.loads(text)
-        times.append(time.perf_counter() - started)
-        if circuit.gate_count != statements:
-            raise SystemExit(f"{circuit.gate_count} gates were read, of {statements}")
-        del circuit
-    return statistics.median(times)
+    text = program(version, statements)
+    timing = timed(lambda: simulator.loads(text).gate_count, repeats)
+    if timing.result != statements:
+        raise SystemExit(f"{timing.result} gates were read, of {statements}")
+    return timing.seconds
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from qiskit.quantum_info import Operator
 
 import make_speed
 import simulator
+from harness import timed
 from simulator.engine.plans.planning import forget_plans
 
 FAMILIES = (make_speed.supremacy, make_speed.qaoa, make_speed.layers)
@@ -38,15 +39,15 @@ def qiskit_circuit(text: str) -> QuantumCircuit:
 
 
 def time_ours(make: Callable[[], Any], repeats: int, **options: Any) -> tuple[float, str]:
-    """The median of some calls after a first, and a remark on how the last one went."""
-    runs = []
-    for seed in range(1 + repeats):
-        forget_plans()
-        start = time.perf_counter()
-        result = simulator.sample(make(), seed=seed, **options)
+    """The median of some calls after a first, and a remark on how they went."""
+
+    def call() -> str:
+        result = simulator.sample(make(), seed=1, **options)
         assert sum(result.counts.values()) == options["shots"]
-        runs.append(time.perf_counter() - start)
-    return statistics.median(runs[1:]), f"{result.stats.method}, {result.stats.paths:,} paths"
+        return f"{result.stats.method}, {result.stats.paths:,} paths"
+
+    timing = timed(call, repeats, forget_plans)
+    return timing.seconds, timing.result
 
 
 def time_aer(circuit: QuantumCircuit, model: Any, shots: int, method: str) -> tuple[float, str]:
@@ -64,9 +65,8 @@ def time_aer(circuit: QuantumCircuit, model: Any, shots: int, method: str) -> tu
             fusion_threshold=1,
             shot_branching_enable=branching,
         )
-        start = time.perf_counter()
-        aer.run(circuit, shots=shots).result().get_counts()
-        tries[f"fusion {fusion}, shot branching {branching}"] = time.perf_counter() - start
+        timing = timed(lambda aer=aer: aer.run(circuit, shots=shots).result().get_counts(), 0)
+        tries[f"fusion {fusion}, shot branching {branching}"] = timing.first
     best = min(tries, key=tries.__getitem__)
     return tries[best], best
 

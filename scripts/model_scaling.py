@@ -30,7 +30,7 @@ def seconds(path: Path, arguments: argparse.Namespace) -> tuple[int, float, floa
     gigabytes = AMPLITUDE_BYTES * 2**local_bits / 1e9
     passes = exchanges = 0.0
     for action in Plan(circuit.start(None).advance().gates, start):
-        if isinstance(action, _core.Pass):
+        if isinstance(action, _core.Pass | _core.RotationPass):
             passes += action.cost * 2 * gigabytes / arguments.memory_speed
         elif isinstance(action, _core.Exchange):
             far_bits = sum(high >= local_bits + near_bits for _, high in action.swaps)

@@ -15,10 +15,11 @@ using namespace pybind11::literals;
 
 void bind_model(py::module_& module) {
   py::class_<TileModel>(module, "TileModel")
-      .def(py::init<int, int, int, int, std::array<double, 5>, double, double, double, int>(),
+      .def(py::init<int, int, int, int, std::array<double, 5>, double, double, double, int, double,
+                    double>(),
            py::kw_only(), "tile_bits"_a, "pinned_bits"_a, "max_selectors"_a,
            "max_tile_bits_per_block"_a, "block_cost"_a, "phase_cost"_a, "permutation_cost"_a,
-           "overlap"_a, "quick_bits"_a)
+           "overlap"_a, "quick_bits"_a, "pair_cost"_a = 0, "ladder_cost"_a = 0)
       .def_static("whole_shard", [](int quick_bits) { return TileModel{.quick_bits = quick_bits}; })
       .def("with_quick_bits",
            [](TileModel model, int bits) {
@@ -117,6 +118,7 @@ ValueArray widened(const RecordArray& records, const ValueArray& values) {
 void bind_core_plan(py::module_& module) {
   bind_model(module);
   bind_actions(module);
+  bind_core_pairs(module);
   py::class_<Planner>(module, "Planner")
       .def(py::init(&make_planner), "records"_a, "operands"_a, "generic"_a, "model"_a,
            py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a, "adjoint"_a)

@@ -13,6 +13,7 @@ inline std::atomic<bool>& shared_fork_flag() {
 }
 
 void bind_core_plan(pybind11::module_& module);
+void bind_core_pairs(pybind11::module_& module);
 void bind_core_noise(pybind11::module_& module);
 void bind_core_passes(pybind11::module_& module);
 void bind_core_movement(pybind11::module_& module);

@@ -123,6 +123,26 @@ inline void bind_operators(py::class_<Readout>& readout) {
       });
 }
 
+inline void bind_pairs(py::class_<Readout>& readout) {
+  readout
+      .def("rotate",
+           [](Readout& self, Shard shard, const PairPass& pass, Table matrices) {
+             without_gil(self, &Readout::rotate, shard, pass, matrices);
+           })
+      .def("rotate_adjoint",
+           [](Readout& self, Shard shard, Shard costate, const PairPass& pass, Table matrices) {
+             auto crosses = new_rows<std::complex<double>>(shard, 4 * pass.entries);
+             without_gil(self, &Readout::rotate_adjoint, shard, costate, pass, matrices,
+                         reinterpret_cast<double*>(crosses.mutable_data()));
+             return crosses;
+           })
+      .def("sum_energy", [](Readout& self, Shard shard, const HamiltonianPlan& plan) {
+        Array<double> energies(shard.rows);
+        without_gil(self, &Readout::sum_energy, shard, plan, energies.mutable_data());
+        return energies;
+      });
+}
+
 inline py::module_ bind(py::module_& extension) {
   py::module_ module = extension.def_submodule("readout");
   bind_descriptions(module);
@@ -140,6 +160,7 @@ inline py::module_ bind(py::module_& extension) {
       });
   bind_sums(readout);
   bind_operators(readout);
+  bind_pairs(readout);
   return module;
 }
 

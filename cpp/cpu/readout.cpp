@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "cpu/readout_pairs.hpp"
 #include "cpu/readout_pauli.hpp"
 #include "parallel/threads.hpp"
 #include "readout/device_readout.hpp"
@@ -19,7 +20,7 @@ class Cpu {
   // Runs of 512 bytes give the hardware's prefetcher something to follow.
   template <class Real>
   static constexpr int kPinnedBits = sizeof(Real) == 8 ? 5 : 6;
-  static constexpr int kPartBits = 9, kWarpBits = 0;
+  static constexpr int kPartBits = 9, kWarpBits = 0, kPairWarpBits = 0;
 
   explicit Cpu(int threads) : threads_(threads) {}
 
@@ -78,30 +79,55 @@ class Cpu {
   template <class Real>
   void sum_paulis(const PauliView& pass, Rows<Complex<Real>> shard, std::size_t rows, int part_bits,
                   Rows<double> sums) const {
-    for_each_tile(pass, shard, rows, part_bits,
-                  [&](PauliTile<Real>& tile, std::size_t part) { tile.add_sums(sums[part]); });
+    for_each_tile<PauliTile<Real>>(
+        pass, pass.group_count, shard, rows, part_bits,
+        [&](auto& tile, std::size_t part, Mask) { tile.add_sums(sums[part]); });
   }
 
   template <class Real>
   void apply_paulis(const PauliView& pass, Rows<Complex<Real>> source, Rows<Complex<Real>> target,
                     std::size_t rows, int part_bits, Rows<const double> weights,
                     bool accumulate) const {
-    for_each_tile(pass, source, rows, part_bits, [&](PauliTile<Real>& tile, std::size_t part) {
-      tile.apply(weights[part >> part_bits], target[part >> part_bits], accumulate);
-    });
+    for_each_tile<PauliTile<Real>>(
+        pass, pass.group_count, source, rows, part_bits, [&](auto& tile, std::size_t part, Mask) {
+          tile.apply(weights[part >> part_bits], target[part >> part_bits], accumulate);
+        });
+  }
+
+  // It is an adjoint pass if there are `crosses`.
+  template <class Real>
+  void rotate_pairs(const PairView& pass, Rows<Complex<Real>> shard, Rows<Complex<Real>> costate,
+                    std::size_t rows, int part_bits, const Wide* matrices,
+                    std::size_t matrices_per_row, Rows<double> crosses) const {
+    const auto rotate = [&](PairTile<Real>& tile, std::size_t part, Mask number) {
+      const std::size_t row = part >> part_bits;
+      if (crosses.data) tile.load(costate[row], number, 1);
+      tile.rotate(matrices + row * matrices_per_row, crosses.data ? crosses[part] : nullptr);
+      tile.store(shard[row]);
+      if (crosses.data) tile.store(costate[row], 1);
+    };
+    for_each_tile<PairTile<Real>>(pass, pass.arrays.steps, shard, rows, part_bits, rotate);
+  }
+
+  template <class Real>
+  void sum_pairs(const PairView& pass, Rows<Complex<Real>> shard, std::size_t rows, int part_bits,
+                 const Wide* weights, double* sums) const {
+    for_each_tile<PairTile<Real>>(
+        pass, pass.arrays.steps, shard, rows, part_bits,
+        [&](auto& tile, std::size_t part, Mask) { sums[part] += tile.energy(weights); });
   }
 
  private:
   // Waking threads takes as long as one of them needs for about this many amplitudes.
   int threads_for(Mask amplitudes) const { return amplitudes < bit(16) ? 1 : team_size(threads_); }
 
-  template <class Real, class Visit>
-  void for_each_tile(const PauliView& pass, Rows<Complex<Real>> shard, std::size_t rows,
+  template <class Tile, class View, class Real, class Visit>
+  void for_each_tile(const View& pass, int steps, Rows<Complex<Real>> shard, std::size_t rows,
                      int part_bits, Visit visit) const {
     const Mask tiles_per_part = bit(shard.bits - pass.tile_bits - part_bits);
-    const int threads = threads_for((rows << shard.bits) * pass.group_count);
+    const int threads = threads_for((rows << shard.bits) * steps);
     // Made out here, since running out of memory inside a parallel region would end the process.
-    std::vector<PauliTile<Real>> tiles;
+    std::vector<Tile> tiles;
     for (int thread = 0; thread < threads; ++thread) tiles.emplace_back(pass);
 #pragma omp parallel for num_threads(threads) if (threads > 1)
     for (int thread = 0; thread < threads; ++thread) {
@@ -110,7 +136,7 @@ class Cpu {
         const Mask first = (part & low_bits(part_bits)) * tiles_per_part;
         for (Mask number = first; number < first + tiles_per_part; ++number) {
           tiles[thread].load(shard[part >> part_bits], number);
-          visit(tiles[thread], part);
+          visit(tiles[thread], part, number);
         }
       }
     }

@@ -14,6 +14,8 @@ constexpr Mask bit(int position) { return Mask{1} << position; }
 constexpr Mask low_bits(int count) { return count >= 64 ? ~Mask{0} : bit(count) - 1; }
 constexpr int count(Mask mask) { return std::popcount(mask); }
 constexpr int lowest(Mask mask) { return std::countr_zero(mask); }
+constexpr int highest(Mask mask) { return static_cast<int>(std::bit_width(mask)) - 1; }
+constexpr bool odd(Mask mask) { return count(mask) & 1; }
 constexpr bool subset(Mask part, Mask whole) { return (part & ~whole) == 0; }
 
 // Spreads the low bits of `value` over the set bits of `mask`.

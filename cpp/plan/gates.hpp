@@ -2,6 +2,7 @@
 #pragma once
 
 #include <complex>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -23,13 +24,17 @@ constexpr double kNegligible = 1e-15;
 
 inline bool negligible(Complex value) { return std::norm(value) < kNegligible * kNegligible; }
 
+struct RotationStep;
+
 struct Gate {
-  std::vector<int> targets;  // The first is the lowest bit of the table's index.
+  std::vector<int> targets{};  // The first is the lowest bit of the table's index.
   Mask control_mask = 0;
   Mask control_value = 0;
   std::size_t offset = 0;  // Where its table starts in the Values.
   bool diagonal_table = false;
   bool variable = false;  // Its angles may change between runs of one plan.
+  // If it stands for a step of rotations, it has no table, and `targets` are all their wires.
+  std::shared_ptr<const RotationStep> step{};
 
   Mask target_mask() const;
   Mask wires() const { return target_mask() | control_mask; }

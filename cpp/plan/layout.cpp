@@ -142,8 +142,24 @@ void Layout::add_wide_gate(Op op) {
   ready_.push_back(place_gate(op, position_));
 }
 
+void Layout::add_rotations(const Op& op) {
+  fill();
+  std::array<Mask, kMaxWires> columns{};
+  Mask rest = op.step->wires();
+  for (int wire : op.wires) {
+    // A wire that is not live is |0>, whatever the rank's own bit says.
+    columns[lowest(rest)] = (live_ >> wire & 1) << position_[wire];
+    rest &= rest - 1;
+  }
+  rotations_.push_back(placed_step(*op.step, columns));
+}
+
 std::optional<Action> Layout::take() {
   std::optional<Action> action;
+  if (ready_.empty() && !rotations_.empty()) {
+    action.emplace(
+        take_rotation_pass(rotations_, model_, prototype_.local_bits, prototype_.adjoint));
+  }
   if (ready_.empty()) return action;
   action.emplace(std::move(ready_.front()));
   ready_.pop_front();

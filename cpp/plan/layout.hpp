@@ -31,6 +31,8 @@ class Layout {
   // Adds the exchange or split that gives this placement.
   void move_to(Placement placement);
   void add_wide_gate(Op op);
+  // Queues an op of rotations. Those in a row are cut into passes as they are taken.
+  void add_rotations(const Op& op);
 
   // Leaves every rank's shard written in full.
   void complete();
@@ -50,6 +52,7 @@ class Layout {
   bool written_;
   std::optional<Pass> open_pass_;
   std::deque<Action> ready_;
+  std::deque<RotationStep> rotations_;  // They come after all that is ready.
 };
 
 }  // namespace simulator

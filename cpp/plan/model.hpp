@@ -6,6 +6,9 @@
 
 namespace simulator {
 
+// The tile of a pass over pairs, on either device. A smaller shard has no such passes.
+constexpr int kPairTileBits = 12;
+
 // The limits and costs that the planner works with. Costs are in units of one read and write of the
 // shard.
 struct TileModel {
@@ -28,6 +31,10 @@ struct TileModel {
 
   // A pass over this many bits takes about as long as planning it with the least effort.
   int quick_bits = 0;
+
+  // A step that rotates every pair of amplitudes, and a CNOT of the ladders that it can replace.
+  // With zeros, gates are never replaced.
+  double pair_cost = 0, ladder_cost = 0;
 
   int max_steps = kMaxSteps;
 

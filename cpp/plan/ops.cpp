@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "plan/matrix.hpp"
+#include "plan/rotation.hpp"
 
 namespace simulator {
 namespace {
@@ -40,6 +41,7 @@ Op op_of(const Gate& gate, Fusion fusion) {
   }
   Op op;
   op.wires = gate.targets;
+  op.step = gate.step;
   for (Mask rest = inside; rest; rest &= rest - 1) op.wires.push_back(lowest(rest));
   op.control_mask = gate.control_mask & ~inside;
   op.control_value = gate.control_value & ~inside;
@@ -58,7 +60,7 @@ void absorb(Op& host, Op& single, bool at_start) {
 }
 
 bool is_bare(const Op& op, std::size_t wires) {
-  return op.wires.size() == wires && !op.control_mask;
+  return op.wires.size() == wires && !op.control_mask && !op.step;
 }
 
 // Merges each run of gates on one wire, or on one pair, into an op. A run on a pair ends at its
@@ -72,10 +74,11 @@ std::vector<Op> merge_runs(const std::vector<Gate>& gates, Fusion fusion) {
   for (const Gate& gate : gates) {
     const Mask wires = gate.wires();
     const int first = lowest(wires), second = std::bit_width(wires) - 1;
-    if (count(wires) == 1 && single[first] >= 0) {
+    const int width = gate.step ? kMaxWires : count(wires);
+    if (width == 1 && single[first] >= 0) {
       append(ops[single[first]], gate);
-    } else if (count(wires) == 2 && last_shared[first] >= 0 &&
-               last_shared[first] == last_shared[second] && is_bare(ops[last_shared[first]], 2)) {
+    } else if (width == 2 && last_shared[first] >= 0 && last_shared[first] == last_shared[second] &&
+               is_bare(ops[last_shared[first]], 2)) {
       Op& run = ops[last_shared[first]];
       for (int wire : {first, second}) {
         if (single[wire] >= 0) absorb(run, ops[single[wire]], false);
@@ -84,8 +87,8 @@ std::vector<Op> merge_runs(const std::vector<Gate>& gates, Fusion fusion) {
       append(run, gate);
     } else {
       for (Mask rest = wires; rest; rest &= rest - 1) {
-        single[lowest(rest)] = count(wires) == 1 ? int(ops.size()) : -1;
-        if (count(wires) > 1) last_shared[lowest(rest)] = ops.size();
+        single[lowest(rest)] = width == 1 ? int(ops.size()) : -1;
+        if (width > 1) last_shared[lowest(rest)] = ops.size();
       }
       ops.push_back(op_of(gate, fusion));
     }
@@ -133,7 +136,10 @@ bool is_swap_times_diagonal(const Matrix& matrix) {
 Footprint classify(Op& op, Values values, Fusion fusion) {
   const Mask table = scatter_bits(low_bits(op.wires.size()), op.wires);
   Footprint footprint{.dense = table, .all = table | op.control_mask, .table = table};
-  if (!op.small()) {
+  if (op.step) {
+    footprint.kind = OpKind::kRotation;
+    footprint.dense = scatter_bits(extract(op.step->flip, op.step->wires()), op.wires);
+  } else if (!op.small()) {
     footprint.kind = op.factors[0].diagonal_table ? OpKind::kLookup : OpKind::kWide;
     if (footprint.kind == OpKind::kLookup) footprint.dense = 0;
   } else if (fusion != Fusion::kAdjoint || !op.variable) {

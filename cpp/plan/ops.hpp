@@ -28,6 +28,7 @@ enum class OpKind : std::uint8_t {
   kPhase,        // Unitary and diagonal, on at most two wires.
   kLookup,       // Any other diagonal.
   kWide,         // Dense on more wires than a block has.
+  kRotation,     // A step of rotations, of any weight.
 };
 
 // All that the search needs to know of an op. Two ops commute unless one is dense on a wire of
@@ -48,6 +49,8 @@ struct Op {
   std::vector<Factor> factors;  // Only `offset` counts when there are over kBlockBits wires.
   bool swapped = false;         // A SWAP ends the table, and a relabelling undoes it.
   bool variable = false;
+  // A step's own numbers for its wires are, in rising order, those that `wires` had at first.
+  std::shared_ptr<const RotationStep> step;
 
   bool small() const { return wires.size() <= kBlockBits; }
 };

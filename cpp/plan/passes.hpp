@@ -19,7 +19,7 @@ struct Segment {
   Mask allowed = 0;
   Mask allowed_next = 0;  // The next segment's `allowed`. Ops within it may be left to it.
   double price_next = 1;  // The cost of a pass in the next segment, relative to this one.
-  bool last = false;  // It must run all of its ops: it is the final one, or a wide gate follows.
+  bool last = false;      // It must run all of its ops: it is the final one, or other work follows.
 };
 
 // What earlier passes mean for the next tile. A pass stores the wires that the next one shares with

@@ -4,6 +4,7 @@
 #include <memory>
 #include <variant>
 
+#include "plan/rotation_pass.hpp"
 #include "plan/steps.hpp"
 
 namespace simulator {
@@ -55,7 +56,7 @@ struct PlacedGate {
 };
 
 // One item of a plan. A PlacedGate here is a matrix too wide for a block.
-using Action = std::variant<Pass, Exchange, Split, Fill, PlacedGate>;
+using Action = std::variant<Pass, Exchange, Split, Fill, PlacedGate, RotationPass>;
 
 PlacedGate place_gate(const Op& op, std::span<const int> position);
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "plan/choose.hpp"
+#include "plan/ladders.hpp"
 
 namespace simulator {
 namespace {
@@ -24,16 +25,21 @@ std::vector<int> identity(std::size_t size) {
   return numbers;
 }
 
-std::shared_ptr<const FusedCircuit> read_circuit(std::span<const GateRecord> records,
-                                                 std::span<const int> operands, Values generic,
-                                                 Fusion fusion, std::vector<int>& wire_of_qubit) {
-  const std::vector<Gate> gates = read_gates(records, operands, generic, wire_of_qubit);
-  return std::make_shared<const FusedCircuit>(fuse(gates, generic, fusion, wire_of_qubit));
-}
-
 Fusion fusion_for(const StateShape& shape, const TileModel& model) {
   if (model.whole_shard()) return Fusion::kNone;
   return shape.adjoint ? Fusion::kAdjoint : Fusion::kForward;
+}
+
+std::shared_ptr<const FusedCircuit> read_circuit(std::span<const GateRecord> records,
+                                                 std::span<const int> operands, Values generic,
+                                                 const StateShape& shape, const TileModel& model,
+                                                 std::vector<int>& wire_of_qubit) {
+  const int rank_bits = shape.position.size() - shape.local_bits;
+  const std::vector<Gate> gates =
+      with_rotations(read_gates(records, operands, generic, wire_of_qubit), generic,
+                     {model, shape.local_bits, rank_bits, shape.adjoint});
+  return std::make_shared<const FusedCircuit>(
+      fuse(gates, generic, fusion_for(shape, model), wire_of_qubit));
 }
 
 TileModel adapted(TileModel model, const StateShape& shape) {
@@ -73,7 +79,7 @@ Planner::Planner(std::span<const GateRecord> records, std::span<const int> opera
                  const StateShape& shape, const TileModel& model)
     : model_(adapted(model, shape)),
       wire_of_qubit_(identity(shape.position.size())),
-      circuit_(read_circuit(records, operands, generic, fusion_for(shape, model), wire_of_qubit_)),
+      circuit_(read_circuit(records, operands, generic, shape, model, wire_of_qubit_)),
       layout_(prototype(circuit_, shape), model_, near_bits_for(shape), shape.blank),
       price_(model_.pass_cost(kTypicalWeight / 2 * model_.block_cost[2]) / kTypicalWeight) {
   const Mask wires = low_bits(shape.position.size());
@@ -91,13 +97,19 @@ void Planner::add_segments(Stage stage) {
   const Footprints footprints = circuit_->footprints;
   const Mask local = low_bits(wire_of_qubit_.size()) & ~stage.placement.global;
   const std::size_t first = segments_.size();
+  const auto is_rotation = [&](int op) { return footprints[op].kind == OpKind::kRotation; };
   do {
-    OpList ops = take_runnable(footprints, stage.ops,
-                               [&](int op) { return footprints[op].kind != OpKind::kWide; });
-    segments_.push_back({{std::move(ops), local}, std::nullopt, -1});
+    OpList ops = take_runnable(footprints, stage.ops, [&](int op) {
+      return footprints[op].kind != OpKind::kWide && !is_rotation(op);
+    });
+    segments_.push_back({{std::move(ops), local}, std::nullopt, {}});
     if (stage.ops.empty()) break;
-    segments_.back().wide_gate = stage.ops.front();
-    stage.ops.erase(stage.ops.begin());
+    if (is_rotation(stage.ops.front())) {
+      segments_.back().apart = take_runnable(footprints, stage.ops, is_rotation);
+    } else {
+      segments_.back().apart = {stage.ops.front()};
+      stage.ops.erase(stage.ops.begin());
+    }
   } while (!stage.ops.empty());
   segments_[first].move = stage.placement;
 }
@@ -131,7 +143,7 @@ void Planner::add_growth_segments() {
   std::vector<QueuedSegment> growth;
   for (int level = levels; level > 0; --level) {
     const Mask allowed = local & ~absent[level];
-    growth.push_back({{take_within(footprints, ops, allowed), allowed}, std::nullopt, -1});
+    growth.push_back({{take_within(footprints, ops, allowed), allowed}, std::nullopt, {}});
   }
   segments_.insert(segments_.begin(), growth.begin(), growth.end());
 }
@@ -139,7 +151,12 @@ void Planner::add_growth_segments() {
 std::optional<Action> Planner::next() {
   const std::lock_guard guard(mutex_);
   for (;;) {
-    if (auto action = layout_.take()) return action;
+    if (auto action = layout_.take()) {
+      if (auto* pass = std::get_if<RotationPass>(&*action)) {
+        pass->progress = double(planned_ops_ += pass->steps.size()) / circuit_->ops.size();
+      }
+      return action;
+    }
     if (complete_) return std::nullopt;
     if (segments_.empty()) {
       layout_.complete();
@@ -160,7 +177,7 @@ void Planner::start_segment() {
   QueuedSegment& queued = segments_.front();
   const Footprints footprints = circuit_->footprints;
   const Mask allowed = queued.segment.allowed;
-  queued.segment.last = segments_.size() == 1 || queued.wide_gate >= 0;
+  queued.segment.last = segments_.size() == 1 || !queued.apart.empty();
   if (!queued.segment.last) {
     queued.segment.allowed_next = segments_[1].segment.allowed;
     queued.segment.price_next =
@@ -184,9 +201,11 @@ void Planner::end_segment() {
   const OpList leftovers = search_->leftovers();
   price_ = search_->price();
   search_.reset();
-  if (const int wide = segments_.front().wide_gate; wide >= 0) {
+  for (int index : segments_.front().apart) {
+    const Op& op = circuit_->ops[index];
     layout_.finish_pass({});
-    layout_.add_wide_gate(circuit_->ops[wide]);
+    op.step ? layout_.add_rotations(op) : layout_.add_wide_gate(op);
+    planned_ops_ += !op.step;
   }
   segments_.pop_front();
   if (leftovers.empty()) return;

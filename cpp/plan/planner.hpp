@@ -27,11 +27,12 @@ class Planner {
   std::vector<int> exit_positions() const;
 
  private:
-  // A segment that waits to be planned, with the exchange before it and the wide gate after it.
+  // A segment that waits to be planned, with the exchange before it and after it
+  // one wide gate or a run of rotations.
   struct QueuedSegment {
     Segment segment;
     std::optional<Placement> move;
-    int wide_gate = -1;
+    OpList apart;
   };
 
   void add_segments(Stage stage);

@@ -8,10 +8,11 @@
 //   input(slot, host, count)         a host array as the device can read it
 //   output(host, count), download()  memory for a result, and its copy into the host array
 //   clear(data, count)               zeroes device memory
-//   sum_chunks, sum_paulis, apply_paulis
+//   sum_chunks, sum_paulis, apply_paulis, rotate_pairs, sum_pairs
 //                                    the kernels whose threads work together
 //   kTileBits, kPinnedBits           the shape of a Pauli pass's tile
 //   kPartBits, kWarpBits             log2 of the most parts in a Pauli pass, and of a part's warps
+//   kPairWarpBits                    the same for the warps of a pass over pairs
 #pragma once
 
 namespace simulator::readout {

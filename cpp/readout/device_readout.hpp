@@ -8,6 +8,7 @@
 
 #include "readout/device.hpp"
 #include "readout/elementwise.hpp"
+#include "readout/pairs.hpp"
 #include "readout/pauli_plan.hpp"
 #include "readout/readout.hpp"
 #include "readout/reduce.hpp"
@@ -119,20 +120,15 @@ class DeviceReadout final : public Readout {
     const int most_part_bits = kPartialBits - Device::kWarpBits - term_bits;
     for (std::size_t first = 0; first < shard.rows; first += bit(most_part_bits)) {
       const std::size_t rows = std::min<std::size_t>(bit(most_part_bits), shard.rows - first);
-      const int part_bits = split(shard, pass, rows, std::min(most_part_bits, Device::kPartBits));
+      const int part_bits =
+          split(shard, pass.tile_bits, rows, std::min(most_part_bits, Device::kPartBits));
       // Each warp of each part has sums of its own, so none waits for another.
       const int partial_bits = part_bits + Device::kWarpBits + term_bits;
-      double* partial = device_.template scratch<double>(Slot::kPartial, rows << partial_bits);
-      device_.clear(partial, rows << partial_bits);
+      double* partial = zeros(rows << partial_bits);
       device_.sum_paulis(view, Rows<Amplitude>{amplitudes(shard)[first], shard.bits}, rows,
                          part_bits, Rows<double>{partial, term_bits});
 
-      std::vector<ReductionBit> bits;
-      for (int j = 0; j < partial_bits; ++j) bits.push_back({bit(j), bit(j) & low_bits(term_bits)});
-      std::vector<double> sums(rows << term_bits);
-      reduce_bits(device_, Stored<double>{{partial, partial_bits}}, rows, bits, 0, 0,
-                  Rows<double>{device_.output(sums.data(), sums.size()), term_bits});
-      device_.download();
+      const std::vector<double> sums = totals(partial, rows, partial_bits, term_bits);
       for (std::size_t row = 0; row < rows; ++row) {
         for (std::size_t term = 0; term < pass.columns.size(); ++term) {
           values[(first + row) * terms + pass.columns[term]] =
@@ -160,16 +156,64 @@ class DeviceReadout final : public Readout {
       }
       device_.apply_paulis(view, Rows<Amplitude>{amplitudes(source)[first], source.bits},
                            Rows<Amplitude>{amplitudes(target)[first], target.bits}, rows,
-                           split(source, pass, rows, Device::kPartBits),
+                           split(source, pass.tile_bits, rows, Device::kPartBits),
                            Rows<const double>{input(Slot::kPartial, own), term_bits, shared},
                            accumulate);
     }
+  }
+
+  void rotate(Shard shard, const PairPass& pass, Table matrices) override {
+    tree_shard_.reset();
+    if (!pass.entries) return;
+    device_.rotate_pairs(view_of(pass, shard), amplitudes(shard), Rows<Amplitude>{}, shard.rows,
+                         split(shard, pass.tile_bits, shard.rows, Device::kPartBits),
+                         upload(matrices, pass, shard), matrices.shared ? 0 : 4 * pass.entries,
+                         Rows<double>{});
+  }
+
+  void rotate_adjoint(Shard shard, Shard costate, const PairPass& pass, Table matrices,
+                      double* crosses) override {
+    tree_shard_.reset();
+    if (!pass.entries) return;
+    const PairView view = view_of(pass, shard);
+    const Wide* table = upload(matrices, pass, shard);
+    const std::size_t per_row = matrices.shared ? 0 : 4 * pass.entries;
+    const std::size_t reals = pass.entries * kPairCrossReals;
+    const int real_bits = bits_to_count(reals);
+    const int most_part_bits = std::min(kPartialBits - real_bits, kSummingPartBits);
+    for (std::size_t first = 0; first < shard.rows; first += bit(most_part_bits)) {
+      const std::size_t rows = std::min<std::size_t>(bit(most_part_bits), shard.rows - first);
+      const int part_bits = split(shard, pass.tile_bits, rows, most_part_bits);
+      double* partial = zeros(rows << (part_bits + real_bits));
+      device_.rotate_pairs(view, Rows<Amplitude>{amplitudes(shard)[first], shard.bits},
+                           Rows<Amplitude>{amplitudes(costate)[first], shard.bits}, rows, part_bits,
+                           table + first * per_row, per_row, Rows<double>{partial, real_bits});
+      const std::vector<double> sums = totals(partial, rows, part_bits + real_bits, real_bits);
+      for (std::size_t row = 0; row < rows; ++row) {
+        std::copy_n(&sums[row << real_bits], reals, crosses + (first + row) * reals);
+      }
+    }
+  }
+
+  void sum_energy(Shard shard, const HamiltonianPlan& plan, double* energies) override {
+    tree_shard_.reset();
+    const int part_bits = split(shard, kPairTileBits, shard.rows, Device::kPartBits);
+    double* partial = zeros(shard.rows << (part_bits + Device::kPairWarpBits));
+    for (const auto& [pairs, weights] : plan.passes) {
+      const auto* table = reinterpret_cast<const Wide*>(weights.data());
+      device_.sum_pairs(view_of(pairs, shard), amplitudes(shard), shard.rows, part_bits,
+                        device_.input(Slot::kInputA, table, weights.size()), partial);
+    }
+    std::ranges::copy(totals(partial, shard.rows, part_bits + Device::kPairWarpBits, 0), energies);
   }
 
   int tile_bits() const override { return Device::template kTileBits<Real>; }
   int pinned_bits() const override { return Device::template kPinnedBits<Real>; }
 
  private:
+  // Each part of an adjoint pass has sums of its own, which have to be cleared and added up.
+  static constexpr int kSummingPartBits = Device::kPartBits - 2;
+
   static Rows<Amplitude> amplitudes(Shard shard) {
     return {reinterpret_cast<Amplitude*>(shard.address), shard.bits};
   }
@@ -177,8 +221,8 @@ class DeviceReadout final : public Readout {
   static int table_bits(const Window& window) { return static_cast<int>(window.bits.size()); }
 
   // The log2 of the number of parts that each row's tiles are divided into.
-  static int split(Shard shard, const PauliPass& pass, std::size_t rows, int most_bits) {
-    return std::clamp(most_bits - bits_to_count(rows), 0, shard.bits - pass.tile_bits);
+  static int split(Shard shard, int tile_bits, std::size_t rows, int most_bits) {
+    return std::clamp(most_bits - bits_to_count(rows), 0, shard.bits - tile_bits);
   }
 
   template <class Range>
@@ -226,6 +270,33 @@ class DeviceReadout final : public Readout {
     reduce_bits(device_, source, shard.rows, bits, window.base & low_bits(shard.bits),
                 first_entry(window), result(sums, window, shard.rows));
     device_.download();
+  }
+
+  double* zeros(std::size_t count) {
+    double* partial = device_.template scratch<double>(Slot::kPartial, count);
+    device_.clear(partial, count);
+    return partial;
+  }
+
+  // Adds up rows of 2^bits partial sums, over all but their lowest `kept_bits`.
+  std::vector<double> totals(double* partial, std::size_t rows, int bits, int kept_bits) {
+    std::vector<ReductionBit> summed;
+    for (int j = 0; j < bits; ++j) summed.push_back({bit(j), bit(j) & low_bits(kept_bits)});
+    std::vector<double> sums(rows << kept_bits);
+    reduce_bits(device_, Stored<double>{{partial, bits}}, rows, summed, 0, 0,
+                Rows<double>{device_.output(sums.data(), sums.size()), kept_bits});
+    device_.download();
+    return sums;
+  }
+
+  const Wide* upload(Table matrices, const PairPass& pass, Shard shard) {
+    return device_.input(Slot::kInputA, reinterpret_cast<const Wide*>(matrices.address),
+                         4 * pass.entries * (matrices.shared ? 1 : shard.rows));
+  }
+
+  PairView view_of(const PairPass& pass, Shard shard) {
+    return {XorMap(pass.index), shard.high_bits, pass.tile_bits, pass.arrays,
+            input(Slot::kInputB, pass.words)};
   }
 
   void make_tree(Shard shard) {

@@ -70,7 +70,6 @@ SIMULATOR_PORTABLE int trailing_zeros(unsigned value) {
 #endif
 }
 
-constexpr int highest(Mask mask) { return static_cast<int>(std::bit_width(mask)) - 1; }
 constexpr int bits_to_count(std::size_t items) { return items > 1 ? highest(items - 1) + 1 : 0; }
 
 // One thread's share of a kernel's items: `count` of them from `first` on, 2^stride_bits apart.

@@ -12,6 +12,7 @@
 #include <tuple>
 #include <vector>
 
+#include "plan/xor_span.hpp"
 #include "readout/indexing.hpp"
 
 namespace simulator::readout {
@@ -76,29 +77,6 @@ SIMULATOR_PORTABLE Complex<Real> flipped_amplitude(const Complex<Real>* tile,
                          : Complex<Real>{factor * from.re, factor * from.im};
 }
 
-// The XOR-span of some masks. Its basis is in reduced echelon form: each member's highest bit is in
-// none of the others.
-class XorSpan {
- public:
-  // Adds a mask, unless that takes over `most` dimensions. Returns whether the span has it now.
-  bool try_add(Mask mask, int most) {
-    for (Mask member : basis_) mask ^= mask >> highest(member) & 1 ? member : 0;
-    if (mask == 0) return true;
-    if (std::ssize(basis_) == most) return false;
-    for (Mask& member : basis_) member ^= member >> highest(mask) & 1 ? mask : 0;
-    basis_.insert(std::ranges::upper_bound(basis_, mask), mask);
-    pivots_ |= bit(highest(mask));
-    return true;
-  }
-
-  const std::vector<Mask>& basis() const { return basis_; }
-  Mask pivots() const { return pivots_; }
-
- private:
-  std::vector<Mask> basis_;
-  Mask pivots_ = 0;
-};
-
 class PauliPlanner {
  public:
   // More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
@@ -117,9 +95,7 @@ class PauliPlanner {
     std::vector<PauliPass> passes;
     while (!pending.empty()) {
       XorSpan span;
-      for (int low = 0; low < std::min(pinned_bits, tile_bits); ++low) {
-        span.try_add(bit(low), tile_bits);
-      }
+      span.pad(std::min(pinned_bits, tile_bits));
       std::vector<std::size_t> taken;
       for (auto next = pending.begin(); next != pending.end() && taken.size() < kMaxTerms;) {
         auto& [mask, terms] = *next;
@@ -130,7 +106,7 @@ class PauliPlanner {
         }
         next = terms.empty() ? pending.erase(next) : std::next(next);
       }
-      for (int low = 0; low < shard_bits_; ++low) span.try_add(bit(low), tile_bits);
+      span.pad(tile_bits);
       passes.push_back(lay_out(span, taken));
     }
     return passes;

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "plan/bits.hpp"
+#include "plan/hamiltonian.hpp"
 
 namespace simulator::readout {
 
@@ -102,6 +102,14 @@ class Readout {
   virtual void apply_paulis(Shard source, Shard target, const PauliPass& pass,
                             std::span<const double> weights, std::size_t terms,
                             bool accumulate) = 0;
+
+  // Multiplies pairs by the matrices of their entries, of which there is one row or one for each.
+  virtual void rotate(Shard shard, const PairPass& pass, Table matrices) = 0;
+  // The same on two states. First it sums each entry's cross matrix, as four complex numbers.
+  virtual void rotate_adjoint(Shard shard, Shard costate, const PairPass& pass, Table matrices,
+                              double* crosses) = 0;
+  // This shard's share of each row's energy.
+  virtual void sum_energy(Shard shard, const HamiltonianPlan& plan, double* energies) = 0;
 
   // The shape of a Pauli pass's tile: its bits, and how many of them are the lowest index bits.
   virtual int tile_bits() const = 0;

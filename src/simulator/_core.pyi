@@ -12,6 +12,7 @@ from simulator.circuit.gate_table import Matrix
 
 MAX_QUBITS: int
 CROSS_REALS: int
+PAIR_TILE_BITS: int
 
 class TileModel:
     tile_bits: int
@@ -27,6 +28,8 @@ class TileModel:
         permutation_cost: float,
         overlap: float,
         quick_bits: int,
+        pair_cost: float = 0,
+        ladder_cost: float = 0,
     ) -> None: ...
     @staticmethod
     def whole_shard(quick_bits: int, /) -> TileModel: ...
@@ -61,6 +64,32 @@ class WideGate:
     control_value: int
     offset: int
 
+class PairPass:
+    entries: int
+
+class RotationPass:
+    pairs: PairPass
+    cost: float
+    progress: float
+    steps: int
+    def matrices(self, values: Matrix, threads: int) -> Matrix: ...
+    def add_cross_matrices(
+        self, values: Matrix, sums: Matrix, out: Matrix, threads: int
+    ) -> None: ...
+
+class HamiltonianPlan:
+    def __init__(
+        self,
+        x: NDArray[np.uint64],
+        z: NDArray[np.uint64],
+        i_powers: NDArray[np.uint8],
+        coefficients: NDArray[np.float64],
+        shard_bits: int,
+        pinned_bits: int,
+        /,
+    ) -> None: ...
+    def __len__(self) -> int: ...
+
 class Planner:
     def __init__(
         self,
@@ -75,7 +104,7 @@ class Planner:
         blank: bool,
         adjoint: bool,
     ) -> None: ...
-    def next(self) -> Pass | Exchange | Split | Fill | WideGate | None: ...
+    def next(self) -> Pass | Exchange | Split | Fill | WideGate | RotationPass | None: ...
     def exit_positions(self) -> list[int]: ...
 
 def widened(records: NDArray[np.int64], values: Matrix, /) -> Matrix: ...
@@ -176,6 +205,11 @@ class _Readout:
             self, x: _Masks, z: _Masks, i_powers: NDArray[np.uint8], bits: int, measuring: bool, /
         ) -> list[_Readout.PauliPass]: ...
         def sum_paulis(self, shard: _Shard, words: _Readout.PauliPass, to: _Reals, /) -> None: ...
+        def rotate(self, shard: _Shard, pairs: PairPass, matrices: _Readout.Table, /) -> None: ...
+        def rotate_adjoint(
+            self, shard: _Shard, costate: _Shard, pairs: PairPass, matrices: _Readout.Table, /
+        ) -> Matrix: ...
+        def sum_energy(self, shard: _Shard, plan: HamiltonianPlan, /) -> _Reals: ...
         def apply_paulis(
             self,
             source: _Shard,

@@ -98,24 +98,23 @@ class Soup:
     def _simulate(self, state, angles):
         tensor = state.astype(complex).reshape((2,) * self.qubits).T
         for gate in self.gates.gates:
-            matrix = _matrix(gate, angles)
+            matrix = self._matrix(gate, angles)
             order = gate.controls + gate.open_controls + gate.qubits[::-1]
             view = np.moveaxis(tensor, order, range(len(order)))
             view = view[(1,) * len(gate.controls) + (0,) * len(gate.open_controls) + (...,)]
             view[...] = (matrix @ view.reshape(len(matrix), -1)).reshape(view.shape)
         return tensor.T.ravel()
 
-
-def _matrix(gate, angles):
-    if gate.name in GENERATORS:
-        angle = next(angles) if isinstance(gate.params[0], Symbol) else gate.params[0]
-        levels, basis = np.linalg.eigh(GENERATORS[gate.name])
-        matrix = basis * np.exp(-1j * angle * levels) @ basis.conj().T
-    elif gate.name == "diagonal":
-        matrix = np.diag(gate.table)
-    else:
-        matrix = FIXED.get(gate.name, gate.table)
-    return matrix.conj().T if gate.inverse else matrix
+    def _matrix(self, gate, angles):
+        if gate.name in GENERATORS:
+            angle = next(angles) if isinstance(gate.params[0], Symbol) else gate.params[0]
+            levels, basis = np.linalg.eigh(GENERATORS[gate.name])
+            matrix = basis * np.exp(-1j * angle * levels) @ basis.conj().T
+        elif gate.name == "diagonal":
+            matrix = np.diag(gate.table)
+        else:
+            matrix = FIXED.get(gate.name, gate.table)
+        return matrix.conj().T if gate.inverse else matrix
 
 
 def check_evolution(machine, soup):

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "cuda/kernels/readout.cuh"
+#include "cuda/kernels/readout_pairs.cuh"
 #include "cuda/kernels/readout_pauli.cuh"
 #include "cuda/runtime/check.cuh"
 #include "cuda/runtime/memory.hpp"
@@ -20,6 +21,17 @@ void launch(const char* name, void (*kernel)(Parameters...), std::size_t grid, i
   cuda::check_launch(name);
 }
 
+// Launches a kernel whose thread blocks each hold a tile of a pass over pairs.
+template <class Real, class... Parameters, class... Arguments>
+void launch_on_pairs(const char* name, void (*kernel)(Parameters...), std::size_t grid,
+                     const Arguments&... arguments) {
+  constexpr int kBytes = sizeof(Complex<Real>) << kPairTileBits;
+  cuda::check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes),
+              name);
+  kernel<<<static_cast<unsigned>(grid), kPairThreads, kBytes>>>(arguments...);
+  cuda::check_launch(name);
+}
+
 class Device {
  public:
   static constexpr unsigned kItemsPerThread = 16, kLoopsPerThread = 1;
@@ -30,6 +42,7 @@ class Device {
   static constexpr int kPinnedBits = sizeof(Real) == 8 ? 3 : 4;
   // About ten waves of thread blocks, so that the last and partly empty one matters little.
   static constexpr int kPartBits = 13, kWarpBits = gpu::kWarpBits;
+  static constexpr int kPairWarpBits = gpu::kPairWarpBits;
 
   template <unsigned kLength, class Kernel>
   void for_each(std::size_t rows, Mask items, Mask, const Kernel& kernel) const {
@@ -94,6 +107,24 @@ class Device {
                     bool accumulate) const {
     launch("applying Pauli words", gpu::apply_paulis<Real>, rows << part_bits, kTileThreads, pass,
            source, target, part_bits, weights, accumulate);
+  }
+
+  // It is an adjoint pass if there are `crosses`.
+  template <class Real>
+  void rotate_pairs(const PairView& pass, Rows<Complex<Real>> shard, Rows<Complex<Real>> costate,
+                    std::size_t rows, int part_bits, const Wide* matrices,
+                    std::size_t matrices_per_row, Rows<double> crosses) const {
+    launch_on_pairs<Real>(
+        "applying rotations",
+        crosses.data ? gpu::rotate_pairs<Real, true> : gpu::rotate_pairs<Real, false>,
+        rows << part_bits, pass, shard, costate, part_bits, matrices, matrices_per_row, crosses);
+  }
+
+  template <class Real>
+  void sum_pairs(const PairView& pass, Rows<Complex<Real>> shard, std::size_t rows, int part_bits,
+                 const Wide* weights, double* sums) const {
+    launch_on_pairs<Real>("summing an energy", gpu::sum_pairs<Real>, rows << part_bits, pass, shard,
+                          part_bits, weights, sums);
   }
 
  private:

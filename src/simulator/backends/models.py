@@ -60,6 +60,8 @@ def _cpu_model(tile_bits: int) -> _core.TileModel:
         permutation_cost=0.08,
         overlap=1,
         quick_bits=18,
+        pair_cost=0.5,
+        ladder_cost=0.07,
     )
 
 
@@ -78,6 +80,8 @@ def _cuda_model(precision: str) -> _core.TileModel:
         permutation_cost=permutation,
         overlap=4,
         quick_bits=_GPU_QUICK_BITS + single,
+        pair_cost=0.13,
+        ladder_cost=0.034,
     )
 
 

@@ -178,6 +178,19 @@ class ReadoutKernels:
     ) -> None:
         self._calls.apply_paulis(source, target, words, weights, accumulate)
 
+    def rotate(self, shard: Shard, pairs: "_core.PairPass", matrices: NDArray[Any]) -> None:
+        """Multiply pairs by their entries' matrices. One row of those serves the whole batch."""
+        self._calls.rotate(shard, pairs, self._host(matrices))
+
+    def rotate_adjoint(
+        self, shard: Shard, costate: Shard, pairs: "_core.PairPass", matrices: NDArray[Any]
+    ) -> NDArray[np.complex128]:
+        """Rotate both shards, and return each entry's cross matrix from before its step."""
+        return self._calls.rotate_adjoint(shard, costate, pairs, self._host(matrices))
+
+    def sum_energy(self, shard: Shard, plan: "_core.HamiltonianPlan") -> NDArray[np.float64]:
+        return self._calls.sum_energy(shard, plan)
+
     def _window(self, window: Window) -> "_core.readout.Window":
         return self._types.Window(*window)
 

@@ -67,6 +67,12 @@ class PauliSum:
         x, z = ([masks[term] for term in terms] for masks in (self.x, self.z))
         return PauliSum(x, z, self.coefficients[list(terms)])
 
+    @cached_property
+    def by_flip(self) -> tuple["PauliSum", "PauliSum"]:
+        """The diagonal terms, and the others."""
+        flips = np.array([*map(bool, self.x)], bool)
+        return self.take(np.flatnonzero(~flips).tolist()), self.take(np.flatnonzero(flips).tolist())
+
     @property
     def real(self) -> "PauliSum":
         """The Hermitian part."""
@@ -89,4 +95,9 @@ class PauliSum:
         return Words(terms, x, z, np.bitwise_count(x & z))
 
     def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        """Kept, since ranks compare it at every call."""
         return f"PauliSum({self.x}, {self.z}, {self.coefficients.tolist()})"

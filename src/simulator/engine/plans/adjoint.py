@@ -52,6 +52,13 @@ class _AdjointFollower(Follower):
         if finished:
             self._add(*finished)
 
+    def rotate(self, rotations: _core.RotationPass) -> None:
+        readout, threads = self._backend.readout, self._backend.threads
+        shard, costate = (readout.shard(state.shard, state.high_bits) for state in self.states)
+        matrices = rotations.matrices(self.values, threads)
+        sums = readout.rotate_adjoint(shard, costate, rotations.pairs, matrices)
+        rotations.add_cross_matrices(self.values, sums, self._sums, threads)
+
     def cross_matrices(self) -> Matrix:
         """This rank's share of each variable gate's cross matrix, in its place in `values`."""
         if self._running:

@@ -65,6 +65,14 @@ class Follower:
                 tile_pass, self.values, state.shard, state.high_bits, within
             )
 
+    def rotate(self, rotations: _core.RotationPass) -> None:
+        """Run a pass of rotations on this rank's shards."""
+        for state in self.states:
+            backend = state.machine.backend
+            shard = backend.readout.shard(state.shard, state.high_bits)
+            matrices = rotations.matrices(self.values, backend.threads)
+            backend.readout.rotate(shard, rotations.pairs, matrices)
+
     def _scheduled(
         self, plan: Iterable[Action], progress: Progress | None
     ) -> Iterator[Action | _Overlap]:
@@ -81,7 +89,7 @@ class Follower:
             if progress:
                 backend.synchronize()
                 progress(done)
-                done = action.progress if isinstance(action, _core.Pass) else done
+                done = getattr(action, "progress", done)
             if isinstance(action, _core.Exchange):
                 time_slice.end()
             else:
@@ -98,6 +106,10 @@ class Follower:
             self._work.passes += 1
             if active:
                 self.run_pass(action, WHOLE)
+        elif isinstance(action, _core.RotationPass):
+            self._work.passes += 1
+            if active:
+                self.rotate(action)
         elif isinstance(action, _core.Exchange):
             for _ in range(repeats):
                 self._work.add_exchange(self._shard_bytes, len(action.swaps))

@@ -15,7 +15,9 @@ from simulator.engine.state.sharded import ShardedState
 
 MAX_QUBITS: int = _core.MAX_QUBITS
 
-Action: TypeAlias = _core.Pass | _core.Exchange | _core.Split | _core.Fill | _core.WideGate
+Action: TypeAlias = (
+    _core.Pass | _core.Exchange | _core.Split | _core.Fill | _core.WideGate | _core.RotationPass
+)
 
 # A kept plan takes a few hundred bytes for each gate.
 _KEPT_PLANS, _KEPT_GATES = 256, 200_000

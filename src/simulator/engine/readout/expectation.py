@@ -1,14 +1,22 @@
-"""Expectation values of Pauli words, and inner products."""
+"""Expectation values of Pauli words and of their sums, and inner products."""
+
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator import _core
 from simulator.backends.readout import Window
 from simulator.circuit.paulis import PauliSum
 from simulator.engine.state.pauli_stages import require_fit, stages
 from simulator.engine.state.rearranging import align, require_same_shape
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.windows import open_shard
+
+# The lowest index bits, which are in every tile so that it is read 128 bytes at a time.
+_PINNED_BITS = {"double": 3, "single": 4}
+# A Hamiltonian has a plan for each of its stages and each qubit map that it meets.
+_KEPT_PLANS = 32
 
 
 def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
@@ -25,6 +33,32 @@ def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
                 readout.sum_paulis(shard, words, own)
             values[:, terms] = own
     return state.machine.world.sum(values)
+
+
+def energy(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
+    """<state|sum|state> for each row, for a Hermitian sum that has no diagonal terms.
+
+    It skips the pairs of amplitudes on which terms cancel. A shard has `PAIR_TILE_BITS` at least.
+    """
+    require_fit(state, paulis)
+    readout, shard = open_shard(state)
+    values, pinned = np.zeros(state.batch), _PINNED_BITS[state.machine.backend.precision]
+    for terms, *words in stages(paulis, state):
+        arrays = (array.tobytes() for array in (*words, paulis.coefficients[terms].real))
+        plan = _plan(*arrays, state.local_bits, pinned)
+        state.work.passes += len(plan)
+        if shard:
+            values += readout.sum_energy(shard, plan)
+    return state.machine.world.sum(values)
+
+
+@lru_cache(_KEPT_PLANS)
+def _plan(
+    x: bytes, z: bytes, i_powers: bytes, coefficients: bytes, bits: int, pinned: int
+) -> _core.HamiltonianPlan:
+    masks = np.frombuffer(x, np.uint64), np.frombuffer(z, np.uint64)
+    powers = np.frombuffer(i_powers, np.uint8)
+    return _core.HamiltonianPlan(*masks, powers, np.frombuffer(coefficients), bits, pinned)
 
 
 def inner(bra: ShardedState, ket: ShardedState) -> NDArray[np.complex128]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator import _core
 from simulator.circuit.masks import members
 from simulator.circuit.observables import MatrixTerm, Operator, SparseMatrix
 from simulator.circuit.paulis import PauliSum
@@ -21,9 +23,12 @@ from simulator.engine.readout.base import (
     Reals,
     Walk,
 )
-from simulator.engine.readout.expectation import inner, term_values
+from simulator.engine.readout.expectation import energy, inner, term_values
 from simulator.engine.state.operators import add_scaled, apply_paulis, apply_sparse
 from simulator.engine.state.sharded import ShardedState
+
+# An operator with this many terms takes passes of its own, in which only their sum is read.
+_HAMILTONIAN_TERMS = 128
 
 
 def _write_image(term: PauliSum | MatrixTerm, source: ShardedState, target: ShardedState) -> None:
@@ -87,7 +92,27 @@ class Expectations(DifferentiableReadout):
         return self.count + len(self.paulis)
 
     def read(self, state: ShardedState) -> Reals:
-        return self._read(state, partial(term_values, state), partial(inner, state))
+        is_large = (
+            state.local_bits >= _core.PAIR_TILE_BITS and len(self.paulis) >= _HAMILTONIAN_TERMS
+        )
+        rest, hamiltonians = self._parted if is_large else (self, [])
+        values = rest._read(state, partial(term_values, state), partial(inner, state))
+        for owner, paulis in hamiltonians:
+            values[:, owner] += energy(state, paulis)
+        return values
+
+    @cached_property
+    def _parted(self) -> tuple["Expectations", list[tuple[int, PauliSum]]]:
+        """All but the terms of large operators that are off the diagonal, and those by owner."""
+        ends = self.owners.searchsorted(np.arange(self.count + 1)).tolist()
+        sums = [self.paulis.take(range(*span)) for span in pairwise(ends)]
+        hamiltonians = []
+        for owner, paulis in enumerate(sums):
+            if len(paulis) >= _HAMILTONIAN_TERMS <= len(paulis.by_flip[1]):
+                sums[owner], flipping = paulis.by_flip
+                hamiltonians.append((owner, flipping))
+        rest = Expectations.of([*map(Operator, sums)])
+        return replace(rest, matrices=self.matrices), hamiltonians
 
     def read_density(self, density: Density) -> Reals:
         return self._read(density.state, density.term_values, lambda image: Density(image).trace())
