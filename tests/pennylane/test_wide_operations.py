@@ -173,7 +173,6 @@ def test_modular_arithmetic_takes_one_step_for_each_bit(backend_name):
 @pytest.mark.parametrize(
     "circuit",
     [
-        lambda: (qml.evolve(ising(ALL), 0.3), qml.expval(Z(0)))[1],
         lambda: (word(ALL) + Z(0), qml.expval(Z(0)))[1],
         lambda: qml.expval(qml.exp(word(ALL), 0.3)),
     ],

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from simulator.circuit.channels import Channel
+from simulator.circuit.evolution import Hamiltonian
 from simulator.circuit.gate_table import Matrix
 
 
@@ -34,6 +35,9 @@ class Gate(NamedTuple):
     all `controls` are 1 and all `open_controls` are 0.
 
     One named "channel" is the noise in `channel`. A noise model knows a gate by its `label`.
+
+    One named "evolution" is exp(-i t H), for its one parameter t and its `hamiltonian`, which is
+    numbered by the circuit's qubits. It has no matrix, and its inverse is its adjoint.
     """
 
     name: str
@@ -45,6 +49,7 @@ class Gate(NamedTuple):
     table: Matrix | None = None
     channel: Channel | None = None
     label: str | None = None
+    hamiltonian: Hamiltonian | None = None
 
     def inverted(self) -> "Gate":
         return self._replace(inverse=not self.inverse)
@@ -57,3 +62,9 @@ def undone(gates: Sequence[Gate]) -> list[Gate]:
 
 def channel_gate(channel: Channel, qubits: Iterable[int]) -> Gate:
     return Gate("channel", tuple(qubits), channel=channel)
+
+
+def evolution_gate(hamiltonian: Hamiltonian, qubits: Sequence[int], time: float | Symbol) -> Gate:
+    """The gate exp(-i time H), with qubit k of H at `qubits[k]`."""
+    placed = hamiltonian.renumbered(qubits)
+    return Gate("evolution", tuple(sorted(qubits)), (time,), hamiltonian=placed)

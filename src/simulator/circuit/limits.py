@@ -27,3 +27,5 @@ MAX_UNROLLED = 100_000
 # A Pauli word has two bits for each qubit in 64, and a superoperator 16 ** qubits entries.
 MAX_PAULI_CHANNEL_QUBITS = 31
 MAX_KRAUS_QUBITS = 6
+# Of |t| times the norm of H in exp(-i t H). The degree of its polynomial is a little higher.
+MAX_EVOLUTION_PHASE = 100_000

@@ -37,6 +37,10 @@ class StaticProgram:
         return self.gates.widest
 
     @property
+    def scratch(self) -> int:
+        return self.gates.scratch
+
+    @property
     def noise_width(self) -> int:
         return noise_width(self.gates.channels)
 
@@ -56,6 +60,7 @@ class DynamicProgram:
         code: Gives something to hash that is equal for programs that do the same.
         inputs: Something to hash for the values in all rows.
         noise_width: A bound on that of the channels that it may meet.
+        scratch: How many more states its gates need while they run.
     """
 
     qubits: int
@@ -67,6 +72,7 @@ class DynamicProgram:
     code: Callable[[], object]
     inputs: object
     noise_width: int = 0
+    scratch: int = 0
 
 
 Program = StaticProgram | DynamicProgram

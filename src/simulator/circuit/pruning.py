@@ -89,9 +89,9 @@ class _Sweep:
         self._gates, self._roots = gates, roots
         self._values = gates.generic_values()[0]
         self._qubits = [gate.qubits + gate.controls + gate.open_controls for gate in gates.gates]
-        # A channel joins no run of gates on a pair, as if it were wider.
+        # A channel or an evolution joins no run of gates on a pair, as if it were wider.
         self._widths = [
-            3 if gate.channel else len(qubits)
+            3 if gate.channel or gate.hamiltonian else len(qubits)
             for gate, qubits in zip(gates.gates, self._qubits, strict=True)
         ]
         # For each qubit, its gates that the sweep has yet to reach.
@@ -179,8 +179,10 @@ class _Sweep:
         return needed_by
 
     def _is_unitary(self, place: int) -> bool:
-        table = self._gates.gates[place].table
-        return table is None or is_unitary(table, 1e-12)
+        gate = self._gates.gates[place]
+        if gate.hamiltonian:
+            return gate.hamiltonian.is_hermitian
+        return gate.table is None or is_unitary(gate.table, 1e-12)
 
     def _images(self, run: list[int], qubits: tuple[int, ...]) -> list[tuple[int | None, ...]]:
         """For each qubit, what the gates make of its Paulis. See `_pauli_images`."""
@@ -189,6 +191,8 @@ class _Sweep:
             for place in run:
                 product = self._on_pair(place, qubits) @ product
             return _pauli_images(product.tobytes())
+        if (gate := self._gates.gates[run[0]]).hamiltonian:
+            return [(None, None, None if qubit in gate.qubits else _Z) for qubit in qubits]
         targets, table = self._gates.table_of(run[0], self._values)
         images = dict.fromkeys(qubits, (None, None, _Z))
         if table.ndim == 1:

@@ -5,11 +5,13 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.channels import Channel
+from simulator.circuit.evolution import EVOLUTION_SCRATCH
 from simulator.circuit.gate import Gate, Symbol
 from simulator.circuit.gate_table import GATE_TYPES, Angles, GateType, Matrix
 from simulator.circuit.layouts import CHANNEL, DIAGONAL_TABLE, VARIABLE, Arrays
@@ -58,12 +60,14 @@ class GateSequence:
 
     `records` has a row (targets, controls, open controls, flags, offset into the values) per gate,
     and `operands` lists every gate's qubits in that order. A channel's offset is its place in
-    `channels`. A sequence with none is a `Layout`.
+    `channels`. `evolutions` has the places of the evolutions, which have no values. A sequence
+    with neither is a `Layout`.
     """
 
     def __init__(self, gates: Iterable[Gate]) -> None:
         self.gates = tuple([_NOTHING if gate[0] == "id" else gate for gate in gates])
         self.symbols: list[Symbol] = []
+        self.evolutions: list[int] = []
         self._constants: list[float] = []
         self._tails: dict[int, GateSequence] = {}
         records: list[int] = []
@@ -73,10 +77,15 @@ class GateSequence:
         channels: dict[Channel, int] = {}
         size, symbols, constants = 0, self.symbols, self._constants
         for index, gate in enumerate(self.gates):
-            name, qubits, params, controls, open_controls, inverse, table, channel, _ = gate
+            name, qubits, params, controls, open_controls, inverse, table, channel, _, terms = gate
             built_in, flags, offset = 0, 0, size
             if channel is not None:
                 flags, offset = CHANNEL, channels.setdefault(channel, len(channels))
+            elif terms is not None:
+                self.evolutions.append(index)
+                if isinstance(params[0], Symbol):
+                    flags = VARIABLE
+                    symbols.append(params[0])
             elif table is None:
                 places = []
                 for angle in params:
@@ -127,6 +136,8 @@ class GateSequence:
 
     @cached_property
     def is_unitary(self) -> bool:
+        if any(gate.hamiltonian and not gate.hamiltonian.is_hermitian for gate in self.gates):
+            return False
         # The tolerance admits a matrix that was computed in single precision.
         return all(is_unitary(gate.table, 1e-6) for gate in self.gates if gate.table is not None)
 
@@ -135,10 +146,34 @@ class GateSequence:
         """The length of a row of `values`."""
         return int(self._values.size)
 
+    @property
+    def scratch(self) -> int:
+        """How many more states it needs while it runs."""
+        return EVOLUTION_SCRATCH if self.evolutions else 0
+
+    @property
+    def evolution(self) -> Gate | None:
+        """Its only gate, if that is an evolution."""
+        return self.gates[0] if self.evolutions and len(self) == 1 else None
+
+    def stretches(self) -> list[tuple["GateSequence", slice]]:
+        """Each evolution alone, and the runs of gates between, with their symbols' columns."""
+        return self._stretches if self.evolutions and len(self) > 1 else [(self, slice(None))]
+
+    @cached_property
+    def _stretches(self) -> list[tuple["GateSequence", slice]]:
+        ends = sorted({0, *self.evolutions, *(place + 1 for place in self.evolutions), len(self)})
+        columns = self.symbol_owners.searchsorted(ends).tolist()
+        return [
+            (GateSequence(self.gates[start:stop]), slice(*own))
+            for (start, stop), own in zip(pairwise(ends), pairwise(columns), strict=True)
+        ]
+
     @cached_property
     def widest(self) -> int:
         """The most qubits that one gate needs inside a shard."""
         dense = self.records[:, 3] & (DIAGONAL_TABLE | CHANNEL) == 0
+        dense[self.evolutions] = False
         widest = int(self.records[dense, 0].max(initial=0))
         return max([widest, *(channel.widest for channel in self.channels)])
 
@@ -156,6 +191,10 @@ class GateSequence:
             digest.update(array.tobytes())
         for channel in self.channels:
             digest.update(channel.key)
+        for place in self.evolutions:
+            gate = self.gates[place]
+            constants = [float(time) for time in gate.params if not isinstance(time, Symbol)]
+            digest.update(repr((place, gate.hamiltonian, gate.inverse, constants)).encode())
         return digest.digest()
 
     @cached_property
@@ -205,6 +244,7 @@ class GateSequence:
         return values
 
     def arrays(self) -> Arrays:
+        assert not self.evolutions
         return self.records, self.operands, self.generic_values()
 
     def generic_values(self) -> Matrix:

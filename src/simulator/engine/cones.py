@@ -63,7 +63,8 @@ class Cone:
 
     @property
     def scratch(self) -> int:
-        return max((readout.scratch for readout in self.readouts.values()), default=0)
+        """How many more states its gates or its readouts need at once."""
+        return max([self.program.scratch, *(own.scratch for own in self.readouts.values())])
 
 
 def cones_of(job: Job, traits: Traits, fits: Callable[[int], bool]) -> list[Cone]:

@@ -1,7 +1,7 @@
 """The derivatives of a batch's readouts, from backward walks of a state and its co-state.
 
 A walk gives the derivatives of one real number for each row. The final state is computed anew for
-each walk, so there are never more than two states, whatever the number of observables.
+each walk, so there are two states, whatever the number of observables. An evolution adds its own.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.programs import StaticProgram
+from simulator.engine.evolution_gradients import walk_back
 from simulator.engine.job import Gradient
-from simulator.engine.plans.adjoint import backpropagate
 from simulator.engine.readout.base import Accumulator, DifferentiableReadout, Reals, Walk
 from simulator.engine.schedule import Batch
 from simulator.engine.state.sharded import ShardedState
@@ -42,11 +42,12 @@ def differentiate(
     else:
         gates = gates.tail(first)
     undone = slice(by_symbol.shape[2] - len(gates.symbols), None)
+    angles = program.angles[batch.rows, undone]
     for number, cotangents in enumerate(_cotangents(batch, gradient)):
         for walk in _walks(batch, cotangents):
             with closing(final_state()) as state, closing(state.empty_like()) as costate:
                 walk.write(state, costate)
-                found = backpropagate(state, costate, gates, program.angles[batch.rows, undone])
+                found = walk_back(state, costate, gates, angles, to_start=by_amplitude is not None)
                 by_symbol[number, :, undone] += found * walk.scales
                 if by_amplitude is not None and initial:
                     by_amplitude[number] += 2 * gather(costate, initial.held) * walk.scales

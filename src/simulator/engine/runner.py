@@ -26,7 +26,7 @@ from simulator.engine.reading import Reading
 from simulator.engine.readout.base import MOST_PATHS
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.schedule import Batch
-from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.sharded import ShardedState, rank_bits_for
 from simulator.engine.state.transfer import gather
 from simulator.errors import OutOfMemoryError
 
@@ -139,6 +139,7 @@ class Runner:
 
     def _final_state(self, batch: Batch) -> ShardedState:
         if state := self.kept.take(batch, self.machine):
+            self._require_room_to_evolve(batch, allocated=1)
             state.work = self.usage.gates
             return state
         state = self._initial_state(batch)
@@ -177,8 +178,10 @@ class Runner:
     def _allocate(self, batch: Batch) -> ShardedState:
         cone, qubits = batch.cone, batch.cone.program.qubits
         if not cone.is_density:
+            self._require_room_to_evolve(batch)
             return ShardedState(self.machine, qubits, batch.size, cone.widest, cone.held)
         try:
+            self._require_room_to_evolve(batch)
             held = both_sides(cone.held, qubits)
             return ShardedState(self.machine, 2 * qubits, batch.size, cone.widest, held)
         except OutOfMemoryError as error:
@@ -187,6 +190,23 @@ class Runner:
                 f"of twice as many: {error} Or average over runs of {len(cone.held)} qubits, with "
                 "trajectories=N or --trajectories N."
             ) from None
+
+    def _require_room_to_evolve(self, batch: Batch, allocated: int = 0) -> None:
+        """Raise `OutOfMemoryError` now if the states that an evolution holds would not fit."""
+        cone, machine = batch.cone, self.machine
+        if not cone.program.scratch:
+            return
+        copies = 1 + bool(batch.job.gradient) + cone.program.scratch
+        rank_bits = rank_bits_for(cone.bits, machine.world.size, cone.widest)
+        if machine.fits(cone.bits, rank_bits, batch.size, copies - allocated):
+            return
+        try:
+            # Asking for all at once gives the refusal the sizes and the advice that suit all.
+            machine.allocate(cone.bits, rank_bits, batch.size * (copies - allocated))
+        except OutOfMemoryError as error:
+            what = "the gradient of an evolution" if batch.job.gradient else "an evolution"
+            rest = f", of which {allocated} is allocated" if allocated else ""
+            raise OutOfMemoryError(f"{what} holds {copies} states at once{rest}: {error}") from None
 
     @staticmethod
     def _write_initial(batch: Batch, state: ShardedState) -> None:

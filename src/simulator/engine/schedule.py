@@ -2,14 +2,16 @@
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from simulator.circuit.programs import StaticProgram
+from simulator.circuit.programs import Program, StaticProgram
 from simulator.engine.cones import Cone, cones_of
 from simulator.engine.job import Job, Method
 from simulator.engine.machine.machine import Machine
+from simulator.engine.plans.evolution import times_of
+from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.snapshots import Snapshots
 from simulator.engine.state.sharded import rank_bits_for
@@ -72,10 +74,26 @@ def schedule(machine: Machine, jobs: Sequence[Job]) -> Schedule:
 
 def _cones(machine: Machine, job: Job) -> list[Cone]:
     def fits(qubits: int) -> bool:
-        copies = 1 + max([bool(job.gradient), *(readout.scratch for readout in job.readouts)])
+        copies = _copies(job, job.program, job.readouts)
         return machine.fits(qubits, rank_bits_for(qubits, machine.world.size), 1, copies)
 
-    return cones_of(job, machine.backend.traits, fits)
+    cones = cones_of(job, machine.backend.traits, fits)
+    for cone in cones:
+        _require_feasible_times(cone.program)
+    return cones
+
+
+def _copies(job: Job, program: Program, readouts: Iterable[Readout]) -> int:
+    """The most states that a row holds at once. Gates are undone beside a co-state."""
+    return 1 + max([bool(job.gradient) + program.scratch, *(own.scratch for own in readouts)])
+
+
+def _require_feasible_times(program: Program) -> None:
+    """Refuse too long an evolution before anything runs. A dynamic program's is met on its path."""
+    if isinstance(program, StaticProgram):
+        for stretch, columns in program.gates.stretches():
+            if (gate := stretch.evolution) and gate.hamiltonian:
+                gate.hamiltonian.require_feasible(times_of(gate, program.angles[:, columns]))
 
 
 def _batches(jobs: Sequence[Job], cones: Sequence[list[Cone]], ranks: int) -> list[Batch]:
@@ -129,7 +147,7 @@ def _should_deal(machine: Machine, jobs: Sequence[Job], cones: Sequence[list[Con
     longest = max(_row_cost(cone) for _, cone in pairs)
     if qubits > _UNSPLIT_QUBITS and longest * machine.world.size > _SPLIT_PENALTY * total:
         return False
-    copies = 1 + max(max(cone.scratch, bool(job.gradient)) for job, cone in pairs)
+    copies = max(_copies(job, cone.program, cone.readouts.values()) for job, cone in pairs)
     amplitudes = max(min(j.program.rows, _most_rows(c)) << c.bits for j, c in pairs)
     return machine.fits_on_each_rank(qubits, -(-amplitudes >> qubits), copies)
 

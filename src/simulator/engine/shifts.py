@@ -1,7 +1,8 @@
 """The derivatives of noisy jobs, by exact shift rules: a channel cannot be walked back through.
 
 An expectation value is a short Fourier series in each gate's angle, so its derivative is a weighted
-sum of its values at a few other angles. Those become more rows of the job.
+sum of its values at a few other angles. Those become more rows of the job. An evolution has
+too many frequencies for that, but they are bounded, so a central difference is as good.
 """
 
 import math
@@ -20,6 +21,9 @@ from simulator.engine.job import Job, JobResult
 _Reals = NDArray[np.float64]
 # An entry's frequencies are multiples of 1/2 up to 1, so this many points tell them apart.
 _POINTS = 8
+# With this many steps to each side, of half a radian at the highest frequency, a central difference
+# errs by less than 3e-13 of the largest possible derivative.
+_STEPS, _STEP_PHASE = 10, 0.5
 
 
 class ShiftedJob(NamedTuple):
@@ -36,7 +40,9 @@ class ShiftedJob(NamedTuple):
         program = cast(StaticProgram, given.program)
         assert given.gradient and not given.gradient.by_amplitudes
         rules = [
-            _rule(gate.name, place, bool(gate.controls or gate.open_controls))
+            _central_difference(2 * gate.hamiltonian.norm)
+            if gate.hamiltonian
+            else _rule(gate.name, place, bool(gate.controls or gate.open_controls))
             for gate in program.gates.gates
             for place, angle in enumerate(gate.params)
             if isinstance(angle, Symbol)
@@ -66,6 +72,16 @@ class ShiftedJob(NamedTuple):
         errors = {number: own[::step] for number, own in found.squared_errors.items()}
         values = [own[::step] for own in found.values]
         return JobResult(values, found.paths[::step], gradients, squared_errors=errors)
+
+
+def _central_difference(frequency: float) -> _Reals:
+    """The shifts and weights for a function with no higher frequency than this, as two rows."""
+    if not frequency:
+        return np.zeros((2, 0))
+    step, counts = _STEP_PHASE / frequency, np.arange(1, _STEPS + 1)
+    ratios = np.cumprod((counts - _STEPS - 1) / (_STEPS + counts))
+    ahead = np.array([counts * step, -ratios / (counts * step)])
+    return np.hstack([ahead, -ahead])
 
 
 @cache

@@ -82,6 +82,7 @@ class Batch:
             code=lambda: (compiled.signature, [*map(bound.tabulated, bound.conditions)]),
             inputs=parameters,
             noise_width=compiled.noise_width,
+            scratch=max((own.gates.scratch for own in compiled.segments), default=0),
         )
 
 

@@ -1,4 +1,4 @@
-"""Exponentials of operators as products of narrow gates."""
+"""Exponentials of operators as products of narrow gates and of evolutions."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -13,6 +13,7 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import Wires
 
+from simulator.pennylane.evolution import PauliEvolution, scaled_generator, takes_polynomial
 from simulator.pennylane.parameters import exponential_in, is_constant
 from simulator.pennylane.tables import DENSE_WIRES, diagonal_operation, sparse_diagonal
 
@@ -46,6 +47,8 @@ def exponential_parts(op: Operator) -> list[Operator] | None:
     if isinstance(op, Evolution) and not is_constant(*op.base.data):
         # An Exp lists its generator's parameters, so a derivative by them is not lost in silence.
         return [Exp(op.base, op.coeff)]
+    if takes_polynomial(op):
+        return _evolution(op)
     return None if is_constant(op.data[0]) else _eigenphases(op)
 
 
@@ -67,6 +70,17 @@ def has_shift_rule(op: Operator) -> bool:
     except (OperatorPropertyUndefined, np.linalg.LinAlgError):
         return False
     return bool(np.abs(weights).sum() < _LARGEST_AMPLIFICATION * max(frequencies))
+
+
+def _evolution(op: Operator) -> list[Operator] | None:
+    """A unitary exponential of a constant generator, with its time as an angle, or else None."""
+    if not is_constant(*op.base.data, *op.base.pauli_rep.values()) or op.base.batch_size:
+        return None
+    for phase in (1, 1j):
+        hamiltonian = scaled_generator(op, 1 / phase)
+        if hamiltonian.is_hermitian and (time := _angle(op, phase / 2)) is not None:
+            return [PauliEvolution(time, op.wires, hamiltonian)]
+    return None
 
 
 def _eigenphases(op: Operator) -> list[Operator] | None:

@@ -13,7 +13,8 @@ import pennylane as qml
 from pennylane.operation import Channel, Operator
 from pennylane.ops import Adjoint, Controlled
 
-from simulator.circuit.gate import Angle, Gate, channel_gate
+from simulator.circuit.evolution import Hamiltonian
+from simulator.circuit.gate import Angle, Gate, channel_gate, evolution_gate
 from simulator.circuit.wide_gates import (
     Conjugation,
     fermionic_double,
@@ -24,6 +25,7 @@ from simulator.circuit.wide_gates import (
     projector_phase,
 )
 from simulator.pennylane.channels import channel_of
+from simulator.pennylane.evolution import PauliEvolution, hamiltonian_of
 from simulator.pennylane.rules import has_parts, parts_of
 from simulator.pennylane.tables import (
     diagonal_bytes,
@@ -124,8 +126,8 @@ _MONOMIAL = "monomial"
 _CHANNEL = "channel"
 
 NATIVE = (*_STANDARD, *_ROTATIONS, *_FIXED)
-DIFFERENTIABLE = frozenset((*_STANDARD, *_ROTATIONS))
-_KINDS = {getattr(qml, name): name for name in NATIVE}
+DIFFERENTIABLE = frozenset((*_STANDARD, *_ROTATIONS, "PauliEvolution"))
+_KINDS = {getattr(qml, name): name for name in NATIVE} | {PauliEvolution: "PauliEvolution"}
 
 
 _DETAILS: dict[str, Callable[[Operator], Hashable]] = {
@@ -211,6 +213,8 @@ def form_of(op: Operator) -> Form:
         return Form(_CHANNEL, op.wires.labels, channel_of(op), (), False)
     base, controls, inverse = _unwrap(op)
     kind = _KINDS.get(type(base), "QubitUnitary")
+    if kind in ("PauliEvolution", "QubitUnitary") and (hamiltonian := hamiltonian_of(base)):
+        return Form(kind, base.wires.labels, hamiltonian, controls, inverse)
     if kind == "QubitUnitary" and (columns := monomial_bytes(base)) is not None:
         return Form(_MONOMIAL, base.wires.labels, columns, controls, inverse)
     detail = _DETAILS[kind](base) if kind in _DETAILS else None
@@ -224,6 +228,8 @@ def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> list[Gate]:
         return [channel_gate(cast(Any, form.detail), qubits[::-1])]
     if form.kind in _STANDARD:
         operation = Conjugation([Gate(_STANDARD[form.kind], qubits, angles)])
+    elif isinstance(form.detail, Hamiltonian):
+        operation = Conjugation([evolution_gate(form.detail, qubits, angles[0] if angles else 1.0)])
     elif form.kind in _ROTATIONS:
         operation = _ROTATIONS[form.kind](qubits, angles[0], form.detail)
     else:

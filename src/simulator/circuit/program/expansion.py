@@ -151,7 +151,7 @@ def _raised_in_place(gate: Gate, exponent: float) -> Gate:
 
 def moved(gate: Gate, places: Sequence[int], on: Qubits = (), off: Qubits = ()) -> Gate:
     """The gate with each qubit q at `places[q]`, and under further controls."""
-    name, qubits, params, controls, open_controls, inverse, table, channel, _ = gate
+    name, qubits, params, controls, open_controls, inverse, table, channel, _, _ = gate
     place = places.__getitem__
     on, off = (*map(place, controls), *on), (*map(place, open_controls), *off)
     return Gate(name, tuple(map(place, qubits)), params, on, off, inverse, table, channel)

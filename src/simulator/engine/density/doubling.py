@@ -27,6 +27,7 @@ class Doubled(Derived):
     """The layout of a sequence on a density matrix whose column qubits start at `offset`."""
 
     def __init__(self, gates: GateSequence, offset: int) -> None:
+        assert not gates.evolutions
         maps = [_superoperator(channel) for channel in gates.channels]
         self._constants = np.hstack([np.zeros((1, 0)), *(own.values() for own in maps)])
         arrays = self._arrays(gates, maps, offset)
@@ -81,6 +82,17 @@ def column_side(step: Initialize, offset: int) -> Initialize:
     """What must follow a step for it to set a density matrix."""
     qubits = tuple(qubit + offset for qubit in step.qubits)
     return replace(step, qubits=qubits, amplitudes=step.amplitudes.conj(), overwrites=False)
+
+
+def column_evolution(gate: Gate, offset: int) -> Gate:
+    """What must follow an evolution for it to act on a density matrix."""
+    assert gate.hamiltonian
+    return gate._replace(
+        qubits=tuple(qubit + offset for qubit in gate.qubits),
+        controls=tuple(qubit + offset for qubit in gate.controls),
+        open_controls=tuple(qubit + offset for qubit in gate.open_controls),
+        hamiltonian=gate.hamiltonian.conjugate_generator(offset),
+    )
 
 
 @lru_cache(maxsize=1024)

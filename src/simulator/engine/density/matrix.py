@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from simulator.backends.readout import PIECE, Masks, map_bits
 from simulator.circuit.events import Initialize
+from simulator.circuit.gate import Gate
 from simulator.circuit.gate_table import Angles, Matrix
 from simulator.circuit.paulis import PauliSum
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.density.doubling import column_side, doubled
+from simulator.engine.density.doubling import column_evolution, column_side, doubled
+from simulator.engine.plans.evolution import apply_evolution, times_of
 from simulator.engine.plans.evolve import initialize, run_layout
 from simulator.engine.plans.follower import Progress
 from simulator.engine.state.sharded import ShardedState
@@ -29,8 +31,18 @@ class Density:
     def evolve(
         self, gates: GateSequence, angles: Angles | None = None, progress: Progress | None = None
     ) -> None:
-        layout = doubled(gates, self.offset)
-        run_layout(self.state, layout, layout.values(gates.values(angles)), progress)
+        for stretch, columns in (stretches := gates.stretches()):
+            own = None if angles is None else angles[:, columns]
+            if gate := stretch.evolution:
+                self.apply_evolution(gate, times_of(gate, own))
+            else:
+                layout, is_last = doubled(stretch, self.offset), stretch is stretches[-1][0]
+                values = layout.values(stretch.values(own))
+                run_layout(self.state, layout, values, progress if is_last else None)
+
+    def apply_evolution(self, gate: Gate, times: Angles) -> None:
+        apply_evolution(self.state, gate, times)
+        apply_evolution(self.state, column_evolution(gate, self.offset), times)
 
     def initialize(self, step: Initialize) -> None:
         initialize(self.state, step)

@@ -23,10 +23,18 @@ from simulator.engine.density.matrix import Density
 from simulator.engine.paths import collapsing
 from simulator.engine.paths.cohorts import Cohort, NoisyStep, Wanted, normalize, prepared
 from simulator.engine.paths.history import History, Move
-from simulator.engine.paths.pending import SKIP, Noisy, Pending, Tabulated, entries_per_row
+from simulator.engine.paths.pending import (
+    SKIP,
+    Evolving,
+    Noisy,
+    Pending,
+    Tabulated,
+    entries_per_row,
+)
 from simulator.engine.paths.records import Ending, PathRecords
 from simulator.engine.paths.rows import Rows, distinct_rows
 from simulator.engine.paths.trajectories import Trajectories, Window
+from simulator.engine.plans.evolution import times_of
 from simulator.engine.plans.evolve import initialize
 from simulator.engine.plans.follower import Progress
 from simulator.engine.readout.probabilities import marginal, squared_norms
@@ -148,11 +156,15 @@ class Walk:
     def _add_step(self, cohort: Cohort, step: Apply | Initialize) -> None:
         if isinstance(step, Initialize):
             return cohort.add(partial(_initialize, step, self._wanted.is_density))
+        picks = None if step.only is None else np.where(cohort.takers(step), 0, SKIP)
+        if gate := step.gates.evolution:
+            time = times_of(gate, step.angles)
+            return cohort.add(Evolving(gate, time, self._wanted.is_density), picks)
         gates = Tabulated(step.gates, step.gates.values(step.angles))
         if self._offset:
             layout = doubled(step.gates, self._offset)
             gates = Tabulated(layout, layout.values(gates.table))
-        cohort.add(gates, None if step.only is None else np.where(cohort.takers(step), 0, SKIP))
+        cohort.add(gates, picks)
 
     def _snapshot(self, cohort: Cohort, step: Snapshot) -> bool:
         cohort.normalize()

@@ -15,7 +15,7 @@ from simulator.circuit.legs import Leg
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.paths.pending import Pending
 from simulator.engine.paths.rows import Places, Rows
-from simulator.engine.paths.trajectories import Window, windows_of
+from simulator.engine.paths.trajectories import Window, require_unitary, windows_of
 from simulator.engine.readout.probabilities import squared_norms
 from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
@@ -92,7 +92,11 @@ def normalize(state: ShardedState) -> None:
 def prepared(
     steps: Sequence[Step], wanted: Wanted, held: Container[int], is_last: bool
 ) -> Iterator[Step | NoisyStep]:
-    """Cut noisy gates into windows, or for a density matrix make collapses into channels."""
+    """Cut noisy gates into windows, or for a density matrix make collapses into channels.
+
+    Each evolution becomes a step of its own.
+    """
+    steps = [part for step in steps for part in _around_evolutions(step, wanted)]
     for step in steps:
         if isinstance(step, Apply) and step.gates.channels and not wanted.is_density:
             ends = is_last and step is steps[-1] and step.only is None
@@ -103,6 +107,17 @@ def prepared(
                 yield Apply(_unread_collapse(step.qubit, step.reset))
         else:
             yield step
+
+
+def _around_evolutions(step: Step, wanted: Wanted) -> Sequence[Step]:
+    if not isinstance(step, Apply) or not step.gates.evolutions:
+        return [step]
+    if not wanted.is_density:
+        require_unitary(step.gates)
+    return [
+        Apply(stretch, None if step.angles is None else step.angles[:, columns], step.only)
+        for stretch, columns in step.gates.stretches()
+    ]
 
 
 def _is_unread(collapse: Collapse, is_last_leg: bool) -> bool:

@@ -3,16 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import cast
 
 import numpy as np
 
 from simulator.backends.readout import Masks
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.gate import Gate
+from simulator.circuit.gate_table import Angles, Matrix
 from simulator.circuit.layouts import Layout, Optional, joined
+from simulator.engine.density.matrix import Density
 from simulator.engine.paths.rows import Places
 from simulator.engine.paths.trajectories import Trajectories, Window
+from simulator.engine.plans.evolution import apply_evolution
 from simulator.engine.plans.evolve import run_layout
 from simulator.engine.plans.follower import Progress
 from simulator.engine.state.sharded import ShardedState
@@ -75,8 +78,25 @@ class _Skippable(Gates):
 
 _optional = cast(Callable[[Layout], Optional], lru_cache(maxsize=256)(Optional))
 
-# Gates, or something else to do to all rows alike.
-Pending = Gates | Callable[[ShardedState], None]
+
+@dataclass
+class Evolving:
+    """An evolution, which takes no time in the rows that skip it."""
+
+    gate: Gate
+    time: Angles
+    is_density: bool
+
+    def run(self, picks: Places, state: ShardedState) -> None:
+        times = np.where(picks == SKIP, 0.0, self.time)
+        if self.is_density:
+            Density(state).apply_evolution(self.gate, times)
+        else:
+            apply_evolution(state, self.gate, times)
+
+
+# Gates, an evolution, or something else to do to all rows alike.
+Pending = Gates | Evolving | Callable[[ShardedState], None]
 _Picked = tuple[Gates, Places]
 
 
@@ -114,7 +134,9 @@ def _grouped(
     most_entries = max(_ALWAYS_JOINED_ENTRIES, 1 << state.local_bits)
     group: list[_Picked] = []
     for step, own in zip(steps, picks, strict=True):
-        if isinstance(step, Gates):
+        if isinstance(step, Evolving):
+            step = partial(step.run, own)
+        elif isinstance(step, Gates):
             if own.max() == SKIP:
                 continue
             step = _Skippable(step) if own.min() == SKIP else step

@@ -186,12 +186,8 @@ def windows_of(gates: GateSequence, keeps_frame: bool) -> list[Window]:
     """Cut gates that have channels. With `keeps_frame`, the last errors' flips are left undone."""
     known = _windows.setdefault(gates, {})
     if keeps_frame not in known:
+        require_unitary(gates)
         excess = np.cumsum(_by_gate(gates, lambda channel: channel.excess))
-        if excess[-1] and not gates.is_unitary:
-            raise InputError(
-                "trajectories of a Kraus channel need unitary gates, but a matrix of the circuit "
-                "is not unitary. Give its entries more digits."
-            )
         count = max(1, round(excess[-1] / _WINDOW_EXCESS))
         cuts = excess.searchsorted(np.linspace(0, excess[-1], count + 1)[1:-1]) + 1
         ends = sorted({0, *cuts.tolist(), len(gates)})
@@ -200,6 +196,15 @@ def windows_of(gates: GateSequence, keeps_frame: bool) -> list[Window]:
             for start, stop in pairwise(ends)
         ]
     return known[keeps_frame]
+
+
+def require_unitary(gates: GateSequence) -> None:
+    """Raise `InputError` if the gates would change the norms by which proposals are accepted."""
+    if any(channel.excess for channel in gates.channels) and not gates.is_unitary:
+        found = "a matrix of the circuit is not unitary. Give its entries more digits."
+        if any(gate.hamiltonian and not gate.hamiltonian.is_hermitian for gate in gates.gates):
+            found = "an exponential is not unitary. Run it without shots or trajectories."
+        raise InputError(f"trajectories of a Kraus channel need unitary gates, but {found}")
 
 
 def expected_work(gates: GateSequence, shots: int) -> float:

@@ -7,6 +7,7 @@ from simulator.circuit.gate import Gate
 from simulator.circuit.gate_table import Angles, Matrix
 from simulator.circuit.layouts import Layout
 from simulator.circuit.sequence import GateSequence
+from simulator.engine.plans.evolution import apply_evolution, times_of
 from simulator.engine.plans.follower import Follower, Progress
 from simulator.engine.plans.planning import Start, grows_from_blank
 from simulator.engine.state.operators import apply_diagonal
@@ -32,9 +33,18 @@ def evolve(
     angles: Angles | None = None,
     progress: Progress | None = None,
 ) -> None:
-    """Apply gates, with one row of `angles` or one for each state of the batch. Collective."""
+    """Apply gates, with one row of `angles` or one for each state of the batch. Collective.
+
+    Only the gates after the last evolution report progress.
+    """
     assert not gates.channels
-    run_layout(state, gates, gates.values(angles), progress)
+    for stretch, columns in (stretches := gates.stretches()):
+        own = None if angles is None else angles[:, columns]
+        if gate := stretch.evolution:
+            apply_evolution(state, gate, times_of(gate, own))
+        else:
+            is_last = stretch is stretches[-1][0]
+            run_layout(state, stretch, stretch.values(own), progress if is_last else None)
 
 
 def run_layout(
