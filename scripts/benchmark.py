@@ -19,6 +19,7 @@ import numpy as np
 
 import simulator
 from contenders import PEERS, Contender, Ours, array_module
+from harness import show
 from simulator.circuit.events import Apply, Finish
 from simulator.cli.text import note
 from simulator.distributed.failure import fail
@@ -194,10 +195,6 @@ def main() -> int:
             wanted = "cuda" if PEERS[name].on_gpu else "cpu"
             raise simulator.InputError(f"{name} is timed on the same device: --backend {wanted}.")
 
-    def say(line: str) -> None:
-        if world.rank == 0:
-            print(line, flush=True)
-
     setting = {
         "backend": machine.backend.name,
         "precision": arguments.precision,
@@ -208,20 +205,20 @@ def main() -> int:
         "start": "dense" if arguments.dense else "zero",
         "shots": arguments.shots,
     }
-    say(", ".join(f"{name} {value}" for name, value in setting.items() if value))
+    show(", ".join(f"{name} {value}" for name, value in setting.items() if value))
     made: dict[str, Contender] = {}
     records = []
     for path in arguments.files:
         records.append(time_file(path, machine, made, arguments))
-        say(describe(records[-1]))
+        show(describe(records[-1]))
         means = geometric_means(records)
         # After every file, so that a job that runs out of time keeps what it has measured.
         if arguments.json and world.rank == 0:
             report = {**setting, "circuits": records, "geometric_means": means}
             arguments.json.write_text(json.dumps(report, indent=2) + "\n")
-    say(f"{'geometric mean':<20}{1e3 * means['seconds']:>10.2f} ms")
+    show(f"{'geometric mean':<20}{1e3 * means['seconds']:>10.2f} ms")
     for name, peer in means["peers"].items():
-        say(
+        show(
             f"against {name}: {peer['ratio']:.2f}x, or {peer['capped']:.2f}x with no circuit "
             f"counted above {RATIO_CAP:g}; least {peer['least']:.2f}x"
         )

@@ -5,7 +5,6 @@ The peer is cuStateVec's `compute_expectations_on_pauli_basis`, on a share of th
 """
 
 import argparse
-import gzip
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import numpy as np
 
 import simulator
 from harness import compare, milliseconds, show, timed
+from simulator.frontends.files import read_text
 from simulator.frontends.observables.text import parse_lines
 
 
@@ -60,14 +60,9 @@ def word_text(x, z, qubits):
 
 
 def measure(path, options):
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
-        lines = file.read()
-    paulis = parse_lines(lines, str(path))
+    paulis = parse_lines(read_text(path), str(path))
     qubits, words = paulis.qubits, list(zip(paulis.x, paulis.z, strict=True))
-    weighted = zip(paulis.coefficients.tolist(), words, strict=True)
-    observable = simulator.Observable(
-        " ".join(f"{c:+} * {word_text(*w, qubits)}" for c, w in weighted)
-    )
+    observable = simulator.Observable(path)
     with dense_state(qubits, options.backend) as state:
         ours = timed(partial(state.expval, observable), options.repeats)
         label = f"{path.name}, {len(words):,} terms on {qubits} qubits"

@@ -6,17 +6,16 @@ On ranks that share a GPU, the times show overhead. They say nothing of the link
 
 import argparse
 import resource
-import statistics
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
 import simulator
+from harness import show, timed
 from simulator.distributed.links.transport import TRANSPORTS
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
@@ -26,21 +25,15 @@ MIB = 1 << 20
 ALLOWANCE_MIB = 512
 
 
-def say(text: str) -> None:
-    if World.of().rank == 0:
-        print(text, flush=True)
-
-
 def milliseconds(machine: Machine, work: Callable[[], object], repeats: int) -> float:
     """The median time until all ranks have finished, after one run that sets up connections."""
-    times = []
-    for _ in range(repeats + 1):
-        machine.world.barrier()
-        start = time.perf_counter()
+
+    def call() -> None:
         work()
         machine.backend.synchronize()
-        times.append(max(machine.world.gather_all(time.perf_counter() - start)))
-    return 1e3 * statistics.median(times[1:])
+        machine.world.barrier()
+
+    return 1e3 * timed(call, repeats, machine.world.barrier).seconds
 
 
 def time_copy(machine: Machine, qubits: int, repeats: int) -> float:
@@ -70,7 +63,7 @@ def time_exchanges(machine: Machine, qubits: int, repeats: int, copy: float) -> 
         swaps = list(zip(local, high, strict=False))
         spent = milliseconds(machine, lambda swaps=swaps: state.exchange(swaps), repeats)
         label = f"{machine.transport.name}, {name} bits"
-        say(f"  {label:<28}{spent:9.1f} ms {spent / copy:7.2f} x copy")
+        show(f"  {label:<28}{spent:9.1f} ms {spent / copy:7.2f} x copy")
 
 
 def whole_job(qubits: int, folder: str | None, **options: str) -> int:
@@ -121,9 +114,9 @@ def measure_memory(machine: Machine, qubits: int, folder: str | None, **options:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
     extras["host"] = peak - resident - (0 if machine.gpu else shard)
     worst = {place: max(world.gather_all(extra)) / MIB for place, extra in extras.items()}
-    say(f"Peak memory per rank beside its shard of {shard // MIB} MiB (limit {ALLOWANCE_MIB} MiB)")
+    show(f"Peak memory per rank beside its shard of {shard // MIB} MiB (limit {ALLOWANCE_MIB} MiB)")
     for place, extra in worst.items():
-        say(f"  {place:<28}{extra:9.0f} MiB")
+        show(f"  {place:<28}{extra:9.0f} MiB")
     return max(worst.values()) <= ALLOWANCE_MIB
 
 
@@ -142,19 +135,19 @@ def main() -> None:
     qubits = arguments.qubits or (30 if machine.gpu else 26)
     gpus = set(world.gather_all(machine.gpu and machine.gpu.uuid))
     where = f"{len(gpus)} x {machine.gpu.name}" if machine.gpu else "the CPU"
-    say(f"{qubits} qubits in {machine.backend.dtype}, {world.size} ranks on {where}")
+    show(f"{qubits} qubits in {machine.backend.dtype}, {world.size} ranks on {where}")
     fits = measure_memory(
         machine, qubits, arguments.save_in, **options, transport=arguments.transport
     )
     if world.size > 1:
         copy = time_copy(machine, qubits, arguments.repeats)
-        say(f"Exchange of all rank bits\n  {'plain copy of the state':<28}{copy:9.1f} ms")
+        show(f"Exchange of all rank bits\n  {'plain copy of the state':<28}{copy:9.1f} ms")
         every = machine.gpu and arguments.transport == "auto"
         for transport in TRANSPORTS[1:] if every else [arguments.transport]:
             try:
                 linked = Machine.open(world, **options, transport=transport)
             except simulator.MachineError as error:
-                say(f"  {transport}: {error}")
+                show(f"  {transport}: {error}")
             else:
                 time_exchanges(linked, qubits, arguments.repeats, copy)
     sys.exit(not fits)

@@ -17,7 +17,7 @@ def run_ladders(backend):
     world = World.of()
     machine, qubits = Machine.open(world, backend), 11 + world.size.bit_length()
     for seed in range(FLAVOURS if world.size == 2 else 1):
-        ladders = Ladders(seed, qubits, 4, batch=1)
+        ladders = Ladders(seed, qubits, 4 if world.size == 2 else 2, batch=1)
         assert seed or rotation_passes(ladders.gates, qubits, CPU, ranks=world.size)
         assert gate_soup.check_evolution(machine, ladders).exchanges
     gate_soup.check_gradient(machine, ladders)

@@ -119,3 +119,11 @@ def test_the_adapter_benchmark_times_both_sides(case):
     done = script("benchmark_adapters.py", case, "--qubits=4", "--repeats=1")
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(" ms; ") >= 1
+
+
+def test_the_energy_benchmark_reads_a_file_of_terms(tmp_path, backend_name):
+    (path := tmp_path / "terms.txt").write_text("0.5 X0 Y3\n-1.5e-3 Z1\n2\n")
+    against = ["--against=custatevec", "--every=1"] * (backend_name == "custatevec")
+    done = script("benchmark_energy.py", path, "--backend", backend_name, *against)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("3 terms on 4 qubits") == 1 + bool(against)

@@ -54,7 +54,7 @@ def _limits() -> Iterator[int]:
 def _too_large(op: Operator, problem: str) -> MatrixTooLargeError:
     remedy = "Build it from narrower gates."
     if isinstance(op, Exp):
-        remedy = "Only a Pauli sum whose terms commute is split exactly. Use qml.TrotterProduct."
+        remedy = "Write its generator as a Pauli sum."
     return MatrixTooLargeError(
         f"{op.name} on {len(op.wires)} wires has no decomposition, and its matrix {problem}. "
         f"{remedy}"

@@ -43,8 +43,8 @@ def energy(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
     require_fit(state, paulis)
     readout, shard = open_shard(state)
     values, pinned = np.zeros(state.batch), _PINNED_BITS[state.machine.backend.precision]
-    for terms, *words in stages(paulis, state):
-        arrays = (array.tobytes() for array in (*words, paulis.coefficients[terms].real))
+    for terms, x, z, i_powers in stages(paulis, state):
+        arrays = (array.tobytes() for array in (x, z, i_powers, paulis.coefficients[terms].real))
         plan = _plan(*arrays, state.local_bits, pinned)
         state.work.passes += len(plan)
         if shard:
