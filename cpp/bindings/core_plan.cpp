@@ -16,10 +16,11 @@ using namespace pybind11::literals;
 void bind_model(py::module_& module) {
   py::class_<TileModel>(module, "TileModel")
       .def(py::init<int, int, int, int, std::array<double, 5>, double, double, double, int, double,
-                    double>(),
+                    double, bool>(),
            py::kw_only(), "tile_bits"_a, "pinned_bits"_a, "max_selectors"_a,
            "max_tile_bits_per_block"_a, "block_cost"_a, "phase_cost"_a, "permutation_cost"_a,
-           "overlap"_a, "quick_bits"_a, "pair_cost"_a = 0, "ladder_cost"_a = 0)
+           "overlap"_a, "quick_bits"_a, "pair_cost"_a = 0, "ladder_cost"_a = 0,
+           "op_by_op"_a = false)
       .def_static("whole_shard", [](int quick_bits) { return TileModel{.quick_bits = quick_bits}; })
       .def("with_quick_bits",
            [](TileModel model, int bits) {
@@ -42,7 +43,7 @@ py::list gates_of(const Pass& pass) {
 }
 
 py::list steps_of(const Pass& pass) {
-  constexpr const char* kNames[] = {"block", "phase", "permutation", "lookup"};
+  constexpr const char* kNames[] = {"block", "phase", "permutation", "lookup", "sequence"};
   py::list steps;
   for (const Step& step : pass.steps) {
     steps.append(py::make_tuple(kNames[int(step.kind)], count(step.rows) - step.even));

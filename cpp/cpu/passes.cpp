@@ -34,6 +34,15 @@ std::vector<std::pair<std::string, const TileKernels*>> usable_kernels() {
   return usable;
 }
 
+// This thread's memory for so many vectors of amplitudes.
+template <class Real>
+void* scratch(const TileKernel<Real>& kernel, std::size_t vectors) {
+  thread_local std::vector<CacheLine> lines;
+  const std::size_t bytes = kernel.lanes * 2 * sizeof(Real) * vectors;
+  if (lines.size() * sizeof(CacheLine) < bytes) lines.resize(bytes / sizeof(CacheLine) + 1);
+  return lines.data();
+}
+
 template <class Real>
 class PassRun {
  public:
@@ -86,7 +95,7 @@ class PassRun {
         lanes[i].tables = &tables[item % tables.size()];
         if (tile != start + i) lanes[i].cross_matrices = nullptr;
       }
-      kernel_.run(pass_, stored_.data(), lanes, scratch());
+      kernel_.run(pass_, stored_.data(), lanes, scratch(kernel_, stored_.size() << pass_.adjoint));
     }
   }
 
@@ -102,13 +111,6 @@ class PassRun {
     return {{in(operands_.state), in(operands_.costate)}, index, nullptr, cross_matrices};
   }
 
-  void* scratch() const {
-    thread_local std::vector<CacheLine> lines;
-    const std::size_t bytes = kernel_.lanes * 2 * sizeof(Real) * (stored_.size() << pass_.adjoint);
-    if (lines.size() * sizeof(CacheLine) < bytes) lines.resize(bytes / sizeof(CacheLine) + 1);
-    return lines.data();
-  }
-
   const Pass& pass_;
   const Operands& operands_;
   const TileKernel<Real>& kernel_;
@@ -117,6 +119,27 @@ class PassRun {
   const std::size_t cross_reals_;
   std::vector<std::uint16_t> stored_;
 };
+
+template <class Real>
+void run_on(const Pass& pass, const Operands& operands, const TileKernel<Real>& kernel,
+            int threads) {
+  if (pass.steps.empty() || pass.steps[0].kind != StepKind::kSequence) {
+    return PassRun<Real>(pass, operands, kernel).run(threads);
+  }
+  const Sequence sequence(pass, kernel.lanes);
+  std::vector<std::vector<Complex>> tables(threads);
+  for_each_row(operands.batch, threads, [&](std::size_t row) {
+    std::vector<Complex>& own =
+        tables[threads > 1 && operands.batch > 1 ? omp_get_thread_num() : 0];
+    if (own.empty() || operands.values.rows > 1)
+      sequence.write_tables(operands.values[row], own, own.empty());
+    auto* amplitudes =
+        reinterpret_cast<std::complex<Real>*>(operands.state) + (row << pass.local_bits);
+    kernel.run_sequence(pass, sequence,
+                        {amplitudes, operands.common_bits(pass), operands.values[row], own.data()},
+                        scratch(kernel, sequence.on_entry.of_vector.size()));
+  });
+}
 
 }  // namespace
 
@@ -133,8 +156,8 @@ void run_pass(const Pass& pass, const Operands& operands, int threads,
   static const auto usable = usable_kernels();
   for (const auto& [name, kernels] : usable) {
     if (name != instruction_set) continue;
-    if (operands.single) return PassRun<float>(pass, operands, kernels->in_single).run(threads);
-    return PassRun<double>(pass, operands, kernels->in_double).run(threads);
+    if (operands.single) return run_on(pass, operands, kernels->in_single, threads);
+    return run_on(pass, operands, kernels->in_double, threads);
   }
   throw std::invalid_argument("this CPU cannot run " + instruction_set);
 }

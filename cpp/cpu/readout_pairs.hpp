@@ -56,8 +56,7 @@ class PairTile {
   }
 
  private:
-  // Every tile has the index bits below this as its own lowest.
-  static constexpr int kRunBits = 3;
+  static constexpr int kRunBits = kLeastPinnedBits;
   static constexpr auto kRunAddresses = [] {
     std::array<std::uint16_t, 1 << (kPairTileBits - kRunBits)> addresses;
     for (unsigned run = 0; run < addresses.size(); ++run)

@@ -4,6 +4,7 @@
 // every qubit of the tile is as cheap as any other.
 #pragma once
 
+#include "cpu/sequence.hpp"
 #include "cpu/tables.hpp"
 
 namespace simulator::cpu {
@@ -26,6 +27,9 @@ struct TileKernel {
   // there. `scratch` is aligned to 64 bytes, and holds the amplitudes of all lanes.
   void (*run)(const Pass& pass, const std::uint16_t* stored, const Lane<Real>* lanes,
               void* scratch);
+  // Runs a pass op by op on one state. `scratch` holds a vector for each of `sequence`'s.
+  void (*run_sequence)(const Pass& pass, const Sequence& sequence, const SequenceState<Real>& state,
+                       void* scratch);
 };
 
 struct TileKernels {

@@ -105,7 +105,8 @@ Finding best_scan(std::span<const Gate> gates, Values values, LadderPolicy& poli
 }  // namespace
 
 std::vector<Gate> with_rotations(std::vector<Gate> gates, Values values, LadderPolicy policy) {
-  if (!policy.model.ladder_cost || policy.local_bits < kPairTileBits) return gates;
+  const bool has_room = policy.local_bits >= std::max(kPairTileBits, policy.rank_bits + 1);
+  if (!policy.model.ladder_cost || !has_room) return gates;
   const std::vector<float> promise = promises(gates, values, policy.model);
   const auto last =
       std::find_if(promise.rbegin(), promise.rend(), [](float gain) { return gain >= kLeastGain; });

@@ -36,6 +36,9 @@ struct TileModel {
   // With zeros, gates are never replaced.
   double pair_cost = 0, ladder_cost = 0;
 
+  // A tile holds the whole shard, and its fused ops run one by one. It then pins no bits.
+  bool op_by_op = false;
+
   int max_steps = kMaxSteps;
 
   bool whole_shard() const { return tile_bits == 0; }

@@ -13,6 +13,9 @@ namespace {
 // whole run of them is a single step.
 constexpr float kPermutationWeight = 0.4f;
 
+// A run on a pair of wires that has more than one gate mostly has up to this many.
+constexpr std::size_t kUsualFactors = 16;
+
 void append(Op& op, const Gate& gate) {
   Factor factor{
       .offset = gate.offset, .diagonal_table = gate.diagonal_table, .variable = gate.variable};
@@ -80,6 +83,7 @@ std::vector<Op> merge_runs(const std::vector<Gate>& gates, Fusion fusion) {
     } else if (width == 2 && last_shared[first] >= 0 && last_shared[first] == last_shared[second] &&
                is_bare(ops[last_shared[first]], 2)) {
       Op& run = ops[last_shared[first]];
+      run.factors.reserve(kUsualFactors);
       for (int wire : {first, second}) {
         if (single[wire] >= 0) absorb(run, ops[single[wire]], false);
         single[wire] = -1;
@@ -132,8 +136,8 @@ bool is_swap_times_diagonal(const Matrix& matrix) {
 }
 
 // Finds an op's footprint. Also empties an op that does nothing, and sets `swapped` where that
-// leaves a diagonal.
-Footprint classify(Op& op, Values values, Fusion fusion) {
+// leaves a diagonal. `matrix` is only memory to work in.
+Footprint classify(Op& op, Values values, Fusion fusion, Matrix& matrix) {
   const Mask table = scatter_bits(low_bits(op.wires.size()), op.wires);
   Footprint footprint{.dense = table, .all = table | op.control_mask, .table = table};
   if (op.step) {
@@ -143,10 +147,10 @@ Footprint classify(Op& op, Values values, Fusion fusion) {
     footprint.kind = op.factors[0].diagonal_table ? OpKind::kLookup : OpKind::kWide;
     if (footprint.kind == OpKind::kLookup) footprint.dense = 0;
   } else if (fusion != Fusion::kAdjoint || !op.variable) {
-    Matrix matrix = op_matrix(op, values);
+    multiply_out(op, values, matrix);
     if (fusion == Fusion::kForward && is_bare(op, 2) && is_swap_times_diagonal(matrix)) {
       op.swapped = true;
-      matrix = op_matrix(op, values);
+      multiply_out(op, values, matrix);
     }
     const Pattern pattern = pattern_of(matrix, op.wires.size());
     const bool moves_only = pattern.permutation && pattern.zeros_and_ones;
@@ -193,7 +197,7 @@ void drop_empty_ops(FusedCircuit& circuit) {
   std::size_t kept = 0;
   for (std::size_t index = 0; index < circuit.ops.size(); ++index) {
     if (circuit.ops[index].factors.empty()) continue;
-    std::swap(circuit.ops[kept], circuit.ops[index]);
+    if (kept != index) circuit.ops[kept] = std::move(circuit.ops[index]);
     circuit.footprints[kept++] = circuit.footprints[index];
   }
   circuit.ops.resize(kept);
@@ -213,6 +217,7 @@ FusedCircuit fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
   circuit.footprints.resize(circuit.ops.size());
   drop_empty_ops(circuit);
 
+  Matrix matrix;
   std::array<int, kMaxWires> renamed;
   std::iota(renamed.begin(), renamed.end(), 0);
   for (std::size_t index = 0; index < circuit.ops.size(); ++index) {
@@ -222,7 +227,7 @@ FusedCircuit fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
     for (int& wire : op.wires) wire = renamed[wire];
     op.control_mask = scatter_bits(op.control_mask, renamed);
     op.control_value = scatter_bits(op.control_value, renamed);
-    circuit.footprints[index] = classify(op, values, fusion);
+    circuit.footprints[index] = classify(op, values, fusion, matrix);
     if (op.swapped) std::swap(renamed[first], renamed[second]);
   }
   for (int& wire : wire_of_qubit) wire = renamed[wire];

@@ -14,6 +14,8 @@
 namespace simulator {
 
 constexpr int kPairKeys = 6, kChunkBits = 5, kChunkPairs = 1 << kChunkBits;
+// Every tile has at least so many of the lowest index bits.
+constexpr int kLeastPinnedBits = 3;
 // Entries are numbered in 16 bits.
 constexpr int kMaxPairSteps = 512;
 

@@ -188,9 +188,9 @@ void Planner::start_segment() {
       queued.segment.price_next /= 2;
     }
   }
-  if (model_.whole_shard() && !queued.segment.ops.empty()) {
+  if ((model_.whole_shard() || model_.op_by_op) && !queued.segment.ops.empty()) {
     planned_ops_ += queued.segment.ops.size();
-    const Step all{.ops = std::exchange(queued.segment.ops, {})};
+    const Step all{.kind = StepKind::kSequence, .ops = std::exchange(queued.segment.ops, {})};
     layout_.add_pass({allowed, {all}}, double(planned_ops_) / footprints.size());
   }
   search_.emplace(footprints, model_, std::move(queued.segment), layout_.history(),

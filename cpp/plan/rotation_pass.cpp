@@ -86,7 +86,7 @@ RotationStep placed_step(const RotationStep& step, std::span<const Mask> columns
 RotationPass take_rotation_pass(std::deque<RotationStep>& pending, const TileModel& model,
                                 int local_bits, bool adjoint) {
   XorSpan tile;
-  tile.pad(model.pinned_bits);
+  tile.pad(std::max(model.pinned_bits, kLeastPinnedBits));
   std::vector<RotationStep> taken = take_steps(pending, tile, kPairTileBits - adjoint);
   tile.pad(kPairTileBits - adjoint);
   RotationPass pass;

@@ -11,6 +11,7 @@ enum class StepKind : std::uint8_t {
   kPhase,        // Any number of phases on one or two wires each.
   kPermutation,  // One table of moves, chosen by the selectors.
   kLookup,       // One diagonal of any width.
+  kSequence,     // All ops of a pass over a whole shard, which run one by one.
 };
 
 struct Step {

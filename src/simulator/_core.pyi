@@ -30,6 +30,7 @@ class TileModel:
         quick_bits: int,
         pair_cost: float = 0,
         ladder_cost: float = 0,
+        op_by_op: bool = False,
     ) -> None: ...
     @staticmethod
     def whole_shard(quick_bits: int, /) -> TileModel: ...

@@ -8,6 +8,7 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter
 from qiskit.circuit.library import PauliEvolutionGate
 from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit_aer import noise
 
 import simulator
 from simulator import _core
@@ -97,6 +98,22 @@ def test_ladders_between_measurements_and_conditions(backend_name):
             state = Statevector(kept / np.linalg.norm(kept))
             state = state.evolve(step.inverse()) if outcome else state
         np.testing.assert_allclose(found, state, atol=1e-11)
+
+
+@pytest.mark.parametrize(("qubits", "trajectories"), [(6, None), (12, 2)])
+def test_ladders_beside_noise(backend_name, qubits, trajectories):
+    """The error is certain, so that two trajectories give the exact value."""
+    step, model = trotter_step(hamiltonian(qubits, 20, seed=3), 0), noise.NoiseModel()
+    model.add_all_qubit_quantum_error(noise.pauli_error([("Y", 1)]), "id")
+    noisy, plain = step.copy(), step.copy()
+    noisy.id(2)
+    plain.y(2)
+    for circuit in (noisy, plain):
+        circuit.compose(step, inplace=True)
+    operator = hamiltonian(qubits, 3, seed=4)
+    options = {"noise": model, "trajectories": trajectories, "backend": backend_name}
+    found = simulator.estimate(noisy, operator, **options).values
+    assert found == pytest.approx(Statevector(plain).expectation_value(operator).real, abs=1e-11)
 
 
 def excitations(qubits):

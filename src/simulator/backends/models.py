@@ -14,6 +14,9 @@ _CUDA_STEP_COSTS = {"double": (0.135, 0.19, 0.2, 0.17), "single": (0.22, 0.29, 0
 
 # In L2, with a tile in each lane of a vector. A smaller state leaves three bits to fill the lanes.
 _CPU_TILE_BITS, _CPU_LEAST_TILE_BITS, _CPU_LANE_BITS = 12, 8, 3
+# On these shards an op takes less time than planning a step for it. On smaller ones, the states of
+# a batch fill the lanes better.
+_CPU_OP_BY_OP_BITS = range(9, 15)
 
 
 class Traits(NamedTuple):
@@ -29,6 +32,8 @@ class Traits(NamedTuple):
 
 
 def _for_cpu(precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
+    if local_bits in _CPU_OP_BY_OP_BITS and not adjoint:
+        return _cpu_model(local_bits, op_by_op=True)
     fitting = max(local_bits - _CPU_LANE_BITS, _CPU_LEAST_TILE_BITS) + adjoint
     return _cpu_model(min(fitting, _CPU_TILE_BITS))
 
@@ -48,10 +53,10 @@ TRAITS = {traits.name: traits for traits in (CUDA, CPU, CUSTATEVEC)}
 
 
 @functools.cache
-def _cpu_model(tile_bits: int) -> _core.TileModel:
+def _cpu_model(tile_bits: int, op_by_op: bool = False) -> _core.TileModel:
     return _core.TileModel(
         tile_bits=tile_bits,
-        pinned_bits=3,
+        pinned_bits=0 if op_by_op else 3,
         max_selectors=4,
         max_tile_bits_per_block=6,
         # A matrix on 3 or 4 qubits does not fit in the registers, so it costs more than its sums.
@@ -62,6 +67,7 @@ def _cpu_model(tile_bits: int) -> _core.TileModel:
         quick_bits=18,
         pair_cost=0.5,
         ladder_cost=0.07,
+        op_by_op=op_by_op,
     )
 
 
