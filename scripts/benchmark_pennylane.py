@@ -2,15 +2,22 @@
 
     python scripts/benchmark_pennylane.py gpu     # 28 qubits, against an adjoint on cuStateVec
     OMP_NUM_THREADS=2 python scripts/benchmark_pennylane.py cpu     # against lightning.qubit
+    python scripts/benchmark_pennylane.py uccsd --hamiltonian h12.txt.gz --backend cuda
+    python scripts/benchmark_pennylane.py trotter     # or metric, adapt or jit
 
-The circuit is 8 StronglyEntanglingLayers and the loss is the sum of Z on every wire. Each time is
-a median after one call to warm up, with new weights for every call. Gradients are compared.
+For `gpu` and `cpu`, the circuit is 8 StronglyEntanglingLayers and the loss is the sum of Z on every
+wire. Each time is a median after one call to warm up, with new weights for every call. Results are
+compared with the peer's.
 """
 
 import argparse
+import gzip
+import itertools
 import statistics
 import time
+from functools import partial
 
+import harness
 import numpy as np
 import pennylane as qml
 
@@ -169,17 +176,185 @@ def on_cpu(qubits, repeats):
         compare(f"{size} qubits" + (f", batch of {batch}" if batch else ""), *times, theirs.name)
 
 
+def with_new_weights(call, shape, convert=qml.numpy.array):
+    """A function of no arguments, which gives `call` the next weights of a fixed series."""
+    rng = np.random.default_rng(0)
+    return lambda: call(convert(rng.uniform(-0.2, 0.2, shape)))
+
+
+def in_turns(calls, repeats):
+    """The timing of each call. They take turns, so that other load slows them alike."""
+    firsts = [harness.timed(call, 0) for call in calls]
+    rounds = [[harness.timed(call, 0).first for call in calls] for _ in range(repeats)]
+    medians = np.median(rounds, axis=0)
+    return [first._replace(seconds=own) for first, own in zip(firsts, medians, strict=True)]
+
+
+def require_close(found, expected):
+    if not (difference := np.abs(found - expected).max()) < 1e-9:
+        raise SystemExit(f"the results differ by {difference:.1e}")
+
+
+def against_lightning(label, call_on, wires, options):
+    """Time the call that `call_on` makes for a device."""
+    devices = (
+        qml.device("simulator.qubit", wires=wires, backend=options.backend),
+        qml.device("lightning.qubit", wires=wires),
+    )
+    ours, theirs = in_turns([*map(call_on, devices)], options.repeats)
+    harness.compare(label, ours.seconds, "lightning.qubit", theirs.seconds)
+    require_close(ours.result, theirs.result)
+
+
+def read_hamiltonian(path):
+    """Read a file with a coefficient and a word such as `X0 Z1` on each line."""
+    with (gzip.open if path.endswith(".gz") else open)(path, "rt") as file:
+        lines = [line.split() for line in file if line.strip()]
+    words = [qml.pauli.PauliWord({int(f[1:]): f[0] for f in line[1:]}) for line in lines]
+    return qml.Hamiltonian([float(line[0]) for line in lines], [w.operation([0]) for w in words])
+
+
+def uccsd_energy(hamiltonian, device):
+    """The energy of UCCSD with half of the orbitals filled, and its number of excitations."""
+    qubits = len(device.wires)
+    singles, doubles = qml.qchem.excitations(qubits // 2, qubits)
+    s_wires, d_wires = qml.qchem.excitations_to_wires(singles, doubles)
+    filled = qml.qchem.hf_state(qubits // 2, qubits)
+
+    @qml.qnode(device)
+    def energy(weights):
+        qml.UCCSD(weights, device.wires, s_wires, d_wires, filled)
+        return qml.expval(hamiltonian)
+
+    return energy, len(singles) + len(doubles)
+
+
+def uccsd(options):
+    if options.hamiltonian is None:
+        raise SystemExit("uccsd needs --hamiltonian FILE")
+    hamiltonian = read_hamiltonian(options.hamiltonian)
+    qubits = max(hamiltonian.wires) + 1
+    device = qml.device("simulator.qubit", wires=qubits, backend=options.backend)
+    energy, count = uccsd_energy(hamiltonian, device)
+    harness.show(f"UCCSD: {qubits} qubits, {count:,} excitations, {len(hamiltonian):,} terms")
+    for label, call in (("value", energy), ("value and gradient", qml.grad(energy))):
+        seconds, first, result = harness.timed(with_new_weights(call, count), options.repeats)
+        harness.show(
+            f"{label}: {harness.milliseconds(seconds)}; first call {harness.milliseconds(first)}, "
+            f"with a result of norm {np.linalg.norm(result):.10f}"
+        )
+
+
+def trotter(options):
+    grid = np.arange(18).reshape(3, 6)
+    bonds = [
+        pair for line in (*grid.tolist(), *grid.T.tolist()) for pair in itertools.pairwise(line)
+    ]
+    terms = [qml.Z(a) @ qml.Z(b) for a, b in bonds] + [qml.X(wire) for wire in range(grid.size)]
+    ising = qml.dot([-1.0] * len(bonds) + [-0.7] * grid.size, terms)
+
+    def call_on(device, order, steps):
+        @qml.qnode(device)
+        def magnetization(change):
+            qml.TrotterProduct(ising, 1 + change, n=steps, order=order)
+            return qml.expval(qml.sum(*map(qml.Z, device.wires)))
+
+        return with_new_weights(magnetization, (), float)
+
+    for order, steps in ((1, 20), (2, 10), (4, 4)):
+        label = f"3 x 6 Ising grid, {steps} steps of order {order}"
+        against_lightning(label, partial(call_on, order=order, steps=steps), grid.size, options)
+
+
+def metric(options):
+    def call_on(device, approx):
+        wires = device.wires[:-1]
+
+        @qml.qnode(device)
+        def circuit(weights):
+            for layer in weights:
+                for wire in wires:
+                    qml.RY(layer[wire, 0], wire)
+                    qml.RZ(layer[wire, 1], wire)
+                for pair in itertools.pairwise(wires):
+                    qml.CNOT(pair)
+            return qml.expval(qml.Z(0))
+
+        return with_new_weights(qml.metric_tensor(circuit, approx=approx), (2, len(wires), 2))
+
+    for qubits, approx in itertools.product((6, 8), (None, "block-diag")):
+        label = f"{approx or 'full'} metric tensor, {qubits} qubits"
+        against_lightning(label, partial(call_on, approx=approx), qubits + 1, options)
+
+
+def adapt(options):
+    def call_on(device):
+        qubits = len(device.wires)
+        singles, doubles = qml.qchem.excitations(qubits // 2, qubits)
+        pool = [qml.DoubleExcitation(0.0, wires) for wires in doubles]
+        pool += [qml.SingleExcitation(0.0, wires) for wires in singles]
+        hamiltonian = qml.spin.heisenberg("chain", [qubits], neighbour_order=1)
+
+        @qml.qnode(device)
+        def energy():
+            qml.BasisState(qml.qchem.hf_state(qubits // 2, qubits), device.wires)
+            for wire in device.wires:
+                qml.RY(0.1 * (wire + 1), wire)
+            return qml.expval(hamiltonian)
+
+        return lambda: np.array(qml.AdaptiveOptimizer().step_and_cost(energy, pool)[1:])
+
+    for qubits in (6, 8):
+        against_lightning(f"ADAPT step, {qubits} qubits", call_on, qubits, options)
+
+
+def jit(options):
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    device = qml.device("simulator.qubit", wires=6, backend=options.backend)
+    shape = qml.StronglyEntanglingLayers.shape(3, 6)
+
+    @qml.qnode(device)
+    def model(weights, inputs):
+        qml.AngleEmbedding(inputs, device.wires)
+        qml.StronglyEntanglingLayers(weights, device.wires)
+        return qml.expval(qml.Z(0))
+
+    def loss(weights, inputs):
+        return qml.math.mean((model(weights, inputs) - 0.5) ** 2)
+
+    for rows in (8, 32, 128):
+        inputs = np.random.default_rng(1).uniform(0, np.pi, (rows, 6))
+        compiled = partial(jax.jit(jax.grad(loss)), inputs=inputs)
+        calls = [
+            with_new_weights(lambda w, step=compiled: np.asarray(step(w)), shape, np.asarray),
+            with_new_weights(qml.grad(partial(loss, inputs=inputs)), shape),
+        ]
+        ours, theirs = in_turns(calls, options.repeats)
+        label = f"jitted gradient of {rows} rows, compiled in {ours.first:.2f} s"
+        harness.compare(label, ours.seconds, "autograd", theirs.seconds)
+        require_close(ours.result, theirs.result)
+
+
+WORKFLOWS = {case.__name__: case for case in (uccsd, trotter, metric, adapt, jit)}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("where", choices=["gpu", "cpu"])
-    parser.add_argument("--qubits", type=int, help="default: 28 on the GPU, 22 on the CPU")
+    parser.add_argument("case", choices=["gpu", "cpu", *WORKFLOWS])
+    parser.add_argument("--qubits", type=int, help="default: 28 for gpu, 22 for cpu")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--no-stand-in", action="store_true", help="leave out cuStateVec")
+    parser.add_argument("--backend", default="cpu", help="for the cases other than gpu and cpu")
+    parser.add_argument("--hamiltonian", help="for uccsd: a file with a term on each line")
     options = parser.parse_args()
-    if options.where == "gpu":
+    if options.case == "gpu":
         on_gpu(options.qubits or 28, options.repeats, not options.no_stand_in)
-    else:
+    elif options.case == "cpu":
         on_cpu(options.qubits or 22, options.repeats)
+    else:
+        WORKFLOWS[options.case](options)
 
 
 if __name__ == "__main__":

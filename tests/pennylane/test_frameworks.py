@@ -18,21 +18,6 @@ WEIGHTS = np.array([0.3, -1.1, 2.4])
 FEATURES = np.linspace(0.2, 2, 6).reshape(3, 2)
 
 
-@pytest.fixture
-def jax():
-    jax = pytest.importorskip("jax")
-    if jax.__version_info__ >= (0, 11):
-        pytest.skip("PennyLane 0.45 does not work with JAX 0.11 or later")
-    jax.config.update("jax_enable_x64", True)
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
-    return jax
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
 def entangle(weights):
     qml.CRX(weights[0], ["b", 1])
     qml.Rot(weights[1], weights[2], 0.4, 1)

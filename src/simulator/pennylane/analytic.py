@@ -5,7 +5,6 @@ averages over the paths of a dynamic or a noisy circuit.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple, cast
@@ -33,8 +32,9 @@ from simulator.engine.machine.budget import require_own_host
 from simulator.engine.paths.records import PathRecords, bits_of, shares_of
 from simulator.engine.readout.base import DifferentiableReadout, Readout
 from simulator.engine.readout.exact import Amplitudes, DensityMatrix, Probabilities
-from simulator.engine.readout.operators import Expectations, Moments
-from simulator.frontends.observables.from_pennylane import operator_of, pauli_sum
+from simulator.engine.readout.operators import Moments
+from simulator.frontends.observables.from_pennylane import pauli_sum
+from simulator.pennylane.hamiltonians import expectations_of, hermitian_part
 from simulator.pennylane.measurer import Measurer
 from simulator.pennylane.operations import constant_gates
 from simulator.pennylane.tapes import BoundTape, outcome_sources
@@ -74,7 +74,7 @@ class AnalyticMeasurer(Measurer):
         self._operators: list[Operator] = []
         self._others: list[Readout] = []
         self._readers = [*map(self._reader, self._measurements)]
-        self.readouts = [Expectations.of(self._operators), *self._others]
+        self.readouts = [expectations_of(self._operators), *self._others]
 
     def finish(
         self, result: JobResult, rows: Sequence[int], rng: np.random.Generator
@@ -148,8 +148,7 @@ class AnalyticMeasurer(Measurer):
 
     def _of_observable(self, measurement: MeasurementProcess) -> _Reader:
         qubit_of, sentence = self._wiring.__getitem__, measurement.obs.pauli_rep
-        operator = operator_of(measurement.obs, qubit_of)
-        operator = replace(operator, paulis=operator.paulis.real)
+        operator = hermitian_part(measurement.obs, self._wiring)
         if isinstance(measurement, ExpectationMP) or not (operator.paulis or operator.matrices):
             return _Reader(_unchanged, [self._expectation(operator)])
         if sentence is not None and len(sentence) <= _SQUARED_TERMS:

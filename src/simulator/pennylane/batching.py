@@ -4,7 +4,7 @@ A broadcast tape is many rows. So are the tapes of a parameter shift, and those 
 broadcast tape was split because its batched parameters are being differentiated.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -103,19 +103,19 @@ def measurement_digest(work: Sequence[Batch]) -> bytes:
 
 
 def batches(
-    tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None, only_trainable: bool = False
+    tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None, left_out: Container[int] = ()
 ) -> list[Batch]:
-    """Sort the rows of tapes by their gates and their readouts."""
+    """Sort the rows of tapes by their gates and their readouts, but for the tapes `left_out`."""
     found: dict[Hashable, Batch] = {}
     measurers: dict[Hashable, tuple[Measurer, Hashable]] = {}
     for number, tape in enumerate(tapes):
-        if only_trainable and not tape.trainable_params:
+        if number in left_out:
             continue
         order, row = tuple(natural_order(tape) if wires is None else wires), 0
         for bound, size in _bound_tapes(tape, order):
             # A dynamic tape's conditions and outcomes are its own.
             own = (number, row) if bound.compiled.is_dynamic else None
-            structure = bound.compiled, len(bound.values), bound.prepared_qubits, own
+            structure = bound.compiled, bound.width, bound.prepared_qubits, own
             identity = structure, tape.shots, *map(id, tape.measurements)
             if identity not in measurers:
                 new = (SampledMeasurer if tape.shots else AnalyticMeasurer)(tape, bound)

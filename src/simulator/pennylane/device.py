@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +20,7 @@ from simulator.backends.base import PRECISIONS
 from simulator.distributed.world import World
 from simulator.engine.execute import Settings
 from simulator.errors import InputError
-from simulator.pennylane import differences, gradients, preprocess
+from simulator.pennylane import differences, gradients, jitted, preprocess
 from simulator.pennylane.execution import Client
 from simulator.pennylane.operations import DIFFERENTIABLE, NATIVE
 
@@ -145,6 +146,10 @@ class SimulatorQubit(Device):
             wants_product = config.interface in _REVERSE_ONLY and (
                 self._result_count(circuit) > 1
                 or preprocess.traces_batch(circuit, config.interface)
+                or (
+                    config.interface == Interface.AUTOGRAD
+                    and preprocess.traces_template(circuit, config.interface)
+                )
             )
         return replace(
             config,
@@ -158,6 +163,7 @@ class SimulatorQubit(Device):
     def preprocess_transforms(self, execution_config: _Config = None) -> qml.CompilePipeline:
         config = execution_config or ExecutionConfig()
         pipeline = qml.CompilePipeline()
+        pipeline.add_transform(preprocess.fix_hamiltonians, config)
         if config.mcm_config.mcm_method == "deferred":
             pipeline.add_transform(qml.defer_measurements, allow_postselect=True)
         pipeline.add_transform(preprocess.to_native, config, self.wires)
@@ -170,7 +176,11 @@ class SimulatorQubit(Device):
         if config.gradient_method == "adjoint":
             pipeline.add_transform(preprocess.split_varied_coefficients, config.interface)
             if config.interface == Interface.AUTOGRAD:
-                pipeline.add_transform(preprocess.freeze_unboxed)
+                pipeline.add_transform(preprocess.freeze_unboxed, {})
+            if config.interface == Interface.JAX_JIT:
+                execute = partial(self.execute, execution_config=config)
+                call = jitted.JittedCall(execute, self._jacobian_arrays, len(self.wires or ()))
+                pipeline.add_transform(jitted.call_with_arrays, call)
             if not (config.use_device_jacobian_product and config.interface in _REVERSE_ONLY):
                 pipeline.add_transform(preprocess.split_traced_batch, config.interface)
         if execution_config is None:
@@ -224,6 +234,13 @@ class SimulatorQubit(Device):
         interface = (execution_config or ExecutionConfig()).interface
         with self._tracked():
             return gradients.vjps(self._client, circuits, cotangents, interface)
+
+    def _jacobian_arrays(self, tapes: _Tapes) -> list[list[gradients.Array]]:
+        if self.tracker.active:
+            self.tracker.update(derivative_batches=1, derivatives=len(tapes))
+            self.tracker.record()
+        with self._tracked():
+            return gradients.jacobian_arrays(self._client, tapes)
 
     @contextmanager
     def _tracked(self) -> Iterator[None]:

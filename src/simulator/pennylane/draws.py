@@ -19,7 +19,8 @@ from simulator.circuit.sequence import GateSequence
 from simulator.engine.readout.base import Shots
 from simulator.engine.readout.bases import Draws, common_basis
 from simulator.engine.readout.sampled import Samples
-from simulator.frontends.observables.from_pennylane import pauli_sum, products
+from simulator.frontends.observables.from_pennylane import products
+from simulator.pennylane.hamiltonians import hermitian_part
 from simulator.pennylane.operations import constant_gates
 from simulator.pennylane.wiring import Wiring
 
@@ -65,7 +66,7 @@ class ObservableDraws(Draws):
     def estimates(self, op: Operator) -> Column:
         """Numbers whose mean estimates an expectation. Summands may come from different bases."""
         if op.pauli_rep is not None:
-            return self._paulis(pauli_sum(op.pauli_rep, self._wiring.__getitem__).real)
+            return self._paulis(hermitian_part(op, self._wiring).paulis)
         columns = []
         for coefficient, factors in products(op):
             summand = qml.s_prod(coefficient, qml.prod(*factors) if factors[1:] else factors[0])
@@ -76,7 +77,7 @@ class ObservableDraws(Draws):
     def values(self, op: Operator, *, listed: bool = False) -> Values:
         """Eigenvalues. The spectrum is only to be asked for if `listed`."""
         if op.pauli_rep is not None:
-            terms = pauli_sum(op.pauli_rep, self._wiring.__getitem__).real
+            terms = hermitian_part(op, self._wiring).paulis
             basis = common_basis(terms)
             if basis is not None and (not listed or (len(terms) == 1 and terms.support)):
                 column = self._paulis(terms, self.claim(*basis))

@@ -24,6 +24,7 @@ from simulator.engine.job import (
 from simulator.engine.runner import KeptState
 from simulator.engine.state.sharded import Work
 from simulator.pennylane.batching import Batch, batch_size, batches, measurement_digest
+from simulator.pennylane.merging import mergers
 from simulator.pennylane.wiring import Wire
 
 # What PennyLane puts in place of a rejected sample where an array's shape is fixed.
@@ -93,16 +94,16 @@ class Client:
         return execution.results
 
     def execute(self, tapes: Sequence[QuantumScript], config: ExecutionConfig) -> tuple[Any, ...]:
+        is_traced = config.gradient_method == "adjoint" and config.interface != Interface.NUMPY
+        keep_state = is_traced and any(tape.trainable_params for tape in tapes)
         # Per tape, and per bin of shots and measurement, the results by row.
         tables: list[list[dict[int, Any]]] = [
             [{} for _ in range(len(tape.measurements) * max(tape.shots.num_copies, 1))]
             for tape in tapes
         ]
         fill = config.mcm_config.postselect_mode == "fill-shots"
-        is_traced = config.gradient_method == "adjoint" and config.interface != Interface.NUMPY
-        keep_state = is_traced and any(tape.trainable_params for tape in tapes)
         with self.call() as call:
-            work = batches(tapes, self.wires)
+            work = _merged_batches(tapes, self.wires)
             jobs = [batch.job(self.trajectories, fill_shots=fill) for batch in work]
             found = self.run(call, work, jobs, keep_state)
             for batch, result in zip(work, found, strict=True):
@@ -112,6 +113,18 @@ class Client:
                         for row, value in zip(rows, values, strict=True):
                             tables[row.tape][column][row.row] = value
         return tuple(_shaped(*pair, config) for pair in zip(tapes, tables, strict=True))
+
+
+def _merged_batches(tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None) -> list[Batch]:
+    """The batches of some tapes, in which small ones share a job although their gates differ."""
+    work: list[Batch] = []
+    merged: set[int] = set()
+    for tape, members in mergers(tapes):
+        (batch,) = batches([tape], wires)
+        batch.rows = [row._replace(tape=members[row.row], row=0) for row in batch.rows]
+        work.append(batch)
+        merged.update(members)
+    return work + batches(tapes, wires, left_out=merged)
 
 
 def _shaped(tape: QuantumScript, table: list[dict[int, Any]], config: ExecutionConfig) -> Any:

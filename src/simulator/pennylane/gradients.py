@@ -1,19 +1,22 @@
 """PennyLane's Jacobians and their products, from the engine's gradients."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from pennylane.exceptions import DeviceError
 from pennylane.math import Interface
 from pennylane.measurements import ExpectationMP, MeasurementProcess, ProbabilityMP
+from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from simulator.engine.job import Gradient
 from simulator.pennylane.analytic import AnalyticMeasurer
 from simulator.pennylane.batching import Batch, Row, batch_size, batches, is_array
 from simulator.pennylane.execution import Client
+from simulator.pennylane.gate_runs import packed_width
+from simulator.pennylane.tapes import parameter_columns
 from simulator.pennylane.trainable_state import TrainableState
 
 Array = NDArray[np.float64]
@@ -31,22 +34,59 @@ def is_differentiable(measurement: MeasurementProcess) -> bool:
     return type(measurement) is ProbabilityMP and is_plain
 
 
-def _require_differentiable(batch: Batch, tapes: Sequence[QuantumScript]) -> None:
+def has_differentiable_results(tape: QuantumScript) -> bool:
+    return (
+        not tape.shots
+        and bool(tape.measurements)
+        and all(map(is_differentiable, tape.measurements))
+    )
+
+
+def parameter_refusal(op: Operator) -> DeviceError:
+    """The error for a trainable parameter that is no angle."""
+    return DeviceError(
+        f"a parameter of {op.name} is trainable, but the device cannot differentiate by it. Make "
+        "it a constant, or build a matrix from rotations or Pauli words. With JAX, write "
+        "jit(grad(f)) for grad(jit(f))."
+    )
+
+
+class _Trainable(NamedTuple):
+    """A tape, the place of each trainable parameter among its columns, and all those columns."""
+
+    tape: QuantumScript
+    places: list[int | slice]
+    columns: list[int]
+
+    @staticmethod
+    def of(tape: QuantumScript) -> "_Trainable":
+        known, places = parameter_columns(tape.operations), []
+        columns: list[int] = []
+        for number in tape.trainable_params:
+            if number >= len(known):
+                raise parameter_refusal(tape.par_info[number]["op"])
+            places.append(place := known[number])
+            columns += range(place.start, place.stop) if isinstance(place, slice) else [place]
+        return _Trainable(tape, places, columns)
+
+    @property
+    def is_packed(self) -> bool:
+        return any(isinstance(place, slice) for place in self.places)
+
+
+def _require_differentiable(batch: Batch, tapes: Sequence[_Trainable]) -> None:
     if batch.bound.compiled.is_dynamic:
         raise DeviceError(
             "the adjoint method cannot differentiate through mid-circuit measurements. Use "
             "diff_method='finite-diff', or 'parameter-shift' if nothing is postselected."
         )
-    known = set(batch.bound.compiled.parameters)
+    known = {*batch.bound.angles, *batch.bound.packed}
     if isinstance(batch.bound.preparation, TrainableState):
         known.update(range(len(batch.bound.preparation.data)))
-    for tape in tapes:
-        if others := set(tape.trainable_params) - known:
-            raise DeviceError(
-                f"a parameter of {tape.par_info[min(others)]['op'].name} is trainable, but the "
-                "device cannot differentiate by it. Make it a constant, or build a matrix from "
-                "rotations or Pauli words. With JAX, write jit(grad(f)) for grad(jit(f))."
-            )
+    for tape, places, _ in tapes:
+        for number, place in zip(tape.trainable_params, places, strict=True):
+            if isinstance(place, int) and place not in known:
+                raise parameter_refusal(tape.par_info[number]["op"])
         if tape.shots:
             raise DeviceError(f"the adjoint method cannot differentiate with shots. {_ADVICE}")
         for measurement in tape.measurements:
@@ -55,14 +95,14 @@ def _require_differentiable(batch: Batch, tapes: Sequence[QuantumScript]) -> Non
                 raise DeviceError(message)
 
 
-def _request(batch: Batch, tapes: Sequence[QuantumScript], cotangents: _Cotangents) -> Gradient:
+def _request(batch: Batch, tapes: Sequence[_Trainable], cotangents: _Cotangents) -> Gradient:
     """Ask for the derivatives from the first trainable parameter on."""
     own = [tapes[number] for number in dict.fromkeys(row.tape for row in batch.rows)]
     _require_differentiable(batch, own)
     segment, first = batch.bound.compiled.whole, 0
     by_amplitudes = isinstance(batch.bound.preparation, TrainableState)
     if not by_amplitudes:
-        first = int(np.argmax(segment.columns >= min(min(tape.trainable_params) for tape in own)))
+        first = int(np.argmax(segment.columns >= min(min(tape.columns) for tape in own)))
     if batch.bound.compiled.noise_width:
         if by_amplitudes:
             raise DeviceError(f"the device cannot differentiate a StatePrep under noise. {_ADVICE}")
@@ -72,25 +112,26 @@ def _request(batch: Batch, tapes: Sequence[QuantumScript], cotangents: _Cotangen
 
 
 def _derivatives(
-    client: Client, tapes: Sequence[QuantumScript], cotangents: _Cotangents
+    client: Client, tapes: Sequence[_Trainable], cotangents: _Cotangents
 ) -> Iterator[tuple[Row, Array]]:
-    """For each row of a trainable tape, the derivatives (sums, trainable parameters)."""
+    """For each row of a trainable tape, the derivatives (sums, trainable columns)."""
     with client.call() as call:
-        work = batches(tapes, client.wires, only_trainable=True)
+        constant = {number for number, own in enumerate(tapes) if not own.columns}
+        work = batches([own.tape for own in tapes], client.wires, left_out=constant)
         jobs = [
             batch.job(client.trajectories, _request(batch, tapes, cotangents)) for batch in work
         ]
         results = client.run(call, work, jobs)
     for batch, result in zip(work, results, strict=True):
         assert result.gradients is not None
-        found = batch.bound.compiled.whole.gradients(result.gradients, len(batch.bound.values))
+        found = batch.bound.compiled.whole.gradients(result.gradients, batch.bound.width)
         if result.amplitude_gradients is not None:
             by_part = cast(TrainableState, batch.bound.preparation).gradients(
                 result.amplitude_gradients
             )
             found[..., : by_part.shape[-1]] += by_part
         for place, row in enumerate(batch.rows):
-            yield row, found[:, place, tapes[row.tape].trainable_params]
+            yield row, found[:, place, tapes[row.tape].columns]
 
 
 def _measurer(row: Row) -> AnalyticMeasurer:
@@ -103,14 +144,15 @@ def _shapes(client: Client, tape: QuantumScript) -> list[tuple[int, ...]]:
     return [(*leading, *measurement.shape(None, wires)) for measurement in tape.measurements]
 
 
-def _jacobian_arrays(client: Client, tapes: Sequence[QuantumScript]) -> list[list[Array]]:
-    """Per tape and measurement, an array with an axis for the trainable parameters first."""
+def jacobian_arrays(client: Client, tapes: Sequence[QuantumScript]) -> list[list[Array]]:
+    """Per tape and measurement, an array with an axis for the trainable angles first."""
+    trainable = [*map(_Trainable.of, tapes)]
     arrays = [
-        [np.zeros((len(tape.trainable_params), *shape)) for shape in _shapes(client, tape)]
-        for tape in tapes
+        [np.zeros((len(columns), *shape)) for shape in _shapes(client, tape)]
+        for tape, _, columns in trainable
     ]
     counts = [batch_size(tape) or 1 for tape in tapes]
-    for row, found in _derivatives(client, tapes, lambda batch: None):
+    for row, found in _derivatives(client, trainable, lambda batch: None):
         for array, results in zip(arrays[row.tape], _measurer(row).result_ranges, strict=True):
             array.reshape(len(array), counts[row.tape], -1)[:, row.row] = found[results].T
     return arrays
@@ -118,6 +160,17 @@ def _jacobian_arrays(client: Client, tapes: Sequence[QuantumScript]) -> list[lis
 
 def _single_or_all(items: Sequence[Any]) -> Any:
     return items[0] if len(items) == 1 else tuple(items)
+
+
+def _scalar_jacobians(client: Client, tapes: Sequence[QuantumScript]) -> list[list[Array]]:
+    if any(
+        _Trainable.of(tape).is_packed for tape in tapes if any(map(packed_width, tape.operations))
+    ):
+        raise DeviceError(
+            "a Jacobian needs scalar trainable parameters, but a template's are in one array. "
+            "Preprocess the tape with an ExecutionConfig whose gradient_method is 'adjoint'."
+        )
+    return jacobian_arrays(client, tapes)
 
 
 def jacobians(client: Client, tapes: Sequence[QuantumScript]) -> tuple[Any, ...]:
@@ -129,7 +182,7 @@ def jacobians(client: Client, tapes: Sequence[QuantumScript]) -> tuple[Any, ...]
             )
     return tuple(
         _single_or_all([_single_or_all(list(map(np.asarray, array))) for array in arrays])
-        for arrays in _jacobian_arrays(client, tapes)
+        for arrays in _scalar_jacobians(client, tapes)
     )
 
 
@@ -144,7 +197,7 @@ def jvps(client: Client, tapes: Sequence[QuantumScript], tangents: Any) -> tuple
 
     return tuple(
         _single_or_all([contracted(array, tangent) for array in arrays])
-        for arrays, tangent in zip(_jacobian_arrays(client, tapes), tangents, strict=True)
+        for arrays, tangent in zip(_scalar_jacobians(client, tapes), tangents, strict=True)
     )
 
 
@@ -174,22 +227,25 @@ def vjps(
                 joined[..., place, results] = table[..., row.row, :]
         return np.split(joined.reshape(-1, *joined.shape[-2:]), ends[:-1], axis=2)
 
+    trainable = [*map(_Trainable.of, tapes)]
     gradients = [
-        np.zeros((len(tape.trainable_params), *table[0].shape[:-1]))
-        for tape, table in zip(tapes, tables, strict=True)
+        np.zeros((len(own.columns), *table[0].shape[:-1]))
+        for own, table in zip(trainable, tables, strict=True)
     ]
-    for row, found in _derivatives(client, tapes, weights):
+    for row, found in _derivatives(client, trainable, weights):
         gradients[row.tape][..., row.row] = found.T.reshape(-1, *outer)
-    return tuple(_summed(*pair, interface) for pair in zip(tapes, gradients, strict=True))
+    return tuple(_summed(*pair, interface) for pair in zip(trainable, gradients, strict=True))
 
 
-def _summed(tape: QuantumScript, gradients: Array, interface: Interface) -> tuple[Any, ...]:
+def _summed(trainable: _Trainable, gradients: Array, interface: Interface) -> tuple[Any, ...]:
     """Add up the rows' derivatives for each parameter that the rows share.
 
     Beside a broadcast parameter, the others keep their rows too in JAX, where the rows are those of
     `jax.vmap`, and in PyTorch, which takes only one shape and adds them up itself.
     """
-    broadcast = list(map(is_array, tape.get_parameters()))
+    if trainable.is_packed:
+        return tuple(_by_parameter(trainable, gradients))
+    broadcast = list(map(is_array, trainable.tape.get_parameters()))
     if not any(broadcast):
         return tuple(map(np.asarray, gradients.sum(axis=-1)))
     keeps_rows = interface in (Interface.JAX, Interface.JAX_JIT, Interface.TORCH)
@@ -197,3 +253,14 @@ def _summed(tape: QuantumScript, gradients: Array, interface: Interface) -> tupl
         derivative if is_broadcast or keeps_rows else np.asarray(derivative.sum(axis=-1))
         for derivative, is_broadcast in zip(gradients, broadcast, strict=True)
     )
+
+
+def _by_parameter(trainable: _Trainable, gradients: Array) -> Iterator[Array]:
+    """Cut (columns, rows) into derivatives that have the parameters' shapes, as autograd wants."""
+    first = 0
+    for place, value in zip(trainable.places, trainable.tape.get_parameters(), strict=True):
+        is_packed = isinstance(place, slice)
+        width = place.stop - place.start if isinstance(place, slice) else 1
+        own = gradients[first : first + width].T if is_packed else gradients[first]
+        yield own if np.ndim(value) > is_packed else np.asarray(own.sum(axis=0))
+        first += width

@@ -10,7 +10,7 @@ from pennylane.tape import QuantumScript
 
 from simulator.engine.job import JobResult
 from simulator.engine.readout.base import Readout
-from simulator.frontends.observables.from_pennylane import pauli_sum
+from simulator.pennylane.hamiltonians import hermitian_part
 from simulator.pennylane.tapes import BoundTape
 
 
@@ -45,5 +45,5 @@ class Measurer(ABC):
         if not self.shots:
             return kind
         if observable.pauli_rep is not None:
-            return kind, pauli_sum(observable.pauli_rep, self._wiring.__getitem__)
+            return kind, hermitian_part(observable, self._wiring).paulis
         return kind, [np.asarray(parameter) for parameter in observable.data]

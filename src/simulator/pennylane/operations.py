@@ -6,7 +6,7 @@ builds its gates once.
 
 from collections.abc import Callable, Hashable
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import pennylane as qml
@@ -26,6 +26,7 @@ from simulator.circuit.wide_gates import (
 )
 from simulator.pennylane.channels import channel_of
 from simulator.pennylane.evolution import PauliEvolution, hamiltonian_of
+from simulator.pennylane.gate_runs import Form, GateRun, Pattern
 from simulator.pennylane.rules import has_parts, parts_of
 from simulator.pennylane.tables import (
     diagonal_bytes,
@@ -38,16 +39,6 @@ from simulator.pennylane.wiring import Wire, Wiring
 
 # Up to this width a fixed operation's matrix is cheaper than its decomposition.
 _NARROW_WIRES = 3
-
-
-class Form(NamedTuple):
-    """An operation without its angles. `kind` is the name of a rule below."""
-
-    kind: str
-    wires: tuple[Wire, ...]
-    detail: Hashable
-    controls: tuple[tuple[Wire, bool], ...]
-    inverse: bool
 
 
 _Qubits = tuple[int, ...]
@@ -124,10 +115,12 @@ _FIXED: dict[str, Callable[[_Qubits, Any], Conjugation]] = {
 # A sparse matrix with one entry in each row and column, which is no class of PennyLane's.
 _MONOMIAL = "monomial"
 _CHANNEL = "channel"
+_RUN = "GateRun"
+_EVOLUTION = "PauliEvolution"
 
 NATIVE = (*_STANDARD, *_ROTATIONS, *_FIXED)
-DIFFERENTIABLE = frozenset((*_STANDARD, *_ROTATIONS, "PauliEvolution"))
-_KINDS = {getattr(qml, name): name for name in NATIVE} | {PauliEvolution: "PauliEvolution"}
+DIFFERENTIABLE = frozenset((*_STANDARD, *_ROTATIONS, _RUN, _EVOLUTION))
+_KINDS = {getattr(qml, name): name for name in NATIVE} | {GateRun: _RUN, PauliEvolution: _EVOLUTION}
 
 
 _DETAILS: dict[str, Callable[[Operator], Hashable]] = {
@@ -146,7 +139,7 @@ def _modifier(kind: type) -> type | None:
     return next((base for base in (Controlled, Adjoint) if issubclass(kind, base)), None)
 
 
-def _unwrap(op: Operator) -> tuple[Operator, tuple[tuple[Wire, bool], ...], bool]:
+def unwrap(op: Operator) -> tuple[Operator, tuple[tuple[Wire, bool], ...], bool]:
     """The operation under any nesting of controls and adjoints, the controls, and the parity."""
     controls: tuple[tuple[Wire, bool], ...] = ()
     inverse = False
@@ -161,12 +154,12 @@ def _unwrap(op: Operator) -> tuple[Operator, tuple[tuple[Wire, bool], ...], bool
 
 def base_of(op: Operator) -> Operator:
     """The operation under any controls and adjoints."""
-    return _unwrap(op)[0]
+    return unwrap(op)[0]
 
 
 def takes_angles(op: Operator) -> bool:
     """Whether the operation is native, and its parameters can be broadcast and differentiated."""
-    return _KINDS.get(type(_unwrap(op)[0])) in DIFFERENTIABLE
+    return _KINDS.get(type(unwrap(op)[0])) in DIFFERENTIABLE
 
 
 def is_channel(op: Operator) -> bool:
@@ -179,16 +172,16 @@ def _is_channel_kind(kind: type) -> bool:
 
 
 def is_matrix(op: Operator) -> bool:
-    return type(_unwrap(op)[0]) is qml.QubitUnitary
+    return type(unwrap(op)[0]) is qml.QubitUnitary
 
 
 def is_native(op: Operator) -> bool:
-    return type(_unwrap(op)[0]) in _KINDS
+    return type(unwrap(op)[0]) in _KINDS
 
 
 def is_runnable(op: Operator) -> bool:
     """Whether the operation should reach the device as it is, natively or as a matrix."""
-    base = _unwrap(op)[0]
+    base = unwrap(op)[0]
     if type(base) in _KINDS:
         return True
     if not (base.has_matrix or base.has_sparse_matrix):
@@ -198,7 +191,7 @@ def is_runnable(op: Operator) -> bool:
 
 def decomposition(op: Operator) -> list[Operator]:
     """Controls and adjoints pass to the parts. PennyLane would decompose the controls as well."""
-    base, controls, inverse = _unwrap(op)
+    base, controls, inverse = unwrap(op)
     if (parts := parts_of(base)) is None:
         return list(op.decomposition())
     if inverse:
@@ -211,9 +204,12 @@ def decomposition(op: Operator) -> list[Operator]:
 def form_of(op: Operator) -> Form:
     if is_channel(op):
         return Form(_CHANNEL, op.wires.labels, channel_of(op), (), False)
-    base, controls, inverse = _unwrap(op)
+    if type(op) is GateRun:
+        options = op.hyperparameters
+        return Form(_RUN, (), options["pattern"], options["controls"], options["inverse"])
+    base, controls, inverse = unwrap(op)
     kind = _KINDS.get(type(base), "QubitUnitary")
-    if kind in ("PauliEvolution", "QubitUnitary") and (hamiltonian := hamiltonian_of(base)):
+    if kind in (_EVOLUTION, "QubitUnitary") and (hamiltonian := hamiltonian_of(base)):
         return Form(kind, base.wires.labels, hamiltonian, controls, inverse)
     if kind == "QubitUnitary" and (columns := monomial_bytes(base)) is not None:
         return Form(_MONOMIAL, base.wires.labels, columns, controls, inverse)
@@ -223,6 +219,8 @@ def form_of(op: Operator) -> Form:
 
 def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> list[Gate]:
     """The gates of a form. `angles` are numbers or `Angle`s."""
+    if form.kind == _RUN:
+        return _run_gates(form, wiring, angles)
     qubits = wiring.qubits(form.wires)
     if form.kind == _CHANNEL:
         return [channel_gate(cast(Any, form.detail), qubits[::-1])]
@@ -238,6 +236,16 @@ def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> list[Gate]:
     ones = tuple(wiring[wire] for wire, value in form.controls if value)
     zeros = tuple(wiring[wire] for wire, value in form.controls if not value)
     return operation.gates(ones, zeros, form.inverse)
+
+
+def _run_gates(run: Form, wiring: Wiring, numbers: tuple[Any, ...]) -> list[Gate]:
+    pattern, gates = cast(Pattern, run.detail), []
+    for form, angles in pattern.steps[:: -1 if run.inverse else 1]:
+        own = form._replace(
+            controls=run.controls + form.controls, inverse=run.inverse != form.inverse
+        )
+        gates += lower(own, wiring, tuple(numbers[a.parameter] * a.scale for a in angles))
+    return gates * pattern.repeats
 
 
 def constant_gates(ops: list[Operator], wiring: Wiring) -> list[Gate]:

@@ -6,7 +6,7 @@ way, and that must work for any tape.
 
 import warnings
 from collections.abc import Callable, Sequence
-from copy import copy
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,8 @@ from pennylane.wires import Wires
 from simulator.pennylane import channels
 from simulator.pennylane.batching import is_array
 from simulator.pennylane.exponentials import has_shift_rule
-from simulator.pennylane.gradients import is_differentiable
+from simulator.pennylane.gradients import has_differentiable_results, is_differentiable
+from simulator.pennylane.hamiltonians import fixed_sum
 from simulator.pennylane.operations import (
     NATIVE,
     base_of,
@@ -56,6 +57,7 @@ from simulator.pennylane.rows import row_of, split_rows
 from simulator.pennylane.rules import has_parts, parts_of
 from simulator.pennylane.tables import MatrixTooLargeError
 from simulator.pennylane.tapes import is_gate, loads_state
+from simulator.pennylane.templates import as_gate_run, is_template
 from simulator.pennylane.trainable_state import TrainableState
 from simulator.pennylane.wiring import natural_order
 
@@ -69,7 +71,7 @@ _TARGETS = {
     *(f"{modifier}({name})" for name in NATIVE for modifier in ("C", "Adjoint")),
     *("CNOT", "CY", "CZ", "CH", "CCZ", "CSWAP", "Toffoli", "MultiControlledX", "CRX", "CRY", "CRZ"),
     *("CRot", "ControlledPhaseShift", "ControlledQubitUnitary", "MidMeasureMP", "Snapshot"),
-    "TrainableState",
+    *("TrainableState", "GateRun"),
     *channels.NAMES,
 }
 
@@ -123,6 +125,14 @@ def traces_batch(tape: QuantumScript, interface: Interface) -> bool:
         is_array(value) and _is_traced(value, interface) and op.batch_size
         for op in tape.operations
         for value in op.data
+    )
+
+
+def traces_template(tape: QuantumScript, interface: Interface) -> bool:
+    """Whether a framework may ask for a derivative by a parameter of a template."""
+    return any(
+        is_template(op) and any(_is_traced(value, interface) for value in op.data)
+        for op in tape.operations
     )
 
 
@@ -215,13 +225,14 @@ def accepts_sampled(measurement: MeasurementProcess) -> bool:
 class _Decomposer:
     """Decomposes what the device cannot run, and what the adjoint method cannot differentiate."""
 
-    def __init__(self, config: ExecutionConfig, wires: Wires | None) -> None:
-        self._config, self._wires = config, wires
+    def __init__(self, tape: QuantumScript, config: ExecutionConfig, wires: Wires | None) -> None:
+        self._tape, self._config, self._wires = tape, config, wires
         # By identity, the broadcast operations that were left whole because they take no batch.
         self._unbatchable: dict[int, Operator] = {}
 
-    def decompose(self, tape: QuantumScript) -> Transformed:
+    def decompose(self) -> Transformed:
         """One tape, or one for each row if an operation takes no batch."""
+        tape = self._tape
         first = next(iter(tape.operations), None)
         if isinstance(first, qml.StatePrep) and self._needs_angles(first):
             tape = tape.copy(operations=[TrainableState.of(first), *tape.operations[1:]])
@@ -250,6 +261,15 @@ class _Decomposer:
             return any(_is_traced(value, config.interface) for value in op.data)
         return config.gradient_method == "adjoint" and _is_varied(op, config.interface)
 
+    def _may_pack(self, angles: Any) -> bool:
+        """Whether an array of angles can be one parameter, which few of PennyLane's routes take."""
+        config = self._config
+        if config.gradient_method != "adjoint" or is_constant(angles):
+            return True
+        if config.interface == Interface.JAX_JIT:
+            return has_differentiable_results(self._tape)
+        return config.interface == Interface.AUTOGRAD and bool(config.use_device_jacobian_product)
+
     def _is_ready(self, op: Operator) -> bool:
         if not is_gate(op):
             if isinstance(op, Conditional):
@@ -272,6 +292,9 @@ class _Decomposer:
                 "the generator of qml.evolve has traced coefficients, which PennyLane does not "
                 "count as parameters. Write qml.exp(H, -1j * t), or use qml.TrotterProduct."
             )
+        may_join = is_template(op) and not _names_parameters(self._tape, config)
+        if may_join and (run := as_gate_run(op, self._may_pack)) is not None:
+            return [run]
         try:
             parts = decomposition(op)
             if not any(map(is_array, op.data)) or _keeps_batch(op, parts):
@@ -298,10 +321,34 @@ def _keeps_batch(op: Operator, parts: list[Operator]) -> bool:
     return all(part.batch_size in (None, op.batch_size) for part in parts)
 
 
+def _names_parameters(tape: QuantumScript, config: ExecutionConfig) -> bool:
+    """Whether the tape may go to `compute_derivatives` by hand, with no framework to trace it."""
+    is_untraced = config.gradient_method == "adjoint" and config.interface == Interface.NUMPY
+    return is_untraced and bool(tape.trainable_params)
+
+
+@qml.transform
+def fix_hamiltonians(tape: QuantumScript, config: ExecutionConfig) -> Transformed:
+    """Take the constant coefficients of long Pauli sums out of the tape's parameters."""
+
+    def fixed(measurement: MeasurementProcess) -> MeasurementProcess:
+        if type(measurement) not in (ExpectationMP, VarianceMP) or measurement.obs is None:
+            return measurement
+        observable = fixed_sum(measurement.obs)
+        return measurement if observable is None else _observing(measurement, observable)
+
+    measurements = [*map(fixed, tape.measurements)]
+    if all(map(is_, measurements, tape.measurements)) or _names_parameters(tape, config):
+        return (tape,), null_postprocessing
+    count = sum(len(op.data) for op in tape.operations)
+    trainable = [number for number in tape.trainable_params if number < count]
+    return (type(tape)(tape.operations, measurements, tape.shots, trainable),), null_postprocessing
+
+
 @qml.transform
 def to_native(tape: QuantumScript, config: ExecutionConfig, wires: Wires | None) -> Transformed:
     """Decompose what the device cannot run, and what the adjoint method could not differentiate."""
-    natives, postprocessing = _Decomposer(config, wires).decompose(tape)
+    natives, postprocessing = _Decomposer(tape, config, wires).decompose()
     return [_wired(native, tape, config, wires) for native in natives], postprocessing
 
 
@@ -330,15 +377,23 @@ def split_varied_coefficients(tape: QuantumScript, interface: Interface) -> Tran
 
 
 @qml.transform
-def freeze_unboxed(tape: QuantumScript) -> Transformed:
-    """Make plain arrays of the parameters that are marked trainable but are not differentiated."""
+def freeze_unboxed(
+    tape: QuantumScript, known: dict[tuple[int, ...], tuple[object, Operator]]
+) -> Transformed:
+    """Make plain arrays of the parameters that are marked trainable but are not differentiated.
+
+    `known` has the operations that earlier tapes have had, by their identity and their data's.
+    """
 
     def frozen(op: Operator) -> Operator:
-        is_idle = [isinstance(value, qml.numpy.tensor) for value in op.data]
+        data = op.data
+        is_idle = [isinstance(value, qml.numpy.tensor) for value in data]
         if not any(is_idle):
             return op
-        data = [np.asarray(d) if idle else d for d, idle in zip(op.data, is_idle, strict=True)]
-        return bind_new_parameters(op, data)
+        if (key := (id(op), *map(id, data))) not in known:
+            plain = [np.asarray(d) if idle else d for d, idle in zip(data, is_idle, strict=True)]
+            known[key] = (op, data), bind_new_parameters(op, plain)
+        return known[key][1]
 
     measurements = [
         m if m.obs is None or (obs := frozen(m.obs)) is m.obs else _observing(m, obs)
@@ -349,8 +404,9 @@ def freeze_unboxed(tape: QuantumScript) -> Transformed:
 
 
 def _observing(measurement: MeasurementProcess, observable: Operator) -> MeasurementProcess:
-    twin = copy(measurement)
-    twin.obs = observable
+    # `copy` would copy the old observable, term by term.
+    twin = object.__new__(type(measurement))
+    vars(twin).update(vars(measurement), obs=observable)
     return twin
 
 

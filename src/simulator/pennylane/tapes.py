@@ -17,7 +17,8 @@ from simulator.circuit.gate import Angle, Gate
 from simulator.circuit.gate_table import Angles
 from simulator.circuit.sequence import GateSequence
 from simulator.errors import InputError
-from simulator.pennylane.operations import DIFFERENTIABLE, Form, form_of, lower
+from simulator.pennylane.gate_runs import Form, packed_width
+from simulator.pennylane.operations import DIFFERENTIABLE, form_of, lower
 from simulator.pennylane.wiring import Wire, Wiring
 
 # A loop that makes new matrices would fill the cache with them, so large ones are not kept.
@@ -27,7 +28,7 @@ _TABULATED_OUTCOMES = 8
 
 class _Operation(NamedTuple):
     form: Form
-    # Where its angles are among the tape's parameters.
+    # Where its angles are among the tape's columns.
     parameters: range
     condition: int | None
 
@@ -86,8 +87,6 @@ class CompiledTape:
         self.whole = self.segments[0] if self.segments else Segment([])
         self.touched = frozenset[int]().union(*(step.gates.touched for step in self.segments))
         self.widest = max((segment.gates.widest for segment in self.segments), default=0)
-        # The tape's parameters that are angles. Any others are built into the gates.
-        self.parameters = sorted({int(p) for segment in self.segments for p in segment.columns})
 
     @cached_property
     def signature(self) -> Hashable:
@@ -128,12 +127,29 @@ def loads_state(op: Operator) -> bool:
     return isinstance(op, StatePrepBase) and not isinstance(op, BasisState)
 
 
+def parameter_columns(operations: Sequence[Operator]) -> list[int | slice]:
+    """For each parameter of some operations, its column, or those of its packed array."""
+    columns: list[int | slice] = []
+    first = 0
+    for op in operations:
+        width = packed_width(op)
+        columns += [slice(first, first + width)] if width else range(first, first + len(op.data))
+        first += width or len(op.data)
+    return columns
+
+
 @dataclass
 class BoundTape:
-    """Compiled steps, with the values that one tape gives them."""
+    """Compiled steps, with the values that one tape gives them.
+
+    Each of the tape's parameters has a column, except that a packed array has one for each angle.
+    """
 
     compiled: CompiledTape
-    values: list[Any]
+    width: int
+    # By their first columns, the parameters that are angles. Any others are built into the gates.
+    angles: dict[int, Any]
+    packed: dict[int, Any]
     preparation: Operator | None
     conditions: list[MeasurementValue]
     # Which of a path's outcomes belongs to each mid-circuit measurement.
@@ -142,18 +158,21 @@ class BoundTape:
     @classmethod
     def of(cls, operations: Sequence[Operator], order: tuple[Wire, ...]) -> "BoundTape":
         preparation = operations[0] if operations and loads_state(operations[0]) else None
-        values = [] if preparation is None else list(preparation.data)
+        width = 0 if preparation is None else len(preparation.data)
+        angles: dict[int, Any] = {}
+        packed: dict[int, Any] = {}
         entries: list[_Entry] = []
         conditions: list[MeasurementValue] = []
         places: dict[MidMeasure, int] = {}
         outcomes = 0
         for op in operations[preparation is not None :]:
-            role, condition, first = _role(op.__class__), None, len(values)
-            values += op.data
+            role, condition, first = _role(op.__class__), None, width
             if role is Conditional:
                 if not conditions or conditions[-1] is not op.meas_val:
                     conditions.append(op.meas_val)
                 op, condition = op.base, len(conditions) - 1
+            data, in_array = op.data, packed_width(op)
+            width += in_array or len(data)
             if role is MidMeasure:
                 places[op] = outcomes
             if role is MidMeasure or role is Projector:
@@ -162,15 +181,20 @@ class BoundTape:
                 outcomes += len(measurements)
             elif role is not Snapshot:
                 form = form_of(op)
-                last = len(values) if form.kind in DIFFERENTIABLE else first
-                entries.append(_Operation(form, range(first, last), condition))
-        return cls(_compiled(entries, order), values, preparation, conditions, places)
+                columns = range(first, width if form.kind in DIFFERENTIABLE else first)
+                (packed if in_array else angles).update(zip(columns, data, strict=False))
+                entries.append(_Operation(form, columns, condition))
+        return cls(
+            _compiled(entries, order), width, angles, packed, preparation, conditions, places
+        )
 
     def parameters(self, rows: int) -> Angles:
-        """The angles for each row of the batch, in the columns of the tape's parameters."""
-        table = np.zeros((rows, len(self.values)), np.complex128)
-        for parameter in self.compiled.parameters:
-            table[:, parameter] = self.values[parameter]
+        """The angles for each row of the batch, in their columns."""
+        table = np.zeros((rows, self.width), np.complex128)
+        for column, angle in self.angles.items():
+            table[:, column] = angle
+        for column, array in self.packed.items():
+            table[:, column : column + array.shape[-1]] = array
         # Decompositions return real angles in complex types, with rounding errors.
         if np.abs(table.imag).max(initial=0) > 1e-8:
             worst = table.flat[np.abs(table.imag).argmax()]
