@@ -17,9 +17,10 @@ import statistics
 import time
 from functools import partial
 
-import harness
 import numpy as np
 import pennylane as qml
+
+import harness
 
 LAYERS = 8
 
@@ -261,7 +262,7 @@ def trotter(options):
 
         return with_new_weights(magnetization, (), float)
 
-    for order, steps in ((1, 20), (2, 10), (4, 4)):
+    for order, steps in ((1, 20), (2, 10), (4, 2)):
         label = f"3 x 6 Ising grid, {steps} steps of order {order}"
         against_lightning(label, partial(call_on, order=order, steps=steps), grid.size, options)
 

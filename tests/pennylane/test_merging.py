@@ -1,5 +1,7 @@
 """Small tapes with different gates, which run as the rows of one job."""
 
+from itertools import pairwise
+
 import numpy as np
 import pennylane as qml
 import pytest
@@ -12,7 +14,7 @@ def tapes_around(make, width):
     """Tapes with a prefix each of one circuit, of which every other has one more operation."""
     angles = np.random.default_rng(0).normal(size=(len(WIRES), 3))
     start = [qml.Rot(*own, wire) for own, wire in zip(angles, WIRES, strict=True)]
-    rest = [qml.CRX(0.7, pair) for pair in zip(WIRES, WIRES[1:], strict=False)]
+    rest = [qml.CRX(0.7, pair) for pair in pairwise(WIRES)]
     rest += map(qml.H, WIRES)
     measurements = [qml.probs(WIRES[:4]), qml.expval(qml.Y("b") @ qml.X(3))]
     extras = [[make(angles[n % 7], WIRES[:width])] * (n % 2) for n in range(len(rest))]

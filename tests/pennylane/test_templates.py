@@ -53,6 +53,7 @@ TEMPLATES = {
     "basic": ((2, 4), lambda x: qml.BasicEntanglerLayers(x, FOUR, qml.RY)),
     "own rotation": ((1, 4), lambda x: qml.BasicEntanglerLayers(x, FOUR, Squared)),
     "embedding": (3, lambda x: qml.AngleEmbedding(x, FOUR, "Y")),
+    "listed": (2, lambda x: qml.AngleEmbedding([x[1], 0.3, x[0]], FOUR)),
     "first order": (5, lambda x: trotter(x, n=3)),
     "second order": (5, lambda x: trotter(x, n=2, order=2)),
     "fourth order": (5, lambda x: trotter(x, order=4)),

@@ -93,8 +93,8 @@ def is_array(value: Any) -> bool:
 
 def batch_size(tape: QuantumScript) -> int | None:
     """Give `tape.batch_size`, which is itself slow to find that a tape of scalars has none."""
-    has_arrays = any(is_array(value) for op in tape.operations for value in op.data)
-    return tape.batch_size if has_arrays else None
+    with_arrays = (op for op in tape.operations for value in op.data if is_array(value))
+    return tape.batch_size if any(op.batch_size is not None for op in with_arrays) else None
 
 
 def measurement_digest(work: Sequence[Batch]) -> bytes:

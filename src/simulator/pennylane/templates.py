@@ -66,6 +66,13 @@ def _plain(value: Any) -> Any:
     return np.asarray(qml.math.toarray(value)) if is_constant(value) else value
 
 
+def _holds_objects(value: Any) -> bool:
+    """Whether it is a list, or an array made from one, whose entries may be traced one by one."""
+    return isinstance(value, list | tuple) or (
+        isinstance(value, np.ndarray) and value.dtype == object
+    )
+
+
 class _Outline:
     """A template without its weights' values, which is equal to any other with the same gates."""
 
@@ -103,6 +110,8 @@ def _native(ops: Sequence[Operator]) -> Iterator[Operator]:
 
 def _indexed(op: Operator) -> _Filled | None:
     """A template in which each angle is a multiple of one entry of the weights."""
+    if _holds_objects(op.data[0]):
+        return None
     weights, rows = _plain(op.data[0]), () if op.batch_size is None else (op.batch_size,)
     try:
         outline = _Outline(op, tuple(weights.shape[len(rows) :]))
@@ -156,7 +165,7 @@ def _approximate_evolution(op: Operator) -> _Filled | None:
 
 def _evolution(pattern: Pattern | None, time: Any, weights: list[Any]) -> _Filled | None:
     """Fill a pattern with the product of the time and each word's weight, if those are real."""
-    if pattern is None:
+    if pattern is None or _holds_objects(time):
         return None
     if set(map(type, weights)) <= {float, np.float64} or is_constant(*weights):
         vector = np.real_if_close(np.array([*map(complex, weights)]))
