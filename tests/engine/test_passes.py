@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from simulator import _core
-from simulator.backends.models import CUDA
+from simulator.backends.models import CPU, CUDA
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from tests.support.gate_soup import ShapedCpu, Soup, check_evolution, check_gradient, small_tiles
@@ -59,6 +59,14 @@ def test_every_instruction_set_gives_the_same_state(instruction_set, precision):
     for seed in range(5):
         check_evolution(machine, Soup(seed, 11, 50, seed % 3))
         check_gradient(machine, Soup(seed, 9, 30, 2))
+
+
+@pytest.mark.parametrize("instruction_set", _core.instruction_sets())
+def test_every_instruction_set_runs_small_shards_op_by_op(instruction_set, precision):
+    for seed, qubits in enumerate([6, 7, 8, 10, 12]):
+        model = CPU.tile_model(precision, qubits, False)
+        machine = alone(ShapedCpu(precision, model, instruction_set=instruction_set))
+        check_evolution(machine, Soup(seed, qubits, 120, seed % 3))
 
 
 def test_plans_shaped_for_the_gpu_run_on_the_cpu(precision):

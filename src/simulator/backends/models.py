@@ -14,9 +14,9 @@ _CUDA_STEP_COSTS = {"double": (0.135, 0.19, 0.2, 0.17), "single": (0.22, 0.29, 0
 
 # In L2, with a tile in each lane of a vector. A smaller state leaves three bits to fill the lanes.
 _CPU_TILE_BITS, _CPU_LEAST_TILE_BITS, _CPU_LANE_BITS = 12, 8, 3
-# On these shards an op takes less time than planning a step for it. On smaller ones, the states of
-# a batch fill the lanes better.
-_CPU_OP_BY_OP_BITS = range(9, 15)
+# On these shards an op takes less time than planning a step for it. On smaller ones the states of
+# a batch fill the lanes better, and on larger ones a batch repays its plan.
+_CPU_OP_BY_OP_BITS = range(6, 13)
 
 
 class Traits(NamedTuple):
