@@ -160,6 +160,13 @@ class GateSequence:
         """Each evolution alone, and the runs of gates between, with their symbols' columns."""
         return self._stretches if self.evolutions and len(self) > 1 else [(self, slice(None))]
 
+    def stretches_with(self, angles: Angles | None) -> list[tuple["GateSequence", Angles | None]]:
+        """Each of the `stretches`, with its own columns of `angles`."""
+        return [
+            (stretch, None if angles is None else angles[:, columns])
+            for stretch, columns in self.stretches()
+        ]
+
     @cached_property
     def _stretches(self) -> list[tuple["GateSequence", slice]]:
         ends = sorted({0, *self.evolutions, *(place + 1 for place in self.evolutions), len(self)})

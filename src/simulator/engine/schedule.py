@@ -91,9 +91,9 @@ def _copies(job: Job, program: Program, readouts: Iterable[Readout]) -> int:
 def _require_feasible_times(program: Program) -> None:
     """Refuse too long an evolution before anything runs. A dynamic program's is met on its path."""
     if isinstance(program, StaticProgram):
-        for stretch, columns in program.gates.stretches():
+        for stretch, own in program.gates.stretches_with(program.angles):
             if (gate := stretch.evolution) and gate.hamiltonian:
-                gate.hamiltonian.require_feasible(times_of(gate, program.angles[:, columns]))
+                gate.hamiltonian.require_feasible(times_of(gate, own))
 
 
 def _batches(jobs: Sequence[Job], cones: Sequence[list[Cone]], ranks: int) -> list[Batch]:

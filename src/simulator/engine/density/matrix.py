@@ -31,8 +31,7 @@ class Density:
     def evolve(
         self, gates: GateSequence, angles: Angles | None = None, progress: Progress | None = None
     ) -> None:
-        for stretch, columns in (stretches := gates.stretches()):
-            own = None if angles is None else angles[:, columns]
+        for stretch, own in (stretches := gates.stretches_with(angles)):
             if gate := stretch.evolution:
                 self.apply_evolution(gate, times_of(gate, own))
             else:

@@ -114,10 +114,7 @@ def _around_evolutions(step: Step, wanted: Wanted) -> Sequence[Step]:
         return [step]
     if not wanted.is_density:
         require_unitary(step.gates)
-    return [
-        Apply(stretch, None if step.angles is None else step.angles[:, columns], step.only)
-        for stretch, columns in step.gates.stretches()
-    ]
+    return [Apply(gates, own, step.only) for gates, own in step.gates.stretches_with(step.angles)]
 
 
 def _is_unread(collapse: Collapse, is_last_leg: bool) -> bool:

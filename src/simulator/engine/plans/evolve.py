@@ -38,8 +38,7 @@ def evolve(
     Only the gates after the last evolution report progress.
     """
     assert not gates.channels
-    for stretch, columns in (stretches := gates.stretches()):
-        own = None if angles is None else angles[:, columns]
+    for stretch, own in (stretches := gates.stretches_with(angles)):
         if gate := stretch.evolution:
             apply_evolution(state, gate, times_of(gate, own))
         else:
