@@ -115,7 +115,7 @@ class Simulator(
         own = Program(program, self.noise, qubit_order, initial_state)
         for resolver, columns, row in self._one_path(own, params, Amplitudes()):
             vector = _last_value(row)[: 1 << len(own.qubits)]
-            measured = {key: row.result.samples[0, own[-1]] for key, own in columns.items()}
+            measured = {key: row.result.samples[0, spans[-1]] for key, spans in columns.items()}
             yield trial_result(resolver, measured, vector, own.qubits)
 
     def simulate_into_1d_array(
@@ -126,11 +126,9 @@ class Simulator(
         initial_state: Any = None,
     ) -> tuple[Any, NDArray[Any], Sequence[Any]]:
         """The resolver, the final state and the order of the qubits."""
-        own = Program(program, self.noise, qubit_order, initial_state)
-        resolver, _, row = next(
-            self._one_path(own, cirq.ParamResolver(param_resolver), Amplitudes())
-        )
-        return resolver, _last_value(row)[: 1 << len(own.qubits)], own.qubits
+        resolver = cirq.ParamResolver(param_resolver)
+        result = next(self.simulate_sweep_iter(program, resolver, qubit_order, initial_state))
+        return result.params, result.final_state_vector, tuple(result.qubit_map)
 
     def simulate_expectation_values_sweep_iter(
         self,
@@ -160,7 +158,9 @@ class Simulator(
                     rows, _ = average_snapshots(request, readouts, self._trajectories)
                     values = np.array([saved[0][0].value for saved in rows])
                 else:
-                    values = expectations(request, operators, self._trajectories, False, True)[1]
+                    _, values, _ = expectations(
+                        request, operators, self._trajectories, prefers_exact=True
+                    )
             yield from map(joined, values)
 
     def simulate_moment_expectation_values(

@@ -46,7 +46,7 @@ def evaluate(wanted: Sequence[Pairs], options: RunOptions, gradient: bool = Fals
     results: dict[int, Found] = {}
     for batch in batches_of([pairs.task for pairs in wanted]):
         own = [wanted[number] for number in batch.spans]
-        table, rows = _distinct_rows(batch, own)
+        rows = _distinct_rows(batch, own)
         operators, columns = _distinct_operators(batch, own)
         parameters = own[0].task.values.shape[1] * gradient
         values, errors = np.zeros((2, len(rows)))
@@ -54,7 +54,7 @@ def evaluate(wanted: Sequence[Pairs], options: RunOptions, gradient: bool = Fals
         for part in _parts(batch, operators, rows, columns, gradient):
             listed, row = np.unique(rows[part], return_inverse=True)
             chosen, column = np.unique(columns[part], return_inverse=True)
-            inputs, used = batch.inputs(table[listed]), [operators[n] for n in chosen]
+            inputs, used = batch.inputs(batch.rows[listed]), [operators[n] for n in chosen]
             job = _job(batch, inputs, used, options, parameters)
             found.values[part], found.errors[part] = (
                 job.values[row, column],
@@ -91,14 +91,14 @@ def _job(
         return Found(values, errors, gradients, stats_of(batch.circuit, execution, 0))
 
 
-def _distinct_rows(batch: Batch, wanted: Sequence[Pairs]) -> tuple[Values, Places]:
-    """The batch's rows, and for each pair the first that is equal to its own."""
+def _distinct_rows(batch: Batch, wanted: Sequence[Pairs]) -> Places:
+    """For each pair, the first of the batch's rows that is equal to its own."""
     firsts: dict[bytes, int] = {}
     places = np.array(
         [firsts.setdefault(r.tobytes(), n) for n, r in enumerate(batch.rows)], np.intp
     )
     spans = zip(batch.spans.values(), wanted, strict=True)
-    return batch.rows, np.concatenate([places[span][pairs.rows] for span, pairs in spans])
+    return np.concatenate([places[span][pairs.rows] for span, pairs in spans])
 
 
 def _distinct_operators(batch: Batch, wanted: Sequence[Pairs]) -> tuple[list[Operator], Places]:
@@ -110,8 +110,10 @@ def _distinct_operators(batch: Batch, wanted: Sequence[Pairs]) -> tuple[list[Ope
         if id(observable) not in by_id:
             (operator,) = operators_of([observable], batch.circuit.qubits, {})
             terms = operator.paulis.x, operator.paulis.z, operator.paulis.coefficients.tobytes()
-            by_id[id(observable)] = by_terms.setdefault(terms, len(operators))
-            operators.extend([operator] * (len(by_terms) > len(operators)))
+            if terms not in by_terms:
+                by_terms[terms] = len(operators)
+                operators.append(operator)
+            by_id[id(observable)] = by_terms[terms]
         return by_id[id(observable)]
 
     places = [np.array([*map(place_of, p.observables)], np.intp)[p.columns] for p in wanted]

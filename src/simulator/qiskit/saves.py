@@ -9,6 +9,7 @@ from qiskit import quantum_info
 from qiskit.result import ProbDistribution
 
 from simulator.api.observable import operators_of
+from simulator.circuit.masks import mask_of, members
 from simulator.engine.readout.base import ExactReadout
 from simulator.engine.readout.exact import (
     Amplitudes,
@@ -104,8 +105,7 @@ def _indices(point: SavePoint, qubits: int) -> tuple[int, ...]:
     listed = point.operation.params
     if not all(0 <= index < 1 << len(point.qubits) for index in listed):
         raise InputError(f"a basis state of {point.operation.name} needs more qubits than it has.")
-    places = list(enumerate(point.qubits))
-    return tuple(sum((int(i) >> bit & 1) << qubit for bit, qubit in places) for i in listed)
+    return tuple(mask_of(point.qubits[bit] for bit in members(int(index))) for index in listed)
 
 
 def _expectations(point: SavePoint, qubits: int, with_square: bool) -> Expectations:
