@@ -10,7 +10,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib import format as npy
@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from simulator.distributed.calls import DifferentCalls
 from simulator.distributed.world import World
 from simulator.engine.machine.budget import size_text
+from simulator.engine.state.file_pages import write_own_pages, write_strays
 from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.windows import assemble, open_shard, stretches
@@ -61,8 +62,17 @@ def save(state: ShardedState, path: PathLike) -> None:
                 cleanup.callback(draft.unlink, missing_ok=True)
         draft, header = world.broadcast(draft), _header_for(state, is_off_norm)
         with world.agreed(), _reported("write", path):
+            strays = []
             if state.active:
-                _write_share(state, draft, len(header))
+                file = cleanup.enter_context(_open_draft(draft, world.rank))
+                strays = write_own_pages(state, file, len(header))
+        strays = [stray for theirs in world.gather_all(strays) for stray in theirs]
+        with world.agreed(), _reported("write", path):
+            if state.active:
+                with file:
+                    write_strays(strays, world.rank, file)
+                    file.flush()
+                    os.fsync(file.fileno())
         with world.agreed(), _reported("write", path):
             if world.rank == 0:
                 _publish(draft, header, size, destination)
@@ -180,21 +190,20 @@ def _header_for(state: ShardedState, is_off_norm: bool) -> bytes:
     return plain.replace(b"}" + b" " * len(_VOUCHER), b"}" + _VOUCHER) if is_off_norm else plain
 
 
-def _write_share(state: ShardedState, draft: Path, offset: int) -> None:
+@contextlib.contextmanager
+def _open_draft(draft: Path, rank: int) -> Iterator[BinaryIO]:
     if not draft.exists():
         raise OSError(
-            f"rank {state.machine.world.rank} does not see the file that rank 0 made. "
+            f"rank {rank} does not see the file that rank 0 made. "
             "Save to a file system that all nodes share"
         )
-    readout, shard = open_shard(state)
-    assert shard
-    with draft.open("r+b") as file:
-        for piece, window in stretches(state, range(state.qubits)):
-            amplitudes = readout.read(shard, window)
-            file.seek(offset + piece.start * amplitudes.itemsize)
-            file.write(amplitudes.data)
-        file.flush()
-        os.fsync(file.fileno())
+    file = draft.open("r+b")
+    try:
+        yield file
+    finally:
+        # It is still open only after a failure, which closing it would repeat.
+        with contextlib.suppress(OSError):
+            file.close()
 
 
 def _publish(draft: Path, header: bytes, size: int, destination: Path) -> None:
