@@ -63,6 +63,77 @@ def test_text_gives_sizes_in_units_and_warns_of_idle_ranks(cli):
     assert done.stderr.startswith("warning: 4 of 12 ranks")
 
 
+@pytest.mark.parametrize(
+    ("options", "ranks"),
+    [
+        (["--gpu-memory", "80 GB"], 16),
+        (["--gpu-memory", "80GB", "--precision", "single"], 8),
+        (["--gpu-memory", "64GiB"], 32),
+        (["--gpu-memory", "1.5TiB"], 1),
+        (["--gpu-memory", "80GB", "--ranks", 64], 64),
+    ],
+)
+def test_the_fewest_gpus_that_hold_shard_and_buffers_are_chosen(cli, options, ranks):
+    plan = planned(cli, "qubit[36] q; h q;", *options)
+    assert (plan["ranks"], plan["active_ranks"], plan["backend"]) == (ranks, ranks, "cuda")
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [(["80GB", "--ranks", 4], "Use 16 ranks"), (["1MB"], "Give each rank more memory")],
+)
+def test_a_job_that_does_not_fit_is_refused_with_advice(cli, options, advice):
+    done = cli("plan", "-", "--gpu-memory", *options, input=b"qubit[36] q; h q;")
+    assert (done.returncode, done.stdout) == (3, "")
+    assert advice in done.stderr
+
+
+def test_noise_takes_trajectories_where_a_density_matrix_would_not_fit(cli):
+    options = ["--depolarizing", "0.1,0.1", "--shots", 10**7, "--gpu-memory"]
+    methods = [planned(cli, ladder(13), *options, size)["method"] for size in ("2GB", "1GB")]
+    assert methods == ["density_matrix", "trajectories"]
+
+
+def test_the_modelled_time_is_that_of_the_bytes_at_the_given_speeds(cli):
+    def plan(per_node, *speeds):
+        options = ["--backend", "cuda", "--ranks", 4, "--ranks-per-node", per_node, *speeds]
+        found = planned(cli, ladder(24), *options)
+        exchanges = found["modelled_exchange_seconds"]
+        return found["modelled_seconds"] - exchanges, exchanges, found["bytes_sent"] / 1e9
+
+    links = ["--node-speed", "50 GB/s", "--network-speed", 5]
+    passes, exchanges, gigabytes = plan(4, *links, "--memory-speed", 1000)
+    assert exchanges == pytest.approx(gigabytes / 50) and gigabytes > 0
+    assert plan(4, "--memory-speed", 500)[0] == pytest.approx(2 * passes)
+    _, exchanges, gigabytes = plan(1, *links)
+    assert exchanges == pytest.approx(gigabytes / 5)
+    _, exchanges, gigabytes = plan(2, *links)
+    assert gigabytes / 50 < exchanges < gigabytes / 5
+
+
+def test_a_light_pass_is_modelled_as_one_read_and_write_of_the_state(cli):
+    plan = planned(cli, "qubit[12] q; h q;", "--backend", "cuda", "--memory-speed", 1)
+    assert plan["passes"] == 1
+    assert plan["modelled_seconds"] == pytest.approx(2 * 16 * 2**12 / 1e9, rel=0.1)
+
+
+def test_the_time_is_marked_as_modelled_or_left_out(cli):
+    text = ladder(20).encode()
+    assert "modelled and not measured" in cli("plan", "-", input=text).stdout
+    assert "not modelled" in cli("plan", "-", "--backend", "custatevec", input=text).stdout
+    assert planned(cli, ladder(20), "--backend", "custatevec")["modelled_seconds"] is None
+
+
+def test_peak_bytes_bounds_the_measured_peak(cli, mpirun, tmp_path):
+    done = mpirun(2, "-m", "tests.cli.peak_worker", ladder(25), tmp_path / "state.npy")
+    assert done.returncode == 0, done.stderr
+    plan = planned(cli, ladder(25), "--ranks", 2, "--backend", "cpu")
+    # So a second copy of the shard would be noticed.
+    assert plan["peak_bytes"] < 2 * plan["shard_bytes"]
+    for peak in json.loads(done.stdout):
+        assert plan["shard_bytes"] <= peak <= plan["peak_bytes"]
+
+
 def test_a_circuit_that_branches_is_planned_along_one_path(cli):
     text = "qubit[2] q; bit c; while (!c) { h q; c = measure q[0]; } x q;"
     plan = planned(cli, text)
@@ -76,6 +147,10 @@ def test_a_circuit_that_branches_is_planned_along_one_path(cli):
     [
         ("qubit q; h q;", ["--ranks", 0], "--ranks"),
         ("qubit q; h q;", ["--ranks-per-node", 0], "--ranks-per-node"),
+        ("qubit q; h q;", ["--gpu-memory", 80], "--gpu-memory is '80', with no unit"),
+        ("qubit q; h q;", ["--node-speed", 0], "--node-speed takes"),
+        ("qubit q; h q;", ["--memory-speed", "nan"], "--memory-speed takes"),
+        ("qubit q; h q;", ["--network-speed", "400Gb/s"], "gigabits by 8"),
         ("qubit[300] q; h q;", [], "300 qubits"),
         ("qubit q;\nhadamard q;", [], ":2"),
     ],

@@ -71,7 +71,7 @@ def test_speed_circuits_keep_their_passes_and_blocks(name):
 def test_speed_circuits_send_less_than_a_greedy_stager(column, qubits, ranks):
     greedy, pinned = np.array([row[column] for row in SHARDS_SENT.values()]).T
     works = [
-        count_work([family(name, qubits)], range(qubits), ranks, None, CUDA, "double")
+        count_work([family(name, qubits)], range(qubits), ranks, None, CUDA, "double")[0]
         for name in SHARDS_SENT
     ]
     sent = np.array([work.bytes_sent / (16 * 2**qubits / ranks) for work in works])

@@ -1,6 +1,7 @@
 """`plan`: what a run would need, found without a GPU, MPI or the state's memory."""
 
 import json
+import math
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,19 +23,40 @@ from simulator.cli.options import (
     read_circuit,
     read_noise,
 )
-from simulator.cli.text import note, table
+from simulator.cli.text import duration, note, table
 from simulator.distributed.launch import Launch
-from simulator.errors import MachineError
+from simulator.errors import InputError, MachineError
 
 if TYPE_CHECKING:
-    from simulator.engine.forecast import Forecast
+    from simulator.engine.forecast import Cluster, Forecast
+    from simulator.engine.plans.timing import Speeds
+
+# A kilobyte a second. Far below it, times overflow.
+_LEAST_SPEED = 1e-6
 
 
 def plan(
     file: FileArgument,
-    ranks: Annotated[int, typer.Option(min=1, metavar="N", help="The -np of the run.")] = 1,
+    ranks: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="The -np of the run. By default the fewest that fit."
+        ),
+    ] = None,
     ranks_per_node: Annotated[
         int | None, typer.Option(min=1, metavar="M", help="By default, all on one node.")
+    ] = None,
+    gpu_memory: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="What each GPU has, such as 80GB.")
+    ] = None,
+    memory_speed: Annotated[
+        str | None, typer.Option(metavar="GB/S", help="What a light pass reads and writes.")
+    ] = None,
+    node_speed: Annotated[
+        str | None, typer.Option(metavar="GB/S", help="What a rank sends inside its node.")
+    ] = None,
+    network_speed: Annotated[
+        str | None, typer.Option(metavar="GB/S", help="What a rank sends to other nodes.")
     ] = None,
     shots: Annotated[
         int, typer.Option(min=0, metavar="N", help="They decide how noise is run.")
@@ -48,27 +70,51 @@ def plan(
     trajectories: TrajectoriesOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what a run would need. This takes no GPU, MPI or memory, for any number of ranks."""
+    """Show how many GPUs a run would need, and for how long. This takes no GPU, MPI or memory."""
     from simulator.backends.models import TRAITS
     from simulator.circuit.circuit import single_program
-    from simulator.engine.forecast import forecast
+    from simulator.engine.forecast import Cluster, forecast
     from simulator.engine.job import sampling_job
     from simulator.engine.machine.machine import idle_complaint
+    from simulator.engine.machine.sizes import parse_size
 
     if Launch.detect().rank != 0:
         return
+    memory = None if gpu_memory is None else parse_size(gpu_memory, "--gpu-memory")
+    speeds = _read_speeds(memory=memory_speed, node=node_speed, network=network_speed)
     inputs, circuit = parse_inputs(bindings), read_circuit(file)
+    if memory and backend is Backend.AUTO:
+        backend = Backend.CUDA
     name, remark = _automatic_backend() if backend is Backend.AUTO else (backend.value, "")
-    per_node = min(ranks, ranks_per_node or ranks)
+    cluster = Cluster(ranks, ranks_per_node, memory, speeds.of(TRAITS[name]))
     program = single_program(circuit, inputs, read_noise(noise, depolarizing, readout_error))
     job = sampling_job(program, shots if program.noise_width else 1)
     if trajectories and program.noise_width:
         job = replace(job, shots=trajectories, averages=True)
-    found = forecast(job, ranks, per_node, TRAITS[name], precision.value)
-    if complaint := idle_complaint(ranks, found.active_ranks.bit_length() - 1):
+    found = forecast(job, cluster, TRAITS[name], precision.value)
+    if complaint := idle_complaint(found.ranks, found.active_ranks.bit_length() - 1):
         note("warning", complaint)
     fields = {"qubits": circuit.qubits, "gates": circuit.gate_count, **asdict(found)}
-    print(json.dumps(fields) if as_json else _as_text(found, circuit.gate_count, remark))
+    print(json.dumps(fields) if as_json else _as_text(found, cluster, circuit.gate_count, remark))
+
+
+def _read_speeds(**typed: str | None) -> "Speeds":
+    from simulator.engine.plans.timing import Speeds
+
+    speeds = {}
+    for name, text in typed.items():
+        if text is None:
+            continue
+        try:
+            speeds[name] = float(text.strip().removesuffix("/s").removesuffix("GB"))
+        except ValueError:
+            speeds[name] = math.nan
+        if not _LEAST_SPEED <= speeds[name] < math.inf:
+            raise InputError(
+                f"--{name}-speed takes gigabytes per second, such as 40 or 12.5GB/s, not {text!r}. "
+                "Divide a link's gigabits by 8."
+            )
+    return Speeds(**speeds)
 
 
 def _automatic_backend() -> tuple[str, str]:
@@ -82,18 +128,23 @@ def _automatic_backend() -> tuple[str, str]:
     return "cuda", ""
 
 
-def _as_text(found: "Forecast", gates: int, remark: str) -> str:
+def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> str:
     from simulator.cli.report import circuit_text, ranks_text, work_text
     from simulator.engine.machine.budget import size_text
 
     ranks = ranks_text(found.ranks, found.active_ranks)
     if found.ranks_per_node < found.ranks:
         ranks += f", {found.ranks_per_node:,} per node"
+    if cluster.memory and not cluster.ranks:
+        ranks += f": the fewest that fit in {size_text(cluster.memory)} each"
     work = work_text(found.passes, found.exchanges, found.bytes_sent, found.method)
+    time = _time_text(found)
     if found.branches:
         work += ", for one path through the mid-circuit measurements"
+        time += ", for that path"
     elif found.method == "trajectories":
         work += ", for each one"
+        time += ", for each trajectory"
     shard, peak = size_text(found.shard_bytes), size_text(found.peak_bytes)
     return table(
         {
@@ -102,5 +153,25 @@ def _as_text(found: "Forecast", gates: int, remark: str) -> str:
             "runs on": ranks,
             "memory": f"{shard} per shard, at most {peak} per rank with buffers",
             "work": work,
+            "time": time,
         }
+        | ({"assuming": _speeds_text(found, cluster.speeds)} if found.modelled_seconds else {})
     )
+
+
+def _time_text(found: "Forecast") -> str:
+    if found.modelled_seconds is None:
+        return f"not modelled for {found.backend}"
+    text = f"{duration(found.modelled_seconds)}, modelled and not measured"
+    if found.exchanges:
+        text += f", {found.modelled_exchange_seconds / found.modelled_seconds:.0%} in exchanges"
+    return text
+
+
+def _speeds_text(found: "Forecast", speeds: "Speeds") -> str:
+    text = f"{speeds.memory:,g} GB/s in memory"
+    if found.exchanges and found.ranks_per_node >= found.active_ranks:
+        text += f", and all ranks on one node at {speeds.node:,g} GB/s"
+    elif found.exchanges:
+        text += f", {speeds.node:,g} inside a node, {speeds.network:,g} between nodes"
+    return text

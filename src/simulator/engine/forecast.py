@@ -1,8 +1,11 @@
 """What a job would cost, from its plans alone."""
 
+import math
 import random
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +16,20 @@ from simulator.circuit.layouts import Layout
 from simulator.circuit.legs import next_legs
 from simulator.circuit.postponing import due_at_end, due_before
 from simulator.circuit.sequence import GateSequence
-from simulator.engine.cones import cones_of
+from simulator.engine.cones import Cone, cones_of
 from simulator.engine.density.doubling import both_sides, doubled
 from simulator.engine.job import Job
-from simulator.engine.machine.budget import Request
+from simulator.engine.machine.budget import Request, size_text
 from simulator.engine.paths.trajectories import windows_of
 from simulator.engine.plans.follower import Follower
-from simulator.engine.plans.planning import MAX_QUBITS, Start, grows_from_blank
+from simulator.engine.plans.planning import MAX_QUBITS, Start, grows_from_blank, planned
+from simulator.engine.plans.timing import Speeds, Traffic
 from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import Work, rank_bits_for
-from simulator.errors import InputError
+from simulator.errors import InputError, OutOfMemoryError
+
+# No machine has more ranks than this.
+_MOST_RANK_BITS = 24
 
 
 @dataclass(frozen=True)
@@ -43,23 +50,40 @@ class Forecast:
     passes: int
     exchanges: int
     bytes_sent: int
+    modelled_seconds: float | None
+    modelled_exchange_seconds: float
 
 
-def forecast(job: Job, ranks: int, ranks_per_node: int, traits: Traits, precision: str) -> Forecast:
+class Cluster(NamedTuple):
+    """The ranks that a job is planned for.
+
+    Attributes:
+        ranks: By default the fewest on which the job fits.
+        ranks_per_node: By default all of them.
+        memory: The bytes that each rank has, if there is a limit.
+    """
+
+    ranks: int | None = None
+    ranks_per_node: int | None = None
+    memory: int | None = None
+    speeds: Speeds = Speeds()
+
+
+def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Forecast:
     """Plan a job of one row and one readout, without a device, MPI or a state."""
     (cone,) = cones_of(job, traits, fits=lambda qubits: True)
     sequences, branches = _one_path(cone.program.cursor(0), job.observed)
     simulated = cone.held.union(*(gates.touched for gates in sequences))
+    ranks, cone, request = _placed(job, len(simulated), cluster, traits, precision)
     held: Collection[int] = simulated
     if cone.is_density:
         held = both_sides(simulated, job.program.qubits)
         segments: list[Layout] = [doubled(gates, job.program.qubits) for gates in sequences]
     else:
-        _require_plannable(len(held))
         segments = [layout for gates in sequences for layout in _of_a_trajectory(gates)]
-    work = count_work(segments, held, ranks, ranks_per_node, traits, precision, cone.widest)
-    rank_bits = rank_bits_for(len(held), ranks, cone.widest)
-    request = Request(len(held), rank_bits, 1, PRECISIONS[precision], traits.on_gpu)
+    per_node = min(ranks, cluster.ranks_per_node or ranks)
+    work, traffic = count_work(segments, held, ranks, per_node, traits, precision, cone.widest)
+    seconds, exchange_seconds = traffic.seconds(request.shard_bytes, cluster.speeds.of(traits))
     return Forecast(
         qubits=job.program.qubits,
         simulated_qubits=len(simulated),
@@ -67,12 +91,14 @@ def forecast(job: Job, ranks: int, ranks_per_node: int, traits: Traits, precisio
         backend=traits.name,
         precision=precision,
         ranks=ranks,
-        active_ranks=1 << rank_bits,
-        ranks_per_node=ranks_per_node,
+        active_ranks=1 << request.rank_bits,
+        ranks_per_node=per_node,
         shard_bytes=request.shard_bytes,
         peak_bytes=request.peak_bytes,
         branches=branches,
         **asdict(work),
+        modelled_seconds=seconds,
+        modelled_exchange_seconds=exchange_seconds,
     )
 
 
@@ -84,7 +110,7 @@ def count_work(
     traits: Traits,
     precision: str,
     widest: int = 0,
-) -> Work:
+) -> tuple[Work, Traffic]:
     """The work of running some gates from |0...0> on the qubits `held`."""
     qubit_map = QubitMap.in_order(held)
     _require_plannable(qubits := len(qubit_map.held))
@@ -92,11 +118,39 @@ def count_work(
     shard_bytes = PRECISIONS[precision].itemsize << local_bits
     model = traits.tile_model(precision, local_bits, False)
     start = Start(model, qubit_map, local_bits, ranks_per_node or ranks, grows_from_blank(model))
-    work = Work()
+    work, traffic = Work(), Traffic()
     for gates in segments:
         exit_map = Follower((), np.zeros((1, 0), complex), work, shard_bytes).follow(gates, start)
+        with planned(gates, start) as plan:
+            traffic.add(plan, start)
         start = start._replace(qubit_map=exit_map, blank=False)
-    return work
+    return work, traffic
+
+
+def _placed(
+    job: Job, qubits: int, cluster: Cluster, traits: Traits, precision: str
+) -> tuple[int, Cone, Request]:
+    """The number of ranks, the way in which they would run the job, and the memory for that."""
+
+    def request_for(bits: int, ranks: int, widest: int = 0) -> Request:
+        rank_bits = rank_bits_for(bits, ranks, widest)
+        return Request(bits, rank_bits, 1, PRECISIONS[precision], traits.on_gpu)
+
+    def fits(ranks: int, bits: int) -> bool:
+        return request_for(bits, ranks).peak_bytes <= memory
+
+    _require_plannable(qubits)
+    memory = cluster.memory or math.inf
+    for ranks in [cluster.ranks] if cluster.ranks else (1 << n for n in range(_MOST_RANK_BITS + 1)):
+        (cone,) = cones_of(job, traits, partial(fits, ranks))
+        request = request_for(qubits << cone.is_density, ranks, cone.widest)
+        if request.peak_bytes <= memory:
+            return ranks, cone, request
+    assert cluster.memory
+    advice = request.advise(cluster.memory) if cluster.ranks else "Give each rank more memory."
+    raise OutOfMemoryError(
+        f"{request.describe()}, but a rank has {size_text(cluster.memory)}. {advice}"
+    )
 
 
 def _require_plannable(qubits: int) -> None:

@@ -1,0 +1,61 @@
+"""A model of the time that a plan takes, from the speeds of memory and of links."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from simulator import _core
+from simulator.backends.models import Traits
+from simulator.engine.plans.planning import Action, Start
+
+# By back end, in GB/s: measured on an H100, and fitted to runs on two cores of an EPYC. cuStateVec
+# makes passes of its own, which no plan shows.
+_MEMORY_SPEEDS = {"cuda": 2790.0, "cpu": 33.0}
+# A dense matrix on this many qubits takes as long to multiply as the shard takes to move.
+_BALANCED_GATE_BITS = 6
+
+
+class Speeds(NamedTuple):
+    """The GB/s that a rank reads and writes in a light pass, and that it sends.
+
+    By default, the first is the back end's, and the others are assumed for NVLink and for
+    400 Gb/s of network.
+    """
+
+    memory: float | None = None
+    node: float = 300
+    network: float = 40
+
+    def of(self, traits: Traits) -> "Speeds":
+        """These speeds on a back end, with none for memory if its passes are not modelled."""
+        usual = _MEMORY_SPEEDS.get(traits.name)
+        return self._replace(memory=usual and (self.memory or usual))
+
+
+@dataclass
+class Traffic:
+    """What a rank moves, in shards. Arithmetic counts as memory traffic that takes as long."""
+
+    memory: float = 0
+    node: float = 0
+    network: float = 0
+
+    def add(self, actions: Iterable[Action], start: Start) -> None:
+        first_node_bit = start.local_bits + start.ranks_per_node.bit_length() - 1
+        for action in actions:
+            if isinstance(action, _core.Pass | _core.RotationPass):
+                self.memory += 2 * action.cost
+            elif isinstance(action, _core.WideGate):
+                self.memory += 2 * max(1, 2 ** (len(action.targets) - _BALANCED_GATE_BITS))
+            elif isinstance(action, _core.Exchange):
+                node_bits = sum(high >= first_node_bit for _, high in action.swaps)
+                self.network += 1 - 0.5**node_bits
+                self.node += 0.5**node_bits - 0.5 ** len(action.swaps)
+
+    def seconds(self, shard_bytes: int, speeds: Speeds) -> tuple[float | None, float]:
+        """The whole time, if the memory's speed is known, and the part that exchanges take."""
+        gigabytes = shard_bytes / 1e9
+        exchanges = gigabytes * (self.node / speeds.node + self.network / speeds.network)
+        if speeds.memory is None:
+            return None, exchanges
+        return gigabytes * self.memory / speeds.memory + exchanges, exchanges
