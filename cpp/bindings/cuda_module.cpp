@@ -10,6 +10,7 @@ PYBIND11_MODULE(_cuda, module) {
     }
   });
   simulator::watch_forks(simulator::shared_fork_flag());
+  simulator::bind_cuda_devices(module);
   simulator::bind_cuda_memory(module);
   simulator::bind_cuda_passes(module);
   simulator::bind_cuda_movement(module);

@@ -1,6 +1,5 @@
 #include "bindings/modules.hpp"
 #include "bindings/selection.hpp"
-#include "cuda/runtime/devices.hpp"
 #include "cuda/runtime/movement.hpp"
 
 void simulator::bind_cuda_movement(pybind11::module_& module) {
@@ -16,11 +15,4 @@ void simulator::bind_cuda_movement(pybind11::module_& module) {
   module.def("transpose_shards", &cuda::transpose_shards);
   module.attr("TRANSPOSE_TILE_BITS") = cuda::kTransposeTileBits;
   module.attr("MAX_TRANSPOSED_BITS") = cuda::kMaxTransposedBits;
-  module.def("visible_devices", [] {
-    py::list devices;
-    for (const auto& device : cuda::visible_devices()) {
-      devices.append(py::make_tuple(device.uuid, device.name, device.integrated));
-    }
-    return devices;
-  });
 }

@@ -19,6 +19,7 @@ void bind_core_passes(pybind11::module_& module);
 void bind_core_movement(pybind11::module_& module);
 void bind_core_readout(pybind11::module_& module);
 
+void bind_cuda_devices(pybind11::module_& module);
 void bind_cuda_memory(pybind11::module_& module);
 void bind_cuda_passes(pybind11::module_& module);
 void bind_cuda_movement(pybind11::module_& module);

@@ -26,7 +26,11 @@ std::vector<DeviceFacts> visible_devices() {
   for (int device = 0; device < devices; ++device) {
     cudaDeviceProp properties;
     check(cudaGetDeviceProperties(&properties, device), "asking for a GPU's properties");
-    found.push_back({uuid_text(properties.uuid), properties.name, properties.integrated != 0});
+    int fp64_ratio = 0;
+    check(cudaDeviceGetAttribute(&fp64_ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, device),
+          "asking for a GPU's properties");
+    found.push_back({uuid_text(properties.uuid), properties.name, properties.integrated != 0,
+                     10 * properties.major + properties.minor, fp64_ratio});
   }
   return found;
 }

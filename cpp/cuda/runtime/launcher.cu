@@ -6,6 +6,7 @@
 #include "cuda/kernels/pass.cuh"
 #include "cuda/runtime/check.cuh"
 #include "cuda/runtime/launcher.hpp"
+#include "cuda/runtime/scope.hpp"
 
 namespace simulator::cuda {
 namespace {
@@ -21,9 +22,8 @@ auto kernel_for(bool tensor_cores) {
 
 }  // namespace
 
-Launcher::Launcher(int device, bool tensor_cores, int threads)
-    : device_(device), threads_(threads) {
-  check(cudaSetDevice(device), "choosing the GPU");
+Launcher::Launcher(bool tensor_cores, int threads) : threads_(threads) {
+  const GpuScope scope;
   // What counts is the architecture that the code was compiled for, which may be an older one.
   cudaFuncAttributes attributes;
   check(cudaFuncGetAttributes(&attributes, kernel_for<double>(true)), "loading the tile kernel");
@@ -35,7 +35,7 @@ Launcher::Launcher(int device, bool tensor_cores, int threads)
 }
 
 void Launcher::run(const Pass& pass, const Operands& operands) {
-  check(cudaSetDevice(device_), "choosing the GPU");
+  const GpuScope scope;
   operands.single ? run_as<float>(pass, operands) : run_as<double>(pass, operands);
 }
 

@@ -1,4 +1,4 @@
-// Runs passes on a GPU, in order on its default stream.
+// Runs passes on this process's GPU, in order on its default stream.
 #pragma once
 
 #include <mutex>
@@ -10,9 +10,9 @@ namespace simulator::cuda {
 
 class Launcher {
  public:
-  // Prepares the kernels on a GPU. Tensor cores are used only if asked for and suitable.
+  // Prepares the kernels. Tensor cores are used only if asked for and suitable.
   // `threads` encode a batch's tables, and zero leaves their number to OpenMP.
-  Launcher(int device, bool tensor_cores, int threads);
+  Launcher(bool tensor_cores, int threads);
 
   bool tensor_cores() const { return tensor_cores_; }
 
@@ -27,7 +27,7 @@ class Launcher {
   // Queues the copy of staged tables, and returns their address on the GPU.
   const char* upload(const char* staged, std::size_t bytes);
 
-  int device_, threads_;
+  int threads_;
   bool tensor_cores_;
   // Guards the buffers, and keeps another pass's upload from coming between an upload and its
   // launch.

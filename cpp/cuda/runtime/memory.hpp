@@ -10,7 +10,7 @@ namespace simulator::cuda {
 // it.
 enum class Memory { device, pinned };
 
-// Memory on the current GPU or on the host, which lasts as long as this object.
+// Memory on this process's GPU or on the host, which lasts as long as this object.
 class Allocation {
  public:
   // Allocates or throws. `action` names the purpose in the error.
@@ -32,6 +32,8 @@ class Allocation {
   std::size_t bytes_;
   char* data_ = nullptr;
 };
+
+std::size_t free_bytes();
 
 // Memory that only grows, since allocating and freeing cost more than a small pass or readout.
 template <Memory kMemory>

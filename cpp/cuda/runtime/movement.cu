@@ -1,6 +1,7 @@
 #include "cuda/kernels/movement.cuh"
 #include "cuda/runtime/check.cuh"
 #include "cuda/runtime/movement.hpp"
+#include "cuda/runtime/scope.hpp"
 
 namespace simulator::cuda {
 namespace {
@@ -16,6 +17,7 @@ unsigned grid_size(Mask count, Mask per_thread_block = kThreads * kPerThread) {
 // Calls `launch` with a value of the vector type that is `item_bytes` wide.
 template <class Launch>
 void with_word(int item_bytes, const char* kernel, Launch launch) {
+  const GpuScope scope;
   if (item_bytes == sizeof(float4)) {
     launch(float4{});
   } else {
@@ -36,6 +38,7 @@ void launch_transpose(const Transposition& plan, int shards, cudaStream_t stream
 }  // namespace
 
 UrgentStream::UrgentStream() {
+  const GpuScope scope;
   int least = 0, greatest = 0;
   check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "asking for stream priorities");
   cudaStream_t stream;
@@ -43,9 +46,13 @@ UrgentStream::UrgentStream() {
   handle_ = reinterpret_cast<std::uintptr_t>(stream);
 }
 
-UrgentStream::~UrgentStream() { cudaStreamDestroy(as_stream(handle_)); }
+UrgentStream::~UrgentStream() {
+  const GpuScope scope;
+  cudaStreamDestroy(as_stream(handle_));
+}
 
 void UrgentStream::synchronize() const {
+  const GpuScope scope;
   check(cudaStreamSynchronize(as_stream(handle_)), "moving amplitudes");
 }
 

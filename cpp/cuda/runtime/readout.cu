@@ -8,6 +8,8 @@
 #include "cuda/kernels/readout_pauli.cuh"
 #include "cuda/runtime/check.cuh"
 #include "cuda/runtime/memory.hpp"
+#include "cuda/runtime/scope.hpp"
+#include "cuda/runtime/transfers.hpp"
 #include "readout/device_readout.hpp"
 
 namespace simulator::readout {
@@ -17,6 +19,7 @@ template <class... Parameters, class... Arguments>
 void launch(const char* name, void (*kernel)(Parameters...), std::size_t grid, int threads,
             const Arguments&... arguments) {
   if (grid == 0) return;
+  const cuda::GpuScope scope;
   kernel<<<static_cast<unsigned>(grid), threads>>>(arguments...);
   cuda::check_launch(name);
 }
@@ -26,6 +29,7 @@ template <class Real, class... Parameters, class... Arguments>
 void launch_on_pairs(const char* name, void (*kernel)(Parameters...), std::size_t grid,
                      const Arguments&... arguments) {
   constexpr int kBytes = sizeof(Complex<Real>) << kPairTileBits;
+  const cuda::GpuScope scope;
   cuda::check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes),
               name);
   kernel<<<static_cast<unsigned>(grid), kPairThreads, kBytes>>>(arguments...);
@@ -62,10 +66,7 @@ class Device {
   template <class T>
   const T* input(Slot slot, const T* host, std::size_t count) {
     T* copy = scratch<T>(slot, count);
-    if (count > 0) {
-      cuda::check(cudaMemcpy(copy, host, count * sizeof(T), cudaMemcpyHostToDevice),
-                  "copying to the GPU");
-    }
+    cuda::upload(copy, host, count * sizeof(T));
     return copy;
   }
 
@@ -77,14 +78,12 @@ class Device {
   }
 
   void download() {
-    const char* result = scratch<char>(Slot::kOutput, output_bytes_);
-    cuda::check(cudaMemcpy(destination_, result, output_bytes_, cudaMemcpyDeviceToHost),
-                "copying from the GPU");
+    cuda::download(destination_, scratch<char>(Slot::kOutput, output_bytes_), output_bytes_);
   }
 
   template <class T>
   void clear(T* data, std::size_t count) const {
-    cuda::check(cudaMemsetAsync(data, 0, count * sizeof(T)), "clearing a readout buffer");
+    cuda::clear(data, count * sizeof(T));
   }
 
   template <class Real>

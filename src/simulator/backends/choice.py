@@ -22,6 +22,9 @@ class Gpu(NamedTuple):
     uuid: str
     name: str
     integrated: bool
+    # The compute capability, and how many times faster FP32 is than FP64. These are an H100's.
+    architecture: int = 90
+    fp64_ratio: int = 2
 
 
 def installed_gpus() -> int:

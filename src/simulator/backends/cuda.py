@@ -1,6 +1,7 @@
 """Shards in a GPU's memory. CuPy describes the arrays; it compiles and runs no kernel."""
 
 import math
+from functools import partial
 from typing import Any
 
 import cupy
@@ -9,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core, _cuda
 from simulator.backends.base import CopyStream, DeviceArray, Selection
+from simulator.backends.gpu_scope import bind_gpu, gpu_scope
 from simulator.backends.models import CUDA
 from simulator.backends.readout import ReadoutKernels
 from simulator.backends.tiled import Buffers, TiledBackend
@@ -25,10 +27,10 @@ _REPLICAS, _AMPLITUDES_PER_REPLICA = 8, 1 << 20
 _MOST_THREADS = 16
 
 
-def _allocate(size: int) -> Any:
-    """CuPy's pointer to a new block on the current GPU."""
+def _allocate(device: int, size: int) -> Any:
+    """CuPy's pointer to a new block on this process's GPU, whose number is `device`."""
     owner = _cuda.Allocation(size)
-    memory = cupy.cuda.UnownedMemory(owner.address, size, owner, cupy.cuda.runtime.getDevice())
+    memory = cupy.cuda.UnownedMemory(owner.address, size, owner, device)
     return cupy.cuda.MemoryPointer(memory, 0)
 
 
@@ -60,16 +62,21 @@ class CudaBackend(TiledBackend):
     ) -> None:
         super().__init__(precision, min(threads, _MOST_THREADS))
         self.device = device
-        self._use_device()
-        self._launcher = _cuda.Launcher(device, tensor_cores, self.threads)
-        self._pool = cupy.cuda.MemoryPool(_allocate)
+        bind_gpu(device)
+        self._launcher = _cuda.Launcher(tensor_cores, self.threads)
+        with gpu_scope():
+            self._pool = cupy.cuda.MemoryPool(partial(_allocate, device))
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:
         dtype = np.dtype(self.dtype if dtype is None else dtype)
         size = math.prod(shape) * dtype.itemsize
-        self._use_device()
         try:
-            pointer = self._pool.malloc(size) if size < _OWN_ALLOCATION_BYTES else _allocate(size)
+            if size < _OWN_ALLOCATION_BYTES:
+                # The pool keeps its blocks by the current device and stream.
+                with gpu_scope():
+                    pointer = self._pool.malloc(size)
+            else:
+                pointer = _allocate(self.device, size)
         except MemoryError as error:
             free = self.free_bytes()
             raise OutOfMemoryError(
@@ -80,26 +87,22 @@ class CudaBackend(TiledBackend):
         return array
 
     def free_bytes(self) -> int:
-        self._use_device()
-        return int(cupy.cuda.runtime.memGetInfo()[0])
+        return _cuda.free_bytes()
 
     def address(self, array: DeviceArray) -> int:
-        self._use_device()
         return int(_cupy(array).data.ptr)
 
     def write(self, target: DeviceArray, source: DeviceArray | NDArray[Any]) -> None:
         if (source.size, source.dtype) != (target.size, target.dtype):
             raise ValueError("an array can be written only over one of its size and type")
-        self._use_device()
         if isinstance(source, np.ndarray):
             source = np.ascontiguousarray(source)
-            _cupy(target).data.copy_from_host(source.ctypes.data, source.nbytes)
+            _cuda.upload(self.address(target), source.ctypes.data, source.nbytes)
         else:
-            _cupy(target).data.copy_from_device_async(_cupy(source).data, source.nbytes)
+            _cuda.copy(self.address(target), self.address(source), source.nbytes)
 
     def clear(self, array: DeviceArray) -> None:
-        self._use_device()
-        _cupy(array).data.memset_async(0, array.nbytes)
+        _cuda.clear(self.address(array), array.nbytes)
 
     def zero_where_any(self, shard: DeviceArray, mask: int) -> None:
         mask &= shard.shape[-1] - 1
@@ -109,30 +112,29 @@ class CudaBackend(TiledBackend):
         _cuda.copy_amplitudes(target, source, count, self.dtype.itemsize, 0)
 
     def copy_stream(self) -> CopyStream:
-        self._use_device()
         return _UrgentCopies(self.dtype.itemsize)
 
     def matmul(
         self, left: DeviceArray, right: DeviceArray, out: DeviceArray | None = None
     ) -> DeviceArray:
-        product: DeviceArray = _cupy(left) @ right if out is None else _cupy(left).dot(right, out)
-        return product
+        # CuPy's own pool would free its blocks on whichever GPU is current at the time.
+        with gpu_scope(), cupy.cuda.using_allocator(self._pool.malloc):
+            product = _cupy(left) @ right if out is None else _cupy(left).dot(right, out)
+            contiguous: DeviceArray = cupy.ascontiguousarray(product)
+        return contiguous
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
-        host: NDArray[Any] = _cupy(array).get()
+        if not _cupy(array).flags.c_contiguous:
+            raise ValueError("only a contiguous array can be downloaded")
+        host = np.empty(array.shape, array.dtype)
+        _cuda.download(host.ctypes.data, self.address(array), host.nbytes)
         return host
 
     def synchronize(self) -> None:
-        self._use_device()
-        cupy.cuda.Stream.null.synchronize()
+        _cuda.synchronize()
 
     def _open_readout(self) -> ReadoutKernels:
-        self._use_device()
         return ReadoutKernels(self, _cuda.readout, _cuda.readout.open(self.precision == "single"))
-
-    def _use_device(self) -> None:
-        """Make this the calling thread's GPU. JAX calls from threads of its own."""
-        cupy.cuda.runtime.setDevice(self.device)
 
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         self._launcher.run(tile_pass, values, buffers)

@@ -1,13 +1,14 @@
 """cuStateVec's state vector and its SVUpdater, as objects that free themselves."""
 
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator.backends.base import DeviceArray
+from simulator.backends.gpu_scope import gpu_scope
 from simulator.circuit.gate_table import Matrix
 from simulator.errors import MachineError, OutOfMemoryError
 
@@ -32,6 +33,11 @@ def _library() -> Any:
     return custatevecEx
 
 
+def _destroy_with(owner: object, destroy: Callable[[int], None], handle: int) -> None:
+    # Not at exit, where a user's handler may still read the state.
+    weakref.finalize(owner, gpu_scope()(destroy), handle).atexit = False
+
+
 class Operation(NamedTuple):
     """A square matrix, or a diagonal's entries, whose first target is its lowest index bit."""
 
@@ -44,6 +50,7 @@ class Operation(NamedTuple):
 class StateVector:
     """Device memory that cuStateVec has allocated: its updater works on no other."""
 
+    @gpu_scope()
     def __init__(self, bits: int, dtype: np.dtype[Any], device: int) -> None:
         library = _library()
         self.bits, self.dtype, self.device = bits, dtype, device
@@ -60,8 +67,7 @@ class StateVector:
             ) from error
         finally:
             library.dictionary_destroy(config)
-        # Not at exit, where a user's handler may still read the state.
-        weakref.finalize(self, library.state_vector_destroy, self.handle).atexit = False
+        _destroy_with(self, library.state_vector_destroy, self.handle)
         library.state_vector_synchronize(self.handle)
         self.address: int = library.state_vector_get_resources_from_device_sub_sv(self.handle, 0)[1]
 
@@ -76,9 +82,11 @@ class StateVector:
         array: DeviceArray = cupy.ndarray((size,), self.dtype, cupy.cuda.MemoryPointer(memory, 0))
         return array
 
+    @gpu_scope()
     def set_zero_state(self) -> None:
         _library().state_vector_set_zero_state(self.handle)
 
+    @gpu_scope()
     def finish(self) -> None:
         """Finish the library's work, with each wire at its own index bit as `array` assumes."""
         library = _library()
@@ -111,6 +119,7 @@ class Prepared:
 class Updater:
     """Fuses gates and applies them. Without a fusion size, the library picks one."""
 
+    @gpu_scope()
     def __init__(self, dtype: np.dtype[Any], fusion_size: int | None = None) -> None:
         library = _library()
         name = library.SVUpdaterConfigName.DENSE_FUSION_SIZE
@@ -120,8 +129,9 @@ class Updater:
             self.handle = library.sv_updater_create(config, 0)
         finally:
             library.dictionary_destroy(config)
-        weakref.finalize(self, library.sv_updater_destroy, self.handle).atexit = False
+        _destroy_with(self, library.sv_updater_destroy, self.handle)
 
+    @gpu_scope()
     def apply(self, operations: Prepared, vector: StateVector) -> None:
         """Returns when the work is done."""
         if not operations.arguments:
