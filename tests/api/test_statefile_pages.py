@@ -16,9 +16,11 @@ from simulator.engine.state import statefile
 from simulator.engine.state.sharded import ShardedState
 
 PAGE = 64 << 10
-# The qubits of a state, and those of them that are idle. Shares are from 128 bytes to 32 MiB.
-SHAPES = [(6, []), (13, []), (14, []), (15, []), (16, []), (23, [0, 3, 4, 9, 10, 11, 12, 13, 14])]
+# The qubits of a state, and those of them that are idle. The least share is 128 bytes.
+SHAPES = [(6, []), (13, []), (14, []), (15, []), (16, [])]
 SHAPES += [(16, [15]), (16, [14]), (16, [12]), (15, range(6, 13)), (18, range(4, 16))]
+# The last one's shares are written in two pieces.
+CASES = [*itertools.product(("double", "single"), SHAPES), ("single", (23, range(3, 15)))]
 
 
 def saved_pages(state, path):
@@ -46,7 +48,7 @@ def saved_pages(state, path):
 def check_each_page_has_one_writer(backend):
     world, rng = World.of(), np.random.default_rng(0)
     folder = world.broadcast(tempfile.mkdtemp() if world.rank == 0 else None)
-    for precision, (qubits, idle) in itertools.product(("double", "single"), SHAPES):
+    for precision, (qubits, idle) in CASES:
         machine, path = Machine.open(world, backend, precision), Path(folder, "state.npy")
         held = [qubit for qubit in range(qubits) if qubit not in idle]
         amplitudes = reference.random_states(rng, len(held)).astype(machine.backend.dtype)

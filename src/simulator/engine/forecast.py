@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -96,7 +96,9 @@ def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Fore
         shard_bytes=request.shard_bytes,
         peak_bytes=request.peak_bytes,
         branches=branches,
-        **asdict(work),
+        passes=work.passes,
+        exchanges=work.exchanges,
+        bytes_sent=work.bytes_sent,
         modelled_seconds=seconds,
         modelled_exchange_seconds=exchange_seconds,
     )
