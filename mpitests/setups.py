@@ -8,7 +8,7 @@ from simulator import MachineError
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 
-GPU_TRANSPORTS = ("auto", "peer", "cuda-mpi", "staged")
+GPU_TRANSPORTS = ("auto", "peer", "cuda-mpi", "nccl", "staged")
 ROUTES = (
     ("cpu", "auto"),
     *((backend, transport) for backend in ("cuda", "custatevec") for transport in GPU_TRANSPORTS),
@@ -34,9 +34,11 @@ def obstacle(backend, transport):
             return "transports need several ranks. Start the tests with mpirun."
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Setup(backend, "double", transport).open().transport.caution
+            caution = Setup(backend, "double", transport).open().transport.caution
     except MachineError as error:
         return str(error)
+    # The automatic transport's cautions are of speed, and the others' that they may crash.
+    return None if transport == "auto" else caution
 
 
 def usable(transports):

@@ -1,11 +1,16 @@
 """Every transport moves every amplitude to its place. An amplitude's value says where it began."""
 
+import warnings
+
 import numpy as np
 import pytest
 
 from simulator.backends.base import Part
+from simulator.distributed.links import ipc_probe
+from simulator.distributed.world import World
 from simulator.engine.state.sharded import ShardedState
 
+from .setups import Setup, obstacle
 from .states import some_qubits
 
 pytestmark = pytest.mark.usefixtures("several_ranks")
@@ -67,7 +72,9 @@ def test_a_batch_of_large_shards_is_traded_a_part_at_a_time(route):
 
 def test_messages_forced_into_tiny_chunks_arrive_whole(route, monkeypatch):
     machine = route.open()
-    monkeypatch.setattr(machine.transport.mpi_link, "step_bytes", 640)
+    for name, link in machine.transport.links.items():
+        if name != "peer":
+            monkeypatch.setattr(link, "step_bytes", 640)
     labelled = Labelled(machine, 7, batch=3)
     labelled.state.exchange(labelled.swaps([5, 0, 2, 6]))
     labelled.assert_in_place()
@@ -96,7 +103,7 @@ def test_a_new_state_at_a_freed_address_is_not_mistaken_for_the_old_one(route, w
         labelled = Labelled(machine, MAPPED_BITS + stamp // 3, stamp=100 * stamp)
         labelled.state.exchange(labelled.swaps(range(4, MAPPED_BITS)))
         labelled.assert_in_place()
-        # One rank holds on to its shard, and so to what it knows of the others', while they free.
+        # One rank holds on to its shard while the others free theirs.
         kept.append(labelled if world.rank == 0 else None)
         del labelled
 
@@ -105,7 +112,6 @@ def test_closing_a_state_gives_its_memory_back_though_other_ranks_had_mapped_it(
     machine, rounds = route.open(), 6
     if "peer" not in machine.transport.name:
         pytest.skip("only the peer transport maps memory.")
-    import cupy
 
     def free_after(states):
         for _ in range(states):
@@ -113,7 +119,39 @@ def test_closing_a_state_gives_its_memory_back_though_other_ranks_had_mapped_it(
             state.exchange([(10, state.qubits - 1)])
             state.close()
         world.barrier()
-        return min(world.gather_all(cupy.cuda.runtime.memGetInfo()[0])), state.shard_bytes
+        return min(world.gather_all(machine.backend.free_bytes())), state.shard_bytes
 
     (before, shard_bytes), (after, _) = free_after(1), free_after(rounds)
     assert before - after < rounds // 2 * shard_bytes
+
+
+def test_a_view_into_a_larger_array_is_traded(route, world, rank_bits):
+    machine, size = route.open(), 1 << MAPPED_BITS
+    if world.rank >> rank_bits:
+        return
+    rows = machine.backend.upload(np.full((2, size), world.rank, machine.backend.dtype))
+    machine.transport.exchange(rows[1:], [(MAPPED_BITS - 1, 0)])
+    expected = [np.full(size, world.rank), np.repeat([world.rank & ~1, world.rank | 1], size // 2)]
+    assert np.array_equal(machine.backend.download(rows), expected)
+
+
+@pytest.mark.parametrize("layout", ["two nodes", "a pair without IPC"])
+def test_links_of_different_kinds_share_an_exchange(layout, world, monkeypatch):
+    """The ranks are told of a worse machine than they have, which mixes the links on any."""
+    if world.size < 4 or obstacle("cuda", "peer"):
+        pytest.skip("this needs four ranks that can use the peer transport.")
+    if layout == "two nodes":
+        monkeypatch.setattr(World, "_node_leader", lambda own: own.rank & ~1)
+        usable = [name for name in ("cuda-mpi", "nccl", "staged") if not obstacle("cuda", name)]
+    else:
+        monkeypatch.setattr(ipc_probe, "find_obstacles", lambda *_: {(1, 2): "it is a test"})
+        usable = ["staged"]
+    comm = world.comm.Dup()
+    with warnings.catch_warnings(action="ignore"):
+        machine = Setup("cuda", "double", "auto").open(comm)
+    assert machine.transport.name == f"peer+{usable[0]}"
+    labelled = Labelled(machine, MAPPED_BITS)
+    for chosen in (range(MAPPED_BITS), range(MAPPED_BITS)[::-1], [5, 0, 9]):
+        labelled.state.exchange(labelled.swaps(chosen))
+        labelled.assert_in_place()
+    comm.Free()

@@ -35,7 +35,8 @@ def test_the_automatic_back_end_is_the_gpu_exactly_when_it_works():
 
 def test_the_automatic_transport_is_peer_whenever_that_works(several_ranks, gpu_machine):
     assert (gpu_machine.transport.name == "peer") == (not obstacle("cuda", "peer"))
-    assert not (obstacle("cuda", "cuda-mpi") and "cuda-mpi" in gpu_machine.transport.name)
+    for name in ("cuda-mpi", "nccl"):
+        assert not (obstacle("cuda", name) and name in gpu_machine.transport.name)
 
 
 def test_ranks_share_a_gpu_only_when_they_see_no_unused_one(gpu_machine, world):

@@ -228,7 +228,7 @@ def test_a_refused_run_does_not_consume_the_state(dense, text, options, message)
         ({"seed": "7"}, "seed"),
         ({"backend": "gpu"}, "cuda"),
         ({"precision": "half"}, "double"),
-        ({"transport": "nccl"}, "staged"),
+        ({"transport": "nvlink"}, "staged"),
         ({"comm": 0}, "mpi4py"),
         ({"inputs": [0.3]}, "map names to values"),
         ({"inputs": {"phi": 0.3}}, "phi"),

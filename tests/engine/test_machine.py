@@ -1,14 +1,11 @@
 """Choosing a back end and a transport, and moving amplitudes inside a shard."""
 
-import types
-
 import numpy as np
 import pytest
 
 from simulator import InputError, MachineError
 from simulator.distributed import placement
-from simulator.distributed.links import transport
-from simulator.distributed.links.transport import Transport, exchange_group
+from simulator.distributed.links.transport import exchange_group
 from simulator.distributed.world import World
 from simulator.engine.machine import machine as machine_module
 from simulator.engine.machine.machine import Machine
@@ -45,7 +42,7 @@ def test_asking_for_a_gpu_never_falls_back(unusable_gpu, wish):
         Machine.open(unusable_gpu, **wish)
 
 
-@pytest.mark.parametrize("name", ["peer", "cuda-mpi"])
+@pytest.mark.parametrize("name", ["peer", "cuda-mpi", "nccl"])
 def test_a_gpu_transport_is_refused_on_the_cpu(name):
     with pytest.raises(MachineError, match=f"the {name} transport moves GPU memory"):
         Machine.open(World.alone(), "cpu", transport=name)
@@ -55,44 +52,6 @@ def test_a_gpu_transport_is_refused_on_the_cpu(name):
 def test_an_unknown_choice_lists_the_known_ones(option):
     with pytest.raises(InputError, match=r"there is no .* 'fast'\. Choose from \w+, "):
         Machine.open(World.alone(), **{option: "fast"})
-
-
-@pytest.fixture
-def gpu_transport(monkeypatch):
-    """Makes the transport of two GPU ranks on different nodes, given their MPIs' verdicts."""
-
-    def make(wanted, own, other):
-        answer = types.SimpleNamespace(verdict=own, evidence="its own word", remedy="Rebuild it.")
-        monkeypatch.setattr(transport, "cuda_awareness", lambda: answer)
-        monkeypatch.setattr(transport, "MpiLink", lambda world, backend, memory: memory)
-        monkeypatch.setattr(Transport, "_link_peers", lambda self, required: None)
-        world = types.SimpleNamespace(
-            size=2, agreed=World.alone().agreed, gather_all=lambda v: [v, (other, "the other's")]
-        )
-        return Transport(world, types.SimpleNamespace(on_gpu=True), wanted)
-
-    return make
-
-
-@pytest.mark.parametrize(
-    ("verdicts", "name", "memory"),
-    [
-        (("yes", "yes"), "cuda-mpi", "device"),
-        (("yes", "no"), "staged", "pinned"),
-        (("yes", "unknown"), "staged", "pinned"),
-    ],
-)
-def test_auto_hands_mpi_gpu_memory_only_if_every_rank_is_sure(
-    gpu_transport, verdicts, name, memory
-):
-    chosen = gpu_transport("auto", *verdicts)
-    assert (chosen.name, chosen.mpi_link) == (name, memory)
-
-
-def test_cuda_mpi_is_refused_if_it_would_crash_and_tried_with_a_caution_if_it_might(gpu_transport):
-    with pytest.raises(MachineError, match="would crash on GPU memory: the other's"):
-        gpu_transport("cuda-mpi", "yes", "no")
-    assert "not known to be CUDA-aware" in gpu_transport("cuda-mpi", "yes", "unknown").caution
 
 
 def test_partners_list_each_other_in_the_same_round():

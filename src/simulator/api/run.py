@@ -43,7 +43,7 @@ def run(
         seed: Repeats a run on the same version, back end and rank count. `stats` has the one used.
         backend: "auto", "cuda", "cpu" or "custatevec".
         precision: "double", the default, or "single".
-        transport: How GPUs exchange amplitudes: "auto", "peer", "cuda-mpi" or "staged".
+        transport: How GPUs exchange amplitudes: "auto", "peer", "cuda-mpi", "nccl" or "staged".
         comm: An mpi4py communicator. By default, all ranks of the launch.
         initial_state: A `State`, an array of amplitudes, or the path of a .npy file. A `State`
             brings its own ranks, back end and precision.

@@ -34,6 +34,7 @@ class Transport(StrEnum):
     AUTO = "auto"
     PEER = "peer"
     CUDA_MPI = "cuda-mpi"
+    NCCL = "nccl"
     STAGED = "staged"
 
 

@@ -9,7 +9,7 @@ from simulator.build_facts import build_facts
 from simulator.diagnostics.finding import Finding, Status
 from simulator.distributed.launch import Launch, start_mpi
 from simulator.distributed.mpi.binding import FAMILY_NAMES, load_binding, loaded_family
-from simulator.distributed.mpi.cuda_aware import cuda_awareness, ompi_info_flags
+from simulator.distributed.mpi.cuda_aware import cuda_awareness, least_aware, ompi_info_flags
 from simulator.distributed.mpi.library import MpiLibrary, loaded_library, postpone_mpi_start
 
 # Words by which `mpirun --version` gives away its family.
@@ -71,12 +71,10 @@ def _mpirun_mismatch() -> str | None:
 
 
 def awareness() -> Finding:
-    """The least favourable verdict of any rank, since nodes can differ."""
     from simulator.distributed.world import World
 
     world = World.of()
-    answers = world.gather_all(cuda_awareness())
-    verdict, evidence, remedy = min(answers, key=lambda one: list(_STATUSES).index(one.verdict))
+    verdict, evidence, remedy = least_aware(world.gather_all(cuda_awareness()))
     witnesses = _tool_reports(loaded_library()) if world.rank == 0 else []
     if verdict != "yes":
         remedy = f"Only the cuda-mpi transport needs it. {remedy}".strip()

@@ -57,6 +57,7 @@ JOB_PROBES = (
         for name, remedy in [
             ("staged", _CHECK_NETWORK),
             ("peer", "Use `--transport staged`. In a container, try `--ipc host`."),
+            ("nccl", "Set NCCL_DEBUG=WARN to see why, or name another transport."),
         ]
     ),
     Probe("GPU buffers in MPI", live.gpu_buffers, _AVOID_CUDA_MPI, needs="cuda back end"),

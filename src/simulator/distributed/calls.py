@@ -7,6 +7,7 @@ ranks that were asked different things find that out before they wait for each o
 
 import contextlib
 import itertools
+import math
 import os
 import pickle
 import threading
@@ -23,6 +24,8 @@ Digest = Mapping[str, Hashable]
 # How long calls from worker threads wait for their counterparts, once every rank has a call.
 _PATIENCE_SECONDS = 10.0
 _POLL_SECONDS = 1e-3
+# How long a rank that has failed, or is exiting, waits for the others, which may never come.
+PARTING_SECONDS = 0.5
 
 
 class DifferentCalls(InputError):
@@ -98,18 +101,33 @@ class CallQueue:
         self._changed = threading.Condition()
         self._waiting: list[Call] = []
         self._running: Call | None = None
+        # What the ranks do together at the end of each call, given how long they may wait.
+        self.endings: list[Callable[[float], None]] = []
+        self._is_closed = False
         _queues.add(self)
 
     @contextlib.contextmanager
     def call(self) -> Iterator[Call]:
         """Make a call. What the block raises before `Call.begin` is raised on every rank."""
+        if self._is_closed:
+            raise InputError(
+                "the communicator that this was made with has been freed. Free it only when its "
+                "states and devices are no longer needed."
+            )
         call = Call(self)
         try:
             yield call
         except Exception as error:
             if call.announcement is None and self.size > 1:
                 call._enter({"errors": repr(error)}, None, error)
+            elif call.counterparts:
+                # A broken GPU would fail here too, and hide the first error.
+                with contextlib.suppress(Exception):
+                    self.run_endings(PARTING_SECONDS)
             raise
+        else:
+            if call.counterparts:
+                self.run_endings()
         finally:
             with self._changed:
                 if call in self._waiting:
@@ -117,6 +135,15 @@ class CallQueue:
                 if self._running is call:
                     self._running = None
                     self._changed.notify_all()
+
+    def run_endings(self, patience: float = math.inf) -> None:
+        for ending in self.endings:
+            ending(patience)
+
+    def close(self) -> None:
+        """Refuse all further calls. Collective."""
+        self.run_endings()
+        self.endings, self._is_closed = [], True
 
     def wait_for(self, call: Call) -> None:
         """Return when the call has been let in. Meanwhile its thread may let in others."""
@@ -154,6 +181,7 @@ class CallQueue:
         """Forget the other threads and ranks, which a forked child does not have."""
         self.rank, self.size, self._gather_all = 0, 1, lambda own: [own]
         self._changed, self._waiting, self._running = threading.Condition(), [], None
+        self.endings = []
 
 
 def _choose(everyone: Sequence[Sequence[_Announcement]]) -> list[int] | None:

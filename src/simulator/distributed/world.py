@@ -11,13 +11,13 @@ import pickle
 import secrets
 import socket
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.distributed.calls import CallQueue, portable
+from simulator.distributed.calls import PARTING_SECONDS, CallQueue, portable
 from simulator.distributed.failure import guard_job
 from simulator.distributed.launch import Launch, running_mpi, start_mpi
 from simulator.distributed.waiting import wait_until
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 # Large collectives go in pieces: counts are 32-bit, and MPI allocates temporaries as large.
 _PIECE_BYTES = 16 << 20
-_NOTE_TAG, _FAREWELL_TAG = 1001, 1002
+_NOTE_TAG, _FAREWELL_TAG, _NOTICE_TAG = 1001, 1002, 1003
 # How often a rank that is kept waiting checks that the others are still there.
 _SUSPICION_SECONDS = 1.0
 
@@ -35,8 +35,8 @@ _SUSPICION_SECONDS = 1.0
 class World:
     """The ranks that make calls together.
 
-    Every method but `handshake` and `wait` is collective, and gives all ranks the same. Threads
-    must use them only inside `calls.call()`, which lets one thread at a time talk.
+    The methods from `barrier` to `agree_seed` are collective, and give all ranks the same. Threads
+    must talk only inside `calls.call()`, which lets in one at a time.
     """
 
     def __init__(self, comm: Any = None) -> None:
@@ -56,6 +56,9 @@ class World:
         self._members: list[int] = self.gather_all(launch.rank)
         self._is_whole_launch: bool = self.size == launch.size
         self.calls = CallQueue(self.rank, self.size, self.gather_all)
+        self._cache: dict[Hashable, object] = {}
+        # What to call when the communicator is freed.
+        self.on_free: list[Callable[[], object]] = []
 
     def __reduce__(self) -> tuple[Callable[..., "World"], tuple[Any, ...]]:
         """Pickle as this rank alone, as all ranks of whichever launch loads it, or as some."""
@@ -114,6 +117,12 @@ class World:
     @property
     def comm(self) -> Any:
         return start_mpi().COMM_SELF if self._comm is None else self._comm
+
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returned for this key. It is kept until the communicator is freed."""
+        if key not in self._cache:
+            self._cache[key] = make()
+        return cast(T, self._cache[key])
 
     def barrier(self) -> None:
         if self.size > 1:
@@ -175,12 +184,13 @@ class World:
 
     def handshake(self, partners: Sequence[int], note: bytes = b"") -> list[bytearray]:
         """Send a note to each partner, and wait for one of the same length from each."""
-        notes = [bytearray(len(note)) for _ in partners]
-        pairs = zip(notes, partners, strict=True)
-        requests = [self._comm.Irecv(buffer, partner, _NOTE_TAG) for buffer, partner in pairs]
-        requests += [self._comm.Isend(note, partner, _NOTE_TAG) for partner in partners]
-        self.wait(functools.partial(running_mpi().Request.Testall, requests))
+        notes, have_arrived = self._trade_notes(partners, note, _NOTE_TAG)
+        self.wait(have_arrived)
         return notes
+
+    def notify(self, partners: Sequence[int]) -> Callable[[], bool]:
+        """Send each partner a notice, and return a test of whether each has sent one too."""
+        return self._trade_notes(partners, b"", _NOTICE_TAG)[1]
 
     def wait(self, done: Callable[[], object]) -> None:
         """Poll until `done()` is true, unless a rank that is needed for that has exited."""
@@ -192,6 +202,22 @@ class World:
                     "for it. All ranks must make the same simulator calls, in the same order."
                 )
             self._hear_farewell()
+
+    def _trade_notes(
+        self, partners: Sequence[int], note: bytes, tag: int
+    ) -> tuple[list[bytearray], Callable[[], bool]]:
+        notes = [bytearray(len(note)) for _ in partners]
+        pairs = zip(notes, partners, strict=True)
+        requests = [self._comm.Irecv(buffer, partner, tag) for buffer, partner in pairs]
+        requests += [self._comm.Isend(note, partner, tag) for partner in partners]
+        return notes, functools.partial(running_mpi().Request.Testall, requests)
+
+    def _free(self) -> None:
+        self.calls.close()
+        while self.on_free:
+            self.on_free.pop()()
+        self._cache.clear()
+        self._comm.Free()
 
     def _finish(self, request: Any) -> None:
         self.wait(request.Test)
@@ -263,9 +289,10 @@ _joining_lock = threading.Lock()
 def _world_key() -> int:
     """The attribute under which a communicator keeps its World, and frees it along with itself."""
 
-    def release(_comm: Any, _key: int, world: World) -> None:
+    def release(comm: Any, _key: int, world: World) -> None:
         _joined.remove(world)
-        world.comm.Free()
+        _joining.pop(comm.handle, None)
+        world._free()
 
     key: int = running_mpi().Comm.Create_keyval(delete_fn=release)
     return key
@@ -278,6 +305,10 @@ def _leave() -> None:
         return
     # A rank that is still at work reports the Ctrl-C.
     with contextlib.suppress(KeyboardInterrupt):
+        for world in _joined:
+            # An error here would keep the other ranks waiting for the farewell.
+            with contextlib.suppress(Exception):
+                world.calls.run_endings(PARTING_SECONDS)
         requests = [world._say_farewell() for world in _joined]
         for world in _joined:
             wait_until(world._hear_farewell)

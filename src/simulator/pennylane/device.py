@@ -71,7 +71,7 @@ class SimulatorQubit(Device):
         trajectories: Without shots, average noise over this many runs. By default it is exact,
             which takes a density matrix.
         backend: "auto", "cuda", "cpu" or "custatevec".
-        transport: "auto", "peer", "cuda-mpi" or "staged".
+        transport: "auto", "peer", "cuda-mpi", "nccl" or "staged".
         comm: An mpi4py communicator. By default, all ranks of the launch.
         mpi: False keeps the device to this rank, so that ranks can run different circuits.
         batch_obs, mpi_buf_size, use_async: lightning.gpu's tuning options, which have no effect.

@@ -1,18 +1,22 @@
-"""The exchange of local index bits with rank bits, and the choice of how amplitudes travel."""
+"""The exchange of local index bits with rank bits, over the link that joins each pair of ranks."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
-from simulator.backends.base import WHOLE, Backend, DeviceArray, Part, Selection
-from simulator.distributed.links.mpi import BufferKind, MpiLink, SendRecv
-from simulator.distributed.mpi.cuda_aware import cuda_awareness
+from simulator.backends.base import WHOLE, Backend, DeviceArray, Part
+from simulator.backends.gpu_scope import gpu_scope
+from simulator.distributed.links import peer
+from simulator.distributed.links.base import AllToAll, Link
+from simulator.distributed.links.choice import choose_links
+from simulator.distributed.links.driver import Driver
+from simulator.distributed.links.matrix import LINKS, LinkMatrix
+from simulator.distributed.links.mpi import MpiLink
+from simulator.distributed.links.nccl import Communicator, NcclLink
 from simulator.distributed.world import World
 from simulator.errors import MachineError
 
-if TYPE_CHECKING:
-    from simulator.distributed.links.peer import PeerLink
-
-TRANSPORTS = ("auto", "peer", "cuda-mpi", "staged")
+TRANSPORTS = ("auto", *LINKS)
+# The transports that move GPU memory.
+GPU_ONLY = ("peer", "cuda-mpi", "nccl")
 
 
 def exchange_group(rank: int, swaps: Sequence[tuple[int, int]]) -> dict[int, int]:
@@ -27,32 +31,26 @@ def exchange_group(rank: int, swaps: Sequence[tuple[int, int]]) -> dict[int, int
 
 
 class Transport:
-    """Carries out exchanges, over the best link to each rank. Making one is collective.
+    """Carries out exchanges. Making one is collective.
 
-    `name` is a transport, two joined by "+", or "none" on a single rank.
+    `name` lists the links in use, joined by "+", or is "none" on a single rank.
     """
 
+    @gpu_scope()
     def __init__(self, world: World, backend: Backend, wanted: str = "auto") -> None:
-        self._world = world
-        self._backend = backend
-        self._peers: set[int] = set()
-        self._link: PeerLink | None = None
-        self.name = "none"
-        # For the user, if the transport that they asked for may not work.
-        self.caution: str | None = None
-        if wanted in ("peer", "cuda-mpi") and not backend.on_gpu:
+        if wanted in GPU_ONLY and not backend.on_gpu:
             raise MachineError(
                 f"the {wanted} transport moves GPU memory, but the back end is {backend.name}. "
                 "Use the auto transport, or a GPU back end."
             )
-        if world.size == 1:
-            return
-        memory = self._choose_memory(wanted)
-        with world.agreed():
-            self.mpi_link = MpiLink(world, backend, memory)
-        self.name = "cuda-mpi" if memory == "device" else "staged"
-        if backend.on_gpu and wanted in ("auto", "peer"):
-            self._link_peers(required=wanted == "peer")
+        self._world = world
+        self._backend = backend
+        self.matrix = LinkMatrix(world.nodes, "staged", "staged")
+        self.links: dict[str, Link] = {}
+        if world.size > 1:
+            self._open_links(wanted)
+        self.name = self.matrix.name or "none"
+        self.caution = self.matrix.caution
 
     def exchange(
         self, shard: DeviceArray, swaps: Sequence[tuple[int, int]], within: Part = WHOLE
@@ -62,68 +60,52 @@ class Transport:
         All working ranks call this. Only the first part, whose value is 0, waits for the default
         stream, so that a pass can run on the parts that have arrived while the others travel.
         """
-        if not swaps:
-            return
+        if swaps:
+            self.all_to_all(shard, exchange_group(self._world.rank, swaps), within)
+
+    @gpu_scope()
+    def all_to_all(
+        self, shard: DeviceArray, group: Mapping[int, int], within: Part = WHOLE
+    ) -> None:
+        """Exchange within a group such as `exchange_group` gives. Only its ranks call this."""
         if within.value == 0:
             self._backend.synchronize()
-        group = exchange_group(self._world.rank, swaps)
-        partners = list(group)[1:]
-        link = self._link if self._link and self._link.suits(shard) else None
-        peers = [rank for rank in partners if link and rank in self._peers]
-        if link and peers:
-            link.begin(shard, group, peers, within)
-        mask, address = max(group.values()) | within.mask, self._backend.address(shard)
-        rounds = [
-            None
-            if rank in peers
-            else SendRecv(rank, Selection(address, mask, group[rank] | within.value))
-            for rank in partners
-        ]
-        if any(rounds):
-            self.mpi_link.trade(rounds, shard.size >> mask.bit_count())
-        if link and peers:
-            link.finish(peers)
+        rank, *others = group
+        mappable = shard.nbytes >= peer.SMALLEST_SHARD_BYTES
+        partners: dict[str, list[int]] = {name: [] for name in LINKS}
+        for other in others:
+            partners[self.matrix.link(rank, other, mappable)].append(other)
+        address = self._backend.address(shard)
+        exchange = AllToAll(shard, address, group, within, self.matrix.is_all_mapped(group))
+        used = [(self.links[name], ranks) for name, ranks in partners.items() if ranks]
+        for link, ranks in used:
+            link.start(exchange, ranks)
+        for link, ranks in used:
+            link.finish(ranks)
 
-    def _choose_memory(self, wanted: str) -> BufferKind:
-        if not self._backend.on_gpu:
-            return "host"
-        # Even with peer, MPI carries the shards that are too small to be worth mapping.
-        if wanted in ("staged", "peer"):
-            return "pinned"
-        with self._world.agreed():
-            own = cuda_awareness()
-        answers = dict(self._world.gather_all((own.verdict, own.evidence)))
-        if set(answers) == {"yes"}:
-            return "device"
-        if wanted == "auto":
-            return "pinned"
-        if "no" in answers:
-            raise MachineError(
-                "the cuda-mpi transport needs a CUDA-aware MPI, and this one would crash on GPU "
-                f"memory: {answers['no']}. {own.remedy} Or use the auto transport."
-            )
-        self.caution = (
-            f"this MPI is not known to be CUDA-aware: {answers['unknown']}. If the run crashes, "
-            "use the auto transport."
-        )
-        return "device"
+    def unmap(self) -> None:
+        """Let go of the shards that were exchanged, so that dropped ones are freed. Collective."""
+        self._world.calls.run_endings()
 
-    def _link_peers(self, required: bool) -> None:
-        from simulator.distributed.links.peer import PeerLink, find_obstacles
-
-        world = self._world
-        obstacles = find_obstacles(world, self._backend)
-        self._peers = set(world.node_ranks) - {world.rank} - set(obstacles)
+    def _open_links(self, wanted: str) -> None:
+        world, backend = self._world, self._backend
+        if not backend.on_gpu:
+            with world.agreed():
+                self.links["staged"] = MpiLink(world, backend, None, "host")
+            return
         with world.agreed():
-            self._link = PeerLink(world, self._backend)
-            unreachable = set(range(world.size)) - {world.rank} - self._peers
-            if required and unreachable:
-                rank = min(unreachable)
-                raise MachineError(
-                    f"the peer transport cannot link ranks {world.rank} and {rank}: "
-                    f"{obstacles.get(rank, 'they are on different nodes')}. Use the auto "
-                    "transport, which takes peer wherever it works."
+            driver = Driver(backend)
+        self.matrix = matrix = choose_links(world, backend, driver, wanted)
+        names = {matrix.inside_nodes, matrix.between_nodes}
+        with world.agreed():
+            if matrix.maps:
+                # Not on the stream that NCCL may have, where each would wait for the other.
+                self.links["peer"] = world.cached(
+                    peer.PeerLink, lambda: peer.PeerLink(world, Driver(backend))
                 )
-        counts = set(world.gather_all(len(self._peers)))
-        if counts != {0}:
-            self.name = "peer" if counts == {world.size - 1} else f"peer+{self.name}"
+            if "cuda-mpi" in names:
+                self.links["cuda-mpi"] = MpiLink(world, backend, driver, "device")
+            if "nccl" in names:
+                self.links["nccl"] = NcclLink(world, backend, Communicator.of(world, driver))
+            if "staged" in names:
+                self.links["staged"] = MpiLink(world, backend, driver, "pinned")

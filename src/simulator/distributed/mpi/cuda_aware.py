@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -53,6 +53,11 @@ def cuda_awareness() -> Awareness:
     query = binding.query_cuda_support() if library.vendor in ("Open MPI", "MPICH") else None
     layer = binding.open_mpi_messaging_layer()
     return verdict(MpiFacts(library, os.environ, files, query, binding.opal_cuda_support(), layer))
+
+
+def least_aware(answers: Iterable[Awareness]) -> Awareness:
+    """The least favourable of the ranks' verdicts, since nodes can differ."""
+    return min(answers, key=lambda answer: ("no", "unknown", "yes").index(answer.verdict))
 
 
 def verdict(facts: MpiFacts) -> Awareness:

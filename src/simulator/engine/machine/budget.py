@@ -9,7 +9,7 @@ import psutil
 
 from simulator.backends.choice import Gpu
 from simulator.distributed import cgroups
-from simulator.distributed.links.mpi import BUFFERS, STEP_BYTES
+from simulator.distributed.links.buffered import BUFFERS, STEP_BYTES
 from simulator.distributed.world import World
 from simulator.errors import OutOfMemoryError
 

@@ -20,7 +20,7 @@ from simulator.backends.choice import (
 from simulator.backends.cpu import CpuBackend
 from simulator.backends.models import Traits
 from simulator.distributed import placement
-from simulator.distributed.links.transport import TRANSPORTS, Transport
+from simulator.distributed.links.transport import GPU_ONLY, TRANSPORTS, Transport
 from simulator.distributed.world import World
 from simulator.engine.machine import budget
 from simulator.errors import InputError, MachineError, OutOfMemoryError
@@ -69,7 +69,9 @@ class Machine:
             return Machine(world, backend, transport, gpu, "it was asked for")
         _require_choice("back end", backend, BACKENDS)
         _require_choice("precision", precision, PRECISIONS)
-        return _open(world, backend, precision, transport, os.getpid())
+        # Once in each process, since a fork cannot use its parent's GPU.
+        asked = backend, precision, transport
+        return world.cached((Machine, *asked, os.getpid()), partial(_open, world, *asked))
 
     @functools.cached_property
     def solo(self) -> "Machine":
@@ -86,6 +88,7 @@ class Machine:
 
     def allocate(self, qubits: int, rank_bits: int, batch: int = 1) -> DeviceArray | None:
         """Allocate this rank's shard, unwritten. A rank that stands idle gets None."""
+        self.transport.unmap()
         request = self._request(qubits, rank_bits, batch)
         self._unmeasured += request.shard_bytes
         if self._unmeasured <= budget.UNMEASURED_BYTES:
@@ -155,6 +158,7 @@ class Machine:
 
     def _lack(self, need: int, pools: Callable[[], list[budget.Pool]]) -> budget.Supply | None:
         """The supply that cannot give each of its ranks `need` bytes, if there is one."""
+        self.transport.unmap()
         supply = budget.tightest(self.world.gather_all(pools()))
         if supply.share < need:
             # A dropped state may be caught in a cycle, or a slower rank may not yet have freed it.
@@ -175,9 +179,7 @@ def idle_complaint(ranks: int, rank_bits: int) -> str | None:
     return f"{ranks - working} of {ranks} ranks stand idle: {cause}"
 
 
-@functools.cache
-def _open(world: World, name: str, precision: str, transport: str, pid: int) -> Machine:
-    """Open a machine once in each process, since a fork cannot use its parent's GPU."""
+def _open(world: World, name: str, precision: str, transport: str) -> Machine:
     asked = world.gather_all(f"backend={name}, precision={precision}, transport={transport}")
     for rank, theirs in enumerate(asked):
         if theirs != asked[0]:
@@ -190,7 +192,7 @@ def _open(world: World, name: str, precision: str, transport: str, pid: int) -> 
             backend, gpu = _open_gpu(world, traits, precision, threads)
         except MachineError as error:
             # A transport that moves GPU memory asks for a GPU as plainly as a back end does.
-            if name != "auto" or transport in ("peer", "cuda-mpi"):
+            if name != "auto" or transport in GPU_ONLY:
                 raise
             reason = "no GPU was found"
             if any(world.gather_all(installed_gpus())):
@@ -222,8 +224,7 @@ def _require_choice(what: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"there is no {what} {value!r}. Choose from {', '.join(choices)}.")
 
 
-@functools.cache
 def _warn(world: World, message: str | None) -> None:
     """Give a warning once, and on one rank."""
     if message and world.rank == 0:
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        world.cached(message, partial(warnings.warn, message, RuntimeWarning, stacklevel=3))

@@ -1,0 +1,164 @@
+"""Sending amplitudes through NCCL, which drives a cloud's fast network where its MPI does not."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simulator.backends.base import Backend
+from simulator.backends.gpu_scope import gpu_scope
+from simulator.distributed.links.base import AllToAll
+from simulator.distributed.links.buffered import BufferedLink, SendRecv
+from simulator.distributed.links.driver import Driver
+from simulator.distributed.waiting import wait_until
+from simulator.distributed.world import World
+from simulator.errors import MachineError
+
+# NCCL waits for ever for a rank that has failed, or that it seeks on the wrong network interface.
+# Starting takes seconds, and connecting a little longer for every rank.
+_START_SECONDS, _SECONDS_PER_RANK = 40.0, 0.5
+_HINT = "NCCL_DEBUG=WARN shows more, and NCCL_SOCKET_IFNAME names the network interface to use"
+
+
+def find_obstacle(world: World, driver: Driver) -> str | None:
+    """Why NCCL cannot serve these ranks, as far as is known before it starts. Collective."""
+    own = (driver.gpu_uuid(), os.environ.get("NCCL_HOSTID")) if driver.nccl() else None
+    seen: dict[object, int] = {}
+    for rank, place in enumerate(world.gather_all(own)):
+        if place is None:
+            return (
+                f"NCCL is not installed for rank {rank}. Run `pip install nvidia-nccl-cu12` or "
+                "`nvidia-nccl-cu13`, for the CUDA that CuPy uses"
+            )
+        if seen.setdefault(place, rank) != rank:
+            return f"ranks {seen[place]} and {rank} share a GPU, and NCCL needs one for each"
+    return None
+
+
+class NcclLink(BufferedLink):
+    """Exchanges amplitudes with any rank, from buffers on the GPU."""
+
+    def __init__(self, world: World, backend: Backend, communicator: "Communicator") -> None:
+        super().__init__(backend, communicator.driver, "device")
+        self._world = world
+        self._communicator = communicator
+
+    def start(self, exchange: AllToAll, partners: Sequence[int]) -> None:
+        # NCCL's kernel would spin on the GPU for as long as a partner is behind.
+        self._world.handshake(partners)
+        try:
+            super().start(exchange, partners)
+        except BaseException:
+            self._communicator.abort()
+            raise
+
+    def _send(self, messages: Sequence[SendRecv]) -> Callable[[], None]:
+        self._communicator.send(messages)
+        return partial(self._world.wait, self._communicator.has_finished)
+
+
+class Communicator:
+    """NCCL's communicator of a world, which all its transports share."""
+
+    def __init__(self, world: World, driver: Driver) -> None:
+        self.driver = driver
+        self._world = world
+        self._nccl: Any = driver.nccl()
+        self._comm: Any = None
+        self._failure: str | None = None
+
+    @staticmethod
+    def of(world: World, driver: Driver) -> "Communicator":
+        return world.cached(Communicator, lambda: Communicator(world, driver))
+
+    def connect(self, backend: Backend, partners: list[int]) -> None:
+        """Start NCCL and try it with each partner, or raise `MachineError` on all. Collective.
+
+        NCCL allocates memory for a partner on first use. So that happens here, before the memory
+        for any state is measured.
+        """
+        if not self._failure:
+            try:
+                self._try(backend, partners)
+            except (MemoryError, RuntimeError, TimeoutError) as error:
+                self._failure = f"NCCL did not start ({error}). {_HINT}"
+        if self._failure:
+            raise MachineError(self._failure)
+
+    def send(self, messages: Sequence[SendRecv]) -> None:
+        """Queue the messages as one group, within which their order cannot cause a deadlock."""
+        byte, stream = self._nccl.NCCL_UINT8, self.driver.stream
+        self._nccl.groupStart()
+        try:
+            for partner, outgoing, incoming, size in messages:
+                self._comm.send(outgoing, size, byte, partner, stream)
+                self._comm.recv(incoming, size, byte, partner, stream)
+        finally:
+            self._nccl.groupEnd()
+
+    def has_finished(self) -> bool:
+        """Whether all messages have arrived. Raises if the network has failed."""
+        if not self.driver.is_idle():
+            self._comm.check_async_error()
+            return False
+        self.driver.synchronize()
+        return True
+
+    def abort(self) -> None:
+        """End a kernel that waits for a partner. Freeing any GPU memory would wait for it."""
+        comm, self._comm = self._comm, None
+        if comm:
+            comm.abort()
+
+    def _try(self, backend: Backend, partners: list[int]) -> None:
+        world, name = self._world, None
+        with world.agreed():
+            if world.rank == 0 and not self._comm:
+                name = self._nccl.get_unique_id()
+            # A slot for each rank's stamp, and after them this rank's own.
+            stamps = backend.upload(np.full(world.size + 1, world.rank, np.int64))
+            backend.synchronize()
+        slots = range(backend.address(stamps), backend.address(stamps) + stamps.nbytes, 8)
+        messages = [SendRecv(partner, slots[-1], slots[partner], 8) for partner in partners]
+        greet = partial(self._greet, world.broadcast(name), messages)
+        try:
+            with world.agreed():
+                _call_within(_START_SECONDS + _SECONDS_PER_RANK * world.size, greet)
+                if backend.download(stamps)[partners].tolist() != partners:
+                    raise RuntimeError("a message arrived changed")
+        except BaseException:
+            self.abort()
+            raise
+
+    @gpu_scope()
+    def _greet(self, name: object, messages: Sequence[SendRecv]) -> None:
+        if not self._comm:
+            self._comm = self._nccl.NcclCommunicator(self._world.size, name, self._world.rank)
+            if self._failure:
+                # The ranks gave up while this thread waited.
+                return self.abort()
+            self._world.on_free.append(gpu_scope()(self._comm.destroy))
+        self.send(messages)
+        wait_until(self.has_finished)
+
+
+def _call_within(seconds: float, work: Callable[[], None]) -> None:
+    """Call `work`, or raise `TimeoutError` and leave it behind in a thread."""
+    errors = []
+
+    def attempt() -> None:
+        try:
+            work()
+        except Exception as error:
+            errors.append(RuntimeError(str(error)))
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if thread.is_alive():
+        raise TimeoutError(f"the ranks had not all connected after {seconds:.0f} s")
+    if errors:
+        raise errors[0]
