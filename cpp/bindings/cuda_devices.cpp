@@ -9,8 +9,9 @@ void simulator::bind_cuda_devices(pybind11::module_& module) {
   module.def("visible_devices", [] {
     py::list devices;
     for (const auto& device : cuda::visible_devices()) {
-      devices.append(py::make_tuple(device.uuid, device.name, device.integrated,
-                                    device.architecture, device.fp64_ratio));
+      const auto card =
+          py::make_tuple(device.tensor_cores, device.fp64_ratio, device.fp32_per_byte);
+      devices.append(py::make_tuple(device.uuid, device.name, device.integrated, card));
     }
     return devices;
   });

@@ -17,6 +17,24 @@ std::string uuid_text(const cudaUUID_t& uuid) {
   return text;
 }
 
+int attribute(int device, cudaDeviceAttr name) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, name, device), "asking for a GPU's properties");
+  return value;
+}
+
+// The ratio of the card's peak rates. Its memory moves data on both edges of its clock.
+double fp32_per_byte(int device, const cudaDeviceProp& properties) {
+  const int lanes = 10 * properties.major + properties.minor <= 80 ? 64 : 128;
+  const double operations =
+      1.0 * lanes * properties.multiProcessorCount * attribute(device, cudaDevAttrClockRate);
+  const double bytes =
+      2.0 * attribute(device, cudaDevAttrMemoryClockRate) * properties.memoryBusWidth / 8;
+  // A GPU that shares the host's memory may report no clock for it.
+  constexpr double kUsualOfGeForce = 25;
+  return operations > 0 && bytes > 0 ? operations / bytes : kUsualOfGeForce;
+}
+
 }  // namespace
 
 std::vector<DeviceFacts> visible_devices() {
@@ -26,11 +44,10 @@ std::vector<DeviceFacts> visible_devices() {
   for (int device = 0; device < devices; ++device) {
     cudaDeviceProp properties;
     check(cudaGetDeviceProperties(&properties, device), "asking for a GPU's properties");
-    int fp64_ratio = 0;
-    check(cudaDeviceGetAttribute(&fp64_ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, device),
-          "asking for a GPU's properties");
     found.push_back({uuid_text(properties.uuid), properties.name, properties.integrated != 0,
-                     10 * properties.major + properties.minor, fp64_ratio});
+                     properties.major >= 8,
+                     attribute(device, cudaDevAttrSingleToDoublePrecisionPerfRatio),
+                     fp32_per_byte(device, properties)});
   }
   return found;
 }

@@ -9,10 +9,10 @@ namespace simulator::cuda {
 struct DeviceFacts {
   std::string uuid, name;
   bool integrated;
-  // The compute capability, such as 90 for an H100.
-  int architecture;
-  // How many times faster it multiplies and adds floats than doubles.
+  // The rest are those of `Card`, in backends/cards.py.
+  bool tensor_cores;
   int fp64_ratio;
+  double fp32_per_byte;
 };
 
 // Lists the GPUs in CUDA's order, without opening a context.

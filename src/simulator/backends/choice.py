@@ -5,6 +5,7 @@ import os
 from typing import NamedTuple
 
 from simulator.backends.base import Backend
+from simulator.backends.cards import H100, Card
 from simulator.backends.models import CUDA, CUSTATEVEC, TRAITS, Traits
 from simulator.build_facts import load_extension
 from simulator.errors import MachineError, OutOfMemoryError
@@ -22,9 +23,7 @@ class Gpu(NamedTuple):
     uuid: str
     name: str
     integrated: bool
-    # The compute capability, and how many times faster FP32 is than FP64. These are an H100's.
-    architecture: int = 90
-    fp64_ratio: int = 2
+    card: Card = H100
 
 
 def installed_gpus() -> int:
@@ -51,7 +50,10 @@ def visible_gpus() -> list[Gpu]:
         raise MachineError(f"{error}. Check the driver and CUDA_VISIBLE_DEVICES.") from error
     if not importlib.util.find_spec("cupy"):
         raise MachineError("CuPy is not installed. Install the extra `cuda12` or `cuda13`.")
-    return [Gpu(device, *facts) for device, facts in enumerate(devices)]
+    return [
+        Gpu(device, uuid, name, integrated, Card(*card))
+        for device, (uuid, name, integrated, card) in enumerate(devices)
+    ]
 
 
 def _require_own_cuda() -> None:

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from simulator import _core
+from simulator.backends.cards import H100, OVERLAP, Card, StepCosts
 
 # On an H100, a pass over 25 qubits takes about as long as planning it in a hurry.
 _GPU_QUICK_BITS = 25
-
-# Blocks on up to 3 and on 4 qubits, phases and permutations: fitted to passes timed on an H100.
-_CUDA_STEP_COSTS = {"double": (0.135, 0.19, 0.2, 0.17), "single": (0.22, 0.29, 0.19, 0.28)}
 
 # In L2, with a tile in each lane of a vector. A smaller state leaves three bits to fill the lanes.
 _CPU_TILE_BITS, _CPU_LEAST_TILE_BITS, _CPU_LANE_BITS = 12, 8, 3
@@ -24,26 +22,31 @@ class Traits(NamedTuple):
 
     name: str
     on_gpu: bool
-    # From a precision, a shard's bits and whether the passes are adjoint ones. Equal models are
-    # the same object. Their costs are in reads and writes of the shard.
-    tile_model: Callable[[str, int, bool], _core.TileModel]
+    # `tile_model`, given the card first.
+    model_for: Callable[[Card, str, int, bool], _core.TileModel]
     # A gate takes about as long to plan as a pass takes to cover this many bytes.
     bytes_per_planned_gate: int
+    # The GPU that the costs are for. All ranks must have the same, or their plans would differ.
+    card: Card = H100
+
+    def tile_model(self, precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
+        """The tiles and costs of passes on such a shard. Equal models are the same object."""
+        return self.model_for(self.card, precision, local_bits, adjoint)
 
 
-def _for_cpu(precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
+def _for_cpu(card: Card, precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
     if local_bits in _CPU_OP_BY_OP_BITS and not adjoint:
         return _cpu_model(local_bits, op_by_op=True)
     fitting = max(local_bits - _CPU_LANE_BITS, _CPU_LEAST_TILE_BITS) + adjoint
     return _cpu_model(min(fitting, _CPU_TILE_BITS))
 
 
-def _for_cuda(precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
-    return _cuda_model(precision)
+def _for_cuda(card: Card, precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
+    return _cuda_model(precision, card.step_costs(precision))
 
 
-def _for_custatevec(precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
-    return _cuda_model(precision) if adjoint else _whole_shard_model()
+def _for_custatevec(card: Card, precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
+    return _cuda_model(precision, card.step_costs(precision)) if adjoint else _whole_shard_model()
 
 
 CPU = Traits("cpu", False, _for_cpu, 1 << 17)
@@ -72,22 +75,21 @@ def _cpu_model(tile_bits: int, op_by_op: bool = False) -> _core.TileModel:
 
 
 @functools.cache
-def _cuda_model(precision: str) -> _core.TileModel:
+def _cuda_model(precision: str, costs: StepCosts) -> _core.TileModel:
     """The model of the CUDA kernel, whose tile is 64 KiB in pieces of 128 bytes."""
-    single = precision == "single"
-    half, full, phase, permutation = _CUDA_STEP_COSTS[precision]
+    single, half = precision == "single", costs.half_block
     return _core.TileModel(
         tile_bits=12 + single,
         pinned_bits=3 + single,
         max_selectors=4,
         max_tile_bits_per_block=6,
-        block_cost=(half, half, half, half, full),
-        phase_cost=phase,
-        permutation_cost=permutation,
-        overlap=4,
+        block_cost=(half, half, half, half, costs.full_block),
+        phase_cost=costs.phase,
+        permutation_cost=costs.permutation,
+        overlap=OVERLAP,
         quick_bits=_GPU_QUICK_BITS + single,
-        pair_cost=0.13,
-        ladder_cost=0.034,
+        pair_cost=costs.pair,
+        ladder_cost=costs.ladder,
     )
 
 
