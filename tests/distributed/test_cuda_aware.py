@@ -73,6 +73,12 @@ def test_verdict_comes_with_its_evidence_and_a_no_with_a_remedy(mpi, seen, expec
     assert found.remedy or expected != "no"
 
 
+def test_a_network_that_may_serve_another_gpu_turns_yes_into_unknown():
+    facts = MpiFacts(MPICH_CUDA, {}, [], query=True, may_be_bound_to_another_gpu=True)
+    assert verdict(facts).verdict == "unknown"
+    assert "Omni-Path" in verdict(facts).evidence
+
+
 @pytest.mark.parametrize(
     ("version", "built", "enabled", "expected"),
     [

@@ -9,7 +9,12 @@ import pytest
 from simulator import InputError, MachineError
 from simulator.backends.choice import Gpu
 from simulator.distributed.launch import Launch
-from simulator.distributed.placement import count_threads, describe_sharing, pick_gpu
+from simulator.distributed.placement import (
+    count_threads,
+    describe_sharing,
+    pick_gpu,
+    slurm_complaint,
+)
 from simulator.distributed.world import World, consecutive_ranks_per_node
 from simulator.engine.machine.machine import idle_complaint
 
@@ -17,6 +22,9 @@ GPUS = [Gpu(device, f"GPU-{device}", "card", False) for device in range(4)]
 SLURM_JOB = {"SLURM_PROCID": "0", "SLURM_NTASKS": "8", "SLURM_LOCALID": "0"}
 SLURM_TASK = {"SLURM_PROCID": "5", "SLURM_STEP_NUM_TASKS": "8", "SLURM_LOCALID": "1"}
 HYDRA = {"PMI_RANK": "6", "PMI_SIZE": "16", "MPI_LOCALRANKID": "2", "MPI_LOCALNRANKS": "4"}
+HYDRA_BY_PORT = {"PMI_ID": "6", "MPI_LOCALRANKID": "2", "MPI_LOCALNRANKS": "4"}
+PALS = {"PALS_RANKID": "5", "PALS_LOCAL_RANKID": "1"}
+CRAY_PMI = {"PMI_RANK": "5", "PMI_SIZE": "8", "PMI_LOCAL_RANK": "1", "PMI_LOCAL_SIZE": "4"}
 OPEN_MPI = {
     f"OMPI_COMM_WORLD_{name}": value
     for name, value in {"RANK": "3", "SIZE": "4", "LOCAL_RANK": "1", "LOCAL_SIZE": "2"}.items()
@@ -31,6 +39,10 @@ OPEN_MPI = {
         (SLURM_TASK, (5, 8, 1, None)),
         (SLURM_TASK | {"PMI_RANK": "5", "PMI_SIZE": "8"}, (5, 8, 1, None)),
         (SLURM_TASK | HYDRA, (6, 16, 2, 4)),
+        (SLURM_TASK | HYDRA_BY_PORT, (6, None, 2, 4)),
+        (SLURM_TASK | PALS | CRAY_PMI, (5, 8, 1, 4)),
+        (PALS | CRAY_PMI | {"PALS_LOCAL_SIZE": "4"}, (5, 8, 1, 4)),
+        (PALS, (5, None, 1, None)),
         (SLURM_TASK | OPEN_MPI, (3, 4, 1, 2)),
         ({"PMIX_RANK": "2"}, (2, None, None, None)),
     ],
@@ -39,9 +51,26 @@ def test_the_innermost_launcher_gives_the_ranks(environment, expected):
     assert Launch.detect(environment)[1:] == expected
 
 
-def test_ranks_that_each_find_themselves_alone_are_refused():
-    with pytest.raises(MachineError, match=r"MPICH's mpirun started 16 ranks.*Open MPI 5"):
-        Launch.detect(HYDRA).require_size(1, "Open MPI 5")
+@pytest.mark.parametrize(
+    ("environment", "words"),
+    [
+        (HYDRA, "MPICH's mpirun started 16 ranks"),
+        (HYDRA_BY_PORT | {"PMI_ID": "0"}, "MPICH's mpirun started at least 4 ranks"),
+        (SLURM_TASK | PALS | CRAY_PMI, "srun started 8 ranks"),
+        (PALS, "Cray's mpiexec started at least 6 ranks"),
+    ],
+)
+def test_ranks_that_each_find_themselves_alone_are_refused(environment, words):
+    with pytest.raises(MachineError, match=f"{words}.*Open MPI 5"):
+        Launch.detect(environment).require_size(1, "Open MPI 5")
+
+
+def test_a_task_with_fewer_cores_than_its_job_asked_for_is_told_of_sruns_flag():
+    asked = {"SLURM_CPUS_PER_TASK": "16"}
+    assert "--cpus-per-task=16" in slurm_complaint(SLURM_TASK | asked, 1)
+    assert slurm_complaint(SLURM_TASK | asked, 16) is None
+    assert slurm_complaint(SLURM_TASK | OPEN_MPI | asked, 1) is None
+    assert slurm_complaint(SLURM_TASK, 1) is None
 
 
 def test_gpus_are_dealt_by_rank_on_the_node():

@@ -10,7 +10,8 @@ from simulator.diagnostics.finding import Finding, Status
 from simulator.distributed.launch import Launch, start_mpi
 from simulator.distributed.mpi.binding import FAMILY_NAMES, load_binding, loaded_family
 from simulator.distributed.mpi.cuda_aware import cuda_awareness, least_aware, ompi_info_flags
-from simulator.distributed.mpi.library import MpiLibrary, loaded_library, postpone_mpi_start
+from simulator.distributed.mpi.library import MpiLibrary, loaded_library
+from simulator.distributed.mpi.startup import load_mpi
 
 # Words by which `mpirun --version` gives away its family.
 _LAUNCHER_FAMILIES = {
@@ -19,12 +20,13 @@ _LAUNCHER_FAMILIES = {
     "HYDRA": "mpich",
     "Intel(R) MPI": "mpich",
 }
+_THREAD_LEVELS = ("single", "funneled", "serialized", "multiple")
 _STATUSES = {"no": Status.ABSENT, "unknown": Status.WARNING, "yes": Status.OK}
 
 
 def library() -> Finding:
-    postpone_mpi_start()
     try:
+        load_mpi()
         loaded = loaded_library()
     except RuntimeError:
         if Launch.detect().launcher or "MPI4PY_LIBMPI" in os.environ:
@@ -45,13 +47,17 @@ def binding() -> Finding:
 def launch() -> Finding:
     from simulator.distributed.world import World
 
-    start_mpi()
+    mpi = start_mpi()
     world, launcher = World.of(), Launch.detect().launcher
     data = {"launcher": launcher, "ranks": world.size, "nodes": len(set(world.nodes))}
+    data["thread_level"] = next(
+        level
+        for level in _THREAD_LEVELS
+        if getattr(mpi, f"THREAD_{level.upper()}") == mpi.Query_thread()
+    )
     if launcher:
-        return Finding(
-            Status.OK, "{launcher}; ranks: {ranks}, nodes: {nodes}".format(**data), "", data
-        )
+        detail = "{launcher}; ranks: {ranks}, nodes: {nodes}, thread level: {thread_level}"
+        return Finding(Status.OK, detail.format(**data), data=data)
     if mismatch := _mpirun_mismatch():
         remedy = "Put that library's own mpirun first on PATH, or set MPI4PY_LIBMPI."
         return Finding(Status.WARNING, mismatch, remedy, data)

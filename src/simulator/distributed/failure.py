@@ -111,17 +111,16 @@ def _start_mpi_late(launch: Launch, report: Callable[[], object], status: int) -
         finally:
             os._exit(status)
 
-    with contextlib.suppress(ImportError, RuntimeError):
-        import mpi4py
+    from simulator.distributed.mpi import startup
 
-        mpi4py.rc(initialize=False, finalize=True)
-        from mpi4py import MPI
-
-        if not MPI.Is_initialized():
+    with contextlib.suppress(ImportError, MachineError, RuntimeError):
+        mpi = startup.load_mpi()
+        if not mpi.Is_initialized():
+            startup.require_cray_gtl()
             timer = threading.Timer(_STARTUP_SECONDS + min(launch.rank, 1), give_up)
             timer.start()
             # mpi4py's own call would hold the GIL, and so keep the timer from running.
-            ctypes.CDLL(MPI.__file__).MPI_Init(None, None)
+            ctypes.CDLL(mpi.__file__).MPI_Init(None, None)
             timer.cancel()
 
 

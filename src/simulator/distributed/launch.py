@@ -25,13 +25,17 @@ def _prefixed(name: str, prefix: str) -> _Launcher:
 
 
 # Slurm comes after the mpiruns, whose ranks inherit its variables from the daemons that it starts.
+# It comes before Cray's mpiexec, whose variables it sets too on a Cray.
 # A batch script has SLURM_PROCID and SLURM_NTASKS too, but only a task has the step's size.
 _LAUNCHERS = (
     _prefixed("Open MPI's mpirun", "OMPI_COMM_WORLD"),
     _prefixed("MVAPICH's launcher", "MV2_COMM_WORLD"),
     _Launcher("MPICH's mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
+    # With -pmi-port.
+    _Launcher("MPICH's mpirun", "PMI_ID", "", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
+    _Launcher("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "PMI_LOCAL_SIZE"),
+    _Launcher("Cray's mpiexec", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"),
     _Launcher("Cray's mpiexec", "PALS_RANKID", "", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"),
-    _Launcher("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"),
     _Launcher("Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID"),
     _Launcher("a PMI launcher", "PMI_RANK", "PMI_SIZE"),
     _Launcher("a PMIx launcher", "PMIX_RANK"),
@@ -68,10 +72,12 @@ class Launch(NamedTuple):
 
     def require_size(self, size: int, library: str) -> None:
         """Refuse to be one of many separate jobs that each believe to be the whole."""
-        if size == 1 and self.size not in (1, None):
+        least = self.size or max(self.rank + 1, self.local_size or 1)
+        if size == 1 and least > 1:
+            count = self.size or f"at least {least}"
             raise MachineError(
-                f"{self.launcher} started {self.size} ranks, but each is alone in the MPI library "
-                f"that mpi4py loaded, {library}, so they would run as {self.size} separate jobs. "
+                f"{self.launcher} started {count} ranks, but each is alone in the MPI library "
+                f"that mpi4py loaded, {library}, so they would run as {count} separate jobs. "
                 "Use that library's own mpirun, give srun the --mpi= that suits it, or point "
                 "MPI4PY_LIBMPI at the launcher's library."
             )
@@ -90,8 +96,10 @@ def start_mpi() -> Any:
     """`mpi4py.MPI`, initialised."""
     if _forked_from_mpi:
         raise MachineError("this process is a fork of an MPI rank, so it cannot use MPI itself.")
+    from simulator.distributed.mpi import startup
+
     try:
-        from mpi4py import MPI
+        mpi = startup.load_mpi()
     except (ImportError, RuntimeError) as error:
         from simulator.distributed.mpi.binding import require_mpi_build
 
@@ -100,13 +108,12 @@ def start_mpi() -> Any:
             f"several ranks were launched, but mpi4py cannot load an MPI library: {error}\n"
             "Load your site's MPI module, or install one with `pip install mpich`."
         ) from error
-    if MPI.Is_finalized():
+    if mpi.Is_finalized():
         raise MachineError(
             "MPI has already been finalised. Call MPI.Finalize() last, or not at all."
         )
-    if not MPI.Is_initialized():
-        MPI.Init()
-    return MPI
+    startup.initialise(mpi)
+    return mpi
 
 
 _forked = _forked_from_mpi = False

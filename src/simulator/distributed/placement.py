@@ -3,7 +3,7 @@
 import collections
 import math
 import os
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from fractions import Fraction
 
 from simulator import _core
@@ -52,10 +52,29 @@ def describe_sharing(host: str, ranks: int, used: int, installed: int) -> str | 
     )
 
 
+def own_cores() -> set[int]:
+    # With OMP_PROC_BIND, OpenMP has already narrowed this thread's own affinity to one place.
+    return set(_core.bound_cores()) or os.sched_getaffinity(0)
+
+
+def slurm_complaint(environment: Mapping[str, str], cores: int) -> str | None:
+    """A warning if srun gave a task fewer cores than its job asked for, as Slurm 22.05's does."""
+    asked = environment.get("SLURM_CPUS_PER_TASK", "")
+    if (
+        Launch.detect(environment).launcher != "srun"
+        or not asked.isdecimal()
+        or cores >= int(asked)
+    ):
+        return None
+    return (
+        f"the job has {asked} cores for each task, but srun gave one only {cores}. Give srun "
+        f"itself --cpus-per-task={asked}."
+    )
+
+
 def own_threads(world: World) -> int:
     """This rank's share of its node's cores. Collective."""
-    # With OMP_PROC_BIND, OpenMP has already narrowed this thread's own affinity to one place.
-    cores = set(_core.bound_cores()) or os.sched_getaffinity(0)
+    cores = own_cores()
     everyone = world.gather_all(cores)
     neighbours = [everyone[rank] for rank in world.node_ranks]
     # The launch may have more ranks on this node than the communicator has.

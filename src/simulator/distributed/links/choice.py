@@ -43,7 +43,7 @@ def _best_links(
         try:
             nccl.Communicator.of(world, driver).connect(backend, remote)
             between = "nccl"
-        except MachineError as error:
+        except nccl.StartError as error:
             cautions.append(f"nodes exchange through the host's memory, because {error}.")
     maps = not backend.unmappable
     return LinkMatrix(world.nodes, inside, between, maps, obstacles, " ".join(cautions) or None)

@@ -23,6 +23,10 @@ _START_SECONDS, _SECONDS_PER_RANK = 40.0, 0.5
 _HINT = "NCCL_DEBUG=WARN shows more, and NCCL_SOCKET_IFNAME names the network interface to use"
 
 
+class StartError(MachineError):
+    """NCCL is installed, and did not connect the ranks."""
+
+
 def find_obstacle(world: World, driver: Driver) -> str | None:
     """Why NCCL cannot serve these ranks, as far as is known before it starts. Collective."""
     own = (driver.gpu_uuid(), os.environ.get("NCCL_HOSTID")) if driver.nccl() else None
@@ -75,7 +79,7 @@ class Communicator:
         return world.cached(Communicator, lambda: Communicator(world, driver))
 
     def connect(self, backend: Backend, partners: list[int]) -> None:
-        """Start NCCL and try it with each partner, or raise `MachineError` on all. Collective.
+        """Start NCCL and try it with each partner, or raise `StartError` on all. Collective.
 
         NCCL allocates memory for a partner on first use. So that happens here, before the memory
         for any state is measured.
@@ -86,7 +90,7 @@ class Communicator:
             except (MemoryError, RuntimeError, TimeoutError) as error:
                 self._failure = f"NCCL did not start ({error}). {_HINT}"
         if self._failure:
-            raise MachineError(self._failure)
+            raise StartError(self._failure)
 
     def send(self, messages: Sequence[SendRecv]) -> None:
         """Queue the messages as one group, within which their order cannot cause a deadlock."""

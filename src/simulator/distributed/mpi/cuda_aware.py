@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from simulator.distributed.mpi import startup
 from simulator.distributed.mpi.binding import load_binding
-from simulator.distributed.mpi.library import MpiLibrary, loaded_library, mapped_files
+from simulator.distributed.mpi.library import MpiLibrary, is_on, loaded_library, mapped_files
 from simulator.errors import MachineError
 
 _USE_ANOTHER = "Use an MPI that was built with CUDA."
@@ -31,13 +32,10 @@ class MpiFacts:
     query: bool | None = None
     opal_cuda_support: bool | None = None
     messaging_layer: str | None = None
+    may_be_bound_to_another_gpu: bool = False
 
     def has_loaded(self, stem: str) -> bool:
         return any(name.startswith(stem) for name in self.loaded_files)
-
-    def is_on(self, variable: str) -> bool:
-        value = self.environment.get(variable, "").lower()
-        return value in ("true", "yes", "on") or (value.isdecimal() and int(value) > 0)
 
 
 @functools.cache
@@ -52,7 +50,8 @@ def cuda_awareness() -> Awareness:
     # MPICH's relatives are known by their settings: their queries are untried, or known to abort.
     query = binding.query_cuda_support() if library.vendor in ("Open MPI", "MPICH") else None
     layer = binding.open_mpi_messaging_layer()
-    return verdict(MpiFacts(library, os.environ, files, query, binding.opal_cuda_support(), layer))
+    answers = query, binding.opal_cuda_support(), layer, startup.may_be_bound_to_another_gpu()
+    return verdict(MpiFacts(library, os.environ, files, *answers))
 
 
 def least_aware(answers: Iterable[Awareness]) -> Awareness:
@@ -64,7 +63,14 @@ def verdict(facts: MpiFacts) -> Awareness:
     rule = _RULES.get(facts.library.vendor)
     if rule is None:
         return Awareness("unknown", f"there is no known way to ask {facts.library.title}")
-    return rule(facts)
+    answer = rule(facts)
+    if answer.verdict == "yes" and facts.may_be_bound_to_another_gpu:
+        return Awareness(
+            "unknown",
+            f"{answer.evidence}, but Omni-Path was started before this rank chose its GPU",
+            "Make a simulator call before importing mpi4py.MPI, or show each rank only one GPU.",
+        )
+    return answer
 
 
 def ompi_info_flags(library: MpiLibrary) -> dict[str, bool]:
@@ -151,21 +157,21 @@ def _mpich(facts: MpiFacts) -> Awareness:
 
 
 def _cray(facts: MpiFacts) -> Awareness:
-    variable = "MPICH_GPU_SUPPORT_ENABLED"
-    if not facts.is_on(variable):
+    variable = startup.CRAY_GPU_SWITCH
+    if not is_on(facts.environment, variable):
         return Awareness("no", f"{variable} is not 1", f"Set {variable}=1.")
     if not facts.has_loaded("libmpi_gtl_cuda"):
         return Awareness(
             "no",
             f"{variable} is 1, but libmpi_gtl_cuda.so is not loaded",
-            "Build mpi4py with the craype-accel-nvidia module loaded, or LD_PRELOAD that library.",
+            startup.LINK_CRAY_GTL,
         )
     return Awareness("yes", f"{variable} is 1 and libmpi_gtl_cuda.so is loaded")
 
 
 def _mvapich(facts: MpiFacts) -> Awareness:
     variable = "MV2_USE_CUDA" if "MVAPICH2" in facts.library.title else "MVP_ENABLE_GPU"
-    if not facts.is_on(variable):
+    if not is_on(facts.environment, variable):
         return Awareness("no", f"{variable} is not 1", f"With a CUDA build, set {variable}=1.")
     if not _configured_with_cuda(facts.library):
         evidence = f"{variable} is 1, but its configure line does not mention CUDA"
@@ -174,7 +180,7 @@ def _mvapich(facts: MpiFacts) -> Awareness:
 
 
 def _intel(facts: MpiFacts) -> Awareness:
-    if not facts.is_on("I_MPI_OFFLOAD"):
+    if not is_on(facts.environment, "I_MPI_OFFLOAD"):
         return Awareness("no", "I_MPI_OFFLOAD is not on", "Set I_MPI_OFFLOAD=1.")
     return Awareness("yes", "I_MPI_OFFLOAD is on")
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,11 +51,10 @@ class MpiLibrary:
         return None
 
 
-def postpone_mpi_start() -> None:
-    """Let mpi4py load its library without MPI_Init, which `launch.start_mpi` then calls."""
-    import mpi4py
-
-    mpi4py.rc(initialize=False, finalize=True)
+def is_on(environment: Mapping[str, str], variable: str) -> bool:
+    """Whether one of a library's switches is on."""
+    value = environment.get(variable, "").lower()
+    return value in ("true", "yes", "on") or (value.isdecimal() and int(value) > 0)
 
 
 def loaded_library() -> MpiLibrary:
