@@ -7,6 +7,7 @@ import pytest
 
 from simulator.build_facts import build_facts
 from simulator.diagnostics.finding import Finding, Status
+from simulator.diagnostics.link_speeds import Speed, draw_matrix, summarize
 from simulator.diagnostics.probes import JOB_PROBES
 from simulator.diagnostics.report import obstacle
 from tests.support.package_copy import PackageCopy
@@ -24,6 +25,10 @@ def abort():
     from mpi4py import MPI
     MPI.COMM_WORLD.Abort(7)
 """
+SMALL_RUNS = """
+from simulator.diagnostics import scaling
+scaling._SHARD_BITS = dict.fromkeys((True, False), 12)
+"""
 GARBLE_ONE_RANK = """
 from simulator.distributed.links.transport import Transport
 exchange = Transport.exchange
@@ -32,6 +37,8 @@ def garble(self, shard, *rest):
     exchange(self, shard, *rest)
     if shard.size > 1 << 20:
         shard[0, -1] += self._world.rank
+    elif shard.size == 1 << 11:
+        shard[0, 5] *= 1 - 2 * self._world.rank
 
 Transport.exchange = garble
 """
@@ -53,15 +60,44 @@ def failures(report):
     return {name: check["detail"] for name, check in report.items() if check["status"] == "failed"}
 
 
-def test_launch_gives_one_report_with_each_rank_and_a_timed_transfer(mpirun):
-    done = mpirun(3, *DOCTOR, "--json", "--require", "mpi")
+def test_launch_gives_one_report_with_each_rank_link_and_scaled_run(package, mpirun, tmp_path):
+    package.run_at_startup(SMALL_RUNS)
+    file = tmp_path / "report.json"
+    done = mpirun(3, *DOCTOR, "--json", "--require", "mpi", "--report", file, env=package.env)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert json.loads(file.read_text()) == json.loads(done.stdout)
     report = json.loads(done.stdout)["checks"]
     places = [(row["rank"], row["host"]) for row in report["ranks"]["data"]["ranks"]]
     assert places == [(rank, socket.gethostname()) for rank in range(3)]
     assert report["host transport"]["data"]["bytes_sent"] == 32 << 20
     assert report["host transport"]["data"]["seconds"] > 0
     assert report["CUDA-aware MPI"]["data"]["verdict"] in ("yes", "no")
+    assert report["MPI launch"]["data"]["thread_level"] == "multiple"
+    pairs = report["links"]["data"]["pairs"]
+    assert [pair["ranks"] for pair in pairs] == [[0, 1], [0, 2], [1, 2]]
+    assert all(pair["bytes_per_second"] > 0 for pair in pairs)
+    runs = report["scaling"]["data"]["runs"]
+    shapes = [(run["ranks"], run["qubits"], run["exchanges"] > 0) for run in runs]
+    assert shapes == [(1, 12, False), (2, 12, True), (2, 13, True)]
+    assert report["scaling"]["status"] == "ok"
+
+
+def test_link_matrix_shows_each_pairs_link_and_speed():
+    speeds = [Speed((0, 1), "peer", 2.456e11), Speed((0, 2), "nccl", 9.96e9)]
+    speeds += [Speed((1, 2), "nccl", 1.26e9)]
+    assert [line.split() for line in draw_matrix(speeds, 3)] == [
+        ["0", "1", "2"],
+        ["0", "-", "p246", "n10"],
+        ["1", "p246", "-", "n1.3"],
+        ["2", "n10", "n1.3", "-"],
+    ]
+    assert summarize(speeds)[1] == "n is nccl: 1.26 to 9.96 GB/s, slowest between ranks 1 and 2"
+
+
+def test_report_that_cannot_be_written_is_refused_before_any_probe(cli, tmp_path):
+    done = cli("doctor", "--report", tmp_path / "no/report.json")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "--report cannot write" in done.stderr
 
 
 def test_gpu_launch_tests_each_transport_that_is_safe(gpu, mpirun):
@@ -74,6 +110,7 @@ def test_gpu_launch_tests_each_transport_that_is_safe(gpu, mpirun):
     for name in ("staged", "peer", "auto"):
         assert report[f"{name} transport"]["status"] == "ok"
     aware = report["CUDA-aware MPI"]["data"]["verdict"] == "yes"
+    assert [pair["link"] for pair in report["links"]["data"]["pairs"]] == ["peer"]
     assert report["cuda-mpi transport"]["status"] == ("ok" if aware else "skipped")
 
 
@@ -126,10 +163,14 @@ def test_death_of_every_rank_of_a_launch_is_a_finding(package, mpirun, death):
     assert report["host transport"]["status"] == "skipped"
 
 
-def test_transfer_that_changes_one_amplitude_on_another_rank_fails(package, mpirun):
-    package.run_at_startup(GARBLE_ONE_RANK)
-    done = mpirun(2, *DOCTOR, "--json", "--require", "mpi", env=package.env)
+def test_transfer_that_changes_one_amplitude_on_another_rank_fails(package, mpirun, tmp_path):
+    package.run_at_startup(SMALL_RUNS + GARBLE_ONE_RANK)
+    options = "--json", "--require", "mpi", "--report", tmp_path / "report.json"
+    done = mpirun(2, *DOCTOR, *options, env=package.env | {"CUDA_VISIBLE_DEVICES": ""})
     assert "arrived changed" in failures(checks(done))["host transport"]
+    assert "scaling" in failures(checks(done))
+    runs = checks(done)["scaling"]["data"]["runs"]
+    assert [run["error"] > 1e-3 for run in runs] == [False, True, False]
     assert done.returncode == 3
 
 

@@ -56,7 +56,7 @@ def pretend(monkeypatch, tmp_path):
         ("cupy", {"driver_cuda": 12040}, "absent", "pip install cupy-cuda12x"),
         ("cupy", {"packages": ["cupy-cuda12x", "cupy-cuda13x"]}, "failed", "overwrite each other"),
         ("cupy", {"driver_cuda": 12040, "packages": ["cupy-cuda13x"]}, "failed", "too new"),
-        ("cuquantum", {}, "absent", "pip install cuquantum-python"),
+        ("cuquantum", {}, "absent", "pip install cuquantum-python-cu13"),
         (
             "cuquantum",
             {"packages": ["cupy-cuda13x", "cuquantum-python-cu12"]},
@@ -79,6 +79,9 @@ def test_misfit_is_named_with_a_remedy(pretend, probe, machine, status, words):
         ("80-real", (8, 6), False, True),
         ("86-real", (8, 0), True, False),
         ("80-real", (9, 0), True, False),
+        ("80-real", (8, 7), True, False),
+        ("80", (8, 7), True, True),
+        ("87-real", (8, 7), False, True),
         ("90", (12, 0), True, True),
         ("90", (12, 0), False, False),
         ("90-virtual", (9, 0), False, False),

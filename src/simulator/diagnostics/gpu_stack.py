@@ -9,6 +9,8 @@ from simulator.diagnostics.finding import Finding, Status
 
 # (major, minor), of CUDA or of a GPU's compute capability.
 Version = tuple[int, int]
+# Jetson's GPUs run only machine code that was built for them.
+_TEGRAS = ((8, 7), (10, 1), (11, 0))
 
 
 def driver() -> Finding:
@@ -73,7 +75,7 @@ def kernels_fit(architectures: Sequence[str], gpu: tuple[int, ...], driver_reads
         if built > gpu or (variant == "a" and built != gpu):
             continue
         same_generation = built[0] == gpu[0]
-        if kind != "-virtual" and same_generation:
+        if kind != "-virtual" and (built == gpu if gpu in _TEGRAS else same_generation):
             return True
         if kind != "-real" and driver_reads_ptx and (same_generation or not variant):
             return True
@@ -82,8 +84,7 @@ def kernels_fit(architectures: Sequence[str], gpu: tuple[int, ...], driver_reads
 
 def cupy() -> Finding:
     supported = _driver_cuda()
-    major, _ = min(filter(None, [_built_cuda(), supported]), default=(13, 0))
-    extra = f"cupy-cuda{major}x"
+    extra = f"cupy-cuda{_usable_major()}x"
     found = _installed(r"cupy(-cuda\w+)?")
     if not found:
         return Finding(Status.ABSENT, "not installed", f"For GPUs, run `pip install {extra}`.")
@@ -113,7 +114,10 @@ def cupy() -> Finding:
 def cuquantum() -> Finding:
     found = _installed(r"(cuquantum-python|custatevec)(-cu\d+)?")
     if not any(name.startswith("cuquantum-python") for name in found):
-        remedy = "For the custatevec back end, run `pip install cuquantum-python`."
+        remedy = (
+            f"For the custatevec back end, run `pip install cuquantum-python-cu{_usable_major()}` "
+            "on Python 3.12 or later."
+        )
         return Finding(Status.ABSENT, "not installed", remedy)
     detail = ", ".join(f"{name} {version}" for name, version in found.items())
     names = [*found, *_installed(r"cupy-cuda\w+")]
@@ -121,7 +125,7 @@ def cuquantum() -> Finding:
         return Finding(
             Status.FAILED,
             f"{detail}; these are not for one version of CUDA: {', '.join(names)}",
-            "Uninstall them, then install CuPy and cuquantum-python for the same CUDA.",
+            "Uninstall them, then install CuPy and cuquantum-python-cu12 or -cu13 for one CUDA.",
             found,
         )
     from cuquantum.bindings import custatevec
@@ -141,6 +145,11 @@ def _installed(pattern: str) -> dict[str, str]:
         if re.fullmatch(pattern, name):
             found[name] = distribution.version
     return dict(sorted(found.items()))
+
+
+def _usable_major() -> int:
+    """The version of CUDA for which to install packages."""
+    return min(filter(None, [_built_cuda(), _driver_cuda()]), default=(13, 0))[0]
 
 
 def _built_cuda() -> Version | None:

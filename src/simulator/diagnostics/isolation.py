@@ -136,10 +136,15 @@ def _post_mortem(status: int, output: str, remedy: str) -> Finding:
 
 
 def run_here(probes: Sequence[Probe], log: Log) -> None:
-    """The child's side. The alarm has no handler, so it ends even a call that is stuck in C."""
+    """The child's side."""
     for probe in probes:
-        signal.alarm(PROBE_SECONDS)
+        restart_alarm()
         log.add(probe.name, _attempt(probe, log.read()))
+
+
+def restart_alarm() -> None:
+    """Give the probe its time afresh. The alarm has no handler, so it ends even a call into C."""
+    signal.alarm(PROBE_SECONDS)
 
 
 def _attempt(probe: Probe, earlier: dict[str, Finding]) -> Finding:

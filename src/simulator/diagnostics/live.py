@@ -1,10 +1,13 @@
 """Probes that do real work on all ranks of the launch, and check its results."""
 
 import importlib.util
+import os
 import time
 from typing import TYPE_CHECKING
 
+from simulator.backends.gpu_scope import gpu_scope
 from simulator.diagnostics.finding import Finding, Status
+from simulator.diagnostics.isolation import restart_alarm
 from simulator.distributed.launch import start_mpi
 from simulator.distributed.mpi.binding import load_binding
 from simulator.distributed.mpi.cuda_aware import cuda_awareness
@@ -32,6 +35,7 @@ def _world() -> "World":
 def backend(name: str) -> Finding:
     import numpy as np
 
+    from simulator.backends.cards import precision_advice
     from simulator.backends.choice import installed_gpus
     from simulator.circuit.gate import Gate
     from simulator.circuit.sequence import GateSequence
@@ -56,7 +60,10 @@ def backend(name: str) -> Finding:
     ends = amplitudes(state, np.array([0, (1 << _CIRCUIT_QUBITS) - 1], np.uint64))[0]
     if not np.allclose(ends, [np.cos(_ANGLE), np.sin(_ANGLE)], rtol=0, atol=1e-12):
         raise MachineError(f"a {_CIRCUIT_QUBITS}-qubit circuit gave wrong amplitudes: {ends}")
-    return Finding(Status.OK, f"a {_CIRCUIT_QUBITS}-qubit circuit gives the right amplitudes")
+    lines = [f"a {_CIRCUIT_QUBITS}-qubit circuit gives the right amplitudes"]
+    if name == "cuda" and machine.gpu and (advice := precision_advice(machine.gpu.card, "double")):
+        lines.append(advice)
+    return Finding(Status.OK, "\n".join(lines))
 
 
 def ranks() -> Finding:
@@ -68,17 +75,27 @@ def ranks() -> Finding:
         gpu = Machine.open(world, "cuda", transport="staged").gpu
     except MachineError:
         gpu = None
-    rows = world.gather_all({"rank": world.rank, "host": world.host, "gpu": gpu and gpu.uuid})
-    lines = [f"{row['rank']}: {row['host']}, {row['gpu'] or 'no GPU in use'}" for row in rows]
-    complaint = placement.sharing_complaint(world, gpu) if gpu else None
-    status = Status.WARNING if complaint else Status.OK
-    return Finding(status, "\n".join(lines), complaint or "", {"ranks": rows})
+    own = {"rank": world.rank, "host": world.host, "gpu": gpu and gpu.uuid}
+    rows = world.gather_all(own | {"threads": placement.own_threads(world)})
+    lines = [
+        f"{row['rank']}: {row['host']}, {row['gpu'] or 'no GPU in use'}, threads: {row['threads']}"
+        for row in rows
+    ]
+    cores = min(world.gather_all(len(placement.own_cores())))
+    complaints = [
+        gpu and placement.sharing_complaint(world, gpu),
+        placement.slurm_complaint(os.environ, cores),
+    ]
+    remedy = " ".join(filter(None, complaints))
+    status = Status.WARNING if remedy else Status.OK
+    return Finding(status, "\n".join(lines), remedy, {"ranks": rows})
 
 
 def transport(backend_name: str, name: str) -> Finding:
     """Exchange every rank bit there and back. Each amplitude is its own index, so a slip shows."""
     import numpy as np
 
+    from simulator.distributed.links.nccl import StartError
     from simulator.engine.machine.machine import Machine
 
     world = _world()
@@ -87,7 +104,7 @@ def transport(backend_name: str, name: str) -> Finding:
     try:
         machine = Machine.open(world, backend_name, transport=name)
     except MachineError as error:
-        if name in ("staged", "auto"):
+        if name in ("staged", "auto") or isinstance(error.__cause__, StartError):
             raise
         return Finding(Status.ABSENT, str(error))
     device, rank_bits = machine.backend, world.size.bit_length() - 1
@@ -108,6 +125,7 @@ def transport(backend_name: str, name: str) -> Finding:
             device.synchronize()
             seconds = time.perf_counter() - start
             intact &= np.array_equal(device.download(shard)[0], expected)
+    machine.transport.unmap()
     if not all(world.gather_all(intact)):
         raise MachineError("amplitudes arrived changed or in the wrong place")
     seconds = max(world.gather_all(seconds))
@@ -119,6 +137,23 @@ def transport(backend_name: str, name: str) -> Finding:
         f"{sent / seconds / 1e9:.1f} GB/s",
         data={"transport": machine.transport.name, "bytes_sent": sent, "seconds": seconds},
     )
+
+
+def links() -> Finding:
+    from simulator.diagnostics.link_speeds import examine_links
+    from simulator.engine.machine.machine import Machine
+
+    world = _world()
+    if world.size == 1:
+        return Finding(Status.SKIPPED, "needs several ranks")
+    return examine_links(Machine.open(world), restart_alarm)
+
+
+def scaling() -> Finding:
+    from simulator.diagnostics.scaling import examine_scaling
+    from simulator.engine.machine.machine import Machine
+
+    return examine_scaling(Machine.open(_world()), restart_alarm)
 
 
 def gpu_buffers() -> Finding:
@@ -138,7 +173,8 @@ def gpu_buffers() -> Finding:
     outgoing, incoming = device.upload(message + world.rank), device.upload(np.zeros_like(message))
     device.synchronize()
     addresses = device.address(outgoing), device.address(incoming)
-    load_binding().sendrecv(world.comm, partner, *addresses, message.nbytes, message.nbytes)
+    with gpu_scope():
+        load_binding().sendrecv(world.comm, partner, *addresses, message.nbytes, message.nbytes)
     if not all(world.gather_all(np.array_equal(device.download(incoming), message + partner))):
         raise MachineError("GPU memory that was handed to MPI arrived changed")
     return Finding(Status.OK, "GPU memory that was handed to MPI arrived intact")

@@ -24,7 +24,11 @@ LOCAL_PROBES = (
     Probe("driver", gpu_stack.driver, _CHECK_DRIVER),
     Probe("GPUs", gpu_stack.gpus, _CHECK_DRIVER),
     Probe("CuPy", gpu_stack.cupy, "Reinstall the CuPy for your CUDA; see LD_LIBRARY_PATH too."),
-    Probe("cuQuantum", gpu_stack.cuquantum, "Reinstall cuquantum-python for CuPy's CUDA."),
+    Probe(
+        "cuQuantum",
+        gpu_stack.cuquantum,
+        "Reinstall cuquantum-python-cu12 or -cu13 for CuPy's CUDA.",
+    ),
 )
 
 # All ranks run these together. Under mpirun a crash ends them all, so the riskiest come last.
@@ -49,7 +53,7 @@ JOB_PROBES = (
     Probe(
         "custatevec back end",
         partial(live.backend, "custatevec"),
-        "Use the cuda back end, or reinstall cuquantum-python for CuPy's CUDA.",
+        "Use the cuda back end, or reinstall cuquantum-python-cu12 or -cu13 for CuPy's CUDA.",
         needs="cuda back end",
     ),
     *(
@@ -73,12 +77,20 @@ JOB_PROBES = (
         "Name a transport that works with `--transport`.",
         needs="cuda back end",
     ),
+    Probe("links", live.links, "Name a transport that works with `--transport`.", "host transport"),
+)
+
+# These take minutes, so they run only for a report.
+REPORT_PROBES = (
+    Probe("scaling", live.scaling, "Send us this report, and say what else was running.", "ranks"),
 )
 
 
 def main() -> None:
     descriptor, *names = sys.argv[1:]
-    probes = [probe for probe in (*LOCAL_PROBES, *JOB_PROBES) if probe.name in names]
+    probes = [
+        probe for probe in (*LOCAL_PROBES, *JOB_PROBES, *REPORT_PROBES) if probe.name in names
+    ]
     with open(int(descriptor), "r+b", buffering=0) as file:
         run_here(probes, Log(file))
 

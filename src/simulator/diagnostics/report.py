@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from simulator.diagnostics.finding import Finding, Status
 from simulator.diagnostics.isolation import PROBE_SECONDS, Log, Supervisor
-from simulator.diagnostics.probes import JOB_PROBES, LOCAL_PROBES
+from simulator.diagnostics.probes import JOB_PROBES, LOCAL_PROBES, REPORT_PROBES
 from simulator.distributed.launch import Launch
 
 Findings = Mapping[str, Finding]
@@ -21,17 +21,18 @@ CAPABILITIES = {
 }
 
 
-def examine() -> Findings | None:
+def examine(with_scaling: bool = False) -> Findings | None:
     """Run all probes. Every rank of a launch calls this, and all but the first get None."""
     launch = Launch.detect()
-    probes = (*LOCAL_PROBES, *JOB_PROBES)
+    job_probes = JOB_PROBES + REPORT_PROBES * with_scaling
+    probes = (*LOCAL_PROBES, *job_probes)
     with tempfile.TemporaryFile(buffering=0) as file:
         log = Log(file)
         supervisor = Supervisor(log)
         while supervisor.run(LOCAL_PROBES):
             pass
         # Only without a launcher can MPI be started afresh in another child.
-        while (fatal := supervisor.run(JOB_PROBES, talks_to_launcher=True)) and not launch.launcher:
+        while (fatal := supervisor.run(job_probes, talks_to_launcher=True)) and not launch.launcher:
             pass
         for probe in log.pending(probes):
             log.add(probe.name, Finding(Status.SKIPPED, "not reached"))
