@@ -5,13 +5,21 @@ if(NOT cuda_mode MATCHES "^(AUTO|ON|OFF)$")
   message(FATAL_ERROR "SIMULATOR_CUDA is '${SIMULATOR_CUDA}', but must be AUTO, ON or OFF.")
 endif()
 
+function(find_nvcc result source)
+  execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_LIST_DIR}/find_nvcc.py ${source}
+                  OUTPUT_VARIABLE found COMMAND_ERROR_IS_FATAL ANY)
+  set(${result} "${found}" PARENT_SCOPE)
+endfunction()
+
+find_nvcc(pypi_nvcc pypi)
 if(CMAKE_CUDA_COMPILER)
   set(nvcc ${CMAKE_CUDA_COMPILER})
-elseif(NOT "$ENV{CUDACXX}" STREQUAL "")
-  set(nvcc $ENV{CUDACXX})
 else()
-  find_program(nvcc nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin
-               NO_CACHE)
+  find_nvcc(nvcc system)
+endif()
+if(NOT nvcc AND cuda_mode STREQUAL "ON")
+  # build_backend.py has asked for it.
+  set(nvcc ${pypi_nvcc})
 endif()
 
 if(cuda_mode STREQUAL "OFF")
@@ -39,11 +47,15 @@ if(CUDA_ABSENCE)
 endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")
-  # The last one is kept as PTX too, which later GPUs compile for themselves.
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
-  if(CUDA_VERSION VERSION_LESS 13)
-    list(PREPEND CMAKE_CUDA_ARCHITECTURES 70-real)
-  endif()
+  include(${CMAKE_CURRENT_LIST_DIR}/CudaArchitectures.cmake)
+  default_cuda_architectures(CMAKE_CUDA_ARCHITECTURES ${nvcc} ${CMAKE_SYSTEM_PROCESSOR})
+endif()
+
+if(nvcc STREQUAL pypi_nvcc)
+  # The wheels' libraries are in lib/ where nvcc expects lib64/, and have no unversioned names.
+  get_filename_component(libraries ${nvcc}/../../lib ABSOLUTE)
+  string(APPEND CMAKE_CUDA_FLAGS_INIT " -L${libraries}")
+  file(GLOB CUDA_CUDART ${libraries}/libcudart.so.*)
 endif()
 
 message(STATUS "Building with CUDA ${CUDA_VERSION} (${nvcc}); SIMULATOR_CUDA=OFF would leave it out")

@@ -1,12 +1,14 @@
 """Real builds of a copy of the checkout, and the check that follows linking."""
 
 import ctypes.util
+import importlib
 import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -65,6 +67,13 @@ def check(mpi, family, library):
     return run(sys.executable, CHECKOUT / "cmake/check_build.py", binding, family, library)
 
 
+def fake_nvcc(folder, output):
+    nvcc = folder / "nvcc"
+    nvcc.write_text(f"#!/bin/sh\nprintf '%s\\n' {output}\n")
+    nvcc.chmod(0o755)
+    return nvcc
+
+
 def test_build_fails_when_its_mpi_binding_has_no_mpi_in_it(tree, mpi):
     source = MODULE_WITHOUT_MPI.replace("FAMILY", mpi.family)
     (tree / "cpp/bindings/mpi_module.cpp").write_text(source)
@@ -89,9 +98,7 @@ def test_only_a_build_with_mpi_off_needs_no_mpi(tree):
 
 
 def test_cuda_that_is_too_old_is_left_out_unless_it_was_demanded(tree, tmp_path):
-    nvcc = tmp_path / "nvcc"
-    nvcc.write_text("#!/bin/sh\necho 'Cuda compilation tools, release 11.8, V11.8.89'\n")
-    nvcc.chmod(0o755)
+    nvcc = fake_nvcc(tmp_path, "'Cuda compilation tools, release 11.8, V11.8.89'")
     env = {"CUDACXX": str(nvcc), "SIMULATOR_MPI": "OFF"}
     status, output = build(tree, COMPILE_NOTHING, SIMULATOR_CUDA="AUTO", **env)
     assert status == 0, output
@@ -103,6 +110,52 @@ def test_cuda_that_is_too_old_is_left_out_unless_it_was_demanded(tree, tmp_path)
     status, output = build(tree, COMPILE_NOTHING, SIMULATOR_CUDA="ON", **env)
     assert status != 0
     assert "SIMULATOR_CUDA is ON, but nvcc was version 11.8" in output
+
+
+@pytest.mark.parametrize("hook", ["wheel", "editable"])
+def test_nvcc_is_asked_of_pip_only_if_it_is_demanded_and_missing(hook, tmp_path, monkeypatch):
+    pytest.importorskip("scikit_build_core")
+    monkeypatch.chdir(CHECKOUT)
+    monkeypatch.syspath_prepend(CHECKOUT / "cmake")
+    monkeypatch.setattr("find_nvcc.USUAL_TOOLKIT", tmp_path)
+    requires = getattr(importlib.import_module("build_backend"), f"get_requires_for_build_{hook}")
+
+    def asks(**env):
+        with mock.patch.dict(os.environ, {"PATH": str(tmp_path)} | env, clear=True):
+            return any(package.startswith("cuda-toolkit[nvcc") for package in requires())
+
+    assert asks(SIMULATOR_CUDA="ON") and asks(SIMULATOR_CUDA="on", CUDACXX="")
+    assert not (asks() or asks(SIMULATOR_CUDA="OFF") or asks(SIMULATOR_CUDA="ON", CUDACXX="nvcc"))
+    (folder := tmp_path / "toolkit/bin").mkdir(parents=True)
+    fake_nvcc(folder, "")
+    assert not asks(SIMULATOR_CUDA="ON", PATH=str(folder))
+    assert not asks(SIMULATOR_CUDA="ON", CUDA_HOME=str(folder.parent))
+
+
+CUDA_12_6 = "70 72 75 80 86 87 89 90"
+CUDA_12_8 = f"{CUDA_12_6} 100 101 120"
+CUDA_13 = "75 80 86 87 88 89 90 100 110 103 120 121"
+
+
+@pytest.mark.parametrize(
+    ("known", "processor", "chosen"),
+    [
+        (CUDA_12_6, "x86_64", "70-real 75-real 80 90"),
+        (CUDA_12_6, "aarch64", "70-real 75-real 80 87-real 90"),
+        (CUDA_12_8, "aarch64", "70-real 75-real 80 87-real 90-real 100-real 101-real 120"),
+        (CUDA_13, "x86_64", "75-real 80 90-real 100-real 120"),
+        (CUDA_13, "aarch64", "75-real 80 87-real 90-real 100-real 110-real 120"),
+    ],
+)
+def test_default_architectures_are_those_that_the_toolkit_knows(tmp_path, known, processor, chosen):
+    cmake = Path(pytest.importorskip("cmake").CMAKE_BIN_DIR, "cmake")
+    nvcc = fake_nvcc(tmp_path, " ".join(f"sm_{number}" for number in known.split()))
+    (script := tmp_path / "script.cmake").write_text(
+        f"include({CHECKOUT}/cmake/CudaArchitectures.cmake)\n"
+        f"default_cuda_architectures(chosen {nvcc} {processor})\n"
+        'message("${chosen}")\n'
+    )
+    assert run(cmake, "-P", script) == (0, chosen.replace(" ", ";"))
 
 
 def test_check_passes_the_installed_binding(mpi):
