@@ -166,7 +166,10 @@ def gpu_buffers() -> Finding:
     world = _world()
     if "no" in world.gather_all(cuda_awareness().verdict):
         return Finding(Status.SKIPPED, "not tried, since this MPI is not CUDA-aware")
-    device = Machine.open(world, "cuda", transport="staged").backend
+    machine = Machine.open(world, "cuda", transport="cuda-mpi")
+    if machine.transport.matrix.obstacles:
+        return Finding(Status.SKIPPED, "not tried, since MPI may hang where IPC fails in a node")
+    device = machine.backend
     # The farthest rank, which is on another node if there is one.
     partner = world.size - 1 - world.rank
     message = np.arange(1 << 20)

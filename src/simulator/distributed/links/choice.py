@@ -78,7 +78,7 @@ def _all_cuda_mpi(world: World, obstacles: Mapping[Pair, str]) -> LinkMatrix:
     elif obstacles:
         caution = f"{_describe(obstacles)}, and MPI may try the same."
     caution = caution and f"{caution} If the run crashes or hangs, use the auto transport."
-    return LinkMatrix(world.nodes, "cuda-mpi", "cuda-mpi", caution=caution)
+    return LinkMatrix(world.nodes, "cuda-mpi", "cuda-mpi", obstacles=obstacles, caution=caution)
 
 
 def _all_nccl(world: World, backend: Backend, driver: Driver) -> LinkMatrix:

@@ -68,7 +68,8 @@ def verdict(facts: MpiFacts) -> Awareness:
         return Awareness(
             "unknown",
             f"{answer.evidence}, but Omni-Path was started before this rank chose its GPU",
-            "Make a simulator call before importing mpi4py.MPI, or show each rank only one GPU.",
+            "Import mpi4py.MPI only after the first run, or choose the GPU before it and ask for "
+            "the cuda-mpi transport.",
         )
     return answer
 
