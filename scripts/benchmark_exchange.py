@@ -81,16 +81,13 @@ def whole_job(qubits: int, folder: str | None, **options: str) -> int:
         return int(result.stats.shard_bytes)
 
 
-def gpu_growth(work: Callable[[], int], device: int) -> tuple[int, int]:
+def gpu_growth(work: Callable[[], int], free_bytes: Callable[[], int]) -> tuple[int, int]:
     """What `work` returns, and how far the GPU's free memory fell below its level at the start."""
-    import cupy
-
-    done, levels = threading.Event(), [cupy.cuda.runtime.memGetInfo()[0]]
+    done, levels = threading.Event(), [free_bytes()]
 
     def watch() -> None:
-        with cupy.cuda.Device(device):
-            while not done.wait(0.002):
-                levels.append(cupy.cuda.runtime.memGetInfo()[0])
+        while not done.wait(0.002):
+            levels.append(free_bytes())
 
     World.of().barrier()
     watcher = threading.Thread(target=watch, daemon=True)
@@ -107,7 +104,9 @@ def measure_memory(machine: Machine, qubits: int, folder: str | None, **options:
     extras = {}
     if machine.gpu:
         sharers = world.gather_all(machine.gpu.uuid).count(machine.gpu.uuid)
-        shard, growth = gpu_growth(lambda: whole_job(qubits, folder, **options), machine.gpu.device)
+        shard, growth = gpu_growth(
+            lambda: whole_job(qubits, folder, **options), machine.backend.free_bytes
+        )
         extras["GPU"] = growth / sharers - shard
     else:
         shard = whole_job(qubits, folder, **options)

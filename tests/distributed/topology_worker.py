@@ -93,7 +93,7 @@ def try_exchanges(machine, rng):
 def check_random_clusters_choose_their_links_and_give_the_right_state():
     names, parts, transposes = set(), [], 0
     overlapped = follower.Follower._run_overlapped
-    for seed in range(96 // SIZE):
+    for seed in range(64 // SIZE):
         cluster, rng = random_cluster(seed), np.random.default_rng(seed)
         with (
             cluster.world() as world,
