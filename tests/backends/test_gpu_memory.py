@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import simulator
+from simulator.backends.gpu_scope import gpu_scope
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from tests.support.backends import require_backend
@@ -87,7 +88,8 @@ def test_dropped_arrays_give_their_memory_back(gpu):
     import cupy
 
     backend = Machine.open(World.alone(), "cuda").backend
-    total = cupy.cuda.runtime.memGetInfo()[1]
+    with gpu_scope():
+        total = cupy.cuda.runtime.memGetInfo()[1]
     for _ in range(20):
         assert backend.empty((total // 16,), "uint8").nbytes == total // 16
     with pytest.raises(simulator.OutOfMemoryError, match="GiB more are needed"):

@@ -10,7 +10,7 @@ using namespace movement;
 
 cudaStream_t as_stream(std::uintptr_t handle) { return reinterpret_cast<cudaStream_t>(handle); }
 
-unsigned grid_size(Mask count, Mask per_thread_block = kThreads * kPerThread) {
+unsigned grid_size(Mask count, Mask per_thread_block = movement::kThreads * kPerThread) {
   return static_cast<unsigned>((count + per_thread_block - 1) / per_thread_block);
 }
 
@@ -61,7 +61,7 @@ void copy_amplitudes(Selection target, Selection source, Mask count, int item_by
   if (count == 0) return;
   with_word(item_bytes, "copy_amplitudes", [&](auto word) {
     copy_kernel<decltype(word)>
-        <<<grid_size(count), kThreads, 0, as_stream(stream)>>>(target, source, count);
+        <<<grid_size(count), movement::kThreads, 0, as_stream(stream)>>>(target, source, count);
   });
 }
 
@@ -70,7 +70,7 @@ void swap_amplitudes(Selection one, Selection other, Mask count, int item_bytes,
   if (count == 0) return;
   with_word(item_bytes, "swap_amplitudes", [&](auto word) {
     swap_kernel<decltype(word)>
-        <<<grid_size(count), kThreads, 0, as_stream(stream)>>>(one, other, count);
+        <<<grid_size(count), movement::kThreads, 0, as_stream(stream)>>>(one, other, count);
   });
 }
 
@@ -79,7 +79,8 @@ void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item
   if (count == 0 || dead_mask == 0) return;
   with_word(item_bytes, "zero_where_any", [&](auto word) {
     auto* words = reinterpret_cast<decltype(word)*>(address);
-    zero_kernel<<<grid_size(count), kThreads, 0, as_stream(stream)>>>(words, count, dead_mask);
+    zero_kernel<decltype(word)>
+        <<<grid_size(count), movement::kThreads, 0, as_stream(stream)>>>(words, count, dead_mask);
   });
 }
 

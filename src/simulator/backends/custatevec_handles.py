@@ -28,7 +28,8 @@ def _library() -> Any:
     except (ImportError, OSError, RuntimeError) as error:
         raise MachineError(
             f"the custatevec back end needs cuquantum-python 26.12 or later ({error}). "
-            "Install the cuquantum extra, or use the cuda back end."
+            "Under Python 3.12 or later, install the cuquantum extra, or cuquantum-cu12 for "
+            "CUDA 12. Or use the cuda back end."
         ) from error
     return custatevecEx
 
