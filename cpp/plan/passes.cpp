@@ -32,6 +32,10 @@ constexpr Effort kEfforts[] = {
     {2, 1, 3, 4, 2, 4}, {3, 2, 4, 6, 2, 4},
 };
 
+// The device stands idle until a search has chosen two passes, since the first one stores the
+// pinned bits of the second. So those two get no more than this level.
+constexpr int kOpeningPasses = 2, kOpeningEffort = 3;
+
 const Effort& effort_at(int level) {
   return kEfforts[std::clamp<int>(level, 0, std::size(kEfforts) - 1)];
 }
@@ -49,7 +53,7 @@ PassSearch::PassSearch(Footprints footprints, const TileModel& model, Segment se
     : footprints_(footprints),
       model_(model),
       segment_(std::move(segment)),
-      effort_(effort),
+      full_effort_(effort),
       due_(footprints.size()),
       everything_(footprints.size(), true),
       total_weight_(total_weight(footprints, segment_.ops)),
@@ -66,6 +70,7 @@ PassSearch::PassSearch(Footprints footprints, const TileModel& model, Segment se
 }
 
 std::optional<PassChoice> PassSearch::next() {
+  effort_ = chosen_++ < kOpeningPasses ? std::min(full_effort_, kOpeningEffort) : full_effort_;
   while (!beam_[0].finished && std::ssize(beam_[0].path) <= effort_at(effort_).lookahead) deepen();
   if (beam_[0].path.empty()) return std::nullopt;
   const auto pass = beam_[0].path.front();

@@ -64,7 +64,9 @@ class PassSearch {
   Footprints footprints_;
   TileModel model_;
   Segment segment_;
-  int effort_;
+  int full_effort_;
+  int effort_ = 0;  // For the pass that is being chosen.
+  int chosen_ = 0;
   std::vector<char> due_;         // For each op, whether this segment must run it.
   std::vector<char> everything_;  // The same with every op due.
   double total_weight_;

@@ -49,6 +49,19 @@ PhaseTerms::PhaseTerms(const Pass& pass, const Step& step, Values values) {
   }
 }
 
+void PhaseTerms::renumber(std::span<const int> order) {
+  Complex before[kMaxPlaces][kMaxPlaces];
+  std::copy_n(&pair[0][0], kMaxPlaces * kMaxPlaces, &before[0][0]);
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    for (std::size_t j = 0; j <= i; ++j) {
+      pair[i][j] = before[std::max(order[i], order[j])][std::min(order[i], order[j])];
+    }
+  }
+  for (Outer& term : outer) {
+    if (term.place >= 0) term.place = std::ranges::find(order, term.place) - order.begin();
+  }
+}
+
 std::vector<Complex> PhaseTerms::among(int first, int bits) const {
   std::vector<Complex> products(bit(bits), 1);
   for (int top = 0; top < bits; ++top) {

@@ -21,6 +21,9 @@ struct PhaseTerms {
 
   PhaseTerms(const Pass& pass, const Step& step, Values values);
 
+  // Gives the number i to the place `order[i]`.
+  void renumber(std::span<const int> order);
+
   // For each setting of `bits` places from `first` up, the product of the terms among them.
   std::vector<Complex> among(int first, int bits) const;
   // For each setting of the lowest `bits` places, the product of their terms with a higher place.

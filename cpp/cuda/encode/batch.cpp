@@ -58,8 +58,11 @@ BatchEncoder<Real>::BatchEncoder(const Pass& pass, const Operands& operands)
       batch_(operands.batch),
       code_(encode_addressing<Real>(pass, operands)) {
   int cross_matrices = 0;
+  Mask paired_by = 0;
   for (const Step& step : pass.steps) {
-    StepEncoder<Real> encoder(pass, step);
+    const Step* const next = &step == &pass.steps.back() ? nullptr : &step + 1;
+    StepEncoder<Real> encoder(pass, step, paired_by, next);
+    paired_by = encoder.paired_by();
     if (needs_gradient(pass, step)) {
       code_.steps[code_.step_count++] = encoder.cross_code(cross_matrices++);
     }

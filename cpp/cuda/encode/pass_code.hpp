@@ -41,6 +41,11 @@ constexpr unsigned address_of(unsigned place) {
 // Axes of a block. Its 16 rows are numbered by axes 0, 1, kRowAxis and kRowAxis + 1; the matrix
 // may differ by the two axes of the warp. The table is [variant][warp][8 x 8 part][2][lane]: each
 // lane finds its share of operand B of an m16n8k8 product there.
+//
+// The tensor cores take and give doubles in pairs of neighbouring registers. So that none has to be
+// moved, a block of complex128 may leave the tile "paired" for the next block: of two amplitudes
+// that differ by its kRowAxis, the first one's unit has both real parts, and the second one's both
+// imaginary parts. The next block has that same axis as its kColumnAxis.
 constexpr int kWarpAxis = 5, kColumnAxis = 7, kRowAxis = 8, kLoopAxis = 10;
 constexpr int kPartEntries = 64;
 
@@ -50,16 +55,16 @@ constexpr int kCrossRowAxis = 2, kCrossLoopAxis = 6;
 enum class Opcode : std::uint8_t {
   kFullBlock,
   kHalfBlock,  // Two 8 x 8 matrices, chosen by the last row axis.
-  // The table has the factor of each thread's first amplitude; for each loop bit, each thread's
-  // factor for that bit; the factors among the loop bits; and `rounds` OuterTerms for each lane.
+  // The table has the factor of each thread's first amplitude; for each loop axis, each thread's
+  // factor for that axis; the factors among the loop axes; and `rounds` OuterTerms for each lane.
   kPhase,
   kPermutation,  // The table is [variant][loop / 8][thread][8] addresses to read from.
   kLookup,       // The table is a LookupKeys, followed by the diagonal.
   kCross,        // `table` counts the cross matrices before it.
 };
 
-// A phase term that depends on index bits outside the tile. Lane p sums the terms for tile bit p,
-// and the lanes above the tile's bits those for the whole tile.
+// A phase term that depends on index bits outside the tile. Lane p sums the terms for axis p,
+// and the lanes above the axes those for the whole tile.
 struct OuterTerm {
   Mask index_bits;
   std::uint64_t turns;  // Its angle, in 2^-64 of a turn, so that sums wrap round exactly.
@@ -84,6 +89,8 @@ struct StepCode {
   std::uint8_t selectors[kMaxSelectors];  // The index bits that number the variant.
   std::uint8_t warp_bits;                 // How many of the warp's axes the matrix depends on.
   bool per_state;                         // The table depends on the angles.
+  bool reads_pairs, writes_pairs;
+  bool couples_loop;  // A phase term joins two loop axes. If not, the factors among them are 1.
   Opcode opcode;
 };
 

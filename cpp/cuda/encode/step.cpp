@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <numbers>
+#include <utility>
 
+#include "plan/matrix.hpp"
 #include "plan/tables.hpp"
 
 namespace simulator::cuda {
@@ -43,13 +45,25 @@ void select_by(Mask index_bits, StepCode& code) {
 }  // namespace
 
 template <class Real>
-StepEncoder<Real>::StepEncoder(const Pass& pass, const Step& step) : pass_(pass), step_(step) {
-  if (step.kind == StepKind::kBlock) lay_out_block();
+StepEncoder<Real>::StepEncoder(const Pass& pass, const Step& step, Mask paired_by, const Step* next)
+    : pass_(pass), step_(step) {
+  if (step.kind == StepKind::kBlock) lay_out_block({paired_by, pairable_columns(next)});
+  if (step.kind == StepKind::kPhase) lay_out_phase();
+}
+
+template <class Real>
+Mask StepEncoder<Real>::pairable_columns(const Step* next) const {
+  // A controlled block leaves some amplitudes as they are, and a cross matrix cannot read pairs.
+  if (sizeof(Amplitude) != kUnitBytes || step_.controlled || !next ||
+      next->kind != StepKind::kBlock || next->controlled || needs_gradient(pass_, *next)) {
+    return 0;
+  }
+  return ~extract(pass_.bits_of(next->rows | next->selectors), pass_.tile);
 }
 
 template <class Real>
 StepCode StepEncoder<Real>::encode(Values values, Bytes& tables) const {
-  StepCode code = block_code_;
+  StepCode code = code_;
   code.table = tables.size() / kUnitBytes;
   if (step_.kind == StepKind::kBlock) block(values, tables);
   if (step_.kind == StepKind::kPhase) phase(values, code, tables);
@@ -80,19 +94,22 @@ StepCode StepEncoder<Real>::code_for(Opcode opcode, const BlockShape& shape, con
 }
 
 template <class Real>
-void StepEncoder<Real>::lay_out_block() {
+void StepEncoder<Real>::lay_out_block(Pairing pairing) {
   const BlockShape shape = block_shape(pass_, step_, kBits);
-  const Axes axes = block_axes(shape, sizeof(Amplitude));
+  const auto [axes, writes_pairs] = block_axes(shape, sizeof(Amplitude), pairing);
   const bool full = shape.rows.size() == kBlockBits;
-  block_code_ = code_for(full ? Opcode::kFullBlock : Opcode::kHalfBlock, shape, axes);
+  code_ = code_for(full ? Opcode::kFullBlock : Opcode::kHalfBlock, shape, axes);
+  code_.reads_pairs = pairing.incoming;
+  code_.writes_pairs = writes_pairs;
+  if (writes_pairs) paired_by_ = axes[kRowAxis];
 
   const BlockMatrix& matrix = matrix_.emplace(pass_, step_);
   const Mask row_axes[] = {axes[0], axes[1], axes[kRowAxis], axes[kRowAxis + 1]};
   const std::vector<Mask> rows = matrix.span(row_axes);
   int padding = 0;
   for (int i = 0; i < kBlockBits; ++i) padding |= (rows[1 << i] == 0) << i;
-  for (int axis : {kWarpAxis, kWarpAxis + 1}) block_code_.warp_bits += has(shape.inner, axes[axis]);
-  const std::vector<Mask> warps = matrix.span({&axes[kWarpAxis], block_code_.warp_bits});
+  for (int axis : {kWarpAxis, kWarpAxis + 1}) code_.warp_bits += has(shape.inner, axes[axis]);
+  const std::vector<Mask> warps = matrix.span({&axes[kWarpAxis], code_.warp_bits});
 
   const int parts = full ? 4 : 2;
   offsets_.resize(warps.size() * parts * kPartEntries << count(shape.outer));
@@ -113,6 +130,21 @@ void StepEncoder<Real>::lay_out_block() {
 }
 
 template <class Real>
+void StepEncoder<Real>::lay_out_phase() {
+  std::vector<Mask> couplings;
+  for (int op : step_.ops) {
+    const Mask places = extract(pass_.bits_of(pass_.circuit->footprints[op].all), pass_.tile);
+    if (count(places) == 2) couplings.push_back(places);
+  }
+  const Axes axes = phase_axes(couplings, kBits, sizeof(Amplitude));
+  code_ = code_for(Opcode::kPhase, {}, axes);
+  for (int axis = 0; axis < kBits; ++axis) order_.push_back(lowest(axes[axis]));
+  const Mask loop = scatter_bits(low_bits(kBits) & ~low_bits(kThreadBits), order_);
+  code_.couples_loop =
+      std::ranges::any_of(couplings, [&](Mask both) { return subset(both, loop); });
+}
+
+template <class Real>
 void StepEncoder<Real>::block(Values values, Bytes& tables) const {
   const Matrix entries = matrix_->entries(values);
   auto* entry = append<Amplitude>(tables, offsets_.size());
@@ -121,14 +153,16 @@ void StepEncoder<Real>::block(Values values, Bytes& tables) const {
 
 template <class Real>
 void StepEncoder<Real>::phase(Values values, StepCode& code, Bytes& tables) const {
-  code.opcode = Opcode::kPhase;
-  const PhaseTerms terms(pass_, step_, values);
+  PhaseTerms terms(pass_, step_, values);
+  terms.renumber(order_);
   const auto add = [&](const std::vector<Complex>& factors, Complex scale) {
     auto* entry = append<Amplitude>(tables, factors.size());
     for (Complex factor : factors) *entry++ = factor * scale;
   };
   add(terms.among(0, kThreadBits), terms.constant);
-  for (int place = kThreadBits; place < kBits; ++place) add(terms.towards(place, kThreadBits), 1);
+  for (int place = kThreadBits; place < kBits; ++place) {
+    add(terms.towards(place, kThreadBits), std::exchange(terms.pair[place][place], 1));
+  }
   add(terms.among(kThreadBits, kLoopBits), 1);
 
   const std::size_t start = tables.size();

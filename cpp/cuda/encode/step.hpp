@@ -13,7 +13,11 @@ using Bytes = std::vector<char>;
 template <class Real>
 class StepEncoder {
  public:
-  StepEncoder(const Pass& pass, const Step& step);
+  // `paired_by` is what the step before has for it, and `next` the step after, if there is one.
+  StepEncoder(const Pass& pass, const Step& step, Mask paired_by, const Step* next);
+
+  // The place by which the step leaves the tile paired, or zero.
+  Mask paired_by() const { return paired_by_; }
 
   // Appends the step's table for one row of values. The table's size, and the code but for its
   // `table`, are the same for every row.
@@ -27,7 +31,9 @@ class StepEncoder {
   static constexpr int kBits = kTileBits<Real>, kLoopBits = kBits - kThreadBits;
 
   static StepCode code_for(Opcode opcode, const BlockShape& shape, const Axes& axes);
-  void lay_out_block();
+  Mask pairable_columns(const Step* next) const;
+  void lay_out_block(Pairing pairing);
+  void lay_out_phase();
 
   void block(Values values, Bytes& tables) const;
   void phase(Values values, StepCode& code, Bytes& tables) const;
@@ -36,10 +42,13 @@ class StepEncoder {
 
   const Pass& pass_;
   const Step& step_;
+  StepCode code_{};
+  // For phases, the tile bit of each axis.
+  std::vector<int> order_;
   // The rest is for a block. Each entry of its table comes from an offset in the matrix.
-  StepCode block_code_{};
   std::optional<BlockMatrix> matrix_;
   std::vector<int> offsets_;
+  Mask paired_by_ = 0;
 };
 
 }  // namespace simulator::cuda

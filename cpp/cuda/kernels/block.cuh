@@ -23,15 +23,33 @@ struct Fragment {
     return fragment;
   }
 
-  __device__ void write(const ThreadAddresses<kLoopBits<Real>>& addresses, unsigned start) const {
-    const auto write_all_but = [&](unsigned skipped) {
+  // Writes the amplitudes whose bit of `skipped` is clear.
+  __device__ void write(const ThreadAddresses<kLoopBits<Real>>& addresses, unsigned start,
+                        unsigned skipped) const {
 #pragma unroll
-      for (int i = 0; i < kFragmentSize; ++i) {
-        if (!(skipped & 1 << i)) in_tile<Amplitude<Real>>(addresses.address(start, i)) = at[i];
-      }
-    };
+    for (int i = 0; i < kFragmentSize; ++i) {
+      if (!(skipped & 1 << i)) in_tile<Amplitude<Real>>(addresses.address(start, i)) = at[i];
+    }
+  }
+
+  // Writes the amplitudes that meet the step's controls.
+  __device__ void write(const ThreadAddresses<kLoopBits<Real>>& addresses, unsigned start) const {
     // Controls are rare, and one branch is cheaper than eight.
-    addresses.unmet(start) ? write_all_but(addresses.unmet(start)) : write_all_but(0);
+    addresses.unmet(start) ? write(addresses, start, addresses.unmet(start))
+                           : write(addresses, start, 0);
+  }
+
+  // Pairs the amplitudes that differ by an axis, or undoes that.
+  template <int Axis>
+  __device__ void transpose_pairs() {
+    constexpr int kPartner = 1 << (Axis - kColumnAxis);
+#pragma unroll
+    for (int i = 0; i < kFragmentSize; ++i) {
+      if (i & kPartner) continue;
+      const Real im = at[i].im;
+      at[i].im = at[i + kPartner].re;
+      at[i + kPartner].re = im;
+    }
   }
 };
 
@@ -40,6 +58,8 @@ struct Fragment {
 template <class Real, bool Full>
 class TensorMatrix {
  public:
+  using Addresses = ThreadAddresses<kLoopBits<Real>>;
+
   __device__ TensorMatrix(const Amplitude<Real>* table, unsigned lane) {
 #pragma unroll
     for (int i = 0; i < 2 * kParts; ++i) {
@@ -50,22 +70,50 @@ class TensorMatrix {
     }
   }
 
-  __device__ void apply(const StepCode&, const ThreadAddresses<kLoopBits<Real>>& addresses) const {
-    constexpr unsigned kEnd = 1 << kLoopBits<Real>;
-    // A full matrix of doubles leaves no registers for reading ahead.
-    constexpr bool kAhead = !Full || sizeof(Real) == 4;
-    Fragment<Real> next;
-    if (kAhead) next = Fragment<Real>::read(addresses, 0);
+  __device__ void apply(const StepCode& step, const Addresses& addresses) const {
+    if constexpr (sizeof(Real) == 4) {
+      apply_reading_ahead(addresses);
+    } else if (step.control_mask) {
+#pragma unroll 1
+      for (unsigned start = 0; start < kEnd; start += kFragmentSize) {
+        times(Fragment<Real>::read(addresses, start)).write(addresses, start);
+      }
+    } else if (step.reads_pairs) {
+      step.writes_pairs ? apply_to_all<true, true>(addresses)
+                        : apply_to_all<true, false>(addresses);
+    } else {
+      step.writes_pairs ? apply_to_all<false, true>(addresses)
+                        : apply_to_all<false, false>(addresses);
+    }
+  }
+
+ private:
+  static constexpr unsigned kEnd = 1 << kLoopBits<Real>;
+
+  __device__ void apply_reading_ahead(const Addresses& addresses) const {
+    Fragment<Real> next = Fragment<Real>::read(addresses, 0);
 #pragma unroll 2
     for (unsigned start = 0; start < kEnd; start += kFragmentSize) {
-      const Fragment<Real> in = kAhead ? next : Fragment<Real>::read(addresses, start);
-      if (kAhead && start + kFragmentSize < kEnd)
+      const Fragment<Real> in = next;
+      if (start + kFragmentSize < kEnd)
         next = Fragment<Real>::read(addresses, start + kFragmentSize);
       times(in).write(addresses, start);
     }
   }
 
- private:
+  // The forms are known at compile time, so that pairing only renames registers.
+  template <bool ReadsPairs, bool WritesPairs>
+  __device__ void apply_to_all(const Addresses& addresses) const {
+#pragma unroll
+    for (unsigned start = 0; start < kEnd; start += kFragmentSize) {
+      Fragment<Real> in = Fragment<Real>::read(addresses, start);
+      if (ReadsPairs) in.template transpose_pairs<kColumnAxis>();
+      Fragment<Real> out = times(in);
+      if (WritesPairs) out.template transpose_pairs<kRowAxis>();
+      out.write(addresses, start, 0);
+    }
+  }
+
   __device__ Fragment<Real> times(const Fragment<Real>& in) const {
     Fragment<Real> out;
     Operand<Real> re[2][4], im[2][4], sum[2][4];
@@ -106,10 +154,12 @@ class FmaMatrix {
       Fragment<Real> out{};
 #pragma unroll 1
       for (unsigned owner = 0; owner < 4; ++owner) {
-        add_share(out,
-                  Fragment<Real>::read(addresses, start, xor_of_axes<2>(step.axes, owner ^ own_)),
-                  owner);
+        auto share =
+            Fragment<Real>::read(addresses, start, xor_of_axes<2>(step.axes, owner ^ own_));
+        if (step.reads_pairs) share.template transpose_pairs<kColumnAxis>();
+        add_share(out, share, owner);
       }
+      if (step.writes_pairs) out.template transpose_pairs<kRowAxis>();
       __syncwarp();
       out.write(addresses, start);
     }

@@ -1,4 +1,4 @@
-// The steps that take amplitudes one by one. A thread has every 128th place of the tile.
+// The steps that take amplitudes one by one.
 #pragma once
 
 #include "cuda/kernels/tile.cuh"
@@ -69,7 +69,7 @@ __device__ void for_each_product(Amplitude<Real> factor, const Amplitude<Real>* 
 template <class Real>
 __device__ void apply_phases(const StepCode& step, const char* table, Mask index) {
   constexpr int kBits = kLoopBits<Real>;
-  const unsigned thread = thread_number(), base = address_of<Real>(thread);
+  const unsigned thread = thread_number();
   const auto* factors = reinterpret_cast<const Amplitude<Real>*>(table);
   const Amplitude<Real>* among_loop = factors + (1 + kBits) * kThreads;
   Amplitude<Real> first = read_only(factors + thread), of_bit[kBits];
@@ -79,18 +79,24 @@ __device__ void apply_phases(const StepCode& step, const char* table, Mask index
     const auto* terms = reinterpret_cast<const OuterTerm*>(among_loop + (1 << kBits));
     add_outer_terms(terms, step.rounds, index, thread, first, of_bit);
   }
+  const ThreadAddresses<kBits> addresses(step, kThreadBits,
+                                         xor_of_axes<kThreadBits>(step.axes, thread));
   const auto amplitude = [&](unsigned loop) -> Amplitude<Real>& {
-    return in_tile<Amplitude<Real>>(base ^ address_of<Real>(loop * kThreads));
+    return in_tile<Amplitude<Real>>(addresses.address(loop));
+  };
+  const auto multiply = [&](auto couples_loop) {
+    Amplitude<Real> chunk[kInFlight];
+    for_each_product<kBits, 0>(first, of_bit, [&](unsigned loop, Amplitude<Real> factor) {
+      if (loop % kInFlight == 0) {
+#pragma unroll
+        for (int i = 0; i < kInFlight; ++i) chunk[i] = amplitude(loop + i);
+      }
+      if (couples_loop) factor = factor * read_only(among_loop + loop);
+      amplitude(loop) = chunk[loop % kInFlight] * factor;
+    });
   };
   await_tile();
-  Amplitude<Real> chunk[kInFlight];
-  for_each_product<kBits, 0>(first, of_bit, [&](unsigned loop, Amplitude<Real> factor) {
-    if (loop % kInFlight == 0) {
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i) chunk[i] = amplitude(loop + i);
-    }
-    amplitude(loop) = chunk[loop % kInFlight] * (factor * read_only(among_loop + loop));
-  });
+  step.couples_loop ? multiply(std::true_type()) : multiply(std::false_type());
 }
 
 // Permutes the tile, all of which passes through the registers.

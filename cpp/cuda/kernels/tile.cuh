@@ -93,6 +93,8 @@ __device__ inline void start_copy(unsigned address, const char* source, int byte
 }
 
 constexpr int kUnitLoopBits = kUnitBits - kThreadBits;
+// Most tiles are whole, and are loaded and stored without a test for each unit.
+constexpr unsigned kAllUnits = (1 << kUnitBits) - 1;
 
 template <class Real>
 __device__ char* first_unit(const PassCode& code, Mask index, unsigned thread) {
@@ -106,13 +108,19 @@ template <class Real>
 __device__ void load_tile(const PassCode& code, Mask index) {
   const unsigned thread = thread_number(), address = swizzle(thread * kUnitBytes);
   const char* source = first_unit<Real>(code, index, thread);
-  const int bytes = thread & ~code.live_units ? 0 : code.live_bytes;
+  const auto copy_units = [&](unsigned dead_units, int bytes) {
 #pragma unroll
-  for (unsigned i = 0; i < 1 << kUnitLoopBits; ++i) {
-    start_copy(address ^ swizzle(i * kThreads * kUnitBytes),
-               source + strides_of<kUnitLoopBits>(code.strides + kThreadBits, i),
-               i * kThreads & ~code.live_units ? 0 : bytes);
-  }
+    for (unsigned i = 0; i < 1 << kUnitLoopBits; ++i) {
+      const unsigned offset = i * kThreads * kUnitBytes;
+      // The swizzle stays within a row of banks, so the rest is a constant in the instruction.
+      start_copy((address ^ swizzle(offset) ^ offset) + offset,
+                 source + strides_of<kUnitLoopBits>(code.strides + kThreadBits, i),
+                 i * kThreads & dead_units ? 0 : bytes);
+    }
+  };
+  if (code.live_units == kAllUnits && code.live_bytes == kUnitBytes)
+    return copy_units(0, kUnitBytes);
+  copy_units(~code.live_units, thread & ~code.live_units ? 0 : code.live_bytes);
   if (code.starts_blank) {
     await_tile();
     if (thread == 0) in_tile<Real>(0) = 1;
@@ -129,18 +137,24 @@ __device__ void store_tile(const PassCode& code, Mask index) {
   const unsigned thread = thread_number(), first = xor_of_axes<kThreadBits>(axes, thread);
   char* target = first_unit<Real>(code, index, thread);
   await_tile();
-  if (thread & ~code.used_units) return;
-#pragma unroll
-  for (unsigned i = 0; i < 1 << kUnitLoopBits; ++i) {
+  const auto store_unit = [&](unsigned i) {
     const unsigned address = first ^ xor_of_axes<kUnitLoopBits>(axes + kThreadBits, i);
     Unit unit;
 #pragma unroll
     for (int j = 0; j < kInUnit; ++j) {
       unit.amplitudes[j] = in_tile<Amplitude<Real>>(address ^ j * code.stored_axes[0]);
     }
-    if (i * kThreads & ~code.used_units) continue;
     *reinterpret_cast<Unit*>(target + strides_of<kUnitLoopBits>(code.strides + kThreadBits, i)) =
         unit;
+  };
+  if (code.used_units == kAllUnits) {
+#pragma unroll
+    for (unsigned i = 0; i < 1 << kUnitLoopBits; ++i) store_unit(i);
+  } else {
+#pragma unroll 1
+    for (unsigned i = 0; i < 1 << kUnitLoopBits; ++i) {
+      if (!((thread | i * kThreads) & ~code.used_units)) store_unit(i);
+    }
   }
 }
 
