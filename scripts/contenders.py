@@ -16,7 +16,8 @@ from simulator.circuit.gate import Gate
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.plans.planning import forget_plans
-from simulator.engine.state.sharded import ShardedState, Work
+from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.work import Work
 
 
 def fill_dense(amplitudes: Any, qubits: int, first: int = 0) -> None:

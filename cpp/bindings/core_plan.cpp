@@ -97,9 +97,9 @@ void bind_actions(py::module_& module) {
 std::unique_ptr<Planner> make_planner(const RecordArray& records, const Array<int>& operands,
                                       const ValueArray& generic, const TileModel& model,
                                       std::vector<int> positions, int local_bits, int near_bits,
-                                      bool blank, bool adjoint) {
+                                      bool blank, bool adjoint, bool spilled) {
   if (positions.size() > kMaxWires) throw py::value_error("too many qubits to plan for");
-  const StateShape shape{std::move(positions), local_bits, near_bits, blank, adjoint};
+  const StateShape shape{std::move(positions), local_bits, near_bits, blank, adjoint, spilled};
   return std::make_unique<Planner>(records_of(records), std::span(operands.data(), operands.size()),
                                    rows_of(generic)[0], shape, model);
 }
@@ -122,7 +122,8 @@ void bind_core_plan(py::module_& module) {
   bind_core_pairs(module);
   py::class_<Planner>(module, "Planner")
       .def(py::init(&make_planner), "records"_a, "operands"_a, "generic"_a, "model"_a,
-           py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a, "adjoint"_a)
+           py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a, "adjoint"_a,
+           "spilled"_a = false)
       .def("next", &Planner::next, py::call_guard<py::gil_scoped_release>())
       .def("exit_positions", &Planner::exit_positions);
   module.def("widened", widened);

@@ -14,5 +14,6 @@ PYBIND11_MODULE(_cuda, module) {
   simulator::bind_cuda_memory(module);
   simulator::bind_cuda_passes(module);
   simulator::bind_cuda_movement(module);
+  simulator::bind_cuda_host(module);
   simulator::bind_cuda_readout(module);
 }

@@ -23,6 +23,7 @@ void bind_cuda_devices(pybind11::module_& module);
 void bind_cuda_memory(pybind11::module_& module);
 void bind_cuda_passes(pybind11::module_& module);
 void bind_cuda_movement(pybind11::module_& module);
+void bind_cuda_host(pybind11::module_& module);
 void bind_cuda_readout(pybind11::module_& module);
 
 }  // namespace simulator

@@ -86,9 +86,10 @@ Planner::Planner(std::span<const GateRecord> records, std::span<const int> opera
   const Placement entry = layout_.placement();
   std::vector<Stage> stages{{entry, identity(circuit_->ops.size())}};
   if (entry.global) {
-    const int spare = std::clamp(shape.local_bits - model.quick_bits, 0, 16);
+    const int host_bits = shape.spilled ? shape.near_bits : 0;
+    const int spare = std::clamp(shape.local_bits + host_bits - model.quick_bits, 0, 16);
     const int width = std::min(1 << spare, kMaxStageWidth);
-    stages = plan_stages(circuit_->footprints, wires, entry, shape.blank, width);
+    stages = plan_stages(circuit_->footprints, wires, entry, shape.blank, shape.spilled, width);
   }
   for (Stage& stage : stages) add_segments(std::move(stage));
 }

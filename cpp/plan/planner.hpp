@@ -13,6 +13,7 @@ struct StateShape {
   int near_bits = 0;   // Rank bits that stay inside a node.
   bool blank = false;  // The state is |0...0>, and has not been written.
   bool adjoint = false;
+  bool spilled = false;  // The near bits select one of a rank's shards in host memory instead.
 };
 
 class Planner {

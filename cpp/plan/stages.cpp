@@ -63,11 +63,12 @@ class NetworkStages {
 class StageSearch {
  public:
   StageSearch(Footprints footprints, Mask wires, int rank_bits, NetworkStages network_stages,
-              int width)
+              bool spilled, int width)
       : footprints_(footprints),
         wires_(wires),
         rank_bits_(rank_bits),
         network_stages_(std::move(network_stages)),
+        spilled_(spilled),
         width_(width),
         all_(footprints.size()) {
     std::iota(all_.begin(), all_.end(), 0);
@@ -112,9 +113,18 @@ class StageSearch {
 
   static bool finished(const Node& node) { return node.history >= 0 && node.pending.ops.empty(); }
 
+  // The cost of going on from a node with other global wires, as a share of the state that moves.
+  double move_cost(const Node& node, Mask global) const {
+    const Mask incoming = node.global & ~global;
+    if (!spilled_) return fraction_sent(count(incoming & ~node.untouched));
+    const Mask on_host = ~network_stages_.far(node.network_stage);
+    const bool copies = node.history >= 0 && incoming & on_host;
+    return copies ? std::ldexp(1.0, -count(node.untouched & on_host)) : 0;
+  }
+
   std::vector<Node> best_of(std::vector<Node> children, int depth) const {
     const double most = std::ranges::max_element(children, {}, &Node::done)->done;
-    const double price = fraction_sent(rank_bits_) * depth / std::max(most, 1.0);
+    const double price = (spilled_ ? 1 : fraction_sent(rank_bits_)) * depth / std::max(most, 1.0);
     std::ranges::stable_sort(children, {}, [&](const Node& node) {
       const double rest = price * (total_ - node.done);
       return node.cost + (finished(node) ? 0 : std::max(rest, fraction_sent(1)));
@@ -143,7 +153,7 @@ class StageSearch {
 
   Node advance(Node node, Mask global, std::size_t network_stage) {
     node.done += total_weight(footprints_, take_stage(node.pending, global, window_));
-    node.cost += fraction_sent(count(node.global & ~global & ~node.untouched));
+    node.cost += move_cost(node, global);
     node.untouched &= global;
     node.global = global, node.network_stage = network_stage;
     history_.push_back({{global, network_stages_.far(network_stage)}, window_, node.history});
@@ -197,6 +207,7 @@ class StageSearch {
   Mask wires_;
   int rank_bits_;
   NetworkStages network_stages_;
+  bool spilled_;
   int width_;
   OpList all_;
   double total_;
@@ -207,16 +218,17 @@ class StageSearch {
 }  // namespace
 
 std::vector<Stage> plan_stages(Footprints footprints, Mask wires, Placement entry, bool blank,
-                               int width) {
+                               bool spilled, int width) {
   std::vector<Mask> far{0};
   if (entry.far) {
-    std::vector<Stage> of_nodes = plan_stages(footprints, wires, {entry.far, 0}, blank, width);
+    std::vector<Stage> of_nodes =
+        plan_stages(footprints, wires, {entry.far, 0}, blank, false, width);
     far.clear();
     for (Stage& stage : of_nodes) far.push_back(stage.placement.far = stage.placement.global);
     if (entry.far == entry.global) return of_nodes;
   }
   return StageSearch(footprints, wires, count(entry.global),
-                     NetworkStages(footprints, std::move(far)), width)
+                     NetworkStages(footprints, std::move(far)), spilled, width)
       .run(entry.global, blank);
 }
 

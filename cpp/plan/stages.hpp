@@ -23,7 +23,10 @@ struct Stage {
 //
 // The network is the slowest link, so the far wires are planned first, as if each node were one
 // rank. The other rank bits then make the best of that.
+//
+// If the state is `spilled`, the far bits select the rank and the others a shard in host memory.
+// Each stage then copies every live amplitude, however few wires it moves.
 std::vector<Stage> plan_stages(Footprints footprints, Mask wires, Placement entry, bool blank,
-                               int width);
+                               bool spilled, int width);
 
 }  // namespace simulator

@@ -58,14 +58,14 @@ def test_operators_on_more_than_a_piece_match(machine, rng, past_one_piece):
     operators.add_scaled(state, image, factors)
     assert_holds(image, states * (states + factors[:, None]))
     matrix = reference.random_unitary(rng, len(listed))
-    operators.multiply_bits(state, matrix, state.qubit_map.bits(listed))
+    operators.multiply_bits(state, next(state.shards()), matrix, state.qubit_map.bits(listed))
     assert_holds(state, reference.apply(states, matrix, listed))
 
 
 def test_a_row_longer_than_a_piece_is_multiplied_block_by_block(machine, rng):
     states, listed = np.tile(reference.random_states(rng, 7), 1 << 14) / 128, [6, 0, 3]
     state, matrix = sharded(machine, states, range(21)), reference.random_unitary(rng, 3)
-    operators.multiply_bits(state, matrix, state.qubit_map.bits(listed))
+    operators.multiply_bits(state, next(state.shards()), matrix, state.qubit_map.bits(listed))
     factor = reference.apply(states[:, :128] * 128, matrix, listed)
     assert_holds(state, np.tile(factor, 1 << 14) / 128)
     assert_close(machine, density_matrix(state, listed), reference.density_matrix(factor, listed))
@@ -115,7 +115,7 @@ def test_arrays_may_be_in_fortran_order_or_strided(machine, rng, layout):
     state, states = ShardedState(machine, 6, 2), reference.random_states(rng, 6, 2)
     matrix = reference.random_unitary(rng, 5)
     scatter(state, layout(states))
-    operators.multiply_bits(state, layout(matrix), range(5))
+    operators.multiply_bits(state, next(state.shards()), layout(matrix), range(5))
     assert_holds(state, reference.apply(states, matrix, range(5)))
 
 

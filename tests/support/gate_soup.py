@@ -121,8 +121,8 @@ def check_evolution(machine, soup):
     """From |0...0>, once more on the result under its new qubit map, and from a dense state."""
     state = ShardedState(machine, soup.qubits, soup.batch, soup.gates.widest)
     # A blank state's memory must not be read.
-    if state.active:
-        shard = state.overwrite()
+    state.overwrite()
+    for shard, *_ in state.shards(writes=True):
         machine.backend.write(shard, np.full(shard.shape, np.nan, shard.dtype))
     state.reset()
     expected = np.zeros((soup.batch, 1 << soup.qubits))

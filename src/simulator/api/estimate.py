@@ -56,6 +56,8 @@ def estimate(
     backend: str = "auto",
     precision: str | None = None,
     transport: str = "auto",
+    host_memory: bool = False,
+    gpu_memory: str | int | None = None,
     comm: Any = None,
     initial_state: Start = None,
     consume: bool = False,
@@ -78,8 +80,9 @@ def estimate(
     Returns:
         An object with `values`, `errors`, `gradients` and `stats`.
     """
+    memory = host_memory, gpu_memory
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, noise
+        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *memory
     )
     with requested("estimate", circuit, inputs, options) as request:
         circuit, shots = request.circuit, 0 if shots is None else whole_shots(shots)

@@ -24,6 +24,7 @@ from simulator.distributed.calls import Call
 from simulator.distributed.world import World
 from simulator.engine.execute import Execution, Settings, execute
 from simulator.engine.job import Job
+from simulator.engine.machine.spill import Limits
 from simulator.engine.state.initial import FromAmplitudes, FromFile, InitialState
 from simulator.errors import InputError
 from simulator.frontends import as_circuit
@@ -45,6 +46,8 @@ class Options:
     consume: bool = False
     progress: bool | None = None
     noise: Any = None
+    host_memory: bool = False
+    gpu_memory: str | int | None = None
 
 
 class Request:
@@ -147,9 +150,10 @@ def _rows(inputs: Any) -> Sequence[Inputs]:
 
 
 def _settings(world: World, options: Options) -> Settings:
+    limits = Limits.of(options.host_memory, options.gpu_memory)
     if not isinstance(options.initial_state, State):
         precision = "double" if options.precision is None else options.precision
-        return Settings(world, options.backend, precision, options.transport)
+        return Settings(world, options.backend, precision, options.transport, limits=limits)
     machine = sharded_of(options.initial_state).machine
     advice = "Leave that argument out, or pass the state's gather(), or a file from its save()."
     if options.comm is not None and World.of(options.comm) is not machine.world:
@@ -161,7 +165,8 @@ def _settings(world: World, options: Options) -> Settings:
     ):
         if asked not in (default, held):
             raise InputError(f"{what} is {asked!r}, but the initial state's is {held!r}. {advice}")
-    return Settings(machine.world, name, precision, options.transport, machine)
+    limits = machine.limits if limits == Limits() else limits
+    return Settings(machine.world, name, precision, options.transport, machine, limits)
 
 
 def _initial(options: Options, qubits: int) -> InitialState | None:

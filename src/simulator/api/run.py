@@ -27,6 +27,8 @@ def run(
     backend: str = "auto",
     precision: str | None = None,
     transport: str = "auto",
+    host_memory: bool = False,
+    gpu_memory: str | int | None = None,
     comm: Any = None,
     initial_state: Start = None,
     consume: bool = False,
@@ -44,14 +46,17 @@ def run(
         backend: "auto", "cuda", "cpu" or "custatevec".
         precision: "double", the default, or "single".
         transport: How GPUs exchange amplitudes: "auto", "peer", "cuda-mpi", "nccl" or "staged".
+        host_memory: Keep what does not fit on the GPUs in host memory. See docs/host-memory.md.
+        gpu_memory: The most that a rank takes on its GPU, in bytes or as a text such as "9GiB".
         comm: An mpi4py communicator. By default, all ranks of the launch.
         initial_state: A `State`, an array of amplitudes, or the path of a .npy file. A `State`
-            brings its own ranks, back end and precision.
+            brings its own ranks, back end and precision, and by default its limits on memory.
         consume: Work in the memory of the `State` given, and close it, instead of copying it.
         progress: Show a bar once a second has passed. By default, if standard error is a terminal.
     """
+    memory = host_memory, gpu_memory
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, noise
+        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *memory
     )
     with requested("run", circuit, inputs, options) as request:
         return take_shots(request, shots, [FinalState()]).rows[0].result
@@ -71,6 +76,8 @@ def sample(  # type: ignore[misc]
     backend: str = "auto",
     precision: str | None = None,
     transport: str = "auto",
+    host_memory: bool = False,
+    gpu_memory: str | int | None = None,
     comm: Any = None,
     initial_state: Start = None,
     consume: bool = False,
@@ -83,8 +90,9 @@ def sample(  # type: ignore[misc]
             which gives a list. The results have no `state`.
         shots: For each row. The other arguments are those of `run`.
     """
+    memory = host_memory, gpu_memory
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, noise
+        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *memory
     )
     with requested("sample", circuit, inputs, options) as request:
         results = [row.result for row in take_shots(request, shots).rows]

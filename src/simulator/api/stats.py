@@ -35,6 +35,9 @@ class Stats(Mapping[str, Any]):
     allocation_seconds: float
     simulated_qubits: int
     method: str
+    host_bytes: int
+    bytes_to_host: int
+    bytes_from_host: int
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
@@ -60,6 +63,7 @@ def stats_of(circuit: Circuit, execution: Execution, shots: int) -> Stats:
         ranks=machine.world.size,
         active_ranks=usage.active_ranks,
         shard_bytes=usage.shard_bytes,
+        host_bytes=usage.host_bytes,
         paths=max(
             (count_paths(paths) for job in execution.results for paths in job.paths), default=0
         ),

@@ -1,7 +1,7 @@
 """The interface of a back end: all that the engine may ask of a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, NewType, Protocol, Self
 
@@ -69,6 +69,23 @@ class CopyStream(Protocol):
     def wait(self) -> None: ...
 
 
+# A point in a `PageStream`.
+Event = NewType("Event", object)
+
+
+class PageStream(Protocol):
+    """A queue of copies between addresses in a device's memory and in pinned host memory."""
+
+    def copy(self, targets: Sequence[int], sources: Sequence[int], page_bytes: int, /) -> None:
+        """Copy a page from each source to its target. A source of 0 stands for zeros."""
+
+    def mark(self) -> Event:
+        """The point after all that has been queued."""
+
+    def wait_for(self, event: Event, /) -> None:
+        """Hold back what is queued from now on, until another stream has reached that point."""
+
+
 class Backend(ABC):
     """One device's memory and kernels. Work is queued in order, and `download` waits for it."""
 
@@ -106,6 +123,10 @@ class Backend(ABC):
         """Allocate an array, which is freed with its last reference. Raises `OutOfMemoryError`."""
 
     @abstractmethod
+    def pinned(self, size: int) -> NDArray[np.uint8]:
+        """Allocate host memory that copies and kernels can reach. Raises `OutOfMemoryError`."""
+
+    @abstractmethod
     def free_bytes(self) -> int | None:
         """The device memory that is free now, or None if the device uses the host's."""
 
@@ -129,6 +150,10 @@ class Backend(ABC):
 
     @abstractmethod
     def copy_stream(self) -> CopyStream: ...
+
+    @abstractmethod
+    def page_streams(self) -> tuple[PageStream, PageStream, PageStream]:
+        """A new stream, the one that kernels are queued on, and another new one."""
 
     @abstractmethod
     def download(self, array: DeviceArray) -> NDArray[Any]:

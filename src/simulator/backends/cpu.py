@@ -1,13 +1,15 @@
 """Shards in host memory."""
 
+import ctypes
 import math
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core
-from simulator.backends.base import CopyStream, DeviceArray, Selection
+from simulator.backends.base import CopyStream, DeviceArray, Event, PageStream, Selection
 from simulator.backends.models import CPU
 from simulator.backends.readout import ReadoutKernels
 from simulator.backends.tiled import Buffers, TiledBackend
@@ -30,6 +32,23 @@ class _ImmediateCopies:
         pass
 
 
+class _ImmediatePages:
+    """The CPU's `PageStream`, which never has anything to wait for."""
+
+    def copy(self, targets: Sequence[int], sources: Sequence[int], page_bytes: int) -> None:
+        for target, source in zip(targets, sources, strict=True):
+            if source:
+                ctypes.memmove(target, source, page_bytes)
+            else:
+                ctypes.memset(target, 0, page_bytes)
+
+    def mark(self) -> Event:
+        return Event(None)
+
+    def wait_for(self, event: Event) -> None:
+        pass
+
+
 class CpuBackend(TiledBackend):
     traits = CPU
 
@@ -49,6 +68,12 @@ class CpuBackend(TiledBackend):
             ) from error
         array = np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
         return cast(DeviceArray, array)
+
+    def pinned(self, size: int) -> NDArray[np.uint8]:
+        memory = self.empty((size,), np.uint8)
+        # The system then counts it as used, as it does memory that is pinned for a GPU.
+        self.clear(memory)
+        return self.download(memory)
 
     def free_bytes(self) -> None:
         return None
@@ -73,6 +98,9 @@ class CpuBackend(TiledBackend):
 
     def copy_stream(self) -> CopyStream:
         return _ImmediateCopies(self)
+
+    def page_streams(self) -> tuple[PageStream, PageStream, PageStream]:
+        return _ImmediatePages(), _ImmediatePages(), _ImmediatePages()
 
     def matmul(
         self, left: DeviceArray, right: DeviceArray, out: DeviceArray | None = None

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core, _cuda
-from simulator.backends.base import CopyStream, DeviceArray, Selection
+from simulator.backends.base import CopyStream, DeviceArray, PageStream, Selection
+from simulator.backends.cuda_pages import CudaPages, pinned_bytes
 from simulator.backends.gpu_scope import bind_gpu, gpu_scope
 from simulator.backends.models import CUDA
 from simulator.backends.readout import ReadoutKernels
@@ -86,6 +87,9 @@ class CudaBackend(TiledBackend):
         array: DeviceArray = cupy.ndarray(shape, dtype, pointer)
         return array
 
+    def pinned(self, size: int) -> NDArray[np.uint8]:
+        return pinned_bytes(size)
+
     def free_bytes(self) -> int:
         return _cuda.free_bytes()
 
@@ -113,6 +117,9 @@ class CudaBackend(TiledBackend):
 
     def copy_stream(self) -> CopyStream:
         return _UrgentCopies(self.dtype.itemsize)
+
+    def page_streams(self) -> tuple[PageStream, PageStream, PageStream]:
+        return CudaPages(_cuda.UrgentStream()), CudaPages(), CudaPages(_cuda.UrgentStream())
 
     def matmul(
         self, left: DeviceArray, right: DeviceArray, out: DeviceArray | None = None

@@ -59,6 +59,8 @@ class Simulator(
         trajectories: int | None = None,
         backend: str = "auto",
         transport: str = "auto",
+        host_memory: bool = False,
+        gpu_memory: str | int | None = None,
         comm: Any = None,
         progress: bool | None = None,
     ) -> None:
@@ -70,7 +72,16 @@ class Simulator(
         if np.dtype(dtype) not in _PRECISIONS:
             raise InputError(f"dtype must be complex64 or complex128, not {np.dtype(dtype)}.")
         precision = _PRECISIONS[np.dtype(dtype)]
-        self._options = Options(None, backend, precision, transport, comm, progress=progress)
+        self._options = Options(
+            None,
+            backend,
+            precision,
+            transport,
+            comm,
+            progress=progress,
+            host_memory=host_memory,
+            gpu_memory=gpu_memory,
+        )
         self._prng = cirq.value.parse_random_state(seed)
         self.noise = cirq.NoiseModel.from_noise_model_like(noise)
 

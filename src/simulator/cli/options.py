@@ -49,6 +49,9 @@ TrajectoriesOption = Annotated[
     int | None,
     typer.Option(min=2, metavar="N", help="Average noisy values over N runs, instead of exactly."),
 ]
+HostMemoryOption = Annotated[
+    bool, typer.Option("--host-memory", help="Keep what does not fit on the GPUs in host memory.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -58,6 +61,12 @@ def read_circuit(file: str) -> "Circuit":
     if file == "-" and sys.stdin is None:
         raise InputError("- reads the circuit from standard input, which is closed. Name a file.")
     return frontends.loads(sys.stdin.buffer.read()) if file == "-" else frontends.load(file)
+
+
+def read_gpu_memory(size: str | None) -> int | None:
+    from simulator.engine.machine.sizes import parse_size
+
+    return None if size is None else parse_size(size, "--gpu-memory")
 
 
 def read_noise(

@@ -12,6 +12,7 @@ from simulator.cli.options import (
     BackendOption,
     DepolarizingOption,
     FileArgument,
+    HostMemoryOption,
     InputOption,
     JsonOption,
     NoiseOption,
@@ -21,6 +22,7 @@ from simulator.cli.options import (
     TrajectoriesOption,
     parse_inputs,
     read_circuit,
+    read_gpu_memory,
     read_noise,
 )
 from simulator.cli.text import duration, note, table
@@ -49,6 +51,7 @@ def plan(
     gpu_memory: Annotated[
         str | None, typer.Option(metavar="SIZE", help="What each GPU has, such as 80GB.")
     ] = None,
+    host_memory: HostMemoryOption = False,
     memory_speed: Annotated[
         str | None, typer.Option(metavar="GB/S", help="What a light pass reads and writes.")
     ] = None,
@@ -57,6 +60,9 @@ def plan(
     ] = None,
     network_speed: Annotated[
         str | None, typer.Option(metavar="GB/S", help="What a rank sends to other nodes.")
+    ] = None,
+    host_speed: Annotated[
+        str | None, typer.Option(metavar="GB/S", help="What a rank copies to and from its host.")
     ] = None,
     shots: Annotated[
         int, typer.Option(min=0, metavar="N", help="They decide how noise is run.")
@@ -76,17 +82,21 @@ def plan(
     from simulator.engine.forecast import Cluster, forecast
     from simulator.engine.job import sampling_job
     from simulator.engine.machine.machine import idle_complaint
-    from simulator.engine.machine.sizes import parse_size
 
     if Launch.detect().rank != 0:
         return
-    memory = None if gpu_memory is None else parse_size(gpu_memory, "--gpu-memory")
-    speeds = _read_speeds(memory=memory_speed, node=node_speed, network=network_speed)
+    if not (memory := read_gpu_memory(gpu_memory)) and host_memory:
+        raise InputError(
+            "to plan for --host-memory, say what each GPU has, with --gpu-memory SIZE."
+        )
+    speeds = _read_speeds(
+        memory=memory_speed, node=node_speed, network=network_speed, host=host_speed
+    )
     inputs, circuit = parse_inputs(bindings), read_circuit(file)
     if memory and backend is Backend.AUTO:
         backend = Backend.CUDA
     name, remark = _automatic_backend() if backend is Backend.AUTO else (backend.value, "")
-    cluster = Cluster(ranks, ranks_per_node, memory, speeds.of(TRAITS[name]))
+    cluster = Cluster(ranks, ranks_per_node, memory, speeds.of(TRAITS[name]), host_memory)
     program = single_program(circuit, inputs, read_noise(noise, depolarizing, readout_error))
     job = sampling_job(program, shots if program.noise_width else 1)
     if trajectories and program.noise_width:
@@ -129,7 +139,7 @@ def _automatic_backend() -> tuple[str, str]:
 
 
 def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> str:
-    from simulator.cli.report import circuit_text, ranks_text, work_text
+    from simulator.cli.report import circuit_text, host_text, ranks_text, work_text
     from simulator.engine.machine.budget import size_text
 
     ranks = ranks_text(found.ranks, found.active_ranks)
@@ -151,8 +161,10 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
             "circuit": circuit_text(found.qubits, found.simulated_qubits, gates),
             "back end": f"{found.backend}, {found.precision} precision{remark}",
             "runs on": ranks,
-            "memory": f"{shard} per shard, at most {peak} per rank with buffers",
+            "memory": f"{shard} per shard, at most {peak} per rank with buffers"
+            + " on the device" * bool(found.host_bytes),
             "work": work,
+            **host_text(found.host_bytes, found.bytes_to_host, found.bytes_from_host),
             "time": time,
         }
         | ({"assuming": _speeds_text(found, cluster.speeds)} if found.modelled_seconds else {})
@@ -170,6 +182,8 @@ def _time_text(found: "Forecast") -> str:
 
 def _speeds_text(found: "Forecast", speeds: "Speeds") -> str:
     text = f"{speeds.memory:,g} GB/s in memory"
+    if found.host_bytes:
+        text += f", {speeds.host:,g} to and from the host, and no time to allocate"
     if found.exchanges and found.ranks_per_node >= found.active_ranks:
         text += f", and all ranks on one node at {speeds.node:,g} GB/s"
     elif found.exchanges:

@@ -42,6 +42,12 @@ def work_text(passes: int, exchanges: int, bytes_sent: int, method: str) -> str:
     return counted(passes, "pass") + (traffic if exchanges else "") + _METHODS[method]
 
 
+def host_text(held: int, to_host: int, from_host: int) -> dict[str, str]:
+    """A line on what each rank keeps in host memory and copies, if there is any."""
+    copied = f"{size_text(to_host)} copied to it, {size_text(from_host)} from it"
+    return {"host memory": f"{size_text(held)} per rank, {copied}"} if held else {}
+
+
 class RowReport(NamedTuple):
     """What came of one row of inputs. Values are under the text that asked for them."""
 
@@ -113,10 +119,13 @@ class Report:
         if stats.paths > 1:
             work = f"{counted(stats.paths, 'path')}, {work}"
         rows = "" if self.inputs is None else f" in each of {counted(len(self.rows), 'row')}"
+        # Pinning host memory can take longer than all the rest.
+        allocating = stats.allocation_seconds if stats.host_bytes else 0
         times = {
             "loading": self.load_seconds,
             "setting up": self.setup_seconds,
-            "simulating": stats.seconds - stats.sampling_seconds,
+            "allocating": allocating,
+            "simulating": stats.seconds - stats.sampling_seconds - allocating,
             "sampling": stats.sampling_seconds,
         }
         return {
@@ -125,6 +134,7 @@ class Report:
             "back end": f"{stats.backend}, {stats.precision} precision: {machine.backend_reason}",
             "ran on": ranks,
             "work": work,
+            **host_text(stats.host_bytes, stats.bytes_to_host, stats.bytes_from_host),
             "time": ", ".join(f"{duration(s)} {what}" for what, s in times.items() if s),
         }
 

@@ -16,6 +16,7 @@ from simulator.cli.options import (
     BackendOption,
     DepolarizingOption,
     FileArgument,
+    HostMemoryOption,
     InputOption,
     JsonOption,
     NoiseOption,
@@ -25,6 +26,7 @@ from simulator.cli.options import (
     TrajectoriesOption,
     parse_inputs,
     read_circuit,
+    read_gpu_memory,
     read_noise,
 )
 from simulator.errors import InputError
@@ -47,6 +49,10 @@ def run(
     transport: Annotated[
         Transport, typer.Option(help="How GPUs exchange amplitudes.")
     ] = Transport.AUTO,
+    host_memory: HostMemoryOption = False,
+    gpu_memory: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="The most to take on a GPU, such as 9GiB.")
+    ] = None,
     bindings: InputOption = None,
     noise: NoiseOption = None,
     depolarizing: DepolarizingOption = None,
@@ -91,6 +97,7 @@ def run(
     speaks = world.rank == 0
     started, questions = time.perf_counter(), None
     with world.agreed():
+        cap = read_gpu_memory(gpu_memory)
         if speaks:
             _check_outputs(file, sweep, save_state, plot, shots)
             if trajectories and not expval:
@@ -105,7 +112,14 @@ def run(
     setup_seconds = time.perf_counter() - started - load_seconds
 
     where = backend.value, precision.value, transport.value
-    options = Options(seed, *where, initial_state=initial_state, progress=progress)
+    options = Options(
+        seed,
+        *where,
+        initial_state=initial_state,
+        progress=progress,
+        host_memory=host_memory,
+        gpu_memory=cap and f"{cap} bytes",
+    )
     answers, stats, result = questions.answer(options, shots, trajectories, bool(save_state))
     with result or contextlib.nullcontext():
         if speaks:

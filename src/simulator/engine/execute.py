@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from simulator.distributed.world import World
 from simulator.engine.cones import Cone
 from simulator.engine.job import Job, JobResult, Usage, job_digest
 from simulator.engine.machine.machine import Machine
+from simulator.engine.machine.spill import Limits
 from simulator.engine.plans.follower import Progress
 from simulator.engine.readout.base import SampledReadout, Shots
 from simulator.engine.runner import KeptState, Runner
@@ -32,12 +33,14 @@ class Settings:
     precision: str = "double"
     transport: str = "auto"
     machine: Machine | None = None
+    limits: Limits = field(default_factory=Limits)
 
     def digest(self) -> Digest:
         return {
             "back ends": repr(self.backend),
             "precisions": repr(self.precision),
             "transports": repr(self.transport),
+            "limits on memory": repr(self.limits),
         }
 
     def in_this_process(self) -> "Settings":
@@ -47,9 +50,11 @@ class Settings:
     def open(self) -> Machine:
         """Start the back end and the transport, or find them started. Collective."""
         if self.machine and self.transport == "auto":
-            return self.machine
+            return self.machine.limited(self.limits)
         backend = self.machine.backend if self.machine else self.backend
-        return Machine.open(self.world, backend, self.precision, self.transport)
+        return Machine.open(self.world, backend, self.precision, self.transport).limited(
+            self.limits
+        )
 
 
 class Execution(NamedTuple):
@@ -113,7 +118,10 @@ def execute(
     for number, own in shifted.items():
         results[number] = own.result(results[number])
     times = time.perf_counter() - started, usage.sampling_seconds, usage.allocation_seconds
-    usage.seconds, usage.sampling_seconds, usage.allocation_seconds = max(world.gather_all(times))
+    everyones = world.gather_all((times, (usage.gates.bytes_to_host, usage.gates.bytes_from_host)))
+    slowest, busiest = map(max, zip(*everyones, strict=True))
+    usage.seconds, usage.sampling_seconds, usage.allocation_seconds = slowest
+    usage.gates.bytes_to_host, usage.gates.bytes_from_host = busiest
     return Execution(results, machine, usage, agreed_seed)
 
 

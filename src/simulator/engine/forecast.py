@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -20,12 +20,16 @@ from simulator.engine.cones import Cone, cones_of
 from simulator.engine.density.doubling import both_sides, doubled
 from simulator.engine.job import Job
 from simulator.engine.machine.budget import Request, size_text
+from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_or_refuse
 from simulator.engine.paths.trajectories import windows_of
 from simulator.engine.plans.follower import Follower
+from simulator.engine.plans.host_stages import host_stages
 from simulator.engine.plans.planning import MAX_QUBITS, Start, grows_from_blank, planned
 from simulator.engine.plans.timing import Speeds, Traffic
+from simulator.engine.state.page_table import PageTable
 from simulator.engine.state.qubit_map import QubitMap
-from simulator.engine.state.sharded import Work, rank_bits_for
+from simulator.engine.state.sharded import rank_bits_for
+from simulator.engine.state.work import Work
 from simulator.errors import InputError, OutOfMemoryError
 
 # No machine has more ranks than this.
@@ -52,6 +56,9 @@ class Forecast:
     bytes_sent: int
     modelled_seconds: float | None
     modelled_exchange_seconds: float
+    host_bytes: int
+    bytes_to_host: int
+    bytes_from_host: int
 
 
 class Cluster(NamedTuple):
@@ -61,12 +68,14 @@ class Cluster(NamedTuple):
         ranks: By default the fewest on which the job fits.
         ranks_per_node: By default all of them.
         memory: The bytes that each rank has, if there is a limit.
+        host_memory: Whether what does not fit in those may be kept in host memory.
     """
 
     ranks: int | None = None
     ranks_per_node: int | None = None
     memory: int | None = None
     speeds: Speeds = Speeds()
+    host_memory: bool = False
 
 
 def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Forecast:
@@ -74,7 +83,7 @@ def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Fore
     (cone,) = cones_of(job, traits, fits=lambda qubits: True)
     sequences, branches = _one_path(cone.program.cursor(0), job.observed)
     simulated = cone.held.union(*(gates.touched for gates in sequences))
-    ranks, cone, request = _placed(job, len(simulated), cluster, traits, precision)
+    ranks, cone, request, spill = _placed(job, len(simulated), cluster, traits, precision)
     held: Collection[int] = simulated
     if cone.is_density:
         held = both_sides(simulated, job.program.qubits)
@@ -82,8 +91,13 @@ def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Fore
     else:
         segments = [layout for gates in sequences for layout in _of_a_trajectory(gates)]
     per_node = min(ranks, cluster.ranks_per_node or ranks)
-    work, traffic = count_work(segments, held, ranks, per_node, traits, precision, cone.widest)
-    seconds, exchange_seconds = traffic.seconds(request.shard_bytes, cluster.speeds.of(traits))
+    work, traffic = count_work(
+        segments, held, ranks, per_node, traits, precision, cone.widest, spill
+    )
+    copied = work.bytes_to_host + work.bytes_from_host
+    seconds, exchange_seconds = traffic.seconds(
+        request.shard_bytes, cluster.speeds.of(traits), copied
+    )
     return Forecast(
         qubits=job.program.qubits,
         simulated_qubits=len(simulated),
@@ -94,11 +108,10 @@ def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Fore
         active_ranks=1 << request.rank_bits,
         ranks_per_node=per_node,
         shard_bytes=request.shard_bytes,
-        peak_bytes=request.peak_bytes,
+        peak_bytes=spill.device_bytes if spill else request.peak_bytes,
         branches=branches,
-        passes=work.passes,
-        exchanges=work.exchanges,
-        bytes_sent=work.bytes_sent,
+        **asdict(work),
+        host_bytes=spill.host_bytes if spill else 0,
         modelled_seconds=seconds,
         modelled_exchange_seconds=exchange_seconds,
     )
@@ -112,47 +125,60 @@ def count_work(
     traits: Traits,
     precision: str,
     widest: int = 0,
+    spill: Spill | None = None,
 ) -> tuple[Work, Traffic]:
     """The work of running some gates from |0...0> on the qubits `held`."""
     qubit_map = QubitMap.in_order(held)
     _require_plannable(qubits := len(qubit_map.held))
-    local_bits = qubits - rank_bits_for(qubits, ranks, widest)
-    shard_bytes = PRECISIONS[precision].itemsize << local_bits
+    own_bits, host_bits = (
+        qubits - rank_bits_for(qubits, ranks, widest),
+        spill.host_bits if spill else 0,
+    )
+    shard_bytes, local_bits = PRECISIONS[precision].itemsize << own_bits, own_bits - host_bits
     model = traits.tile_model(precision, local_bits, False)
-    start = Start(model, qubit_map, local_bits, ranks_per_node or ranks, grows_from_blank(model))
-    work, traffic = Work(), Traffic()
+    blank = grows_from_blank(model)
+    start = Start(model, qubit_map, local_bits, ranks_per_node or ranks, blank, host_bits=host_bits)
+    work, traffic, table = Work(), Traffic(), spill and PageTable(spill)
     for gates in segments:
-        exit_map = Follower((), np.zeros((1, 0), complex), work, shard_bytes).follow(gates, start)
+        exit_map = Follower((), np.zeros((1, 0), complex), work, shard_bytes, table).follow(
+            gates, start
+        )
         with planned(gates, start) as plan:
-            traffic.add(plan, start)
+            if not spill:
+                traffic.add(plan, start)
+            for stage in host_stages(plan, spill, start.blank) if spill else ():
+                traffic.add(stage.actions, start, len(stage.shards) / 2**host_bits)
         start = start._replace(qubit_map=exit_map, blank=False)
     return work, traffic
 
 
 def _placed(
     job: Job, qubits: int, cluster: Cluster, traits: Traits, precision: str
-) -> tuple[int, Cone, Request]:
+) -> tuple[int, Cone, Request, Spill | None]:
     """The number of ranks, the way in which they would run the job, and the memory for that."""
 
     def request_for(bits: int, ranks: int, widest: int = 0) -> Request:
         rank_bits = rank_bits_for(bits, ranks, widest)
-        return Request(bits, rank_bits, 1, PRECISIONS[precision], traits.on_gpu)
+        request = Request(bits, rank_bits, 1, PRECISIONS[precision], traits.on_gpu)
+        return request.under_cap() if cluster.host_memory else request
 
     def fits(ranks: int, bits: int) -> bool:
         return request_for(bits, ranks).peak_bytes <= memory
 
     _require_plannable(qubits)
     memory = cluster.memory or math.inf
+    room = Room(cluster.memory or 0, f"a rank has {size_text(cluster.memory or 0)}")
     for ranks in [cluster.ranks] if cluster.ranks else (1 << n for n in range(_MOST_RANK_BITS + 1)):
         (cone,) = cones_of(job, traits, partial(fits, ranks))
         request = request_for(qubits << cone.is_density, ranks, cone.widest)
         if request.peak_bytes <= memory:
-            return ranks, cone, request
-    assert cluster.memory
-    advice = request.advise(cluster.memory) if cluster.ranks else "Give each rank more memory."
-    raise OutOfMemoryError(
-        f"{request.describe()}, but a rank has {size_text(cluster.memory)}. {advice}"
-    )
+            return ranks, cone, request, None
+        spill = best_spill(request, cone.widest, room)
+        if cluster.host_memory and (spill or cluster.ranks):
+            return ranks, cone, request, spill_or_refuse(request, cone.widest, room)
+    advice = request.advise(room.device) if cluster.ranks else "Give each rank more memory."
+    hint = f" {HINT}" if spill and traits.on_gpu else ""
+    raise OutOfMemoryError(f"{request.describe()}, but {room.device_supply}. {advice}{hint}")
 
 
 def _require_plannable(qubits: int) -> None:

@@ -19,7 +19,7 @@ from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
 from simulator.engine.readout.snapshots import Snapshots
 from simulator.engine.state.initial import InitialState
-from simulator.engine.state.sharded import Work
+from simulator.engine.state.work import Work
 from simulator.errors import InputError
 
 # The most shots that NumPy can split between two outcomes.
@@ -198,6 +198,7 @@ class Usage:
     method: Method = Method.STATEVECTOR
     simulated_qubits: int = 0
     shard_bytes: int = 0
+    host_bytes: int = 0
     active_ranks: int = 1
     seconds: float = 0.0
     sampling_seconds: float = 0.0
@@ -210,3 +211,4 @@ class Usage:
         self.method = max(self.method, other.method)
         self.simulated_qubits = max(self.simulated_qubits, other.simulated_qubits)
         self.shard_bytes = max(self.shard_bytes, other.shard_bytes)
+        self.host_bytes = max(self.host_bytes, other.host_bytes)

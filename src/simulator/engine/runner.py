@@ -139,9 +139,11 @@ class Runner:
 
     def _final_state(self, batch: Batch) -> ShardedState:
         if state := self.kept.take(batch, self.machine):
-            self._require_room_to_evolve(batch, allocated=1)
-            state.work = self.usage.gates
-            return state
+            if not state.should_spill_for(batch.copies - 1):
+                self._require_room_to_evolve(batch, allocated=1)
+                state.work = self.usage.gates
+                return state
+            state.close()
         state = self._initial_state(batch)
         self._evolve(batch, state)
         return state
@@ -161,7 +163,8 @@ class Runner:
     def _initial_state(self, batch: Batch) -> ShardedState:
         """Allocate the batch's state, and write what it starts from."""
         cone, initial, usage = batch.cone, batch.job.initial, self.usage
-        if initial and not cone.is_density and (state := initial.donate(sorted(cone.held))):
+        needs = sorted(cone.held), cone.widest, batch.copies
+        if initial and not cone.is_density and (state := initial.donate(*needs)):
             state.machine = self.machine
         else:
             started = time.perf_counter()
@@ -172,6 +175,7 @@ class Runner:
         usage.method = max(usage.method, cone.method)
         usage.simulated_qubits = max(usage.simulated_qubits, len(cone.held))
         usage.shard_bytes = max(usage.shard_bytes, state.shard_bytes)
+        usage.host_bytes = max(usage.host_bytes, state.spill.host_bytes if state.spill else 0)
         usage.active_ranks = max(usage.active_ranks, 1 << state.rank_bits)
         return state
 
@@ -179,11 +183,15 @@ class Runner:
         cone, qubits = batch.cone, batch.cone.program.qubits
         if not cone.is_density:
             self._require_room_to_evolve(batch)
-            return ShardedState(self.machine, qubits, batch.size, cone.widest, cone.held)
+            return ShardedState(
+                self.machine, qubits, batch.size, cone.widest, cone.held, batch.copies
+            )
         try:
             self._require_room_to_evolve(batch)
             held = both_sides(cone.held, qubits)
-            return ShardedState(self.machine, 2 * qubits, batch.size, cone.widest, held)
+            return ShardedState(
+                self.machine, 2 * qubits, batch.size, cone.widest, held, batch.copies
+            )
         except OutOfMemoryError as error:
             raise OutOfMemoryError(
                 f"exact noise on {len(cone.held)} qubits takes a density matrix, which is a state "
@@ -194,7 +202,7 @@ class Runner:
     def _require_room_to_evolve(self, batch: Batch, allocated: int = 0) -> None:
         """Raise `OutOfMemoryError` now if the states that an evolution holds would not fit."""
         cone, machine = batch.cone, self.machine
-        if not cone.program.scratch:
+        if not cone.program.scratch or machine.may_spill:
             return
         copies = 1 + bool(batch.job.gradient) + cone.program.scratch
         rank_bits = rank_bits_for(cone.bits, machine.world.size, cone.widest)

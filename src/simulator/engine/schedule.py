@@ -43,6 +43,10 @@ class Batch(NamedTuple):
         return int(self.rows.stop - self.rows.start)
 
     @property
+    def copies(self) -> int:
+        return _copies(self.job, self.cone.program, self.cone.readouts.values())
+
+    @property
     def cost(self) -> int:
         return self.size * _row_cost(self.cone) * _states_per_row(self.cone, self.shots)
 
@@ -60,7 +64,9 @@ def schedule(machine: Machine, jobs: Sequence[Job]) -> Schedule:
     if ranks > 1 and _should_deal(machine, jobs, cones) and (replicas := _replicated(jobs)):
         shares: list[list[Batch]] = [[] for _ in range(ranks)]
         loads = [(0, rank) for rank in range(ranks)]
-        for batch in sorted(_batches(replicas, cones, ranks), key=lambda batch: -batch.cost):
+        for batch in sorted(
+            _batches(machine, replicas, cones, ranks), key=lambda batch: -batch.cost
+        ):
             load, rank = loads[0]
             heapq.heapreplace(loads, (load + batch.cost, rank))
             shares[rank].append(batch)
@@ -69,7 +75,7 @@ def schedule(machine: Machine, jobs: Sequence[Job]) -> Schedule:
         widest = max(cone.widest for cone in own)
         qubits = job.program.qubits << any(cone.is_density for cone in own)
         machine.warn_of_idle_ranks(rank_bits_for(qubits, ranks, widest))
-    return Schedule([_batches(jobs, cones, 1)], dealt=False)
+    return Schedule([_batches(machine, jobs, cones, 1)], dealt=False)
 
 
 def _cones(machine: Machine, job: Job) -> list[Cone]:
@@ -96,13 +102,15 @@ def _require_feasible_times(program: Program) -> None:
                 gate.hamiltonian.require_feasible(times_of(gate, own))
 
 
-def _batches(jobs: Sequence[Job], cones: Sequence[list[Cone]], ranks: int) -> list[Batch]:
+def _batches(
+    machine: Machine, jobs: Sequence[Job], cones: Sequence[list[Cone]], ranks: int
+) -> list[Batch]:
     """Cut each cone's rows into equal batches, a multiple of `ranks` in number if possible."""
     batches = []
     for number, (job, own) in enumerate(zip(jobs, cones, strict=True)):
         rows = job.program.rows
         for cone in own:
-            count = min(rows, -(-rows // (_most_rows(cone) * ranks)) * ranks)
+            count = min(rows, -(-rows // (_most_rows(machine, job, cone) * ranks)) * ranks)
             ends = [rows * part // count for part in range(count + 1)]
             shares = _shares(job, cone, ranks // math.gcd(rows, ranks) if rows < 4 * ranks else 1)
             spans = [slice(*ends[n : n + 2]) for n in range(count)]
@@ -124,11 +132,17 @@ def _states_per_row(cone: Cone, shots: int | None) -> int:
     return shots or 1 if cone.method is Method.TRAJECTORIES else 1
 
 
-def _most_rows(cone: Cone) -> int:
+def _most_rows(machine: Machine, job: Job, cone: Cone) -> int:
     if not isinstance(cone.program, StaticProgram) or cone.method is Method.TRAJECTORIES:
         return 1
     per_row = max(1 << cone.bits, cone.program.gates.entries << 2 * cone.is_density)
-    return max(1, min(_BATCH_ROWS, _BATCH_AMPLITUDES // per_row))
+    rows = min(_BATCH_ROWS, _BATCH_AMPLITUDES // per_row)
+    if machine.limits.gpu_memory:
+        rows = min(
+            rows,
+            machine.rows_under_cap(cone.bits, _copies(job, cone.program, cone.readouts.values())),
+        )
+    return max(1, rows)
 
 
 def _row_cost(cone: Cone) -> int:
@@ -148,7 +162,7 @@ def _should_deal(machine: Machine, jobs: Sequence[Job], cones: Sequence[list[Con
     if qubits > _UNSPLIT_QUBITS and longest * machine.world.size > _SPLIT_PENALTY * total:
         return False
     copies = max(_copies(job, cone.program, cone.readouts.values()) for job, cone in pairs)
-    amplitudes = max(min(j.program.rows, _most_rows(c)) << c.bits for j, c in pairs)
+    amplitudes = max(min(j.program.rows, _most_rows(machine, j, c)) << c.bits for j, c in pairs)
     return machine.fits_on_each_rank(qubits, -(-amplitudes >> qubits), copies)
 
 

@@ -19,6 +19,7 @@ from pennylane.tape import QuantumScript
 from simulator.backends.base import PRECISIONS
 from simulator.distributed.world import World
 from simulator.engine.execute import Settings
+from simulator.engine.machine.spill import Limits
 from simulator.errors import InputError
 from simulator.pennylane import differences, gradients, jitted, preprocess
 from simulator.pennylane.execution import Client
@@ -72,6 +73,8 @@ class SimulatorQubit(Device):
             which takes a density matrix.
         backend: "auto", "cuda", "cpu" or "custatevec".
         transport: "auto", "peer", "cuda-mpi", "nccl" or "staged".
+        host_memory: Keep what does not fit on the GPUs in host memory.
+        gpu_memory: The most that a rank takes on its GPU, in bytes or as a text such as "9GiB".
         comm: An mpi4py communicator. By default, all ranks of the launch.
         mpi: False keeps the device to this rank, so that ranks can run different circuits.
         batch_obs, mpi_buf_size, use_async: lightning.gpu's tuning options, which have no effect.
@@ -100,6 +103,8 @@ class SimulatorQubit(Device):
         trajectories: int | None = None,
         backend: str = "auto",
         transport: str = "auto",
+        host_memory: bool = False,
+        gpu_memory: str | int | None = None,
         comm: Any = None,
         mpi: bool | None = None,
         batch_obs: bool | int = False,
@@ -110,7 +115,8 @@ class SimulatorQubit(Device):
         precision, world = _precision(c_dtype), _world(mpi, comm)
         if isinstance(seed, str) and seed == "global":
             seed = np.random.randint(2**31 - 1)
-        settings = Settings(world, backend, precision, transport)
+        limits = Limits.of(host_memory, gpu_memory)
+        settings = Settings(world, backend, precision, transport, limits=limits)
         self._client = Client.open(settings, self.wires, seed, trajectories)
         self._debugger: Any = None
 
@@ -249,7 +255,10 @@ class SimulatorQubit(Device):
         before = asdict(work)
         yield
         if self.tracker.active:
-            self.tracker.update(**{key: now - before[key] for key, now in asdict(work).items()})
+            counts = {key: now - before[key] for key, now in asdict(work).items()}
+            if not self._client.settings.limits.host_memory:
+                del counts["bytes_to_host"], counts["bytes_from_host"]
+            self.tracker.update(**counts)
 
     def _result_count(self, tape: QuantumScript) -> int:
         wires = len(self.wires or tape.wires)

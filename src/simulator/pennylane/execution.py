@@ -22,7 +22,7 @@ from simulator.engine.job import (
     checked_trajectories,
 )
 from simulator.engine.runner import KeptState
-from simulator.engine.state.sharded import Work
+from simulator.engine.state.work import Work
 from simulator.pennylane.batching import Batch, batch_size, batches, measurement_digest
 from simulator.pennylane.merging import mergers
 from simulator.pennylane.wiring import Wire

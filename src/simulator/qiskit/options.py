@@ -19,10 +19,13 @@ DEFAULTS: dict[str, Any] = {
     "device": None,
     "precision": "double",
     "transport": "auto",
+    "host_memory": False,
+    "gpu_memory": None,
     "comm": None,
     "progress": None,
 }
 METHODS = ("automatic", "statevector", "density_matrix")
+_PASSED_ON = ("precision", "transport", "host_memory", "gpu_memory", "comm", "progress")
 _BACKENDS = {None: "auto", "CPU": "cpu", "GPU": "cuda"}
 _CHOICES = {"method": METHODS, "device": ("CPU", "GPU", None), "precision": ("single", "double")}
 # How the names of Aer's options begin that only tune its speed, or a method that is refused here.
@@ -89,7 +92,7 @@ class RunOptions:
         shared = Options(
             backend=_BACKENDS[chosen["device"]],
             noise=model_of(chosen["noise_model"]),
-            **{name: chosen[name] for name in ("precision", "transport", "comm", "progress")},
+            **{name: chosen[name] for name in _PASSED_ON},
         )
         seeds = seeds_from(chosen["seed_simulator"])
         return RunOptions(int(shots), bool(chosen["memory"]), chosen["method"], shared, seeds)

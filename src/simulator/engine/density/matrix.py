@@ -16,7 +16,7 @@ from simulator.engine.plans.evolution import apply_evolution, times_of
 from simulator.engine.plans.evolve import initialize, run_layout
 from simulator.engine.plans.follower import Progress
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import new_result, open_shard
+from simulator.engine.state.windows import new_result, pick
 
 _Reals = NDArray[np.float64]
 
@@ -102,9 +102,5 @@ class Density:
     def _entries(self, rows: Masks, columns: Masks) -> Matrix:
         """The entries at indices over the held qubits, which are broadcast together."""
         state, wanted = self.state, rows | columns << np.uint64(len(self.held))
-        readout, shard = open_shard(state)
-        places = map_bits(wanted.ravel(), state.qubit_map.to_index)
-        own = np.zeros((state.batch, len(places)), np.complex128)
-        if shard:
-            own[:] = readout.pick(shard, places)
-        return state.machine.world.sum(own).reshape(state.batch, *wanted.shape)
+        found = pick(state, map_bits(wanted.ravel(), state.qubit_map.to_index))
+        return found.astype(np.complex128, copy=False).reshape(state.batch, *wanted.shape)

@@ -13,11 +13,15 @@ from simulator.distributed.links.buffered import BUFFERS, STEP_BYTES
 from simulator.distributed.world import World
 from simulator.errors import OutOfMemoryError
 
+# Any standard gate fits in a shard of this many qubits, and so does any fused block.
+MIN_LOCAL_BITS = 4
 # Memory is measured, and the ranks meet, only once this much has been asked for since the last
 # time. A training loop makes thousands of tiny states.
 UNMEASURED_BYTES = 16 << 20
 # The most that plans, sampling, observables and files hold beside a shard.
 _WORKSPACE_BYTES = 192 << 20
+# A spilled state leaves each rank this much, and one part in so many of what is free.
+_RESERVE_BYTES, _RESERVE_PARTS = 256 << 20, 64
 # No index has more bits than this, so no larger shard need be considered.
 _INDEX_BITS = 64
 # More ranks than this are no advice to give.
@@ -49,11 +53,12 @@ class Pool(NamedTuple):
 
 
 class Supply(NamedTuple):
-    """The bytes that some ranks have between them."""
+    """The bytes that some ranks have between them, beside a `reserve` that is left alone."""
 
     name: str
     available: int
     ranks: int
+    reserve: int = 0
 
     @property
     def share(self) -> int:
@@ -61,7 +66,8 @@ class Supply(NamedTuple):
 
     def __str__(self) -> str:
         sharers = f" for {self.ranks} ranks" if self.ranks > 1 else ""
-        return f"{self.name} has {size_text(self.available)} free{sharers}"
+        beside = f", beside a reserve of {size_text(self.reserve)}" * (self.reserve > 0)
+        return f"{self.name} has {size_text(self.available)} free{sharers}{beside}"
 
 
 class Request(NamedTuple):
@@ -74,6 +80,7 @@ class Request(NamedTuple):
     on_gpu: bool
     # How many such batches there are at once.
     copies: int = 1
+    has_buffers: bool = True
 
     @property
     def shard_bytes(self) -> int:
@@ -81,18 +88,26 @@ class Request(NamedTuple):
 
     @property
     def peak_bytes(self) -> int:
-        return (self.copies - 1) * self.shard_bytes + peak_bytes(
-            self.shard_bytes, 1 << self.rank_bits, self.on_gpu
-        )
+        buffers = buffer_bytes(self.shard_bytes, 1 << self.rank_bits, self.on_gpu)
+        return self.copies * self.shard_bytes + self.has_buffers * buffers
+
+    @property
+    def subject(self) -> str:
+        count = self.batch * self.copies
+        return f"{count} states of " * (count > 1) + f"{self.qubits} qubits in {self.dtype}"
+
+    @property
+    def place(self) -> str:
+        return f" on each of {1 << self.rank_bits} ranks" if self.rank_bits else ""
+
+    def under_cap(self) -> "Request":
+        """As a cap on the device counts it. On the CPU that is a cap on amplitudes alone."""
+        return self._replace(has_buffers=self.on_gpu)
 
     def describe(self) -> str:
-        states = f"{self.batch} states of " if self.batch > 1 else ""
-        where = f" on each of {1 << self.rank_bits} ranks" if self.rank_bits else ""
-        shard, peak = self.shard_bytes, self.peak_bytes
-        return (
-            f"{states}{self.qubits} qubits in {self.dtype} need {size_text(peak)}{where} "
-            f"(shard {size_text(shard)}, buffers {size_text(peak - shard)})"
-        )
+        shard, peak = self.copies * self.shard_bytes, self.peak_bytes
+        parts = f" (shard {size_text(shard)}, buffers {size_text(peak - shard)})"
+        return f"{self.subject} need {size_text(peak)}{self.place}{parts * self.has_buffers}"
 
     def advise(self, share: int) -> str:
         """What would fit if every rank had `share` bytes."""
@@ -151,6 +166,15 @@ def tightest(claims: Iterable[Sequence[Pool]]) -> Supply:
         left = min(view.available for view in views) - sum(view.promised for view in views)
         supplies.append(Supply(views[0].name, max(0, left), len(views)))
     return min(supplies, key=lambda supply: supply.share)
+
+
+def less_reserve(supply: Supply) -> Supply:
+    """What a spilled state may take of a supply. It would otherwise fill it to the last byte.
+
+    The system can reclaim no pinned memory, and the driver needs tables for it on both sides.
+    """
+    reserve = supply.ranks * _RESERVE_BYTES + supply.available // _RESERVE_PARTS
+    return supply._replace(available=max(0, supply.available - reserve), reserve=reserve)
 
 
 def require_own_host(nbytes: int, what: str) -> None:

@@ -143,4 +143,6 @@ class History:
         return wanted <= self._granted
 
     def _fits(self, rows: int, copies: int) -> bool:
-        return self.state.machine.fits(self.state.bits, self.state.rank_bits, rows, copies)
+        # Pinning memory for a copy of a spilled state takes far longer than a stage of gates.
+        state = self.state
+        return not state.spill and state.machine.fits(state.bits, state.rank_bits, rows, copies)

@@ -1,5 +1,7 @@
 """Gradients by the adjoint method: one walk backwards, with state and co-state in one tile."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +12,7 @@ from simulator.circuit.sequence import GateSequence
 from simulator.engine.plans.follower import Follower
 from simulator.engine.plans.planning import Start
 from simulator.engine.state.rearranging import align
-from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.sharded import OpenShard, ShardedState
 
 
 def backpropagate(
@@ -42,19 +44,19 @@ class _AdjointFollower(Follower):
         self._sums = np.zeros((state.batch, values.shape[1]), np.complex128)
         self._running: tuple[_core.Pass, DeviceArray] | None = None
 
-    def run_pass(self, tile_pass: _core.Pass, within: Part) -> None:
+    def run_pass(self, tile_pass: _core.Pass, shards: Sequence[OpenShard], within: Part) -> None:
         # A pass's sums are fetched at the next pass, and worked on while that one runs.
         finished = self._running and (self._running[0], self._backend.download(self._running[1]))
-        state, costate = self.states
-        shards = state.shard, costate.shard
-        sums = self._backend.apply_adjoint(tile_pass, self.values, shards, state.high_bits)
+        state, costate = shards
+        arrays = state.array, costate.array
+        sums = self._backend.apply_adjoint(tile_pass, self.values, arrays, state.high_bits)
         self._running = tile_pass, sums
         if finished:
             self._add(*finished)
 
-    def rotate(self, rotations: _core.RotationPass) -> None:
+    def rotate(self, rotations: _core.RotationPass, shards: Sequence[OpenShard]) -> None:
         readout, threads = self._backend.readout, self._backend.threads
-        shard, costate = (readout.shard(state.shard, state.high_bits) for state in self.states)
+        shard, costate = (own.operand for own in shards)
         matrices = rotations.matrices(self.values, threads)
         sums = readout.rotate_adjoint(shard, costate, rotations.pairs, matrices)
         rotations.add_cross_matrices(self.values, sums, self._sums, threads)

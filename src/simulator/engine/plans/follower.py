@@ -9,11 +9,14 @@ from simulator.circuit.gate_table import Matrix
 from simulator.circuit.layouts import Layout
 from simulator.circuit.masks import mask_of
 from simulator.distributed.time_slice import TimeSlice
+from simulator.engine.plans.host_stages import KeepOwn, Send, ShardAction, SwapLocal, host_stages
 from simulator.engine.plans.planning import Action, Start, planned
 from simulator.engine.state.operators import multiply_bits
+from simulator.engine.state.page_table import PageTable
 from simulator.engine.state.qubit_map import QubitMap
-from simulator.engine.state.sharded import ShardedState, Work
+from simulator.engine.state.sharded import OpenShard, ShardedState, open_shards
 from simulator.engine.state.windows import settings_of
+from simulator.engine.state.work import Work
 
 # Called with the share of the work that is done.
 Progress = Callable[[float], object]
@@ -37,41 +40,77 @@ class _Overlap(NamedTuple):
 class Follower:
     """Carries out a plan's actions on some states that share a qubit map, and counts them.
 
-    With no states it only counts. `values` are the entries of the gates.
+    With no states it only counts, and with the `table` of a spilled one also what it would copy.
+    `values` are the entries of the gates.
     """
 
     def __init__(
-        self, states: Sequence[ShardedState], values: Matrix, work: Work, shard_bytes: int
+        self,
+        states: Sequence[ShardedState],
+        values: Matrix,
+        work: Work,
+        shard_bytes: int,
+        table: PageTable | None = None,
     ) -> None:
         self.states, self.values = states, values
-        self._work, self._shard_bytes = work, shard_bytes
+        self._work, self._shard_bytes, self._table = work, shard_bytes, table
 
     def follow(self, gates: Layout, start: Start, progress: Progress | None = None) -> QubitMap:
         """Run the gates, and return the qubit map that they leave. Collective."""
         with planned(gates, start) as plan:
             for state in self.states:
                 state.overwrite()
-            for action in self._scheduled(plan, progress) if self.states else plan:
-                self._run(action)
+            if start.host_bits:
+                self._follow_spilled(plan, start.blank, progress)
+            else:
+                shards = next(open_shards(self.states), ()) if self.states else ()
+                for action in self._scheduled(plan, progress) if self.states else plan:
+                    self._count(action, self._shard_bytes)
+                    if shards:
+                        self._run(action, shards)
             exit_map = plan.exit_map()
         for state in self.states:
             state.record_move(exit_map)
         return exit_map
 
-    def run_pass(self, tile_pass: _core.Pass, within: Part) -> None:
-        """Run a pass on this rank's shards."""
-        for state in self.states:
-            state.machine.backend.apply(
-                tile_pass, self.values, state.shard, state.high_bits, within
-            )
+    def run_pass(self, tile_pass: _core.Pass, shards: Sequence[OpenShard], within: Part) -> None:
+        """Run a pass on a shard of each state."""
+        backend = self.states[0].machine.backend
+        for shard in shards:
+            backend.apply(tile_pass, self.values, shard.array, shard.high_bits, within)
 
-    def rotate(self, rotations: _core.RotationPass) -> None:
-        """Run a pass of rotations on this rank's shards."""
-        for state in self.states:
-            backend = state.machine.backend
-            shard = backend.readout.shard(state.shard, state.high_bits)
-            matrices = rotations.matrices(self.values, backend.threads)
-            backend.readout.rotate(shard, rotations.pairs, matrices)
+    def rotate(self, rotations: _core.RotationPass, shards: Sequence[OpenShard]) -> None:
+        """Run a pass of rotations on a shard of each state."""
+        backend = self.states[0].machine.backend
+        matrices = rotations.matrices(self.values, backend.threads)
+        for shard in shards:
+            backend.readout.rotate(shard.operand, rotations.pairs, matrices)
+
+    def _follow_spilled(
+        self, plan: Iterable[Action], blank: bool, progress: Progress | None
+    ) -> None:
+        spill = self._table.spill if self._table else self.states[0].spill
+        assert spill
+        done = 0.0
+        for stage in host_stages(plan, spill, blank):
+            for action in stage.actions:
+                self._count(action, self._shard_bytes * len(stage.shards) >> spill.host_bits)
+            if self._table:
+                self._table.count_visit(stage.shards, stage.dead, self._work)
+                self._table.swap(stage.page_swaps)
+                continue
+            wanted = {self.states[0].high_bits | n << spill.local_bits for n in stage.shards}
+            end = max([done, *(getattr(action, "progress", 0) for action in stage.actions)])
+            visit = open_shards(self.states, True, wanted.__contains__, stage.dead)
+            for number, shards in enumerate(visit):
+                if progress:
+                    self.states[0].machine.backend.synchronize()
+                    progress(done + (end - done) * number / len(wanted))
+                for action in stage.actions:
+                    self._run(action, shards)
+            for state in self.states:
+                state.swap_pages(stage.page_swaps)
+            done = end
 
     def _scheduled(
         self, plan: Iterable[Action], progress: Progress | None
@@ -97,63 +136,64 @@ class Follower:
             yield action
         time_slice.end()
 
-    def _run(self, action: Action | _Overlap) -> None:
-        """Count an action, and carry it out."""
-        active = [state for state in self.states if state.active]
+    def _count(self, action: ShardAction | _Overlap, rank_bytes: int) -> None:
         # An adjoint pass takes both states at once, but anything else takes one at a time.
         repeats = max(1, len(self.states))
-        if isinstance(action, _core.Pass):
+        if isinstance(action, _core.Pass | _core.RotationPass):
             self._work.passes += 1
-            if active:
-                self.run_pass(action, WHOLE)
-        elif isinstance(action, _core.RotationPass):
-            self._work.passes += 1
-            if active:
-                self.rotate(action)
-        elif isinstance(action, _core.Exchange):
+        elif isinstance(action, _core.Exchange | Send):
             for _ in range(repeats):
-                self._work.add_exchange(self._shard_bytes, len(action.swaps))
-            for state in active:
-                state.send(action.swaps)
+                self._work.add_exchange(rank_bytes, len(action.swaps))
         elif isinstance(action, _Overlap):
-            self._work.add_exchange(self._shard_bytes, len(action.exchange.swaps))
+            self._work.add_exchange(rank_bytes, len(action.exchange.swaps))
             self._work.passes += len(action.passes)
-            for state in active:
-                self._run_overlapped(state, action)
-        else:
-            self._work.passes += repeats * isinstance(action, _core.WideGate)
-            for state in active:
-                _run_on_shard(state, action, self.values)
+        elif isinstance(action, _core.WideGate):
+            self._work.passes += repeats
 
-    def _run_overlapped(self, state: ShardedState, overlap: _Overlap) -> None:
-        bits = overlap.part_bits[-_PART_BITS:]
-        for value in settings_of(bits):
-            part = Part(mask_of(bits), value)
-            state.send(overlap.exchange.swaps, part)
-            for tile_pass in overlap.passes:
-                self.run_pass(tile_pass, part)
+    def _run(self, action: ShardAction | _Overlap, shards: Sequence[OpenShard]) -> None:
+        if isinstance(action, _core.Pass):
+            self.run_pass(action, shards, WHOLE)
+        elif isinstance(action, _core.RotationPass):
+            self.rotate(action, shards)
+        elif isinstance(action, _Overlap):
+            bits = action.part_bits[-_PART_BITS:]
+            for value in settings_of(bits):
+                part = Part(mask_of(bits), value)
+                self.states[0].send(action.exchange.swaps, part)
+                for tile_pass in action.passes:
+                    self.run_pass(tile_pass, shards, part)
+        else:
+            for state, shard in zip(self.states, shards, strict=True):
+                _run_on_shard(state, shard, action, self.values)
 
 
 def _run_on_shard(
-    state: ShardedState, action: _core.WideGate | _core.Fill | _core.Split, values: Matrix
+    state: ShardedState, shard: OpenShard, action: ShardAction, values: Matrix
 ) -> None:
+    """Carry out an action that is no pass."""
     backend = state.machine.backend
-    if isinstance(action, _core.WideGate):
+    if isinstance(action, _core.Exchange | Send):
+        state.send_shard(shard, action.swaps)
+    elif isinstance(action, _core.Split | KeepOwn):
+        own = sum((shard.high_bits >> high & 1) << local for local, high in action.swaps)
+        backend.copy_part(shard.array, action.dead, own, 0)
+    elif isinstance(action, SwapLocal):
+        state.swap_local(shard, action.swaps)
+    elif isinstance(action, _core.WideGate):
         size = 1 << len(action.targets)
         matrices = values[:, action.offset : action.offset + size * size].reshape(-1, size, size)
         part = Part(action.control_mask, action.control_value)
         if len(matrices) == 1 or (matrices == matrices[0]).all():
-            multiply_bits(state, matrices[0], action.targets, part)
+            multiply_bits(state, shard, matrices[0], action.targets, part)
         else:
             for row, matrix in enumerate(matrices):
-                multiply_bits(state.row(row), matrix, action.targets, part)
-    elif isinstance(action, _core.Split):
-        own = sum((state.high_bits >> high & 1) << local for local, high in action.swaps)
-        backend.copy_part(state.shard, action.dead, own, 0)
-    elif state.high_bits & action.dead:
-        backend.clear(state.shard)
-    elif action.dead % (1 << state.local_bits):
-        backend.zero_where_any(state.shard, action.dead)
+                own_row = shard._replace(array=shard.array[row : row + 1])
+                multiply_bits(state, own_row, matrix, action.targets, part)
+    elif isinstance(action, _core.Fill):
+        if shard.high_bits & action.dead:
+            backend.clear(shard.array)
+        elif action.dead % (1 << state.local_bits):
+            backend.zero_where_any(shard.array, action.dead)
 
 
 def _with_overlaps(actions: Iterable[Action], local_bits: int) -> Iterator[Action | _Overlap]:

@@ -24,7 +24,10 @@ _KEPT_PLANS, _KEPT_GATES = 256, 200_000
 
 
 class Start(NamedTuple):
-    """All that a plan depends on, but for the gates."""
+    """All that a plan depends on, but for the gates.
+
+    The `host_bits` lie between the local bits and the rank bits, and select one of a rank's shards.
+    """
 
     model: _core.TileModel
     qubit_map: QubitMap
@@ -32,12 +35,14 @@ class Start(NamedTuple):
     ranks_per_node: int
     blank: bool
     adjoint: bool = False
+    host_bits: int = 0
 
     @staticmethod
     def of(state: ShardedState, adjoint: bool = False) -> "Start":
         model = state.machine.backend.model(state.local_bits, adjoint)
         per_node = state.machine.world.ranks_per_node
-        return Start(model, state.qubit_map, state.local_bits, per_node, state.blank, adjoint)
+        shape = state.qubit_map, state.local_bits, per_node
+        return Start(model, *shape, state.blank, adjoint, state.host_bits)
 
 
 class Plan:
@@ -58,9 +63,10 @@ class Plan:
             start.model,
             positions=start.qubit_map.positions,
             local_bits=start.local_bits,
-            near_bits=start.ranks_per_node.bit_length() - 1,
+            near_bits=start.host_bits or start.ranks_per_node.bit_length() - 1,
             blank=start.blank,
             adjoint=start.adjoint,
+            spilled=start.host_bits > 0,
         )
 
     def __iter__(self) -> Iterator[Action]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from simulator import _core
 from simulator.backends.models import Traits
-from simulator.engine.plans.planning import Action, Start
+from simulator.engine.plans.host_stages import Send, ShardAction
+from simulator.engine.plans.planning import Start
 
 # By back end, in GB/s: measured on an H100, and fitted to runs on two cores of an EPYC. cuStateVec
 # makes passes of its own, which no plan shows.
@@ -19,12 +20,13 @@ class Speeds(NamedTuple):
     """The GB/s that a rank reads and writes in a light pass, and that it sends.
 
     By default, the first is the back end's, and the others are assumed for NVLink and for
-    400 Gb/s of network.
+    400 Gb/s of network. `host` adds up both directions, and was measured on an H100's PCIe link.
     """
 
     memory: float | None = None
     node: float = 300
     network: float = 40
+    host: float = 46
 
     def of(self, traits: Traits) -> "Speeds":
         """These speeds on a back end, with none for memory if its passes are not modelled."""
@@ -34,28 +36,35 @@ class Speeds(NamedTuple):
 
 @dataclass
 class Traffic:
-    """What a rank moves, in shards. Arithmetic counts as memory traffic that takes as long."""
+    """What a rank moves, over what it holds. Arithmetic counts as traffic that takes as long."""
 
     memory: float = 0
     node: float = 0
     network: float = 0
 
-    def add(self, actions: Iterable[Action], start: Start) -> None:
-        first_node_bit = start.local_bits + start.ranks_per_node.bit_length() - 1
+    def add(self, actions: Iterable[ShardAction], start: Start, share: float = 1) -> None:
+        """Count actions that run on a `share` of the rank's shards."""
+        first_node_bit = start.local_bits + start.host_bits + start.ranks_per_node.bit_length() - 1
         for action in actions:
             if isinstance(action, _core.Pass | _core.RotationPass):
-                self.memory += 2 * action.cost
+                self.memory += share * 2 * action.cost
             elif isinstance(action, _core.WideGate):
-                self.memory += 2 * max(1, 2 ** (len(action.targets) - _BALANCED_GATE_BITS))
-            elif isinstance(action, _core.Exchange):
+                self.memory += share * 2 * max(1, 2 ** (len(action.targets) - _BALANCED_GATE_BITS))
+            elif isinstance(action, _core.Exchange | Send):
                 node_bits = sum(high >= first_node_bit for _, high in action.swaps)
-                self.network += 1 - 0.5**node_bits
-                self.node += 0.5**node_bits - 0.5 ** len(action.swaps)
+                self.network += share * (1 - 0.5**node_bits)
+                self.node += share * (0.5**node_bits - 0.5 ** len(action.swaps))
 
-    def seconds(self, shard_bytes: int, speeds: Speeds) -> tuple[float | None, float]:
-        """The whole time, if the memory's speed is known, and the part that exchanges take."""
+    def seconds(
+        self, shard_bytes: int, speeds: Speeds, host_bytes: int = 0
+    ) -> tuple[float | None, float]:
+        """The whole time, if the memory's speed is known, and the part that exchanges take.
+
+        The `host_bytes` that are copied either way travel while passes run.
+        """
         gigabytes = shard_bytes / 1e9
         exchanges = gigabytes * (self.node / speeds.node + self.network / speeds.network)
         if speeds.memory is None:
             return None, exchanges
-        return gigabytes * self.memory / speeds.memory + exchanges, exchanges
+        passes, copies = gigabytes * self.memory / speeds.memory, host_bytes / 1e9 / speeds.host
+        return max(passes, copies) + exchanges, exchanges

@@ -10,8 +10,7 @@ from simulator.backends.readout import Window
 from simulator.circuit.paulis import PauliSum
 from simulator.engine.state.pauli_stages import require_fit, stages
 from simulator.engine.state.rearranging import align, require_same_shape
-from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import open_shard
+from simulator.engine.state.sharded import ShardedState, open_shards
 
 # The lowest index bits, which are in every tile so that it is read 128 bytes at a time.
 _PINNED_BITS = {"double": 3, "single": 4}
@@ -22,16 +21,16 @@ _KEPT_PLANS = 32
 def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
     """<state|word|state> for each word, without its coefficient, (batch, terms)."""
     require_fit(state, paulis)
-    readout, shard = open_shard(state)
+    readout = state.machine.backend.readout
     values = np.zeros((state.batch, len(paulis)))
     for terms, x, z, i_powers in stages(paulis, state):
         passes = readout.plan_paulis(x, z, i_powers, state.local_bits, measuring=True)
         state.work.passes += len(passes)
-        if shard:
+        for shard in state.shards():
             own = np.empty((state.batch, len(terms)))
             for words in passes:
-                readout.sum_paulis(shard, words, own)
-            values[:, terms] = own
+                readout.sum_paulis(shard.operand, words, own)
+            values[:, terms] += own
     return state.machine.world.sum(values)
 
 
@@ -41,14 +40,14 @@ def energy(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
     It skips the pairs of amplitudes on which terms cancel. A shard has `PAIR_TILE_BITS` at least.
     """
     require_fit(state, paulis)
-    readout, shard = open_shard(state)
+    readout = state.machine.backend.readout
     values, pinned = np.zeros(state.batch), _PINNED_BITS[state.machine.backend.precision]
     for terms, x, z, i_powers in stages(paulis, state):
         arrays = (array.tobytes() for array in (x, z, i_powers, paulis.coefficients[terms].real))
         plan = _plan(*arrays, state.local_bits, pinned)
         state.work.passes += len(plan)
-        if shard:
-            values += readout.sum_energy(shard, plan)
+        for shard in state.shards():
+            values += readout.sum_energy(shard.operand, plan)
     return state.machine.world.sum(values)
 
 
@@ -65,9 +64,8 @@ def inner(bra: ShardedState, ket: ShardedState) -> NDArray[np.complex128]:
     """<bra|ket> for each batch row. The bra takes on the ket's qubit map."""
     require_same_shape(bra, ket)
     align(bra, ket.qubit_map)
-    (readout, bra_shard), (_, ket_shard) = open_shard(bra), open_shard(ket)
-    own = np.zeros(ket.batch, np.complex128)
-    if bra_shard and ket_shard:
-        everything = Window((1 << ket.local_bits) - 1, ket.high_bits, ())
-        own = readout.sum_overlaps(bra_shard, ket_shard, everything)[:, 0]
+    readout, own = ket.machine.backend.readout, np.zeros(ket.batch, np.complex128)
+    for left, right in open_shards([bra, ket]):
+        everything = Window((1 << ket.local_bits) - 1, right.high_bits, ())
+        own += readout.sum_overlaps(left.operand, right.operand, everything)[:, 0]
     return ket.machine.world.sum(own)

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from simulator.backends.readout import PIECE, Masks, Window, map_bits
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.masks import WORD_BITS, compressed
-from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.sharded import OpenShard, ShardedState
 from simulator.engine.state.transfer import gather
 from simulator.engine.state.windows import (
     assemble,
     blocks,
     checked_qubits,
     new_result,
-    open_shard,
+    pick,
     settings_of,
 )
 from simulator.errors import InputError
@@ -36,20 +36,18 @@ def marginal(state: ShardedState, qubits: Iterable[int]) -> NDArray[np.float64]:
 
 def squared_norms(state: ShardedState) -> NDArray[np.float64]:
     """That of each row of the batch."""
-    readout, shard = open_shard(state)
-    return state.machine.world.sum(readout.weigh(shard) if shard else np.zeros(state.batch))
+    weights = (state.machine.backend.readout.weigh(shard.operand) for shard in state.shards())
+    return state.machine.world.sum(sum(weights, np.zeros(state.batch)))
 
 
 def amplitudes(state: ShardedState, indices: Iterable[int]) -> NDArray[Any]:
     """The amplitudes at logical indices, (batch, indices), in the state's precision."""
     wanted, possible = _over_held(state, checked_indices(state.qubits, indices))
-    readout, shard = open_shard(state)
     result = new_result(state, len(wanted), state.machine.backend.dtype, "listing amplitudes")
     step = max(1, PIECE // state.batch)
     for first in range(0, len(wanted), step):
-        piece = result[:, first : first + step]
         places = map_bits(wanted[first : first + step], state.qubit_map.to_index)
-        piece[:] = state.machine.world.sum(readout.pick(shard, places) if shard else piece)
+        result[:, first : first + step] = pick(state, places)
     result[:, ~possible] = 0
     return result
 
@@ -69,26 +67,30 @@ def density_matrix(state: ShardedState, qubits: Iterable[int]) -> Matrix:
     state.localize(listed)
     bits = state.qubit_map.bits(listed)
     add_share = _add_diagonals if len(bits) <= _MOST_QUBITS_BY_DIAGONALS else _add_products
-    add_share(state, bits, result)
+    for shard in state.shards():
+        add_share(state, shard, bits, result)
     for piece in np.split(result.reshape(-1), range(PIECE, result.size, PIECE)):
         piece[:] = state.machine.world.sum(piece)
     return result
 
 
-def _add_diagonals(state: ShardedState, bits: Sequence[int], result: Matrix) -> None:
-    readout, shard = open_shard(state)
-    if shard:
-        window = Window((1 << state.local_bits) - 1, state.high_bits, bits)
-        rows = np.arange(1 << len(bits))
-        for number, flip in enumerate(settings_of(bits)):
-            result[:, rows, rows ^ number] = readout.sum_overlaps(shard, shard, window, flip)
+def _add_diagonals(
+    state: ShardedState, shard: OpenShard, bits: Sequence[int], result: Matrix
+) -> None:
+    readout, own = state.machine.backend.readout, shard.operand
+    window = Window((1 << state.local_bits) - 1, shard.high_bits, bits)
+    rows = np.arange(1 << len(bits))
+    for number, flip in enumerate(settings_of(bits)):
+        result[:, rows, rows ^ number] += readout.sum_overlaps(own, own, window, flip)
 
 
-def _add_products(state: ShardedState, bits: Sequence[int], result: Matrix) -> None:
+def _add_products(
+    state: ShardedState, whole: OpenShard, bits: Sequence[int], result: Matrix
+) -> None:
     backend, size = state.machine.backend, 1 << len(bits)
     readout, buffers = backend.readout, None
     step = max(1, PIECE // size)
-    for rows, shard, window in blocks(state, bits):
+    for rows, shard, window in blocks(state, whole, bits):
         if buffers is None:
             buffers = backend.empty((2, shard.rows, 1 << len(window.bits)), np.complex128)
         kets = buffers[0, : shard.rows].reshape(shard.rows, size, -1)

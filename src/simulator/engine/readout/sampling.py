@@ -1,14 +1,17 @@
 """Shots in the computational basis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.readout import PIECE, Masks
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import new_result, open_shard
+from simulator.engine.state.windows import new_result
 from simulator.errors import InputError
+
+# Some outcomes, the number of their first shot, and the shots of each row or the row of each shot.
+_Piece = tuple[Masks, int, int | Masks]
 
 
 def sample(state: ShardedState, shots: int, rng: np.random.Generator) -> Masks:
@@ -16,11 +19,15 @@ def sample(state: ShardedState, shots: int, rng: np.random.Generator) -> Masks:
     if shots < 0:
         raise InputError(f"the number of shots cannot be negative, but it is {shots}.")
     outcomes = new_result(state, shots, np.uint64, f"keeping {shots} shots")
-    if shots:
-        draw, step = _drawer(state, rng), max(1, PIECE // state.batch)
+    step = max(1, PIECE // state.batch)
+
+    def pieces() -> Iterator[_Piece]:
         for first in range(0, shots, step):
             piece = outcomes[:, first : first + step]
-            draw(piece, first * state.batch, piece.shape[1])
+            yield piece, first * state.batch, piece.shape[1]
+
+    if shots:
+        _draw(state, rng, pieces)
     return outcomes
 
 
@@ -31,37 +38,39 @@ def sample_unevenly(
     if (shots == shots[0]).all():
         return sample(state, int(shots[0]), rng).ravel()
     ends = np.cumsum(shots)
-    outcomes, draw = np.zeros(ends[-1], np.uint64), _drawer(state, rng)
-    for first in range(0, len(outcomes), PIECE):
-        piece = outcomes[first : first + PIECE]
-        own = np.diff(ends.clip(first, first + PIECE), prepend=first)
-        draw(piece, first, np.repeat(np.arange(state.batch, dtype=np.uint64), own))
+    outcomes = np.zeros(ends[-1], np.uint64)
+
+    def pieces() -> Iterator[_Piece]:
+        for first in range(0, len(outcomes), PIECE):
+            own = np.diff(ends.clip(first, first + PIECE), prepend=first)
+            rows = np.repeat(np.arange(state.batch, dtype=np.uint64), own)
+            yield outcomes[first : first + PIECE], first, rows
+
+    _draw(state, rng, pieces)
     return outcomes
 
 
-def _drawer(
-    state: ShardedState, rng: np.random.Generator
-) -> Callable[[Masks, int, int | Masks], None]:
-    """Weigh the shards, and return a function that fills zeros with shots from some number on.
+def _draw(
+    state: ShardedState, rng: np.random.Generator, pieces: Callable[[], Iterator[_Piece]]
+) -> None:
+    """Weigh the shards, and then fill pieces of zeros with shots.
 
-    All ranks work out the same random number for each shot, so exactly one finds it in its shard.
+    Every shard gets the same random number for each shot, so exactly one finds it in itself.
     """
-    world = state.machine.world
-    readout, shard = open_shard(state)
+    world, readout = state.machine.world, state.machine.backend.readout
     seed = world.broadcast(int(rng.integers(1 << 64, dtype=np.uint64)))
-    weights = np.zeros((state.batch, 1 << state.rank_bits))
-    if shard:
-        weights[:, world.rank] = readout.weigh(shard)
+    weights = np.zeros((state.batch, 1 << state.bits - state.local_bits))
+    for shard in state.shards():
+        weights[:, shard.high_bits >> state.local_bits] = readout.weigh(shard.operand)
     weights = world.sum(weights)
     totals = weights.sum(axis=1, keepdims=True)
     require_norms(totals)
     shares, to_qubits = weights / totals, state.qubit_map.from_index
-
-    def draw(piece: Masks, first: int, shots: int | Masks) -> None:
-        own = readout.draw(shard, shares, to_qubits, (seed, first), shots) if shard else piece
-        piece[:] = world.sum(own)
-
-    return draw
+    for shard in state.shards():
+        for piece, first, shots in pieces():
+            piece |= readout.draw(shard.operand, shares, to_qubits, (seed, first), shots)
+    for piece, _, _ in pieces() if world.size > 1 else ():
+        piece[:] = world.sum(piece)
 
 
 def require_norms(norms: NDArray[np.float64]) -> None:

@@ -10,11 +10,13 @@ from simulator.engine.state.sharded import ShardedState
 
 @contextmanager
 def widened(state: ShardedState, readout: Readout) -> Iterator[ShardedState]:
-    """The state, or a copy of it if the readout needs more qubits or wider shards. Collective."""
-    if readout.held.issubset(state.held) and readout.widest <= state.local_bits:
+    """The state, or a copy of it if the readout needs more qubits or other shards. Collective."""
+    suits = readout.held.issubset(state.held) and readout.widest <= state.local_bits
+    if suits and not state.should_spill_for(readout.scratch):
         yield state
         return
     held, widest = FromState(0, False, state).fitted(readout.held, readout.widest)
-    with closing(ShardedState(state.machine, state.qubits, 1, widest, held)) as wider:
+    copies = 1 + readout.scratch
+    with closing(ShardedState(state.machine, state.qubits, 1, widest, held, copies)) as wider:
         wider.assign(state)
         yield wider

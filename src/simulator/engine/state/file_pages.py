@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from typing import BinaryIO, NamedTuple
 
 from simulator.engine.state.qubit_map import IDLE
-from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import open_shard, stretches
+from simulator.engine.state.sharded import OpenShard, ShardedState
+from simulator.engine.state.windows import stretches
 
 # The largest page that Linux has on x86-64 and on Arm.
 _PAGE_BYTES = 64 << 10
@@ -25,12 +25,14 @@ class Stray(NamedTuple):
 
 
 def write_own_pages(state: ShardedState, file: BinaryIO, header_bytes: int) -> list[Stray]:
-    """Write the shard, whose qubits must be the lowest, but for the strays that are returned."""
-    readout, shard = open_shard(state)
-    assert shard
+    """Write the shards, whose qubits must be the lowest, but for the strays that are returned."""
+    return [stray for shard in state.shards() for stray in _write(state, shard, file, header_bytes)]
+
+
+def _write(state: ShardedState, shard: OpenShard, file: BinaryIO, header_bytes: int) -> list[Stray]:
     strays = []
-    for piece, window in stretches(state, range(state.qubits)):
-        amplitudes = readout.read(shard, window)
+    for piece, window in stretches(state, shard, range(state.qubits)):
+        amplitudes = state.machine.backend.readout.read(shard.operand, window)
         data, offset = amplitudes.data.cast("B"), header_bytes + piece.start * amplitudes.itemsize
         # Only what the header pushes over a page's end can have another writer than the rest.
         cut = max(len(data) - header_bytes, _PAGE_BYTES - offset % _PAGE_BYTES)
@@ -59,4 +61,4 @@ def _writer_at(state: ShardedState, offset: int) -> int:
     index = (offset - offset % _PAGE_BYTES) // state.machine.backend.dtype.itemsize
     bits = state.qubit_map.bits(range(state.qubits))
     place = sum((index >> qubit & 1) << bit for qubit, bit in enumerate(bits) if bit != IDLE)
-    return place >> state.local_bits
+    return place >> state.own_bits

@@ -46,8 +46,8 @@ class InitialState(ABC):
         """The same state in a form that each rank can write alone, if there is one. Collective."""
         return self
 
-    def donate(self, held: Sequence[int]) -> ShardedState | None:
-        """Give up a state that holds these qubits and is already written, if there is one."""
+    def donate(self, held: Sequence[int], widest: int, copies: int) -> ShardedState | None:
+        """Give up a written state that could stand for one allocated so, if there is one."""
         return None
 
     @property
@@ -120,7 +120,8 @@ class FromState(InitialState):
     def fitted(self, held: frozenset[int], widest: int) -> tuple[frozenset[int], int]:
         """The source's shards stay on their ranks, so idle qubits may have to make shards wider."""
         source, held = self.source, held.union(self.held)
-        widest = max(widest, source.local_bits)
+        if 2 << source.rank_bits <= source.machine.world.size:
+            widest = max(widest, source.own_bits)
         if widest > (most := source.qubits - source.rank_bits):
             raise InputError(
                 f"the circuit has a gate on {widest} qubits, but the initial state is cut into "
@@ -134,8 +135,10 @@ class FromState(InitialState):
             return None
         return FromAmplitudes([transfer.gather(self.source, self.held)[0]], self.held)
 
-    def donate(self, held: Sequence[int]) -> ShardedState | None:
-        return self.source.move() if self.consume and tuple(held) == self.held else None
+    def donate(self, held: Sequence[int], widest: int, copies: int) -> ShardedState | None:
+        source = self.source
+        suits = self.consume and tuple(held) == self.held and widest <= source.local_bits
+        return source.move() if suits and not source.should_spill_for(copies - 1) else None
 
     def write(self, state: ShardedState, rows: slice) -> None:
         state.assign(self.source)

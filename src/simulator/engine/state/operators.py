@@ -15,19 +15,23 @@ from simulator.backends.readout import PIECE, Sparse, map_bits
 from simulator.circuit.paulis import PauliSum
 from simulator.engine.state.pauli_stages import Stage, require_fit, stages
 from simulator.engine.state.rearranging import align, flip_rank_bits, require_same_shape
-from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.sharded import OpenShard, ShardedState, open_shards
 from simulator.engine.state.transfer import checked_table
-from simulator.engine.state.windows import blocks, checked_qubits, open_shard, windows
+from simulator.engine.state.windows import blocks, checked_qubits, windows
 from simulator.errors import InputError
 
 
 def multiply_bits(
-    state: ShardedState, matrix: NDArray[Any], bits: Sequence[int], within: Part = WHOLE
+    state: ShardedState,
+    whole: OpenShard,
+    matrix: NDArray[Any],
+    bits: Sequence[int],
+    within: Part = WHOLE,
 ) -> None:
-    """Multiply a part of the state in place by a matrix on some local bits."""
+    """Multiply a part of a shard in place by a matrix on some local bits."""
     backend, size = state.machine.backend, 1 << len(bits)
     buffers = None
-    for _, shard, window in blocks(state, bits, *within):
+    for _, shard, window in blocks(state, whole, bits, *within):
         if buffers is None:
             buffers = backend.empty((2, shard.rows, 1 << len(window.bits)), backend.dtype)
             transposed = backend.upload(np.ascontiguousarray(matrix.T, backend.dtype))
@@ -55,14 +59,16 @@ def apply_paulis(
             f"{table.shape}."
         )
     _prepare(source, target, accumulate, clear=len(paulis.within(source.held).terms) == 0)
-    (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
+    readout = source.machine.backend.readout
     for stage in stages(paulis, source, target):
         (_, x, z, i_powers), real_weights = _with_real_weights(stage, table[:, stage.terms])
-        for words in readout.plan_paulis(x, z, i_powers, source.local_bits, measuring=False):
-            source.work.passes += 1
-            if source_shard and target_shard:
-                readout.apply_paulis(source_shard, target_shard, words, real_weights, accumulate)
-            accumulate = True
+        passes = readout.plan_paulis(x, z, i_powers, source.local_bits, measuring=False)
+        source.work.passes += len(passes)
+        for old, new in open_shards([source, target], writes=(False, True)):
+            for number, words in enumerate(passes):
+                adds = accumulate or number > 0
+                readout.apply_paulis(old.operand, new.operand, words, real_weights, adds)
+        accumulate = True
 
 
 def apply_diagonal(
@@ -77,10 +83,10 @@ def apply_diagonal(
     listed = checked_qubits(source, qubits)
     table = checked_table(source, entries, len(listed), "diagonal entries")
     _prepare(source, target, accumulate)
-    (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
-    for piece, window in windows(source, listed):
-        if window and source_shard and target_shard:
-            readout.scale(source_shard, target_shard, window, table[:, piece], accumulate)
+    readout = source.machine.backend.readout
+    for old, new in open_shards([source, target], writes=(False, True)):
+        for piece, window in windows(source, old, listed):
+            readout.scale(old.operand, new.operand, window, table[:, piece], accumulate)
 
 
 def add_scaled(source: ShardedState, target: ShardedState, factor: ArrayLike) -> None:
@@ -108,15 +114,14 @@ def apply_sparse(
     if len(listed) <= source.local_bits:
         source.localize(listed, target)
     bits = source.qubit_map.bits(listed)
-    readout, target_shard = open_shard(target)
-    flipped = 0
+    readout, flipped = source.machine.backend.readout, 0
     for flips in _rank_flips(csr, bits, source.local_bits):
         flip_rank_bits(source, flips ^ flipped)
         flipped = flips
-        if target_shard:
-            source_shard = readout.shard(source.shard, source.high_bits ^ flips)
+        for old, new in open_shards([source, target], writes=(False, True)):
+            columns = readout.shard(old.array, old.high_bits ^ flips)
             for rows in _sparse_pieces(csr):
-                readout.add_sparse(source_shard, target_shard, bits, rows)
+                readout.add_sparse(columns, new.operand, bits, rows)
     flip_rank_bits(source, flipped)
 
 
@@ -134,9 +139,10 @@ def _prepare(
     if accumulate:
         align(target, source.qubit_map)
         return
-    memory = target.overwrite(source.qubit_map)
-    if clear and memory is not None:
-        target.machine.backend.clear(memory)
+    target.overwrite(source.qubit_map)
+    # Clearing a spilled state costs nothing, and spares the copies of what it held.
+    if clear or (target.spill and target is not source):
+        target.clear()
 
 
 def _checked_size(shape: tuple[int, ...], qubits: Sequence[int]) -> int:

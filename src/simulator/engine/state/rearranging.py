@@ -6,12 +6,13 @@ from simulator.backends.base import Bit
 from simulator.circuit.masks import mask_of
 from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import open_shard
 from simulator.errors import InputError
 
 
 def require_same_shape(first: ShardedState, second: ShardedState) -> None:
-    shapes = [(state.batch, state.held, state.rank_bits) for state in (first, second)]
+    shapes = [
+        (state.batch, state.held, state.rank_bits, state.host_bits) for state in (first, second)
+    ]
     if shapes[0] != shapes[1] or first.machine.backend.dtype != second.machine.backend.dtype:
         one, other = (
             f"{state.batch} x {state.bits} qubits in {state.machine.backend.dtype} "
@@ -33,7 +34,7 @@ def align(state: ShardedState, wanted: QubitMap) -> None:
 
 
 def flip_rank_bits(state: ShardedState, mask: int, control: int | None = None) -> None:
-    """Apply X to each rank bit in `mask`, only where the local bit `control` is 1 if there is one.
+    """Apply X to each host or rank bit in `mask`, only where a local bit `control` is 1.
 
     Unlike a gate, this leaves the qubit map as it is, and doing it twice restores every bit.
     """
@@ -72,6 +73,5 @@ def _two_reflections(destinations: Sequence[int]) -> tuple[list[int], list[int]]
 
 
 def _reflect(state: ShardedState, columns: Sequence[int], offset: int = 0) -> None:
-    readout, shard = open_shard(state)
-    if shard:
-        readout.reflect(shard, columns, offset)
+    for shard in state.shards(writes=True):
+        state.machine.backend.readout.reflect(shard.operand, columns, offset)

@@ -22,7 +22,7 @@ from simulator.engine.machine.budget import size_text
 from simulator.engine.state.file_pages import write_own_pages, write_strays
 from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import assemble, open_shard, stretches
+from simulator.engine.state.windows import assemble, stretches
 from simulator.errors import InputError, MachineError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -48,7 +48,7 @@ def save(state: ShardedState, path: PathLike) -> None:
     if state.batch != 1:
         raise InputError(f"a state file holds one state, not a batch of {state.batch}.")
     world, size = state.machine.world, state.machine.backend.dtype.itemsize << state.qubits
-    # Each rank then holds one stretch of the file.
+    # Each shard is then one stretch of the file.
     state.localize(state.held[: state.local_bits])
     state.materialize()
     is_off_norm = abs(_norms(state).item() - 1) > _tolerance(state.machine.backend.dtype) / 2
@@ -270,12 +270,11 @@ def _read_header(file: io.BufferedReader, name: str) -> tuple[tuple[int, ...], b
 
 
 def _read_share(state: ShardedState, file: io.BufferedReader, layout: _Layout, name: str) -> None:
-    readout, shard = open_shard(state)
-    assert shard
-    for piece, window in stretches(state, range(state.qubits)):
-        amplitudes = np.empty((1, piece.stop - piece.start), layout.dtype)
-        file.seek(layout.offset + piece.start * layout.dtype.itemsize)
-        if file.readinto(amplitudes.view(np.uint8).data) != amplitudes.nbytes:
-            raise InputError(f"{name} was truncated while it was being read.")
-        with np.errstate(over="ignore"):
-            readout.write(shard, window, amplitudes)
+    for shard in state.shards(writes=True):
+        for piece, window in stretches(state, shard, range(state.qubits)):
+            amplitudes = np.empty((1, piece.stop - piece.start), layout.dtype)
+            file.seek(layout.offset + piece.start * layout.dtype.itemsize)
+            if file.readinto(amplitudes.view(np.uint8).data) != amplitudes.nbytes:
+                raise InputError(f"{name} was truncated while it was being read.")
+            with np.errstate(over="ignore"):
+                state.machine.backend.readout.write(shard.operand, window, amplitudes)

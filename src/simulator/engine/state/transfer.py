@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simulator.backends.readout import Shard, Window
+from simulator.backends.readout import PIECE_BITS, Shard, Window
 from simulator.circuit.masks import mask_of
-from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import assemble, checked_qubits, new_result, open_shard, windows
+from simulator.engine.state.sharded import ShardedState, open_shards
+from simulator.engine.state.windows import assemble, checked_qubits, new_result, windows
 from simulator.errors import InputError
 
 
@@ -19,20 +19,23 @@ def gather(state: ShardedState, order: Iterable[int] | None = None) -> NDArray[A
     `order` lists the qubits, lowest bit first. It gives the part in which any others are 0.
     """
     listed = list(range(state.qubits) if order is None else order)
+    if state.spill:
+        # Or every shard would have a part in every piece.
+        lowest = [qubit for qubit in listed[:PIECE_BITS] if qubit in state.qubit_map]
+        state.localize(lowest[: state.local_bits])
     left_out = mask_of(state.qubit_map.bits(set(state.held).difference(listed)))
+    readout, dtype = state.machine.backend.readout, state.machine.backend.dtype
 
-    def read(shard: Shard, window: Window) -> NDArray[Any]:
-        own = window._replace(free=window.free & ~left_out)
-        table = state.machine.backend.readout.read(shard, own)
-        return np.zeros_like(table) if state.high_bits & left_out else table
+    def read(shard: Shard, window: Window, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        return readout.read(shard, window._replace(free=window.free & ~left_out), out)
 
-    dtype, what = state.machine.backend.dtype, f"gathering a state of {len(listed)} qubits"
-    if state.machine.world.size > 1 or state.batch > 1:
-        return assemble(state, listed, dtype, what, read)
-    table, (readout, shard) = new_result(state, 1 << len(listed), dtype, what), open_shard(state)
-    for piece, window in windows(state, listed):
-        assert shard and window
-        readout.read(shard, window._replace(free=window.free & ~left_out), table[:, piece])
+    what = f"gathering a state of {len(listed)} qubits"
+    if state.machine.world.size > 1 or state.batch > 1 or state.spill:
+        return assemble(state, listed, dtype, what, read, lambda high: not high & left_out)
+    table = new_result(state, 1 << len(listed), dtype, what)
+    for shard in state.shards():
+        for piece, window in windows(state, shard, listed):
+            read(shard.operand, window, table[:, piece])
     return table
 
 
@@ -42,18 +45,14 @@ def scatter(state: ShardedState, array: ArrayLike, qubits: Iterable[int] | None 
     table = checked_table(state, array, len(listed), "amplitudes")
     # Where the qubits are in order, a rank's amplitudes are one stretch of the array.
     state.reset()
-    memory = state.overwrite()
-    readout, shard = open_shard(state)
-    if memory is None or shard is None:
-        return
-    spanned = mask_of(state.qubit_map.bits(listed))
     if len(listed) < state.bits:
-        state.machine.backend.clear(memory)
-    if state.high_bits & ~spanned:
-        return
-    for piece, window in windows(state, listed, state.local_bits):
-        if window:
-            readout.write(shard, window._replace(free=window.free & spanned), table[:, piece])
+        state.clear()
+    state.overwrite()
+    readout, spanned = state.machine.backend.readout, mask_of(state.qubit_map.bits(listed))
+    for shard in state.shards(writes=True, where=lambda high_bits: not high_bits & ~spanned):
+        for piece, window in windows(state, shard, listed, state.local_bits):
+            own = window._replace(free=window.free & spanned)
+            readout.write(shard.operand, own, table[:, piece])
 
 
 def copy_rows(source: ShardedState, target: ShardedState, rows: NDArray[np.intp]) -> None:
@@ -63,9 +62,9 @@ def copy_rows(source: ShardedState, target: ShardedState, rows: NDArray[np.intp]
     if source.batch == target.batch == 1:
         return target.assign(source)
     target.overwrite(source.qubit_map)
-    (readout, source_shard), (_, target_shard) = open_shard(source), open_shard(target)
-    if source_shard and target_shard:
-        readout.copy_rows(source_shard, target_shard, rows, np.arange(len(rows)))
+    readout = source.machine.backend.readout
+    for old, new in open_shards([source, target], writes=(False, True)):
+        readout.copy_rows(old.operand, new.operand, rows, np.arange(len(rows)))
 
 
 def rearrange_rows(state: ShardedState, rows: NDArray[np.intp]) -> bool:
@@ -75,9 +74,9 @@ def rearrange_rows(state: ShardedState, rows: NDArray[np.intp]) -> bool:
     if not (is_free and state.can_resize(len(rows)) and state.resize(max(len(rows), state.batch))):
         return False
     if len(moved) and not state.blank:
-        readout, shard = open_shard(state)
-        if shard:
-            readout.copy_rows(shard, shard, rows[moved], moved)
+        readout = state.machine.backend.readout
+        for shard in state.shards(writes=True):
+            readout.copy_rows(shard.operand, shard.operand, rows[moved], moved)
     return state.resize(len(rows))
 
 

@@ -7,18 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from simulator.backends.readout import PIECE, PIECE_BITS, ReadoutKernels, Shard, Window
+from simulator.backends.readout import PIECE, PIECE_BITS, Masks, Shard, Window
 from simulator.circuit.masks import mask_of
 from simulator.engine.state.qubit_map import IDLE
-from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.sharded import OpenShard, ShardedState
 from simulator.errors import InputError
-
-
-def open_shard(state: ShardedState) -> tuple[ReadoutKernels, Shard | None]:
-    """The kernels, and the shard as they take it. An idle rank has none."""
-    state.materialize()
-    readout = state.machine.backend.readout
-    return readout, readout.shard(state.shard, state.high_bits) if state.active else None
 
 
 def checked_qubits(state: ShardedState, qubits: Iterable[int]) -> list[int]:
@@ -45,54 +38,70 @@ def settings_of(bits: Sequence[int]) -> Iterator[int]:
 
 
 def windows(
-    state: ShardedState, qubits: Sequence[int], most_bits: int = PIECE_BITS
-) -> Iterator[tuple[slice, Window | None]]:
-    """Cut a table over `qubits` into pieces, each with this rank's amplitudes of it, if any.
+    state: ShardedState, shard: OpenShard, qubits: Sequence[int], most_bits: int = PIECE_BITS
+) -> Iterator[tuple[slice, Window]]:
+    """Cut a table over `qubits` into pieces, and yield those that the shard has amplitudes of."""
+    local = (1 << state.local_bits) - 1
+    for piece, bits, fixed, setting in _pieces(state, qubits, most_bits):
+        if not (setting ^ shard.high_bits) & fixed & ~local:
+            yield piece, Window(local & ~fixed, shard.high_bits | setting, bits)
 
-    Pieces in which an idle qubit is always 1 have no amplitudes on any rank, and are left out.
+
+def _pieces(
+    state: ShardedState, qubits: Sequence[int], most_bits: int = PIECE_BITS
+) -> Iterator[tuple[slice, Sequence[int], int, int]]:
+    """The pieces of a table, each with the index bits that it spans, and a mask and its value.
+
+    Pieces in which an idle qubit is always 1 have no amplitudes, and are left out.
     """
     piece_bits = max(0, min(len(qubits), most_bits, PIECE_BITS - (state.batch - 1).bit_length()))
     bits = state.qubit_map.bits(qubits)
     places = [place for place in range(piece_bits, len(bits)) if bits[place] != IDLE]
     above = [bits[place] for place in places]
-    fixed, local = mask_of(above), (1 << state.local_bits) - 1
     for first, setting in zip(settings_of(places), settings_of(above), strict=True):
-        here = state.active and not (setting ^ state.high_bits) & fixed & ~local
-        window = Window(local & ~fixed, state.high_bits | setting, bits[:piece_bits])
-        yield slice(first, first + (1 << piece_bits)), window if here else None
+        yield slice(first, first + (1 << piece_bits)), bits[:piece_bits], mask_of(above), setting
 
 
-def stretches(state: ShardedState, qubits: Sequence[int]) -> Iterator[tuple[slice, Window]]:
-    """This rank's pieces of a table over `qubits`, cut so that no other rank has a part in them."""
+def stretches(
+    state: ShardedState, shard: OpenShard, qubits: Sequence[int]
+) -> Iterator[tuple[slice, Window]]:
+    """A shard's pieces of a table over `qubits`, cut so that no other has a part in them."""
     bits = state.qubit_map.bits(qubits)
     most = next((n for n, bit in enumerate(bits) if state.local_bits <= bit < IDLE), len(bits))
-    return ((piece, window) for piece, window in windows(state, qubits, most) if window)
+    return windows(state, shard, qubits, most)
 
 
 def blocks(
-    state: ShardedState, bits: Sequence[int], fixed: int = 0, setting: int = 0
+    state: ShardedState, shard: OpenShard, bits: Sequence[int], fixed: int = 0, setting: int = 0
 ) -> Iterator[tuple[slice, Shard, Window]]:
-    """Cut the shard, where its `fixed` bits are as in `setting`, into blocks that span `bits`.
+    """Cut a shard, where its `fixed` bits are as in `setting`, into blocks that span `bits`.
 
     A block is some batch rows and a window, whose table has `bits` as its lowest. The first is the
     largest. It has at most PIECE amplitudes, unless `bits` alone span more.
     """
-    readout, _ = open_shard(state)
-    if (
-        not state.active
-        or (state.high_bits ^ setting) >> state.local_bits & fixed >> state.local_bits
-    ):
+    if (shard.high_bits ^ setting) >> state.local_bits & fixed >> state.local_bits:
         return
     taken = fixed | mask_of(bits)
     others = [bit for bit in range(state.local_bits) if not taken >> bit & 1]
     spanned = [*bits, *others[: max(0, PIECE_BITS - len(bits))]]
     # Few enough rows that a square matrix over `bits` for each of them is no larger either.
     step = max(1, PIECE >> max(len(spanned), 2 * len(bits)))
-    for first in range(0, state.batch, step):
-        rows = slice(first, min(first + step, state.batch))
-        shard = readout.shard(state.shard[rows], state.high_bits)
+    for first in range(0, len(shard.array), step):
+        rows = slice(first, min(first + step, len(shard.array)))
+        own = state.machine.backend.readout.shard(shard.array[rows], shard.high_bits)
         for rest in settings_of(others[len(spanned) - len(bits) :]):
-            yield rows, shard, Window(mask_of(spanned), state.high_bits | setting | rest, spanned)
+            yield rows, own, Window(mask_of(spanned), shard.high_bits | setting | rest, spanned)
+
+
+def pick(state: ShardedState, places: Masks) -> NDArray[Any]:
+    """The amplitudes at some values of the index bits, (batch, places). Collective."""
+    backend, where = state.machine.backend, None
+    if state.spill:
+        where = set(np.unique(places >> state.local_bits << state.local_bits).tolist()).__contains__
+    own = np.zeros((state.batch, len(places)), backend.dtype)
+    for shard in state.shards(where=where):
+        own += backend.readout.pick(shard.operand, places)
+    return state.machine.world.sum(own)
 
 
 def new_result(state: ShardedState, columns: int, dtype: DTypeLike, what: str) -> NDArray[Any]:
@@ -107,11 +116,13 @@ def assemble(
     dtype: DTypeLike,
     what: str,
     share_of: Callable[[Shard, Window], NDArray[Any]],
+    where: Callable[[int], object] | None = None,
 ) -> NDArray[Any]:
-    """A table over `qubits`, as the sum over the ranks of their shares of each piece."""
+    """A table over `qubits`, as the sum of the wanted shards' shares of each piece."""
     table = new_result(state, 1 << len(qubits), dtype, what)
-    _, shard = open_shard(state)
-    for piece, window in windows(state, qubits):
-        own = share_of(shard, window) if shard and window else table[:, piece]
-        table[:, piece] = state.machine.world.sum(own)
+    for shard in state.shards(where=where):
+        for piece, window in windows(state, shard, qubits):
+            table[:, piece] += share_of(shard.operand, window)
+    for piece, *_ in _pieces(state, qubits) if state.machine.world.size > 1 else ():
+        table[:, piece] = state.machine.world.sum(table[:, piece])
     return table
