@@ -134,7 +134,7 @@ def transport(backend_name: str, name: str) -> Finding:
     return Finding(
         Status.OK,
         f"{choice}{sent >> 20} MiB per rank arrived intact in {seconds * 1e3:.1f} ms, "
-        f"{sent / seconds / 1e9:.1f} GB/s",
+        f"{sent / seconds / 1e9:.2f} GB/s",
         data={"transport": machine.transport.name, "bytes_sent": sent, "seconds": seconds},
     )
 
