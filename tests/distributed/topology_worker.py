@@ -91,16 +91,12 @@ def try_exchanges(machine, rng):
 
 
 def check_random_clusters_choose_their_links_and_give_the_right_state():
-    names, parts, transposes = set(), [], 0
-    overlapped = follower.Follower._run_overlapped
+    names, parts, transposes = set(), 0, 0
     for seed in range(64 // SIZE):
         cluster, rng = random_cluster(seed), np.random.default_rng(seed)
         with (
             cluster.world() as world,
             mock.patch.multiple(follower, _LEAST_OVERLAPPED_BITS=0, _LOWEST_PART_BIT=0),
-            mock.patch.object(
-                follower.Follower, "_run_overlapped", lambda *a: parts.append(overlapped(*a))
-            ),
         ):
             machine = cluster.machine(world, precision=("double", "single")[seed % 3 == 2])
             for link in machine.transport.links.values():
@@ -113,7 +109,10 @@ def check_random_clusters_choose_their_links_and_give_the_right_state():
             links = {expected_link(cluster, *p) for p in itertools.combinations(range(SIZE), 2)}
             assert set(machine.transport.name.split("+")) == links
             names |= links
-            check_evolution(machine, Soup(seed, LOCAL_BITS + RANK_BITS, 25, seed % 3))
+            transport = machine.transport
+            with mock.patch.object(transport, "all_to_all", wraps=transport.all_to_all) as spy:
+                check_evolution(machine, Soup(seed, LOCAL_BITS + RANK_BITS, 25, seed % 3))
+            parts += sum(call.args[2].mask > 0 for call in spy.call_args_list)
             # These shards are too small to be mapped.
             if seed % 4 == 0:
                 check_gradient(machine, Soup(seed, 6 + RANK_BITS, 20, 1))
