@@ -11,7 +11,7 @@ from simulator.backends.gpu_scope import gpu_scope
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from tests.support.backends import require_backend
-from tests.support.gate_soup import Soup, check_evolution, check_gradient
+from tests.support.gate_soup import TOLERANCE, Soup, check_evolution, check_gradient
 
 # Keeps its stream busy until the host sets a flag, or for some seconds at most.
 WAIT_FOR_FLAG = """
@@ -68,6 +68,16 @@ def test_copies_and_products_do_not_queue_on_the_callers_stream(gpu_machine):
             stream.synchronize()
     assert not cleared.any()
     assert np.array_equal(squared, 4 * numbers @ numbers)
+
+
+def test_stacks_of_matrices_multiply_in_either_precision(gpu, precision):
+    backend, rng = Machine.open(World.alone(), "cuda", precision).backend, np.random.default_rng(0)
+    left, right = (
+        (rng.normal(size=shape) + 1j * rng.normal(size=shape)).astype(backend.dtype)
+        for shape in [(3, 6, 5), (3, 5, 7)]
+    )
+    product = backend.matmul(backend.upload(left)[:, 2:4], backend.upload(right))
+    assert np.abs(backend.download(product) - left[:, 2:4] @ right).max() < TOLERANCE[precision]
 
 
 def test_a_thread_that_had_no_context_is_left_with_none(gpu_machine):

@@ -1,7 +1,7 @@
 """Shards in a GPU's memory. CuPy describes the arrays; it compiles and runs no kernel."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import cupy
@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core, _cuda
 from simulator.backends.base import CopyStream, DeviceArray, PageStream, Selection
+from simulator.backends.cublas import Cublas
 from simulator.backends.cuda_pages import CudaPages, pinned_bytes
 from simulator.backends.gpu_scope import bind_gpu, gpu_scope
 from simulator.backends.models import CUDA
@@ -124,11 +125,10 @@ class CudaBackend(TiledBackend):
     def matmul(
         self, left: DeviceArray, right: DeviceArray, out: DeviceArray | None = None
     ) -> DeviceArray:
-        # CuPy's own pool would free its blocks on whichever GPU is current at the time.
-        with gpu_scope(), cupy.cuda.using_allocator(self._pool.malloc):
-            product = _cupy(left) @ right if out is None else _cupy(left).dot(right, out)
-            contiguous: DeviceArray = cupy.ascontiguousarray(product)
-        return contiguous
+        if out is None:
+            out = self.empty((*left.shape[:-1], right.shape[-1]), left.dtype)
+        self._cublas.multiply(left, right, out)
+        return out
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
         if not _cupy(array).flags.c_contiguous:
@@ -139,6 +139,11 @@ class CudaBackend(TiledBackend):
 
     def synchronize(self) -> None:
         _cuda.synchronize()
+
+    @cached_property
+    def _cublas(self) -> Cublas:
+        """Started on first use, since few circuits need it and it takes time and memory."""
+        return Cublas()
 
     def _open_readout(self) -> ReadoutKernels:
         return ReadoutKernels(self, _cuda.readout, _cuda.readout.open(self.precision == "single"))

@@ -45,8 +45,11 @@ def gpu_scope() -> Iterator[None]:
         return
     _calls.enter()
     try:
-        # Leaving a `with stream:` would drop a stream that the caller had chosen with `use`.
         callers = _calls.current_stream()
+        if not callers.ptr:
+            yield
+            return
+        # Leaving a `with stream:` would drop a stream that the caller had chosen with `use`.
         _calls.default_stream.use()
         try:
             yield

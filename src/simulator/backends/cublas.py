@@ -1,0 +1,47 @@
+"""Products of complex matrices on the GPU, through a cuBLAS handle of our own.
+
+CuPy's `@` keeps a handle for each thread and destroys it as the thread ends, outside `gpu_scope`.
+There cuBLAS would open a context on GPU 0.
+"""
+
+import math
+import weakref
+from typing import Any
+
+import cupy
+import numpy as np
+
+from simulator.backends.gpu_scope import gpu_scope
+
+
+class Cublas:
+    @gpu_scope()
+    def __init__(self) -> None:
+        self._library = library = cupy.cuda.cublas
+        self._handle = library.create()
+        self._products = {"F": library.cgemmStridedBatched, "D": library.zgemmStridedBatched}
+        # Not at exit, where a user's handler may still read a state.
+        weakref.finalize(self, gpu_scope()(library.destroy), self._handle).atexit = False
+
+    @gpu_scope()
+    def multiply(self, left: Any, right: Any, out: Any) -> None:
+        """Queue `out = left @ right`, for CuPy's matrices or stacks of them. Each is contiguous."""
+        (rows, inner), columns = left.shape[-2:], right.shape[-1]
+        factors, as_it_is = np.array([1, 0], out.dtype), self._library.CUBLAS_OP_N
+        # cuBLAS goes by columns, so it sees the transposes, and they multiply in the other order.
+        self._products[out.dtype.char](
+            self._handle,
+            *(as_it_is, as_it_is, columns, rows, inner),
+            factors.ctypes.data,
+            *_operand(right),
+            *_operand(left),
+            factors[1:].ctypes.data,
+            *_operand(out),
+            math.prod(out.shape[:-2]),
+        )
+
+
+def _operand(stack: Any) -> tuple[int, int, int]:
+    """A stack's address, and the entries from one row to the next and one matrix to the next."""
+    stride = stack.strides[0] // stack.dtype.itemsize if len(stack.shape) == 3 else 0
+    return stack.data.ptr, stack.shape[-1], stride
