@@ -1,0 +1,68 @@
+"""Which GPU and stream our calls go to, on the several GPUs of tests/stand_in."""
+
+import json
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def callers(ask_stand_in):
+    """A process whose own GPU is number 2. It works on one thread, and frees on another."""
+    return ask_stand_in("callers_worker")
+
+
+@pytest.mark.parametrize("backend", ["cuda", "custatevec"])
+@pytest.mark.parametrize("caller", ["no_context", "our_gpu", "another_gpu"])
+def test_work_stays_on_our_gpu_and_stream_and_the_caller_keeps_its_own(callers, caller, backend):
+    assert callers[f"{caller} {backend}"] == []
+
+
+def test_only_the_caller_opens_a_context_on_another_gpu(callers):
+    assert callers["no_context contexts"] == callers["our_gpu contexts"] == [2]
+    assert callers["another_gpu contexts"] == [1, 2]
+
+
+def test_a_second_gpu_in_one_process_is_refused(callers):
+    assert "uses GPU 2, and cannot use GPU 1 too" in callers["second GPU"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "complaint"),
+    [
+        ("device not set", "cuBLAS on GPU 1"),
+        ("no context", "a memory pool with no context"),
+        ("device not restored", "changed the caller's context"),
+        ("stream not set", "cuBLAS on the caller's stream"),
+        ("stream not restored", "changed the caller's stream"),
+    ],
+)
+def test_the_stand_in_notices_a_fault(callers, fault, complaint):
+    assert complaint in callers["faults"][fault]
+
+
+@pytest.fixture(scope="module")
+def ranks(stand_in, mpirun):
+    cards = {"STAND_IN_GPUS": "V100,RTX 4090"}
+    done = mpirun(2, "-m", "tests.backends.mixed_cards_worker", env=stand_in | cards, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_each_rank_exchanges_on_its_own_gpu_alone(ranks):
+    for rank, seen in enumerate(ranks):
+        assert seen["exchanges"]["peer"] and seen["exchanges"]["staged"]
+        assert (seen["contexts"], seen["current"], seen["strays"]) == ([rank], None, [])
+    assert "bits common to all tiles" in ranks[-1]["features"]
+
+
+def test_ranks_on_mixed_cards_all_plan_for_the_slowest(ranks):
+    # Data sheets give an RTX 4090 82.6 TFLOPS and 1,008 GB/s, and a V100 15.7 and 900.
+    rtx_4090 = [True, 64, pytest.approx(82.6 / 2 / 1.008, rel=0.01)]
+    v100 = [False, 2, pytest.approx(15.7 / 2 / 0.9, rel=0.01)]
+    for seen in ranks:
+        assert (seen["cards"], seen["single"]) == ([rtx_4090, rtx_4090], v100)
+
+
+def test_slow_fp64_is_pointed_out_once(ranks):
+    [advice] = [warning for seen in ranks for warning in seen["warnings"]]
+    assert "--precision single" in advice and "modelled" in advice

@@ -1,0 +1,1 @@
+"""cuQuantum, of which the simulator uses one module."""
