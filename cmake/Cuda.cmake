@@ -71,3 +71,9 @@ target_compile_options(
 set_target_properties(_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 # Its build check imports _core first.
 add_dependencies(_cuda _core)
+
+# All of _cuda that nvcc does not compile, as an archive that stays in the build folder. The tests
+# link it to their stand-in for CUDA, which saves them compiling it again.
+add_library(cuda_host STATIC "$<FILTER:$<TARGET_OBJECTS:_cuda>,EXCLUDE,\\.cu\\.o$>"
+                             $<TARGET_OBJECTS:plan>)
+set_target_properties(cuda_host PROPERTIES LINKER_LANGUAGE CXX)

@@ -1,4 +1,4 @@
-# The set-up that example.sh and test.sh share. Source it; all that it makes is in .venv.
+# The set-up that example.sh and test.sh share. Source it; all that it makes is in .venv and build/.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -23,8 +23,10 @@ build_wheel() {
   )
   if [ "$inputs" != "$(cat .venv/wheel/inputs 2>/dev/null)" ]; then
     echo "Building the simulator into .venv. This takes a few minutes." >&2
-    rm -rf .venv/wheel
-    python -m pip wheel --quiet --no-deps --wheel-dir .venv/wheel .
+    rm -rf .venv/wheel build/wheel
+    # The tests' stand-in for CUDA reuses objects from the build folder.
+    python -m pip wheel --quiet --no-deps --config-settings build-dir=build/wheel \
+      --wheel-dir .venv/wheel .
     python -m pip install --quiet --no-deps --force-reinstall .venv/wheel/*.whl
     echo "$inputs" >.venv/wheel/inputs
   fi
