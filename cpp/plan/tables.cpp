@@ -75,9 +75,10 @@ std::vector<Complex> PhaseTerms::among(int first, int bits) const {
   return products;
 }
 
-std::vector<Complex> PhaseTerms::towards(int place, int bits) const {
+std::vector<Complex> PhaseTerms::towards(int place, int bits, int first) const {
   std::vector<Complex> products(bit(bits), 1);
-  for (Mask i = 1; i < bit(bits); ++i) products[i] = products[i & (i - 1)] * pair[place][lowest(i)];
+  for (Mask i = 1; i < bit(bits); ++i)
+    products[i] = products[i & (i - 1)] * pair[place][first + lowest(i)];
   return products;
 }
 

@@ -26,8 +26,8 @@ struct PhaseTerms {
 
   // For each setting of `bits` places from `first` up, the product of the terms among them.
   std::vector<Complex> among(int first, int bits) const;
-  // For each setting of the lowest `bits` places, the product of their terms with a higher place.
-  std::vector<Complex> towards(int place, int bits) const;
+  // For each setting of such places, the product of their terms with a higher place.
+  std::vector<Complex> towards(int place, int bits, int first = 0) const;
 };
 
 // For each place in the tile, the place whose amplitude moves there. `outer` holds the index bits

@@ -164,7 +164,9 @@ class Tile {
     note(step.couples_loop ? "phase that couples the loop" : "phase");
     note("several rounds of outer phases", step.rounds > 1);
     const auto* by_thread = reinterpret_cast<const Value*>(table);
-    const Value* among_loop = by_thread + (1 + kBits - kThreadBits) * kThreads;
+    constexpr unsigned kPerAxis = kWarpSize + kWarps;
+    const Value* by_axis = by_thread + kThreads;
+    const Value* among_loop = by_axis + (kBits - kThreadBits) * kPerAxis;
     const auto* terms = reinterpret_cast<const OuterTerm*>(among_loop + kLoopSize);
     // The turns of each axis, and last those of the whole tile.
     std::uint64_t turns[kBits + 1] = {};
@@ -176,7 +178,8 @@ class Tile {
       const unsigned thread = number % kThreads, loop = number / kThreads;
       Wide factor = Wide(by_thread[thread]) * Wide(step.couples_loop ? among_loop[loop] : 1);
       for (unsigned rest = loop; rest; rest &= rest - 1) {
-        factor *= Wide(by_thread[(1 + lowest(rest)) * kThreads + thread]);
+        const Value* of_axis = by_axis + lowest(rest) * kPerAxis;
+        factor *= Wide(of_axis[thread % kWarpSize]) * Wide(of_axis[kWarpSize + thread / kWarpSize]);
       }
       std::uint64_t turn = turns[kBits];
       for (unsigned rest = number; rest; rest &= rest - 1) turn += turns[lowest(rest)];

@@ -14,7 +14,7 @@ namespace simulator::cuda {
 // Three such tiles fit on an H100's multiprocessor, where they hide each other's memory traffic.
 constexpr int kTileBytes = 1 << 16;
 constexpr int kThreadBits = 7, kThreads = 1 << kThreadBits;
-constexpr int kWarpSize = 32;
+constexpr int kLaneBits = 5, kWarpSize = 1 << kLaneBits, kWarps = kThreads / kWarpSize;
 
 // Loads and stores move 16 bytes at a time.
 constexpr int kUnitBytes = 16, kUnitBits = 12;
@@ -55,8 +55,9 @@ constexpr int kCrossRowAxis = 2, kCrossLoopAxis = 6;
 enum class Opcode : std::uint8_t {
   kFullBlock,
   kHalfBlock,  // Two 8 x 8 matrices, chosen by the last row axis.
-  // The table has the factor of each thread's first amplitude; for each loop axis, each thread's
-  // factor for that axis; the factors among the loop axes; and `rounds` OuterTerms for each lane.
+  // The table has the factor of each thread's first amplitude; for each loop axis, its factors for
+  // the lanes and then for the warps; the factors among the loop axes; and `rounds` OuterTerms for
+  // each lane. It is kept small, since a pass slows down once its tables outgrow the L1 cache.
   kPhase,
   kPermutation,  // The table is [variant][loop / 8][thread][8] addresses to read from.
   kLookup,       // The table is a LookupKeys, followed by the diagonal.

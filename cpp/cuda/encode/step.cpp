@@ -161,7 +161,8 @@ void StepEncoder<Real>::phase(Values values, StepCode& code, Bytes& tables) cons
   };
   add(terms.among(0, kThreadBits), terms.constant);
   for (int place = kThreadBits; place < kBits; ++place) {
-    add(terms.towards(place, kThreadBits), std::exchange(terms.pair[place][place], 1));
+    add(terms.towards(place, kLaneBits), std::exchange(terms.pair[place][place], 1));
+    add(terms.towards(place, kThreadBits - kLaneBits, kLaneBits), 1);
   }
   add(terms.among(kThreadBits, kLoopBits), 1);
 

@@ -71,13 +71,13 @@ class TensorMatrix {
   }
 
   __device__ void apply(const StepCode& step, const Addresses& addresses) const {
-    if constexpr (sizeof(Real) == 4) {
-      apply_reading_ahead(addresses);
-    } else if (step.control_mask) {
+    if (step.control_mask) {
 #pragma unroll 1
       for (unsigned start = 0; start < kEnd; start += kFragmentSize) {
         times(Fragment<Real>::read(addresses, start)).write(addresses, start);
       }
+    } else if constexpr (sizeof(Real) == 4) {
+      apply_to_all<false, false>(addresses);
     } else if (step.reads_pairs) {
       step.writes_pairs ? apply_to_all<true, true>(addresses)
                         : apply_to_all<true, false>(addresses);
@@ -89,17 +89,6 @@ class TensorMatrix {
 
  private:
   static constexpr unsigned kEnd = 1 << kLoopBits<Real>;
-
-  __device__ void apply_reading_ahead(const Addresses& addresses) const {
-    Fragment<Real> next = Fragment<Real>::read(addresses, 0);
-#pragma unroll 2
-    for (unsigned start = 0; start < kEnd; start += kFragmentSize) {
-      const Fragment<Real> in = next;
-      if (start + kFragmentSize < kEnd)
-        next = Fragment<Real>::read(addresses, start + kFragmentSize);
-      times(in).write(addresses, start);
-    }
-  }
 
   // The forms are known at compile time, so that pairing only renames registers.
   template <bool ReadsPairs, bool WritesPairs>

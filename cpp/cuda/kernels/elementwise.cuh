@@ -36,7 +36,6 @@ __device__ void add_outer_terms(const OuterTerm* terms, int rounds, Mask index, 
   }
   const Turns own = exact >> (64 - 8 * sizeof(Turns));
 
-  constexpr int kLaneBits = 5;
   const bool whole_warp = lane >= kTileBits<Real> || (lane >= kLaneBits && thread >> lane & 1);
   Turns turns = whole_warp ? own : 0;
 #pragma unroll
@@ -71,10 +70,14 @@ __device__ void apply_phases(const StepCode& step, const char* table, Mask index
   constexpr int kBits = kLoopBits<Real>;
   const unsigned thread = thread_number();
   const auto* factors = reinterpret_cast<const Amplitude<Real>*>(table);
-  const Amplitude<Real>* among_loop = factors + (1 + kBits) * kThreads;
+  const Amplitude<Real>* among_loop = factors + kThreads + kBits * (kWarpSize + kWarps);
   Amplitude<Real> first = read_only(factors + thread), of_bit[kBits];
 #pragma unroll
-  for (int i = 0; i < kBits; ++i) of_bit[i] = read_only(factors + (1 + i) * kThreads + thread);
+  for (int i = 0; i < kBits; ++i) {
+    const Amplitude<Real>* of_lane = factors + kThreads + i * (kWarpSize + kWarps);
+    of_bit[i] = read_only(of_lane + thread % kWarpSize) *
+                read_only(of_lane + kWarpSize + thread / kWarpSize);
+  }
   if (step.rounds) {
     const auto* terms = reinterpret_cast<const OuterTerm*>(among_loop + (1 << kBits));
     add_outer_terms(terms, step.rounds, index, thread, first, of_bit);

@@ -32,6 +32,15 @@ __device__ T read_only(const T* pointer) {
   return value;
 }
 
+// Stores a unit without taking a line of the L1 cache, which the tables need.
+template <class Unit>
+__device__ void store_past_cache(char* target, Unit unit) {
+  uint4 bits;
+  memcpy(&bits, &unit, kUnitBytes);
+  asm volatile("st.global.L1::no_allocate.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(target),
+               "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w));
+}
+
 // The XOR of the axes of the set bits of `number`.
 template <int Bits, class Axis>
 __device__ unsigned xor_of_axes(const Axis* axes, unsigned number) {
@@ -144,8 +153,7 @@ __device__ void store_tile(const PassCode& code, Mask index) {
     for (int j = 0; j < kInUnit; ++j) {
       unit.amplitudes[j] = in_tile<Amplitude<Real>>(address ^ j * code.stored_axes[0]);
     }
-    *reinterpret_cast<Unit*>(target + strides_of<kUnitLoopBits>(code.strides + kThreadBits, i)) =
-        unit;
+    store_past_cache(target + strides_of<kUnitLoopBits>(code.strides + kThreadBits, i), unit);
   };
   if (code.used_units == kAllUnits) {
 #pragma unroll
