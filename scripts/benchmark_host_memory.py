@@ -74,10 +74,10 @@ def parse_arguments() -> argparse.Namespace:
 def link_speed(backend: Backend, size: int) -> float:
     """Show the speeds of plain copies of pinned memory, and return that of both ways at once."""
     up, kernels, down = backend.page_streams()
-    pinning = timed(lambda: [backend.pinned(size) for _ in range(2)], 0)
+    pinned = [backend.pinned(size) for _ in range(2)]
     on_device = backend.empty((2, size), np.uint8)
     hosts, devices = (
-        [block.ctypes.data for block in pinning.result],
+        [block.ctypes.data for block in pinned],
         map(backend.address, on_device),
     )
     (source, target), (filled, emptied) = hosts, devices
@@ -93,10 +93,7 @@ def link_speed(backend: Backend, size: int) -> float:
         len(ways) * size / timed(functools.partial(copy, *ways), 3).seconds / 1e9
         for ways in (["up"], ["down"], ["up", "down"])
     ]
-    show(
-        "link: {:.1f} GB/s up, {:.1f} down, {:.1f} in all both ways at once".format(*speeds)
-        + f"; pinning {2 * size / pinning.seconds / 1e9:.1f} GB/s"
-    )
+    show("link: {:.1f} GB/s up, {:.1f} down, {:.1f} in all both ways at once".format(*speeds))
     return speeds[-1]
 
 
@@ -152,6 +149,14 @@ def is_within(label: str, found: NDArray[Any], expected: NDArray[Any], tolerance
     return bool(error <= tolerance)
 
 
+def show_copies(label: str, seconds: float, work: Work, link: float) -> None:
+    up, down = work.bytes_from_host / 1e9, work.bytes_to_host / 1e9
+    show(
+        f"{label}: {seconds:.2f} s, {up:.1f} GB up and {down:.1f} down, which is "
+        f"{(up + down) / seconds:.1f} GB/s, {(up + down) / seconds / link:.0%} of the link"
+    )
+
+
 def gates_of(path: Path) -> tuple[Apply, int]:
     circuit = simulator.load(path)
     if not isinstance(gates := circuit.start(None).advance(), Apply):
@@ -192,12 +197,7 @@ def speed(arguments: argparse.Namespace) -> bool:
     ratios, agrees = [], True
     for path, circuit in zip(arguments.files, circuits, strict=True):
         seconds = timed(functools.partial(run, circuit), arguments.repeats, reset).seconds
-        up, down = state.work.bytes_from_host / 1e9, state.work.bytes_to_host / 1e9
-        rate = (up + down) / seconds
-        show(
-            f"{path.stem}: {seconds:.2f} s, {up:.1f} GB up and {down:.1f} down, which over the "
-            f"whole run is {rate:.1f} GB/s, {rate / link:.0%} of the link"
-        )
+        show_copies(path.stem, seconds, state.work, link)
         if arguments.custatevec:
             steps, positions = relabel_swaps(circuit, state.qubits)
             apply = functools.partial(updater.apply, Prepared(s.operation for s in steps), vector)
@@ -208,6 +208,10 @@ def speed(arguments: argparse.Namespace) -> bool:
             agrees &= is_within(
                 f"{path.stem}, {len(found):,} amplitudes", found, expected, tolerance
             )
+    # The time of a whole circuit includes planning, and a first stage that copies only one way.
+    layer = simulator.loads(f"qubit[{state.qubits}] q; rz(1) q;").start(None).advance()
+    stage = timed(functools.partial(run, layer), 1, lambda: setattr(state, "work", Work()))
+    show_copies("one stage of phases", stage.seconds, state.work, link)
     if ratios:
         show(
             f"geometric mean {statistics.geometric_mean(ratios):.2f} times, least {min(ratios):.2f}"

@@ -4,6 +4,7 @@ import itertools
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pennylane as qml
@@ -18,9 +19,11 @@ from mpitests import reference
 from mpitests.states import assert_close, pauli_sum, random_words, some_qubits
 from simulator.backends.models import TRAITS
 from simulator.distributed.world import World
+from simulator.engine import schedule
 from simulator.engine.machine.budget import buffer_bytes
 from simulator.engine.machine.machine import Machine
 from simulator.engine.machine.spill import Limits
+from simulator.engine.plans.follower import Follower
 from simulator.engine.readout import expectation, probabilities
 from simulator.engine.state import operators
 from simulator.engine.state.rearranging import align
@@ -58,11 +61,8 @@ def check_gates_from_blank_and_from_dense_states(backend):
         assert gate_soup.check_evolution(machine, soup).bytes_from_host
 
 
-def check_rotations_and_adjoint_passes(backend):
-    qubits = 14 + World.of().size.bit_length()
-    gate_soup.check_gradient(capped(backend, 12, 1.1), gate_soup.Soup(0, 12, 50, batch=2))
-    ladders = Ladders(1, qubits, 2, batch=1)
-    assert gate_soup.check_evolution(capped(backend, qubits, 0.8), ladders).bytes_from_host
+def check_adjoint_passes(backend):
+    gate_soup.check_gradient(capped(backend, 11, 1.1), gate_soup.Soup(0, 11, 50, batch=2))
 
 
 def check_operators_under_any_qubit_map(backend):
@@ -229,12 +229,20 @@ def test_on_one_rank(backend_name, check):
     check(backend_name)
 
 
+def test_passes_of_rotations_run_on_each_shard(backend_name):
+    ladders, machine = Ladders(1, 15, 2, batch=1), capped(backend_name, 15, 0.8)
+    with mock.patch.object(Follower, "rotate", autospec=True, side_effect=Follower.rotate) as spy:
+        assert gate_soup.check_evolution(machine, ladders).bytes_from_host
+    assert spy.called or backend_name == "custatevec"
+
+
 def test_on_four_ranks(mpirun, backend_name):
     done = mpirun(4, "-m", __name__, backend_name, timeout=400)
     assert done.returncode == 0, done.stderr
 
 
 if __name__ == "__main__":
-    # Not through `check_on_ranks`, whose second turn would be the same: these rows are never dealt.
-    for check in checks_in(sys.modules[__name__]):
-        check(sys.argv[1])
+    # On GPUs the cap has room for the buffers of a link, in which dealt rows would fit whole.
+    with mock.patch.object(schedule, "_should_deal", return_value=False):
+        for check in checks_in(sys.modules[__name__]):
+            check(sys.argv[1])

@@ -64,6 +64,19 @@ def test_a_peer_reaches_the_same_state(files, tmp_path, peer, backend, module, s
         assert theirs["ratio"] == pytest.approx(ratio)
 
 
+def test_the_checks_of_host_memory_pass_and_can_fail(files, tmp_path):
+    options = ["--backend=cpu", "--gpu-memory=2KiB"]
+    done = script("benchmark_host_memory.py", "exact", 8, *options)
+    assert (done.returncode, done.stdout.count("relative error")) == (0, 2), done.stderr
+    done = script("benchmark_host_memory.py", "speed", files[-1], "--link-bytes=1MiB", *options)
+    assert (done.returncode, done.stdout.count("of the link")) == (0, 2), done.stderr
+    (tmp_path / "wrong.txt").write_text("00000000 1 0\n10000000 0 0\n")
+    done = script(
+        "benchmark_host_memory.py", "published", files[-1], tmp_path / "wrong.txt", *options
+    )
+    assert (done.returncode, "MISMATCH" in done.stdout) == (1, True), done.stderr
+
+
 def test_the_benchmark_times_several_ranks(mpirun, files, tmp_path):
     done = mpirun(2, SCRIPTS / "benchmark.py", files[-1], "--dense", "--json", tmp_path / "out")
     assert done.returncode == 0, done.stderr

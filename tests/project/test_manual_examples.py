@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 # Samples and figures vary with the machine, so only these lines must match beyond their first word.
-EXACT = ("<", "|", "error:", "circuit", "memory")
+EXACT = ("<", "|", "error:", "circuit", "memory", "host memory")
 
 
 def blocks(page, language):
@@ -30,10 +30,11 @@ def beside_the_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_commands_print_what_the_page_shows(cli, mpirun):
-    sessions = "".join(blocks("command-line.md", "console")).replace("\\\n", "")
+@pytest.mark.parametrize(("page", "least"), [("command-line.md", 4), ("host-memory.md", 1)])
+def test_the_commands_print_what_the_page_shows(cli, mpirun, page, least):
+    sessions = "".join(blocks(page, "console")).replace("\\\n", "")
     examples = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", sessions, re.M)
-    assert len(examples) > 3
+    assert len(examples) >= least
     for command, shown in examples:
         launcher, arguments = map(shlex.split, command.split("python -m simulator"))
         done = mpirun(launcher[-1], "-m", "simulator", *arguments) if launcher else cli(*arguments)

@@ -88,6 +88,11 @@ void finish(cudaStream_t handle, std::size_t count = SIZE_MAX) {
   }
 }
 
+void finish_all() {
+  const std::lock_guard guard(mutex);
+  for (CUstream_st& stream : streams) finish(&stream);
+}
+
 std::size_t free_bytes() {
   const std::lock_guard guard(mutex);
   std::size_t left = kGpuBytes;
@@ -113,7 +118,7 @@ cudaError_t unmap(const char* call, void* address) {
   stand_in_work(call);
   const std::lock_guard guard(mutex);
   // As in CUDA, freeing waits for the whole GPU.
-  for (CUstream_st& stream : streams) finish(&stream);
+  finish_all();
   const Block block = blocks.at(address);
   munmap(address, block.bytes), close(block.file), blocks.erase(address);
   return cudaSuccess;
@@ -199,6 +204,10 @@ cudaError_t cudaSetDevice(int device) {
   current->has_context = true;
   return cudaSuccess;
 }
+cudaError_t cudaDeviceSynchronize() {
+  finish_all();
+  return only_work(__func__);
+}
 
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   *free = free_bytes(), *total = kGpuBytes;
@@ -214,6 +223,8 @@ cudaError_t cudaMallocHost(void** address, std::size_t bytes) {
 }
 cudaError_t cudaFree(void* address) { return unmap(__func__, address); }
 cudaError_t cudaFreeHost(void* address) { return unmap(__func__, address); }
+cudaError_t cudaHostRegister(void*, std::size_t, unsigned) { return only_work(__func__); }
+cudaError_t cudaHostUnregister(void*) { return only_work(__func__); }
 
 cudaError_t cudaIpcGetMemHandle(IpcHandle* handle, void* address) {
   const std::lock_guard guard(mutex);

@@ -2,6 +2,8 @@
 // is queued on `stream`; 0 is the default stream.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -9,6 +11,27 @@
 struct CUevent_st;
 
 namespace simulator::cuda {
+
+// Host memory that is pinned for the copy engines, for as long as this object lasts.
+//
+// It is mapped here, in huge pages where the system gives them, and then registered. For gigabytes
+// that is several times as fast as cudaMallocHost, and threads can make blocks side by side.
+class PinnedBlock {
+ public:
+  // Allocates, or throws std::bad_alloc.
+  explicit PinnedBlock(std::size_t bytes);
+  ~PinnedBlock();
+  PinnedBlock(const PinnedBlock&) = delete;
+  PinnedBlock& operator=(const PinnedBlock&) = delete;
+
+  void* data() const { return data_; }
+  std::size_t size() const { return bytes_; }
+
+ private:
+  void* data_;
+  std::size_t bytes_;
+  pid_t owner_;
+};
 
 // The point that a stream had been filled to when this was made.
 class Event {

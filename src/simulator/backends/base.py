@@ -124,7 +124,7 @@ class Backend(ABC):
 
     @abstractmethod
     def pinned(self, size: int) -> NDArray[np.uint8]:
-        """Allocate host memory that copies and kernels can reach. Raises `OutOfMemoryError`."""
+        """Allocate host memory for a `PageStream`, on any thread. Raises `OutOfMemoryError`."""
 
     @abstractmethod
     def free_bytes(self) -> int | None:

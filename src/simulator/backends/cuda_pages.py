@@ -1,6 +1,5 @@
 """Pinned host memory, and the streams that copy pages between it and the GPU."""
 
-import ctypes
 from collections.abc import Sequence
 from typing import cast
 
@@ -14,15 +13,12 @@ from simulator.errors import OutOfMemoryError
 
 def pinned_bytes(size: int) -> NDArray[np.uint8]:
     try:
-        owner = _cuda.Allocation(size, pinned=True)
-    except MemoryError as error:
+        return np.asarray(memoryview(_cuda.PinnedBlock(size)))
+    except (MemoryError, RuntimeError) as error:
         raise OutOfMemoryError(
-            f"the host is out of memory that can be pinned: {size / 2**30:.2f} GiB more could not "
-            "be allocated. Use more nodes, or single precision."
+            f"the host could not pin {size / 2**30:.2f} GiB more of its memory for the GPU "
+            f"({error}). Use more nodes, or single precision."
         ) from error
-    memory = (ctypes.c_uint8 * size).from_address(owner.address)
-    vars(memory)["owner"] = owner
-    return np.ctypeslib.as_array(memory)
 
 
 class CudaPages:

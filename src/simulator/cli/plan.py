@@ -156,13 +156,15 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
         work += ", for each one"
         time += ", for each trajectory"
     shard, peak = size_text(found.shard_bytes), size_text(found.peak_bytes)
+    memory = f"{shard} per shard, at most {peak} per rank with buffers"
+    if found.host_bytes:
+        memory = f"{shard} per rank, and at most {peak} on its device with slots and buffers"
     return table(
         {
             "circuit": circuit_text(found.qubits, found.simulated_qubits, gates),
             "back end": f"{found.backend}, {found.precision} precision{remark}",
             "runs on": ranks,
-            "memory": f"{shard} per shard, at most {peak} per rank with buffers"
-            + " on the device" * bool(found.host_bytes),
+            "memory": memory,
             "work": work,
             **host_text(found.host_bytes, found.bytes_to_host, found.bytes_from_host),
             "time": time,
@@ -175,6 +177,8 @@ def _time_text(found: "Forecast") -> str:
     if found.modelled_seconds is None:
         return f"not modelled for {found.backend}"
     text = f"{duration(found.modelled_seconds)}, modelled and not measured"
+    if found.host_bytes:
+        text += ", once memory is pinned"
     if found.exchanges:
         text += f", {found.modelled_exchange_seconds / found.modelled_seconds:.0%} in exchanges"
     return text
@@ -183,7 +187,7 @@ def _time_text(found: "Forecast") -> str:
 def _speeds_text(found: "Forecast", speeds: "Speeds") -> str:
     text = f"{speeds.memory:,g} GB/s in memory"
     if found.host_bytes:
-        text += f", {speeds.host:,g} to and from the host, and no time to allocate"
+        text += f", {speeds.host:,g} to and from the host"
     if found.exchanges and found.ranks_per_node >= found.active_ranks:
         text += f", and all ranks on one node at {speeds.node:,g} GB/s"
     elif found.exchanges:

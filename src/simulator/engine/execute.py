@@ -1,6 +1,7 @@
 """The executor, through which every front end runs its jobs."""
 
 import time
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -145,7 +146,12 @@ def _run(
     backwards = any(batch.job.gradient for batch in batches)
     for batch in batches[:: -1 if backwards else 1]:
         report = _part_of(progress, done / total, batch.cost / total)
-        found.append((batch, runner.run(batch, report)))
+        try:
+            found.append((batch, runner.run(batch, report)))
+        except KeyboardInterrupt as interrupt:
+            # An interactive session keeps the traceback, whose frames would keep the shards.
+            traceback.clear_frames(interrupt.__traceback__)
+            raise
         done += batch.cost
         if progress:
             progress(done / total)

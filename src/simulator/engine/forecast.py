@@ -139,6 +139,9 @@ def count_work(
     blank = grows_from_blank(model)
     start = Start(model, qubit_map, local_bits, ranks_per_node or ranks, blank, host_bits=host_bits)
     work, traffic, table = Work(), Traffic(), spill and PageTable(spill)
+    if table and not blank:
+        # Writing out |0...0> touches the first shard alone.
+        table.count_visit([0], 0, work)
     for gates in segments:
         exit_map = Follower((), np.zeros((1, 0), complex), work, shard_bytes, table).follow(
             gates, start

@@ -163,8 +163,8 @@ class Runner:
     def _initial_state(self, batch: Batch) -> ShardedState:
         """Allocate the batch's state, and write what it starts from."""
         cone, initial, usage = batch.cone, batch.job.initial, self.usage
-        needs = sorted(cone.held), cone.widest, batch.copies
-        if initial and not cone.is_density and (state := initial.donate(*needs)):
+        donor = None if cone.is_density else initial
+        if donor and (state := donor.donate(sorted(cone.held), cone.widest, batch.copies)):
             state.machine = self.machine
         else:
             started = time.perf_counter()

@@ -9,9 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simulator.backends.base import Backend, DeviceArray
 from simulator.engine.machine.budget import MIN_LOCAL_BITS, Request, size_text
 from simulator.engine.machine.sizes import parse_size
 from simulator.errors import InputError, OutOfMemoryError
@@ -27,8 +25,6 @@ _DEVICE_SHARE = 1 / 8
 # Queueing a page's copy takes about as long as copying this many bytes.
 _PAGE_COST = 1 << 18
 HINT = "Or keep the rest in host memory, with --host-memory or host_memory=True."
-# Pinning takes its memory in blocks of this size, so that it can be interrupted.
-_BLOCK_BYTES = 1 << 30
 
 
 class Limits(NamedTuple):
@@ -169,31 +165,3 @@ def spill_or_refuse(request: Request, widest: int, room: Room) -> Spill:
         f"even with host memory, {request.subject} need {size_text(least)} on the device"
         f"{request.place}, but {room.device_supply}. Give each rank more, or use more ranks."
     )
-
-
-class Slots:
-    """Arrays on the device that each take a shard, and the streams that fill and empty them.
-
-    They hold nothing between one visit to a state's shards and the next, so states share them.
-    """
-
-    def __init__(self, backend: Backend, arrays: list[DeviceArray]) -> None:
-        self.arrays = arrays
-        self.up, self.kernels, self.down = backend.page_streams()
-
-
-class Frames:
-    """The memory of a state's pages, by the `addresses` of its frames, resident ones first."""
-
-    def __init__(self, backend: Backend, spill: Spill) -> None:
-        size, step = spill.page_bytes, max(1, _BLOCK_BYTES // spill.page_bytes)
-        self.resident = backend.empty((spill.resident * size,), np.uint8)
-        self.pinned = [
-            backend.pinned(min(step, spill.pages - first) * size)
-            for first in range(spill.resident, spill.pages, step)
-        ]
-        blocks = [(backend.address(self.resident), self.resident.nbytes)]
-        blocks += [(block.ctypes.data, block.nbytes) for block in self.pinned]
-        self.addresses: NDArray[np.int64] = np.concatenate(
-            [start + np.arange(0, length, size) for start, length in blocks]
-        )

@@ -101,8 +101,9 @@ class Follower:
                 continue
             wanted = {self.states[0].high_bits | n << spill.local_bits for n in stage.shards}
             end = max([done, *(getattr(action, "progress", 0) for action in stage.actions)])
-            visit = open_shards(self.states, True, wanted.__contains__, stage.dead)
-            for number, shards in enumerate(visit):
+            for number, shards in enumerate(
+                open_shards(self.states, True, wanted.__contains__, stage.dead)
+            ):
                 if progress:
                     self.states[0].machine.backend.synchronize()
                     progress(done + (end - done) * number / len(wanted))

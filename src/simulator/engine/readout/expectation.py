@@ -27,9 +27,9 @@ def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
         passes = readout.plan_paulis(x, z, i_powers, state.local_bits, measuring=True)
         state.work.passes += len(passes)
         for shard in state.shards():
-            own = np.empty((state.batch, len(terms)))
+            own, operand = np.empty((state.batch, len(terms))), shard.operand
             for words in passes:
-                readout.sum_paulis(shard.operand, words, own)
+                readout.sum_paulis(operand, words, own)
             values[:, terms] += own
     return state.machine.world.sum(values)
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.base import Backend, DeviceArray, Event
-from simulator.engine.machine.spill import Frames, Slots
+from simulator.engine.machine.frames import Frames, Slots
 from simulator.engine.state.page_table import UNWRITTEN, PageTable
 from simulator.engine.state.work import Work
 
@@ -28,14 +28,15 @@ class PagedShards(NamedTuple):
     frames: Frames
     slots: Slots
 
-    def runs(self, row: int, first: int, count: int) -> Iterator[tuple[int, int, int]]:
-        """The offset, the address and the length of each written run in an aligned stretch."""
-        spill = self.table.spill
-        length, bits = min(count, 1 << spill.page_bits), spill.page_bits
-        within = (first % (1 << bits)) * spill.request.dtype.itemsize
+    def copy_out(self, target: int, row: int, first: int, count: int) -> None:
+        """Copy an aligned stretch of a row to an address on the device, between two visits."""
+        bits, item_bytes = self.table.spill.page_bits, self.table.spill.request.dtype.itemsize
         frames = self.table.frames(slice(first >> bits, (first + count - 1 >> bits) + 1))[row]
-        for place in np.flatnonzero(frames != UNWRITTEN).tolist():
-            yield place * length, int(self.frames.addresses[frames[place]]) + within, length
+        size, within = min(count, 1 << bits) * item_bytes, first % (1 << bits) * item_bytes
+        sources = (self.frames.addresses[frames] + within) * (frames != UNWRITTEN)
+        self.slots.kernels.copy(
+            [*range(target, target + count * item_bytes, size)], sources.tolist(), size
+        )
 
 
 class Use(NamedTuple):

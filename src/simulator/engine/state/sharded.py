@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.backends.base import WHOLE, Bit, DeviceArray, Part, Selection
-from simulator.backends.readout import Shard, Window
+from simulator.backends.base import WHOLE, Bit, DeviceArray, Part
+from simulator.backends.readout import ReadoutKernels, Shard, Window
 from simulator.engine.machine.budget import MIN_LOCAL_BITS
 from simulator.engine.machine.machine import Machine
 from simulator.engine.state import paging
@@ -23,11 +23,16 @@ def rank_bits_for(qubits: int, ranks: int, widest: int = 0) -> int:
 
 
 class OpenShard(NamedTuple):
-    """A shard on the device, the index of its first amplitude, and both as readouts take them."""
+    """A shard on the device, and the index of its first amplitude."""
 
     array: DeviceArray
     high_bits: int
-    operand: Shard
+    readout: ReadoutKernels
+
+    @property
+    def operand(self) -> Shard:
+        """The same as the readout kernels take it."""
+        return self.readout.shard(self.array, self.high_bits)
 
 
 class ShardedState:
@@ -160,7 +165,7 @@ class ShardedState:
         if self.spill:
             assert batch in (None, self.batch)
             twin.spill = self.machine.spill_like(self.spill)
-        twin._allocate(batch or self.batch)
+        twin._allocate(batch or self.batch, twins=1)
         return twin
 
     def should_spill_for(self, twins: int) -> bool:
@@ -188,14 +193,16 @@ class ShardedState:
             return backend.write(self.shard, source.shard) if self.active else None
         assert source.batch in (1, self.batch)
         self.clear()
-        count, item_bytes = 1 << min(self.local_bits, source.own_bits), backend.dtype.itemsize
+        count = 1 << min(self.local_bits, source.own_bits)
         end = self.high_bits + (source.active << source.own_bits)
         for shard in self.shards(writes=True, where=lambda high_bits: high_bits < end):
-            for row, amplitudes in enumerate(shard.array):
-                start, first = backend.address(amplitudes), shard.high_bits - self.high_bits
-                for offset, address, length in source._runs(row % source.batch, first, count):
-                    target = Selection(start + offset * item_bytes)
-                    backend.copy_amplitudes(target, Selection(address), length)
+            first = shard.high_bits - self.high_bits
+            for place, target in enumerate(shard.array):
+                row = place % source.batch
+                if source._paged:
+                    source._paged.copy_out(backend.address(target), row, first, count)
+                else:
+                    backend.write(target[:count], source.shard[row, first : first + count])
 
     def move(self) -> "ShardedState":
         """Hand the memory to a new state, which leaves this one closed."""
@@ -260,21 +267,15 @@ class ShardedState:
             for state in (self, *companions):
                 state.exchange(list(zip(spare, incoming, strict=False)))
 
-    def _allocate(self, batch: int) -> None:
+    def _allocate(self, batch: int, twins: int = 0) -> None:
         self.batch = self._allocated_rows = batch
         self._memory = self._paged = None
         if not self.spill:
-            self._memory = self.machine.allocate(self.bits, self.rank_bits, batch)
+            self._memory = self.machine.allocate(self.bits, self.rank_bits, batch, twins)
         elif memory := self.machine.allocate_spilled(self.spill):
             self._paged = paging.PagedShards(PageTable(self.spill), *memory)
         self._shard = self._memory
         self.blank, self.closed = True, False
-
-    def _runs(self, row: int, first: int, count: int) -> Iterable[tuple[int, int, int]]:
-        """Where some of a row's amplitudes on this rank are: see `PagedShards.runs`."""
-        if self._paged:
-            return self._paged.runs(row, first, count)
-        return [(0, self.machine.backend.address(self.shard[row, first:]), count)]
 
     def _require_open(self) -> None:
         if self.closed:
@@ -303,8 +304,7 @@ def open_shards(
     backend, start = first.machine.backend, first.high_bits
     if not first.spill:
         if first.active and (where is None or where(start)):
-            arrays = [state.shard for state in states]
-            yield [OpenShard(array, start, backend.readout.shard(array, start)) for array in arrays]
+            yield [OpenShard(state.shard, start, backend.readout) for state in states]
         return
     written = [writes] * len(states) if isinstance(writes, bool) else writes
     # A state that is listed twice is opened once.
@@ -318,6 +318,6 @@ def open_shards(
     numbers = [high - start >> first.local_bits for high in highs]
     visit = paging.visit(backend, list(uses.values()), numbers, dead) if numbers else ()
     for arrays, high in zip(visit, highs, strict=True):
-        opened = [OpenShard(array, high, backend.readout.shard(array, high)) for array in arrays]
+        opened = [OpenShard(array, high, backend.readout) for array in arrays]
         by_state = dict(zip(uses, opened, strict=True))
         yield [by_state[state] for state in states]
