@@ -1,11 +1,14 @@
 """The adjoint method against backpropagation through default.qubit, with autograd."""
 
+from unittest import mock
+
 import numpy as np
 import pennylane as qml
 import pytest
 import scipy.sparse
 from pennylane.exceptions import DeviceError, QuantumFunctionError
 
+from simulator.pennylane import execution
 from tests.support.pennylane_oracle import (
     OPERATIONS,
     WIRES,
@@ -333,3 +336,37 @@ def test_a_step_that_the_user_names_is_kept(backend_name):
     dev, step = device(backend_name, c_dtype=np.complex64), {"h": 0.5, "approx_order": 1}
     qnode = qml.QNode(circuit, dev, diff_method="finite-diff", gradient_kwargs=step)
     assert_close(qml.grad(qnode)(qml.numpy.array(1.0)), (np.cos(1.5) - np.cos(1)) / 0.5, 1e-5)
+
+
+@pytest.mark.parametrize(("on_execution", "calls"), [("best", 1), (True, 1), (False, 2)])
+def test_value_and_gradient_come_from_one_job(backend_name, on_execution, calls):
+    def circuit(angles):
+        ansatz(angles)
+        return qml.expval(qml.X("b") @ qml.Z(3))
+
+    angles = qml.numpy.array(ANGLES)
+    ours = qml.grad(qml.QNode(circuit, device(backend_name), grad_on_execution=on_execution))
+    theirs = qml.grad(qml.QNode(circuit, oracle()))
+    with mock.patch.object(execution, "execute", wraps=execution.execute) as spy:
+        assert_close(ours(angles), theirs(angles))
+    assert_close(ours.forward, theirs.forward)
+    assert spy.call_count == calls
+
+
+def test_a_call_that_is_not_differentiated_takes_no_gradient(backend_name):
+    qnode = qml.QNode(lambda x: (ansatz(x), qml.expval(qml.Z(3)))[1], device(backend_name))
+    with mock.patch.object(execution, "execute", wraps=execution.execute) as spy:
+        qnode(qml.numpy.array(ANGLES))
+    assert [job.gradient for job in spy.call_args.args[2]] == [None]
+
+
+def test_a_constant_tape_may_run_beside_one_that_is_differentiated(backend_name):
+    def total(angle, on):
+        tapes = [
+            qml.tape.QuantumScript([qml.RX(x, 0)], [qml.expval(qml.Z(0))]) for x in (angle, 1.0)
+        ]
+        return sum(qml.execute(tapes, on, diff_method="adjoint"))
+
+    gradient = qml.grad(total, argnums=0)
+    assert_close(gradient(qml.numpy.array(0.3), device(backend_name)), -np.sin(0.3))
+    assert_close(gradient.forward, np.cos(0.3) + np.cos(1))

@@ -1,5 +1,6 @@
 """Long Pauli sums, which are converted once and must follow any change."""
 
+import copy
 import gc
 import weakref
 
@@ -111,8 +112,22 @@ def test_jit_takes_coefficients_as_constants_or_arguments(backend_name, jax):
         assert_close(varied(WEIGHTS, factor * COEFFICIENTS), factor * expected(COEFFICIENTS))
 
 
-def test_a_sum_is_not_kept_alive():
-    observable = qml.dot(COEFFICIENTS, WORDS)
+@pytest.mark.parametrize("kind", BUILDERS)
+def test_a_copy_of_a_sum_is_not_read_again(kind):
+    observable = BUILDERS[kind](COEFFICIENTS)
+    assert hamiltonians.fixed_sum(observable) is hamiltonians.fixed_sum(copy.copy(observable))
+
+
+def test_a_copy_with_other_coefficients_is_read_again(backend_name):
+    qnode, observable = qml.QNode(circuit, device(backend_name)), qml.dot(COEFFICIENTS, WORDS)
+    qnode(WEIGHTS, observable)
+    doubled = qml.ops.functions.bind_new_parameters(copy.copy(observable), 2 * COEFFICIENTS)
+    assert_close(qnode(WEIGHTS, doubled), 2 * expected(COEFFICIENTS))
+
+
+@pytest.mark.parametrize("kind", BUILDERS)
+def test_a_sum_is_not_kept_alive(kind):
+    observable = BUILDERS[kind](COEFFICIENTS)
     fixed = weakref.ref(hamiltonians.fixed_sum(observable))
     del observable
     gc.collect()

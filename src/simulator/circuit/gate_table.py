@@ -6,6 +6,7 @@ functions take arrays of angles and return one matrix per element.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,18 @@ class GateType:
         derivative: Matrix = ((root + 1) * near - (root - 1) * far) / (4 * root)
         return derivative
 
+    @cached_property
+    def generator(self) -> Matrix:
+        """U^dagger dU/dx for a gate of one angle x, which is constant and commutes with U."""
+        zero = np.zeros(())
+        generator: Matrix = self.matrix(zero).conj().T @ self.derivative([zero], 0)
+        return generator
 
-def _sparse(size: int, entries: dict[tuple[int, int], Any], rest: Any = 1) -> Matrix:
-    """`rest` times the identity, with some entries replaced."""
-    shape = np.broadcast(rest, *entries.values()).shape
-    matrix = np.zeros((*shape, size, size), np.complex128)
-    matrix[..., range(size), range(size)] = np.asarray(rest)[..., None]
+
+def _sparse(size: int, entries: dict[tuple[int, int], Any]) -> Matrix:
+    """The identity, with some entries replaced."""
+    matrix = np.zeros((*np.broadcast(*entries.values()).shape, size, size), np.complex128)
+    matrix[..., range(size), range(size)] = 1
     for (row, column), value in entries.items():
         matrix[..., row, column] = value
     return matrix
@@ -60,6 +67,24 @@ def _fixed(rows: Any, controls: int = 0) -> GateType:
     return GateType(len(matrix).bit_length() - 1, 0, lambda: matrix, controls)
 
 
+def _harmonic(frequency: float, constant: Any, cosine: Any, sine: Any) -> GateType:
+    """The gate constant + cos(frequency x) cosine + sin(frequency x) sine, of one angle x."""
+    terms = np.array(np.broadcast_arrays(constant, cosine, sine), np.complex128)
+    size, (fixed, *waves) = terms.shape[-1], terms.reshape(3, -1)
+    places = np.flatnonzero(np.any(waves, axis=0))
+    assert not fixed[places].any()
+    by_cos, by_sin = (wave[places] for wave in waves)
+
+    def matrix(angle: Angles) -> Matrix:
+        phase = frequency * np.asarray(angle)[..., None]
+        entries = np.empty((*phase.shape[:-1], size * size), np.complex128)
+        entries[...] = fixed
+        entries[..., places] = np.cos(phase) * by_cos + np.sin(phase) * by_sin
+        return entries.reshape(*phase.shape[:-1], size, size)
+
+    return GateType(size.bit_length() - 1, 1, matrix)
+
+
 _PAULIS = {"X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1]]}
 
 
@@ -68,14 +93,12 @@ def _rotation(word: str) -> GateType:
     pauli: Matrix = np.ones((1, 1), np.complex128)
     for letter in word:
         pauli = np.kron(np.array(_PAULIS[letter]), pauli).astype(np.complex128)
-    identity = np.eye(len(pauli))
+    return _harmonic(0.5, 0, np.eye(len(pauli)), -1j * pauli)
 
-    def matrix(angle: Angles) -> Matrix:
-        half = np.asarray(angle)[..., None, None] / 2
-        rotation: Matrix = np.cos(half) * identity - 1j * np.sin(half) * pauli
-        return rotation
 
-    return GateType(len(word), 1, matrix)
+def _phased(kept: Any, turned: Any) -> GateType:
+    """kept + exp(i angle) turned."""
+    return _harmonic(1, kept, turned, 1j * np.asarray(turned))
 
 
 def _u(theta: Any, phi: Any, lam: Any, gamma: Any = 0.0) -> Matrix:
@@ -91,11 +114,7 @@ def _u(theta: Any, phi: Any, lam: Any, gamma: Any = 0.0) -> Matrix:
     return _sparse(2, entries)
 
 
-def _phase(angle: Angles) -> Matrix:
-    return _sparse(2, {(1, 1): np.exp(1j * angle)})
-
-
-def _givens(size: int, pair: tuple[int, int], angle: Any, phase: Any, rest: Any = 1) -> Matrix:
+def _givens(size: int, pair: tuple[int, int], angle: Any, phase: Any) -> Matrix:
     """A rotation by angle / 2 that takes the first basis state of `pair` towards the second."""
     first, second = pair
     cos, sin = np.cos(angle / 2), np.sin(angle / 2)
@@ -105,16 +124,18 @@ def _givens(size: int, pair: tuple[int, int], angle: Any, phase: Any, rest: Any 
         (second, first): sin * phase,
         (first, second): -sin * np.conj(phase),
     }
-    return _sparse(size, entries, rest)
+    return _sparse(size, entries)
 
 
 def _excitation(targets: int, outer_phase: int) -> GateType:
     """Moves particles from the later half of the targets to the earlier half."""
-    low = (1 << targets // 2) - 1
-    pair = (low << targets // 2, low)
-    return GateType(
-        targets, 1, lambda a: _givens(1 << targets, pair, a, 1, np.exp(0.5j * outer_phase * a))
-    )
+    size, second = 1 << targets, (1 << targets // 2) - 1
+    first = second << targets // 2
+    rest = _sparse(size, {(first, first): 0, (second, second): 0})
+    sine = 1j * outer_phase * rest
+    sine[second, first], sine[first, second] = 1, -1
+    constant = rest * (not outer_phase)
+    return _harmonic(0.5, constant, np.eye(size) - constant, sine)
 
 
 def _swap_times(factor: Any) -> Matrix:
@@ -127,9 +148,10 @@ _SX = np.array([[1 + 1j, 1 - 1j], [1 - 1j, 1 + 1j]]) / 2
 _RCCX = _sparse(8, {(3, 3): 0, (7, 7): 0, (3, 7): -1j, (7, 3): 1j, (5, 5): -1})
 _RC3X = _sparse(16, {(3, 3): 1j, (11, 11): -1j, (7, 7): 0, (15, 15): 0, (7, 15): 1, (15, 7): -1})
 _RX, _RY, _RZ = (_rotation(letter) for letter in "XYZ")
+_P = _phased(np.diag([1, 0]), np.diag([0, 1]))
 
 GATE_TYPES: dict[str, GateType] = {
-    "gphase": GateType(0, 1, lambda a: _sparse(1, {}, np.exp(1j * a))),
+    "gphase": _phased(0, [[1]]),
     "id": _fixed(np.eye(2)),
     "x": _fixed(_X),
     "y": _fixed(_Y),
@@ -144,14 +166,14 @@ GATE_TYPES: dict[str, GateType] = {
     "rx": _RX,
     "ry": _RY,
     "rz": _RZ,
-    "p": GateType(1, 1, _phase),
+    "p": _P,
     "r": GateType(1, 2, lambda theta, phi: _givens(2, (0, 1), theta, -1j * np.exp(1j * phi))),
     "u": GateType(1, 3, _u),
     "u2": GateType(1, 2, lambda phi, lam: _u(np.pi / 2, phi, lam)),
     "rot": GateType(1, 3, lambda phi, theta, omega: _u(theta, omega, phi, -phi / 2 - omega / 2)),
     "swap": _fixed(_swap_times(1)),
     "iswap": _fixed(_swap_times(1j)),
-    "pswap": GateType(2, 1, lambda a: _swap_times(np.exp(1j * a))),
+    "pswap": _phased(_swap_times(0), _swap_times(1) - _swap_times(0)),
     "dcx": _fixed(np.eye(4)[[0, 3, 1, 2]]),
     "ecr": _fixed((np.kron(np.eye(2), _X) - np.kron(_X, _Y)) / np.sqrt(2)),
     "rxx": _rotation("XX"),
@@ -179,7 +201,7 @@ GATE_TYPES: dict[str, GateType] = {
     "crx": GateType(1, 1, _RX.matrix, 1),
     "cry": GateType(1, 1, _RY.matrix, 1),
     "crz": GateType(1, 1, _RZ.matrix, 1),
-    "cp": GateType(1, 1, _phase, 1),
+    "cp": GateType(1, 1, _P.matrix, 1),
     "cu3": GateType(1, 3, _u, 1),
     "cu": GateType(1, 4, _u, 1),
     "ccx": _fixed(_X, 2),

@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from simulator.circuit.masks import compressed
 
+# A hash reads only the last terms, since a molecule has thousands.
+_HASHED_TERMS = 32
+
 
 class Words(NamedTuple):
     """Some `terms` of a sum, as masks over the qubits that a state holds."""
@@ -38,6 +41,17 @@ class PauliSum:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    def __eq__(self, other: object) -> bool:
+        """Whether they have the same terms in the same order."""
+        return self is other or (isinstance(other, PauliSum) and self._terms == other._terms)
+
+    def __hash__(self) -> int:
+        return hash((len(self), self.x[-_HASHED_TERMS:], self.z[-_HASHED_TERMS:]))
+
+    @property
+    def _terms(self) -> tuple[tuple[int, ...], tuple[int, ...], bytes]:
+        return self.x, self.z, self.coefficients.tobytes()
 
     @staticmethod
     def joined(sums: Sequence["PauliSum"]) -> "PauliSum":

@@ -45,7 +45,7 @@ class _Family:
         return slice(self.start, self.start + (len(self.members) << 2 * self.kind.targets))
 
     def angles(self, pool: Angles) -> list[Angles]:
-        return [pool[:, column] for column in self.place_array.T]
+        return [pool.take(column, axis=1) for column in self.place_array.T]
 
     def oriented(self, matrices: Matrix) -> Matrix:
         return _dagger(matrices) if self.inverse else matrices
@@ -246,7 +246,7 @@ class GateSequence:
         """Every gate's entries, one row for each row of `angles`."""
         if angles is None or not self.symbols:
             return self._values
-        values = np.repeat(self._values, len(angles), axis=0)
+        values = self._values.repeat(len(angles), axis=0)
         self._fill(values, self._pool(angles), self._variable)
         return values
 
@@ -270,8 +270,12 @@ class GateSequence:
         pool = self._pool(angles)
         gradients = np.zeros((len(cross_matrices), pool.shape[1]))
         for family in self._variable:
-            at = family.angles(pool)
             cross = cross_matrices[:, family.entries].reshape(-1, *family.shape)
+            if family.kind.params == 1:
+                traces = np.einsum("ij,...ji->...", family.kind.generator, cross).real
+                gradients[:, family.place_array[:, 0]] = (-2 if family.inverse else 2) * traces
+                continue
+            at = family.angles(pool)
             weights = cross @ _dagger(family.oriented(family.kind.matrix(*at)))
             for index, places in enumerate(family.place_array.T):
                 derivative = family.oriented(family.kind.derivative(at, index))
@@ -282,6 +286,8 @@ class GateSequence:
         return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & VARIABLE)]
 
     def _pool(self, angles: Angles) -> Angles:
+        if not self._constants:
+            return angles
         pool = np.empty((len(angles), len(self.symbols) + len(self._constants)))
         pool[:, : len(self.symbols)], pool[:, len(self.symbols) :] = angles, self._constants[::-1]
         return pool

@@ -77,7 +77,9 @@ class Call:
 
     def _enter(self, digest: Digest, label: Hashable, failure: Exception | None) -> None:
         on_main_thread = threading.current_thread() is threading.main_thread()
-        self.announcement = _Announcement(digest, label, portable(failure), on_main_thread)
+        self.announcement = _Announcement(
+            digest, label, failure and portable(failure), on_main_thread
+        )
         self._queue.wait_for(self)
         for rank, theirs in enumerate(self.counterparts):
             if theirs.failure is not None:

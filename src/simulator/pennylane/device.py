@@ -22,7 +22,7 @@ from simulator.engine.execute import Settings
 from simulator.engine.machine.spill import Limits
 from simulator.errors import InputError
 from simulator.pennylane import differences, gradients, jitted, preprocess
-from simulator.pennylane.execution import Client
+from simulator.pennylane.execution import Client, Results
 from simulator.pennylane.operations import DIFFERENTIABLE, NATIVE
 
 _Tapes = Sequence[QuantumScript]
@@ -143,7 +143,7 @@ class SimulatorQubit(Device):
         is_settled = config.gradient_method == "adjoint" and config.use_device_gradient
         if config.gradient_method not in _ADJOINT or is_settled:
             return differences.adapted(config, self._client.settings.precision)
-        mcm, wants_product = config.mcm_config, False
+        mcm, wants_product, is_due = config.mcm_config, False, False
         if circuit is not None and not preprocess.postselects(circuit):
             if preprocess.defers(config) and preprocess.measures_midway(circuit):
                 mcm = replace(mcm, mcm_method="deferred")
@@ -157,12 +157,19 @@ class SimulatorQubit(Device):
                     and preprocess.traces_template(circuit, config.interface)
                 )
             )
+            # Autograd boxes parameters only while it differentiates, so one job can do both.
+            is_due = config.interface == Interface.AUTOGRAD and preprocess.is_boxed(circuit)
+        uses_product = bool(config.use_device_jacobian_product or wants_product)
+        # A tracker would count a joint job under other keys than a run and its derivatives.
+        joins = is_due and not (uses_product or self.tracker.active)
         return replace(
             config,
             gradient_method="adjoint",
             use_device_gradient=True,
-            use_device_jacobian_product=bool(config.use_device_jacobian_product or wants_product),
-            grad_on_execution=bool(config.grad_on_execution),
+            use_device_jacobian_product=uses_product,
+            grad_on_execution=joins
+            if config.grad_on_execution is None
+            else config.grad_on_execution,
             mcm_config=mcm,
         )
 
@@ -217,16 +224,23 @@ class SimulatorQubit(Device):
     supports_vjp = supports_jvp = supports_derivatives
 
     def execute(self, circuits: _Tapes, execution_config: _Config = None) -> _Results:
-        config = execution_config or ExecutionConfig()
         with self._tracked():
-            if self._debugger is not None and self._debugger.active:
-                for tape in circuits:
-                    self._take_snapshots(tape, config)
-            return self._client.execute(circuits, config)
+            return self._results(circuits, execution_config or ExecutionConfig())
 
     def compute_derivatives(self, circuits: _Tapes, execution_config: _Config = None) -> _Results:
         with self._tracked():
             return gradients.jacobians(self._client, circuits)
+
+    def execute_and_compute_derivatives(
+        self, circuits: _Tapes, execution_config: _Config = None
+    ) -> tuple[_Results, _Results]:
+        config = execution_config or ExecutionConfig()
+        with self._tracked():
+            if self._is_debugged or not all(tape.trainable_params for tape in circuits):
+                return self._results(circuits, config), gradients.jacobians(self._client, circuits)
+            values = Results(circuits, config)
+            jacobians = gradients.jacobians(self._client, circuits, values)
+        return values.shaped(), jacobians
 
     def compute_jvp(
         self, circuits: _Tapes, tangents: Any, execution_config: _Config = None
@@ -240,6 +254,15 @@ class SimulatorQubit(Device):
         interface = (execution_config or ExecutionConfig()).interface
         with self._tracked():
             return gradients.vjps(self._client, circuits, cotangents, interface)
+
+    @property
+    def _is_debugged(self) -> bool:
+        return self._debugger is not None and self._debugger.active
+
+    def _results(self, tapes: _Tapes, config: ExecutionConfig) -> _Results:
+        for tape in tapes if self._is_debugged else ():
+            self._take_snapshots(tape, config)
+        return self._client.execute(tapes, config)
 
     def _jacobian_arrays(self, tapes: _Tapes) -> list[list[gradients.Array]]:
         if self.tracker.active:

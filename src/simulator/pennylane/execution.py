@@ -96,23 +96,39 @@ class Client:
     def execute(self, tapes: Sequence[QuantumScript], config: ExecutionConfig) -> tuple[Any, ...]:
         is_traced = config.gradient_method == "adjoint" and config.interface != Interface.NUMPY
         keep_state = is_traced and any(tape.trainable_params for tape in tapes)
-        # Per tape, and per bin of shots and measurement, the results by row.
-        tables: list[list[dict[int, Any]]] = [
-            [{} for _ in range(len(tape.measurements) * max(tape.shots.num_copies, 1))]
-            for tape in tapes
-        ]
         fill = config.mcm_config.postselect_mode == "fill-shots"
+        results = Results(tapes, config)
         with self.call() as call:
             work = _merged_batches(tapes, self.wires)
             jobs = [batch.job(self.trajectories, fill_shots=fill) for batch in work]
-            found = self.run(call, work, jobs, keep_state)
-            for batch, result in zip(work, found, strict=True):
-                for measurer, places in batch.rows_by_measurer().items():
-                    rows = [batch.rows[place] for place in places]
-                    for column, values in enumerate(measurer.finish(result, places, self.rng)):
-                        for row, value in zip(rows, values, strict=True):
-                            tables[row.tape][column][row.row] = value
-        return tuple(_shaped(*pair, config) for pair in zip(tapes, tables, strict=True))
+            results.add(work, self.run(call, work, jobs, keep_state), self.rng)
+        return results.shaped()
+
+
+class Results:
+    """The results of some tapes, which are put together from those of their batches."""
+
+    def __init__(self, tapes: Sequence[QuantumScript], config: ExecutionConfig) -> None:
+        self._tapes, self._config = tapes, config
+        # Per tape, and per bin of shots and measurement, the results by row.
+        self._tables: list[list[dict[int, Any]]] = [
+            [{} for _ in range(len(tape.measurements) * max(tape.shots.num_copies, 1))]
+            for tape in tapes
+        ]
+
+    def add(
+        self, work: Sequence[Batch], found: Sequence[JobResult], rng: np.random.Generator
+    ) -> None:
+        for batch, result in zip(work, found, strict=True):
+            for measurer, places in batch.rows_by_measurer().items():
+                rows = [batch.rows[place] for place in places]
+                for column, values in enumerate(measurer.finish(result, places, rng)):
+                    for row, value in zip(rows, values, strict=True):
+                        self._tables[row.tape][column][row.row] = value
+
+    def shaped(self) -> tuple[Any, ...]:
+        pairs = zip(self._tapes, self._tables, strict=True)
+        return tuple(_shaped(*pair, self._config) for pair in pairs)
 
 
 def _merged_batches(tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None) -> list[Batch]:

@@ -14,7 +14,7 @@ from pennylane.tape import QuantumScript
 from simulator.engine.job import Gradient
 from simulator.pennylane.analytic import AnalyticMeasurer
 from simulator.pennylane.batching import Batch, Row, batch_size, batches, is_array
-from simulator.pennylane.execution import Client
+from simulator.pennylane.execution import Client, Results
 from simulator.pennylane.gate_runs import packed_width
 from simulator.pennylane.tapes import parameter_columns
 from simulator.pennylane.trainable_state import TrainableState
@@ -95,7 +95,9 @@ def _require_differentiable(batch: Batch, tapes: Sequence[_Trainable]) -> None:
                 raise DeviceError(message)
 
 
-def _request(batch: Batch, tapes: Sequence[_Trainable], cotangents: _Cotangents) -> Gradient:
+def _request(
+    batch: Batch, tapes: Sequence[_Trainable], cotangents: _Cotangents, with_values: bool
+) -> Gradient:
     """Ask for the derivatives from the first trainable parameter on."""
     own = [tapes[number] for number in dict.fromkeys(row.tape for row in batch.rows)]
     _require_differentiable(batch, own)
@@ -108,20 +110,29 @@ def _request(batch: Batch, tapes: Sequence[_Trainable], cotangents: _Cotangents)
             raise DeviceError(f"the device cannot differentiate a StatePrep under noise. {_ADVICE}")
     elif not (segment.gates if by_amplitudes else segment.gates.tail(first)).is_unitary:
         raise DeviceError(f"the adjoint method cannot undo a matrix that is not unitary. {_ADVICE}")
-    return Gradient(cotangents(batch), first, by_amplitudes, with_values=False)
+    return Gradient(cotangents(batch), first, by_amplitudes, with_values)
 
 
 def _derivatives(
-    client: Client, tapes: Sequence[_Trainable], cotangents: _Cotangents
+    client: Client,
+    tapes: Sequence[_Trainable],
+    cotangents: _Cotangents,
+    values: Results | None = None,
 ) -> Iterator[tuple[Row, Array]]:
-    """For each row of a trainable tape, the derivatives (sums, trainable columns)."""
+    """For each row of a trainable tape, the derivatives (sums, trainable columns).
+
+    The same jobs add the results of those tapes to `values`.
+    """
     with client.call() as call:
         constant = {number for number, own in enumerate(tapes) if not own.columns}
         work = batches([own.tape for own in tapes], client.wires, left_out=constant)
         jobs = [
-            batch.job(client.trajectories, _request(batch, tapes, cotangents)) for batch in work
+            batch.job(client.trajectories, _request(batch, tapes, cotangents, bool(values)))
+            for batch in work
         ]
         results = client.run(call, work, jobs)
+        if values:
+            values.add(work, results, client.rng)
     for batch, result in zip(work, results, strict=True):
         assert result.gradients is not None
         found = batch.bound.compiled.whole.gradients(result.gradients, batch.bound.width)
@@ -144,7 +155,9 @@ def _shapes(client: Client, tape: QuantumScript) -> list[tuple[int, ...]]:
     return [(*leading, *measurement.shape(None, wires)) for measurement in tape.measurements]
 
 
-def jacobian_arrays(client: Client, tapes: Sequence[QuantumScript]) -> list[list[Array]]:
+def jacobian_arrays(
+    client: Client, tapes: Sequence[QuantumScript], values: Results | None = None
+) -> list[list[Array]]:
     """Per tape and measurement, an array with an axis for the trainable angles first."""
     trainable = [*map(_Trainable.of, tapes)]
     arrays = [
@@ -152,7 +165,7 @@ def jacobian_arrays(client: Client, tapes: Sequence[QuantumScript]) -> list[list
         for tape, _, columns in trainable
     ]
     counts = [batch_size(tape) or 1 for tape in tapes]
-    for row, found in _derivatives(client, trainable, lambda batch: None):
+    for row, found in _derivatives(client, trainable, lambda batch: None, values):
         for array, results in zip(arrays[row.tape], _measurer(row).result_ranges, strict=True):
             array.reshape(len(array), counts[row.tape], -1)[:, row.row] = found[results].T
     return arrays
@@ -162,7 +175,9 @@ def _single_or_all(items: Sequence[Any]) -> Any:
     return items[0] if len(items) == 1 else tuple(items)
 
 
-def _scalar_jacobians(client: Client, tapes: Sequence[QuantumScript]) -> list[list[Array]]:
+def _scalar_jacobians(
+    client: Client, tapes: Sequence[QuantumScript], values: Results | None = None
+) -> list[list[Array]]:
     if any(
         _Trainable.of(tape).is_packed for tape in tapes if any(map(packed_width, tape.operations))
     ):
@@ -170,10 +185,12 @@ def _scalar_jacobians(client: Client, tapes: Sequence[QuantumScript]) -> list[li
             "a Jacobian needs scalar trainable parameters, but a template's are in one array. "
             "Preprocess the tape with an ExecutionConfig whose gradient_method is 'adjoint'."
         )
-    return jacobian_arrays(client, tapes)
+    return jacobian_arrays(client, tapes, values)
 
 
-def jacobians(client: Client, tapes: Sequence[QuantumScript]) -> tuple[Any, ...]:
+def jacobians(
+    client: Client, tapes: Sequence[QuantumScript], values: Results | None = None
+) -> tuple[Any, ...]:
     for tape in tapes:
         if batch_size(tape) and any(map(is_array, tape.get_parameters())):
             raise DeviceError(
@@ -182,7 +199,7 @@ def jacobians(client: Client, tapes: Sequence[QuantumScript]) -> tuple[Any, ...]
             )
     return tuple(
         _single_or_all([_single_or_all(list(map(np.asarray, array))) for array in arrays])
-        for arrays in _scalar_jacobians(client, tapes)
+        for arrays in _scalar_jacobians(client, tapes, values)
     )
 
 

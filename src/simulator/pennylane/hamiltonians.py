@@ -43,8 +43,11 @@ class FixedSum(Sum):
     @classmethod
     def of(cls, op: Operator) -> Self:
         fixed: Self = object.__new__(cls)
-        fixed.__dict__ = dict(vars(op if isinstance(op, Sum) else Sum(copy(op))))
-        fixed._pauli_rep = qml.pauli.PauliSentence(op.pauli_rep)
+        # It must not keep the observable's own sentence alive.
+        sentence, twin = qml.pauli.PauliSentence(op.pauli_rep), object.__new__(type(op))
+        twin.__dict__ = vars(op) | {"_pauli_rep": sentence}
+        whole = twin if isinstance(op, Sum) else Sum(copy(twin))
+        fixed.__dict__ = vars(whole) | {"_pauli_rep": sentence}
         return fixed
 
     @property
@@ -80,7 +83,7 @@ class _Reading:
     """An observable's `FixedSum`, and all that shows whether the observable has changed since."""
 
     def __init__(self, op: Operator, scaled: list[Operator]) -> None:
-        self._scaled = scaled
+        self._observable, self._scaled = weakref.ref(op), scaled
         self._scalars = _Contents(_scalars(op, scaled))
         self._words = _Contents([*op.pauli_rep], are_numbers=False)
         self._weights = _Contents([*op.pauli_rep.values()])
@@ -90,14 +93,18 @@ class _Reading:
         self.fixed = FixedSum.of(op)
 
     def is_current(self, op: Operator) -> bool:
+        """Whether it holds for an observable, which is the one that was read or a copy of it."""
+        scaled = self._scaled if self._observable() is op else [*_scaled_within(op)]
         return (
-            self._scalars.matches(_scalars(op, self._scaled))
+            (scaled is self._scaled or all(type(part) is SProd for part in scaled))
+            and self._scalars.matches(_scalars(op, scaled))
             and self._words.matches([*op.pauli_rep])
             and self._weights.matches([*op.pauli_rep.values()])
         )
 
 
-# By the identity of observables that are alive. PennyLane's own hash would read all their terms.
+# By the identity of a living observable's Pauli sentence, which its copies share. PennyLane's own
+# hash would read all the terms.
 _readings: dict[int, _Reading] = {}
 
 
@@ -105,7 +112,7 @@ def fixed_sum(op: Operator) -> FixedSum | None:
     """What stands for a long Pauli sum, or None if it is none or has traced coefficients."""
     if op.pauli_rep is None or len(op.pauli_rep) < _LEAST_TERMS or type(op) is FixedSum:
         return None
-    known = _readings.get(id(op))
+    known = _readings.get(key := id(op.pauli_rep))
     if known is not None and known.is_current(op):
         return known.fixed
     scaled = [*_scaled_within(op)]
@@ -117,9 +124,9 @@ def fixed_sum(op: Operator) -> FixedSum | None:
     if any(getattr(number, "ndim", 0) for number in numbers):
         return None
     with qml.QueuingManager.stop_recording():
-        reading = _readings[id(op)] = _Reading(op, scaled)
+        reading = _readings[key] = _Reading(op, scaled)
     if known is None:
-        weakref.finalize(op, _readings.pop, id(op), None)
+        weakref.finalize(op.pauli_rep, _readings.pop, key, None)
     return reading.fixed
 
 
@@ -152,30 +159,13 @@ def hermitian_part(op: Operator, wiring: Wiring) -> observables.Operator:
     return part
 
 
-class _Terms:
-    """A Pauli sum that is equal to any other with the same terms."""
-
-    def __init__(self, paulis: PauliSum) -> None:
-        self.paulis = paulis
-
-    def __hash__(self) -> int:
-        return hash((self.paulis.x[-_LEAST_TERMS:], self.paulis.z[-_LEAST_TERMS:]))
-
-    def __eq__(self, other: object) -> bool:
-        assert isinstance(other, _Terms)
-        a, b = self.paulis, other.paulis
-        return a is b or (
-            (a.x, a.z) == (b.x, b.z) and a.coefficients.tobytes() == b.coefficients.tobytes()
-        )
-
-
 def expectations_of(operators: Sequence[observables.Operator]) -> Expectations:
     """The readout of some operators. Pauli sums that were read lately get the same one again."""
     if any(one.matrices for one in operators):
         return Expectations.of(operators)
-    return _pauli_readout(tuple(_Terms(one.paulis) for one in operators))
+    return _pauli_readout(tuple(one.paulis for one in operators))
 
 
 @lru_cache(maxsize=_KEPT_READOUTS)
-def _pauli_readout(sums: tuple[_Terms, ...]) -> Expectations:
-    return Expectations.of([observables.Operator(terms.paulis) for terms in sums])
+def _pauli_readout(sums: tuple[PauliSum, ...]) -> Expectations:
+    return Expectations.of([*map(observables.Operator, sums)])

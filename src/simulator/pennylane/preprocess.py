@@ -119,6 +119,11 @@ def measures_midway(tape: QuantumScript) -> bool:
     return any(isinstance(op, MidMeasure) for op in tape.operations if not is_gate(op))
 
 
+def is_boxed(tape: QuantumScript) -> bool:
+    """Whether autograd is differentiating by a parameter of some operation."""
+    return any(isbox(value) for op in tape.operations for value in op.data)
+
+
 def traces_batch(tape: QuantumScript, interface: Interface) -> bool:
     """Whether a framework may ask for a derivative by a parameter that is broadcast."""
     return any(
@@ -243,6 +248,8 @@ class _Decomposer:
         return [self._decomposed(row) for row in rows], stack
 
     def _decomposed(self, tape: QuantumScript) -> QuantumScript:
+        if all(map(self._is_ready, tape.operations)):
+            return tape
         (native,), _ = decompose(
             tape,
             self._is_ready,

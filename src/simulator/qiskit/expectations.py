@@ -1,6 +1,6 @@
 """Expectation values and gradients for pairs of a row and an observable, in few jobs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from simulator.api.observable import operators_of
 from simulator.api.request import requested
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.observables import Operator
+from simulator.circuit.paulis import PauliSum
 from simulator.qiskit.batches import Batch, Task, Values, batches_of
 from simulator.qiskit.options import RunOptions
 
@@ -103,17 +104,15 @@ def _distinct_rows(batch: Batch, wanted: Sequence[Pairs]) -> Places:
 
 def _distinct_operators(batch: Batch, wanted: Sequence[Pairs]) -> tuple[list[Operator], Places]:
     by_id: dict[int, int] = {}
-    by_terms: dict[Hashable, int] = {}
+    by_terms: dict[PauliSum, int] = {}
     operators: list[Operator] = []
 
     def place_of(observable: Any) -> int:
         if id(observable) not in by_id:
             (operator,) = operators_of([observable], batch.circuit.qubits, {})
-            terms = operator.paulis.x, operator.paulis.z, operator.paulis.coefficients.tobytes()
-            if terms not in by_terms:
-                by_terms[terms] = len(operators)
+            by_id[id(observable)] = by_terms.setdefault(operator.paulis, len(operators))
+            if len(by_terms) > len(operators):
                 operators.append(operator)
-            by_id[id(observable)] = by_terms[terms]
         return by_id[id(observable)]
 
     places = [np.array([*map(place_of, p.observables)], np.intp)[p.columns] for p in wanted]

@@ -126,14 +126,19 @@ class Expectations(DifferentiableReadout):
         values = np.zeros((state.batch, self.count))
         if len(self.paulis):
             terms = of_words(self.paulis) * self.paulis.coefficients
-            firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
-            values[:, self.owners[firsts]] = np.add.reduceat(terms, firsts, axis=1)
+            owners, firsts = self._first_terms
+            values[:, owners] = np.add.reduceat(terms, firsts, axis=1)
         if self.matrices:
             with closing(state.empty_like()) as image:
                 for owner, term in self.matrices:
                     _write_image(term, state, image)
                     values[:, owner] += of_image(image).real
         return values
+
+    @cached_property
+    def _first_terms(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The operators that have Pauli terms, and the first term of each."""
+        return np.unique(self.owners, return_index=True)
 
     def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[Walk]]:
         wanted = np.asarray(cotangent.any(axis=0))
@@ -142,7 +147,7 @@ class Expectations(DifferentiableReadout):
             for owner, term in self.matrices
             if wanted[owner]
         ]
-        terms = np.flatnonzero(wanted[self.owners])
+        (terms,) = wanted[self.owners].nonzero()
         paulis = self.paulis.take(terms.tolist())
         weights = cotangent[:, self.owners[terms]] * paulis.coefficients
         return [partial(apply_paulis, paulis=paulis, weights=weights)] * bool(len(terms)), walks
