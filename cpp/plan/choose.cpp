@@ -10,13 +10,24 @@ constexpr int kLongestMove = 4;
 
 // Orders choices, best first. The order is total, so that every rank makes the same choice whatever
 // its sort does with ties.
-bool better(const WeightedWires& a, const WeightedWires& b) {
-  if (a.weight != b.weight) return a.weight > b.weight;
-  return count(a.wires) != count(b.wires) ? count(a.wires) < count(b.wires) : a.wires < b.wires;
-}
+class Better {
+ public:
+  explicit Better(int variant = 0) : scramble_(1 + 2 * Mask(variant) * kGoldenRatio) {}
+
+  bool operator()(const WeightedWires& a, const WeightedWires& b) const {
+    if (a.weight != b.weight) return a.weight > b.weight;
+    if (count(a.wires) != count(b.wires)) return count(a.wires) < count(b.wires);
+    return a.wires * scramble_ < b.wires * scramble_;
+  }
+
+ private:
+  static constexpr Mask kGoldenRatio = 0x9e3779b97f4a7c15;
+  Mask scramble_;  // It is odd, so different masks have different products.
+};
 
 // Adds a choice to a sorted beam, if it is new and among the best `width`.
-void offer(std::vector<WeightedWires>& beam, WeightedWires choice, std::size_t width) {
+void offer(std::vector<WeightedWires>& beam, WeightedWires choice, std::size_t width,
+           Better better = Better()) {
   if (beam.size() == width && !better(choice, beam.back())) return;
   if (std::ranges::find(beam, choice.wires, &WeightedWires::wires) != beam.end()) return;
   if (beam.size() == width) beam.pop_back();
@@ -58,7 +69,9 @@ void merge(Demands& demands) {
   demands.resize(kept);
 }
 
-std::vector<WeightedWires> choose_wires(const Demands& demands, const WireLimit& limit, int width) {
+std::vector<WeightedWires> choose_wires(const Demands& demands, const WireLimit& limit, int width,
+                                        int variant) {
+  const Better better(variant);
   std::vector<std::vector<WeightedWires>> by_size(limit.capacity + 1);
   by_size[0].push_back({});
   std::vector<WeightedWires> choices;
@@ -78,7 +91,7 @@ std::vector<WeightedWires> choose_wires(const Demands& demands, const WireLimit&
         float gain = 0;
         for (const WeightedWires& met : missing) gain += subset(met.wires, move.wires) * met.weight;
         const Mask wires = choice.wires | move.wires;
-        offer(by_size[count(wires)], {wires, choice.weight + gain}, width);
+        offer(by_size[count(wires)], {wires, choice.weight + gain}, width, better);
       }
     }
   }

@@ -32,8 +32,9 @@ Demands demands_of(Footprints footprints, const OpList& pending, const WireLimit
 void merge(Demands& demands);
 
 // Chooses wires by a beam search that starts from none. Returns up to `width` choices of each size,
-// best first.
-std::vector<WeightedWires> choose_wires(const Demands& demands, const WireLimit& limit, int width);
+// best first. Each `variant` breaks ties in its own way.
+std::vector<WeightedWires> choose_wires(const Demands& demands, const WireLimit& limit, int width,
+                                        int variant = 0);
 
 // Chooses wires to leave out, by a beam search, for limits that allow nearly all. Adds `number` of
 // `candidates` to `excluded`; each of `favoured` counts for `bonus`. Returns excluded sets, best

@@ -39,6 +39,9 @@ struct TileModel {
   // A tile holds the whole shard, and its fused ops run one by one. It then pins no bits.
   bool op_by_op = false;
 
+  // Passes run while the next are planned, so time that the search does not need is free.
+  bool asynchronous = false;
+
   int max_steps = kMaxSteps;
 
   bool whole_shard() const { return tile_bits == 0; }

@@ -76,7 +76,7 @@ std::vector<Op> merge_runs(const std::vector<Gate>& gates, Fusion fusion) {
   single.fill(-1);
   for (const Gate& gate : gates) {
     const Mask wires = gate.wires();
-    const int first = lowest(wires), second = std::bit_width(wires) - 1;
+    const int first = lowest(wires), second = highest(wires);
     const int width = gate.step ? kMaxWires : count(wires);
     if (width == 1 && single[first] >= 0) {
       append(ops[single[first]], gate);

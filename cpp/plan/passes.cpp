@@ -33,8 +33,12 @@ constexpr Effort kEfforts[] = {
 };
 
 // The device stands idle until a search has chosen two passes, since the first one stores the
-// pinned bits of the second. So those two get no more than this level.
-constexpr int kOpeningPasses = 2, kOpeningEffort = 3;
+// pinned bits of the second. So those two get no more than this level. Nor do a search's variants,
+// of which twice as many gain more than the next level would.
+constexpr int kOpeningPasses = 2, kHurriedEffort = 3;
+
+// Each variant pads its tiles from this many wires further on.
+constexpr int kPaddingStride = 11;
 
 const Effort& effort_at(int level) {
   return kEfforts[std::clamp<int>(level, 0, std::size(kEfforts) - 1)];
@@ -66,17 +70,35 @@ PassSearch::PassSearch(Footprints footprints, const TileModel& model, Segment se
   for (std::size_t i = 0; i < marks.size(); ++i) start.due += due_[segment_.ops[i]] = marks[i];
   start.history = history;
   start.pending.refill(segment_.ops, kWindow);
-  beam_.push_back(std::move(start));
+  beam_.push_back(reached_ = std::move(start));
 }
 
 std::optional<PassChoice> PassSearch::next() {
-  effort_ = chosen_++ < kOpeningPasses ? std::min(full_effort_, kOpeningEffort) : full_effort_;
+  const bool is_hurried = chosen_++ < kOpeningPasses || variant_;
+  effort_ = is_hurried ? std::min(full_effort_, kHurriedEffort) : full_effort_;
   while (!beam_[0].finished && std::ssize(beam_[0].path) <= effort_at(effort_).lookahead) deepen();
   if (beam_[0].path.empty()) return std::nullopt;
   const auto pass = beam_[0].path.front();
   std::erase_if(beam_, [&](const Node& node) { return node.path.empty() || node.path[0] != pass; });
   for (Node& node : beam_) node.path.erase(node.path.begin());
+  advance(*pass);
   return *pass;
+}
+
+void PassSearch::follow(const PassChoice& pass) {
+  advance(pass);
+  beam_ = {reached_};
+}
+
+void PassSearch::advance(const PassChoice& pass) {
+  reached_ = after(std::move(reached_), pass);
+  reached_.path.clear();
+}
+
+double PassSearch::cost_left() const { return price_ * (total_weight_ - reached_.done); }
+
+double PassSearch::cost_with_leftovers(double price) const {
+  return reached_.cost + price * segment_.price_next * (total_weight_ - reached_.done);
 }
 
 OpList PassSearch::leftovers() const {
@@ -137,7 +159,7 @@ std::vector<Mask> PassSearch::tiles_for(const Node& node) const {
                         model_.tile_bits - (pinnable ? model_.pinned_bits : 0)};
   const Demands demands = demands_of(footprints_, node.pending.ops, limit, segment_.allowed);
   std::vector<Mask> tiles;
-  for (const WeightedWires& choice : choose_wires(demands, limit, effort.tile_width)) {
+  for (const WeightedWires& choice : choose_wires(demands, limit, effort.tile_width, variant_)) {
     const auto covers = [&](Mask tile) { return subset(choice.wires, tile); };
     if (std::ranges::none_of(tiles, covers)) tiles.push_back(pad(choice.wires, node.history));
     if (std::ssize(tiles) == effort.tiles) break;
@@ -147,8 +169,10 @@ std::vector<Mask> PassSearch::tiles_for(const Node& node) const {
 }
 
 Mask PassSearch::pad(Mask tile, const TileHistory& history) const {
+  const int first = variant_ * kPaddingStride % (highest(segment_.allowed | 1) + 1);
   const auto fill = [&](Mask from, int missing) {
-    if (missing > 0) tile |= deposit(low_bits(missing), from & ~tile);
+    if (missing <= 0) return;
+    tile |= std::rotl(deposit(low_bits(missing), std::rotr(from & ~tile, first)), first);
   };
   fill(history.pinnable, model_.pinned_bits - count(tile & history.pinnable));
   fill(segment_.allowed & history.live, model_.tile_bits - count(tile));
@@ -163,7 +187,8 @@ std::vector<Step> PassSearch::steps_for(const Node& node, Mask tile) const {
   const bool more = node.pending.next < segment_.ops.size();
   const std::vector<char>* due = !rest.empty() ? nullptr : more ? &everything_ : &due_;
   const Effort& effort = effort_at(effort_);
-  const StepPolicy policy{std::min(effort.selectors, model_.max_selectors), effort.block_width};
+  const StepPolicy policy{std::min(effort.selectors, model_.max_selectors), effort.block_width,
+                          variant_};
   return schedule_steps(footprints_, runnable, tile, due, model_, policy);
 }
 

@@ -38,6 +38,16 @@ class PassSearch {
 
   std::optional<PassChoice> next();
 
+  // Takes a pass that another search has chosen from the same point.
+  void follow(const PassChoice& pass);
+  // From here on, breaks ties in another way and at less effort. Variant 0 is the search as it was.
+  void vary(int variant) { variant_ = variant; }
+
+  // A guess at the cost of the passes that are still to come.
+  double cost_left() const;
+  // The cost of the passes so far, and of the other ops at a price in the next segment.
+  double cost_with_leftovers(double price) const;
+
   // The ops left for the next segment. Valid once `next` has returned nothing.
   OpList leftovers() const;
   double price() const { return price_; }
@@ -53,6 +63,7 @@ class PassSearch {
     bool finished = false;
   };
 
+  void advance(const PassChoice& pass);
   void deepen();
   void expand(const Node& node, std::vector<Node>& children);
   std::vector<Mask> tiles_for(const Node& node) const;
@@ -67,11 +78,13 @@ class PassSearch {
   int full_effort_;
   int effort_ = 0;  // For the pass that is being chosen.
   int chosen_ = 0;
+  int variant_ = 0;
   std::vector<char> due_;         // For each op, whether this segment must run it.
   std::vector<char> everything_;  // The same with every op due.
   double total_weight_;
   double expected_price_;
   double price_;  // The cost of a unit of weight, corrected by the best path so far.
+  Node reached_;  // After the passes that have been returned.
   std::vector<Node> beam_;
 };
 

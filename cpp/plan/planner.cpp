@@ -194,8 +194,10 @@ void Planner::start_segment() {
     const Step all{.kind = StepKind::kSequence, .ops = std::exchange(queued.segment.ops, {})};
     layout_.add_pass({allowed, {all}}, double(planned_ops_) / footprints.size());
   }
-  search_.emplace(footprints, model_, std::move(queued.segment), layout_.history(),
-                  count(allowed) - model_.quick_bits, price_);
+  const int effort = count(allowed) - model_.quick_bits;
+  search_.emplace(
+      PassSearch(footprints, model_, std::move(queued.segment), layout_.history(), effort, price_),
+      model_.asynchronous ? effort : 0);
 }
 
 void Planner::end_segment() {

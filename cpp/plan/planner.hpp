@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "plan/layout.hpp"
+#include "plan/rollouts.hpp"
 
 namespace simulator {
 
@@ -48,7 +49,7 @@ class Planner {
   std::shared_ptr<const FusedCircuit> circuit_;
   Layout layout_;
   std::deque<QueuedSegment> segments_;
-  std::optional<PassSearch> search_;
+  std::optional<RolloutSearch> search_;
   double price_;
   std::size_t planned_ops_ = 0;
   bool complete_ = false;

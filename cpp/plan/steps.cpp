@@ -118,7 +118,8 @@ class Scheduler {
     for (const Candidate& op : ops) demands.push_back({demand(op), op.footprint->weight});
     merge(demands);
     Step best;
-    for (const WeightedWires& choice : choose_wires(demands, {kBlockBits}, policy_.width)) {
+    for (const WeightedWires& choice :
+         choose_wires(demands, {kBlockBits}, policy_.width, policy_.variant)) {
       const Step block = block_on(choice.wires, ops);
       if (!best.weight || block.weight * best.cost > best.weight * block.cost) best = block;
     }

@@ -27,7 +27,8 @@ struct Step {
 
 struct StepPolicy {
   int max_selectors = 0;
-  int width = 1;  // The width of the search for a block's wires.
+  int width = 1;    // The width of the search for a block's wires.
+  int variant = 0;  // How that search breaks ties.
 };
 
 // Takes steps from `runnable` until no op is left that is dense, holds back a dense one, or is

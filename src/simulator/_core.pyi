@@ -31,6 +31,7 @@ class TileModel:
         pair_cost: float = 0,
         ladder_cost: float = 0,
         op_by_op: bool = False,
+        asynchronous: bool = False,
     ) -> None: ...
     @staticmethod
     def whole_shard(quick_bits: int, /) -> TileModel: ...

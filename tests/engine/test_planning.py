@@ -19,12 +19,12 @@ from tests.support.gate_soup import Soup
 # Passes and blocks on one GPU at 30 qubits, from |0...0> and from a dense state.
 PINNED = {
     "qft": [(5, 21), (4, 19)],
-    "volume": [(31, 153), (30, 155)],
-    "supremacy": [(13, 66), (12, 56)],
-    "qaoa": [(14, 71), (10, 58)],
-    "layers": [(18, 68), (16, 64)],
-    "heisenberg": [(27, 166), (18, 162)],
-    "adder": [(35, 27), (34, 24)],
+    "volume": [(31, 150), (30, 156)],
+    "supremacy": [(13, 66), (11, 57)],
+    "qaoa": [(14, 70), (10, 56)],
+    "layers": [(18, 65), (16, 64)],
+    "heisenberg": [(28, 167), (19, 158)],
+    "adder": [(34, 25), (33, 23)],
 }
 
 # Shards sent by a greedy stager, for 33 qubits on 8 ranks and 36 on 64, and then by ours.

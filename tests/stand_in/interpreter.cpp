@@ -132,15 +132,17 @@ class Tile {
     for (unsigned number = 0; number < kSize; ++number) {
       if (number & kRowBits) continue;
       const unsigned warp = number >> kWarpAxis & low_bits(step.warp_bits);
-      const Value* matrix = reinterpret_cast<const Value*>(table) +
-                            (variant(step) << step.warp_bits | warp) * (full ? 4 : 2) * kPartEntries;
+      const Value* matrix =
+          reinterpret_cast<const Value*>(table) +
+          (variant(step) << step.warp_bits | warp) * (full ? 4 : 2) * kPartEntries;
       const unsigned base = along(step.axes, number);
       Wide column[16];
       for (unsigned in = 0; in < 16; ++in) column[in] = at(base ^ rows[in]);
       for (unsigned out = 0; out < 16; ++out) {
         const unsigned first = full ? 0 : out & 8, end = full ? 16 : first + 8;
         Wide sum = 0;
-        for (unsigned in = first; in < end; ++in) sum += Wide(matrix[entries[out][in]]) * column[in];
+        for (unsigned in = first; in < end; ++in)
+          sum += Wide(matrix[entries[out][in]]) * column[in];
         set(step, base ^ rows[out], sum);
       }
     }
@@ -195,7 +197,8 @@ class Tile {
     const auto* sources = reinterpret_cast<const std::uint16_t*>(table) + variant(step) * kSize;
     for (unsigned place = 0; place < kSize; ++place) {
       const unsigned thread = place % kThreads, loop = place / kThreads;
-      set(step, address_of<Real>(place), at(sources[(loop / 8 * kThreads + thread) * 8 + loop % 8]));
+      set(step, address_of<Real>(place),
+          at(sources[(loop / 8 * kThreads + thread) * 8 + loop % 8]));
     }
   }
 

@@ -5,8 +5,8 @@
 //
 // As in CUDA 12 and later, each thread has a current context or none, cudaSetDevice opens one, and
 // a call from a thread that has none opens GPU 0's. Unlike CUDA it notes stray calls: those with no
-// context, on another GPU than the first that the process worked on, or on a stream of the caller's.
-// A process that ends with strays which nobody took prints them and fails.
+// context, on another GPU than the first that the process worked on, or on a stream of the
+// caller's. A process that ends with strays which nobody took prints them and fails.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>

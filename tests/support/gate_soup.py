@@ -179,4 +179,5 @@ def small_tiles(tile_bits, quick_bits, max_selectors=4):
         permutation_cost=0.1,
         overlap=3,
         quick_bits=quick_bits,
+        asynchronous=True,
     )

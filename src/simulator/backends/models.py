@@ -90,6 +90,7 @@ def _cuda_model(precision: str, costs: StepCosts) -> _core.TileModel:
         quick_bits=_GPU_QUICK_BITS + single,
         pair_cost=costs.pair,
         ladder_cost=costs.ladder,
+        asynchronous=True,
     )
 
 
