@@ -19,13 +19,14 @@ import numpy as np
 
 import simulator
 from contenders import PEERS, Contender, Ours, array_module
-from harness import show
+from harness import show, timed
 from simulator.circuit.events import Apply, Finish
 from simulator.cli.text import note
 from simulator.distributed.failure import fail
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.paths.records import PathRecords
+from simulator.engine.plans.planning import forget_plans
 from simulator.engine.readout.base import Shots
 from simulator.engine.readout.outcomes import Outcomes
 from simulator.engine.readout.sampling import sample
@@ -53,6 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--dense", action="store_true", help="start from a dense state instead of |0...0>")
     add("--repeats", type=int, default=3)
     add("--shots", type=int, default=0, help="also time this many shots, as an array")
+    add("--whole-call", action="store_true", help="also time it as one call of simulator.run")
     add("--profile", action="store_true", help="also time each pass, and a plain copy")
     add("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     arguments = parser.parse_args()
@@ -122,6 +124,30 @@ def time_shots(ours: Ours, finish: Finish, arguments: argparse.Namespace) -> flo
     return statistics.median(runs)
 
 
+def time_whole_call(path: Path, machine: Machine, arguments: argparse.Namespace) -> float:
+    """Time `simulator.run` on a newly loaded circuit. From |0...0> that includes allocation."""
+    options = {name: vars(arguments)[name] for name in ("backend", "precision", "transport")}
+    run = functools.partial(simulator.run, shots=0, progress=False, **options)
+    given: dict[str, Any] = {}
+
+    def prepare() -> None:
+        given.clear()
+        circuit = given["circuit"] = simulator.load(path)
+        if arguments.dense:
+            angles = np.random.default_rng(0).uniform(1, 2, (circuit.qubits, 2))
+            layer = "".join(f"U({a}, {b}, 0) q[{i}];" for i, (a, b) in enumerate(angles))
+            start = run(simulator.loads(f"qubit[{circuit.qubits}] q; {layer}")).state
+            given.update(initial_state=start, consume=True)
+        forget_plans()
+        machine.backend.synchronize()
+
+    def call() -> None:
+        given["result"] = run(**given)
+        machine.backend.synchronize()
+
+    return timed(call, arguments.repeats, prepare).seconds
+
+
 def time_file(
     path: Path, machine: Machine, made: dict[str, Contender], arguments: argparse.Namespace
 ) -> Record:
@@ -153,6 +179,8 @@ def time_file(
         peer["ratio"] = peer["seconds"] / record["seconds"]
     if arguments.shots:
         record["shots_seconds"] = time_shots(ours, finish, arguments)
+    if arguments.whole_call:
+        record["call_seconds"] = time_whole_call(path, machine, arguments)
     if arguments.profile:
         record["action_seconds"] = ours.action_seconds()
         record["copy_seconds"] = min(ours.copy_seconds() for _ in range(arguments.repeats))
@@ -168,6 +196,8 @@ def describe(record: Record) -> str:
         line += "" if peer["agrees"] else " MISMATCH"
     if "shots_seconds" in record:
         line += f" | shots {1e3 * record['shots_seconds']:.1f} ms"
+    if "call_seconds" in record:
+        line += f" | whole call {1e3 * record['call_seconds']:.2f} ms"
     if "copy_seconds" in record:
         times = " ".join(f"{1e3 * seconds:.1f}" for seconds in record["action_seconds"])
         line += f"\n  a copy takes {1e3 * record['copy_seconds']:.1f} ms, and the passes {times}"
@@ -177,6 +207,8 @@ def describe(record: Record) -> str:
 def geometric_means(records: list[Record]) -> Record:
     mean = statistics.geometric_mean
     means = {"seconds": mean(record["seconds"] for record in records), "peers": {}}
+    if "call_seconds" in records[0]:
+        means["call_seconds"] = mean(record["call_seconds"] for record in records)
     for name in records[0]["peers"]:
         ratios = [record["peers"][name]["ratio"] for record in records]
         capped = mean(min(ratio, RATIO_CAP) for ratio in ratios)
@@ -217,6 +249,8 @@ def main() -> int:
             report = {**setting, "circuits": records, "geometric_means": means}
             arguments.json.write_text(json.dumps(report, indent=2) + "\n")
     show(f"{'geometric mean':<20}{1e3 * means['seconds']:>10.2f} ms")
+    if arguments.whole_call:
+        show(f"{'as whole calls':<20}{1e3 * means['call_seconds']:>10.2f} ms")
     for name, peer in means["peers"].items():
         show(
             f"against {name}: {peer['ratio']:.2f}x, or {peer['capped']:.2f}x with no circuit "

@@ -51,7 +51,7 @@ def test_a_peer_reaches_the_same_state(files, tmp_path, peer, backend, module, s
     require_backend(backend)
     pytest.importorskip(module)
     options = ["--against", peer, "--backend", backend, "--json", tmp_path / "out.json", *start]
-    done = script("benchmark.py", *files, *options, "--shots", 10, "--profile")
+    done = script("benchmark.py", *files, *options, "--shots", 10, "--profile", "--whole-call")
     assert done.returncode == 0, done.stdout + done.stderr
     report = json.loads((tmp_path / "out.json").read_text())
     assert len(report["circuits"]) == 8
@@ -59,6 +59,7 @@ def test_a_peer_reaches_the_same_state(files, tmp_path, peer, backend, module, s
         theirs = circuit["peers"][peer]
         assert 0 < theirs["state_error"] < 1e-4
         assert len(circuit["action_seconds"]) >= circuit["passes"]
+        assert circuit["call_seconds"] > 0
         assert len(circuit["runs"]) == len(theirs["runs"]) == 3
         ratio = statistics.median(theirs["runs"]) / statistics.median(circuit["runs"])
         assert theirs["ratio"] == pytest.approx(ratio)
