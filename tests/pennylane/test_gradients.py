@@ -353,6 +353,19 @@ def test_value_and_gradient_come_from_one_job(backend_name, on_execution, calls)
     assert spy.call_count == calls
 
 
+@pytest.mark.parametrize("on_execution", ["best", True, False])
+def test_a_tracker_counts_one_run_and_one_gradient(backend_name, on_execution):
+    dev = device(backend_name)
+    qnode = qml.QNode(
+        lambda x: (ansatz(x), qml.expval(qml.Z(3)))[1], dev, grad_on_execution=on_execution
+    )
+    with qml.Tracker(dev) as tracker:
+        qml.grad(qnode)(qml.numpy.array(ANGLES))
+    keys = ["batches", "simulations", "executions", "derivative_batches", "derivatives"]
+    assert [tracker.totals.get(key) for key in keys] == [1] * 5
+    assert len(tracker.history["results"]) == 1
+
+
 def test_a_call_that_is_not_differentiated_takes_no_gradient(backend_name):
     qnode = qml.QNode(lambda x: (ansatz(x), qml.expval(qml.Z(3)))[1], device(backend_name))
     with mock.patch.object(execution, "execute", wraps=execution.execute) as spy:

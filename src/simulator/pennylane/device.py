@@ -56,7 +56,14 @@ def _world(mpi: bool | None, comm: Any) -> World:
     return World.alone()
 
 
-@simulator_tracking
+def _tracking(cls: Any) -> Any:
+    """`simulator_tracking`, but a joint call is counted as the run and the derivatives in it."""
+    joint = cls.execute_and_compute_derivatives
+    simulator_tracking(cls).execute_and_compute_derivatives = joint
+    return cls
+
+
+@_tracking
 @single_tape_support
 class SimulatorQubit(Device):
     """A statevector that is distributed over the ranks of the launch, on their GPUs or CPUs.
@@ -160,8 +167,7 @@ class SimulatorQubit(Device):
             # Autograd boxes parameters only while it differentiates, so one job can do both.
             is_due = config.interface == Interface.AUTOGRAD and preprocess.is_boxed(circuit)
         uses_product = bool(config.use_device_jacobian_product or wants_product)
-        # A tracker would count a joint job under other keys than a run and its derivatives.
-        joins = is_due and not (uses_product or self.tracker.active)
+        joins = is_due and not uses_product
         return replace(
             config,
             gradient_method="adjoint",
@@ -224,8 +230,11 @@ class SimulatorQubit(Device):
     supports_vjp = supports_jvp = supports_derivatives
 
     def execute(self, circuits: _Tapes, execution_config: _Config = None) -> _Results:
+        config = execution_config or ExecutionConfig()
         with self._tracked():
-            return self._results(circuits, execution_config or ExecutionConfig())
+            for tape in circuits if self._is_debugged else ():
+                self._take_snapshots(tape, config)
+            return self._client.execute(circuits, config)
 
     def compute_derivatives(self, circuits: _Tapes, execution_config: _Config = None) -> _Results:
         with self._tracked():
@@ -235,11 +244,11 @@ class SimulatorQubit(Device):
         self, circuits: _Tapes, execution_config: _Config = None
     ) -> tuple[_Results, _Results]:
         config = execution_config or ExecutionConfig()
-        with self._tracked():
-            if self._is_debugged or not all(tape.trainable_params for tape in circuits):
-                return self._results(circuits, config), gradients.jacobians(self._client, circuits)
-            values = Results(circuits, config)
-            jacobians = gradients.jacobians(self._client, circuits, values)
+        is_watched = self.tracker.active or self._is_debugged
+        if is_watched or not all(tape.trainable_params for tape in circuits):
+            return self.execute(circuits, config), self.compute_derivatives(circuits, config)
+        values = Results(circuits, config)
+        jacobians = gradients.jacobians(self._client, circuits, values)
         return values.shaped(), jacobians
 
     def compute_jvp(
@@ -258,11 +267,6 @@ class SimulatorQubit(Device):
     @property
     def _is_debugged(self) -> bool:
         return self._debugger is not None and self._debugger.active
-
-    def _results(self, tapes: _Tapes, config: ExecutionConfig) -> _Results:
-        for tape in tapes if self._is_debugged else ():
-            self._take_snapshots(tape, config)
-        return self._client.execute(tapes, config)
 
     def _jacobian_arrays(self, tapes: _Tapes) -> list[list[gradients.Array]]:
         if self.tracker.active:
