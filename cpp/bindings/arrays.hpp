@@ -12,6 +12,7 @@ template <class T>
 using Array = pybind11::array_t<T, pybind11::array::c_style | pybind11::array::forcecast>;
 using ValueArray = Array<Complex>;
 using RecordArray = Array<std::int64_t>;
+using PatternArray = Array<std::int8_t>;
 
 inline std::span<const GateRecord> records_of(const RecordArray& records) {
   return {reinterpret_cast<const GateRecord*>(records.data()), std::size_t(records.shape(0))};
@@ -19,6 +20,18 @@ inline std::span<const GateRecord> records_of(const RecordArray& records) {
 
 inline ValueRows rows_of(const ValueArray& values) {
   return {values.data(), std::size_t(values.shape(0)), std::size_t(values.shape(1))};
+}
+
+inline KnownTables known_of(const ValueArray& constants, const PatternArray& patterns) {
+  if (constants.size() != patterns.size()) {
+    throw pybind11::value_error("the constants and the patterns must be rows of one length");
+  }
+  const std::size_t size = constants.size();
+  return {{constants.data(), size}, {reinterpret_cast<const Entry*>(patterns.data()), size}};
+}
+
+inline PatternArray array_of(const Pattern& patterns) {
+  return PatternArray(patterns.size(), reinterpret_cast<const std::int8_t*>(patterns.data()));
 }
 
 // The fields of backends.tiled.Buffers.

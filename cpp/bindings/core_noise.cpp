@@ -16,7 +16,7 @@ constexpr std::size_t kParallelEntries = 1 << 15;
 using Channel = std::tuple<ValueArray, std::vector<Mask>, bool>;
 
 std::unique_ptr<FramedGates> make_framed(const RecordArray& records, const Array<int>& operands,
-                                         const ValueArray& generic,
+                                         const ValueArray& constants, const PatternArray& patterns,
                                          const std::vector<Channel>& channels, bool keeps_frame) {
   const std::span wires(operands.data(), operands.size());
   if (std::ranges::any_of(wires, [](int wire) { return wire < 0 || wire >= kMaxWires; })) {
@@ -26,13 +26,13 @@ std::unique_ptr<FramedGates> make_framed(const RecordArray& records, const Array
   for (const auto& [tables, words, diagonal] : channels) {
     operators.push_back({{tables.data(), tables.data() + tables.size()}, words, diagonal});
   }
-  return std::make_unique<FramedGates>(records_of(records), wires, rows_of(generic)[0],
+  return std::make_unique<FramedGates>(records_of(records), wires, known_of(constants, patterns),
                                        std::move(operators), keeps_frame);
 }
 
 py::tuple fill(const FramedGates& gates, const ValueArray& given, const Array<std::int32_t>& sites,
                const Array<Mask>& choices, int threads) {
-  const std::size_t rows = sites.shape(0), most = sites.shape(1), size = gates.generic.size();
+  const std::size_t rows = sites.shape(0), most = sites.shape(1), size = gates.constants.size();
   ValueArray values({rows, size});
   Array<Mask> flips(rows);
   Complex* const entries = values.mutable_data();
@@ -52,7 +52,8 @@ py::tuple layout_of(const FramedGates& gates) {
   const auto* records = reinterpret_cast<const std::int64_t*>(gates.records.data());
   return py::make_tuple(RecordArray({gates.records.size(), std::size_t{5}}, records),
                         Array<int>(gates.operands.size(), gates.operands.data()),
-                        ValueArray({std::size_t{1}, gates.generic.size()}, gates.generic.data()));
+                        ValueArray(gates.constants.size(), gates.constants.data()),
+                        array_of(gates.patterns));
 }
 
 }  // namespace

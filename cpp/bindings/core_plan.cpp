@@ -4,7 +4,6 @@
 #include "bindings/modules.hpp"
 #include "parallel/threads.hpp"
 #include "plan/block.hpp"
-#include "plan/generic.hpp"
 #include "plan/planner.hpp"
 
 namespace simulator {
@@ -95,23 +94,28 @@ void bind_actions(py::module_& module) {
 }
 
 std::unique_ptr<Planner> make_planner(const RecordArray& records, const Array<int>& operands,
-                                      const ValueArray& generic, const TileModel& model,
-                                      std::vector<int> positions, int local_bits, int near_bits,
-                                      bool blank, bool adjoint, bool spilled) {
+                                      const ValueArray& constants, const PatternArray& patterns,
+                                      const TileModel& model, std::vector<int> positions,
+                                      int local_bits, int near_bits, bool blank, bool adjoint,
+                                      bool spilled) {
   if (positions.size() > kMaxWires) throw py::value_error("too many qubits to plan for");
   const StateShape shape{std::move(positions), local_bits, near_bits, blank, adjoint, spilled};
   return std::make_unique<Planner>(records_of(records), std::span(operands.data(), operands.size()),
-                                   rows_of(generic)[0], shape, model);
+                                   known_of(constants, patterns), shape, model);
 }
 
-ValueArray widened(const RecordArray& records, const ValueArray& values) {
-  ValueArray generic({py::ssize_t{1}, values.size()}, values.data());
-  GenericTables tables;
+// Patterns that hold for each gate, constant or not, and for the identity in its place.
+PatternArray skippable_patterns(const RecordArray& records, const ValueArray& constants,
+                                const PatternArray& patterns) {
+  const KnownTables known = known_of(constants, patterns);
+  Pattern all(known.patterns.size());
   for (const GateRecord& record : records_of(records)) {
-    tables.widen(generic.mutable_data() + record.offset, record.targets,
-                 record.flags & GateRecord::kDiagonalTable);
+    Pattern own =
+        known.pattern(record.offset, record.table_size(), record.flags & GateRecord::kVariable);
+    admit_identity(own, record.targets, record.flags & GateRecord::kDiagonalTable);
+    std::ranges::copy(own, all.begin() + record.offset);
   }
-  return generic;
+  return array_of(all);
 }
 
 }  // namespace
@@ -121,12 +125,12 @@ void bind_core_plan(py::module_& module) {
   bind_actions(module);
   bind_core_pairs(module);
   py::class_<Planner>(module, "Planner")
-      .def(py::init(&make_planner), "records"_a, "operands"_a, "generic"_a, "model"_a,
-           py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a, "adjoint"_a,
-           "spilled"_a = false)
+      .def(py::init(&make_planner), "records"_a, "operands"_a, "constants"_a, "patterns"_a,
+           "model"_a, py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a,
+           "adjoint"_a, "spilled"_a = false)
       .def("next", &Planner::next, py::call_guard<py::gil_scoped_release>())
       .def("exit_positions", &Planner::exit_positions);
-  module.def("widened", widened);
+  module.def("skippable_patterns", skippable_patterns);
   module.attr("MAX_QUBITS") = kMaxWires;
 }
 

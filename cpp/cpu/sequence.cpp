@@ -91,7 +91,8 @@ void Sequence::write_tables(Values values, std::vector<Complex>& tables, bool fi
   for (const SequenceOp& own : ops) {
     if (!own.op->small() || !(first || own.op->variable)) continue;
     multiply_out(*own.op, values, product);
-    std::ranges::replace_copy_if(product, &tables[own.table], negligible, Complex());
+    drop_rounding_errors(product);
+    std::ranges::copy(product, &tables[own.table]);
   }
 }
 

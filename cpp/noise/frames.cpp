@@ -37,17 +37,22 @@ void conjugate(const Complex* table, int bits, bool diagonal, Mask entering, Mas
   }
 }
 
-// The matrix of a gate on at most two wires, controls included.
-Narrow whole_matrix(const GateRecord& gate, Values values) {
+// The matrix of a gate on at most two wires, controls included, as numbers or as a pattern.
+template <class T>
+std::array<T, 16> whole_matrix(const GateRecord& gate, const T* table) {
   const Mask inner = bit(gate.targets), size = inner << (gate.controls + gate.open_controls);
   const Mask first = low_bits(gate.controls) * inner;
-  Narrow matrix{};
-  for (Mask row = 0; row < size; ++row) matrix[row * (size + 1)] = 1;
-  for (Mask entry = 0; entry < size_of(gate.targets, is_diagonal(gate)); ++entry) {
+  std::array<T, 16> matrix{};
+  for (Mask row = 0; row < size; ++row) matrix[row * (size + 1)] = T{1};
+  for (Mask entry = 0; entry < gate.table_size(); ++entry) {
     const Mask column = entry % inner, row = is_diagonal(gate) ? column : entry / inner;
-    matrix[(first + row) * size + first + column] = values[gate.offset + entry];
+    matrix[(first + row) * size + first + column] = table[entry];
   }
   return matrix;
+}
+
+Pattern pattern_of(const GateRecord& gate, const KnownTables& known) {
+  return known.pattern(gate.offset, gate.table_size(), gate.flags & GateRecord::kVariable);
 }
 
 // The word that another turns into on its way through a gate, if it stays a word.
@@ -67,16 +72,23 @@ std::optional<Mask> image_of(Mask word, const Narrow& matrix, int bits) {
 }
 
 // The row of each column's entry, if the matrix has one entry in each row and column.
-std::optional<std::array<Mask, 4>> permutation_of(const Narrow& matrix, int bits) {
+std::optional<std::array<Mask, 4>> permutation_of(std::span<const Entry> matrix, int bits) {
   std::array<Mask, 4> rows{};
   Mask entries = 0, used_rows = 0, used_columns = 0;
   for (Mask entry = 0; entry < bit(2 * bits); ++entry) {
-    if (negligible(matrix[entry])) continue;
+    if (matrix[entry].is_zero()) continue;
     rows[entry & low_bits(bits)] = entry >> bits;
     ++entries, used_rows |= bit(entry >> bits), used_columns |= bit(entry & low_bits(bits));
   }
   if (entries != bit(bits) || Mask(count(used_rows & used_columns)) != entries) return std::nullopt;
   return rows;
+}
+
+// Widens a pattern, so that it holds however its nonzero entries trade places and signs.
+void admit_shuffles(std::span<Entry> pattern) {
+  Entry all{Entry::kPhase};
+  for (Entry entry : pattern) all = entry.is_zero() ? all : either(all, entry);
+  for (Entry& entry : pattern) entry = entry.is_zero() ? entry : all;
 }
 
 // A Pauli word on all wires.
@@ -99,7 +111,8 @@ struct Frame {
 }  // namespace
 
 FramedGates::FramedGates(std::span<const GateRecord> given, std::span<const int> wires,
-                         Values values, std::vector<Operators> channels, bool keeps_frame)
+                         const KnownTables& known, std::vector<Operators> channels,
+                         bool keeps_frame)
     : channels_(std::move(channels)) {
   for (const GateRecord& record : given) {
     const auto own = wires.first(record.targets + record.controls + record.open_controls);
@@ -107,31 +120,33 @@ FramedGates::FramedGates(std::span<const GateRecord> given, std::span<const int>
     if (record.flags & GateRecord::kChannel) {
       add_channel(record.offset, own);
     } else {
-      add_gate(record, own, values);
+      add_gate(record, own, known);
     }
   }
   if (!keeps_frame) apply_frame(framed_);
-  constants_ = {};
+  offsets_ = {};
 }
 
-void FramedGates::add_gate(const GateRecord& given, std::span<const int> wires, Values values) {
+void FramedGates::add_gate(const GateRecord& given, std::span<const int> wires,
+                           const KnownTables& known) {
   const auto targets = wires.first(given.targets);
   if (wires.size() > 2) {
     apply_frame(mask_of(given.targets > kBlockBits ? wires : wires.subspan(given.targets)));
   }
-  if (!(framed_ & mask_of(wires))) return add_unchanged(given, wires, values);
-  if (wires.size() <= 2) return add_narrow_gate(given, wires, values);
+  if (!(framed_ & mask_of(wires))) return add_unchanged(given, wires, known);
+  if (wires.size() <= 2) return add_narrow_gate(given, wires, known);
   Item& item = add_item(Kind::kConjugated, targets);
   item.diagonal = is_diagonal(given);
-  const auto table = values.subspan(given.offset, size_of(item.bits, item.diagonal));
-  random_.widen(add_slot(item, wires, table), item.bits, item.diagonal);
+  Pattern pattern = pattern_of(given, known);
+  admit_conjugates(pattern, item.bits, item.diagonal);
+  add_slot(item, wires, known.constants.subspan(given.offset, pattern.size()), pattern);
   records.back().controls = given.controls, records.back().open_controls = given.open_controls;
   sources_.push_back({given, item.offset, false, item.diagonal});
 }
 
 void FramedGates::add_narrow_gate(const GateRecord& given, std::span<const int> wires,
-                                  Values values) {
-  Narrow matrix = whole_matrix(given, values);
+                                  const KnownTables& known) {
+  Narrow matrix = whole_matrix(given, &known.constants[given.offset]);
   Item& item = add_item(Kind::kClifford, wires);
   const int bits = item.bits;
   framed_ |= mask_of(wires);
@@ -142,39 +157,39 @@ void FramedGates::add_narrow_gate(const GateRecord& given, std::span<const int> 
   }
   if (clifford) {
     item.images = images;
-    return add_unchanged(given, wires, values);
+    return add_unchanged(given, wires, known);
   }
 
   // On two wires every permutation is affine. If X follows it, the entries stay in their places.
   item.kind = Kind::kConjugated;
-  const auto rows = permutation_of(matrix, bits);
+  auto entries = whole_matrix(given, pattern_of(given, known).data());
+  const auto rows = permutation_of(entries, bits);
   item.diagonal = rows && (*rows)[0] == 0;
   for (int i = 0; rows && i < bits; ++i) {
     item.images[i] = (*rows)[bit(i)] ^ (*rows)[0];
     item.diagonal &= item.images[i] == bit(i);
   }
   for (Mask row = 0; item.diagonal && row < bit(bits); ++row) {
-    matrix[row] = matrix[row << bits | row];
+    matrix[row] = matrix[row << bits | row], entries[row] = entries[row << bits | row];
   }
-  const auto table = std::span(matrix).first(size_of(bits, item.diagonal));
-  Complex* const slot = add_slot(item, wires, table);
-  rows ? random_.scramble(slot, table.size()) : random_.widen(slot, bits, false);
+  const auto pattern = std::span(entries).first(size_of(bits, item.diagonal));
+  rows ? admit_shuffles(pattern) : admit_conjugates(pattern, bits, false);
+  add_slot(item, wires, std::span(matrix).first(pattern.size()), pattern);
   sources_.push_back({given, item.offset, true, item.diagonal});
 }
 
 void FramedGates::add_unchanged(const GateRecord& given, std::span<const int> wires,
-                                Values values) {
-  const auto table = values.subspan(given.offset, size_of(given.targets, is_diagonal(given)));
-  std::size_t offset = usual_.size();
+                                const KnownTables& known) {
+  const auto table = known.constants.subspan(given.offset, given.table_size());
+  std::size_t offset = constants.size();
   if (given.flags & GateRecord::kVariable) {
     sources_.push_back({given, offset, false, is_diagonal(given)});
   } else {
-    const std::string bytes(reinterpret_cast<const char*>(table.data()), table.size_bytes());
-    offset = constants_.try_emplace(bytes, offset).first->second;
+    // A diagonal and a matrix may have the same bytes, but not the same identity to be skipped by.
+    std::string bytes(reinterpret_cast<const char*>(table.data()), table.size_bytes());
+    offset = offsets_.try_emplace(bytes += is_diagonal(given), offset).first->second;
   }
-  if (offset == usual_.size()) {
-    for (auto* all : {&usual_, &generic}) all->insert(all->end(), table.begin(), table.end());
-  }
+  if (offset == constants.size()) add_table(table, pattern_of(given, known));
   records.emplace_back(given).offset = offset;
   operands.insert(operands.end(), wires.begin(), wires.end());
 }
@@ -186,22 +201,20 @@ void FramedGates::add_channel(int channel, std::span<const int> wires) {
   framed_ |= mask_of(wires);
   if (operators.words.empty()) return;
   const std::size_t size = size_of(item.bits, item.diagonal);
-  Complex* const slot = add_slot(item, wires, std::span(operators.tables).first(size));
-  // Each entry becomes the one that says most: not zero, and if possible not of modulus 1.
-  for (std::size_t entry = size; entry < operators.tables.size(); ++entry) {
-    if (std::abs(std::abs(operators.tables[entry]) - std::abs(slot[entry % size])) > kNegligible) {
-      slot[entry % size] = 0.5;
-    }
+  const Pattern all = simulator::pattern_of(operators.tables);
+  Pattern pattern(all.begin(), all.begin() + size);
+  for (std::size_t entry = size; entry < all.size(); ++entry) {
+    pattern[entry % size] = either(pattern[entry % size], all[entry]);
   }
-  random_.widen(slot, item.bits, item.diagonal);
+  admit_conjugates(pattern, item.bits, item.diagonal);
+  add_slot(item, wires, std::span(operators.tables).first(size), pattern);
 }
 
 void FramedGates::apply_frame(Mask wires) {
   static constexpr Complex kIdentity[] = {1, 0, 0, 1};
+  static const Pattern any_word(4, {Entry::kAnything});
   for (const int wire : members(wires & framed_)) {
-    Complex* const slot = add_slot(add_item(Kind::kFrame, {&wire, 1}), {&wire, 1}, kIdentity);
-    slot[1] = 1;
-    random_.widen(slot, 1, false);
+    add_slot(add_item(Kind::kFrame, {&wire, 1}), {&wire, 1}, kIdentity, any_word);
   }
   framed_ &= ~wires;
 }
@@ -212,23 +225,27 @@ FramedGates::Item& FramedGates::add_item(Kind kind, std::span<const int> wires) 
   return items_.back();
 }
 
-// Adds a gate whose table each trajectory fills in, and returns its place among the generic values.
-Complex* FramedGates::add_slot(Item& item, std::span<const int> wires,
-                               std::span<const Complex> usual) {
-  item.offset = usual_.size();
+// Adds a gate whose table each trajectory fills in.
+void FramedGates::add_slot(Item& item, std::span<const int> wires, Values usual,
+                           std::span<const Entry> pattern) {
+  item.offset = constants.size();
   const auto flags = GateRecord::kVariable | (item.diagonal ? GateRecord::kDiagonalTable : 0);
   records.push_back({item.bits, 0, 0, flags, std::int64_t(item.offset)});
   operands.insert(operands.end(), wires.begin(), wires.end());
-  for (auto* all : {&usual_, &generic}) all->insert(all->end(), usual.begin(), usual.end());
-  return &generic[item.offset];
+  add_table(usual, pattern);
+}
+
+void FramedGates::add_table(Values usual, std::span<const Entry> pattern) {
+  constants.insert(constants.end(), usual.begin(), usual.end());
+  patterns.insert(patterns.end(), pattern.begin(), pattern.end());
 }
 
 std::vector<Complex> FramedGates::usual_values(Values given) const {
-  std::vector<Complex> values = usual_;
+  std::vector<Complex> values = constants;
   for (const auto& [gate, offset, whole, diagonal] : sources_) {
     if (!(gate.flags & GateRecord::kVariable)) continue;
     const int bits = gate.targets + (whole ? gate.controls + gate.open_controls : 0);
-    const Narrow matrix = whole ? whole_matrix(gate, given) : Narrow{};
+    const Narrow matrix = whole ? whole_matrix(gate, &given[gate.offset]) : Narrow{};
     for (Mask entry = 0; entry < size_of(bits, diagonal); ++entry) {
       values[offset + entry] =
           whole ? matrix[diagonal ? entry << bits | entry : entry] : given[gate.offset + entry];

@@ -10,7 +10,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "plan/generic.hpp"
+#include "plan/gates.hpp"
 
 namespace simulator::noise {
 
@@ -33,13 +33,14 @@ class FramedGates {
  public:
   // The offset in a channel's record is its place in `channels`. Unless it `keeps_frame`, the last
   // gates apply the frame to the amplitudes.
-  FramedGates(std::span<const GateRecord> records, std::span<const int> operands, Values generic,
-              std::vector<Operators> channels, bool keeps_frame);
+  FramedGates(std::span<const GateRecord> records, std::span<const int> operands,
+              const KnownTables& known, std::vector<Operators> channels, bool keeps_frame);
 
-  // The gates to plan and run.
+  // The gates to plan and run. A pattern holds for every trajectory.
   std::vector<GateRecord> records;
   std::vector<int> operands;
-  std::vector<Complex> generic;
+  std::vector<Complex> constants;
+  Pattern patterns;
 
   // Their entries with no error, from those of the gates that were given.
   std::vector<Complex> usual_values(Values given) const;
@@ -68,21 +69,22 @@ class FramedGates {
     bool whole, diagonal;
   };
 
-  void add_gate(const GateRecord& given, std::span<const int> wires, Values values);
-  void add_narrow_gate(const GateRecord& given, std::span<const int> wires, Values values);
-  void add_unchanged(const GateRecord& given, std::span<const int> wires, Values values);
+  void add_gate(const GateRecord& given, std::span<const int> wires, const KnownTables& known);
+  void add_narrow_gate(const GateRecord& given, std::span<const int> wires,
+                       const KnownTables& known);
+  void add_unchanged(const GateRecord& given, std::span<const int> wires, const KnownTables& known);
   void add_channel(int channel, std::span<const int> wires);
   void apply_frame(Mask wires);
   Item& add_item(Kind kind, std::span<const int> wires);
-  Complex* add_slot(Item& item, std::span<const int> wires, std::span<const Complex> usual);
+  void add_slot(Item& item, std::span<const int> wires, Values usual,
+                std::span<const Entry> pattern);
+  void add_table(Values usual, std::span<const Entry> pattern);
 
   std::vector<Operators> channels_;
   std::vector<Item> items_;
   std::vector<int> wires_;
   std::vector<Source> sources_;
-  std::vector<Complex> usual_;
-  std::unordered_map<std::string, std::size_t> constants_;  // Offsets, by a table's bytes.
-  GenericTables random_;
+  std::unordered_map<std::string, std::size_t> offsets_;  // Of constants, by a table's bytes.
   Mask framed_ = 0;  // The wires on which some trajectory may have a frame so far.
 };
 

@@ -151,7 +151,7 @@ Matrix BlockMatrix::entries(Values values) const {
   set_stacked_identities(matrix, row_bits_);
   for (const auto& [op, bits] : ops_) {
     multiply_out(*op, values, table);
-    std::ranges::replace_if(table, negligible, Complex());
+    drop_rounding_errors(table);
     left_multiply(matrix, row_bits_, bits, table.data());
   }
   return product;

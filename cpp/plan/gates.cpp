@@ -5,11 +5,12 @@
 namespace simulator {
 namespace {
 
-bool is_swap(const Gate& gate, Values values) {
-  if (gate.targets.size() != 2 || gate.control_mask || gate.diagonal_table) return false;
+bool is_swap(const Gate& gate, Values constants) {
+  if (gate.targets.size() != 2 || gate.control_mask) return false;
+  if (gate.variable || gate.diagonal_table) return false;
   for (int entry = 0; entry < 16; ++entry) {
     const bool one = entry == 0 || entry == 6 || entry == 9 || entry == 15;
-    if (values[gate.offset + entry] != Complex(one)) return false;
+    if (constants[gate.offset + entry] != Complex(one)) return false;
   }
   return true;
 }
@@ -23,7 +24,7 @@ Mask Gate::target_mask() const {
 }
 
 std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<const int> operands,
-                             Values values, std::vector<int>& wire_of_qubit) {
+                             Values constants, std::vector<int>& wire_of_qubit) {
   std::vector<Gate> gates;
   gates.reserve(records.size());
   for (const GateRecord& record : records) {
@@ -51,10 +52,10 @@ std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<cons
     if (count(gate.wires()) != std::ssize(qubits)) {
       throw std::invalid_argument("a gate names the same qubit twice");
     }
-    if (gate.offset + bit(record.targets * (gate.diagonal_table ? 1 : 2)) > values.size()) {
+    if (gate.offset + gate.table_size() > constants.size()) {
       throw std::invalid_argument("a gate's table is too small for its qubits");
     }
-    if (is_swap(gate, values)) {
+    if (is_swap(gate, constants)) {
       std::swap(wire_of_qubit[qubits[0]], wire_of_qubit[qubits[1]]);
     } else {
       gates.push_back(std::move(gate));

@@ -19,8 +19,8 @@ inline double rotation_step_cost(const TileModel& model, double mixed_share, boo
 // Guesses what each of a run of gates adds to the passes that it would be fused into.
 class GateCosts {
  public:
-  GateCosts(Values values, const TileModel& model)
-      : values_(values), unit_(model.ladder_cost / kMargin) {
+  GateCosts(const KnownTables& known, const TileModel& model)
+      : known_(known), unit_(model.ladder_cost / kMargin) {
     partner_.fill(-1);
   }
 
@@ -43,15 +43,10 @@ class GateCosts {
   }
 
   bool mixes(const Gate& gate) const {
-    const int bits = static_cast<int>(gate.targets.size());
-    for (Mask entry = 0; !gate.diagonal_table && entry < bit(2 * bits); ++entry) {
-      const bool off_diagonal = (entry ^ entry >> bits) & low_bits(bits);
-      if (off_diagonal && !negligible(values_[gate.offset + entry])) return true;
-    }
-    return false;
+    return gate.any_flip(known_, [](Mask) { return true; });
   }
 
-  Values values_;
+  KnownTables known_;
   double unit_;
   std::array<int, kMaxWires> partner_;  // The other wire of each wire's last gate on two.
 };

@@ -17,9 +17,9 @@ constexpr std::size_t kMostScans = 6;
 constexpr double kRotationsPerStep = 4;
 
 // A quick test for a Clifford gate on one wire, or a controlled Pauli gate. It admits a few more.
-bool looks_clifford(const Gate& gate, Values values) {
+bool looks_clifford(const Gate& gate, Values constants) {
   if (gate.variable || gate.targets.size() != 1 || count(gate.control_mask) > 1) return false;
-  const Complex* m = &values[gate.offset];
+  const Complex* m = &constants[gate.offset];
   const auto on_an_axis = [](Complex z) { return std::abs(z.real() * z.imag()) < 1e-9; };
   if (gate.diagonal_table) return on_an_axis(m[0] * conj(m[1]));
   return on_an_axis({norm(m[0]) * norm(m[1]), norm(m[0]) - norm(m[1])}) &&
@@ -29,12 +29,13 @@ bool looks_clifford(const Gate& gate, Values values) {
 
 // For each gate, a hopeful guess at what a stretch from there could gain. It spares most circuits
 // all scans, which take longer than fusing their gates does.
-std::vector<float> promises(std::span<const Gate> gates, Values values, const TileModel& model) {
-  GateCosts costs(values, model);
+std::vector<float> promises(std::span<const Gate> gates, const KnownTables& known,
+                            const TileModel& model) {
+  GateCosts costs(known, model);
   const double least = rotation_step_cost(model, 1, true) / kRotationsPerStep;
   std::vector<float> gains(gates.size() + 1);
   for (std::size_t i = 0; i < gates.size(); ++i) {
-    gains[i] = costs.next(gates[i]) - (looks_clifford(gates[i], values) ? 0 : least);
+    gains[i] = costs.next(gates[i]) - (looks_clifford(gates[i], known.constants) ? 0 : least);
   }
   for (std::size_t i = gates.size(); i-- > 0;) gains[i] += std::max(gains[i + 1], 0.f);
   return gains;
@@ -52,8 +53,8 @@ struct Finding {
 // The first point after `from` whose frame comes back, with rotations between that pay. Such a
 // point follows a Clifford circuit that is never undone.
 std::optional<std::size_t> recurring_point(std::span<const Gate> gates, std::size_t from,
-                                           Values values, const LadderPolicy& policy) {
-  Stretch stretch(values, policy, false);
+                                           const KnownTables& known, const LadderPolicy& policy) {
+  Stretch stretch(known, policy, false);
   std::unordered_map<Mask, std::pair<std::size_t, double>> seen;
   for (std::size_t read = 0; read < gates.size() && stretch.add(gates[read]);) {
     if (++read <= from) continue;
@@ -64,8 +65,8 @@ std::optional<std::size_t> recurring_point(std::span<const Gate> gates, std::siz
   return std::nullopt;
 }
 
-Finding scan(std::span<const Gate> gates, Values values, const LadderPolicy& policy) {
-  Stretch stretch(values, policy, false);
+Finding scan(std::span<const Gate> gates, const KnownTables& known, const LadderPolicy& policy) {
+  Stretch stretch(known, policy, false);
   Finding found;
   const double most_loss = kMostLostSteps * policy.model.pair_cost;
   while (found.read < gates.size() && stretch.gain() > found.peak - most_loss) {
@@ -81,19 +82,19 @@ Finding scan(std::span<const Gate> gates, Values values, const LadderPolicy& pol
 }
 
 // Scans without splitting angles, and with it too if that left a frame open. Sets the policy.
-Finding best_scan(std::span<const Gate> gates, Values values, LadderPolicy& policy) {
+Finding best_scan(std::span<const Gate> gates, const KnownTables& known, LadderPolicy& policy) {
   policy.splits_angles = false;
-  Finding found = scan(gates, values, policy);
+  Finding found = scan(gates, known, policy);
   std::size_t work = found.read;
   const auto scanned = gates.first(found.read);
   if (found.worthwhile ? found.peak > found.gain + kLeastGain : found.read > found.restart) {
     policy.splits_angles = true;
-    const Finding other = scan(gates, values, policy);
+    const Finding other = scan(gates, known, policy);
     work += other.read;
     policy.splits_angles = other.gain > found.gain;
     if (policy.splits_angles) found = other;
     if (!found.worthwhile && found.peak > kLeastGain) {
-      found.restart = recurring_point(scanned, found.restart, values, policy).value_or(0);
+      found.restart = recurring_point(scanned, found.restart, known, policy).value_or(0);
       work += scanned.size();
     }
   }
@@ -104,10 +105,11 @@ Finding best_scan(std::span<const Gate> gates, Values values, LadderPolicy& poli
 
 }  // namespace
 
-std::vector<Gate> with_rotations(std::vector<Gate> gates, Values values, LadderPolicy policy) {
+std::vector<Gate> with_rotations(std::vector<Gate> gates, const KnownTables& known,
+                                 LadderPolicy policy) {
   const bool has_room = policy.local_bits >= std::max(kPairTileBits, policy.rank_bits + 1);
   if (!policy.model.ladder_cost || !has_room) return gates;
-  const std::vector<float> promise = promises(gates, values, policy.model);
+  const std::vector<float> promise = promises(gates, known, policy.model);
   const auto last =
       std::find_if(promise.rbegin(), promise.rend(), [](float gain) { return gain >= kLeastGain; });
   if (last == promise.rend()) return gates;
@@ -116,10 +118,10 @@ std::vector<Gate> with_rotations(std::vector<Gate> gates, Values values, LadderP
   std::size_t read = 0;
   for (std::span<Gate> rest(gates); !rest.empty();) {
     const bool may_scan = read < kMostScans * gates.size() && rest.size() > hopeless;
-    const Finding found = may_scan ? best_scan(rest, values, policy) : Finding{0, rest.size()};
+    const Finding found = may_scan ? best_scan(rest, known, policy) : Finding{0, rest.size()};
     read += found.read;
     if (found.worthwhile) {
-      Stretch stretch(values, policy, true);
+      Stretch stretch(known, policy, true);
       for (const Gate& gate : rest.first(found.worthwhile)) stretch.add(gate);
       stretch.write(result);
     } else {

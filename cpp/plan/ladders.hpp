@@ -19,6 +19,7 @@ struct LadderPolicy {
 };
 
 // Replaces stretches of the gates with gates that each stand for a step.
-std::vector<Gate> with_rotations(std::vector<Gate> gates, Values values, LadderPolicy policy);
+std::vector<Gate> with_rotations(std::vector<Gate> gates, const KnownTables& known,
+                                 LadderPolicy policy);
 
 }  // namespace simulator

@@ -1,6 +1,7 @@
 #include "plan/matrix.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "plan/selection.hpp"
 
@@ -131,6 +132,41 @@ void scale_rows(Complex* matrix, const Factor& factor, const Complex* table) {
   }
 }
 
+void multiply_factors(std::span<const Factor> factors, int bits, Values values, Matrix& product) {
+  product.assign(bit(2 * bits), Complex());
+  set_stacked_identities(product, bits);
+  for (const Factor& factor : factors) {
+    const Complex* table = &values[factor.offset];
+    if (factor.target_count == 1 && bits <= 2) {
+      (bits == 1 ? multiply_narrow<2> : multiply_narrow<4>)(product.data(), factor, table);
+    } else if (factor.target_count == 2 && bits == 2 && factor.diagonal_table) {
+      scale_rows(product.data(), factor, table);
+    } else {
+      left_multiply(product, bits, factor, table);
+    }
+  }
+}
+
+// The pattern of a gate on all the bits of its op, from that of its table.
+MatrixPattern spelled_out(const Factor& factor, int bits, const Entry* table) {
+  const Mask size = bit(factor.target_count), targets = scatter_bits(size - 1, factor.targets);
+  MatrixPattern pattern{bits};
+  for (Mask rest = 0; rest < bit(bits); rest = next_skipping(rest, targets)) {
+    const bool acts = (rest & factor.control_mask) == factor.control_value;
+    for (Mask out = 0; out < size; ++out) {
+      const Mask row = rest | scatter_bits(out, factor.targets);
+      if (!acts || factor.diagonal_table) {
+        pattern.set(row, row, acts ? table[out] : Entry{Entry::kOne});
+        continue;
+      }
+      for (Mask in = 0; in < size; ++in) {
+        pattern.set(row, rest | scatter_bits(in, factor.targets), table[out * size + in]);
+      }
+    }
+  }
+  return pattern;
+}
+
 }  // namespace
 
 Mask scatter_bits(Mask mask, std::span<const int> bits) {
@@ -164,20 +200,23 @@ Matrix op_matrix(const Op& op, Values values) {
 }
 
 void multiply_out(const Op& op, Values values, Matrix& product) {
-  const int bits = op.wires.size();
-  product.assign(bit(2 * bits), Complex());
-  set_stacked_identities(product, bits);
-  for (const Factor& factor : op.factors) {
-    const Complex* table = &values[factor.offset];
-    if (factor.target_count == 1 && bits <= 2) {
-      (bits == 1 ? multiply_narrow<2> : multiply_narrow<4>)(product.data(), factor, table);
-    } else if (factor.target_count == 2 && bits == 2 && factor.diagonal_table) {
-      scale_rows(product.data(), factor, table);
-    } else {
-      left_multiply(product, bits, factor, table);
-    }
-  }
+  multiply_factors(op.factors, op.wires.size(), values, product);
   if (op.swapped) std::swap_ranges(&product[4], &product[8], &product[8]);
+}
+
+MatrixPattern op_pattern(const Op& op, const KnownTables& known, Matrix& scratch) {
+  const int bits = op.wires.size();
+  std::optional<MatrixPattern> product;
+  for (auto first = op.factors.begin(), last = first; first != op.factors.end(); first = last) {
+    last = first->variable ? first + 1
+                           : std::ranges::find_if(first, op.factors.end(), &Factor::variable);
+    if (!first->variable) multiply_factors({first, last}, bits, known.constants, scratch);
+    const MatrixPattern next = first->variable
+                                   ? spelled_out(*first, bits, &known.patterns[first->offset])
+                                   : MatrixPattern::of(scratch, bits);
+    product = product ? next * *product : next;
+  }
+  return *product;
 }
 
 }  // namespace simulator

@@ -19,6 +19,9 @@ void set_stacked_identities(std::span<Complex> matrix, int column_bits);
 Matrix op_matrix(const Op& op, Values values);
 void multiply_out(const Op& op, Values values, Matrix& product);
 
+// What holds of that product for all values, before any SWAP. `scratch` is only memory to work in.
+MatrixPattern op_pattern(const Op& op, const KnownTables& known, Matrix& scratch);
+
 // Renumbers a factor's bits: bit i of its op becomes `bits[i]`.
 Factor moved(Factor factor, std::span<const int> bits);
 

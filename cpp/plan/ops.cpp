@@ -100,44 +100,44 @@ std::vector<Op> merge_runs(const std::vector<Gate>& gates, Fusion fusion) {
   return ops;
 }
 
-struct Pattern {
+struct Structure {
   Mask flips = 0;  // The table's bits that some entry changes.
   bool even = true;
   bool zeros_and_ones = true;
   bool unit_entries = true;
-  bool permutation = false;
+  bool permutation = true;
 };
 
-Pattern pattern_of(const Matrix& matrix, int bits) {
-  Pattern pattern;
-  Mask rows = 0, columns = 0;
-  int entries = 0;
-  for (Mask entry = 0; entry < matrix.size(); ++entry) {
-    if (negligible(matrix[entry])) continue;
-    const Mask row = entry >> bits, column = entry & low_bits(bits);
-    pattern.flips |= row ^ column;
-    pattern.even &= count(row ^ column) % 2 == 0;
-    pattern.zeros_and_ones &= negligible(matrix[entry] - 1.0);
-    pattern.unit_entries &= std::abs(std::norm(matrix[entry]) - 1) < 8 * kNegligible;
-    rows |= bit(row), columns |= bit(column), ++entries;
+Structure structure_of(const MatrixPattern& pattern) {
+  Structure found;
+  Mask columns = 0;
+  for (Mask row = 0; row < bit(pattern.bits); ++row) {
+    const auto [nonzero, phase, one] = pattern.rows[row];
+    for (Mask rest = nonzero; rest; rest &= rest - 1) {
+      found.flips |= row ^ lowest(rest);
+      found.even &= !odd(row ^ lowest(rest));
+    }
+    found.zeros_and_ones &= one == nonzero;
+    found.unit_entries &= phase == nonzero;
+    found.permutation &= count(nonzero) == 1 && !(columns & nonzero);
+    columns |= nonzero;
   }
-  pattern.permutation = entries == 1 << bits && count(rows & columns) == entries;
-  return pattern;
+  return found;
 }
 
 // Whether a 4 x 4 matrix is a SWAP times a diagonal, like iSWAP, fSim at a right angle and three
 // CNOTs.
-bool is_swap_times_diagonal(const Matrix& matrix) {
-  for (int entry = 0; entry < 16; ++entry) {
-    const bool on_swap = entry == 0 || entry == 6 || entry == 9 || entry == 15;
-    if (!on_swap && !negligible(matrix[entry])) return false;
+bool is_swap_times_diagonal(const MatrixPattern& pattern) {
+  constexpr int kColumns[] = {0, 2, 1, 3};
+  for (int row = 0; row < 4; ++row) {
+    if (!subset(pattern.rows[row].nonzero, bit(kColumns[row]))) return false;
   }
   return true;
 }
 
 // Finds an op's footprint. Also empties an op that does nothing, and sets `swapped` where that
 // leaves a diagonal. `matrix` is only memory to work in.
-Footprint classify(Op& op, Values values, Fusion fusion, Matrix& matrix) {
+Footprint classify(Op& op, const KnownTables& known, Fusion fusion, Matrix& matrix) {
   const Mask table = scatter_bits(low_bits(op.wires.size()), op.wires);
   Footprint footprint{.dense = table, .all = table | op.control_mask, .table = table};
   if (op.step) {
@@ -147,19 +147,19 @@ Footprint classify(Op& op, Values values, Fusion fusion, Matrix& matrix) {
     footprint.kind = op.factors[0].diagonal_table ? OpKind::kLookup : OpKind::kWide;
     if (footprint.kind == OpKind::kLookup) footprint.dense = 0;
   } else if (fusion != Fusion::kAdjoint || !op.variable) {
-    multiply_out(op, values, matrix);
-    if (fusion == Fusion::kForward && is_bare(op, 2) && is_swap_times_diagonal(matrix)) {
+    MatrixPattern pattern = op_pattern(op, known, matrix);
+    if (fusion == Fusion::kForward && is_bare(op, 2) && is_swap_times_diagonal(pattern)) {
       op.swapped = true;
-      multiply_out(op, values, matrix);
+      std::swap(pattern.rows[1], pattern.rows[2]);
     }
-    const Pattern pattern = pattern_of(matrix, op.wires.size());
-    const bool moves_only = pattern.permutation && pattern.zeros_and_ones;
-    footprint.dense = scatter_bits(pattern.flips, op.wires);
-    footprint.even = pattern.even;
+    const Structure found = structure_of(pattern);
+    const bool moves_only = found.permutation && found.zeros_and_ones;
+    footprint.dense = scatter_bits(found.flips, op.wires);
+    footprint.even = found.even;
     if (footprint.dense) {
       if (moves_only) footprint.kind = OpKind::kPermutation;
     } else {
-      const bool phase = pattern.permutation && pattern.unit_entries && count(footprint.all) <= 2;
+      const bool phase = found.permutation && found.unit_entries && count(footprint.all) <= 2;
       footprint.kind = phase ? OpKind::kPhase : OpKind::kLookup;
       if (moves_only) op.factors.clear();
     }
@@ -206,7 +206,7 @@ void drop_empty_ops(FusedCircuit& circuit) {
 
 }  // namespace
 
-FusedCircuit fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
+FusedCircuit fuse(const std::vector<Gate>& gates, const KnownTables& known, Fusion fusion,
                   std::vector<int>& wire_of_qubit) {
   FusedCircuit circuit;
   if (fusion == Fusion::kNone) {
@@ -227,7 +227,7 @@ FusedCircuit fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
     for (int& wire : op.wires) wire = renamed[wire];
     op.control_mask = scatter_bits(op.control_mask, renamed);
     op.control_value = scatter_bits(op.control_value, renamed);
-    circuit.footprints[index] = classify(op, values, fusion, matrix);
+    circuit.footprints[index] = classify(op, known, fusion, matrix);
     if (op.swapped) std::swap(renamed[first], renamed[second]);
   }
   for (int& wire : wire_of_qubit) wire = renamed[wire];

@@ -8,9 +8,6 @@
 
 namespace simulator {
 
-// The most wires that a block's matrix mixes.
-constexpr int kBlockBits = 4;
-
 // A gate inside an op. Its bits are those of the op's table.
 struct Factor {
   std::size_t offset = 0;
@@ -70,9 +67,8 @@ enum class Fusion {
   kAdjoint,  // Runs are merged, and a variable op is dense on all its table's wires.
 };
 
-// Merges gates into ops and classifies them. `values` must be generic, since ops are classed by
-// which of their entries are zero.
-FusedCircuit fuse(const std::vector<Gate>& gates, Values values, Fusion fusion,
+// Merges gates into ops, and classes those by what holds for all values.
+FusedCircuit fuse(const std::vector<Gate>& gates, const KnownTables& known, Fusion fusion,
                   std::vector<int>& wire_of_qubit);
 
 }  // namespace simulator

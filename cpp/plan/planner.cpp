@@ -31,15 +31,16 @@ Fusion fusion_for(const StateShape& shape, const TileModel& model) {
 }
 
 std::shared_ptr<const FusedCircuit> read_circuit(std::span<const GateRecord> records,
-                                                 std::span<const int> operands, Values generic,
-                                                 const StateShape& shape, const TileModel& model,
+                                                 std::span<const int> operands,
+                                                 const KnownTables& known, const StateShape& shape,
+                                                 const TileModel& model,
                                                  std::vector<int>& wire_of_qubit) {
   const int rank_bits = shape.position.size() - shape.local_bits;
   const std::vector<Gate> gates =
-      with_rotations(read_gates(records, operands, generic, wire_of_qubit), generic,
+      with_rotations(read_gates(records, operands, known.constants, wire_of_qubit), known,
                      {model, shape.local_bits, rank_bits, shape.adjoint});
   return std::make_shared<const FusedCircuit>(
-      fuse(gates, generic, fusion_for(shape, model), wire_of_qubit));
+      fuse(gates, known, fusion_for(shape, model), wire_of_qubit));
 }
 
 TileModel adapted(TileModel model, const StateShape& shape) {
@@ -75,11 +76,11 @@ OpList front_of(const OpList& ops) {
 
 }  // namespace
 
-Planner::Planner(std::span<const GateRecord> records, std::span<const int> operands, Values generic,
-                 const StateShape& shape, const TileModel& model)
+Planner::Planner(std::span<const GateRecord> records, std::span<const int> operands,
+                 const KnownTables& known, const StateShape& shape, const TileModel& model)
     : model_(adapted(model, shape)),
       wire_of_qubit_(identity(shape.position.size())),
-      circuit_(read_circuit(records, operands, generic, shape, model, wire_of_qubit_)),
+      circuit_(read_circuit(records, operands, known, shape, model, wire_of_qubit_)),
       layout_(prototype(circuit_, shape), model_, near_bits_for(shape), shape.blank),
       price_(model_.pass_cost(kTypicalWeight / 2 * model_.block_cost[2]) / kTypicalWeight) {
   const Mask wires = low_bits(shape.position.size());

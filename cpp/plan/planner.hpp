@@ -19,8 +19,8 @@ struct StateShape {
 
 class Planner {
  public:
-  Planner(std::span<const GateRecord> records, std::span<const int> operands, Values generic,
-          const StateShape& shape, const TileModel& model);
+  Planner(std::span<const GateRecord> records, std::span<const int> operands,
+          const KnownTables& known, const StateShape& shape, const TileModel& model);
 
   // Plans the next action, if one is left. Threads that call at once each get a different one.
   std::optional<Action> next();

@@ -1,5 +1,7 @@
 #include "plan/rotation.hpp"
 
+#include <algorithm>
+
 #include "plan/matrix.hpp"
 
 namespace simulator {
@@ -26,12 +28,18 @@ class GateMatrix {
     return gate_.offset + column + (gate_.diagonal_table ? 0 : (column ^ x) << targets_);
   }
 
-  // The coefficient of X^x Z^z for each z, by a Walsh-Hadamard transform.
+  // The coefficient of X^x Z^z for each z.
   Coefficients coefficients(Values values, Mask x) const {
+    return coefficients([&](std::size_t at) { return values[at]; }, x);
+  }
+
+  // The same, from a function that gives the entry at a place among the values.
+  template <class EntryAt>
+  Coefficients coefficients(EntryAt entry_at, Mask x) const {
     Coefficients sums;
     for (Mask column = 0; column < size_; ++column) {
       const auto at = place(column, x);
-      sums[column] = (at ? values[*at] : Complex(x == 0)) / double(size_);
+      sums[column] = (at ? entry_at(*at) : Complex(x == 0)) / double(size_);
     }
     for (Mask half = 1; half < size_; half *= 2) {
       for (Mask low = 0; low < size_; low = (low + half + 1) & ~half) {
@@ -42,16 +50,30 @@ class GateMatrix {
     return sums;
   }
 
-  // The one way in which its entries flip the targets, if there is at most one.
-  std::optional<Mask> flip(Values values) const {
-    Mask found = 0;
-    for (Mask entry = 0; !gate_.diagonal_table && entry < bit(2 * targets_); ++entry) {
-      const Mask x = (entry ^ entry >> targets_) & low_bits(targets_);
-      if (!x || negligible(values[gate_.offset + entry])) continue;
-      if (found && found != x) return std::nullopt;
-      found = x;
+  // Each unknown's weights, by z, with kMaxSize added for the words that flip by `x`.
+  std::vector<Rotation::Weights> unknowns(std::span<const Entry> patterns, Mask x) const {
+    std::vector<Rotation::Weights> found;
+    std::array<std::uint8_t, 128> number_of{};  // By a shared code, and counted from 1.
+    for (Mask flips = 0; flips <= (x != 0); ++flips) {
+      for (Mask column = 0; column < size_; ++column) {
+        const auto at = place(column, flips * x);
+        if (!at || patterns[*at].is_zero() || patterns[*at].is_one()) continue;
+        const Entry entry = patterns[*at];
+        std::uint8_t& number = number_of[std::abs(entry.code)];
+        if (!number || !entry.is_shared()) found.emplace_back(), number = found.size();
+        for (Mask z = 0; z < size_; ++z) {
+          found[number - 1][flips * kMaxSize + z] += odd(z & column) != (entry.code < 0) ? -1 : 1;
+        }
+      }
     }
     return found;
+  }
+
+  // The one way in which its entries flip the targets, if there is at most one.
+  std::optional<Mask> flip(const KnownTables& known) const {
+    Mask found = 0;
+    const auto differs = [&](Mask x) { return x != (found = found ? found : x); };
+    return gate_.any_flip(known, differs) ? std::nullopt : std::optional(found);
   }
 
  private:
@@ -74,26 +96,35 @@ PauliWord image_of(const Gate& gate, Mask x, Mask z, const CliffordFrame& frame)
 
 }  // namespace
 
-std::optional<Rotation> Rotation::of(const Gate& gate, Values values, const CliffordFrame& frame,
-                                     bool gradient) {
+std::optional<Rotation> Rotation::of(const Gate& gate, const KnownTables& known,
+                                     const CliffordFrame& frame, bool gradient) {
   if (count(gate.wires()) > kMaxGateWires) return std::nullopt;
   const GateMatrix matrix(gate);
-  const std::optional<Mask> x = matrix.flip(values);
+  const std::optional<Mask> x = matrix.flip(known);
   if (!x) return std::nullopt;
+  const auto constant_part = [&](std::size_t at) {
+    return gate.variable ? Complex(known.patterns[at].is_one()) : known.constants[at];
+  };
   // Words are numbered by z, with kMaxSize added for those that flip.
-  const Coefficients sums[] = {matrix.coefficients(values, 0),
-                               *x ? matrix.coefficients(values, *x) : Coefficients{}};
+  const Coefficients sums[] = {matrix.coefficients(constant_part, 0),
+                               *x ? matrix.coefficients(constant_part, *x) : Coefficients{}};
+  Rotation rotation;
+  if (gate.variable) rotation.unknowns = matrix.unknowns(known.patterns, *x);
+  const double floor =
+      gate.variable ? 0 : rounding_floor(known.constants.subspan(gate.offset, gate.table_size()));
   std::vector<Mask> words;
   for (Mask word = 0; word < 2 * kMaxSize; ++word) {
     const Mask z = word % kMaxSize;
-    if (z < matrix.size() && !negligible(sums[word / kMaxSize][z])) words.push_back(word);
+    if (z >= matrix.size()) continue;
+    const bool varies =
+        std::ranges::any_of(rotation.unknowns, [&](const Weights& own) { return own[word]; });
+    if (varies || std::norm(sums[word / kMaxSize][z]) > floor) words.push_back(word);
   }
   if (gradient && gate.variable) {
     XorSpan products;
     for (Mask word : words) products.try_add(word, kMaxGateWires + 1);
     words = xor_span(products.basis());
   }
-  Rotation rotation;
   for (Mask word : words) {
     const auto own_x = std::uint8_t(word / kMaxSize * *x), z = std::uint8_t(word % kMaxSize);
     const PauliWord image = image_of(gate, own_x, z, frame);
@@ -102,6 +133,10 @@ std::optional<Rotation> Rotation::of(const Gate& gate, Values values, const Clif
     rotation.terms.push_back({image, sums[word / kMaxSize][z], own_x, z});
   }
   if (gate.variable) rotation.variable = gate;
+  for (Weights& weights : rotation.unknowns) {
+    const Weights by_word = weights;
+    for (std::size_t i = 0; i < words.size(); ++i) weights[i] = by_word[words[i]];
+  }
   return rotation;
 }
 

@@ -18,19 +18,23 @@ struct Rotation {
 
   struct Term {
     PauliWord word;
-    Complex coefficient;    // At the generic values, if the gate is variable.
+    Complex coefficient;    // If the gate is variable, the part that all rows share, until `bind`.
     std::uint8_t x, z;      // The word that it is the image of, on the gate's targets and controls.
     std::uint8_t keys = 0;  // In a pass, the keys of its step that make up its Z mask.
   };
 
+  // What one unknown number of a pattern adds to each term's coefficient, up to a common factor.
+  using Weights = std::array<std::int8_t, 2 << kMaxGateWires>;
+
   std::vector<Term> terms;
+  std::vector<Weights> unknowns;
   Mask flip = 0;
   std::optional<Gate> variable;
 
   // The gate as it acts before a frame, if it has the form of a rotation there. For a `gradient`, a
   // variable gate gets a term for every word that its derivatives can have.
-  static std::optional<Rotation> of(const Gate& gate, Values values, const CliffordFrame& frame,
-                                    bool gradient);
+  static std::optional<Rotation> of(const Gate& gate, const KnownTables& known,
+                                    const CliffordFrame& frame, bool gradient);
 
   // Sets the coefficients of a variable gate for other values.
   void bind(Values values);

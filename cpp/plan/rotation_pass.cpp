@@ -25,15 +25,31 @@ Complex factor_of(const Rotation::Term& term, unsigned setting, unsigned member)
   return kPowers[(term.word.power + 2 * odd((setting | member) & term.keys)) & 3];
 }
 
-PairMatrix matrix_of(const Rotation& rotation, unsigned setting) {
+// The sum of a rotation's words on a pair. `weight` takes a term's number.
+template <class Weight>
+PairMatrix weighted_sum(const Rotation& rotation, unsigned setting, Weight weight) {
   PairMatrix matrix{};
-  for (const Rotation::Term& term : rotation.terms) {
+  for (std::size_t i = 0; i < rotation.terms.size(); ++i) {
+    const Rotation::Term& term = rotation.terms[i];
     for (unsigned member : {0, 1}) {
       const unsigned row = member ^ (term.word.x != 0);
-      matrix[2 * row + member] += term.coefficient * factor_of(term, setting, member);
+      matrix[2 * row + member] += weight(i) * factor_of(term, setting, member);
     }
   }
   return matrix;
+}
+
+PairMatrix matrix_of(const Rotation& rotation, unsigned setting) {
+  return weighted_sum(rotation, setting,
+                      [&](std::size_t i) { return rotation.terms[i].coefficient; });
+}
+
+// Whether some unknown reaches a pair's matrix. The sums are of small whole numbers, and so exact.
+bool varies(const Rotation& rotation, unsigned setting) {
+  return std::ranges::any_of(rotation.unknowns, [&](const Rotation::Weights& weights) {
+    return weighted_sum(rotation, setting, [&](std::size_t i) { return double(weights[i]); }) !=
+           PairMatrix{};
+  });
 }
 
 PairMatrix matrix_of(const std::vector<Rotation>& rotations, unsigned setting) {
@@ -104,10 +120,13 @@ RotationPass take_rotation_pass(std::deque<RotationStep>& pending, const TileMod
     encoder.add(keys, [&](unsigned setting) {
       ++settings;
       const PairMatrix matrix = matrix_of(step.rotations, setting);
-      if (is_identity(matrix)) return false;
-      step.settings.push_back(setting), pass.generic.push_back(matrix);
+      const auto varies_here = [&](const Rotation& one) { return varies(one, setting); };
+      if (is_identity(matrix) && std::ranges::none_of(step.rotations, varies_here)) return false;
+      step.settings.push_back(setting), pass.constants.push_back(matrix);
       return true;
     });
+    // Each row of a batch copies the rotations.
+    for (Rotation& rotation : step.rotations) rotation.unknowns.clear();
     arithmetic += model.pair_cost * step.settings.size() / settings;
   }
   pass.pairs = encoder.finish();
@@ -116,7 +135,7 @@ RotationPass take_rotation_pass(std::deque<RotationStep>& pending, const TileMod
 }
 
 void RotationPass::write_matrices(Values values, PairMatrix* matrices) const {
-  std::ranges::copy(generic, matrices);
+  std::ranges::copy(constants, matrices);
   std::vector<Rotation> bound;
   for (const Step& step : steps) {
     if (step.variable) {

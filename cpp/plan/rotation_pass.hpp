@@ -21,7 +21,7 @@ struct RotationPass {
 
   PairPass pairs;
   std::vector<Step> steps;
-  std::vector<PairMatrix> generic;  // Each entry's matrix, which is final in a constant step.
+  std::vector<PairMatrix> constants;  // Each entry's matrix. Only a constant step's are used.
   double cost = 0;
   double progress = 0;  // The share of the plan that is done after it.
 

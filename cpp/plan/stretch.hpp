@@ -43,8 +43,8 @@ inline bool is_quarter_turns(double angle) {
 // Reads gates from some point on, and keeps them as steps followed by a frame.
 class Stretch {
  public:
-  Stretch(Values values, const LadderPolicy& policy, bool tracks_phase)
-      : values_(values), policy_(policy), frame_(tracks_phase), costs_(values, policy.model) {}
+  Stretch(const KnownTables& known, const LadderPolicy& policy, bool tracks_phase)
+      : known_(known), policy_(policy), frame_(tracks_phase), costs_(known, policy.model) {}
 
   // Returns false, and is of no more use, if the gate is neither Clifford nor a rotation.
   bool add(const Gate& gate) {
@@ -57,8 +57,8 @@ class Stretch {
     touched_ |= wires;
     gate_cost_ += costs_.next(gate);
     if (angles) return add_single(gate.targets[0], *angles);
-    if (!wires && !gate.variable) return scalar_ *= values_[gate.offset], true;
-    return add_controlled_pauli(gate) || add_rotation(gate, values_);
+    if (!wires && !gate.variable) return scalar_ *= known_.constants[gate.offset], true;
+    return add_controlled_pauli(gate) || add_rotation(gate, known_);
   }
 
   const CliffordFrame& frame() const { return frame_; }
@@ -74,10 +74,10 @@ class Stretch {
     for (int wire : members(frame_.moved())) undone.emplace_back(wire, frame_.undo(wire));
     for (const auto& [wire, m] : undone) {
       const Complex inverse[] = {conj(m[0]), conj(m[2]), conj(m[1]), conj(m[3])};
-      add_rotation(Gate{.targets = {wire}}, inverse);
+      add_rotation(Gate{.targets = {wire}}, {inverse});
     }
     if (const Complex scalar[] = {scalar_ * frame_.phase()}; !negligible(scalar[0] - 1.0)) {
-      add_rotation(Gate{}, scalar);
+      add_rotation(Gate{}, {scalar});
     }
     for (const Gate* gate : hoisted_) gates.push_back(*gate);
     for (RotationStep& step : steps_) {
@@ -92,7 +92,7 @@ class Stretch {
   static constexpr std::size_t kLookBack = 8;
 
   std::array<Complex, 4> table(const Gate& gate) const {
-    const Complex* m = &values_[gate.offset];
+    const Complex* m = &known_.constants[gate.offset];
     return gate.diagonal_table ? std::array<Complex, 4>{m[0], 0, 0, m[1]}
                                : std::array{m[0], m[1], m[2], m[3]};
   }
@@ -117,7 +117,7 @@ class Stretch {
     // As a Z rotation it leaves pairs alone where its neighbours cancel it, and they are skipped.
     const Complex half = std::polar(1.0, angle / 2), diagonal[] = {std::conj(half), half};
     scalar_ *= half;
-    return add_rotation(Gate{.targets = {wire}, .diagonal_table = true}, diagonal);
+    return add_rotation(Gate{.targets = {wire}, .diagonal_table = true}, {diagonal});
   }
 
   bool add_tilt(int wire, double angle) {
@@ -127,7 +127,7 @@ class Stretch {
     if (!angle) return true;
     const double cos = std::cos(angle / 2), sin = std::sin(angle / 2);
     const Complex matrix[] = {cos, -sin, sin, cos};
-    return add_rotation(Gate{.targets = {wire}}, matrix);
+    return add_rotation(Gate{.targets = {wire}}, {matrix});
   }
 
   bool add_controlled_pauli(const Gate& gate) {
@@ -146,8 +146,8 @@ class Stretch {
     return true;
   }
 
-  bool add_rotation(const Gate& gate, Values values) {
-    std::optional<Rotation> rotation = Rotation::of(gate, values, frame_, policy_.gradient);
+  bool add_rotation(const Gate& gate, const KnownTables& known) {
+    std::optional<Rotation> rotation = Rotation::of(gate, known, frame_, policy_.gradient);
     // A stage needs some bits of the shard to trade with.
     if (!rotation || count(rotation->flip) > policy_.local_bits - policy_.rank_bits) return false;
     // A gate of many terms is the identity on most pairs, as an excitation is.
@@ -165,7 +165,7 @@ class Stretch {
     return true;
   }
 
-  Values values_;
+  KnownTables known_;
   const LadderPolicy& policy_;
   CliffordFrame frame_;
   GateCosts costs_;

@@ -98,7 +98,8 @@ void permutation_sources(const Pass& pass, const Step& step, Values values, Mask
     before.assign(sources.begin(), sources.end());
     for (Mask entry = 0; entry < matrix.size(); ++entry) {
       const Mask row = entry / size, column = entry % size;
-      if (row == column || negligible(matrix[entry])) continue;
+      // Each entry is 0 or 1, but for its rounding.
+      if (row == column || matrix[entry].real() < 0.5) continue;
       const Mask arrival = index_of(row, op, pass) | pass.bits_of(op.control_value);
       if ((arrival ^ outer) & all & ~pass.tile) continue;
       const Move move{std::uint16_t(extract(arrival, pass.tile)),

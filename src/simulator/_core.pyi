@@ -97,7 +97,8 @@ class Planner:
         self,
         records: NDArray[np.int64],
         operands: NDArray[np.int32],
-        generic: Matrix,
+        constants: Matrix,
+        patterns: NDArray[np.int8],
         model: TileModel,
         *,
         positions: Sequence[Bit],
@@ -110,19 +111,22 @@ class Planner:
     def next(self) -> Pass | Exchange | Split | Fill | WideGate | RotationPass | None: ...
     def exit_positions(self) -> list[int]: ...
 
-def widened(records: NDArray[np.int64], values: Matrix, /) -> Matrix: ...
+def skippable_patterns(
+    records: NDArray[np.int64], constants: Matrix, patterns: NDArray[np.int8], /
+) -> NDArray[np.int8]: ...
 
 class FramedGates:
     def __init__(
         self,
         records: NDArray[np.int64],
         operands: NDArray[np.int32],
-        generic: Matrix,
+        constants: Matrix,
+        patterns: NDArray[np.int8],
         channels: Sequence[tuple[Matrix, Sequence[int], bool]],
         keeps_frame: bool,
         /,
     ) -> None: ...
-    def layout(self) -> tuple[NDArray[np.int64], NDArray[np.int32], Matrix]: ...
+    def layout(self) -> tuple[NDArray[np.int64], NDArray[np.int32], Matrix, NDArray[np.int8]]: ...
     def fill(
         self,
         given: Matrix,

@@ -50,9 +50,7 @@ def test_threads_that_share_a_planner_get_each_pass_once():
 
     def new_planner():
         return _core.Planner(
-            gates.records,
-            gates.operands,
-            gates.generic_values(),
+            *gates.arrays(),
             small_tiles(7, 14),
             positions=range(BITS),
             local_bits=BITS,

@@ -3,20 +3,35 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator import _core
 from simulator.circuit.gate_table import Matrix
+from simulator.circuit.patterns import ANYTHING, Pattern
 
 # Bits of a record's flags, as in cpp/plan/gates.hpp.
 DIAGONAL_TABLE, VARIABLE, CHANNEL = 1, 2, 4
 # The columns of a record.
 TARGETS, CONTROLS, OPEN_CONTROLS, FLAGS, OFFSET = range(5)
 
-Arrays = tuple[NDArray[np.int64], NDArray[np.int32], Matrix]
+
+class Arrays(NamedTuple):
+    """All that the planner is told of some gates.
+
+    Attributes:
+        records: A row for each gate.
+        operands: All their qubits, in order.
+        constants: A row of values, of which only the constant gates' entries are read.
+        patterns: In the same places, what holds of the variable gates' entries in every row.
+    """
+
+    records: NDArray[np.int64]
+    operands: NDArray[np.int32]
+    constants: Matrix
+    patterns: Pattern
 
 
 class Layout(Protocol):
@@ -29,11 +44,7 @@ class Layout(Protocol):
     def entries(self) -> int:
         """The length of a row of values."""
 
-    def arrays(self) -> Arrays:
-        """A record for each gate, all their qubits in order, and a generic row of values.
-
-        An entry of a variable gate that is zero in that row is zero in all.
-        """
+    def arrays(self) -> Arrays: ...
 
     def __len__(self) -> int: ...
 
@@ -49,7 +60,7 @@ class Derived:
 
     @staticmethod
     def of(origin: Sequence[bytes], arrays: Arrays) -> "Derived":
-        return Derived(origin, len(arrays[0]), arrays[2].size, lambda: arrays)
+        return Derived(origin, len(arrays.records), arrays.constants.size, lambda: arrays)
 
     def arrays(self) -> Arrays:
         return self._make()
@@ -62,10 +73,10 @@ def joined(parts: Sequence[Layout]) -> Layout:
     """One layout after another, with their values side by side."""
 
     def make() -> Arrays:
-        records, operands, generic = zip(*(part.arrays() for part in parts), strict=True)
+        records, *others = zip(*(part.arrays() for part in parts), strict=True)
         whole, sizes = np.concatenate(records), [part.entries for part in parts]
         whole[:, OFFSET] += np.repeat(np.cumsum([0, *sizes[:-1]]), [*map(len, records)])
-        return whole, np.concatenate(operands), np.hstack(generic)
+        return Arrays(whole, *map(np.concatenate, others))
 
     if len(parts) == 1:
         return parts[0]
@@ -78,10 +89,11 @@ class Optional(Derived):
 
     def __init__(self, inner: Layout) -> None:
         def make() -> Arrays:
-            records, operands, generic = inner.arrays()
+            records, operands, constants, patterns = inner.arrays()
+            patterns = _core.skippable_patterns(records, constants, patterns)
             records = records.copy()
             records[:, FLAGS] |= VARIABLE
-            return records, operands, _core.widened(records, generic)
+            return Arrays(records, operands, constants, patterns)
 
         super().__init__([b"optional", inner.key], len(inner), inner.entries, make)
         self._inner = inner
@@ -89,7 +101,7 @@ class Optional(Derived):
     @cached_property
     def identity(self) -> Matrix:
         values = np.zeros((1, self.entries), np.complex128)
-        for targets, _, _, flags, offset in self._inner.arrays()[0].tolist():
+        for targets, _, _, flags, offset in self._inner.arrays().records.tolist():
             stride = 1 if flags & DIAGONAL_TABLE else (1 << targets) + 1
             values[0, offset : offset + (stride << targets) : stride] = 1
         return values
@@ -98,11 +110,11 @@ class Optional(Derived):
 @lru_cache(maxsize=1024)
 def slots(qubits: tuple[int, ...], dense: tuple[bool, ...]) -> Layout:
     """A gate on each qubit that every row fills in: any diagonal, or if `dense` any matrix."""
-    tables = [[0.5, 0.5, 0.5, 0.5] if own else [0.5, 0.5] for own in dense]
+    sizes = np.where(dense, 4, 2)
     records = np.zeros((len(qubits), 5), np.int64)
     records[:, TARGETS] = 1
     records[:, FLAGS] = np.where(dense, VARIABLE, VARIABLE | DIAGONAL_TABLE)
-    records[1:, OFFSET] = np.cumsum([*map(len, tables)])[:-1]
-    generic = _core.widened(records, np.concatenate(tables)[None].astype(np.complex128))
+    records[1:, OFFSET] = np.cumsum(sizes)[:-1]
+    tables = np.zeros(sizes.sum(), np.complex128), np.full(sizes.sum(), ANYTHING, np.int8)
     origin = [b"slots", repr((qubits, dense)).encode()]
-    return Derived.of(origin, (records, np.array(qubits, np.int32), generic))
+    return Derived.of(origin, Arrays(records, np.array(qubits, np.int32), *tables))

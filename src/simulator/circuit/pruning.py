@@ -12,18 +12,22 @@ A channel is a unitary on its qubits and fresh ones, so it is outside where the 
 A Pauli channel only changes signs, and so spreads no operator.
 """
 
+import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, reduce
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulator.circuit.channels import PauliChannel
 from simulator.circuit.gate_table import Matrix
+from simulator.circuit.layouts import FLAGS, VARIABLE
 from simulator.circuit.masks import mask_of, members
+from simulator.circuit.patterns import spanning_matrices
 from simulator.circuit.sequence import GateSequence
-from simulator.circuit.unitarity import is_unitary
 
 _X, _Y, _Z = range(3)
 _PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
@@ -84,10 +88,18 @@ class LightCones:
         return [place for place, needed_by in enumerate(self._needed_by) if needed_by & roots]
 
 
+class _Factor(NamedTuple):
+    """The bytes of a gate's matrix. A variable gate has that at some angles, and its `pattern`."""
+
+    matrix: bytes
+    pattern: bytes
+
+
 class _Sweep:
     def __init__(self, gates: GateSequence, roots: int, width: int) -> None:
         self._gates, self._roots = gates, roots
-        self._values = gates.generic_values()[0]
+        self._values = gates.values()[0]
+        self._is_variable = (gates.records[:, FLAGS] & VARIABLE).tolist()
         self._qubits = [gate.qubits + gate.controls + gate.open_controls for gate in gates.gates]
         # A channel or an evolution joins no run of gates on a pair, as if it were wider.
         self._widths = [
@@ -179,18 +191,12 @@ class _Sweep:
         return needed_by
 
     def _is_unitary(self, place: int) -> bool:
-        gate = self._gates.gates[place]
-        if gate.hamiltonian:
-            return gate.hamiltonian.is_hermitian
-        return gate.table is None or is_unitary(gate.table, 1e-12)
+        return self._gates.deviations.get(place, 0.0) <= 1e-12
 
     def _images(self, run: list[int], qubits: tuple[int, ...]) -> list[tuple[int | None, ...]]:
         """For each qubit, what the gates make of its Paulis. See `_pauli_images`."""
         if len(run) > 1:
-            product = np.eye(4, dtype=np.complex128)
-            for place in run:
-                product = self._on_pair(place, qubits) @ product
-            return _pauli_images(product.tobytes())
+            return _pauli_images(tuple(self._factors_on_pair(run, qubits)))
         if (gate := self._gates.gates[run[0]]).hamiltonian:
             return [(None, None, None if qubit in gate.qubits else _Z) for qubit in qubits]
         targets, table = self._gates.table_of(run[0], self._values)
@@ -198,17 +204,34 @@ class _Sweep:
         if table.ndim == 1:
             return list(images.values())
         found: list[tuple[int | None, ...]] = [(None, None, None)] * len(targets)
-        if len(targets) <= _MOST_ANALYSED_QUBITS:
-            found = _pauli_images(table.tobytes())
+        if 0 < len(targets) <= _MOST_ANALYSED_QUBITS:
+            pattern = b""
+            if self._is_variable[run[0]]:
+                pattern = self._gates.table_of(run[0], self._gates.patterns)[1].tobytes()
+            found = _pauli_images((_Factor(table.tobytes(), pattern),))
         if len(targets) < len(qubits):
             # Where the controls do not hold, every Pauli stays as it is.
             found = [tuple(a if a == own[a] else None for a in (_X, _Y, _Z)) for own in found]
         return list((images | dict(zip(targets, found, strict=True))).values())
 
-    def _on_pair(self, place: int, pair: tuple[int, ...]) -> Matrix:
-        """A gate's matrix on both qubits of a pair that holds it."""
+    def _factors_on_pair(self, run: list[int], pair: tuple[int, ...]) -> Iterator[_Factor]:
+        """Each variable gate of a run, and the products of the constant ones between."""
+        for is_variable, places in groupby(run, self._is_variable.__getitem__):
+            product = np.eye(4, dtype=np.complex128)
+            for place in places:
+                matrix = self._on_pair(place, pair, self._values)
+                if is_variable:
+                    pattern = self._on_pair(place, pair, self._gates.patterns)
+                    yield _Factor(matrix.tobytes(), pattern.tobytes())
+                else:
+                    product = matrix @ product
+            if not is_variable:
+                yield _Factor(product.tobytes(), b"")
+
+    def _on_pair(self, place: int, pair: tuple[int, ...], row: NDArray[Any]) -> NDArray[Any]:
+        """A gate's matrix or pattern, from a row of those, on both qubits of a pair."""
         gate = self._gates.gates[place]
-        targets, table = self._gates.table_of(place, self._values)
+        targets, table = self._gates.table_of(place, row)
         table = np.diag(table) if table.ndim == 1 else table
         index = np.arange(4)
         bits = {qubit: index >> bit & 1 for bit, qubit in enumerate(pair)}
@@ -218,25 +241,29 @@ class _Sweep:
         closed = [qubit for qubit in controls if qubit not in gate.open_controls]
         acts = index & mask_of(map(pair.index, controls)) == mask_of(map(pair.index, closed))
         inside = table[entry[:, None], entry] * (others[:, None] == others)
-        return np.where(acts[:, None], inside, np.eye(4))
+        return np.where(acts[:, None], inside, np.eye(4, dtype=row.dtype))
 
 
 @lru_cache(maxsize=4096)
-def _pauli_images(entries: bytes) -> list[tuple[int | None, ...]]:
-    """For each qubit of a unitary U and each Pauli P on it, which Pauli U P U^dagger is there.
+def _pauli_images(factors: tuple[_Factor, ...]) -> list[tuple[int | None, ...]]:
+    """For each qubit of a product U and each Pauli P on it, which Pauli U P U^dagger is there.
 
-    That is an axis, the axis plus 3 for its negative, or None if it is anything else.
+    That is an axis, the axis plus 3 for its negative, or None if at some angles it is neither.
     """
-    flat = np.frombuffer(entries, np.complex128)
-    qubits = flat.size.bit_length() // 2
-    unitary = flat.reshape(1 << qubits, -1)
-    images = []
-    for qubit in range(qubits):
-        paulis = _paulis_on(qubit, qubits)
-        turned = unitary @ paulis[:3] @ unitary.conj().T
-        matches = np.abs(turned[:, None] - paulis).max(axis=(2, 3)) < _TOLERANCE
-        images.append(tuple(row.index(True) if any(row) else None for row in matches.tolist()))
-    return images
+    size = math.isqrt(np.frombuffer(factors[0].matrix, np.complex128).size)
+    qubits = size.bit_length() - 1
+    paulis = np.array([_paulis_on(qubit, qubits) for qubit in range(qubits)])
+    carried, holds = paulis[:, :3, None], np.ones((qubits, 3, 1), bool)
+    for matrix, pattern in factors:
+        unitary = np.frombuffer(matrix, np.complex128).reshape(size, size)
+        before, carried = carried, unitary @ carried @ unitary.conj().T
+        if pattern:
+            # G P = Q G is linear in G, so it holds at all angles if it does for each of these.
+            span = spanning_matrices(np.frombuffer(pattern, np.int8).reshape(size, size))
+            errors = np.abs(span @ before - carried @ span).max(axis=(3, 4))
+            holds &= (errors < _TOLERANCE).all(axis=2, keepdims=True)
+    matches = holds & (np.abs(carried - paulis[:, None]).max(axis=(3, 4)) < _TOLERANCE)
+    return [tuple(row.index(True) if any(row) else None for row in own) for own in matches.tolist()]
 
 
 @lru_cache

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,8 @@ from simulator.circuit.evolution import EVOLUTION_SCRATCH
 from simulator.circuit.gate import Gate, Symbol
 from simulator.circuit.gate_table import GATE_TYPES, Angles, GateType, Matrix
 from simulator.circuit.layouts import CHANNEL, DIAGONAL_TABLE, VARIABLE, Arrays
-from simulator.circuit.unitarity import is_unitary
+from simulator.circuit.patterns import Pattern, gate_pattern
+from simulator.circuit.unitarity import deviation
 
 # What stands for an identity gate, so that it does not touch its qubits.
 _NOTHING = Gate("gphase", (), (0.0,))
@@ -136,10 +138,21 @@ class GateSequence:
 
     @cached_property
     def is_unitary(self) -> bool:
-        if any(gate.hamiltonian and not gate.hamiltonian.is_hermitian for gate in self.gates):
-            return False
         # The tolerance admits a matrix that was computed in single precision.
-        return all(is_unitary(gate.table, 1e-6) for gate in self.gates if gate.table is not None)
+        return all(found <= 1e-6 for found in self.deviations.values())
+
+    @cached_property
+    def deviations(self) -> dict[int, float]:
+        """How far from unitary each table and each evolution is, by its place."""
+        tables = {id(gate.table): gate.table for gate in self.gates if gate.table is not None}
+        of_table = {key: deviation(table) for key, table in tables.items()}
+        found = {}
+        for place, gate in enumerate(self.gates):
+            if gate.table is not None:
+                found[place] = of_table[id(gate.table)]
+            elif gate.hamiltonian:
+                found[place] = 0.0 if gate.hamiltonian.is_hermitian else math.inf
+        return found
 
     @property
     def entries(self) -> int:
@@ -234,8 +247,8 @@ class GateSequence:
             self._tails[start] = GateSequence(self.gates[start:])
         return self._tails[start] if start else self
 
-    def table_of(self, place: int, values: Matrix) -> tuple[tuple[int, ...], Matrix]:
-        """A gate's targets, and its matrix or diagonal from a row of `values`."""
+    def table_of(self, place: int, values: NDArray[Any]) -> tuple[tuple[int, ...], NDArray[Any]]:
+        """A gate's targets, and its matrix or diagonal from a row of `values` or `patterns`."""
         targets, _, _, flags, offset = self.records[place].tolist()
         shape = (1 << targets,) * (1 if flags & DIAGONAL_TABLE else 2)
         qubits = self.gates[place].qubits
@@ -243,7 +256,7 @@ class GateSequence:
         return qubits[len(qubits) - targets :], table
 
     def values(self, angles: Angles | None = None) -> Matrix:
-        """Every gate's entries, one row for each row of `angles`."""
+        """Every gate's entries, one row for each row of `angles`. With None, symbols are zero."""
         if angles is None or not self.symbols:
             return self._values
         values = self._values.repeat(len(angles), axis=0)
@@ -252,15 +265,18 @@ class GateSequence:
 
     def arrays(self) -> Arrays:
         assert not self.evolutions
-        return self.records, self.operands, self.generic_values()
+        return Arrays(self.records, self.operands, self._values[0], self.patterns)
 
-    def generic_values(self) -> Matrix:
-        """Entries at unrelated angles: one that is zero here is zero at all angles."""
-        if not self.symbols:
-            return self._values
-        # Sequences may be joined, and then the angles of one must not undo those of another.
-        rng = np.random.default_rng(int.from_bytes(self.key[:8]))
-        return self.values(rng.uniform(0.5, 2.5, (1, len(self.symbols))))
+    @cached_property
+    def patterns(self) -> Pattern:
+        """What holds of the variable gates' entries at all angles, in their places in `values`."""
+        patterns = np.zeros(self.entries, np.int8)
+        for family in self._variable:
+            gates = [self.gates[place] for place in family.members]
+            own = patterns[family.entries].reshape(family.shape)
+            # Gates of one angle have no constant one, and so are all alike.
+            own[:] = [*map(gate_pattern, gates[:1] if family.kind.params == 1 else gates)]
+        return patterns
 
     def contract_generators(self, angles: Angles, cross_matrices: Matrix) -> Angles:
         """2 Re tr(U^dagger dU/dx C) for each symbol x, where U is its gate.

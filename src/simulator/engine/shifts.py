@@ -15,12 +15,11 @@ from numpy.typing import NDArray
 
 from simulator.circuit.gate import Symbol
 from simulator.circuit.gate_table import GATE_TYPES
+from simulator.circuit.patterns import half_frequencies
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.job import Job, JobResult
 
 _Reals = NDArray[np.float64]
-# An entry's frequencies are multiples of 1/2 up to 1, so this many points tell them apart.
-_POINTS = 8
 # With this many steps to each side, of half a radian at the highest frequency, a central difference
 # errs by less than 3e-13 of the largest possible derivative.
 _STEPS, _STEP_PHASE = 10, 0.5
@@ -87,10 +86,8 @@ def _central_difference(frequency: float) -> _Reals:
 @cache
 def _rule(name: str, place: int, is_controlled: bool) -> _Reals:
     """The shifts of one angle of a gate type, and their weights, as two rows."""
-    kind, points = GATE_TYPES[name], np.arange(_POINTS) * 2 * math.tau / _POINTS
-    angles = [points if n == place else np.full(_POINTS, 1 + n / 3) for n in range(kind.params)]
-    spectrum = np.abs(np.fft.fft(kind.matrix(*angles), axis=0)).max(axis=(1, 2))
-    halves = set(np.fft.fftfreq(_POINTS, 1 / _POINTS)[spectrum > 1e-9].astype(int).tolist())
+    kind = GATE_TYPES[name]
+    halves = set(half_frequencies(kind, place))
     halves |= {0} if is_controlled or kind.controls else set()
     gaps = {a - b for a in halves for b in halves if a > b}
     if not gaps:

@@ -32,7 +32,7 @@ class Doubled(Derived):
         self._constants = np.hstack([np.zeros((1, 0)), *(own.values() for own in maps)])
         arrays = self._arrays(gates, maps, offset)
         origin = [b"doubled", gates.key, b"%d" % offset]
-        super().__init__(origin, len(arrays[0]), arrays[2].size, lambda: arrays)
+        super().__init__(origin, len(arrays.records), arrays.constants.size, lambda: arrays)
 
     def values(self, given: Matrix) -> Matrix:
         """Its entries, from those of the sequence."""
@@ -59,8 +59,14 @@ class Doubled(Derived):
             else:
                 records += record, [*record[:4], place + gates.entries]
                 operands += both
-        generic = self.values(gates.generic_values())
-        return np.array(records, np.int64).reshape(-1, 5), np.array(operands, np.int32), generic
+        # A pattern also holds for the conjugate.
+        patterns = [gates.patterns, gates.patterns, *(own.patterns for own in maps)]
+        return Arrays(
+            np.array(records, np.int64).reshape(-1, 5),
+            np.array(operands, np.int32),
+            self.values(gates.values())[0],
+            np.concatenate(patterns),
+        )
 
 
 _known = weakref.WeakKeyDictionary[GateSequence, dict[int, Doubled]]()

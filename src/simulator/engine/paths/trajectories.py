@@ -21,7 +21,7 @@ from simulator import _core
 from simulator.backends.readout import Masks
 from simulator.circuit.channels import Channel, KrausChannel
 from simulator.circuit.gate_table import Matrix
-from simulator.circuit.layouts import CHANNEL, FLAGS, OFFSET, Derived
+from simulator.circuit.layouts import CHANNEL, FLAGS, OFFSET, Arrays, Derived
 from simulator.circuit.sequence import GateSequence
 from simulator.engine.paths.rows import Counts, Places, distinct_rows
 from simulator.errors import InputError
@@ -87,11 +87,11 @@ class Window:
         self._channels = channels = [gates.channels[number] for number in used]
         factored = [channel.factored for channel in channels]
         self._framed = _core.FramedGates(
-            records, wires.astype(np.int32), gates.generic_values(), factored, keeps_frame
+            records, wires.astype(np.int32), gates.values(), gates.patterns, factored, keeps_frame
         )
-        records, places, generic = self._framed.layout()
+        records, places, constants, patterns = self._framed.layout()
         origin = [b"framed", gates.key, repr((span, keeps_frame)).encode()]
-        self.layout = Derived.of(origin, (records, self.qubits[places], generic))
+        self.layout = Derived.of(origin, Arrays(records, self.qubits[places], constants, patterns))
         rates = self._by_site(lambda channel: channel.error_rate)
         self._hazards = np.cumsum(np.r_[0, _hazards(rates)])
         self.mean_errors = float(rates.sum())

@@ -55,11 +55,12 @@ class Plan:
         self.gate_count = len(gates)
         self._actions: list[Action] = []
         self._entry_map = start.qubit_map
-        records, operands, generic = gates.arrays()
+        records, operands, constants, patterns = gates.arrays()
         self._planner = _core.Planner(
             records,
             np.searchsorted(start.qubit_map.held, operands).astype(np.int32),
-            generic,
+            constants,
+            patterns,
             start.model,
             positions=start.qubit_map.positions,
             local_bits=start.local_bits,
