@@ -11,6 +11,8 @@ from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
 from simulator.frontends.noise.aer_model import is_aer_model, read_model
 
+_NOT_GATES = ("initialize", "set_statevector")
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -37,9 +39,11 @@ class Noise:
 @dataclass(frozen=True)
 class _UniformModel(NoiseModel):
     noise: Noise
-    looks_inside = False
+    follows_aer = False
 
     def after_gate(self, label: str, qubits: tuple[int, ...]) -> Sequence[Placed]:
+        if label in _NOT_GATES:
+            return ()
         return _depolarized(
             len(qubits), self.noise.two_qubit if qubits[1:] else self.noise.one_qubit
         )

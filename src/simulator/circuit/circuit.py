@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 from simulator.circuit.events import Cursor
 from simulator.circuit.noise_model import NoiseModel
@@ -12,6 +13,19 @@ from simulator.circuit.program.loaded import LoadedProgram
 from simulator.circuit.programs import Program
 from simulator.circuit.source_errors import counted
 from simulator.errors import InputError
+
+
+class Zeros(IntEnum):
+    """Which qubits that no gate has used since are sure to be |0>. Each includes the one before."""
+
+    NONE, AFTER_RESETS, AT_START = range(3)
+
+
+class Recompile(NamedTuple):
+    """How to compile again bytecode that `relies_on` some qubits being |0>, to rely on fewer."""
+
+    relies_on: Zeros
+    compile: Callable[[Zeros], "Circuit"]
 
 
 class Circuit:
@@ -32,11 +46,10 @@ class Circuit:
         self,
         bytecode: Bytecode,
         warnings: Iterable[str] = (),
-        recompile: Callable[[], "Circuit"] | None = None,
+        recompile: Recompile | None = None,
     ) -> None:
-        """Bytecode that is right only from |0...0> needs a way to `recompile` for any start."""
         self._loaded, self._recompile = LoadedProgram(bytecode), recompile
-        self._general: LoadedProgram | None = None
+        self._recompiled: dict[Zeros, LoadedProgram] = {}
         # The last noise that it ran with, since a loop of calls will bring the same again.
         self._noisy: tuple[object, LoadedProgram] | None = None
         self.qubits = bytecode.qubits
@@ -63,12 +76,13 @@ class Circuit:
         return f"<Circuit: {', '.join(parts)}>"
 
 
-def loaded_program(circuit: Circuit, from_zero: bool = True) -> LoadedProgram:
-    """The circuit's program, for a run from |0...0> or from any state."""
-    if from_zero or circuit._recompile is None:
+def loaded_program(circuit: Circuit, zeros: Zeros = Zeros.AT_START) -> LoadedProgram:
+    """The circuit's program, for a run in which these qubits are sure to be |0>."""
+    if circuit._recompile is None or circuit._recompile.relies_on <= zeros:
         return circuit._loaded
-    circuit._general = circuit._general or circuit._recompile()._loaded
-    return circuit._general
+    if zeros not in circuit._recompiled:
+        circuit._recompiled[zeros] = circuit._recompile.compile(zeros)._loaded
+    return circuit._recompiled[zeros]
 
 
 def has_measurements(circuit: Circuit) -> bool:
@@ -80,11 +94,10 @@ def noisy_program(
     circuit: Circuit, model: NoiseModel | None, from_zero: bool = True, on_final: bool = True
 ) -> LoadedProgram:
     """The program under a noise model, whose errors may leave out the final measurements."""
-    loaded, key, known = (
-        loaded_program(circuit, from_zero),
-        (model, from_zero, on_final),
-        circuit._noisy,
-    )
+    zeros = Zeros.AT_START if from_zero else Zeros.AFTER_RESETS
+    # Aer's models have errors for resets, for delays, and for the gates inside a preparation.
+    loaded = loaded_program(circuit, Zeros.NONE if model and model.follows_aer else zeros)
+    key, known = (model, from_zero, on_final), circuit._noisy
     if model is None:
         return loaded
     if known is None or known[0] != key:

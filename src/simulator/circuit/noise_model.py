@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 from simulator.circuit.channels import Channel
+from simulator.circuit.source_errors import SourceError
 
 
 class Placed(NamedTuple):
@@ -21,14 +22,19 @@ class Misread(NamedTuple):
     of_one: float
 
 
+class ErrorTooWide(SourceError):
+    """A model's error for an instruction is on more qubits than that has."""
+
+
 class NoiseModel(ABC):
     """Errors by instruction. Subclasses are dataclasses, whose fields go into the digest.
 
     Qubits have their physical numbers, if the circuit gives any.
     """
 
-    # Whether a defined gate that it does not name takes the errors of the gates in its body.
-    looks_inside: ClassVar[bool]
+    # Whether it takes gates apart as Aer's users do: a defined gate that it does not name into its
+    # body, and an open control into a closed one between two X gates.
+    follows_aer: ClassVar[bool]
 
     @abstractmethod
     def after_gate(self, label: str, qubits: tuple[int, ...]) -> Sequence[Placed]: ...
@@ -37,6 +43,11 @@ class NoiseModel(ABC):
     def gate_names(self) -> frozenset[str]:
         """The names and labels of the gates that it has errors for, if it goes by those."""
         return frozenset()
+
+    @property
+    def basis_gates(self) -> Sequence[str] | None:
+        """The gates that a circuit has to be transpiled to, if any."""
+        return None
 
     @property
     @abstractmethod

@@ -1,5 +1,6 @@
 """The back end that stands in for `AerSimulator`."""
 
+import copy
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -9,10 +10,12 @@ from qiskit.circuit import QuantumCircuit
 from qiskit.providers import BackendV2, Options
 from qiskit.result import Result
 
+from simulator.api.noise import model_of
 from simulator.build_facts import __version__
 from simulator.circuit.program.inputs import listed
 from simulator.errors import InputError
 from simulator.frontends.noise.chip_model import chip_model
+from simulator.qiskit.as_aer import register_with_aer
 from simulator.qiskit.batches import Task, Values
 from simulator.qiskit.experiments import run_experiments
 from simulator.qiskit.job import FinishedJob
@@ -32,6 +35,16 @@ class SimulatorBackend(BackendV2):
         super().__init__(name="simulator", backend_version=__version__)
         self._given_target, self._made_target = target, None
         self.set_options(**options)
+        register_with_aer(SimulatorBackend)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Copy the options, but share what they hold: a communicator cannot be copied."""
+        twin = copy.copy(self)
+        twin._options = copy.copy(self._options)
+        return twin
+
+    def set_max_qubits(self, max_qubits: int) -> None:
+        """Do nothing, since only memory limits a circuit. qiskit-ibm-runtime calls this."""
 
     @classmethod
     def from_backend(cls, backend: Any, **options: Any) -> Self:
@@ -64,9 +77,7 @@ class SimulatorBackend(BackendV2):
         if self._given_target is not None:
             return self._given_target
         if self._made_target is None:
-            basis = self.options.basis_gates or getattr(
-                self.options.noise_model, "basis_gates", None
-            )
+            basis = self.options.basis_gates or _basis_of(self.options.noise_model)
             self._made_target = simulator_target(basis, self.options.coupling_map)
         return self._made_target
 
@@ -113,6 +124,12 @@ class SimulatorBackend(BackendV2):
             )
 
         return FinishedJob(self, work)
+
+
+def _basis_of(noise: Any) -> Any:
+    """The gates that a noise model is meant for. Aer's object knows more than its dictionary."""
+    model = noise if hasattr(noise, "basis_gates") else model_of(noise)
+    return None if model is None else model.basis_gates
 
 
 def _values(circuit: Any, bind: Mapping[Any, Any]) -> Values:

@@ -110,7 +110,9 @@ class _Template:
 
 def _converted(template: _Template, with_saves: bool) -> tuple[Circuit, list[SavePoint]]:
     circuit, saves = template.example.circuit, list[SavePoint]()
-    return compile_circuit(circuit, True, saves if with_saves else None, template.lifted), saves
+    return compile_circuit(
+        circuit, saves=saves if with_saves else None, lifted=template.lifted
+    ), saves
 
 
 _kept_conversion = lru_cache(_KEPT_CIRCUITS)(_converted)

@@ -48,6 +48,10 @@ def simulator_target(basis_gates: Iterable[str] | None, coupling_map: Any) -> An
     standard = library.get_standard_gate_name_mapping()
     native = {name: gate for name, gate in standard.items() if name in NAMES} | _WIDE_GATES
     names = dict.fromkeys(native if basis_gates is None else basis_gates)
+    if not native.keys() & names.keys() - set(_ALWAYS):
+        raise InputError(f"none of the basis gates {', '.join(names)} is one of Qiskit's.")
+    # Aer keeps it under any basis, so it takes no errors of other gates.
+    names["initialize"] = None
     target, edges, width = Target(num_qubits=None), None, None
     if coupling_map is not None:
         coupling = (
@@ -62,8 +66,6 @@ def simulator_target(basis_gates: Iterable[str] | None, coupling_map: Any) -> An
         elif name not in _WIDE_GATES and gate.num_qubits in (1, 2):
             places = edges if gate.num_qubits == 2 else [(qubit,) for qubit in range(width or 0)]
             target.add_instruction(gate, dict.fromkeys(places))
-    if basis_gates is not None and not native.keys() & names.keys() - set(_ALWAYS):
-        raise InputError(f"none of the basis gates {', '.join(names)} is one of Qiskit's.")
     return _with(target, _FLOW | _NOT_GATES)
 
 

@@ -68,10 +68,14 @@ class Idle(Instruction):
 
 @dataclass(eq=False)
 class Span(Instruction):
-    """The start or the end of the instructions that stand for one gate, as noise sees it."""
+    """The start or the end of the instructions that stand for one gate, as noise sees it.
+
+    The gates inside one that `is_whole` take no errors of their own under any model.
+    """
 
     label: str
     qubits: tuple[int, ...]
+    is_whole: bool
     opens: bool
 
 

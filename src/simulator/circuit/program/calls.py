@@ -6,10 +6,18 @@ from typing import Any, NamedTuple, Self, cast
 
 from simulator.circuit.gate_table import GATE_TYPES, Matrix
 from simulator.circuit.limits import MAX_POWER_QUBITS
+from simulator.circuit.program.gate_names import RENAMED, GateName, modified_name
 from simulator.circuit.source_errors import SourceError, SourceLocation
 
 # One qubit, or a register that the call is repeated over.
 Operand = int | tuple[int, ...]
+
+
+class Label(NamedTuple):
+    """What Qiskit calls an instruction: the `name` of its closed gate, and a `user`'s own label."""
+
+    name: str | None = None
+    user: str | None = None
 
 
 class Call(NamedTuple):
@@ -17,7 +25,8 @@ class Call(NamedTuple):
 
     The gate is raised to each of `exponents` in turn. In a definition's body, `params` and
     `exponents` are code, and `operands` are numbers of the definition's own. In an instruction, all
-    three are code.
+    three are code. The rest is for noise models: `keywords` has the modifiers in their order, with
+    a "ctrl" for each control, and a `label` replaces the name that those give.
     """
 
     gate: "Definition"
@@ -26,6 +35,8 @@ class Call(NamedTuple):
     controls: tuple[bool, ...]
     exponents: tuple[Any, ...]
     location: SourceLocation
+    keywords: tuple[str, ...] = ()
+    label: Label = Label()
 
     @property
     def widest(self) -> int:
@@ -34,12 +45,13 @@ class Call(NamedTuple):
         return self.gate.qubits if dense else self.gate.widest
 
     @property
-    def label(self) -> str:
-        """The name by which a noise model knows it."""
-        if self.gate.label:
-            return self.gate.label
-        controls = "".join("c" if state else "o" for state in self.controls)
-        return "pow_" * bool(self.exponents) + controls + self.gate.name
+    def name(self) -> GateName:
+        return modified_name(self.gate.label or self.gate.name, self.keywords)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it is an identity on one qubit, which only noise can tell."""
+        return self.gate.name == "id" and self.gate.body is None and not self.controls
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +60,7 @@ class Definition:
 
     It expands to `size` gates, by way of `weight` calls that nest `depth` deep. Knowing that
     beforehand lets a gate that is too large be refused without expanding it. To a noise model, a
-    call of one with a `label` is a single gate of that name, whatever its modifiers.
+    `label` replaces its name, and hides its body.
     """
 
     name: str
@@ -65,7 +77,7 @@ class Definition:
     @classmethod
     def standard(cls, name: str, label: str | None = None) -> Self:
         kind = GATE_TYPES[name]
-        return cls(name, kind.params, kind.qubits, kind.targets, label=label)
+        return cls(name, kind.params, kind.qubits, kind.targets, label=label or RENAMED.get(name))
 
     @classmethod
     def of_table(cls, table: Matrix) -> Self:

@@ -29,15 +29,51 @@ class Expander:
     def __init__(self, memory: Memory, weight: int) -> None:
         self._memory = memory
         self.weight = weight
-        self._noise: ProgramNoise | None = None
-        self._depth = 0
 
     def expand(self, call: Call, gates: list[Gate], noise: ProgramNoise | None = None) -> None:
-        steps, self._memory.location, self._noise = self._memory.steps, call.location, noise
+        steps, self._memory.location = self._memory.steps, call.location
         for row in rows(call.operands):
-            self._call(call, call.params, call.exponents, row, (), (), gates)
+            # Outside a body, an identity takes its errors from an `Idle` instruction.
+            if noise and not call.is_idle:
+                self._noisy(call._replace(operands=row), noise, (), False, gates)
+            else:
+                self._call(call, call.params, call.exponents, row, (), (), gates)
         # This arithmetic is part of the calls' weights.
         self._memory.steps = steps
+
+    def _noisy(
+        self, call: Call, noise: ProgramNoise, on: Qubits, inverse: bool, gates: list[Gate]
+    ) -> None:
+        """Add a call on numbers, with its errors. Calls around it may control and invert it."""
+        seen, qubits, own = noise.view(call, len(on), inverse), call.operands, list[Gate]()
+        closed = call._replace(controls=(True,) * seen.controls + call.controls[seen.controls :])
+        exponents = (*call.exponents, *[-1.0] * inverse)
+        if seen.is_entered:
+            for inner in self._body(call)[:: -1 if len(exponents) % 2 else 1]:
+                self._noisy(
+                    inner, noise, on + qubits[: seen.controls], len(exponents) % 2 == 1, own
+                )
+        else:
+            self._call(closed, call.params, exponents, qubits, on, (), own)
+            own += noise.after_gate(seen.label, on + qubits) if call.gate.size else ()
+        flips: list[Gate] = []
+        for qubit, state in zip(qubits[: seen.controls], call.controls, strict=False):
+            flips += () if state else (Gate("x", (qubit,)), *noise.after_flip(seen, qubit))
+        if flips and not any(gate.channel for gate in flips + own):
+            return self._call(call, call.params, exponents, qubits, on, (), gates)
+        gates += flips + own + flips
+
+    def _body(self, call: Call) -> list[Call]:
+        """The calls in a defined gate, on the numbers and the targets of a call of it."""
+        evaluate, targets = self._memory.evaluate, call.operands[len(call.controls) :]
+        return [
+            inner._replace(
+                params=tuple([evaluate(code, call.params) for code in inner.params]),
+                operands=tuple([targets[number] for number in inner.operands]),
+                exponents=tuple([evaluate(code, call.params) for code in inner.exponents]),
+            )
+            for inner in call.gate.body or ()
+        ]
 
     def _call(
         self,
@@ -49,14 +85,6 @@ class Expander:
         off: Qubits,
         gates: list[Gate],
     ) -> None:
-        if (noise := self._noise) and not noise.enters(call):
-            self._noise = None
-            self._call(call, params, exponents, qubits, on, off, gates)
-            self._noise = noise
-            # Outside a body, an identity takes its errors from an `Idle` instruction.
-            if call.gate.size and (call.gate.name != "id" or self._depth):
-                gates += noise.after_gate(call.label, qubits)
-            return
         if call.controls:
             controls = list(zip(qubits, call.controls, strict=False))
             on += tuple(qubit for qubit, state in controls if state)
@@ -81,13 +109,11 @@ class Expander:
             gates.append(Gate(gate.name, qubits, params, on, off, False, gate.table))
             return
         evaluate = self._memory.evaluate
-        self._depth += 1
         for call in gate.body:
             angles = tuple([evaluate(code, params) for code in call.params])
             exponents = [evaluate(code, params) for code in call.exponents]
             operands = tuple([qubits[number] for number in call.operands])
             self._call(call, angles, exponents, operands, on, off, gates)
-        self._depth -= 1
 
     def _power(
         self, gate: Definition, params: tuple[Any, ...], exponents: Sequence[Any]

@@ -187,14 +187,14 @@ class Interpreter:
         return self._gather(block, block.weight, block.qubits)
 
     def _invoke(self, invoke: Invoke) -> int | None:
-        gate, params, operands, controls, exponents, location = invoke.call
+        gate, params, operands, _, exponents, *_ = invoke.call
         evaluate = self.memory.evaluate
         operands = tuple(map(self._known, operands))
         params, exponents = tuple(map(evaluate, params)), tuple(map(evaluate, exponents))
         check_distinct(operands)
         self.memory.steps += ALLOCATION_STEPS
         qubits = {qubit for operand in operands for qubit in spread(operand) if gate.size}
-        call = Call(gate, params, operands, controls, exponents, location)
+        call = invoke.call._replace(params=params, operands=operands, exponents=exponents)
         return self._gather(call, gate.weight * repeats(operands), qubits)
 
     def _measure(self, measure: Measure) -> int | None:
@@ -241,7 +241,7 @@ class Interpreter:
                 self.gathered.append(errors)
 
     def _span(self, span: Span) -> int | None:
-        if not self.noise or (not self._open_spans and self.noise.enters_span(span.label)):
+        if not self.noise or (not self._open_spans and self.noise.enters_span(span)):
             return None
         if span.opens and self._request_collapses(set(span.qubits)):
             return self.position

@@ -1,11 +1,12 @@
 """A noise model bound to one program: the channels that go with each of its instructions."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from simulator.circuit.gate import Gate, channel_gate
-from simulator.circuit.noise_model import Misread, NoiseModel, Placed
+from simulator.circuit.noise_model import ErrorTooWide, Misread, NoiseModel, Placed
 from simulator.circuit.program.bytecode import (
     Bytecode,
     GateList,
@@ -16,11 +17,28 @@ from simulator.circuit.program.bytecode import (
     Reset,
     Span,
 )
-from simulator.circuit.program.calls import Call, Definition, rows, spread
+from simulator.circuit.program.calls import Call, Definition, Label, rows, spread
 from simulator.circuit.program.classical import PUSH, Code
+from simulator.circuit.program.gate_names import NATIVE_TO_AER
 from simulator.circuit.source_errors import SourceError, SourceLocation
 
 _Qubits = tuple[int, ...]
+
+
+class CallView(NamedTuple):
+    """A call as a noise model sees it.
+
+    Attributes:
+        label: The name of the gate with all its controls closed.
+        is_entered: Its errors are those of the gates in its body.
+        controls: Of so many first controls, each open one is closed by an X before and after.
+        flip_label: The name of those X gates.
+    """
+
+    label: str
+    is_entered: bool
+    controls: int
+    flip_label: str
 
 
 class ProgramNoise:
@@ -48,14 +66,32 @@ class ProgramNoise:
             gates = self._gates[label, qubits] = _gates_of(errors, qubits)
         return gates
 
-    def enters(self, call: Call) -> bool:
-        """Whether a call's errors are those of the gates in its body."""
-        gate = call.gate
-        is_plain = gate.body is not None and not (gate.label or call.controls or call.exponents)
-        return is_plain and self.enters_span(gate.name)
+    def view(self, call: Call, controls: int = 0, inverse: bool = False) -> CallView:
+        """How the model sees a call, which those around it may control and invert."""
+        name = (call.name.inverted() if inverse else call.name).controlled(controls)
+        given = Label() if controls or inverse else call.label
+        label, gate = given.user or given.name or str(name), call.gate
+        if not self.model.follows_aer:
+            return CallView(label, False, 0, "x")
+        is_entered = (
+            gate.body is not None
+            and gate.label is None
+            and "pow" not in call.keywords
+            and str(name) not in NATIVE_TO_AER
+            and label not in self.model.gate_names
+        )
+        outermost = min(call.name.controls, len(call.controls))
+        return CallView(label, is_entered, outermost, given.user or "x")
 
-    def enters_span(self, label: str) -> bool:
-        return self.model.looks_inside and label not in self.model.gate_names
+    def after_flip(self, seen: CallView, qubit: int) -> list[Gate]:
+        """The errors of an X that closes a control. Those of a label may be too wide for it."""
+        with contextlib.suppress(*[ErrorTooWide] * (seen.flip_label != "x")):
+            return self.after_gate(seen.flip_label, (qubit,))
+        return []
+
+    def enters_span(self, span: Span) -> bool:
+        is_named = span.label in self.model.gate_names
+        return self.model.follows_aer and not span.is_whole and not is_named
 
     def after_span(self, span: Span) -> GateList | None:
         if span not in self._blocks:
@@ -123,7 +159,7 @@ class ProgramNoise:
         if isinstance(one, Invoke):
             constants = [*map(_constant, one.call.operands)]
             if None in constants:
-                return not names.isdisjoint(self._labels(one.call, set()))
+                return not names.isdisjoint(self._labels(one.call, 0, False, set()))
             return self._matches_item(one.call._replace(operands=tuple(constants)))
         if isinstance(one, Span):
             return bool(self.after_span(one))
@@ -132,17 +168,23 @@ class ProgramNoise:
     def _matches_item(self, item: Gate | Call) -> bool:
         if isinstance(item, Gate):
             return bool(self.after_gate(item.label or item.name, item.qubits))
-        if self.enters(item):
-            return not self.model.gate_names.isdisjoint(self._labels(item, set()))
-        return any(self.after_gate(item.label, row) for row in rows(item.operands))
+        if (seen := self.view(item)).is_entered or not all(item.controls):
+            return not self.model.gate_names.isdisjoint(self._labels(item, 0, False, set()))
+        return any(self.after_gate(seen.label, row) for row in rows(item.operands))
 
-    def _labels(self, call: Call, seen: set[Definition]) -> Iterator[str]:
-        if not self.enters(call):
-            yield call.label
-        elif call.gate not in seen:
-            seen.add(call.gate)
+    def _labels(
+        self, call: Call, controls: int, inverse: bool, done: set[tuple[Definition, int, bool]]
+    ) -> Iterator[str]:
+        seen = self.view(call, controls, inverse)
+        if not all(call.controls[: seen.controls]):
+            yield seen.flip_label
+        controls, inverse = controls + seen.controls, inverse != len(call.exponents) % 2
+        if not seen.is_entered:
+            yield seen.label
+        elif (call.gate, controls, inverse) not in done:
+            done.add((call.gate, controls, inverse))
             for inner in call.gate.body or ():
-                yield from self._labels(inner, seen)
+                yield from self._labels(inner, controls, inverse, done)
 
 
 def _gates_of(errors: Sequence[Placed], qubits: _Qubits) -> list[Gate]:

@@ -17,6 +17,7 @@ from simulator.errors import InputError, OutOfMemoryError
 from simulator.frontends.cirq.rotations import Part, parts_of
 from simulator.frontends.cirq.symbols import Symbols
 from simulator.frontends.compiler.builder import Builder
+from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.terms import QUBIT, constant
 
 # A wider gate is decomposed if it can be, since its matrix would be a pass of its own.
@@ -103,7 +104,7 @@ class CirqGates:
     ) -> None:
         params = [self._symbols.term(*angle) for angle in angles]
         operands = [constant(QUBIT, qubit) for qubit in (*controls.qubits, *targets)]
-        self._builder.call(gate, params, operands, controls.states)
+        self._builder.call(gate, params, operands, Modifiers(controls.states))
 
     def _made(self, operation: Any) -> Definition | Channel | None:
         gate, width = operation.gate, len(operation.qubits)

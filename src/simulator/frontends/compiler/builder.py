@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from simulator.circuit import limits
 from simulator.circuit.channels import Channel, noise_width
-from simulator.circuit.circuit import Circuit
+from simulator.circuit.circuit import Circuit, Recompile
 from simulator.circuit.events import Initialize
 from simulator.circuit.gate import Gate, channel_gate
 from simulator.circuit.program.bytecode import (
@@ -27,13 +27,14 @@ from simulator.circuit.program.bytecode import (
     Store,
     TakeSnapshot,
 )
-from simulator.circuit.program.calls import Call, Definition, check_distinct, repeats, spread
+from simulator.circuit.program.calls import Call, Definition, Label, check_distinct, repeats, spread
 from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, Code, InputExpression
 from simulator.circuit.program.interpreter import mismatch
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit, counted
 from simulator.frontends.compiler.aliasing import Aliasing
 from simulator.frontends.compiler.conversions import convert, exponent, real
 from simulator.frontends.compiler.durations import duration
+from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.scope import Scope, nest
 from simulator.frontends.compiler.terms import FLOAT, Term, Type, constant, stored
 
@@ -42,6 +43,7 @@ _MOST_REPEATED_WARNINGS, _MOST_WARNINGS = 10, 20
 # The reference parser takes about 25 frames for a level of nesting.
 _FRAMES = 40 * limits.MAX_NESTING
 _ZEROS = {"float": 0.0, "complex": 0j, "bool": False, "duration": duration(0, "s")}
+_UNLABELLED = Label()
 
 _Emitted = TypeVar("_Emitted", bound=Instruction)
 
@@ -91,7 +93,7 @@ class Builder:
             if collecting:
                 gc.enable()
 
-    def finish(self, recompile: Callable[[], Circuit] | None = None) -> Circuit:
+    def finish(self, recompile: Recompile | None = None) -> Circuit:
         if not self.scope.qubits:
             raise SourceError("the circuit has no qubits")
         for idle, number in self._open_delays:
@@ -229,11 +231,11 @@ class Builder:
         block.qubits.update(qubits)
 
     @contextlib.contextmanager
-    def one_gate(self, label: str, qubits: Sequence[int]) -> Iterator[None]:
+    def one_gate(self, label: str, qubits: Sequence[int], is_whole: bool) -> Iterator[None]:
         """Have noise models take what is compiled in the context for one gate."""
-        self.emit(Span(self.location, label, tuple(qubits), opens=True))
+        self.emit(Span(self.location, label, tuple(qubits), is_whole, opens=True))
         yield
-        self.emit(Span(self.location, label, tuple(qubits), opens=False))
+        self.emit(Span(self.location, label, tuple(qubits), is_whole, opens=False))
 
     def initialize(self, event: Initialize) -> None:
         self.emit(SetAmplitudes(self.location, event))
@@ -270,11 +272,13 @@ class Builder:
         gate: Definition,
         params: Sequence[Term],
         operands: Sequence[Term],
-        controls: Sequence[bool] = (),
-        exponents: Sequence[Term] = (),
+        modifiers: Modifiers | None = None,
         name: str | None = None,
+        label: Label = _UNLABELLED,
     ) -> None:
         """Apply a gate, which the program knows as `name`. See `Call` for the arguments."""
+        modifiers = modifiers or Modifiers()
+        controls, exponents = tuple(modifiers.controls), modifiers.exponents
         for operand in operands:
             check_qubits(operand)
         if gate.qubits == 0:
@@ -289,7 +293,9 @@ class Builder:
         constants = [operand.value for operand in operands if operand.is_constant]
         check_distinct(constants)
         angles, qubits, powers = (tuple(term.code for term in part) for part in parts)
-        call = Call(gate, angles, qubits, tuple(controls), powers, self.location)
+        call = Call(
+            gate, angles, qubits, controls, powers, self.location, (*modifiers.keywords,), label
+        )
         if self.body is not None:
             self.body.append(call._replace(operands=tuple(term.value for term in operands)))
         elif all(term.is_constant for part in parts for term in part):
@@ -298,7 +304,7 @@ class Builder:
         else:
             self._count(gate.weight * repeats(constants), call.widest)
             self.emit(Invoke(self.location, call))
-            self._note_idle(gate, angles, qubits)
+            self._note_idle(call, angles, qubits)
 
     def add(self, call: Call) -> None:
         """Apply a gate whose arguments are constants, and have been checked."""
@@ -308,10 +314,10 @@ class Builder:
         block.items.append(call)
         block.weight += gate.weight * count
         block.size += gate.size * count
-        if gate.size and not (gate.body is None and gate.name == "id"):
+        if gate.size and not call.is_idle:
             block.qubits.update(*map(spread, call.operands))
         else:
-            self._note_idle(gate, *([((PUSH, v),) for v in own] for own in call[1:3]))
+            self._note_idle(call, *([((PUSH, v),) for v in own] for own in call[1:3]))
 
     def add_standard(
         self, gate: Definition, angles: tuple[float | InputExpression, ...], qubits: tuple[int, ...]
@@ -325,12 +331,13 @@ class Builder:
         if gate.name != "id":
             block.qubits.update(qubits)
         else:
-            self._note_idle(gate, (), [((PUSH, qubits[0]),)])
+            self.emit(Idle(self.location, gate.label or "id", ((PUSH, qubits[0]),)))
 
-    def _note_idle(self, gate: Definition, angles: Sequence[Code], qubits: Sequence[Code]) -> None:
+    def _note_idle(self, call: Call, angles: Sequence[Code], qubits: Sequence[Code]) -> None:
         """Tell noise models of an identity, or of the gate that Qiskit writes for a delay in dt."""
-        if gate.name == "id" and gate.body is None:
-            self.emit(Idle(self.location, gate.label or "id", qubits[-1]))
+        gate = call.gate
+        if call.is_idle:
+            self.emit(Idle(self.location, call.label.user or str(call.name), qubits[-1]))
         elif gate.name == "delay" and (gate.size, gate.params, gate.qubits) == (0, 1, 1):
             self.delay(qubits[-1], angles[0], (0.0, 1.0))
 

@@ -99,6 +99,13 @@ def listed(entry: Any, key: str) -> Sequence[Any]:
     return list(value)
 
 
+def check_keys(entry: Mapping[Any, Any], known: Sequence[str]) -> None:
+    """Refuse a key that would be left without effect. An empty one asks for none."""
+    for key, value in entry.items():
+        if key not in known and not (value is None or (isinstance(value, list) and not value)):
+            raise SourceError(f"the key {key!r} is not supported. There are {', '.join(known)}")
+
+
 def distribution(given: Sequence[Any]) -> tuple[float, ...]:
     """Probabilities that have to add up to 1."""
     chances = [*map(channels.probability, given)]
@@ -141,6 +148,7 @@ def _word(label: Any) -> str:
 def _step(instruction: Any) -> _Step:
     qubits, name = qubits_of(listed(instruction, "qubits")), str(instruction.get("name"))
     params = listed(instruction, "params") if "params" in instruction else ()
+    check_keys(instruction, ("name", "qubits", "params", "label"))
     if name in _LETTERS:
         return _Step(qubits, _LETTERS[name] * len(qubits))
     if name == "pauli":

@@ -2,19 +2,19 @@
 
 import json
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from simulator.circuit import channels
-from simulator.circuit.noise_model import Misread, NoiseModel, Placed
+from simulator.circuit.noise_model import ErrorTooWide, Misread, NoiseModel, Placed
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.errors import InputError
 from simulator.frontends.files import read_text
 from simulator.frontends.noise.aer_errors import (
     AerError,
+    check_keys,
     distribution,
     listed,
     qubits_of,
@@ -25,6 +25,14 @@ from simulator.frontends.noise.relaxation import Relaxation
 # Stands in a key for the errors that all qubits have, unless they have their own.
 _ALL = ()
 _Qubits = tuple[int, ...]
+# Aer's models start with these gates, and add those that have errors.
+_AERS_BASIS = ("id", "rz", "sx", "cx")
+_ENTRY_KEYS = ("type", "id", "operations", "gate_qubits")
+_KEYS_BY_TYPE = {
+    "qerror": ("instructions", "probabilities"),
+    "plerror": ("instructions", "rates"),
+    "roerror": ("probabilities",),
+}
 
 
 @dataclass
@@ -34,12 +42,12 @@ class AerModel(NoiseModel):
     errors: dict[tuple[str, _Qubits], list[AerError]] = field(default_factory=dict)
     misreads: dict[_Qubits, Misread] = field(default_factory=dict)
     relaxations: list[Relaxation] = field(default_factory=list)
-    looks_inside = True
+    follows_aer = True
 
     def after_gate(self, label: str, qubits: _Qubits) -> Sequence[Placed]:
         errors = self.errors.get((label, qubits)) or self.errors.get((label, _ALL), [])
         if (widest := max((error.qubits for error in errors), default=0)) > len(qubits):
-            raise SourceError(
+            raise ErrorTooWide(
                 f"the noise model's error for {label} is on {widest} qubits, but the instruction "
                 f"has {len(qubits)}"
             )
@@ -48,6 +56,10 @@ class AerModel(NoiseModel):
     @cached_property
     def gate_names(self) -> frozenset[str]:
         return frozenset(label for label, _ in self.errors) - {"measure", "reset"}
+
+    @property
+    def basis_gates(self) -> Sequence[str]:
+        return sorted(self.gate_names.union(_AERS_BASIS))
 
     @cached_property
     def width(self) -> int:
@@ -83,7 +95,9 @@ def read_model(given: Any) -> AerModel:
         elif hasattr(given, "to_dict"):
             model.relaxations = [*map(_relaxation, getattr(given, "_custom_noise_passes", ()))]
             given = given.to_dict()
-        for number, entry in enumerate(listed(given, "errors")):
+        entries = listed(given, "errors")
+        check_keys(given, ("errors",))
+        for number, entry in enumerate(entries):
             place = f", errors[{number}]"
             labels = listed(entry, "operations")
             place += f" (for {', '.join(map(str, labels))})"
@@ -107,17 +121,26 @@ def _json_of(path: str | os.PathLike[str]) -> Any:
 def _add(model: AerModel, entry: Mapping[str, Any], labels: Sequence[Any]) -> None:
     local = listed(entry, "gate_qubits") if "gate_qubits" in entry else []
     places, kind = [*map(qubits_of, local)] or [_ALL], entry.get("type")
-    if kind == "roerror":
-        return _add_readout_error(model, listed(entry, "probabilities"), places)
-    if kind not in ("qerror", "plerror"):
+    if not isinstance(kind, str) or kind not in _KEYS_BY_TYPE:
         raise SourceError(f'"type" must be "qerror", "plerror" or "roerror", not {kind!r}')
+    error = None if kind == "roerror" else read_error(entry)
+    if error is None:
+        _add_readout_error(model, listed(entry, "probabilities"), places)
+    check_keys(entry, _ENTRY_KEYS + _KEYS_BY_TYPE[kind])
+    if error is None:
+        if any(label != "measure" for label in labels):
+            raise SourceError('a readout error\'s "operations" can only be ["measure"]')
+        return
+    if not labels:
+        raise SourceError('"operations" must name the instructions that have this error')
     if not all(isinstance(label, str) for label in labels):
         raise SourceError('"operations" must be the names or labels of instructions')
-    error = read_error(entry)
     for qubits in places:
         if 0 < len(qubits) < error.qubits:
             raise SourceError(f"an error on {error.qubits} qubits does not fit {list(qubits)}")
         for label in labels:
+            if label in ("measure", "reset", "delay") and max(error.qubits, len(qubits)) > 1:
+                raise SourceError(f"each {label} is on one qubit, and so must its error be")
             model.errors.setdefault((label, qubits), []).append(error)
 
 
@@ -131,8 +154,10 @@ def _add_readout_error(model: AerModel, table: Sequence[Any], places: Sequence[_
         if len(qubits) not in (0, width):
             raise SourceError(f"this table is for {counted(width, 'qubit')}, not {list(qubits)}")
         if width > 1:
-            message = "a readout error on several qubits is ignored, as it is by Aer."
-            return warnings.warn(message, stacklevel=2)
+            raise SourceError(
+                "a joint readout error on several qubits is not supported, and Aer ignores it. "
+                "Give each qubit an error of its own"
+            )
         up, down = rows[0][1], rows[1][0]
         of_zero, of_one = model.misreads.get(qubits, (0.0, 0.0))
         kept = 1 - up - down

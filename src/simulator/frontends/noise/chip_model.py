@@ -27,7 +27,8 @@ class ChipModel(NoiseModel):
     calibrations: dict[tuple[str, _Qubits], _Calibration]
     relaxation: Relaxation
     misreads: dict[int, Misread]
-    looks_inside = True
+    operations: tuple[str, ...]
+    follows_aer = True
 
     def after_gate(self, label: str, qubits: _Qubits) -> Sequence[Placed]:
         seconds, error = self.calibrations.get((label, qubits), (0.0, 0.0))
@@ -43,6 +44,10 @@ class ChipModel(NoiseModel):
     @property
     def gate_names(self) -> frozenset[str]:
         return frozenset(name for name, _ in self.calibrations) - {"reset"}
+
+    @property
+    def basis_gates(self) -> Sequence[str]:
+        return self.operations
 
     @property
     def width(self) -> int:
@@ -95,5 +100,6 @@ def chip_model(target: Any) -> ChipModel | None:
     facts = target.qubit_properties or [None] * (target.num_qubits or 0)
     t1, t2 = (tuple(getattr(own, time, None) or math.inf for own in facts) for time in ("t1", "t2"))
     t2 = tuple(min(dephasing, 2 * decay) for decay, dephasing in zip(t1, t2, strict=True))
-    model = ChipModel(calibrations, Relaxation(t1, t2, (0.0,) * len(t1), target.dt), misreads)
+    relaxation = Relaxation(t1, t2, (0.0,) * len(t1), target.dt)
+    model = ChipModel(calibrations, relaxation, misreads, tuple(sorted(target.operation_names)))
     return model if model.width or misreads else None

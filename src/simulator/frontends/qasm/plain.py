@@ -22,7 +22,7 @@ _STATEMENT = re.compile(
 # A number, or a multiple of pi as Cirq and pytket write it.
 _ANGLE = re.compile(rf"\s*+(pi\*)?(-?{NUMBER})(\*pi)?\s*+")
 
-_Modifiers = tuple[tuple[bool, ...], tuple[float, ...]]
+_Modifiers = tuple[tuple[bool, ...], tuple[float, ...], tuple[str, ...]]
 
 
 class PlainGates:
@@ -40,11 +40,11 @@ class PlainGates:
         source, builder, known = self._source, self._builder, self._gates.known
         text, position = source.text, source.start
         # A declaration since the last time may have hidden a built-in constant.
-        self._angles, self._modifiers = {}, {"": ((), ())}
+        self._angles, self._modifiers = {}, {"": ((), (), ())}
         while (match := _STATEMENT.match(text, position)) and (gate := known.get(match[2])):
             builder.location = source.location(match.start(1))
             try:
-                controls, exponents = self._read_modifiers(match[1], match.start(1))
+                controls, exponents, keywords = self._read_modifiers(match[1], match.start(1))
                 angles = self._read_angles(match[3], match.start(3)) if match[3] else ()
                 qubits = self._read_qubits(match[4], match.start(4))
             except SourceError:
@@ -55,7 +55,9 @@ class PlainGates:
             if gate.body is None and not match[1]:
                 builder.add_standard(gate, angles, qubits)
             else:
-                builder.add(Call(gate, angles, qubits, controls, exponents, builder.location))
+                builder.add(
+                    Call(gate, angles, qubits, controls, exponents, builder.location, keywords)
+                )
             position = match.end()
         source.seek(position)
 
@@ -65,7 +67,7 @@ class PlainGates:
             modifiers = self._formulas.modifiers()
             self._check_end(position + len(text))
             exponents = tuple(self._builder.exponent(term).value for term in modifiers.exponents)
-            self._modifiers[text] = tuple(modifiers.controls), exponents
+            self._modifiers[text] = tuple(modifiers.controls), exponents, (*modifiers.keywords,)
         return self._modifiers[text]
 
     def _read_angles(self, text: str, position: int) -> tuple[float, ...]:

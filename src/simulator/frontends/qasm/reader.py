@@ -207,7 +207,7 @@ class _Reader:
         gate = self._gates.find(name)
         params = formulas.listed(formulas.expression, ")") if source.accept("(") else []
         operands = formulas.listed(formulas.operand, ";")
-        self._builder.call(gate, params, operands, modifiers.controls, modifiers.exponents, name)
+        self._builder.call(gate, params, operands, modifiers, name)
 
     def _refuse_foreign_syntax(self, name: str) -> None:
         if name in self._gates.known or name in self._builder.scope:

@@ -18,7 +18,7 @@ from qiskit.circuit import (
 )
 
 from simulator.circuit.gate_table import GATE_TYPES, Matrix
-from simulator.circuit.program.calls import Definition
+from simulator.circuit.program.calls import Definition, Label
 from simulator.circuit.program.classical import InputExpression
 from simulator.circuit.source_errors import SourceError
 from simulator.circuit.unitarity import unitarity_warning
@@ -28,7 +28,7 @@ from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, applied, constant
 from simulator.frontends.qasm.library import NAMES
 from simulator.frontends.qiskit import structured
-from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, label_of, matrix_of
+from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, matrix_of
 from simulator.frontends.qiskit.expressions import Expression, real_number
 
 # By class, since a user's gate may have a standard gate's name.
@@ -67,10 +67,7 @@ class QiskitGates:
         resolved = self._resolve(operation, Modifiers())
         if resolved is None:
             return False
-        gate, params, modifiers = resolved
-        gate = replace(gate, label=label_of(operation))
-        operands = [constant(QUBIT, qubit) for qubit in qubits]
-        self._builder.call(gate, params, operands, modifiers.controls, modifiers.exponents)
+        self._call(operation, resolved, qubits)
         return True
 
     def apply_plain(self, instruction: Any, qubits: list[int], given: Iterator[Any] | None) -> None:
@@ -86,11 +83,24 @@ class QiskitGates:
         elif isinstance(angle, ParameterExpression) or angle != 0:
             self._builder.call(Definition.standard("gphase"), [self.angle(angle)], [])
 
+    def _call(self, operation: Any, resolved: _Resolved, qubits: list[int]) -> None:
+        gate, params, modifiers = resolved
+        operands = [constant(QUBIT, qubit) for qubit in qubits]
+        # Qiskit's own name for it is surer than the one that its modifiers give.
+        name = None if isinstance(operation, AnnotatedOperation) else _closed_name(operation)
+        label = getattr(operation, "label", None)
+        self._builder.call(gate, params, operands, modifiers, label=Label(name, label))
+
     def _resolve(self, operation: Any, modifiers: Modifiers) -> _Resolved | None:
         kind = getattr(operation, "base_class", None)
         if kind in _STANDARD and not _has_open_controls(operation):
             params = [*map(self.angle, operation.params)]
-            return _Resolved(Definition.standard(_STANDARD[kind]), params, modifiers)
+            return _Resolved(
+                Definition.standard(_STANDARD[kind], operation.name), params, modifiers
+            )
+        if kind is library.CUGate:
+            _add_modifier(modifiers, ControlModifier(1, operation.ctrl_state))
+            return _Resolved(self._phased_u(), [*map(self.angle, operation.params)], modifiers)
         if isinstance(operation, AnnotatedOperation):
             for modifier in reversed(operation.modifiers):
                 _add_modifier(modifiers, modifier)
@@ -127,21 +137,31 @@ class QiskitGates:
     def _table(self, operation: Any, table: Matrix) -> Definition:
         if warning := unitarity_warning(table):
             self._builder.warn(f"the matrix of {operation.name} {warning}")
-        return Definition.of_table(table)
+        return replace(Definition.of_table(table), label=operation.name)
 
     def _define(self, operation: Any, parts: Conjugation) -> Definition:
         """A definition whose body is the engine's own gates."""
         builder = self._builder
         with builder.defining(operation.name, 0, operation.num_qubits):
             for name, qubits, angles, on, off, inverse, table, *_ in parts.gates():
+                modifiers = Modifiers([True] * len(on) + [False] * len(off))
+                if inverse:
+                    modifiers.add("inv")
                 builder.call(
                     Definition.standard(name) if table is None else Definition.of_table(table),
                     [*map(self.angle, angles)],
                     [constant(QUBIT, qubit) for qubit in (*on, *off, *qubits)],
-                    [True] * len(on) + [False] * len(off),
-                    [constant(FLOAT, -1.0)] * inverse,
+                    modifiers,
                 )
-        return builder.definitions[-1]
+        return replace(builder.definitions[-1], label=operation.name)
+
+    def _phased_u(self) -> Definition:
+        """The gate that a `CUGate` controls."""
+        builder = self._builder
+        with builder.defining("u", 4, 1) as (*angles, phase):
+            builder.call(Definition.standard("gphase"), [phase], [])
+            builder.call(Definition.standard("u"), angles, [constant(QUBIT, 0)])
+        return replace(builder.definitions[-1], label="u")
 
     def _composite(self, name: str, circuit: Any, modifiers: Modifiers) -> _Resolved:
         """A definition whose parameters are the loop variables and inputs that are in scope."""
@@ -159,8 +179,8 @@ class QiskitGates:
         for instruction in circuit.data:
             operation, operands = instruction.operation, [places[q] for q in instruction.qubits]
             if not has_no_effect(operation) and not self.apply(operation, operands):
-                with self._builder.scope.nested():
-                    self._inline(definition_of(operation), operands)
+                inner = self._composite(operation.name, definition_of(operation), Modifiers())
+                self._call(operation, inner, operands)
 
     def angle(self, value: Any) -> Term:
         if not isinstance(value, ParameterExpression) or not value.parameters:
@@ -200,6 +220,12 @@ def _has_open_controls(operation: Any) -> bool:
     return isinstance(operation, ControlledGate) and (
         operation.ctrl_state != (1 << operation.num_ctrl_qubits) - 1
     )
+
+
+def _closed_name(operation: Any) -> str:
+    """An operation's name, without the suffix for its open controls."""
+    name = str(operation.name)
+    return name.removesuffix(f"_o{operation.ctrl_state}") if _has_open_controls(operation) else name
 
 
 def _is_plainly_controlled(operation: Any) -> bool:

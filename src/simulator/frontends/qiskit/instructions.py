@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from qiskit import circuit as qk
 from qiskit.circuit.classical import expr
 
-from simulator.circuit.circuit import Circuit
+from simulator.circuit.circuit import Circuit, Recompile, Zeros
+from simulator.circuit.program.gate_names import NATIVE_TO_AER
 from simulator.circuit.source_errors import SourceLocation
 from simulator.errors import OutOfMemoryError
 from simulator.frontends.compiler import indexing
@@ -69,22 +70,27 @@ class Lifted(NamedTuple):
 
 def compile_circuit(
     circuit: Any,
-    from_zero: bool = True,
+    zeros: Zeros = Zeros.AT_START,
     saves: list[SavePoint] | None = None,
     lifted: Lifted | None = None,
 ) -> Circuit:
     """With a list for `saves`, each becomes a snapshot, whose point is its place in the list."""
     builder = Builder(f"<{circuit.name}>")
-    preparations = Preparations(builder, range(circuit.num_qubits * from_zero))
+    preparations = Preparations(builder, circuit.num_qubits, zeros)
     with builder.reading():
         try:
             _Instructions(builder, preparations, saves).compile(circuit, lifted)
         except MemoryError as error:
             reason = str(error) if isinstance(error, OutOfMemoryError) else _EXHAUSTED
             raise OutOfMemoryError(f"{builder.location}: {reason}") from None
-        if preparations.assumes_zero_start:
-            return builder.finish(partial(compile_circuit, circuit.copy(), from_zero=False))
-        return builder.finish()
+        if not preparations.relies_on:
+            return builder.finish()
+        again = partial(_recompiled, circuit.copy(), saves is not None, lifted)
+        return builder.finish(Recompile(preparations.relies_on, again))
+
+
+def _recompiled(circuit: Any, with_saves: bool, lifted: Lifted | None, zeros: Zeros) -> Circuit:
+    return compile_circuit(circuit, zeros, [] if with_saves else None, lifted)
 
 
 class _Instructions:
@@ -200,7 +206,11 @@ class _Instructions:
             ):
                 self._preparations.note_use(qubits)
             case qk.Gate():
-                with builder.one_gate(label_of(operation), qubits), builder.scope.nested():
+                is_whole = operation.name in NATIVE_TO_AER
+                with (
+                    builder.one_gate(label_of(operation), qubits, is_whole),
+                    builder.scope.nested(),
+                ):
                     self._block(definition_of(operation), qubits, slots, angles)
             case _:
                 with builder.scope.nested():

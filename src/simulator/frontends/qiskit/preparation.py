@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from qiskit.circuit import library
 
+from simulator.circuit.circuit import Zeros
 from simulator.circuit.events import Initialize
 from simulator.circuit.gate_table import Matrix
 from simulator.circuit.program.calls import Definition
@@ -23,16 +24,18 @@ class Preparations:
     `prepare_state` is a unitary, of which only the effect on |0...0> is given by its vector.
 
     Attributes:
-        assumes_zero_start: One of them is right only if the circuit starts from |0...0>.
+        relies_on: Which qubits some of them have taken for |0>.
     """
 
-    def __init__(self, builder: Builder, zeros_at_start: Iterable[int]) -> None:
-        self.assumes_zero_start = False
-        self._builder = builder
-        self._untouched, self._reset = set(zeros_at_start), set[int]()
+    def __init__(self, builder: Builder, qubits: int, zeros: Zeros) -> None:
+        self.relies_on = Zeros.NONE
+        self._builder, self._zeros = builder, zeros
+        self._untouched = set(range(qubits * (zeros is Zeros.AT_START)))
+        self._reset = set[int]()
 
     def note_reset(self, qubit: int) -> None:
-        self._reset.add(qubit)
+        if self._zeros:
+            self._reset.add(qubit)
 
     def note_use(self, qubits: Iterable[int]) -> None:
         """Stop taking some qubits for |0>."""
@@ -44,21 +47,23 @@ class Preparations:
         builder, amplitudes = self._builder, _amplitudes(operation)
         if amplitudes is None:
             return False
-        overwrites = len(qubits) == builder.scope.qubits
-        if isinstance(operation, library.StatePreparation):
+        is_gate = isinstance(operation, library.StatePreparation)
+        overwrites = len(qubits) == builder.scope.qubits and not is_gate
+        if is_gate:
             if not (self._untouched | self._reset).issuperset(qubits):
                 return False
-            overwrites = False
-            self.assumes_zero_start |= not self._reset.issuperset(qubits)
-        elif not overwrites:
-            for qubit in qubits:
-                builder.reset(constant(QUBIT, qubit), is_ideal=True)
+            needed = Zeros.AFTER_RESETS if self._reset.issuperset(qubits) else Zeros.AT_START
+            self.relies_on = max(self.relies_on, needed)
         self.note_use(qubits)
-        if overwrites or len(qubits) > _MOST_MATRIX_QUBITS:
-            builder.initialize(Initialize(tuple(qubits), amplitudes, overwrites))
-        else:
-            gate = Definition.of_table(_unitary_from(amplitudes))
-            builder.call(gate, [], [constant(QUBIT, qubit) for qubit in qubits])
+        # Aer knows the instructions that are no gates by their names, whatever their labels.
+        with builder.one_gate(operation.name, qubits, is_whole=True):
+            for qubit in () if is_gate or overwrites else qubits:
+                builder.reset(constant(QUBIT, qubit), is_ideal=True)
+            if overwrites or len(qubits) > _MOST_MATRIX_QUBITS:
+                builder.initialize(Initialize(tuple(qubits), amplitudes, overwrites))
+            else:
+                gate = Definition.of_table(_unitary_from(amplitudes))
+                builder.call(gate, [], [constant(QUBIT, qubit) for qubit in qubits])
         return True
 
     def erases_phase(self, operation: Any, qubits: Sequence[int]) -> bool:

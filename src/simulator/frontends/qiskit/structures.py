@@ -23,7 +23,9 @@ class Structure:
         self._operations: list[Any] = []
         registers = [(own.name, *map(circuit.find_bit, own)) for own in circuit.cregs]
         bits = tuple((name, *(found.index for found in places)) for name, *places in registers)
-        self.key = bits, self._key_of(circuit), circuit.num_vars and id(circuit)
+        # Rows have a column for each parameter, even for one that only a wrapper lists.
+        parameters = tuple(circuit.parameters)
+        self.key = bits, parameters, self._key_of(circuit), circuit.num_vars and id(circuit)
 
     def _key_of(self, circuit: Any) -> Hashable:
         places = {bit: n for own in (circuit.qubits, circuit.clbits) for n, bit in enumerate(own)}
@@ -51,7 +53,7 @@ class Structure:
         if kind in (Measure, Reset, Barrier):
             return kind
         if kind is Delay and operation.unit != "expr":
-            return kind, operation.unit, operation.duration
+            return kind, operation.unit, _identity(operation.duration)
         # Qiskit makes some operations anew for each reader, and an id is unique only while held.
         self._operations.append(operation)
         self.lasts = False

@@ -144,7 +144,7 @@ class Statements:
             modifiers.add(modifier.modifier.name, argument)
         arguments = [*filter(None, terms[len(given) :])]
         angles, operands = arguments[: len(params)], arguments[len(params) :]
-        self._builder.call(gate, angles, operands, modifiers.controls, modifiers.exponents, name)
+        self._builder.call(gate, angles, operands, modifiers, name)
 
     def _expression(self, node: Any) -> None:
         if isinstance(node, ast.FunctionCall | ast.Identifier):
