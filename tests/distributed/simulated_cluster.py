@@ -19,7 +19,7 @@ from unittest import mock
 import numpy as np
 from mpi4py import MPI
 
-from simulator.distributed.links import choice, mpi, peer, transport
+from simulator.distributed.links import choice, mpi, peer, race, transport
 from simulator.distributed.mpi.binding import load_binding
 from simulator.distributed.mpi.cuda_aware import Awareness
 from simulator.distributed.world import World
@@ -27,6 +27,7 @@ from simulator.engine.machine.machine import Machine
 from tests.support.gate_soup import ShapedCpu, small_tiles
 
 SMALLEST_MAPPED_BYTES = 2048
+STALL_SECONDS = 1.0
 RANK = MPI.COMM_WORLD.rank
 # An allocation's file begins with a count for each rank of the mappings that it has open.
 HEADER = mmap.ALLOCATIONGRANULARITY
@@ -41,7 +42,7 @@ class Cluster(NamedTuple):
     """`faults` has "open", "read" or "write" for a rank and the one whose memory it maps.
 
     `aware` is each rank's verdict on its MPI, or one for all. `nccl` is "works", "absent", "fails",
-    "hangs" or "garbles", and only the last rank has the fault.
+    "hangs", "stalls" in a call, "crawls" or "garbles", and only the last rank has the fault.
     """
 
     nodes: list
@@ -66,6 +67,7 @@ class Cluster(NamedTuple):
             mock.patch.object(choice, "cuda_awareness", lambda: awareness),
             mock.patch.object(mpi, "load_binding", lambda: types.SimpleNamespace(start=self._send)),
             mock.patch.object(peer, "SMALLEST_SHARD_BYTES", SMALLEST_MAPPED_BYTES),
+            mock.patch.multiple(race, _MESSAGE_BYTES=256, perf_counter=lambda: events["clock"]),
         ):
             yield World.of(comm)
             comm.Free()
@@ -78,6 +80,7 @@ class Cluster(NamedTuple):
     def _send(self, comm, partner, outgoing, *rest):
         on_device = any(outgoing in buffers for buffers in device_buffers)
         events["cuda-mpi" if on_device else "staged", partner] += 1
+        events["clock"] += 10
         assert not on_device or "no" not in self.aware, "this MPI crashes on GPU memory"
         return load_binding().start(comm, partner, outgoing, *rest)
 
@@ -110,8 +113,11 @@ class Stream:
     def __init__(self, rng):
         self._rng, self._queue = rng, []
 
-    def put(self, work, *arguments):
+    def queue(self, work, *arguments):
         self._queue.append((work, arguments))
+
+    def put(self, work, *arguments):
+        self.queue(work, *arguments)
         if self._rng.random() < 0.3:
             self.wait()
 
@@ -274,6 +280,7 @@ class Nccl:
 
     def send(self, address, size, kind, partner, stream):
         events["nccl", partner] += 1
+        events["clock"] += 100 if self._fault == "crawls" else 1
         data = memory_at(address, size).view(np.uint8)
         self._group.append(lambda: self._comm.Isend(data, partner))
         self._stream = stream
@@ -284,14 +291,18 @@ class Nccl:
         self._group.append(lambda: self._comm.Irecv(target, partner))
 
     def groupEnd(self):
+        if self._fault == "stalls":
+            time.sleep(STALL_SECONDS)
         group, self._group = self._group, None
         if group:
-            self._stream.put(self._run, group)
+            self._stream.queue(self._run, group)
 
     def check_async_error(self):
         assert self._is_open
 
     def abort(self):
+        if self._group is not None:
+            violations.append("NCCL was aborted while a thread was inside a call")
         events["communicators"] -= self._is_open
         self._is_open = False
 

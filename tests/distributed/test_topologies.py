@@ -10,6 +10,8 @@ ON_FOUR = [
     "ranks_that_judge_a_group_by_their_own_links_are_caught",
     "each_transport_works_or_says_why_not",
     "auto_does_without_an_nccl_that_fails_or_hangs_on_one_rank",
+    "nccl_is_aborted_only_once_its_call_has_returned",
+    "all_ranks_abort_nccl_when_one_gives_up_an_exchange",
     "a_dropped_state_is_freed_but_never_while_it_is_mapped",
     "a_freed_communicator_leaves_nothing_behind",
 ]

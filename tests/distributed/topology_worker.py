@@ -17,7 +17,9 @@ from simulator import InputError, MachineError
 from simulator.backends.base import Part
 from simulator.distributed import world as world_module
 from simulator.distributed.links import nccl
+from simulator.distributed.links.buffered import BufferedLink
 from simulator.distributed.links.matrix import LinkMatrix
+from simulator.distributed.waiting import wait_until
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans import follower
@@ -163,6 +165,8 @@ def check_each_transport_works_or_says_why_not():
         (Cluster(TWO_NODES, aware=("yes", "no")), "auto", "peer+nccl", None),
         (Cluster(TWO_NODES, shares_gpus=True), "auto", "peer+staged", None),
         (Cluster(TWO_NODES, nccl="garbles"), "auto", "peer+staged", "arrived changed"),
+        (Cluster(TWO_NODES, nccl="crawls"), "nccl", "nccl", None),
+        (Cluster([0] * (SIZE - 1) + [1], nccl="crawls"), "auto", "peer+staged", "10.0 times as"),
     ]:
         with cluster.world() as world:
             machine = cluster.machine(world, wanted)
@@ -197,6 +201,38 @@ def check_auto_does_without_an_nccl_that_fails_or_hangs_on_one_rank():
             try_exchanges(machine, np.random.default_rng(2))
             with pytest.raises(MachineError, match="NCCL_SOCKET_IFNAME"):
                 cluster.machine(world, "nccl")
+
+
+def check_nccl_is_aborted_only_once_its_call_has_returned():
+    cluster, before = Cluster(TWO_NODES, nccl="stalls"), events["communicators"]
+    with (
+        cluster.world() as world,
+        mock.patch.multiple(nccl, _START_SECONDS=0.3, _SECONDS_PER_RANK=0),
+    ):
+        assert "NCCL did not start" in cluster.machine(world).transport.caution
+        assert wait_until(lambda: events["communicators"] == before, 20)
+        assert not violations
+
+
+def check_all_ranks_abort_nccl_when_one_gives_up_an_exchange():
+    cluster, before = Cluster(TWO_NODES), events["communicators"]
+    with cluster.world() as world:
+        machine = cluster.machine(world, "nccl")
+        shard = machine.backend.empty((1, 64))
+        if RANK == 0:
+            with (
+                mock.patch.object(BufferedLink, "start", side_effect=KeyboardInterrupt),
+                pytest.raises(KeyboardInterrupt),
+            ):
+                machine.transport.all_to_all(shard, {0: 0, 1: 1})
+        else:
+            # Rank 1 is its partner. The others have no part in the exchange, and wait elsewhere.
+            world.handshake([0] * (RANK == 1))
+            with pytest.raises(MachineError, match="rank 0 gave up"):
+                world.wait(lambda: False)
+        assert events["communicators"] == before
+        with pytest.raises(MachineError, match="NCCL was shut down"):
+            machine.transport.exchange(shard, [(0, 0)])
 
 
 def exchanged_state(machine):

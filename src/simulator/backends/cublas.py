@@ -12,12 +12,20 @@ import cupy
 import numpy as np
 
 from simulator.backends.gpu_scope import gpu_scope
+from simulator.errors import MachineError
 
 
 class Cublas:
     @gpu_scope()
     def __init__(self) -> None:
-        self._library = library = cupy.cuda.cublas
+        try:
+            # CuPy loads the library only now, and does not install it.
+            self._library = library = cupy.cuda.cublas
+        except (ImportError, OSError, RuntimeError) as error:
+            raise MachineError(
+                f"a matrix on more than 4 qubits needs cuBLAS, which did not load: {error}. Run "
+                "`pip install nvidia-cublas-cu12` or, for CUDA 13, `pip install nvidia-cublas`."
+            ) from error
         self._handle = library.create()
         self._products = {"F": library.cgemmStridedBatched, "D": library.zgemmStridedBatched}
         # Not at exit, where a user's handler may still read a state.

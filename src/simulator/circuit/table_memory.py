@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import psutil
 
+from simulator import numa
+
 # The copies that exist at once: the library's own, a gate sequence's, and one to hash.
 TABLE_COPIES = 3
 # SciPy's exponential and fractional power hold their argument, result and five work arrays.
@@ -30,7 +32,7 @@ def shortage(entries: int, copies: int, limits: Iterable[int] = ()) -> str | Non
 
 
 def _free_bytes() -> Iterable[int]:
-    yield psutil.virtual_memory().available
+    yield numa.available_bytes()
     usage = psutil.Process().memory_info()
     for limit, used in ((resource.RLIMIT_AS, usage.vms), (resource.RLIMIT_DATA, usage.data)):
         ceiling, _ = resource.getrlimit(limit)

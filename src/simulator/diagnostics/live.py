@@ -66,6 +66,21 @@ def backend(name: str) -> Finding:
     return Finding(Status.OK, "\n".join(lines))
 
 
+def cublas() -> Finding:
+    import numpy as np
+
+    from simulator.engine.machine.machine import Machine
+
+    world = _world()
+    backend = Machine.open(world, "cuda", transport="staged").backend
+    matrix = np.exp(1j * np.arange(64.0)).reshape(8, 8)
+    with world.agreed():
+        product = backend.download(backend.matmul(*map(backend.upload, (matrix, matrix))))
+        if not np.allclose(product, matrix @ matrix, rtol=0, atol=1e-12):
+            raise MachineError("a product of two matrices came out wrong")
+    return Finding(Status.OK, "a product of two matrices is right")
+
+
 def ranks() -> Finding:
     from simulator.distributed import placement
     from simulator.engine.machine.machine import Machine

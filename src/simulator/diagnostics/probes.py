@@ -50,6 +50,7 @@ JOB_PROBES = (
     Probe("ranks", live.ranks, _CHECK_GPU_STACK, needs="cpu back end"),
     Probe("host transport", partial(live.transport, "cpu", "staged"), _CHECK_NETWORK, "ranks"),
     Probe("cuda back end", partial(live.backend, "cuda"), _CHECK_GPU_STACK, needs="ranks"),
+    Probe("cuBLAS", live.cublas, "Install the extra `cuda12` or `cuda13` again.", "cuda back end"),
     Probe(
         "custatevec back end",
         partial(live.backend, "custatevec"),

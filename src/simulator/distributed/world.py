@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 # Large collectives go in pieces: counts are 32-bit, and MPI allocates temporaries as large.
 _PIECE_BYTES = 16 << 20
-_NOTE_TAG, _FAREWELL_TAG, _NOTICE_TAG = 1001, 1002, 1003
+_NOTE_TAG, _FAREWELL_TAG, _NOTICE_TAG, _ALARM_TAG = 1001, 1002, 1003, 1004
 # How often a rank that is kept waiting checks that the others are still there.
 _SUSPICION_SECONDS = 1.0
 
@@ -56,6 +56,8 @@ class World:
         self._members: list[int] = self.gather_all(launch.rank)
         self._is_whole_launch: bool = self.size == launch.size
         self.calls = CallQueue(self.rank, self.size, self.gather_all)
+        # These are called now and then during a long wait, and may end it by raising.
+        self.watchers: list[Callable[[], None]] = []
         self._cache: dict[Hashable, object] = {}
         # What to call when the communicator is freed.
         self.on_free: list[Callable[[], object]] = []
@@ -202,6 +204,21 @@ class World:
                     "for it. All ranks must make the same simulator calls, in the same order."
                 )
             self._hear_farewell()
+            for watcher in self.watchers:
+                watcher()
+
+    def raise_alarm(self) -> None:
+        """Tell all other ranks that this one has given up an exchange. Does not wait for them."""
+        for rank in set(range(self.size)) - {self.rank}:
+            self._comm.Isend(b"", rank, _ALARM_TAG).Free()
+
+    def hear_alarm(self) -> int | None:
+        """Take one alarm, if any has come, and return the rank that raised it."""
+        status = running_mpi().Status()
+        if not self._comm.Iprobe(running_mpi().ANY_SOURCE, _ALARM_TAG, status):
+            return None
+        self._comm.Recv(bytearray(), status.source, _ALARM_TAG)
+        return int(status.source)
 
     def _trade_notes(
         self, partners: Sequence[int], note: bytes, tag: int
@@ -217,6 +234,7 @@ class World:
         while self.on_free:
             self.on_free.pop()()
         self._cache.clear()
+        self.watchers.clear()
         self._comm.Free()
 
     def _finish(self, request: Any) -> None:

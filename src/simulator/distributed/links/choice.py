@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from simulator.backends.base import Backend
-from simulator.distributed.links import ipc_probe, nccl
+from simulator.distributed.links import ipc_probe, nccl, race
 from simulator.distributed.links.driver import Driver
 from simulator.distributed.links.matrix import LinkMatrix, Pair
+from simulator.distributed.links.mpi import MpiLink
 from simulator.distributed.mpi.cuda_aware import Awareness, cuda_awareness, least_aware
 from simulator.distributed.world import World
 from simulator.errors import MachineError
@@ -42,11 +43,29 @@ def _best_links(
         remote = [rank for rank in range(world.size) if rank not in world.node_ranks]
         try:
             nccl.Communicator.of(world, driver).connect(backend, remote)
-            between = "nccl"
+            obstacle = _slowness_of_nccl(world, backend, driver)
         except nccl.StartError as error:
-            cautions.append(f"nodes exchange through the host's memory, because {error}.")
+            obstacle = str(error)
+        if obstacle:
+            cautions.append(f"nodes exchange through the host's memory, because {obstacle}.")
+        else:
+            between = "nccl"
     maps = not backend.unmappable
     return LinkMatrix(world.nodes, inside, between, maps, obstacles, " ".join(cautions) or None)
+
+
+def _slowness_of_nccl(world: World, backend: Backend, driver: Driver) -> str | None:
+    """Time NCCL against staged MPI. Without its network's plugin, NCCL falls back to TCP."""
+    with world.agreed():
+        own = nccl.NcclLink(world, backend, nccl.Communicator.of(world, driver))
+        staged = MpiLink(world, backend, driver, "pinned")
+    seconds, other = (race.seconds_between_nodes(world, backend, link) for link in (own, staged))
+    if seconds <= other:
+        return None
+    return (
+        f"NCCL took {seconds / other:.1f} times as long. It may lack the plugin for this network, "
+        "such as aws-ofi-nccl for Slingshot or EFA"
+    )
 
 
 def _all_peer(world: World, backend: Backend, obstacles: Mapping[Pair, str]) -> LinkMatrix:

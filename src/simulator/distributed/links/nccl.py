@@ -1,8 +1,9 @@
 """Sending amplitudes through NCCL, which drives a cloud's fast network where its MPI does not."""
 
+import contextlib
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -49,14 +50,18 @@ class NcclLink(BufferedLink):
         super().__init__(backend, communicator.driver, "device")
         self._world = world
         self._communicator = communicator
+        if communicator.follow_aborts not in world.watchers:
+            world.watchers.append(communicator.follow_aborts)
 
     def start(self, exchange: AllToAll, partners: Sequence[int]) -> None:
+        self._communicator.follow_aborts()
+        self._communicator.require_open()
         # NCCL's kernel would spin on the GPU for as long as a partner is behind.
         self._world.handshake(partners)
         try:
             super().start(exchange, partners)
         except BaseException:
-            self._communicator.abort()
+            self._communicator.abort_everywhere()
             raise
 
     def _send(self, messages: Sequence[SendRecv]) -> Callable[[], None]:
@@ -65,7 +70,10 @@ class NcclLink(BufferedLink):
 
 
 class Communicator:
-    """NCCL's communicator of a world, which all its transports share."""
+    """NCCL's communicator of a world, which all its transports share.
+
+    NCCL allows an abort only while no thread is inside a call, and only if all ranks make one.
+    """
 
     def __init__(self, world: World, driver: Driver) -> None:
         self.driver = driver
@@ -73,6 +81,8 @@ class Communicator:
         self._nccl: Any = driver.nccl()
         self._comm: Any = None
         self._failure: str | None = None
+        self._is_given_up = False
+        self._in_call = threading.Lock()
 
     @staticmethod
     def of(world: World, driver: Driver) -> "Communicator":
@@ -87,7 +97,7 @@ class Communicator:
         if not self._failure:
             try:
                 self._try(backend, partners)
-            except (MemoryError, RuntimeError, TimeoutError) as error:
+            except (MachineError, MemoryError, RuntimeError, TimeoutError) as error:
                 self._failure = f"NCCL did not start ({error}). {_HINT}"
         if self._failure:
             raise StartError(self._failure)
@@ -95,27 +105,74 @@ class Communicator:
     def send(self, messages: Sequence[SendRecv]) -> None:
         """Queue the messages as one group, within which their order cannot cause a deadlock."""
         byte, stream = self._nccl.NCCL_UINT8, self.driver.stream
-        self._nccl.groupStart()
-        try:
-            for partner, outgoing, incoming, size in messages:
-                self._comm.send(outgoing, size, byte, partner, stream)
-                self._comm.recv(incoming, size, byte, partner, stream)
-        finally:
-            self._nccl.groupEnd()
+        with self._calling():
+            self._nccl.groupStart()
+            try:
+                for partner, outgoing, incoming, size in messages:
+                    self._comm.send(outgoing, size, byte, partner, stream)
+                    self._comm.recv(incoming, size, byte, partner, stream)
+            finally:
+                self._nccl.groupEnd()
 
     def has_finished(self) -> bool:
         """Whether all messages have arrived. Raises if the network has failed."""
         if not self.driver.is_idle():
-            self._comm.check_async_error()
+            with self._calling():
+                self._comm.check_async_error()
             return False
         self.driver.synchronize()
         return True
 
-    def abort(self) -> None:
-        """End a kernel that waits for a partner. Freeing any GPU memory would wait for it."""
-        comm, self._comm = self._comm, None
-        if comm:
-            comm.abort()
+    def require_open(self) -> None:
+        if self._is_given_up:
+            raise MachineError(
+                "NCCL was shut down after an exchange failed or was interrupted. Start the job "
+                "again, or name another transport."
+            )
+
+    def abort_everywhere(self) -> None:
+        """Abort, and have the other ranks do so when they next wait or exchange."""
+        if not self._is_given_up:
+            self._world.raise_alarm()
+        self._abort()
+
+    def follow_aborts(self) -> None:
+        """Abort and raise, if another rank has aborted."""
+        if not self._is_given_up and (rank := self._world.hear_alarm()) is not None:
+            self._abort()
+            raise MachineError(f"rank {rank} gave up an exchange, so NCCL has been shut down.")
+
+    @gpu_scope()
+    def _abort(self) -> None:
+        """End a kernel that waits for a partner. Freeing any GPU memory would wait for it.
+
+        If another thread is inside a call, that thread does it as the call returns.
+        """
+        self._is_given_up = True
+        if self._in_call.acquire(blocking=False):
+            try:
+                comm, self._comm = self._comm, None
+                if comm:
+                    comm.abort()
+            finally:
+                self._in_call.release()
+
+    @contextlib.contextmanager
+    def _calling(self) -> Iterator[None]:
+        try:
+            with self._in_call:
+                self.require_open()
+                yield
+        finally:
+            if self._is_given_up:
+                self._abort()
+
+    @gpu_scope()
+    def _close(self) -> None:
+        with contextlib.suppress(MachineError):
+            self.follow_aborts()
+            with self._calling():
+                self._comm.destroy()
 
     def _try(self, backend: Backend, partners: list[int]) -> None:
         world, name = self._world, None
@@ -127,24 +184,23 @@ class Communicator:
             backend.synchronize()
         slots = range(backend.address(stamps), backend.address(stamps) + stamps.nbytes, 8)
         messages = [SendRecv(partner, slots[-1], slots[partner], 8) for partner in partners]
-        greet = partial(self._greet, world.broadcast(name), messages)
+        greet = partial(self._greet, world.broadcast(name), messages, stamps)
         try:
             with world.agreed():
                 _call_within(_START_SECONDS + _SECONDS_PER_RANK * world.size, greet)
                 if backend.download(stamps)[partners].tolist() != partners:
                     raise RuntimeError("a message arrived changed")
         except BaseException:
-            self.abort()
+            self._abort()
             raise
 
     @gpu_scope()
-    def _greet(self, name: object, messages: Sequence[SendRecv]) -> None:
+    def _greet(self, name: object, messages: Sequence[SendRecv], _memory: object) -> None:
+        """Trade messages. If this is left behind, it keeps their memory from being freed."""
         if not self._comm:
-            self._comm = self._nccl.NcclCommunicator(self._world.size, name, self._world.rank)
-            if self._failure:
-                # The ranks gave up while this thread waited.
-                return self.abort()
-            self._world.on_free.append(gpu_scope()(self._comm.destroy))
+            with self._calling():
+                self._comm = self._nccl.NcclCommunicator(self._world.size, name, self._world.rank)
+                self._world.on_free.append(self._close)
         self.send(messages)
         wait_until(self.has_finished)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 
+from simulator import numa
 from simulator.backends.choice import Gpu
 from simulator.distributed import cgroups
 from simulator.distributed.links.buffered import BUFFERS, STEP_BYTES
@@ -133,7 +134,7 @@ def host_pools(world: World, promised: int = 0) -> list[Pool]:
     `promised` is what this rank has allocated but not yet written, which the kernel does not count.
     """
     node, host, usage = world.nodes[world.rank], world.host, psutil.Process().memory_info()
-    pools = [Pool(("node", node), f"host {host}", psutil.virtual_memory().available, promised)]
+    pools = [Pool(("node", node), f"host {host}", numa.available_bytes(), promised)]
     for folder, left in cgroups.memory_left():
         name = f"the memory limit (cgroup) on {host}"
         pools.append(Pool(("cgroup", node, folder), name, left, promised))
