@@ -49,7 +49,8 @@ class Channel(ABC):
     def key(self) -> bytes:
         """A hash that is equal for equal channels."""
         arrays = [np.array(getattr(self, own.name)) for own in fields(self)]
-        return hashlib.sha256(b",".join(array.tobytes() for array in arrays)).digest()
+        parts = [type(self).__name__.encode(), *(array.tobytes() for array in arrays)]
+        return hashlib.sha256(b",".join(parts)).digest()
 
     @property
     @abstractmethod

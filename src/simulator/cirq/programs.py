@@ -1,6 +1,6 @@
 """A Cirq circuit with its noise, qubit order and initial state, as the engine runs it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import cirq
@@ -51,12 +51,34 @@ class Program:
             if not isinstance(index, int | np.integer) or not 0 <= index < 1 << len(self.qubits):
                 raise InputError(f"{index!r} is no basis state of {len(self.qubits)} qubits.")
 
-    def operations(self, points: Mapping[int, int] | None = None) -> list[Any]:
-        """All operations, noise included, and after some moments a snapshot with some point."""
-        moments = self._circuit.moments
+    def sweeps(
+        self,
+        params: Any,
+        edit: Callable[[list[Any]], list[Any]] = list,
+        points: Mapping[int, int] | None = None,
+        most: int | None = None,
+    ) -> Iterator[Sweep]:
+        """Sweeps of at `most` so many resolvers, over what `edit` makes of the operations.
+
+        After some moments there is a snapshot with some point.
+        """
+        resolvers = list(cirq.to_resolvers(params))
+        is_blind = self._noise is cirq.NO_NOISE or type(self._noise) is cirq.ConstantQubitNoiseModel
+        if is_blind or not cirq.is_parameterized(self._circuit):
+            yield from self._sweeps(edit(self._operations(self._circuit, points)), resolvers, most)
+            return
+        # A noise model may look at a gate's value, so it is asked about each resolved circuit.
+        for resolver in resolvers:
+            circuit = cirq.resolve_parameters(self._circuit, resolver)
+            for name in cirq.parameter_names(circuit):
+                _value(resolver, name)
+            yield from self._sweeps(edit(self._operations(circuit, points)), [resolver], most)
+
+    def _operations(self, circuit: Any, points: Mapping[int, int] | None) -> list[Any]:
+        moments = circuit.moments
         if self._noise is not cirq.NO_NOISE:
-            moments = self._noise.noisy_moments(self._circuit, sorted(self._used))
-        if points and len(moments) != len(self._circuit):
+            moments = self._noise.noisy_moments(circuit, sorted(self._used))
+        if points and len(moments) != len(circuit):
             raise InputError("the noise model adds moments, so they cannot be told by their index.")
         operations = list(self._flips)
         for index, moment in enumerate(moments):
@@ -65,11 +87,10 @@ class Program:
                 operations.append(SnapshotPoint(points[index]))
         return operations
 
-    def sweeps(
-        self, operations: list[Any], params: Any, most: int | None = None
+    def _sweeps(
+        self, operations: list[Any], resolvers: list[Any], most: int | None
     ) -> Iterator[Sweep]:
-        """Sweeps of at `most` so many resolvers. Where a symbol is not an angle, each has one."""
-        resolvers = list(cirq.to_resolvers(params))
+        """Where a symbol is not an angle, each resolver has a sweep of its own."""
         try:
             converted = compile_circuit(operations, self.numbers)
         except NeedsValues:

@@ -26,6 +26,8 @@ from simulator.frontends.cirq.operations import SnapshotPoint
 # The whole states of a sweep are made so many amplitudes at a time, or one state at a time.
 _SWEEP_AMPLITUDES = 1 << 22
 _PRECISIONS = {np.dtype(np.complex64): "single", np.dtype(np.complex128): "double"}
+# As many as Qiskit's default shots.
+_DEFAULT_TRAJECTORIES = 1024
 _DEFAULT_ORDER = cirq.QubitOrder.DEFAULT
 
 
@@ -45,7 +47,7 @@ class Simulator(
         circuit_memoization_size: Has no effect, since plans are always kept.
         dtype: `numpy.complex128` or `numpy.complex64`.
         trajectories: How many runs an expectation value averages, under noise that is too wide for
-            a density matrix. The other arguments are those of `simulator.run`.
+            a density matrix: by default 1,024. The other arguments are those of `simulator.run`.
     """
 
     def __init__(
@@ -65,10 +67,10 @@ class Simulator(
         progress: bool | None = None,
     ) -> None:
         given = qsim_options.as_dict() if hasattr(qsim_options, "as_dict") else qsim_options or {}
-        self.qsim_options = {
-            "g": given.get("g", False),
-            "r": given.get("r", 1) if trajectories is None else trajectories,
-        }
+        if trajectories is None:
+            # qsim's options hold 1 when nothing was asked for, and one run is no estimate.
+            trajectories = _DEFAULT_TRAJECTORIES if given.get("r", 1) == 1 else given["r"]
+        self.qsim_options = {"g": given.get("g", False), "r": trajectories}
         if np.dtype(dtype) not in _PRECISIONS:
             raise InputError(f"dtype must be complex64 or complex128, not {np.dtype(dtype)}.")
         precision = _PRECISIONS[np.dtype(dtype)]
@@ -91,14 +93,18 @@ class Simulator(
 
     def run_sweep_iter(self, program: Any, params: Any, repetitions: int = 1) -> Iterator[Any]:
         own, shots = Program(program, self.noise, _DEFAULT_ORDER, None), whole_shots(repetitions)
-        if not (operations := up_to_measurements(own.operations(), len(own.qubits))):
-            raise InputError("Circuit has no measurements to sample.")
-        for sweep in own.sweeps(operations, params):
+
+        def measured(operations: list[Any]) -> list[Any]:
+            if not (kept := up_to_measurements(operations, len(own.qubits))):
+                raise InputError("Circuit has no measurements to sample.")
+            return kept
+
+        for sweep in own.sweeps(params, measured):
             with self._request("sample", own, sweep) as request:
                 rows = take_shots(request, shots).rows
             for resolver, row in zip(sweep.resolvers, rows, strict=True):
-                samples = row.result.samples.view(np.int8)
-                records = {key: samples[:, columns] for key, columns in sweep.columns.items()}
+                samples, by_key = row.result.samples, sweep.columns.items()
+                records = {key: samples[:, columns].astype(np.int64) for key, columns in by_key}
                 yield cirq.ResultDict(params=resolver, records=records)
 
     def _run(self, circuit: Any, param_resolver: Any, repetitions: int) -> Any:
@@ -126,7 +132,8 @@ class Simulator(
         own = Program(program, self.noise, qubit_order, initial_state)
         for resolver, columns, row in self._one_path(own, params, Amplitudes()):
             vector = _last_value(row)[: 1 << len(own.qubits)]
-            measured = {key: row.result.samples[0, spans[-1]] for key, spans in columns.items()}
+            shot = row.result.samples[:1].astype(np.int64)
+            measured = {key: shot[0, spans[-1]] for key, spans in columns.items()}
             yield trial_result(resolver, measured, vector, own.qubits)
 
     def simulate_into_1d_array(
@@ -162,7 +169,7 @@ class Simulator(
                 "If that is meant, pass permit_terminal_measurements=True."
             )
         operators = parts_of(observables, own.numbers)
-        for sweep in own.sweeps(own.operations() + [SnapshotPoint(0)] * measures, params):
+        for sweep in own.sweeps(params, _with_snapshot if measures else list):
             with self._request("estimate", own, sweep) as request:
                 if has_measurements(sweep.circuit):
                     readouts = [Snapshots(0, Expectations.of(operators))]
@@ -193,7 +200,7 @@ class Simulator(
             Snapshots(point, Expectations.of(parts_of(indexed_observables[index], own.numbers)))
             for index, point in points.items()
         ]
-        (sweep,) = own.sweeps(own.operations(points), cirq.ParamResolver(param_resolver))
+        (sweep,) = own.sweeps(cirq.ParamResolver(param_resolver), points=points)
         with self._request("estimate", own, sweep) as request:
             (saved,), _ = average_snapshots(request, readouts, self._trajectories)
         return [joined(only.value) for (only,) in saved]
@@ -203,7 +210,7 @@ class Simulator(
     ) -> Iterator[tuple[Any, dict[str, list[range]], Row]]:
         """For each resolver, one shot, and a readout of the state that its measurements leave."""
         most = None if readout.indices else max(1, _SWEEP_AMPLITUDES >> len(program.qubits))
-        for sweep in program.sweeps([*program.operations(), SnapshotPoint(0)], params, most):
+        for sweep in program.sweeps(params, _with_snapshot, most=most):
             with self._request("sample", program, sweep) as request:
                 shots = int(has_measurements(sweep.circuit))
                 rows = take_shots(request, shots, [Snapshots(0, readout, Keep.ONE)]).rows
@@ -223,6 +230,10 @@ class Simulator(
         if not isinstance(count := self.qsim_options["r"], int | np.integer) or count < 1:
             raise InputError(f"trajectories must be a whole number, 1 or more, not {count!r}.")
         return int(count)
+
+
+def _with_snapshot(operations: list[Any]) -> list[Any]:
+    return [*operations, SnapshotPoint(0)]
 
 
 def _last_value(row: Row) -> NDArray[Any]:

@@ -4,6 +4,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from simulator.engine.shifts import ShiftedJob
 
 # A shot's basis index, and the copies of it that sampling and counting make.
 _BYTES_PER_SHOT, _WORKING_BYTES_PER_SHOT = 8, 40
+# A derivative, and the copies of it that a front end's chain rule makes.
+_BYTES_PER_DERIVATIVE = 32
 
 
 @dataclass(frozen=True)
@@ -101,29 +104,59 @@ def execute(
     for initial in initials:
         initial.check(world)
     _require_room_for_shots(machine, jobs)
-    noisy = (n for n, job in enumerate(jobs) if job.gradient and job.program.noise_width)
-    shifted = {number: ShiftedJob.of(jobs[number]) for number in noisy}
-    jobs = [shifted[number].job if number in shifted else job for number, job in enumerate(jobs)]
+    _require_room_for_gradients(machine, jobs)
     kept = kept or KeptState()
-    if not any(job.gradient for job in jobs):
-        kept.clear()
-    shares, dealt = schedule(machine, jobs)
-    if dealt:
-        own_rng = np.random.default_rng([int(rng.integers(1 << 63)), world.rank])
-        found = _run_dealt(
-            Runner(machine.solo, own_rng, Usage(), kept, keep_state), world, shares, usage, progress
-        )
-    else:
-        found = _run(Runner(machine, rng, usage, kept, keep_state), shares[0], progress)
-    results = _assemble(machine, jobs, _with_shots_joined(found))
-    for number, own in shifted.items():
-        results[number] = own.result(results[number])
+    run = partial(_run_jobs, Runner(machine, rng, usage, kept, keep_state))
+    # Noisy gradients run by themselves, after the other jobs.
+    shifted = [n for n, job in enumerate(jobs) if job.gradient and job.program.noise_width]
+    others = sorted({*range(len(jobs))} - {*shifted})
+    share = 1 / max(1, len(jobs))
+    found = run([jobs[n] for n in others], _part_of(progress, 0, share * len(others)))
+    by_number = dict(zip(others, found, strict=True))
+    for done, number in enumerate(shifted, len(others)):
+        own = _part_of(progress, share * done, share)
+        by_number[number] = ShiftedJob(jobs[number]).result(partial(_run_part, run, own))
+    results = [by_number[number] for number in range(len(jobs))]
     times = time.perf_counter() - started, usage.sampling_seconds, usage.allocation_seconds
     everyones = world.gather_all((times, (usage.gates.bytes_to_host, usage.gates.bytes_from_host)))
     slowest, busiest = map(max, zip(*everyones, strict=True))
     usage.seconds, usage.sampling_seconds, usage.allocation_seconds = slowest
     usage.gates.bytes_to_host, usage.gates.bytes_from_host = busiest
     return Execution(results, machine, usage, agreed_seed)
+
+
+def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) -> list[JobResult]:
+    machine, world = runner.machine, runner.machine.world
+    if not any(job.gradient for job in jobs):
+        runner.kept.clear()
+    shares, dealt = schedule(machine, jobs)
+    if dealt:
+        own_rng = np.random.default_rng([int(runner.rng.integers(1 << 63)), world.rank])
+        solo = replace(runner, machine=machine.solo, rng=own_rng, usage=Usage())
+        found = _run_dealt(solo, world, shares, runner.usage, progress)
+    else:
+        found = _run(runner, shares[0], progress)
+    return _assemble(machine, jobs, _with_shots_joined(found))
+
+
+def _run_part(
+    run: Callable[[Sequence[Job], Progress | None], list[JobResult]],
+    progress: Progress | None,
+    job: Job,
+    start: float,
+    end: float,
+) -> JobResult:
+    return run([job], _part_of(progress, start, end - start))[0]
+
+
+def _require_room_for_gradients(machine: Machine, jobs: Sequence[Job]) -> None:
+    numbers = 0
+    for job in jobs:
+        if job.gradient and isinstance(job.program, StaticProgram):
+            amplitudes = 1 << len(job.initial.held) if job.initial else 0
+            per_row = job.program.angles.shape[1] + 2 * amplitudes * job.gradient.by_amplitudes
+            numbers += job.gradient.count_sums(job.readouts) * job.program.rows * per_row
+    machine.require_host(numbers * _BYTES_PER_DERIVATIVE, f"keeping {numbers:,} derivatives")
 
 
 def _require_room_for_shots(machine: Machine, jobs: Sequence[Job]) -> None:
@@ -179,9 +212,9 @@ def _run_dealt(
             results, used = world.broadcast(message, rank)
             found += [(b, result) for b, result in zip(batches, results, strict=True) if result]
             usage.add(used)
-    usage.active_ranks = sum(map(bool, shares))
-    usage.sampling_seconds = runner.usage.sampling_seconds
-    usage.allocation_seconds = runner.usage.allocation_seconds
+    usage.active_ranks = max(usage.active_ranks, sum(map(bool, shares)))
+    usage.sampling_seconds += runner.usage.sampling_seconds
+    usage.allocation_seconds += runner.usage.allocation_seconds
     return found
 
 

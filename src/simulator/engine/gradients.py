@@ -29,7 +29,7 @@ def differentiate(
     """
     program, columns = cast(StaticProgram, batch.cone.program), batch.cone.columns
     gates, initial = program.gates, batch.job.initial
-    sums = _count_sums(batch, gradient)
+    sums = gradient.count_sums(batch.job.readouts)
     by_symbol = np.zeros((sums, batch.size, len(gates.symbols)))
     by_amplitude = None
     first = int(
@@ -56,10 +56,6 @@ def differentiate(
 
 def _sizes(batch: Batch) -> list[int]:
     return [cast(DifferentiableReadout, readout).size for readout in batch.job.readouts]
-
-
-def _count_sums(batch: Batch, gradient: Gradient) -> int:
-    return sum(_sizes(batch)) if gradient.cotangents is None else len(gradient.cotangents[0])
 
 
 def _cotangents(batch: Batch, gradient: Gradient) -> Iterator[dict[int, Reals]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from simulator.circuit.programs import Program, StaticProgram
 from simulator.distributed.calls import Digest
 from simulator.engine.paths.averaging import Average
 from simulator.engine.paths.records import PathRecords
-from simulator.engine.readout.base import ExactReadout, Readout, Reals
+from simulator.engine.readout.base import DifferentiableReadout, ExactReadout, Readout, Reals
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
 from simulator.engine.readout.snapshots import Snapshots
@@ -64,6 +64,11 @@ class Gradient:
     first_symbol: int = 0
     by_amplitudes: bool = False
     with_values: bool = True
+
+    def count_sums(self, readouts: Sequence[Readout]) -> int:
+        if self.cotangents is None:
+            return sum(cast(DifferentiableReadout, readout).size for readout in readouts)
+        return len(self.cotangents[0])
 
 
 @dataclass(frozen=True, eq=False)

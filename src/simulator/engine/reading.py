@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from simulator.circuit.events import Snapshot
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.density.matrix import Density
-from simulator.engine.job import MAX_SHOTS, JobResult, MixedStateError, PostselectionError, Usage
+from simulator.engine.job import (
+    MAX_SHOTS,
+    JobResult,
+    Method,
+    MixedStateError,
+    PostselectionError,
+    Usage,
+)
 from simulator.engine.paths.averaging import Average
 from simulator.engine.paths.records import Ending, PathRecords
 from simulator.engine.paths.tail import follow_tail
@@ -107,8 +114,9 @@ class Reading:
 
     def result(self) -> JobResult:
         rows = self._batch.size
+        order = self._order_of_shots()
         for number, parts in self._draws.items():
-            whole = Shots.joined(parts)
+            whole = Shots.joined(parts).take(order)
             each = len(whole.indices) // rows
             self._values[number] = [
                 whole.take(slice(n * each, (n + 1) * each)) for n in range(rows)
@@ -117,6 +125,17 @@ class Reading:
             self._values[number] = [log.saved() for log in logs]
         averages = self._averages if self._batch.job.averages else {}
         return JobResult(self._values, [self._records] * rows, averages=averages)
+
+    def _order_of_shots(self) -> slice | NDArray[np.intp]:
+        """Shuffle a cone's shots if other cones have some too.
+
+        Each cone draws its own errors, and sorts its shots by them. Side by side, those would seem
+        to be correlated.
+        """
+        job, cone = self._batch.job, self._batch.cone
+        draws = sum(isinstance(readout, SampledReadout) for readout in job.readouts)
+        is_apart = cone.method is Method.TRAJECTORIES and 0 < len(self._draws) < draws
+        return self._rng.permutation(self._shots) if is_apart else slice(None)
 
     def _read_snapshot(self, step: Snapshot, state: ShardedState) -> list[tuple[int, NDArray[Any]]]:
         density = Density(state) if self._batch.cone.is_density else None

@@ -1,14 +1,16 @@
 """The derivatives of noisy jobs, by exact shift rules: a channel cannot be walked back through.
 
 An expectation value is a short Fourier series in each gate's angle, so its derivative is a weighted
-sum of its values at a few other angles. Those become more rows of the job. An evolution has
-too many frequencies for that, but they are bounded, so a central difference is as good.
+sum of its values at a few other angles. An evolution has too many frequencies for that, but they
+are bounded, so a central difference is as good. In the initial amplitudes a value is quadratic, so
+there any central difference is exact. The shifted copies of the rows run a part at a time.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,60 +19,139 @@ from simulator.circuit.gate import Symbol
 from simulator.circuit.gate_table import GATE_TYPES
 from simulator.circuit.patterns import half_frequencies
 from simulator.circuit.programs import StaticProgram
-from simulator.engine.job import Job, JobResult
+from simulator.engine.job import Gradient, Job, JobResult
+from simulator.engine.readout.base import DifferentiableReadout
+from simulator.engine.state.initial import FromAmplitudes, InitialState
 
 _Reals = NDArray[np.float64]
+_Places = NDArray[np.intp]
 # With this many steps to each side, of half a radian at the highest frequency, a central difference
 # errs by less than 3e-13 of the largest possible derivative.
 _STEPS, _STEP_PHASE = 10, 0.5
+# The most angles, amplitudes or results that the copies in one part have between them.
+_PART_NUMBERS = 1 << 20
+# Each amplitude is shifted by these shares of its state's norm, which leave no state of zero norm.
+_AMPLITUDE_SHIFTS = np.array([0.5, -0.5, 0.5j, -0.5j])
+
+# Runs a job, which is the part of all the work from one share to another.
+Run = Callable[[Job, float, float], JobResult]
 
 
-class ShiftedJob(NamedTuple):
-    """A job with a gradient, as one without. Each row is followed by its shifted copies."""
+class ShiftedJob:
+    """A job with a gradient, as jobs without one.
 
-    given: Job
-    job: Job
-    # The weight of each copy in the derivative by each symbol, as the two's places and a number.
-    symbols: NDArray[np.intp]
-    weights: _Reals
+    A row's first copy is the row itself. Those with a shifted angle follow, and then those with a
+    shifted amplitude.
+    """
 
-    @staticmethod
-    def of(given: Job) -> "ShiftedJob":
-        program = cast(StaticProgram, given.program)
-        assert given.gradient and not given.gradient.by_amplitudes
+    def __init__(self, job: Job) -> None:
+        self._job, self._program = job, cast(StaticProgram, job.program)
+        self._gradient = cast(Gradient, job.gradient)
         rules = [
             _central_difference(2 * gate.hamiltonian.norm)
             if gate.hamiltonian
             else _rule(gate.name, place, bool(gate.controls or gate.open_controls))
-            for gate in program.gates.gates
+            for gate in self._program.gates.gates
             for place, angle in enumerate(gate.params)
             if isinstance(angle, Symbol)
         ]
-        first = given.gradient.first_symbol
-        symbols = np.repeat(np.arange(len(rules))[first:], [len(own.T) for own in rules[first:]])
-        shifts, weights = np.hstack([np.zeros((2, 0)), *rules[first:]])
-        angles = np.repeat(program.angles[:, None], 1 + len(symbols), axis=1)
-        angles[:, 1 + np.arange(len(symbols)), symbols] += shifts
-        rows = replace(program, angles=angles.reshape(len(angles) * (1 + len(symbols)), -1))
-        return ShiftedJob(given, replace(given, program=rows, gradient=None), symbols, weights)
+        first = self._gradient.first_symbol
+        counts = [len(own.T) for own in rules[first:]]
+        self._symbols = np.repeat(np.arange(first, len(rules)), counts)
+        self._shifts, self._weights = np.hstack([np.zeros((2, 0)), *rules[first:]])
+        self._amplitudes = (1 << len(job.initial.held)) if job.initial else 0
+        self._amplitudes *= self._gradient.by_amplitudes
+        self._copies = 1 + len(self._symbols) + len(_AMPLITUDE_SHIFTS) * self._amplitudes
+        self._sizes = [cast(DifferentiableReadout, readout).size for readout in job.readouts]
+        cotangents = self._gradient.cotangents
+        self._cotangents = None if cotangents is None else np.concatenate(cotangents, axis=2)
 
-    def result(self, found: JobResult) -> JobResult:
-        """The given job's result, from that of its shifted rows."""
-        program, gradient = cast(StaticProgram, self.given.program), self.given.gradient
-        assert gradient
-        step, (rows, symbols) = 1 + len(self.symbols), program.angles.shape
-        table = np.hstack(found.values).reshape(rows, step, -1)
-        gradients = np.zeros((symbols, rows, table.shape[2]))
-        np.add.at(
-            gradients, self.symbols, table[:, 1:].swapaxes(0, 1) * self.weights[:, None, None]
-        )
-        gradients = gradients.T
-        if gradient.cotangents is not None:
-            cotangents = np.concatenate(gradient.cotangents, axis=2)
-            gradients = np.einsum("srv,vrp->srp", cotangents, gradients)
-        errors = {number: own[::step] for number, own in found.squared_errors.items()}
-        values = [own[::step] for own in found.values]
-        return JobResult(values, found.paths[::step], gradients, squared_errors=errors)
+    def result(self, run: Run) -> JobResult:
+        rows, symbols = self._program.angles.shape
+        sums = self._gradient.count_sums(self._job.readouts)
+        whole = JobResult([np.zeros((rows, size)) for size in self._sizes], [[]] * rows)
+        whole.gradients = np.zeros((sums, rows, symbols))
+        if self._amplitudes:
+            whole.amplitude_gradients = np.zeros((sums, rows, self._amplitudes), np.complex128)
+        total, widest = rows * self._copies, max(1, symbols, self._amplitudes, sums * self._width)
+        step = max(1, _PART_NUMBERS // widest)
+        for first in range(0, total, step):
+            last = min(first + step, total)
+            owners, copies = np.divmod(np.arange(first, last), self._copies)
+            part, scales = self._part(owners, copies)
+            self._add(whole, run(part, first / total, last / total), owners, copies, scales)
+        return whole
+
+    @property
+    def _width(self) -> int:
+        """How many numbers each sum takes of a copy."""
+        return 1 if self._cotangents is None else sum(self._sizes)
+
+    def _kinds(self, copies: _Places) -> tuple[_Places, _Places, _Places]:
+        """The places of the copies that are plain, shifted in an angle, and in an amplitude."""
+        kinds = np.searchsorted([1, 1 + len(self._symbols)], copies, "right")
+        return np.flatnonzero(kinds == 0), np.flatnonzero(kinds == 1), np.flatnonzero(kinds == 2)
+
+    def _amplitude_shifts(self, copies: _Places) -> tuple[_Places, NDArray[np.complex128]]:
+        places, shifts = np.divmod(copies - 1 - len(self._symbols), len(_AMPLITUDE_SHIFTS))
+        return places, _AMPLITUDE_SHIFTS[shifts]
+
+    def _part(self, owners: _Places, copies: _Places) -> tuple[Job, _Reals]:
+        """The job of some copies, and the factor of each one's shift in an amplitude."""
+        _, by_angle, by_amplitude = self._kinds(copies)
+        angles, rules = self._program.angles[owners], copies[by_angle] - 1
+        angles[by_angle, self._symbols[rules]] += self._shifts[rules]
+        initial: InitialState | None = self._job.initial and self._job.initial.take(owners)
+        scales = np.zeros(len(by_amplitude))
+        if len(by_amplitude):
+            given = cast(FromAmplitudes, initial)
+            vectors = [*given.vectors] * (len(owners) // len(given.vectors))
+            shifts = zip(by_amplitude, *self._amplitude_shifts(copies[by_amplitude]), strict=True)
+            for number, (copy, place, shift) in enumerate(shifts):
+                vectors[copy], scales[number] = _shifted(vectors[copy], place, shift)
+            initial = replace(given, vectors=vectors)
+        program = replace(self._program, angles=angles)
+        return replace(self._job, program=program, initial=initial, gradient=None), scales
+
+    def _add(
+        self, whole: JobResult, found: JobResult, owners: _Places, copies: _Places, scales: _Reals
+    ) -> None:
+        plain, by_angle, by_amplitude = self._kinds(copies)
+        for table, own in zip(whole.values, found.values, strict=True):
+            table[owners[plain]] = own[plain]
+        for number, own in found.squared_errors.items():
+            errors = whole.squared_errors.setdefault(number, np.zeros_like(whole.values[number]))
+            errors[owners[plain]] = own[plain]
+        for copy in plain:
+            whole.paths[owners[copy]] = found.paths[copy]
+        sums = np.hstack(found.values).T
+        if self._cotangents is not None:
+            sums = np.einsum("scv,vc->sc", self._cotangents[:, owners], sums)
+        rules = copies[by_angle] - 1
+        terms = sums[:, by_angle] * self._weights[rules]
+        _add_at(whole.gradients, owners[by_angle], self._symbols[rules], terms)
+        if len(by_amplitude):
+            places, shifts = self._amplitude_shifts(copies[by_amplitude])
+            terms = sums[:, by_amplitude] * scales / (2 * shifts.conj())
+            _add_at(whole.amplitude_gradients, owners[by_amplitude], places, terms)
+
+
+def _add_at(table: Any, rows: _Places, columns: _Places, terms: NDArray[Any]) -> None:
+    np.add.at(table.T, (columns, rows), terms.T)
+
+
+def _shifted(
+    vector: Sequence[complex] | NDArray[Any], place: int, shift: complex
+) -> tuple[NDArray[Any], float]:
+    """A state with one amplitude shifted, and the factor of its results in a difference.
+
+    It is normalised, as trajectories need, and the factor has the norm that this took out.
+    """
+    shifted = np.array(vector, np.complex128)
+    unit = float(np.linalg.norm(shifted)) or 1.0
+    shifted[place] += shift * unit
+    norm = float(np.linalg.norm(shifted))
+    return shifted / norm, norm**2 / unit
 
 
 def _central_difference(frequency: float) -> _Reals:

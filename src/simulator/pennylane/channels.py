@@ -1,7 +1,9 @@
 """PennyLane's channels as the engine's."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pennylane as qml
@@ -13,20 +15,34 @@ from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
 
 NAMES = tuple(qml.ops.channel.__all__)
+# By class, since a user's channel may have one of their names.
+_OF_NUMBERS = {getattr(qml, name) for name in NAMES} - {qml.PauliError, qml.QubitChannel}
 
 
 def channel_of(op: Operator) -> Channel:
     """The channel on the operation's wires, last first. Equal ones are usually one object."""
     try:
-        if op.name == "PauliError":
+        if type(op) is qml.PauliError:
             word = op.hyperparameters["operators"]
             return _pauli_error(word[::-1], channels.probability(float(op.data[-1])))
-        if op.name in NAMES and op.name != "QubitChannel":
+        if type(op) in _OF_NUMBERS:
             return _of_numbers(op.compute_kraus_matrices, tuple(map(float, op.data)))
-        return _of_operators(_hashable(op.kraus_matrices()))
+        # Operators that were worked out in single precision would not preserve the trace.
+        doubles = [
+            float(x) if getattr(x, "dtype", None) == np.float32 and not x.ndim else x
+            for x in op.data
+        ]
+        return _of_operators(_hashable(with_parameters(op, doubles).kraus_matrices()))
     except (SourceError, TypeError, ValueError) as error:
         reason = str(error).rstrip(".")
         raise InputError(f"{op.name} on the wires {op.wires.tolist()}: {reason}.") from None
+
+
+def with_parameters(op: Operator, parameters: Sequence[Any]) -> Operator:
+    """A copy of a channel with other parameters. Its class may take any arguments."""
+    twin = copy.copy(op)
+    twin.data = tuple(parameters)
+    return twin
 
 
 @lru_cache(maxsize=4096)

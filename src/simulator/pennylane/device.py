@@ -21,9 +21,9 @@ from simulator.distributed.world import World
 from simulator.engine.execute import Settings
 from simulator.engine.machine.spill import Limits
 from simulator.errors import InputError
-from simulator.pennylane import differences, gradients, jitted, preprocess
+from simulator.pennylane import device_transforms, differences, gradients, jitted, preprocess
 from simulator.pennylane.execution import Client, Results
-from simulator.pennylane.operations import DIFFERENTIABLE, NATIVE
+from simulator.pennylane.operations import DIFFERENTIABLE, NATIVE, is_channel
 
 _Tapes = Sequence[QuantumScript]
 _Config: TypeAlias = ExecutionConfig | None
@@ -126,6 +126,7 @@ class SimulatorQubit(Device):
         settings = Settings(world, backend, precision, transport, limits=limits)
         self._client = Client.open(settings, self.wires, seed, trajectories)
         self._debugger: Any = None
+        self._added_transforms = qml.CompilePipeline()
 
     @property
     def name(self) -> str:
@@ -149,7 +150,7 @@ class SimulatorQubit(Device):
         # PennyLane calls this again on what it returns.
         is_settled = config.gradient_method == "adjoint" and config.use_device_gradient
         if config.gradient_method not in _ADJOINT or is_settled:
-            return differences.adapted(config, self._client.settings.precision)
+            return differences.adapted(config, self._client.settings.precision, circuit)
         mcm, wants_product, is_due = config.mcm_config, False, False
         if circuit is not None and not preprocess.postselects(circuit):
             if preprocess.defers(config) and preprocess.measures_midway(circuit):
@@ -181,7 +182,7 @@ class SimulatorQubit(Device):
 
     def preprocess_transforms(self, execution_config: _Config = None) -> qml.CompilePipeline:
         config = execution_config or ExecutionConfig()
-        pipeline = qml.CompilePipeline()
+        pipeline = qml.CompilePipeline(*self._added_transforms)
         pipeline.add_transform(preprocess.fix_hamiltonians, config)
         if config.mcm_config.mcm_method == "deferred":
             pipeline.add_transform(qml.defer_measurements, allow_postselect=True)
@@ -308,13 +309,20 @@ class SimulatorQubit(Device):
         Each is a run of the operations before it, so that it sees all paths as a result does.
         """
         taken = self._debugger.snapshots
+        bases = (op.base if isinstance(op, qml.ops.Conditional) else op for op in tape.operations)
+        is_noisy = any(map(is_channel, bases))
         for place, op in enumerate(tape.operations):
             if not isinstance(op, qml.Snapshot):
                 continue
             shots = op.hyperparameters["shots"]
+            operations, measurement = tape.operations[:place], op.hyperparameters["measurement"]
+            if is_noisy and type(measurement) is qml.measurements.StateMP:
+                # A channel that does nothing makes it a density matrix, as the later ones are.
+                wires = QuantumScript(operations).wires or tape.wires
+                operations = [*operations, qml.PhaseFlip(0.0, wires[0])]
             prefix = QuantumScript(
-                tape.operations[:place],
-                [op.hyperparameters["measurement"]],
+                operations,
+                [measurement],
                 shots=tape.shots if shots == "workflow" else shots,
                 trainable_params=[],
             )
@@ -324,3 +332,6 @@ class SimulatorQubit(Device):
                 earlier = taken[tag] if isinstance(taken[tag], list) else [taken[tag]]
                 snapshot = [*earlier, snapshot]
             taken[tag] = snapshot
+
+
+qml.transforms.core.Transform.generic_register(SimulatorQubit)(device_transforms.transformed)

@@ -11,14 +11,20 @@ from pennylane.operation import Operation, Operator
 from pennylane.ops import Conditional
 from pennylane.tape import QuantumScript
 
+from simulator.pennylane.parameters import is_constant
 from simulator.pennylane.preprocess import Transformed, measures_midway, postselects
 
-# PennyLane's own steps drown in the rounding of complex64. This one balances the two errors.
+# PennyLane's own steps drown in rounding to single precision. This one balances the two errors.
 _STEPS: dict[str, dict[str, float]] = {"double": {}, "single": {"h": 5e-3, "approx_order": 2}}
 
 
-def adapted(config: ExecutionConfig, precision: str) -> ExecutionConfig:
-    """The same method, with conditional gates shifted too, and steps that suit the precision."""
+def adapted(config: ExecutionConfig, precision: str, tape: QuantumScript | None) -> ExecutionConfig:
+    """The same method, with conditional gates shifted too, and steps that suit the precision.
+
+    That is the lower of the device's and that of the tape's trainable parameters.
+    """
+    if config.gradient_method in (param_shift, finite_diff, spsa_grad) and tape is not None:
+        precision = "single" if any(map(_is_single, tape.get_parameters(False))) else precision
     method = config.gradient_method
     defaults: dict[str, Any]
     if method is param_shift:
@@ -30,6 +36,12 @@ def adapted(config: ExecutionConfig, precision: str) -> ExecutionConfig:
         return config
     options = {**defaults, **config.gradient_keyword_arguments}
     return replace(config, gradient_method=method, gradient_keyword_arguments=options)
+
+
+def _is_single(value: Any) -> bool:
+    if not hasattr(value, "dtype") or is_constant(value):
+        return False
+    return qml.math.get_dtype_name(value) in ("float32", "complex64")
 
 
 class _Shiftable(Conditional):

@@ -1,6 +1,7 @@
 """PennyLane's Jacobians and their products, from the engine's gradients."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -11,11 +12,13 @@ from pennylane.measurements import ExpectationMP, MeasurementProcess, Probabilit
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
-from simulator.engine.job import Gradient
+from simulator.engine.job import Gradient, Job
 from simulator.pennylane.analytic import AnalyticMeasurer
 from simulator.pennylane.batching import Batch, Row, batch_size, batches, is_array
+from simulator.pennylane.channel_gradients import channel_derivatives, has_scalar_parameters
 from simulator.pennylane.execution import Client, Results
 from simulator.pennylane.gate_runs import packed_width
+from simulator.pennylane.operations import is_channel
 from simulator.pennylane.tapes import parameter_columns
 from simulator.pennylane.trainable_state import TrainableState
 
@@ -86,7 +89,9 @@ def _require_differentiable(batch: Batch, tapes: Sequence[_Trainable]) -> None:
     for tape, places, _ in tapes:
         for number, place in zip(tape.trainable_params, places, strict=True):
             if isinstance(place, int) and place not in known:
-                raise parameter_refusal(tape.par_info[number]["op"])
+                op = tape.par_info[number]["op"]
+                if not has_scalar_parameters(op):
+                    raise parameter_refusal(op)
         if tape.shots:
             raise DeviceError(f"the adjoint method cannot differentiate with shots. {_ADVICE}")
         for measurement in tape.measurements:
@@ -104,12 +109,14 @@ def _request(
     segment, first = batch.bound.compiled.whole, 0
     by_amplitudes = isinstance(batch.bound.preparation, TrainableState)
     if not by_amplitudes:
-        first = int(np.argmax(segment.columns >= min(min(tape.columns) for tape in own)))
-    if batch.bound.compiled.noise_width:
-        if by_amplitudes:
-            raise DeviceError(f"the device cannot differentiate a StatePrep under noise. {_ADVICE}")
-    elif not (segment.gates if by_amplitudes else segment.gates.tail(first)).is_unitary:
-        raise DeviceError(f"the adjoint method cannot undo a matrix that is not unitary. {_ADVICE}")
+        is_wanted = segment.columns >= min(min(tape.columns) for tape in own)
+        first = int(np.argmax(np.append(is_wanted, True)))
+    if not batch.bound.compiled.noise_width:
+        undone = segment.gates if by_amplitudes else segment.gates.tail(first)
+        if not undone.is_unitary:
+            raise DeviceError(
+                f"the adjoint method cannot undo a matrix that is not unitary. {_ADVICE}"
+            )
     return Gradient(cotangents(batch), first, by_amplitudes, with_values)
 
 
@@ -133,7 +140,12 @@ def _derivatives(
         results = client.run(call, work, jobs)
         if values:
             values.add(work, results, client.rng)
-    for batch, result in zip(work, results, strict=True):
+    by_channels = (
+        [*map(partial(_by_channels, client), tapes)]
+        if any(batch.bound.compiled.noise_width for batch in work)
+        else None
+    )
+    for batch, job, result in zip(work, jobs, results, strict=True):
         assert result.gradients is not None
         found = batch.bound.compiled.whole.gradients(result.gradients, batch.bound.width)
         if result.amplitude_gradients is not None:
@@ -142,7 +154,34 @@ def _derivatives(
             )
             found[..., : by_part.shape[-1]] += by_part
         for place, row in enumerate(batch.rows):
+            for column, slopes in by_channels[row.tape].items() if by_channels else ():
+                found[:, place, column] = _summed_slopes(row, slopes, job, place)
             yield row, found[:, place, tapes[row.tape].columns]
+
+
+def _by_channels(client: Client, trainable: _Trainable) -> dict[int, list[Array]]:
+    """By the column of each trainable parameter of a channel, each measurement's derivative."""
+    tape = trainable.tape
+    columns = {
+        number: cast(int, place)
+        for number, place in zip(tape.trainable_params, trainable.places, strict=True)
+        if is_channel(tape.par_info[number]["op"])
+    }
+    rows, found = batch_size(tape) or 1, channel_derivatives(client, tape, [*columns])
+    return {
+        column: [np.reshape(own, (rows, -1)) for own in slopes]
+        for column, slopes in zip(columns.values(), found, strict=True)
+    }
+
+
+def _summed_slopes(row: Row, slopes: list[Array], job: Job, place: int) -> Array:
+    """The derivatives of a job's sums in one of its rows, from those of the measurements."""
+    by_result = np.zeros(_measurer(row).readout_ends[-1])
+    for results, own in zip(_measurer(row).result_ranges, slopes, strict=True):
+        by_result[results] = own[row.row]
+    if (weights := cast(Gradient, job.gradient).cotangents) is None:
+        return by_result
+    return np.asarray(np.hstack([own[:, place] for own in weights]) @ by_result)
 
 
 def _measurer(row: Row) -> AnalyticMeasurer:

@@ -39,6 +39,7 @@ from pennylane.wires import Wires
 
 from simulator.pennylane import channels
 from simulator.pennylane.batching import is_array
+from simulator.pennylane.channel_gradients import has_scalar_parameters
 from simulator.pennylane.exponentials import has_shift_rule
 from simulator.pennylane.gradients import has_differentiable_results, is_differentiable
 from simulator.pennylane.hamiltonians import fixed_sum
@@ -151,10 +152,6 @@ def suits_adjoint(tape: QuantumScript, config: ExecutionConfig) -> bool:
     interface = config.interface
     if tape.shots or postselects(tape) or (measures_midway(tape) and not defers(config)):
         return False
-    if any(map(is_channel, tape.operations)) and any(
-        _is_varied(op, interface) for op in tape.operations if is_channel(op) or loads_state(op)
-    ):
-        return False
     return all(map(is_differentiable, tape.measurements)) and all(
         _reaches_angles(op, interface) for op in tape.operations
     )
@@ -201,6 +198,8 @@ def _reaches_angles(op: Operator, interface: Interface) -> bool:
     op = op.base if isinstance(op, Conditional) else op
     if not any(_is_traced(value, interface) for value in op.data) or takes_angles(op):
         return True
+    if is_channel(op):
+        return has_scalar_parameters(op) or not _is_varied(op, interface)
     base = base_of(op)
     if isinstance(base, Exp):
         with qml.QueuingManager.stop_recording():
@@ -363,7 +362,7 @@ def _wired(
     native: QuantumScript, written: QuantumScript, config: ExecutionConfig, wires: Wires | None
 ) -> QuantumScript:
     """The tape with its allocated wires resolved, and checked against the device's."""
-    if any(op.name == "Allocate" for op in native.operations):
+    if any(isinstance(op, qml.allocation.Allocate) for op in native.operations):
         allow_resets = config.mcm_config.mcm_method != "deferred"
         (native,), _ = device_resolve_dynamic_wires(native, wires, allow_resets)
     if wires is None:

@@ -124,23 +124,18 @@ def _indexed(op: Operator) -> _Filled | None:
 
 @lru_cache(maxsize=_KEPT_PATTERNS)
 def _indexed_pattern(outline: _Outline) -> Pattern | None:
-    """Decompose twice: with ones, which show each angle's factor, and with numbered weights."""
+    """Decompose with `Angle`s as the weights. They take no arithmetic but a constant factor."""
     width = int(np.prod(outline.shape))
-    # Numbering starts at 2, so that a constant angle is not mistaken for a weight.
-    probes = outline.gates(np.ones(width)), outline.gates(np.arange(2.0, width + 2))
+    weights = np.array([*map(Angle, range(width))], object)
     steps: list[tuple[Form, tuple[Angle, ...]]] = []
-    for unit, numbered in zip(*probes, strict=True):
-        form, angles = form_of(unit), []
-        if form != form_of(numbered):
-            return None
-        for scale, angle in (
-            zip(unit.data, numbered.data, strict=True) if takes_angles(unit) else ()
-        ):
-            column = float(angle / scale) - 2 if scale else -1.0
-            if not (column.is_integer() and 0 <= column < width):
+    try:
+        for op in outline.gates(weights):
+            angles = tuple(np.asarray(angle).item() for angle in op.data if takes_angles(op))
+            if not all(type(angle) is Angle for angle in angles):
                 return None
-            angles.append(Angle(int(column), float(scale)))
-        steps.append((form, tuple(angles)))
+            steps.append((form_of(op), angles))
+    except (TypeError, ImportError):
+        return None
     return Pattern(steps, width)
 
 

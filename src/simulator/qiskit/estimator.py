@@ -24,8 +24,8 @@ class _EstimatorOptions(PrimitiveOptions):
 class EstimatorV2(Primitive, BaseEstimatorV2):
     """Computes the expectation values of pubs. Those that differ only in their angles are one job.
 
-    Values are exact, unless noise is too wide for a density matrix. A precision above 0 adds
-    Gaussian errors of that size, as it does in Aer.
+    Values are exact, unless noise is too wide for a density matrix. A precision above 0 is their
+    standard error: enough trajectories are taken to meet it, and Gaussian errors make up the rest.
 
     Args:
         seed: A whole number, with which every `run` gives the same, or a NumPy generator.
@@ -67,8 +67,8 @@ def _estimate(pubs: Sequence[Any], options: RunOptions) -> Any:
         if pub.precision and found.stats:
             # All ranks have agreed on the seed of the job.
             rng = np.random.default_rng([found.stats.seed, number, 3])
-            values = rng.normal(values, pub.precision, pub.shape)
-        stds = np.asarray(np.hypot(errors, pub.precision))
+            values = rng.normal(values, np.sqrt(pub.precision**2 - errors**2), pub.shape)
+        stds = np.asarray(np.maximum(errors, pub.precision))
         metadata = {
             "target_precision": pub.precision,
             "circuit_metadata": pub.circuit.metadata,
@@ -84,4 +84,4 @@ def _pairs(pub: Any) -> Pairs:
         for own in (pub.parameter_values, pub.observables)
     )
     observables = pub.observables.sparse_observables_array().ravel().tolist()
-    return Pairs(Task(pub.circuit, values_of(pub)), observables, rows, columns)
+    return Pairs(Task(pub.circuit, values_of(pub)), observables, rows, columns, pub.precision)

@@ -1,7 +1,9 @@
 """Expectation values and gradients for pairs of a row and an observable, in few jobs."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from simulator.api.observable import operators_of
 from simulator.api.request import requested
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.observables import Operator
-from simulator.circuit.paulis import PauliSum
+from simulator.engine.job import MAX_SHOTS
 from simulator.qiskit.batches import Batch, Task, Values, batches_of
 from simulator.qiskit.options import RunOptions
 
@@ -21,15 +23,22 @@ Places = NDArray[np.intp]
 
 # A job of its own costs a row about as much as reading this many terms, and one for each gate.
 _TERMS_PER_JOB = 100
+# A job that missed its precision runs again with this many times the trajectories that it seems to
+# need, since their variance is itself an estimate.
+_SPARE_TRAJECTORIES = 1.2
 
 
 class Pairs(NamedTuple):
-    """The values wanted of a task: that of `observables[columns[n]]` in its row `rows[n]`."""
+    """The values wanted of a task: that of `observables[columns[n]]` in its row `rows[n]`.
+
+    A `precision` above 0 is the largest standard error that they may have.
+    """
 
     task: Task
     observables: Sequence[Any]
     rows: Places
     columns: Places
+    precision: float = 0.0
 
 
 @dataclass
@@ -52,11 +61,14 @@ def evaluate(wanted: Sequence[Pairs], options: RunOptions, gradient: bool = Fals
         parameters = own[0].task.values.shape[1] * gradient
         values, errors = np.zeros((2, len(rows)))
         found = Found(values, errors, np.zeros((len(rows), parameters)))
+        precisions = np.repeat([p.precision or math.inf for p in own], [len(p.rows) for p in own])
         for part in _parts(batch, operators, rows, columns, gradient):
             listed, row = np.unique(rows[part], return_inverse=True)
             chosen, column = np.unique(columns[part], return_inverse=True)
             inputs, used = batch.inputs(batch.rows[listed]), [operators[n] for n in chosen]
-            job = _job(batch, inputs, used, options, parameters)
+            trajectories = None if parameters else options.trajectories
+            run = partial(_job, batch, inputs, used, options, parameters)
+            job = _precise(run, trajectories, used, (row, column), precisions[part])
             found.values[part], found.errors[part] = (
                 job.values[row, column],
                 job.errors[row, column],
@@ -69,18 +81,38 @@ def evaluate(wanted: Sequence[Pairs], options: RunOptions, gradient: bool = Fals
     return [results[number] for number in range(len(wanted))]
 
 
+def _precise(
+    run: Callable[[int | None], Found],
+    trajectories: int | None,
+    operators: Sequence[Operator],
+    places: tuple[Places, Places],
+    precisions: Values,
+) -> Found:
+    """Run a job with enough trajectories that the results in some places have their precisions."""
+    if trajectories is None or np.isinf(precisions).all():
+        return run(trajectories)
+    # With this many, an error that is too rare to be drawn moves no value by its precision.
+    norms = np.array([np.abs(one.paulis.coefficients).sum() for one in operators])
+    needed = max(trajectories, 2, (2 * norms[places[1]] / precisions).max())
+    while True:
+        found = run(count := math.ceil(min(needed, MAX_SHOTS)))
+        if (excess := (found.errors[places] / precisions).max()) <= 1:
+            return found
+        needed = count * _SPARE_TRAJECTORIES * excess**2
+
+
 def _job(
     batch: Batch,
     inputs: list[dict[str, Any]],
     operators: Sequence[Operator],
     options: RunOptions,
     parameters: int,
+    trajectories: int | None,
 ) -> Found:
     """All operators in all rows, with the derivatives by the first so many `parameters`."""
     with requested("estimate", batch.circuit, inputs, options.for_next_job()) as request:
         if parameters:
             require_derivatives(request, shots=0)
-        trajectories = None if parameters else options.trajectories
         execution, values, errors = expectations(
             request, operators, trajectories, bool(parameters), prefers_exact=True
         )
@@ -104,13 +136,14 @@ def _distinct_rows(batch: Batch, wanted: Sequence[Pairs]) -> Places:
 
 def _distinct_operators(batch: Batch, wanted: Sequence[Pairs]) -> tuple[list[Operator], Places]:
     by_id: dict[int, int] = {}
-    by_terms: dict[PauliSum, int] = {}
+    by_terms: dict[Hashable, int] = {}
     operators: list[Operator] = []
 
     def place_of(observable: Any) -> int:
         if id(observable) not in by_id:
             (operator,) = operators_of([observable], batch.circuit.qubits, {})
-            by_id[id(observable)] = by_terms.setdefault(operator.paulis, len(operators))
+            key = operator.paulis, operator.matrices
+            by_id[id(observable)] = by_terms.setdefault(key, len(operators))
             if len(by_terms) > len(operators):
                 operators.append(operator)
         return by_id[id(observable)]

@@ -3,9 +3,10 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from simulator.distributed.world import World
@@ -42,6 +43,10 @@ class InitialState(ABC):
         """The qubits and the least shard of a state that can take it, given those asked for."""
         return held.union(self.held), widest
 
+    def take(self, rows: NDArray[np.intp]) -> "InitialState":
+        """The initial state of a job that is made of these rows."""
+        return self
+
     def replicated(self) -> "InitialState | None":
         """The same state in a form that each rank can write alone, if there is one. Collective."""
         return self
@@ -70,6 +75,11 @@ class FromAmplitudes(InitialState):
     @property
     def held(self) -> Sequence[int]:
         return self.qubits
+
+    def take(self, rows: NDArray[np.intp]) -> InitialState:
+        if len(self.vectors) == 1:
+            return self
+        return replace(self, vectors=[self.vectors[row] for row in rows])
 
     def write(self, state: ShardedState, rows: slice) -> None:
         vectors = self.vectors if len(self.vectors) == 1 else self.vectors[rows]

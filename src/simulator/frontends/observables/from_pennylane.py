@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pennylane.operation import Operator
-from pennylane.ops import Prod, SProd, Sum
+from pennylane.ops import Identity, Prod, SparseHamiltonian, SProd, Sum
 from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import Wires
@@ -42,7 +42,7 @@ def operator_of(op: Operator, qubit_of: Numbering) -> observables.Operator:
     for coefficient, factors in products(op):
         if (expanded := _as_sentence(factors)) is not None:
             sentence += coefficient * expanded
-        elif any(factor.name == "SparseHamiltonian" for factor in factors):
+        elif any(isinstance(factor, SparseHamiltonian) for factor in factors):
             matrices.append(_as_sparse(coefficient, factors, qubit_of))
         else:
             matrices += _as_products(coefficient, factors, qubit_of)
@@ -127,7 +127,7 @@ def _as_products(
         if isinstance(factor, BasisStateProjector):
             for wire, bit in zip(factor.wires, factor.data[0], strict=True):
                 tables.append(((qubit_of(wire),), np.diag([1 - bit, bit]).astype(np.complex128)))
-        elif factor.name != "Identity":
+        elif not isinstance(factor, Identity):
             matrix = np.array(dense_matrix(factor), np.complex128)
             tables.append((tuple(map(qubit_of, factor.wires))[::-1], matrix))
     tables[0] = tables[0][0], coefficient * tables[0][1]

@@ -1,6 +1,7 @@
 """Pauli sums as text, and as files with a term on each line."""
 
 import math
+import operator
 import re
 from collections.abc import Iterator
 
@@ -25,6 +26,20 @@ _TERM = re.compile(
 _BARE_WORD = re.compile(_WORD, re.I | re.A)
 _STARTS_WITH_NUMBER = re.compile(_NUMBER, re.I | re.A)
 
+# The shapes of lines in tables. A sign that touches its number is taken for part of it.
+_ENCLOSED = rf"(?:{_WORD}|\( ?{_WORD} ?\)|\[ ?(?:{_WORD})? ?\])"
+_SIGNED = rf"[+-]?+(?:{_NUMBER})"
+_SIGNED_NUMBER = re.compile(_SIGNED, re.I | re.A)
+_LONE_WORD = re.compile(_ENCLOSED, re.I | re.A)
+_FACTOR_AFTER = re.compile(rf"(?:\d++ )?{_ENCLOSED}(?: {_SIGNED})++", re.I | re.A)
+_TWO_NUMBERS = re.compile(rf"{_SIGNED}(?: {_SIGNED})++ {_ENCLOSED}", re.I | re.A)
+_COUNT = re.compile(r"\d{1,9}", re.A)
+_ONE_FACTOR = "Write each term as one factor and then its word, as in -0.5 Z0 Z1"
+
+# Lines that are not empty, with their numbers, and the number of one with what is wrong with it.
+_Lines = list[tuple[int, str]]
+_Fault = tuple[int, str]
+
 
 def parse_sum(text: str) -> PauliSum:
     """Read "0.5*Z0 Z1 - X2 + 3", also as PennyLane and OpenFermion print such a sum.
@@ -35,25 +50,88 @@ def parse_sum(text: str) -> PauliSum:
     if _BARE_WORD.fullmatch(text):
         x, z = _masks(text)
         return PauliSum((x,), (z,), (1.0,))
-    return _parse("\n".join(_lines(text, each_is_a_term=False)), None)
+    return _parsed(_clean_lines(text), None)
 
 
 def parse_lines(text: str, file: str) -> PauliSum:
     """Read a file, in which a line's end also ends a term, unless an operator joins the lines."""
-    terms = "\n".join(_lines(text, each_is_a_term=True))
-    if not terms.strip():
+    if not any(lines := _clean_lines(text)):
         raise InputError(f"{file}: the file has no terms. Write one on each line, as in 0.5 Z0 Z1.")
-    return _parse(terms, file)
+    return _parsed(lines, file)
 
 
-def _lines(text: str, each_is_a_term: bool) -> Iterator[str]:
-    """The lines without their comments, and with a plus before each that starts a term."""
+def _parsed(lines: list[str], file: str | None) -> PauliSum:
+    """Read lines, unless they are a table that would be mistaken for another sum."""
+    filled = [(number, line) for number, line in enumerate(lines, 1) if line]
+    if file or filled[1:]:
+        _refuse(file, _factors_in_a_column(filled))
+        _refuse(file, _factors_on_their_own_lines(filled, is_read=file is None))
+    paulis = _parse("\n".join(_signed(lines, each_is_a_term=file is not None)), file)
+    _refuse(file, _count_on_top(filled, paulis))
+    return paulis
+
+
+def _refuse(file: str | None, fault: _Fault | None) -> None:
+    if fault:
+        place = f"{file}:{fault[0]}" if file else f"line {fault[0]} of the Pauli sum"
+        raise InputError(f"{place}: {fault[1]}.")
+
+
+def _factors_in_a_column(lines: _Lines) -> _Fault | None:
+    """Find a line with a word and a further column, whose sign would make it a term of its own."""
+    for number, line in lines:
+        if _FACTOR_AFTER.fullmatch(line):
+            cause = "a number follows its word, and may be its factor or a term of its own"
+        elif _TWO_NUMBERS.fullmatch(line):
+            cause = "two numbers come before one word, as if in columns"
+        else:
+            continue
+        return number, f"{cause}. {_ONE_FACTOR}, or put spaces around the sign between two terms"
+    return None
+
+
+def _factors_on_their_own_lines(lines: _Lines, is_read: bool) -> _Fault | None:
+    """Find words and numbers on alternate lines. `is_read` tells that a number may come first."""
+    numbers = [number for number, line in lines if _SIGNED_NUMBER.fullmatch(line)]
+    words = [number for number, line in lines if _LONE_WORD.fullmatch(line)]
+    if not 0 < len(words) <= len(numbers) or len(words) + len(numbers) < len(lines):
+        return None
+    if is_read and lines[-1][0] == words[-1]:
+        return None
+    cause = "words and numbers are on alternate lines, so a number may be a factor or a term"
+    return lines[0][0], f"{cause}. {_ONE_FACTOR}, or put a + between two terms"
+
+
+def _count_on_top(lines: _Lines, paulis: PauliSum) -> _Fault | None:
+    """Find a whole number on the first line that is how many terms or qubits there are."""
+    if (
+        len(lines) < 2
+        or not _COUNT.fullmatch(top := lines[0][1])
+        or lines[1][1][:2] in ("+ ", "- ")
+    ):
+        return None
+    words = sum(map(bool, map(operator.or_, paulis.x, paulis.z)))
+    if paulis.x[0] | paulis.z[0] or int(top) not in (len(paulis) - 1, words, paulis.qubits):
+        return None
+    return lines[0][0], (
+        f"{top} may be a count of the terms or the qubits, and not a constant term. Put a # before "
+        f"a count, or write a constant as {top}.0"
+    )
+
+
+def _clean_lines(text: str) -> list[str]:
+    """The lines without their comments, and with single spaces."""
     raw = text.replace("\N{MINUS SIGN}", "-").splitlines()
     lines = [" ".join(line.partition("#")[0].split()) for line in raw]
     filled = [number for number, line in enumerate(lines) if line]
     # PennyLane prints a long sum between lines that have only a bracket.
     if filled and (lines[filled[0]], lines[filled[-1]]) == ("(", ")"):
         lines[filled[0]] = lines[filled[-1]] = ""
+    return lines
+
+
+def _signed(lines: list[str], each_is_a_term: bool) -> Iterator[str]:
+    """The lines, with a plus before each that starts a term."""
     last = "("
     for line in lines:
         follows_term = line and last not in "*@([" and line[0] not in "*@)]"

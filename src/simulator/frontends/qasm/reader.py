@@ -19,7 +19,7 @@ from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.flow import Flow
 from simulator.frontends.compiler.modifiers import KEYWORDS as MODIFIERS
 from simulator.frontends.compiler.terms import INT, Term, Type, constant
-from simulator.frontends.qasm import library, u_phase
+from simulator.frontends.qasm import includes, library, u_phase
 from simulator.frontends.qasm.assignments import MACHINE_SERVICES, Assignments, outside_code
 from simulator.frontends.qasm.formulas import Formulas
 from simulator.frontends.qasm.gates import Gates
@@ -245,12 +245,14 @@ class _Reader:
         if Path(name).name in library.STANDARD_INCLUDES:
             return
         path = self._folder / name
-        content, identity = read_bytes(path), path.resolve()
+        identity = includes.checked_file(self._folder, name)
+        content = read_bytes(path)
         if identity in compilation.open_files:
             raise SourceError(f"the includes form a cycle: {name!r} is already being read")
         compilation.includes += 1
         check_limit(compilation.includes, limits.MAX_INCLUDES, "includes")
         check_limit(len(compilation.open_files), limits.MAX_INCLUDE_DEPTH, "nested includes")
         compilation.open_files.append(identity)
-        _read_file(compilation, Source(content, str(path)), path.parent, self._version)
+        with includes.unquoted(identity, name, self._builder.location):
+            _read_file(compilation, Source(content, str(path)), path.parent, self._version)
         compilation.open_files.pop()
