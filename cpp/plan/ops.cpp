@@ -170,14 +170,16 @@ Footprint classify(Op& op, const KnownTables& known, Fusion fusion, Matrix& matr
 }
 
 // Merges one-wire ops into neighbours that are dense on their wire, where they cost nothing.
-void absorb_singles(FusedCircuit& circuit) {
+void absorb_singles(FusedCircuit& circuit, Fusion fusion) {
   std::array<int, kMaxWires> last;
   last.fill(-1);
   const auto try_absorb = [&](int host, int single, bool at_start) {
     Footprint &wide = circuit.footprints[host], &narrow = circuit.footprints[single];
     const bool fits = is_bare(circuit.ops[single], 1) && !circuit.ops[host].control_mask &&
                       wide.kind == OpKind::kDense && subset(narrow.all, wide.dense);
-    if (!fits) return false;
+    // A gradient is taken on all wires of its op, so none may be one that can stay off the tile.
+    const bool needs_gradient = fusion == Fusion::kAdjoint && circuit.ops[single].variable;
+    if (!fits || (needs_gradient && wide.dense != wide.table)) return false;
     absorb(circuit.ops[host], circuit.ops[single], at_start);
     wide.even &= narrow.even;
     return true;
@@ -232,7 +234,7 @@ FusedCircuit fuse(const std::vector<Gate>& gates, const KnownTables& known, Fusi
   }
   for (int& wire : wire_of_qubit) wire = renamed[wire];
 
-  if (fusion != Fusion::kNone) absorb_singles(circuit);
+  if (fusion != Fusion::kNone) absorb_singles(circuit, fusion);
   drop_empty_ops(circuit);
   return circuit;
 }
