@@ -66,3 +66,9 @@ def test_ranks_on_mixed_cards_all_plan_for_the_slowest(ranks):
 def test_slow_fp64_is_pointed_out_once(ranks):
     [advice] = [warning for seen in ranks for warning in seen["warnings"]]
     assert "--precision single" in advice and "modelled" in advice
+
+
+def test_cublas_is_probed_and_a_missing_one_is_named(ask_stand_in):
+    found = ask_stand_in("no_cublas_worker")
+    assert found["probe"] == "ok"
+    assert "libcublas.so.13" in found["error"] and "pip install nvidia-cublas" in found["error"]

@@ -153,12 +153,44 @@ def test_terminal_measurements_need_permission_and_then_collapse():
 def test_wide_noise_averages_the_repetitions_of_qsims_options():
     line = cirq.LineQubit.range(12)
     circuit = cirq.Circuit(cirq.bit_flip(0.02).on_each(line), map(cirq.CX, line, line[1:]))
-    once, many = (
-        Simulator(options, seed=1).simulate_expectation_values(circuit, cirq.Z(line[-1]))[0]
-        for options in (None, {"r": 500, "f": 4})
+    circuit += cirq.bit_flip(0.02).on(extra := cirq.LineQubit(12)), cirq.CX(line[-1], extra)
+
+    def value(*options, **keywords):
+        own = Simulator(*options, seed=1, **keywords)
+        return own.simulate_expectation_values(circuit, cirq.Z(extra))[0].real
+
+    # A mean of n values of 1 or -1 is a multiple of 2 / n.
+    for count, found in (
+        (500, value({"r": 500, "f": 4})),
+        (1024, value()),
+        (1024, value({"r": 1})),
+    ):
+        assert found == pytest.approx(0.96**13, abs=0.13) and found != pytest.approx(0.96**13)
+        assert found * count / 2 == pytest.approx(round(found * count / 2))
+    assert abs(value(trajectories=1)) == pytest.approx(1)
+
+
+def test_outcomes_can_be_added_up():
+    qubits = cirq.LineQubit.range(2)
+    circuit = cirq.Circuit(cirq.X.on_each(qubits), cirq.measure(*qubits, key="m"))
+    assert sum(Simulator().run(circuit, repetitions=300).measurements["m"][:, 0]) == 300
+    assert sum(Simulator().simulate(circuit).measurements["m"] * 200) == 400
+
+
+def test_a_noise_model_sees_the_values_of_a_sweep():
+    qubit, times = cirq.LineQubit(0), cirq.Points("t", [100, 1000])
+    durations = {cirq.XPowGate: 0.0, cirq.MeasurementGate: 0.0}
+    noise = cirq.devices.ThermalNoiseModel(
+        {qubit}, durations, cool_rate_GHz=1e-3, require_physical_tag=False
     )
-    assert abs(once) == pytest.approx(1)
-    assert many == pytest.approx(0.96**12, abs=0.13)
+    own = Simulator(noise=noise, seed=1)
+    circuit = cirq.Circuit(cirq.X(qubit), cirq.wait(qubit, nanos=sympy.Symbol("t")))
+    values = np.ravel(own.simulate_expectation_values_sweep(circuit, cirq.Z(qubit), times))
+    np.testing.assert_allclose(values, 1 - 2 * np.exp([-0.1, -1]), atol=1e-9)
+    results = own.run_sweep(circuit + cirq.measure(qubit, key="m"), times, 4000)
+    np.testing.assert_allclose(
+        [r.measurements["m"].mean() for r in results], np.exp([-0.1, -1]), atol=0.04
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import simulator
-from simulator import OutOfMemoryError
+from simulator import OutOfMemoryError, numa
 from simulator.backends.choice import Gpu
 from simulator.distributed import cgroups
 from simulator.distributed.world import World
@@ -183,3 +183,31 @@ def test_a_copy_at_a_fork_leaves_room_for_the_readout(monkeypatch):
 
     assert variance() == pytest.approx(18)
     assert asked[-1] == (2,)
+
+
+def test_a_gpus_memory_is_not_counted_as_the_hosts_too(tmp_path, host_with, monkeypatch):
+    def meminfo(free, cached):
+        sizes = {"MemTotal": 1 << 40, "MemFree": free, "Active(file)": cached, "Shmem": GIB}
+        return "".join(f"Node 0 {name}:   {size >> 10} kB\n" for name, size in sizes.items())
+
+    files = {"node0/cpulist": "0-71\n", "node0/meminfo": meminfo(100 * GIB, 15 * GIB)}
+    write_files(tmp_path, files | {"node1/cpulist": "\n", "node1/meminfo": meminfo(94 * GIB, 0)})
+    monkeypatch.setattr(numa, "_NODES", tmp_path)
+    monkeypatch.setattr(cgroups, "memory_left", tuple)
+    with pytest.raises(OutOfMemoryError, match=r"has 115\.0 GiB free"):
+        host_with(209 * GIB).require_host(128 * GIB, "this")
+    monkeypatch.setattr(numa, "_NODES", tmp_path / "absent")
+    assert numa.available_bytes() == 209 * GIB
+
+
+def test_derivatives_that_would_not_fit_are_refused_before_any_run(host_with):
+    text = "input float a; qubit q; for int i in [1:2000] rx(a) q;"
+    host_with(100 * MIB)
+    with pytest.raises(OutOfMemoryError, match="keeping 4,000,000 derivatives"):
+        simulator.estimate(
+            simulator.loads(text),
+            "Z0",
+            inputs=[{"a": 0.1}] * 2000,
+            gradient=True,
+            noise=simulator.Noise(0.01),
+        )

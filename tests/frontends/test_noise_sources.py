@@ -199,6 +199,11 @@ ENTRY = {"type": "qerror", "operations": ["h"], "instructions": [[FLIP]], "proba
         ({"type": "roerror"}, "square table"),
         ({"type": "roerror", "probabilities": [[0.9, 0.2], [0, 1]]}, "add up to 1.1"),
         ({"type": "plerror", "rates": [-1]}, "a rate must be"),
+        ({"gate_qubits": [[0]], "noise_qubits": [[1]]}, "the key 'noise_qubits' is not supported"),
+        ({"gate_qubit": [[0]]}, "the key 'gate_qubit' is not supported"),
+        ({"instructions": [[FLIP | {"condition": [0, 1]}]]}, "the key 'condition'"),
+        ({"type": "roerror", "probabilities": np.eye(4).tolist()}, "a joint readout error"),
+        ({"type": "roerror", "probabilities": [[1, 0], [0, 1]], "instructions": []}, '["measure"]'),
     ],
 )
 def test_a_malformed_model_is_refused_with_its_place(tmp_path, change, cause):
@@ -210,7 +215,18 @@ def test_a_malformed_model_is_refused_with_its_place(tmp_path, change, cause):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("", "is not JSON"), ("{'errors': []}", "is not JSON"), ("[]", '"errors"')]
+    ("text", "cause"),
+    [
+        ("", "is not JSON"),
+        ("{'errors': []}", "is not JSON"),
+        ("[]", '"errors"'),
+        ('{"errors": [], "x90_gates": ["u2"]}', "the key 'x90_gates'"),
+        (json.dumps({"errors": [ENTRY | {"operations": []}]}), "must name the instructions"),
+        (
+            json.dumps({"errors": [ENTRY | {"operations": ["reset"], "gate_qubits": [[0, 1]]}]}),
+            "one qubit",
+        ),
+    ],
 )
 def test_a_file_that_is_no_model_is_refused(tmp_path, text, cause):
     (path := tmp_path / "model.json").write_text(text)

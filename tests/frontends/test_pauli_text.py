@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simulator import InputError, Observable
+from simulator import InputError, Observable, estimate, loads
 from simulator.frontends.observables.text import parse_sum
 
 
@@ -62,3 +62,48 @@ def test_any_text_is_read_or_refused(text):
         assert len(parse_sum(text)) > 0
     except InputError as error:
         assert str(error).endswith((".", "?"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Z0 Z1\t-0.5\nZ0\t-2.5\n", ":1: a number follows its word"),
+        ("Z0 Z1 0.5\n", ":1: a number follows its word"),
+        ("# terms\n[Z0 Z1] +0.5 -0.0\n", ":2: a number follows its word"),
+        ("0 Z0 -0.5\n1 Z1 -0.25\n", ":1: a number follows its word"),
+        ("0 -0.5 Z0\n1 -0.25 Z1\n", ":1: two numbers come before one word"),
+        ("0.5\nZ0 Z1\n-2.5\nZ0\n", ":1: words and numbers are on alternate lines"),
+        ("Z0 Z1\r\n-0.5\r\n\r\nZ0\r\n2.5\r\n", ":1: words and numbers are on alternate lines"),
+        ("2\n0.5\nZ0\n0.25\nZ1\n", ":1: words and numbers are on alternate lines"),
+        ("3\n0.5 Z0\n0.25 Z1\n-1.5 X0\n", ":1: 3 may be a count"),
+        ("3\n-1.2\n0.5 Z0\n0.25 X0\n", ":1: 3 may be a count"),
+        ("4\n-0.5 Z0 Z3\n", ":1: 4 may be a count"),
+    ],
+)
+def test_a_table_that_would_be_another_sum_is_refused_by_name(tmp_path, text, cause):
+    (path := tmp_path / "terms.txt").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        Observable(path)
+
+
+@pytest.mark.parametrize("text", ["Z0 Z1 -0.5\nZ0 -2.5", "Z0\n0.5\nZ1\n0.25", "2\n0.5 Z0\n0.25 X0"])
+def test_such_a_table_is_refused_as_text_too(text):
+    with pytest.raises(InputError, match="line 1 of the Pauli sum"):
+        Observable(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("Z0 Z1 - 0.5", 0.5),
+        ("0.5*Z0 -1.25", -0.75),
+        ("2.0\n0.5 Z0\n0.25 Z1", 2.75),
+        ("7\n0.5 Z0\n0.25 Z1", 7.75),
+        ("# 2\n0.5 Z0\n0.25 Z1", 0.75),
+        ("Z0\nZ1\n3", 5),
+        ("1\n+ Z0", 2),
+    ],
+)
+def test_a_file_with_a_constant_term_is_read(tmp_path, text, value):
+    (path := tmp_path / "terms.txt").write_text(text)
+    assert estimate(loads("qubit[2] q;"), path).values == pytest.approx(value)

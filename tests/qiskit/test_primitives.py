@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
-from qiskit.circuit import library
+from qiskit.circuit import Gate, Parameter, library
 from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparseObservable, SparsePauliOp, hellinger_fidelity
@@ -13,7 +13,7 @@ from qiskit_aer import AerSimulator, noise
 from qiskit_aer import primitives as aer
 
 import simulator
-from simulator.qiskit import EstimatorV2, SamplerV2, SimulatorBackend
+from simulator.qiskit import AdjointGradient, EstimatorV2, SamplerV2, SimulatorBackend
 
 ANSATZ = library.efficient_su2(4, reps=1)
 WORDS = ["XYZI", "ZZII", "IIXX"]
@@ -174,3 +174,25 @@ def check_all_ranks_get_the_same_random_numbers(backend):
 @pytest.mark.parametrize("backend_name", ["cpu", "cuda"], indirect=True)
 def test_on_two_ranks(check_on_ranks):
     check_on_ranks(2)
+
+
+def test_circuits_that_list_other_parameters_do_not_share_a_conversion():
+    angle, pubs = Parameter("p"), []
+    for unused in Parameter("a"), Parameter("z"):
+        gate, body, circuit = Gate("g", 1, [angle, unused]), QuantumCircuit(1), QuantumCircuit(1)
+        body.rx(angle, 0)
+        gate.definition = body
+        circuit.append(gate, [0])
+        pubs.append((circuit, "Z", {angle: 1.0, unused: 0.0}))
+    values = [result.data.evs for result in EstimatorV2().run(pubs).result()]
+    np.testing.assert_allclose(values, np.cos(1))
+
+
+def test_observables_that_differ_only_in_their_matrices_have_their_own_gradients():
+    qml, sparse = pytest.importorskip("pennylane"), pytest.importorskip("scipy.sparse")
+    circuit = QuantumCircuit(1)
+    circuit.ry(Parameter("p"), 0)
+    matrices = [sparse.csr_matrix(np.diag([factor, 0.0])) for factor in (2, 4)]
+    observables = [qml.SparseHamiltonian(matrix, [0]) for matrix in matrices]
+    found = AdjointGradient().run([circuit] * 2, observables, [[0.5]] * 2).result().gradients
+    np.testing.assert_allclose(np.ravel(found), [-np.sin(0.5), -2 * np.sin(0.5)])

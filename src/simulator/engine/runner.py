@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
@@ -29,6 +29,8 @@ from simulator.engine.schedule import Batch
 from simulator.engine.state.sharded import ShardedState, rank_bits_for
 from simulator.engine.state.transfer import gather
 from simulator.errors import OutOfMemoryError
+
+_Writer = Callable[[ShardedState], None]
 
 
 class KeptState:
@@ -110,9 +112,9 @@ class Runner:
     def _follow_paths(self, batch: Batch, progress: Progress | None) -> JobResult:
         job, cone = batch.job, batch.cone
         self.kept.clear()
-        state, reading = self._initial_state(batch), Reading(batch, self.rng, self.usage)
-        can_restart = job.initial is not None and not job.initial.is_single_use
-        restart = partial(self._write_initial, batch) if can_restart else None
+        write = self._initial_writer(batch)
+        state, reading = self._initial_state(batch, write), Reading(batch, self.rng, self.usage)
+        restart = write if job.initial and not job.initial.is_single_use else None
         most_paths = min([MOST_PATHS, *(own.most_paths for own in cone.readouts.values())])
         history = History(state, restart, cone.scratch, most_paths)
         # A traceback would otherwise keep the memory of a failed run.
@@ -144,7 +146,7 @@ class Runner:
                 state.work = self.usage.gates
                 return state
             state.close()
-        state = self._initial_state(batch)
+        state = self._initial_state(batch, self._initial_writer(batch))
         self._evolve(batch, state)
         return state
 
@@ -160,7 +162,7 @@ class Runner:
         if progress:
             progress(1.0)
 
-    def _initial_state(self, batch: Batch) -> ShardedState:
+    def _initial_state(self, batch: Batch, write: _Writer) -> ShardedState:
         """Allocate the batch's state, and write what it starts from."""
         cone, initial, usage = batch.cone, batch.job.initial, self.usage
         donor = None if cone.is_density else initial
@@ -170,7 +172,7 @@ class Runner:
             started = time.perf_counter()
             state = self._allocate(batch)
             usage.allocation_seconds += time.perf_counter() - started
-            self._write_initial(batch, state)
+            write(state)
         state.work = usage.gates
         usage.method = max(usage.method, cone.method)
         usage.simulated_qubits = max(usage.simulated_qubits, len(cone.held))
@@ -216,18 +218,24 @@ class Runner:
             rest = f", of which {allocated} is allocated" if allocated else ""
             raise OutOfMemoryError(f"{what} holds {copies} states at once{rest}: {error}") from None
 
-    @staticmethod
-    def _write_initial(batch: Batch, state: ShardedState) -> None:
-        state.reset()
-        if (initial := batch.job.initial) is None:
-            return
-        if not batch.cone.is_density:
-            return initial.write(state, batch.rows)
-        held, widest = initial.fitted(frozenset(), 0)
-        qubits = batch.cone.program.qubits
-        with contextlib.closing(
-            ShardedState(state.machine, qubits, batch.size, widest, held)
-        ) as pure:
-            initial.write(pure, batch.rows)
-            amplitudes = gather(pure, initial.held)
-        Density(state).initialize(Initialize(tuple(initial.held), amplitudes))
+    def _initial_writer(self, batch: Batch) -> _Writer:
+        """The function that sets a state to the start of the batch.
+
+        A density matrix's amplitudes are read now, since the matrix may leave no room to read them.
+        """
+        initial, step = batch.job.initial, None
+        if initial and batch.cone.is_density:
+            held, widest = initial.fitted(frozenset(), 0)
+            pure = ShardedState(self.machine, batch.cone.program.qubits, batch.size, widest, held)
+            with contextlib.closing(pure):
+                initial.write(pure, batch.rows)
+                step = Initialize(tuple(initial.held), gather(pure, initial.held))
+
+        def write(state: ShardedState) -> None:
+            state.reset()
+            if step:
+                Density(state).initialize(step)
+            elif initial:
+                initial.write(state, batch.rows)
+
+        return write

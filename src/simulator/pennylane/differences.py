@@ -11,6 +11,7 @@ from pennylane.operation import Operation, Operator
 from pennylane.ops import Conditional
 from pennylane.tape import QuantumScript
 
+from simulator.pennylane.operations import unwrap
 from simulator.pennylane.parameters import is_constant
 from simulator.pennylane.preprocess import Transformed, measures_midway, postselects
 
@@ -63,10 +64,25 @@ class _Shiftable(Conditional):
         return self.base.parameter_frequencies
 
 
-def _parts_with_rules(op: Operator) -> list[Operator]:
-    if not (isinstance(op, Conditional) and op.data):
+def _without_controlled_u(op: Operator) -> list[Operator]:
+    """Split a controlled gate of several angles, which has no rule in PennyLane, into rotations."""
+    if len(op.data) == 1 or type(op) is qml.CRot or is_constant(*op.data):
         return [op]
-    (parts,), _ = param_shift.expand_transform(QuantumScript([op.base]))
+    base, controls, inverse = unwrap(op)
+    if not controls or type(base) not in (qml.Rot, qml.U2, qml.U3):
+        return [op]
+    parts = base.decomposition()
+    parts = [*map(qml.adjoint, reversed(parts))] if inverse else parts
+    controlled = (qml.ctrl(part, *zip(*controls, strict=True)) for part in parts)
+    return [one for part in controlled for one in _without_controlled_u(part)]
+
+
+def _parts_with_rules(op: Operator) -> list[Operator]:
+    if not op.data:
+        return [op]
+    if not isinstance(op, Conditional):
+        return _without_controlled_u(op)
+    (parts,), _ = param_shift.expand_transform(QuantumScript(_without_controlled_u(op.base)))
     if len(parts) == 1 and parts[0] is op.base:
         return [op]
     return [Conditional(op.meas_val, part) for part in parts.operations]

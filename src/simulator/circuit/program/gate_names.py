@@ -43,19 +43,19 @@ class GateName(NamedTuple):
         return self._replace(controls=self.controls + count)
 
     def raised(self) -> "GateName":
-        """The name of its powers, most of which are matrices that take in its controls."""
+        """The name of its powers. Most are labelled matrices, which take in its controls."""
         is_phase = self.controls == 1 and self.base in ("p", "s", "sdg")
         if self.base in _POWERS and (is_phase or not self.controls):
             return self._replace(base=_POWERS[self.base])
-        return GateName("unitary")
+        return GateName(f"pow_{self}")
 
     def __str__(self) -> str:
         base, controls = self
         if controls and base == "gphase":
             base, controls = "p", controls - 1
-        if controls and base in ("id", "unitary"):
+        if controls and base == "id":
             # Qiskit reads the `id` of OpenQASM 3 as a `u`.
-            base = "u" if base == "id" else "-unitary"
+            base = "u"
         least, name = _WITH_MANY_CONTROLS.get(base, (controls + 1, ""))
         if controls >= least:
             return name

@@ -16,7 +16,14 @@ from simulator.errors import OutOfMemoryError
 
 def label_of(operation: Any) -> str:
     """The name by which a noise model knows an operation."""
-    return str(getattr(operation, "label", None) or operation.name)
+    return own_label(operation) or str(operation.name)
+
+
+def own_label(operation: Any) -> str | None:
+    """What takes the place of an operation's name. Aer knows a `PauliGate` by its word."""
+    if isinstance(operation, library.PauliGate):
+        return str(operation.params[0])
+    return getattr(operation, "label", None)
 
 
 def has_no_effect(operation: Any) -> bool:

@@ -28,7 +28,12 @@ from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, applied, constant
 from simulator.frontends.qasm.library import NAMES
 from simulator.frontends.qiskit import structured
-from simulator.frontends.qiskit.definitions import definition_of, has_no_effect, matrix_of
+from simulator.frontends.qiskit.definitions import (
+    definition_of,
+    has_no_effect,
+    matrix_of,
+    own_label,
+)
 from simulator.frontends.qiskit.expressions import Expression, real_number
 
 # By class, since a user's gate may have a standard gate's name.
@@ -88,8 +93,9 @@ class QiskitGates:
         operands = [constant(QUBIT, qubit) for qubit in qubits]
         # Qiskit's own name for it is surer than the one that its modifiers give.
         name = None if isinstance(operation, AnnotatedOperation) else _closed_name(operation)
-        label = getattr(operation, "label", None)
-        self._builder.call(gate, params, operands, modifiers, label=Label(name, label))
+        self._builder.call(
+            gate, params, operands, modifiers, label=Label(name, own_label(operation))
+        )
 
     def _resolve(self, operation: Any, modifiers: Modifiers) -> _Resolved | None:
         kind = getattr(operation, "base_class", None)

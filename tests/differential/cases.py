@@ -1,0 +1,372 @@
+"""Seeded circuits in no library's terms, with the features that they are to run under.
+
+Dense random gates never cancel, so these draw from small alphabets and special angles, and repeat
+blocks with other angles. A circuit is made of clusters that do not interact. The engine does not
+know that, and the oracle can take a wide circuit one cluster at a time.
+"""
+
+import math
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+FRONT_ENDS = ("qasm", "qiskit", "cirq", "pennylane")
+FEATURES = (
+    "noise",
+    "feed-forward",
+    "rows",
+    "initial state",
+    "gradient",
+    "light cone",
+    "host memory",
+)
+
+# The qubits and the angles of each gate.
+GATES = {
+    **dict.fromkeys(["h", "x", "y", "z", "s", "t", "sx", "id"], (1, 0)),
+    **dict.fromkeys(["rx", "ry", "rz", "p"], (1, 1)),
+    **dict.fromkeys(["cx", "cz", "swap", "iswap"], (2, 0)),
+    **dict.fromkeys(["rxx", "rzz"], (2, 1)),
+    "u": (1, 3),
+}
+CHANNELS = ("bit_flip", "phase_flip", "depolarizing", "amplitude_damping", "phase_damping")
+_SPECIAL_ANGLES = [math.pi * quarters / 4 for quarters in (0, 0, 1, 2, -2, 4, 4, -4, 8, 16)]
+_INPUTS, _MOST_COLLAPSES = 2, 4
+
+
+class Input(NamedTuple):
+    number: int
+    scale: float
+
+
+class Gate(NamedTuple):
+    """The first qubits are the controls, each of which is on 1 or on 0."""
+
+    name: str
+    qubits: tuple
+    angles: tuple = ()
+    controls: tuple = ()
+    inverse: bool = False
+
+
+class Channel(NamedTuple):
+    name: str
+    qubit: int
+    chance: float
+
+
+class Measure(NamedTuple):
+    qubit: int
+    bit: int
+
+
+class Reset(NamedTuple):
+    qubit: int
+
+
+class If(NamedTuple):
+    bit: int
+    value: int
+    gates: tuple
+
+
+@dataclass
+class Cluster:
+    qubits: list
+    steps: list = field(default_factory=list)
+    bits: list = field(default_factory=list)
+
+
+@dataclass
+class Case:
+    """`question` is "values", "gradient", "trajectories" or "counts".
+
+    Attributes:
+        steps: Those of all clusters, interleaved.
+        model: The name of a gate, and the channel that follows it when it has no controls.
+        misread: The chances that a 0 is read as 1, and a 1 as 0.
+        start: The amplitudes of the first cluster, whose first qubit is the lowest bit.
+        observables: For each, its terms: a factor, and a letter by qubit.
+        state_bits: About how many bits the index of the engine's state has.
+        variant: Picks among a front end's ways to ask the same.
+    """
+
+    seed: int
+    front_end: str
+    features: frozenset
+    question: str
+    clusters: list
+    steps: list
+    rows: np.ndarray
+    model: tuple | None
+    misread: tuple | None
+    start: np.ndarray | None
+    observables: list
+    state_bits: int
+    precision: str
+    variant: int
+
+    @property
+    def qubits(self):
+        return sum(len(cluster.qubits) for cluster in self.clusters)
+
+    @property
+    def bits(self):
+        return sum(len(cluster.bits) for cluster in self.clusters)
+
+
+def can_meet(front_end, features):
+    """Whether a front end takes these features together. Only PennyLane shifts through outcomes."""
+    return front_end == "pennylane" or not {"gradient", "feed-forward"} <= features
+
+
+def case_of(seed):
+    return _Drawer(seed).case()
+
+
+class _Drawer:
+    def __init__(self, seed):
+        self.seed, self.rng = seed, np.random.default_rng(seed)
+        self.front_end = FRONT_ENDS[seed % len(FRONT_ENDS)]
+        self.features = None
+        while self.features is None or not can_meet(self.front_end, self.features):
+            self.features = frozenset(one for one in FEATURES if self.chance(0.42))
+        self.is_noisy, self.is_dynamic = (f in self.features for f in ("noise", "feed-forward"))
+        questions = ["values"] * 2 + ["counts"] + ["trajectories"] * self.is_noisy
+        self.question = "gradient" if "gradient" in self.features else self.pick(questions)
+        # Cirq has no way to ask for a density matrix that has to be kept in host memory.
+        if self.front_end == "cirq" and self.features >= {"noise", "host memory"}:
+            self.question = self.question.replace("values", "trajectories")
+        self.is_exact = self.question in ("values", "gradient")
+        self.bits = self.collapses = self.channels = 0
+
+    def chance(self, probability):
+        return self.rng.random() < probability
+
+    def pick(self, items):
+        return items[self.rng.integers(len(items))]
+
+    def some(self, items, count):
+        return [items[place] for place in self.rng.permutation(len(items))[:count]]
+
+    def case(self):
+        is_density = self.is_noisy and self.is_exact
+        self.is_wide = "host memory" in self.features or self.chance(0.15)
+        sizes = self.sizes(
+            self.pick([6, 7] if is_density else [12, 13])
+            if self.is_wide
+            else self.pick([1, 2, 3, 3, 4, 5])
+        )
+        # The planner takes ladders for rotations only if they are many, on a wide state.
+        self.is_trotter = not self.is_noisy and self.chance(0.15)
+        sizes = [5, 5, 4] if self.is_trotter else sizes
+        seen, most = len(sizes), 7 if is_density else 16
+        if "light cone" in self.features:
+            # Feed-forward and a whole initial state keep every qubit in the state.
+            is_whole = self.is_dynamic or "initial state" in self.features
+            sizes += self.sizes(min(most - sum(sizes), 2) if is_whole else 24)
+        order = iter(self.rng.permutation(sum(sizes)).tolist())
+        clusters = [Cluster([next(order) for _ in range(size)]) for size in sizes]
+        has_inputs = bool(self.features & {"rows", "gradient"}) or self.chance(0.5)
+        self.input_chance = 0.5 * has_inputs
+        self.alphabet = self.some([*GATES], self.pick([2, 3, 4])) + self.some(["h", "rx", "ry"], 1)
+        # Each error multiplies the rows of a wide state that trajectories take.
+        self.most_channels = 10**6
+        if self.is_wide and not self.is_exact:
+            self.most_channels = 1 if "host memory" in self.features else 4
+        model = None
+        if self.is_noisy and self.most_channels > 100 and self.chance(0.5):
+            name = self.pick([n for n in self.alphabet if n in ("h", "id", "rx", "ry", "rz", "z")])
+            model = name, self.channel(0)._replace(chance=self.pick([0.05, 0.2]))
+        for number, cluster in enumerate(clusters):
+            self.fill(cluster, is_first=number == 0, is_seen=number < seen)
+        takes_misreads = self.is_noisy and self.front_end in ("qasm", "qiskit")
+        rows = self.pick([2, 3]) if "rows" in self.features else 1
+        return Case(
+            self.seed,
+            self.front_end,
+            self.features,
+            self.question,
+            clusters,
+            self.interleaved([cluster.steps for cluster in clusters]),
+            np.array([[self.number() for _ in range(_INPUTS)] for _ in range(rows)]),
+            model,
+            (0.1, 0.25) if takes_misreads and self.chance(0.3) else None,
+            self.start(len(clusters[0].qubits)) if "initial state" in self.features else None,
+            [self.observable(clusters[:seen]) for _ in range(self.pick([1, 2, 3]))],
+            sum(sizes[:seen]) << is_density,
+            "single" if self.chance(0.15) else "double",
+            int(self.rng.integers(12)),
+        )
+
+    def sizes(self, total):
+        sizes = []
+        while total > 0:
+            sizes.append(min(total, self.pick([3, 4, 5])))
+            total -= sizes[-1]
+        return sizes
+
+    def interleaved(self, lists):
+        owners = self.rng.permutation(np.repeat(range(len(lists)), [*map(len, lists)]))
+        owners = np.sort(owners) if self.is_trotter or self.chance(0.5) else owners
+        iterators = [*map(iter, lists)]
+        return [next(iterators[owner]) for owner in owners]
+
+    def start(self, qubits):
+        amplitudes = self.rng.normal(size=(1 << qubits, 2)) @ [1, 1j]
+        amplitudes[1:] *= self.rng.random((1 << qubits) - 1) < 0.7
+        return amplitudes / np.linalg.norm(amplitudes)
+
+    def number(self):
+        return self.pick(_SPECIAL_ANGLES) if self.chance(0.5) else self.rng.uniform(-4, 4)
+
+    def angle(self):
+        if self.chance(self.input_chance):
+            return Input(int(self.rng.integers(_INPUTS)), self.pick([1.0, 1.0, -1.0, 0.5]))
+        return self.number()
+
+    def gate(self, qubits):
+        name = self.pick([name for name in self.alphabet if GATES[name][0] <= len(qubits)])
+        width, angles = GATES[name]
+        count = min(self.pick([0] * 8 + [1, 1, 2]), len(qubits) - width)
+        controls = tuple(self.chance(0.7) for _ in range(count))
+        operands = tuple(self.some(qubits, count + width))
+        return Gate(
+            name, operands, tuple(self.angle() for _ in range(angles)), controls, self.chance(0.2)
+        )
+
+    def redrawn(self, gates):
+        return [gate._replace(angles=tuple(self.angle() for _ in gate.angles)) for gate in gates]
+
+    def channel(self, qubit):
+        return Channel(self.pick(CHANNELS), qubit, self.pick([0.0, 0.05, 0.3, 0.5, 0.75]))
+
+    def measure(self, cluster, qubit):
+        cluster.bits.append(self.bits)
+        self.bits += 1
+        return Measure(qubit, cluster.bits[-1])
+
+    def fill(self, cluster, is_first, is_seen):
+        qubits, steps = cluster.qubits, cluster.steps
+        # Every qubit is used, so that all front ends number them alike.
+        for qubit in qubits:
+            name = self.pick(["h", "ry", "x"] if self.is_wide else ["h", "ry", "id"])
+            steps.append(Gate(name, (qubit,), (self.number(),) * (name == "ry")))
+        if is_first and self.input_chance:
+            steps += [
+                Gate(self.pick(["rx", "ry"]), (self.pick(qubits),), (Input(n, 1.0),))
+                for n in range(_INPUTS)
+            ]
+        if is_first and self.is_noisy:
+            steps.append(self.channel(self.pick(qubits)))
+        if is_first and self.is_dynamic:
+            self.collapses += 2
+            steps += [self.measure(cluster, self.pick(qubits)) for _ in range(2)]
+        for _ in range(self.pick([1, 2, 2]) if is_first else 1):
+            steps += (
+                self.passage(cluster, is_first)
+                if is_seen
+                else [self.gate(qubits), self.gate(qubits)]
+            )
+        if is_first and self.is_dynamic:
+            steps += self.conditional(cluster, [self.gate(qubits)])
+        steps += [self.gate(qubits) for _ in range(self.pick([0, 1, 2]))]
+        if self.question == "counts" and is_seen:
+            steps += [self.measure(cluster, qubit) for qubit in self.some(qubits, 1 + is_first)]
+
+    def conditional(self, cluster, gates):
+        return [If(self.pick(cluster.bits), int(self.chance(0.7)), tuple(gates))]
+
+    def separator(self, cluster):
+        """Something that ends a run of gates, or nothing."""
+        qubit, kind = (
+            self.pick(cluster.qubits),
+            self.pick(["", "gate", "noise", "collapse", "collapse"]),
+        )
+        if kind == "noise" and self.is_noisy and self.channels < self.most_channels:
+            self.channels += 1
+            return [self.channel(qubit)]
+        if kind == "collapse" and self.is_dynamic and self.collapses < _MOST_COLLAPSES:
+            self.collapses += 1
+            return [Reset(qubit) if self.chance(0.4) else self.measure(cluster, qubit)]
+        return [self.gate(cluster.qubits)] * (kind == "gate")
+
+    def passage(self, cluster, is_first):
+        kinds = (
+            ["ladders"]
+            if self.is_trotter and is_first
+            else ["repeats", "repeats", "echo", "ladders"]
+        )
+        is_cheap = self.question == "values" and is_first and not self.is_wide
+        kind = "train" if is_cheap and self.chance(0.15) else self.pick(kinds)
+        qubits = self.some(cluster.qubits, self.pick([1, 1, 2, 3]))
+        if kind == "train":
+            return self.train(qubits[0])
+        if kind == "ladders":
+            return self.ladders(cluster)
+        block = [self.gate(qubits) for _ in range(self.pick([1, 1, 2, 3]))]
+        blocks = [
+            self.redrawn(block) if self.chance(0.7) else block
+            for _ in range(self.pick([2, 2, 3, 4]))
+        ]
+        if kind == "echo":
+            undone = [gate._replace(inverse=not gate.inverse) for gate in reversed(blocks[1])]
+            blocks = [block, [Gate(self.pick("xyz"), (qubits[0],))] * self.chance(0.5), undone]
+        steps, is_guarded = [], self.chance(0.7)
+        for gates in blocks:
+            steps += self.separator(cluster)
+            steps += (
+                self.conditional(cluster, gates) if is_guarded and cluster.bits and gates else gates
+            )
+        return steps
+
+    def train(self, qubit):
+        """Pulses that keep a coherence, which under noise other angles would let fade."""
+        name, steps = self.pick(["rx", "ry"]), []
+        errors = [Channel("phase_flip", qubit, 0.05)] * self.is_noisy
+        for _ in range(self.pick([200, 1000])):
+            steps += [Gate(name, (qubit,), (math.pi,)), *errors]
+        return [*steps, Gate(name, (qubit,), (math.pi / 2,))]
+
+    def ladders(self, cluster):
+        """Pauli rotations that are spelled with Clifford gates, in runs with one flip."""
+        steps, is_long = [], self.is_trotter and len(cluster.qubits) == 5
+        for _ in range(2 if is_long else 1):
+            qubits = self.some(cluster.qubits, 5 if is_long else self.pick([2, 3, 5]))
+            flipped = [qubit for qubit in qubits if self.chance(0.7)]
+            for _ in range(8 if is_long else 2):
+                turns = [Gate(self.pick(["h", "sx"]), (qubit,)) for qubit in flipped]
+                turns += [Gate("cx", pair) for pair in pairwise(qubits)]
+                core = Gate("rz", (qubits[-1],), (self.angle(),))
+                steps += [*turns, core if self.chance(0.9) else self.gate(qubits)]
+                steps += [gate._replace(inverse=gate.name == "sx") for gate in reversed(turns)]
+        if cluster.bits and self.chance(0.5):
+            steps = self.conditional(cluster, steps)
+        return steps + self.separator(cluster)
+
+    def observable(self, clusters):
+        # Front ends differ in whether a qubit's last measurement counts, which Z cannot tell.
+        measured = set()
+        for step in (step for cluster in clusters for step in cluster.steps):
+            if isinstance(step, Measure):
+                measured.add(step.qubit)
+            elif isinstance(step, Gate) and step.name != "id":
+                measured -= set(step.qubits)
+
+        def word(count):
+            """Letters on few qubits of each cluster, so that the product is seldom near zero."""
+            qubits = [
+                q
+                for own in self.some(clusters, count)
+                for q in self.some(own.qubits, self.pick([1, 1, 2]))
+            ]
+            return {q: "Z" if q in measured else self.pick("XYZZ") for q in qubits}
+
+        terms = [(self.pick([1.0, -0.5, 0.25]), word(count)) for count in (1, 1, len(clusters))]
+        # Any error in one qubit's state shows in these. They would loosen a statistical bound.
+        for qubit in clusters[0].qubits if self.is_exact else ():
+            letters = "Z" if qubit in measured else "XYZ"
+            terms += [(self.rng.uniform(0.1, 0.3), {qubit: letter}) for letter in letters]
+        return terms

@@ -1,0 +1,91 @@
+"""Running a case, and comparing its answer with the oracle's."""
+
+import importlib
+import math
+import warnings
+from unittest import mock
+
+import numpy as np
+
+from simulator import _core
+from simulator.backends.models import TRAITS
+from simulator.distributed.world import World
+from simulator.engine.machine.budget import buffer_bytes
+from simulator.engine.plans.planning import Plan
+from simulator.engine.runner import Runner
+from tests.differential import oracle
+from tests.differential.asking import SHOTS
+
+_TOLERANCES = {"double": 1e-9, "single": 3e-4}
+# That of the oracle's own differences.
+_GRADIENT_TOLERANCE = 1e-7
+# A right mean lies outside its bound with a chance of at most twice the exponential of minus this.
+_SURPRISE = 24
+
+
+def _options(case, backend):
+    options = {"backend": backend, "precision": case.precision}
+    if "host memory" in case.features:
+        ranks, item_bytes = World.of().size, 8 if case.precision == "single" else 16
+        cap = int(0.6 * (item_bytes << case.state_bits) / ranks)
+        cap += buffer_bytes(0, ranks, on_gpu=True) * TRAITS[backend].on_gpu
+        options |= {"host_memory": True, "gpu_memory": f"{cap} bytes"}
+    return options
+
+
+def _bound(variance, width):
+    """Bernstein's bound on the error of a mean of draws that lie within `width` of it."""
+    return np.sqrt(2 * _SURPRISE * variance / SHOTS) + 2 * _SURPRISE * width / (3 * SHOTS)
+
+
+def _expected(case):
+    """The right answer, and how far from it another may be."""
+    tolerance = _TOLERANCES[case.precision]
+    if case.question == "gradient":
+        return np.array([oracle.gradients(case, row) for row in case.rows]), max(
+            10 * tolerance, _GRADIENT_TOLERANCE
+        )
+    if case.question == "counts":
+        chances = np.array([oracle.distribution(case, row) for row in case.rows]).clip(0, 1)
+        # No shot may have an impossible outcome.
+        return chances, np.where(chances < 1e-14, 1e-14, _bound(chances * (1 - chances), 1))
+    values = np.array([oracle.values(case, row) for row in case.rows])
+    if case.question == "values":
+        return values, tolerance
+    norms = np.array([math.fsum(abs(factor) for factor, _ in terms) for terms in case.observables])
+    return values, _bound(np.abs(norms**2 - values**2), 2 * norms)
+
+
+def compare(case, backend):
+    """Assert that the answer is right. Return how this rank's engine went about it."""
+    front_end = importlib.import_module(f"tests.differential.by_{case.front_end}")
+    seen, allocate, actions = set(), Runner._initial_state, Plan.__iter__
+
+    def watched(runner, batch, *rest):
+        state = allocate(runner, batch, *rest)
+        seen.add(batch.cone.method.name.lower())
+        ways = {
+            "spilled": state.spill,
+            "split": state.rank_bits,
+            "pruned": batch.cone.columns is not None,
+        }
+        seen.update(way for way, holds in ways.items() if holds)
+        return state
+
+    def follow(plan):
+        for action in actions(plan):
+            seen.update(["rotations"] * isinstance(action, _core.RotationPass))
+            yield action
+
+    with (
+        mock.patch.object(Runner, "_initial_state", watched),
+        mock.patch.object(Plan, "__iter__", follow),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", ".*(stand idle|matches no gate)")
+        found = front_end.answer(case, _options(case, backend))
+    expected, tolerance = _expected(case)
+    assert found.shape == expected.shape, f"the shape is {found.shape}, not {expected.shape}"
+    wrong = ~(np.abs(found - expected) <= tolerance)
+    assert not wrong.any(), f"{case.question}: {found[wrong][:4]}, not {expected[wrong][:4]}"
+    return seen

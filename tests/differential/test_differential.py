@@ -1,0 +1,63 @@
+"""Seeded cases against the oracle. CONTRIBUTING.md says how to run many more."""
+
+from itertools import combinations
+
+import pytest
+
+from tests.differential.cases import FEATURES, FRONT_ENDS, can_meet, case_of
+from tests.differential.comparing import compare
+
+ON_ONE_RANK, ON_RANKS = range(320), range(1000, 1060)
+
+
+def pairs_in(seeds):
+    """The pairs of features that some cases have, of which the front end is one."""
+    cases = map(case_of, seeds)
+    return {frozenset(pair) for c in cases for pair in combinations({*c.features, c.front_end}, 2)}
+
+
+@pytest.mark.parametrize("front_end", FRONT_ENDS)
+def test_cases_match_the_oracle(front_end, backend_name):
+    if backend_name == "custatevec" and front_end == "qiskit":
+        pytest.skip("Qiskit's options cannot name this back end")
+    pytest.importorskip({"qasm": "numpy"}.get(front_end, front_end))
+    failures, ways = [], {}
+    for case in (case for case in map(case_of, ON_ONE_RANK) if case.front_end == front_end):
+        try:
+            seen = compare(case, backend_name)
+        except AssertionError as error:
+            failures.append(f"seed {case.seed}: {error}")
+            continue
+        for feature in case.features:
+            ways.setdefault(feature, set()).update(seen)
+    assert not failures
+    # Each feature has met each way to hold a state, and those that were asked for did happen.
+    assert all("density_matrix" in ways[feature] for feature in FEATURES)
+    assert all("statevector" in ways[feature] for feature in set(FEATURES) - {"noise"})
+    assert all("trajectories" in ways[feature] for feature in set(FEATURES) - {"gradient"})
+    assert "spilled" in ways["host memory"] and "pruned" in ways["light cone"]
+
+
+def test_cases_match_the_oracle_on_four_ranks(mpirun, backend_name):
+    front_ends = [name for name in FRONT_ENDS if (name, backend_name) != ("qiskit", "custatevec")]
+    arguments = (
+        ON_RANKS.start,
+        len(ON_RANKS),
+        "--backend",
+        backend_name,
+        "--front-ends",
+        *front_ends,
+    )
+    done = mpirun(4, "-m", "tests.differential", *arguments, timeout=550)
+    assert done.returncode == 0 and "'split'" in done.stdout, done.stdout + done.stderr
+
+
+def test_the_cases_have_every_pair_of_features_in_every_front_end():
+    for front_end in FRONT_ENDS:
+        seeds = [seed for seed in ON_ONE_RANK if case_of(seed).front_end == front_end]
+        pairs = {
+            pair for pair in map(frozenset, combinations(FEATURES, 2)) if can_meet(front_end, pair)
+        }
+        assert pairs <= pairs_in(seeds)
+    wanted = {frozenset((feature, front_end)) for feature in FEATURES for front_end in FRONT_ENDS}
+    assert wanted <= pairs_in(ON_RANKS)
