@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from simulator.backends.base import Part
-from simulator.distributed.links import ipc_probe
+from simulator.distributed.links import ipc_probe, race
 from simulator.distributed.world import World
 from simulator.engine.state.sharded import ShardedState
 
@@ -142,6 +142,9 @@ def test_links_of_different_kinds_share_an_exchange(layout, world, monkeypatch):
         pytest.skip("this needs four ranks that can use the peer transport.")
     if layout == "two nodes":
         monkeypatch.setattr(World, "_node_leader", lambda own: own.rank & ~1)
+        # The links are timed, but the race ends in a tie, which NCCL wins.
+        timed = race.seconds_between_nodes
+        monkeypatch.setattr(race, "seconds_between_nodes", lambda *given: timed(*given) > 0)
         usable = [name for name in ("cuda-mpi", "nccl", "staged") if not obstacle("cuda", name)]
     else:
         monkeypatch.setattr(ipc_probe, "find_obstacles", lambda *_: {(1, 2): "it is a test"})
