@@ -65,8 +65,7 @@ def test_transforms_of_the_device_chain_and_are_differentiated():
     np.testing.assert_allclose(qml.grad(ours)(angles), qml.grad(theirs)(angles), atol=1e-8)
 
 
-def test_a_jitted_circuit_has_the_devices_noise():
-    jax = pytest.importorskip("jax")
+def test_a_jitted_circuit_has_the_devices_noise(jax):
     ours, theirs = nodes(OPERATIONS["AngleEmbedding"], lambda device: qml.add_noise(device, MODEL))
     assert jax.jit(ours)(ANGLES) == pytest.approx(theirs(ANGLES), abs=1e-5)
 

@@ -173,9 +173,7 @@ def test_an_initial_state_is_differentiated_through_an_evolution(backend_name, n
     assert_adjoint_is_right(backend_name, circuit)
 
 
-def test_jit_traces_a_time_and_a_complex_coefficient(backend_name, narrow):
-    jax = pytest.importorskip("jax")
-
+def test_jit_traces_a_time_and_a_complex_coefficient(backend_name, narrow, jax):
     def circuit(time, other):
         dense_state()
         qml.evolve(chain(), time)

@@ -276,7 +276,6 @@ def test_an_unsound_shift_rule_is_not_taken_in_silence(backend_name, name):
         qml.grad(timed(name, dev, diff_method="parameter-shift"))(time)
 
 
-def test_a_jitted_broadcast_is_split_into_scalar_rows(backend_name):
-    jax = pytest.importorskip("jax")
+def test_a_jitted_broadcast_is_split_into_scalar_rows(backend_name, jax):
     circuit, times = timed("fermionic swap", device(backend_name, 4)), np.array([0.1, 0.7])
     assert_close(jax.jit(circuit)(times), circuit(times), 1e-5)

@@ -11,22 +11,26 @@ from numpy.typing import NDArray
 def trial_result(
     resolver: Any, measurements: Mapping[str, Any], vector: NDArray[Any], qubits: Sequence[Any]
 ) -> Any:
-    result = cirq.StateVectorTrialResult(resolver, measurements, _LazyState(vector, qubits))
-    result.final_state_vector = vector
-    return result
+    return _TrialResult(resolver, measurements, _LazyState(vector, qubits))
+
+
+class _TrialResult(cirq.StateVectorTrialResult):
+    @property
+    def final_state_vector(self) -> Any:
+        return self._final_simulator_state.vector
 
 
 class _LazyState:
     """Becomes a `StateVectorSimulationState` when more is asked of it than its qubits."""
 
     def __init__(self, vector: NDArray[Any], qubits: Sequence[Any]) -> None:
-        self._vector, self.qubits = vector, tuple(qubits)
+        self.vector, self.qubits = vector, tuple(qubits)
         self.qubit_map = {qubit: place for place, qubit in enumerate(qubits)}
 
     @cached_property
     def _whole(self) -> Any:
         return cirq.StateVectorSimulationState(
-            initial_state=self._vector, qubits=self.qubits, dtype=self._vector.dtype.type
+            initial_state=self.vector, qubits=self.qubits, dtype=self.vector.dtype.type
         )
 
     def __getattr__(self, name: str) -> Any:
@@ -36,7 +40,7 @@ class _LazyState:
         return self._whole[qubit]
 
     def __reduce__(self) -> tuple[type["_LazyState"], tuple[Any, ...]]:
-        return _LazyState, (self._vector, self.qubits)
+        return _LazyState, (self.vector, self.qubits)
 
     def __repr__(self) -> str:
         return repr(self._whole)
