@@ -117,6 +117,15 @@ def test_simulate_gives_the_state_that_its_measurements_leave(backend_name):
     assert seen == {0, 1}
 
 
+def test_seeds_are_those_that_cirq_takes():
+    expected = np.random.RandomState(5).randint(2**31 - 1)
+    np.random.seed(5)
+    for seed in (None, 5, np.int64(5), np.random.RandomState(5)):
+        assert Simulator(seed=seed).get_seed() == expected
+    seeds = [Simulator(seed=np.random.default_rng(seed)).get_seed() for seed in (1, 1, 2)]
+    assert seeds[0] == seeds[1] != seeds[2]
+
+
 def test_a_result_can_do_all_that_cirqs_can():
     ours, expected = (own.simulate(CIRCUIT, {"t": 0.3}) for own in (Simulator(), ORACLE))
     assert pickle.loads(pickle.dumps(ours)) == copy.deepcopy(ours) == ours

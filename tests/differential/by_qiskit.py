@@ -16,7 +16,8 @@ _KINDS = {name: gate.base_class for name, gate in library.get_standard_gate_name
 def _append(circuit, step, inputs):
     if isinstance(step, Gate):
         gate = _KINDS[step.name](*asking.angles_of(step, inputs))
-        gate = gate.inverse() if step.inverse else gate
+        # The plain inverse of iswap is a defined gate, whose body would take the model's errors.
+        gate = gate.inverse(annotated=step.name == "iswap") if step.inverse else gate
         if step.controls:
             state = sum(on << bit for bit, on in enumerate(step.controls))
             gate = gate.control(len(step.controls), ctrl_state=state, annotated=True)

@@ -140,6 +140,11 @@ def test_qelib1s_wide_gates_are_mcx(line):
     assert_same_state(simulator.loads(text), theirs, MODEL)
 
 
+def test_an_inverse_that_qiskit_defines_takes_the_errors_of_its_body():
+    ours, model = after_tilts(library.iSwapGate().inverse()), model_for(["h"])
+    assert_same_state(ours, transpile(ours, AerSimulator(), optimization_level=0), model)
+
+
 def test_a_files_definition_of_a_native_gate_is_not_taken_apart():
     text = 'OPENQASM 3; include "stdgates.inc"; gate rzz(t) a, b { cx a, b; rz(t) b; cx a, b; }'
     text += "qubit[2] q; h q; rzz(0.5) q[0], q[1];"

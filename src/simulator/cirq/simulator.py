@@ -84,7 +84,8 @@ class Simulator(
             host_memory=host_memory,
             gpu_memory=gpu_memory,
         )
-        self._prng = cirq.value.parse_random_state(seed)
+        source: Any = np.random if seed is None else getattr(seed, "bit_generator", seed)
+        self._prng = source if hasattr(source, "randint") else np.random.RandomState(source)
         self.noise = cirq.NoiseModel.from_noise_model_like(noise)
 
     def get_seed(self) -> int:
