@@ -182,6 +182,10 @@ class _Drawer:
             model = name, self.channel(0)._replace(chance=self.pick([0.05, 0.2]))
         for number, cluster in enumerate(clusters):
             self.fill(cluster, is_first=number == 0, is_seen=number < seen)
+            if model and model[0] == "id" and self.question != "counts":
+                # Front ends differ on the error of an `id` after a final measurement: leave none.
+                measures = [step for step in cluster.steps if isinstance(step, Measure)]
+                cluster.steps.extend(Gate("z", (step.qubit,)) for step in measures)
         takes_misreads = self.is_noisy and self.front_end in ("qasm", "qiskit")
         rows = self.pick([2, 3]) if "rows" in self.features else 1
         return Case(

@@ -231,3 +231,12 @@ def test_uniform_noise_takes_a_modified_gate_for_one_gate(line):
     circuit = simulator.loads(f"qubit[2] q; {line} q[0], q[1];")
     found = simulator.estimate(circuit, "Z0", noise=simulator.Noise(0.1, 0.3)).values
     assert found == pytest.approx(1 - 0.3 * 16 / 15)
+
+
+@pytest.mark.parametrize(("later", "value"), [("", -1), ("z q;", 1), ("c[1] = measure q;", 1)])
+def test_an_idle_error_after_a_measurement_counts_once_the_qubit_is_used(later, value):
+    model = noise.NoiseModel()
+    model.add_all_qubit_quantum_error(noise.amplitude_damping_error(1), "id")
+    circuit = simulator.loads(f"qubit q; bit[2] c; x q; c[0] = measure q; id q; {later}")
+    assert simulator.estimate(circuit, "Z0", noise=model).values == pytest.approx(value)
+    assert simulator.run(circuit, noise=model, shots=8).counts == {"01": 8}
