@@ -211,7 +211,9 @@ def test_a_reader_that_leaves_early_causes_no_complaint():
     assert (done.returncode, done.stderr) == (1, "")
 
 
-def test_a_full_disk_under_standard_output_is_one_message():
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_full_disk_under_standard_output_is_one_message(unbuffered, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
     command = [sys.executable, "-m", "simulator", "run", GHZ, "--backend=cpu"]
     with open("/dev/full", "w") as full:
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)

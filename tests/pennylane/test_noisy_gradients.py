@@ -111,8 +111,8 @@ def test_a_channel_is_the_only_trainable_operation():
 
 @pytest.mark.parametrize("how", ["device", "variance", "outcome", "finite-diff"])
 @pytest.mark.parametrize("framework", ["torch", "jax"])
-def test_a_float32_parameter_has_its_gradient(framework, how):
-    library = pytest.importorskip(framework)
+def test_a_float32_parameter_has_its_gradient(framework, how, request):
+    library = request.getfixturevalue(framework)
     method = how if how == "finite-diff" else "best"
 
     @qml.qnode(qml.device("simulator.qubit", wires=2), diff_method=method)
@@ -127,7 +127,9 @@ def test_a_float32_parameter_has_its_gradient(framework, how):
         circuit(gamma := library.tensor(0.3, requires_grad=True)).backward()
         found = gamma.grad
     else:
-        found = library.grad(circuit)(library.numpy.float32(0.3))
+        # In JAX's 64-bit mode, PennyLane refuses such a parameter on its own devices too.
+        with library.enable_x64(False):
+            found = library.grad(circuit)(library.numpy.float32(0.3))
     slope, mean = 1 - np.cos(1.3), 0.3 + 0.7 * np.cos(1.3)
     assert float(found) == pytest.approx(-2 * mean * slope if how == "variance" else slope, 1e-3)
 

@@ -29,6 +29,7 @@ print(SamplerV2(mode=backend).run([circuit], shots=9).result()[0].data.meas.get_
 def flipping():
     model = NoiseModel()
     model.add_all_qubit_quantum_error(pauli_error([("X", 0.3), ("I", 0.7)]), ["x"])
+    model.add_all_qubit_quantum_error(pauli_error([("IX", 0.3), ("II", 0.7)]), ["cx"])
     return model
 
 
@@ -50,12 +51,13 @@ def test_the_runtimes_sampler_has_our_noise(backend):
 
 def test_the_runtimes_estimator_has_our_noise(backend):
     circuit = QuantumCircuit(2)
-    circuit.x(0)
+    # The runtime twirls, which rewrites gates on one qubit.
+    circuit.cx(0, 1)
     options = {"simulator": {"seed_simulator": 1}, "resilience_level": 0}
     job = runtime.EstimatorV2(mode=backend, options=options).run(
         [(circuit, SparsePauliOp("IZ"))], precision=0.01
     )
-    assert job.result()[0].data.evs == pytest.approx(-0.4, abs=0.06)
+    assert job.result()[0].data.evs == pytest.approx(0.4, abs=0.06)
 
 
 def test_the_runtime_may_be_imported_after_the_back_end_is_made():

@@ -43,14 +43,23 @@ def main() -> None:
         advice = "`python -m simulator doctor` examines the installation."
         _fail(f"{error}\n{advice}", MachineError.exit_status)
     except BrokenPipeError:
-        # The reader has left, as `head` does. Python would complain when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader has left, as `head` does.
+        _drop_unwritable_output()
         sys.exit(SimulatorError.exit_status)
     except OSError as error:
+        _drop_unwritable_output()
         _fail(error, MachineError.exit_status)
     except Exception as error:
         # Nobody foresaw this one, so whoever reports it will need the traceback.
         fail(functools.partial(traceback.print_exception, error), SimulatorError.exit_status)
+
+
+def _drop_unwritable_output() -> None:
+    """Discard output that cannot be written, or Python would try at exit, and change the status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: object, status: int) -> NoReturn:
