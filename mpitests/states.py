@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulator.circuit.paulis import PauliSum
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.state.sharded import ShardedState
 
 from . import reference

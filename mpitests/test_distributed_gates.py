@@ -6,9 +6,9 @@ import math
 import numpy as np
 import pytest
 
-from simulator.circuit.gate import Gate
-from simulator.circuit.gate_table import GATE_TYPES
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.table import GATE_TYPES
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.readout.probabilities import amplitudes, marginal
 from simulator.engine.state.sharded import ShardedState
@@ -75,7 +75,7 @@ def test_a_deep_circuit_is_right_on_large_shards(route, rng, rank_bits, manner, 
         monkeypatch.setattr(machine, "has_shared_gpu", False)
         monkeypatch.setattr(machine, "sharers", [machine.world.rank])
     if manner != "as-small":
-        monkeypatch.setattr("simulator.engine.plans.follower._LEAST_OVERLAPPED_BITS", 19)
+        monkeypatch.setattr("simulator.engine.plans.executor._LEAST_OVERLAPPED_BITS", 19)
     groups = np.array_split(rng.permutation(qubits), math.ceil(qubits / 8))
     indices, expected, circuits = rng.integers(1 << qubits, size=5000), 1, []
     for group in groups:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import simulator
-from simulator.circuit.gate import Gate
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.readout.expectation import inner, term_values
 from simulator.engine.readout.probabilities import amplitudes, density_matrix, marginal

@@ -12,7 +12,7 @@ import numpy as np
 
 from simulator.backends.custatevec_handles import Operation, Prepared, StateVector, Updater
 from simulator.circuit.events import Apply
-from simulator.circuit.gate import Gate
+from simulator.circuit.gates.gate import Gate
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.plans.planning import forget_plans

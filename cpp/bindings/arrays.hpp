@@ -4,7 +4,7 @@
 #include <pybind11/complex.h>
 #include <pybind11/numpy.h>
 
-#include "plan/operands.hpp"
+#include "plan/ir/operands.hpp"
 
 namespace simulator {
 

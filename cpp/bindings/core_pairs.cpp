@@ -3,8 +3,8 @@
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
 #include "parallel/threads.hpp"
-#include "plan/hamiltonian.hpp"
-#include "plan/rotation_pass.hpp"
+#include "plan/rotations/hamiltonian.hpp"
+#include "plan/rotations/rotation_pass.hpp"
 
 namespace simulator {
 namespace {

@@ -3,7 +3,7 @@
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
 #include "parallel/threads.hpp"
-#include "plan/block.hpp"
+#include "plan/emit/block.hpp"
 #include "plan/planner.hpp"
 
 namespace simulator {

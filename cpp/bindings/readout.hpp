@@ -46,7 +46,7 @@ inline void bind_descriptions(py::module_& module) {
   py::class_<Shard>(module, "Shard", py::module_local())
       .def(py::init<std::uintptr_t, std::size_t, int, Mask>())
       .def_readonly("rows", &Shard::rows);
-  py::class_<Window>(module, "Window", py::module_local())
+  py::class_<AmplitudeSlice>(module, "AmplitudeSlice", py::module_local())
       .def(py::init<Mask, Mask, std::vector<int>>());
   py::class_<Table>(module, "Table", py::module_local())
       .def(py::init<std::uintptr_t, bool, bool>());
@@ -65,22 +65,22 @@ inline void bind_descriptions(py::module_& module) {
 inline void bind_sums(py::class_<Readout>& readout) {
   readout
       .def("sum_probabilities",
-           [](Readout& self, Shard shard, const Window& window) {
+           [](Readout& self, Shard shard, const AmplitudeSlice& window) {
              auto sums = new_rows<double>(shard, std::size_t{1} << window.bits.size());
              without_gil(self, &Readout::sum_probabilities, shard, window, sums.mutable_data());
              return sums;
            })
       .def("sum_overlaps",
-           [](Readout& self, Shard bra, Shard ket, Mask flip, const Window& window) {
+           [](Readout& self, Shard bra, Shard ket, Mask flip, const AmplitudeSlice& window) {
              auto sums = new_rows<std::complex<double>>(ket, std::size_t{1} << window.bits.size());
              without_gil(self, &Readout::sum_overlaps, bra, ket, flip, window,
                          reinterpret_cast<double*>(sums.mutable_data()));
              return sums;
            })
-      .def("weigh",
+      .def("squared_norms",
            [](Readout& self, Shard shard) {
              Array<double> totals(shard.rows);
-             without_gil(self, &Readout::weigh, shard, totals.mutable_data());
+             without_gil(self, &Readout::squared_norms, shard, totals.mutable_data());
              return totals;
            })
       .def("draw", [](Readout& self, Shard shard, const Array<double>& shares,

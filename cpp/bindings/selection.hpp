@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "plan/selection.hpp"
+#include "plan/ir/selection.hpp"
 
 template <>
 struct pybind11::detail::type_caster<simulator::Selection> {

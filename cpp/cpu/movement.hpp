@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "plan/selection.hpp"
+#include "plan/ir/selection.hpp"
 
 namespace simulator::cpu {
 

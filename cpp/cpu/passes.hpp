@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "plan/operands.hpp"
+#include "plan/ir/operands.hpp"
 
 namespace simulator::cpu {
 

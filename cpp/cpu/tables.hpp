@@ -1,11 +1,11 @@
-// The numbers of a pass, laid out for the CPU kernel. Places are as in plan/block.hpp.
+// The numbers of a pass, laid out for the CPU kernel. Places are as in plan/emit/block.hpp.
 #pragma once
 
 #include <optional>
 #include <variant>
 
-#include "plan/block.hpp"
-#include "plan/tables.hpp"
+#include "plan/emit/block.hpp"
+#include "plan/emit/tables.hpp"
 
 namespace simulator::cpu {
 

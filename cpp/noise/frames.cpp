@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "plan/ops.hpp"
+#include "plan/ir/ops.hpp"
 
 namespace simulator::noise {
 namespace {

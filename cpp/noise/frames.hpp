@@ -10,7 +10,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "plan/gates.hpp"
+#include "plan/ir/gates.hpp"
 
 namespace simulator::noise {
 

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <utility>
 
-#include "plan/choose.hpp"
-#include "plan/ladders.hpp"
+#include "plan/rotations/ladders.hpp"
+#include "plan/search/choose.hpp"
 
 namespace simulator {
 namespace {
@@ -81,10 +81,10 @@ Planner::Planner(std::span<const GateRecord> records, std::span<const int> opera
     : model_(adapted(model, shape)),
       wire_of_qubit_(identity(shape.position.size())),
       circuit_(read_circuit(records, operands, known, shape, model, wire_of_qubit_)),
-      layout_(prototype(circuit_, shape), model_, near_bits_for(shape), shape.blank),
+      placement_(prototype(circuit_, shape), model_, near_bits_for(shape), shape.blank),
       price_(model_.pass_cost(kTypicalWeight / 2 * model_.block_cost[2]) / kTypicalWeight) {
   const Mask wires = low_bits(shape.position.size());
-  const Placement entry = layout_.placement();
+  const Placement entry = placement_.placement();
   std::vector<Stage> stages{{entry, identity(circuit_->ops.size())}};
   if (entry.global) {
     const int host_bits = shape.spilled ? shape.near_bits : 0;
@@ -118,12 +118,12 @@ void Planner::add_segments(Stage stage) {
 
 void Planner::enter_stage(Placement placement) {
   const Segment& segment = segments_.front().segment;
-  if (placement != layout_.placement()) {
+  if (placement != placement_.placement()) {
     const WireLimit tile{model_.tile_bits};
     const auto tiles = choose_wires(
         demands_of(circuit_->footprints, front_of(segment.ops), tile, segment.allowed), tile, 2);
-    layout_.finish_pass({tiles.empty() ? 0 : tiles[0].wires, segment.allowed});
-    layout_.move_to(placement);
+    placement_.finish_pass({tiles.empty() ? 0 : tiles[0].wires, segment.allowed});
+    placement_.move_to(placement);
   }
   add_growth_segments();
 }
@@ -132,7 +132,7 @@ void Planner::enter_stage(Placement placement) {
 // that is kept in |0> halves the cost of a pass.
 void Planner::add_growth_segments() {
   OpList& ops = segments_.front().segment.ops;
-  const Mask local = segments_.front().segment.allowed, fresh = local & ~layout_.history().live;
+  const Mask local = segments_.front().segment.allowed, fresh = local & ~placement_.history().live;
   const int smallest = std::max(model_.tile_bits, model_.quick_bits - kSmallestGrowth);
   const int levels = std::min({count(fresh), count(local) - smallest, kMaxGrowthLevels});
   if (levels <= 0) return;
@@ -153,7 +153,7 @@ void Planner::add_growth_segments() {
 std::optional<Action> Planner::next() {
   const std::lock_guard guard(mutex_);
   for (;;) {
-    if (auto action = layout_.take()) {
+    if (auto action = placement_.take()) {
       if (auto* pass = std::get_if<RotationPass>(&*action)) {
         pass->progress = double(planned_ops_ += pass->steps.size()) / circuit_->ops.size();
       }
@@ -161,13 +161,13 @@ std::optional<Action> Planner::next() {
     }
     if (complete_) return std::nullopt;
     if (segments_.empty()) {
-      layout_.complete();
+      placement_.complete();
       complete_ = true;
     } else if (!search_) {
       start_segment();
     } else if (auto pass = search_->next()) {
       for (const Step& step : pass->steps) planned_ops_ += step.ops.size();
-      layout_.add_pass(std::move(*pass), double(planned_ops_) / circuit_->ops.size());
+      placement_.add_pass(std::move(*pass), double(planned_ops_) / circuit_->ops.size());
     } else {
       end_segment();
     }
@@ -186,19 +186,19 @@ void Planner::start_segment() {
         std::ldexp(1.0, count(queued.segment.allowed_next) - count(allowed));
     // A stage that brings in wires in |0> starts with a smaller state.
     if (segments_[1].move &&
-        !subset(queued.segment.allowed_next, allowed | layout_.history().live)) {
+        !subset(queued.segment.allowed_next, allowed | placement_.history().live)) {
       queued.segment.price_next /= 2;
     }
   }
   if ((model_.whole_shard() || model_.op_by_op) && !queued.segment.ops.empty()) {
     planned_ops_ += queued.segment.ops.size();
     const Step all{.kind = StepKind::kSequence, .ops = std::exchange(queued.segment.ops, {})};
-    layout_.add_pass({allowed, {all}}, double(planned_ops_) / footprints.size());
+    placement_.add_pass({allowed, {all}}, double(planned_ops_) / footprints.size());
   }
   const int effort = count(allowed) - model_.quick_bits;
-  search_.emplace(
-      PassSearch(footprints, model_, std::move(queued.segment), layout_.history(), effort, price_),
-      model_.asynchronous ? effort : 0);
+  search_.emplace(PassSearch(footprints, model_, std::move(queued.segment), placement_.history(),
+                             effort, price_),
+                  model_.asynchronous ? effort : 0);
 }
 
 void Planner::end_segment() {
@@ -207,8 +207,8 @@ void Planner::end_segment() {
   search_.reset();
   for (int index : segments_.front().apart) {
     const Op& op = circuit_->ops[index];
-    layout_.finish_pass({});
-    op.step ? layout_.add_rotations(op) : layout_.add_wide_gate(op);
+    placement_.finish_pass({});
+    op.step ? placement_.add_rotations(op) : placement_.add_wide_gate(op);
     planned_ops_ += !op.step;
   }
   segments_.pop_front();
@@ -220,7 +220,7 @@ void Planner::end_segment() {
 std::vector<int> Planner::exit_positions() const {
   const std::lock_guard guard(mutex_);
   std::vector<int> position;
-  for (int wire : wire_of_qubit_) position.push_back(layout_.position()[wire]);
+  for (int wire : wire_of_qubit_) position.push_back(placement_.position()[wire]);
   return position;
 }
 

@@ -3,8 +3,8 @@
 
 #include <mutex>
 
-#include "plan/layout.hpp"
-#include "plan/rollouts.hpp"
+#include "plan/emit/placement.hpp"
+#include "plan/search/rollouts.hpp"
 
 namespace simulator {
 
@@ -47,7 +47,7 @@ class Planner {
   TileModel model_;
   std::vector<int> wire_of_qubit_;
   std::shared_ptr<const FusedCircuit> circuit_;
-  Layout layout_;
+  QubitPlacement placement_;
   std::deque<QueuedSegment> segments_;
   std::optional<RolloutSearch> search_;
   double price_;

@@ -24,12 +24,12 @@ class DeviceReadout final : public Readout {
   template <class... Settings>
   explicit DeviceReadout(Settings... settings) : device_(settings...) {}
 
-  void read(Shard shard, const Window& window, Table table, Form form) override {
+  void read(Shard shard, const AmplitudeSlice& window, Table table, Form form) override {
     if (form == Form::kNative) return read_as<Real>(shard, window, table, false);
     read_as<double>(shard, window, table, form == Form::kWideConjugate);
   }
 
-  void write(Shard shard, const Window& window, Table table) override {
+  void write(Shard shard, const AmplitudeSlice& window, Table table) override {
     over(window, shard.rows,
          WriteWindow<Real>{WindowMaps(window, shard.bits), amplitudes(shard),
                            entries<Amplitude>(table, window, shard.rows)});
@@ -58,16 +58,17 @@ class DeviceReadout final : public Readout {
         shard.rows, bit(shard.bits), 1, Reflect<Real>{XorMap(columns), offset, amplitudes(shard)});
   }
 
-  void sum_probabilities(Shard shard, const Window& window, double* sums) override {
+  void sum_probabilities(Shard shard, const AmplitudeSlice& window, double* sums) override {
     sum(Probabilities<Real>{amplitudes(shard)}, shard, window, sums);
   }
 
-  void sum_overlaps(Shard bra, Shard ket, Mask flip, const Window& window, double* sums) override {
+  void sum_overlaps(Shard bra, Shard ket, Mask flip, const AmplitudeSlice& window,
+                    double* sums) override {
     sum(Overlaps<Real>{amplitudes(bra), amplitudes(ket), flip}, ket, window,
         reinterpret_cast<Wide*>(sums));
   }
 
-  void weigh(Shard shard, double* totals) override {
+  void squared_norms(Shard shard, double* totals) override {
     make_tree(shard);
     const Rows<double> roots{device_.output(totals, shard.rows), 0};
     device_.template for_each<Device::kLoopsPerThread>(
@@ -89,7 +90,7 @@ class DeviceReadout final : public Readout {
     device_.download();
   }
 
-  void scale(Shard source, Shard target, const Window& window, Table factors,
+  void scale(Shard source, Shard target, const AmplitudeSlice& window, Table factors,
              bool accumulate) override {
     over(window, source.rows,
          ScaleWindow<Real>{WindowMaps(window, source.bits), amplitudes(source), amplitudes(target),
@@ -218,7 +219,9 @@ class DeviceReadout final : public Readout {
     return {reinterpret_cast<Amplitude*>(shard.address), shard.bits};
   }
 
-  static int table_bits(const Window& window) { return static_cast<int>(window.bits.size()); }
+  static int table_bits(const AmplitudeSlice& window) {
+    return static_cast<int>(window.bits.size());
+  }
 
   // The log2 of the number of parts that each row's tiles are divided into.
   static int split(Shard shard, int tile_bits, std::size_t rows, int most_bits) {
@@ -231,7 +234,7 @@ class DeviceReadout final : public Readout {
   }
 
   template <class Entry>
-  Rows<const Entry> entries(Table table, const Window& window, std::size_t rows) {
+  Rows<const Entry> entries(Table table, const AmplitudeSlice& window, std::size_t rows) {
     const auto* data = reinterpret_cast<const Entry*>(table.address);
     const std::size_t size = (table.shared ? 1 : rows) << table_bits(window);
     return {table.on_host ? device_.input(Slot::kInputA, data, size) : data, table_bits(window),
@@ -240,7 +243,7 @@ class DeviceReadout final : public Readout {
 
   // Reserves the device's copy of a host table. Entries outside the window are zero.
   template <class Entry>
-  Rows<Entry> result(Entry* host, const Window& window, std::size_t rows) {
+  Rows<Entry> result(Entry* host, const AmplitudeSlice& window, std::size_t rows) {
     Entry* data = device_.output(host, rows << table_bits(window));
     if (std::ranges::any_of(window.bits, [&](int at) { return !(window.free & bit(at)); })) {
       device_.clear(data, rows << table_bits(window));
@@ -249,12 +252,12 @@ class DeviceReadout final : public Readout {
   }
 
   template <class Kernel>
-  void over(const Window& window, std::size_t rows, const Kernel& kernel) {
+  void over(const AmplitudeSlice& window, std::size_t rows, const Kernel& kernel) {
     device_.template for_each<Device::kItemsPerThread>(rows, bit(count(window.free)), 1, kernel);
   }
 
   template <class Stored>
-  void read_as(Shard shard, const Window& window, Table table, bool conjugate) {
+  void read_as(Shard shard, const AmplitudeSlice& window, Table table, bool conjugate) {
     Rows<Complex<Stored>> to{reinterpret_cast<Complex<Stored>*>(table.address), table_bits(window)};
     if (table.on_host) to = result(to.data, window, shard.rows);
     over(
@@ -264,7 +267,7 @@ class DeviceReadout final : public Readout {
   }
 
   template <class Source, class Value>
-  void sum(Source source, Shard shard, const Window& window, Value* sums) {
+  void sum(Source source, Shard shard, const AmplitudeSlice& window, Value* sums) {
     std::vector<ReductionBit> bits;
     for (int free : members(window.free)) bits.push_back({bit(free), table_column(window, free)});
     reduce_bits(device_, source, shard.rows, bits, window.base & low_bits(shard.bits),

@@ -11,12 +11,12 @@
 namespace simulator::readout {
 
 // The bit of a window's table that an index bit decides, as a mask. Zero if there is none.
-inline Mask table_column(const Window& window, int index_bit) {
+inline Mask table_column(const AmplitudeSlice& window, int index_bit) {
   const auto found = std::ranges::find(window.bits, index_bit);
   return found == window.bits.end() ? 0 : bit(static_cast<int>(found - window.bits.begin()));
 }
 
-inline Mask first_entry(const Window& window) {
+inline Mask first_entry(const AmplitudeSlice& window) {
   Mask entry = 0;
   for (int index_bit : members(window.base)) entry |= table_column(window, index_bit);
   return entry;
@@ -24,7 +24,7 @@ inline Mask first_entry(const Window& window) {
 
 // Counts through a window, giving each amplitude's place in the shard and in the table.
 struct WindowMaps {
-  WindowMaps(const Window& window, int shard_bits)
+  WindowMaps(const AmplitudeSlice& window, int shard_bits)
       : first_index(window.base & low_bits(shard_bits)), first_entry(readout::first_entry(window)) {
     // The bits that are low on either side count fastest, so both sides use whole cache lines.
     std::vector<int> order = members(window.free);

@@ -1,7 +1,7 @@
-// What the kernels of both devices do with a pass over pairs. See plan/pairs.hpp.
+// What the kernels of both devices do with a pass over pairs. See plan/rotations/pairs.hpp.
 #pragma once
 
-#include "plan/pairs.hpp"
+#include "plan/rotations/pairs.hpp"
 #include "readout/indexing.hpp"
 
 namespace simulator::readout {

@@ -12,7 +12,7 @@
 #include <tuple>
 #include <vector>
 
-#include "plan/xor_span.hpp"
+#include "plan/ir/xor_span.hpp"
 #include "readout/indexing.hpp"
 
 namespace simulator::readout {

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simulator.backends.base import Bit, Selection
 from simulator.backends.tiled import Buffers
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
 
 MAX_QUBITS: int
 CROSS_REALS: int
@@ -155,7 +155,7 @@ class _Readout:
         rows: int
         def __init__(self, address: int, rows: int, bits: int, high_bits: int, /) -> None: ...
 
-    class Window:
+    class AmplitudeSlice:
         def __init__(self, free: int, base: int, bits: Sequence[int], /) -> None: ...
 
     class Table:
@@ -182,7 +182,7 @@ class _Readout:
         def sum_overlaps(
             self, bra: _Shard, ket: _Shard, flip: int, window: _Window, /
         ) -> Matrix: ...
-        def weigh(self, shard: _Shard, /) -> _Reals: ...
+        def squared_norms(self, shard: _Shard, /) -> _Reals: ...
         def draw(
             self,
             shard: _Shard,
@@ -231,7 +231,7 @@ class _Readout:
     def map_bits(masks: _Masks, columns: Sequence[int], /) -> _Masks: ...
 
 _Shard: TypeAlias = _Readout.Shard
-_Window: TypeAlias = _Readout.Window
+_Window: TypeAlias = _Readout.AmplitudeSlice
 _Table: TypeAlias = _Readout.Table
 _Masks: TypeAlias = NDArray[np.uint64]
 _Reals: TypeAlias = NDArray[np.float64]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from simulator._core import Pass, _Readout
 from simulator.backends.base import Selection
 from simulator.backends.tiled import Buffers
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
 
 TRANSPOSE_TILE_BITS: int
 MAX_TRANSPOSED_BITS: int

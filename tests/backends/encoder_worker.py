@@ -10,8 +10,8 @@ import stand_in_driver as driver
 from simulator import _cuda
 from simulator.backends.cuda import CudaBackend
 from simulator.backends.models import CUDA
-from simulator.circuit.gate import Gate, Symbol
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate, Symbol
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from tests.support.gate_soup import FLAVOURS, Soup, check_evolution, check_gradient

@@ -7,11 +7,11 @@ import stand_in_driver as driver
 
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
-from simulator.engine.plans import follower
+from simulator.engine.plans import executor
 from tests.support.gate_soup import Soup, check_evolution
 
 # Exchanges travel in parts, as those of large shards do.
-follower._LEAST_OVERLAPPED_BITS = follower._LOWEST_PART_BIT = 0
+executor._LEAST_OVERLAPPED_BITS = executor._LOWEST_PART_BIT = 0
 world = World.of()
 report = {"exchanges": {}, "cards": []}
 with warnings.catch_warnings(record=True, action="always") as caught:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from simulator import _core
-from simulator.backends.readout import Window
+from simulator.backends.readout import AmplitudeSlice
 from tests.support.gate_soup import Soup, small_tiles
 
 THREADS, BITS = 4, 16
@@ -30,7 +30,7 @@ def test_threads_that_share_a_readout_each_get_their_own_sums(machine):
 
     def work(index):
         array = basis_state(machine.backend, index)
-        shard, window = readout.shard(array, 0), Window((1 << BITS) - 1, 0, [0, 1])
+        shard, window = readout.shard(array, 0), AmplitudeSlice((1 << BITS) - 1, 0, [0, 1])
         return {tuple(readout.sum_probabilities(shard, window)[0]) for _ in range(500)}
 
     assert in_threads(work) == [{tuple(row)} for row in np.eye(THREADS)]
@@ -40,8 +40,8 @@ def test_a_shard_can_be_drawn_from_after_another_was_weighed(machine):
     readout = machine.backend.readout
     arrays = [basis_state(machine.backend, index) for index in (1234, 54321)]
     first, second = (readout.shard(array, 0) for array in arrays)
-    readout.weigh(first)
-    readout.weigh(second)
+    readout.squared_norms(first)
+    readout.squared_norms(second)
     assert readout.draw(first, np.ones((1, 1)), COLUMNS, (7, 0), 3).tolist() == [[1234] * 3]
 
 

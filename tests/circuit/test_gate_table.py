@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from simulator.circuit.gate_table import GATE_TYPES
+from simulator.circuit.gates.table import GATE_TYPES
 
 
 @pytest.mark.parametrize("name", [name for name, kind in GATE_TYPES.items() if kind.params])

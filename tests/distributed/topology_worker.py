@@ -22,7 +22,7 @@ from simulator.distributed.links.matrix import LinkMatrix
 from simulator.distributed.waiting import wait_until
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
-from simulator.engine.plans import follower
+from simulator.engine.plans import executor
 from simulator.engine.state.sharded import ShardedState
 from tests.distributed.simulated_cluster import (
     RANK,
@@ -98,7 +98,7 @@ def check_random_clusters_choose_their_links_and_give_the_right_state():
         cluster, rng = random_cluster(seed), np.random.default_rng(seed)
         with (
             cluster.world() as world,
-            mock.patch.multiple(follower, _LEAST_OVERLAPPED_BITS=0, _LOWEST_PART_BIT=0),
+            mock.patch.multiple(executor, _LEAST_OVERLAPPED_BITS=0, _LOWEST_PART_BIT=0),
         ):
             machine = cluster.machine(world, precision=("double", "single")[seed % 3 == 2])
             for link in machine.transport.links.values():

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from simulator.circuit.gate import Gate
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
-from simulator.engine.plans import follower
+from simulator.engine.plans import executor
 from tests.support.gate_soup import ShapedCpu, Soup, check_evolution, check_gradient, small_tiles
 
-follower._LEAST_OVERLAPPED_BITS = follower._LOWEST_PART_BIT = 0
+executor._LEAST_OVERLAPPED_BITS = executor._LOWEST_PART_BIT = 0
 world = World.of()
 exchanges = 0
 for seed in range(10):

@@ -11,11 +11,11 @@ from qiskit.quantum_info import Operator, Statevector, random_statevector, rando
 
 import simulator
 from simulator.circuit.events import Apply, Collapse, Finish
-from simulator.circuit.gate import Gate
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branching import Walk
-from simulator.engine.paths.cohorts import Wanted
+from simulator.engine.paths.branch_batch import Wanted
+from simulator.engine.paths.executor import BranchExecutor
 from simulator.engine.paths.history import History
 from simulator.engine.state import transfer
 from simulator.engine.state.sharded import ShardedState
@@ -86,7 +86,7 @@ def walk(state, events, shots=None, restart=None, rows=64, progress=None):
     """All paths, of which a batch holds at most `rows`."""
     paths = []
     with closing(History(state, restart, 0, rows)) as history:
-        steps = Walk(history, Wanted(), np.random.default_rng(0), None, progress)
+        steps = BranchExecutor(history, Wanted(), np.random.default_rng(0), None, progress)
         for end in steps.endings(Script(events), shots):
             bits = map(tuple, end.records.bits.tolist())
             paths += map(Path, bits, end.records.shares, transfer.gather(end.state).copy())

@@ -78,7 +78,7 @@ def test_ranks_that_share_a_gpu_split_what_it_has():
 
 
 def test_the_advice_names_rank_counts_that_fit():
-    request = budget.Request(34, 1, 1, DOUBLE, "cuda")
+    request = budget.MemoryRequest(34, 1, 1, DOUBLE, "cuda")
     assert request.advise(78 * GIB) == (
         "At most 33 qubits fit. Use 4 ranks on GPUs with 78.0 GiB each, "
         "or the same ranks with --precision single."

@@ -23,7 +23,7 @@ from simulator.engine import schedule
 from simulator.engine.machine.budget import buffer_bytes
 from simulator.engine.machine.machine import Machine
 from simulator.engine.machine.spill import Limits
-from simulator.engine.plans.follower import Follower
+from simulator.engine.plans.executor import PlanExecutor
 from simulator.engine.readout import expectation, probabilities
 from simulator.engine.state import operators
 from simulator.engine.state.rearranging import align
@@ -231,7 +231,9 @@ def test_on_one_rank(backend_name, check):
 
 def test_passes_of_rotations_run_on_each_shard(backend_name):
     ladders, machine = Ladders(1, 15, 2, batch=1), capped(backend_name, 15, 0.8)
-    with mock.patch.object(Follower, "rotate", autospec=True, side_effect=Follower.rotate) as spy:
+    with mock.patch.object(
+        PlanExecutor, "rotate", autospec=True, side_effect=PlanExecutor.rotate
+    ) as spy:
         assert gate_soup.check_evolution(machine, ladders).bytes_from_host
     assert spy.called or backend_name == "custatevec"
 

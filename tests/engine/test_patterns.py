@@ -8,14 +8,15 @@ import pytest
 from mpitests import reference
 from simulator import _core
 from simulator.backends.models import CUDA
-from simulator.circuit.gate import Gate, Symbol
-from simulator.circuit.gate_table import GATE_TYPES
-from simulator.circuit.patterns import gate_pattern, spanning_matrices
-from simulator.circuit.pruning import LightCones, Support
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate, Symbol
+from simulator.circuit.gates.patterns import gate_pattern, spanning_matrices
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.table import GATE_TYPES
+from simulator.circuit.operators.support import Support
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.planning import Plan, Start
+from simulator.engine.rewrite.light_cones import LightCones
 from simulator.engine.state.qubit_map import QubitMap
 from tests.support.gate_soup import ShapedCpu, Soup, check_evolution, check_gradient, small_tiles
 

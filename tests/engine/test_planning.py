@@ -9,8 +9,8 @@ import simulator
 from scripts import make_speed
 from simulator import _core
 from simulator.backends.models import CPU, CUDA
-from simulator.circuit.gate import Gate
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.forecast import count_work
 from simulator.engine.plans.planning import Plan, Start
 from simulator.engine.state.qubit_map import QubitMap

@@ -13,9 +13,9 @@ from qiskit_aer import noise
 import simulator
 from simulator import _core
 from simulator.backends.models import CPU, CUDA
-from simulator.circuit.gate import Angle
-from simulator.circuit.sequence import GateSequence
-from simulator.circuit.wide_gates import fermionic_double, pauli_rotation
+from simulator.circuit.gates.gate import Angle
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.wide_gates import fermionic_double, pauli_rotation
 from simulator.qiskit import SimulatorBackend
 from tests.support.gate_soup import check_evolution, check_gradient
 from tests.support.ladders import FLAVOURS, Ladders, actions, rotation_passes

@@ -5,7 +5,7 @@ import pytest
 
 from mpitests import reference, states
 from simulator.backends.models import CPU
-from simulator.circuit.observables import Operator
+from simulator.circuit.operators.observables import Operator
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.readout.operators import Expectations

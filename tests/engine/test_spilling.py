@@ -16,9 +16,9 @@ import simulator.cirq
 from simulator import InputError, OutOfMemoryError
 from simulator.api.state import sharded_of
 from simulator.backends.cpu import CpuBackend
-from simulator.engine.machine.budget import Request
+from simulator.engine.machine.budget import MemoryRequest
 from simulator.engine.machine.spill import HINT, Room, best_spill
-from simulator.engine.plans.follower import Follower
+from simulator.engine.plans.executor import PlanExecutor
 from simulator.qiskit import SimulatorBackend
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
@@ -103,7 +103,7 @@ def test_an_interrupted_run_leaves_its_memory_to_the_next(monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as kept:
-        patch.setattr(Follower, "run_pass", interrupt)
+        patch.setattr(PlanExecutor, "run_pass", interrupt)
         simulator.run(DEEP, **SPILLING)
     assert kept.tb and simulator.run(DEEP, **SPILLING).stats.host_bytes == STATE_BYTES - 16 * KIB
 
@@ -144,7 +144,7 @@ def test_too_little_on_either_side_is_refused_before_any_is_taken(
 
 
 def test_a_tight_host_gets_smaller_slots_and_so_fewer_pages():
-    request = Request(33, 0, 1, np.dtype(complex), on_gpu=True)
+    request = MemoryRequest(33, 0, 1, np.dtype(complex), on_gpu=True)
     roomy, tight = (best_spill(request, 0, Room(78 * GIB, "", host * GIB)) for host in (120, 56))
     assert tight.host_bytes <= 56 * GIB < roomy.host_bytes < 70 * GIB
     assert all(77 * GIB < spill.device_bytes <= 78 * GIB for spill in (roomy, tight))

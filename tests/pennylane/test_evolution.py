@@ -14,8 +14,8 @@ from scipy.sparse.linalg import expm_multiply
 import simulator
 from simulator.engine.machine import budget
 from simulator.engine.machine.machine import Machine
-from simulator.pennylane import evolution
-from simulator.pennylane.parameters import exponential_in
+from simulator.pennylane.translate import evolution
+from simulator.pennylane.translate.parameters import exponential_in
 from tests.support.pennylane_oracle import (
     WIRES,
     assert_close,
@@ -304,7 +304,7 @@ def test_trajectories_pass_through_evolutions(backend_name, narrow):
     expected = on_default_mixed(circuit)()
     averaged = qml.QNode(circuit, device(backend_name, trajectories=10_000, seed=1))()
     assert_close(averaged, expected, 0.01)
-    with mock.patch("simulator.engine.cones._DENSITY_COST", 1 << 40):
+    with mock.patch("simulator.engine.rewrite.cones._DENSITY_COST", 1 << 40):
         sampled = qml.QNode(circuit, device(backend_name, seed=1), shots=20_000)()
     assert_close(sampled, expected, 0.015)
 

@@ -8,7 +8,8 @@ import numpy as np
 import pennylane as qml
 import pytest
 
-from simulator.pennylane import execution, hamiltonians
+from simulator.pennylane import execution
+from simulator.pennylane.measure import hamiltonians
 from tests.support.pennylane_oracle import (
     WIRES,
     assert_close,

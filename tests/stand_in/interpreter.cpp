@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cuda/kernels/pass.cuh"
-#include "plan/block.hpp"
+#include "plan/emit/block.hpp"
 
 namespace simulator::cuda {
 namespace {

@@ -4,8 +4,8 @@ import numpy as np
 
 from simulator import _core
 from simulator.backends.cpu import CpuBackend
-from simulator.circuit.gate import Gate, Symbol
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate, Symbol
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.plans.adjoint import backpropagate
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.state.sharded import ShardedState

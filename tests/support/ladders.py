@@ -5,9 +5,9 @@ import numpy as np
 from mpitests import reference
 from simulator import _core
 from simulator.backends.models import CUDA
-from simulator.circuit.gate import Gate, Symbol
-from simulator.circuit.gate_table import GATE_TYPES
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate, Symbol
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.table import GATE_TYPES
 from simulator.engine.plans.planning import Plan, Start
 from simulator.engine.state.qubit_map import QubitMap
 from tests.support.gate_soup import Soup

@@ -10,7 +10,7 @@ from qiskit.quantum_info import random_quantum_channel, random_unitary
 from qiskit_aer import AerSimulator, noise
 from scipy import stats
 
-from simulator.engine import cones
+from simulator.engine.rewrite import cones
 
 ONE_QUBIT, TWO_QUBIT = ["rx", "ry", "rz", "h", "id"], ["cx", "cz", "rzz", "swap"]
 # A sound sampler fails a test with this probability.

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cuda/encode/pass_code.hpp"
-#include "plan/block.hpp"
+#include "plan/emit/block.hpp"
 
 namespace simulator::cuda {
 
-// A place, as in plan/block.hpp, for each axis.
+// A place, as in plan/emit/block.hpp, for each axis.
 using Axes = std::array<Mask, kMaxAxes>;
 
 // What a block's neighbours mean for the pairs that pass_code.hpp describes.

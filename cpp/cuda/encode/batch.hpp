@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/encode/step.hpp"
-#include "plan/operands.hpp"
+#include "plan/ir/operands.hpp"
 
 namespace simulator::cuda {
 

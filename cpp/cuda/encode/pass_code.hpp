@@ -6,8 +6,8 @@
 // bits of the thread's number, and the rest to the thread's own loops.
 #pragma once
 
-#include "plan/bits.hpp"
-#include "plan/model.hpp"
+#include "plan/ir/bits.hpp"
+#include "plan/ir/model.hpp"
 
 namespace simulator::cuda {
 

@@ -4,8 +4,8 @@
 #include <numbers>
 #include <utility>
 
-#include "plan/matrix.hpp"
-#include "plan/tables.hpp"
+#include "plan/emit/tables.hpp"
+#include "plan/ir/matrix.hpp"
 
 namespace simulator::cuda {
 namespace {

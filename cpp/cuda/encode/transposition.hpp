@@ -1,7 +1,7 @@
 // An exchange among several peer GPUs, as its kernel reads it.
 #pragma once
 
-#include "plan/bits.hpp"
+#include "plan/ir/bits.hpp"
 
 namespace simulator::cuda {
 

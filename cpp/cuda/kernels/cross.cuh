@@ -1,9 +1,10 @@
-// Cross matrices, as plan/block.hpp defines them. Each warp sums one 8 x 8 quarter, in doubles.
+// Cross matrices, as plan/emit/block.hpp defines them. Each warp sums one 8 x 8 quarter, in
+// doubles.
 #pragma once
 
 #include "cuda/kernels/mma.cuh"
 #include "cuda/kernels/tile.cuh"
-#include "plan/block.hpp"
+#include "plan/emit/block.hpp"
 
 namespace simulator::cuda {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/encode/transposition.hpp"
-#include "plan/selection.hpp"
+#include "plan/ir/selection.hpp"
 
 namespace simulator::cuda::movement {
 

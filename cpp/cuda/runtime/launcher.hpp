@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "cuda/runtime/memory.hpp"
-#include "plan/operands.hpp"
+#include "plan/ir/operands.hpp"
 
 namespace simulator::cuda {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cuda/encode/transposition.hpp"
-#include "plan/selection.hpp"
+#include "plan/ir/selection.hpp"
 
 namespace simulator::cuda {
 

@@ -11,8 +11,8 @@ from simulator.api.input_gradients import Gradients, gradients_of, require_deriv
 from simulator.api.observable import is_list, operators_of
 from simulator.api.request import Inputs, Options, Request, Start, requested, whole_shots
 from simulator.api.stats import Stats, stats_of
-from simulator.circuit.observables import Operator
-from simulator.circuit.program.inputs import listed
+from simulator.circuit.interpreter.inputs import listed
+from simulator.circuit.operators.observables import Operator
 from simulator.engine.execute import Execution
 from simulator.engine.job import Gradient, Job, checked_trajectories, exact_job
 from simulator.engine.readout.base import Reals

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from simulator.api.request import Request
 from simulator.circuit.circuit import loaded_program
-from simulator.circuit.program.inputs import RowError, listed, name_of, vectors_of
+from simulator.circuit.interpreter.inputs import RowError, listed, name_of, vectors_of
 from simulator.engine.execute import Execution
 from simulator.errors import InputError
 

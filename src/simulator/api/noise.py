@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
 
-from simulator.circuit.channels import depolarizing, probability
-from simulator.circuit.noise_model import Misread, NoiseModel, Placed
+from simulator.circuit.noise.channels import depolarizing, probability
+from simulator.circuit.noise.model import NoiseModel, Placed, ReadoutError
 from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
 from simulator.frontends.noise.aer_model import is_aer_model, read_model
@@ -52,8 +52,8 @@ class _UniformModel(NoiseModel):
     def width(self) -> int:
         return int(bool(self.noise.one_qubit or self.noise.two_qubit))
 
-    def misread(self, qubit: int) -> Misread | None:
-        return Misread(self.noise.readout, self.noise.readout) if self.noise.readout else None
+    def readout_error(self, qubit: int) -> ReadoutError | None:
+        return ReadoutError(self.noise.readout, self.noise.readout) if self.noise.readout else None
 
 
 @lru_cache(maxsize=64)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simulator.circuit.masks import members
-from simulator.circuit.observables import Operator
+from simulator.circuit.operators.observables import Operator
 from simulator.circuit.source_errors import counted
 from simulator.frontends.observables import read_observable
 from simulator.frontends.observables.numbering import FIRST_PHYSICAL, NumberedOperator

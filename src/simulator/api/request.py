@@ -17,8 +17,8 @@ from simulator.api.progress import ProgressBar
 from simulator.api.state import State, initial_from, sharded_of
 from simulator.circuit.circuit import Circuit, noisy_program
 from simulator.circuit.digest import digest
-from simulator.circuit.program.inputs import InputTable, RowError, input_table
-from simulator.circuit.program.loaded import BoundRows
+from simulator.circuit.interpreter.inputs import InputTable, RowError, input_table
+from simulator.circuit.interpreter.loaded import BoundRows
 from simulator.circuit.programs import Program
 from simulator.distributed.calls import Call
 from simulator.distributed.world import World

@@ -20,7 +20,7 @@ from simulator.engine.readout.widening import widened
 from simulator.engine.state import statefile, transfer
 from simulator.engine.state.initial import FromState
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import checked_qubits
+from simulator.engine.state.slices import checked_qubits
 from simulator.errors import InputError
 
 

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from simulator import _core
 from simulator.backends.models import Traits
 from simulator.backends.readout import ReadoutKernels
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
 
 # A bit of the amplitude index, as opposed to the qubit that it holds at the moment.
 Bit = NewType("Bit", int)

@@ -13,7 +13,7 @@ from simulator.backends.base import CopyStream, DeviceArray, Event, PageStream, 
 from simulator.backends.models import CPU
 from simulator.backends.readout import ReadoutKernels
 from simulator.backends.tiled import Buffers, TiledBackend
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
 from simulator.errors import OutOfMemoryError
 
 _CACHE_LINE = 64

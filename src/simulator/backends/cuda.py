@@ -16,7 +16,7 @@ from simulator.backends.gpu_scope import bind_gpu, gpu_scope
 from simulator.backends.models import CUDA
 from simulator.backends.readout import ReadoutKernels
 from simulator.backends.tiled import Buffers, TiledBackend
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
 from simulator.errors import OutOfMemoryError
 
 # Smaller arrays come from a pool, since the driver's allocator would cost more than their use.

@@ -13,7 +13,7 @@ from simulator.backends.cuda import CudaBackend
 from simulator.backends.custatevec_gates import shard_operations
 from simulator.backends.custatevec_handles import Prepared, StateVector, Updater
 from simulator.backends.models import CUSTATEVEC
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
 
 # Creating a cuStateVec vector costs more than copying a shard of this size through one that exists.
 _MAX_COPIED_BITS = 20

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from simulator.backends.custatevec_handles import Operation
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
 
 # Target bits, control mask, control value, whether the table is a diagonal, offset into the values.
 PassGate = tuple[Sequence[int], int, int, bool, int]

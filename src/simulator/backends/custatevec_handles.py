@@ -9,7 +9,7 @@ import numpy as np
 
 from simulator.backends.base import DeviceArray
 from simulator.backends.gpu_scope import gpu_scope
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
 from simulator.errors import MachineError, OutOfMemoryError
 
 # Values of cudaDataType_t, custatevecMatrixLayout_t and custatevecStatus_t.

@@ -27,7 +27,7 @@ PIECE_BITS = 20
 PIECE = 1 << PIECE_BITS
 
 
-class Window(NamedTuple):
+class AmplitudeSlice(NamedTuple):
     """The amplitudes whose index in the whole state is `base` but for the local bits in `free`.
 
     Each belongs to the entry of a table whose index has, as bit j, its index bit `bits[j]`.
@@ -76,25 +76,27 @@ class ReadoutKernels:
             self._backend.address(array), rows, size.bit_length() - 1, high_bits
         )
 
-    def read(self, shard: Shard, window: Window, out: NDArray[Any] | None = None) -> NDArray[Any]:
+    def read(
+        self, shard: Shard, window: AmplitudeSlice, out: NDArray[Any] | None = None
+    ) -> NDArray[Any]:
         """The window's table, with zeros for the entries that it lacks. `out` is contiguous."""
         table = np.empty((shard.rows, 1 << len(window.bits)), self._dtype) if out is None else out
         self._calls.read(shard, self._window(window), self._host(table), self._types.Form.native)
         return table
 
-    def write(self, shard: Shard, window: Window, table: NDArray[Any]) -> None:
+    def write(self, shard: Shard, window: AmplitudeSlice, table: NDArray[Any]) -> None:
         """Set the window's amplitudes. A table of one row serves the whole batch."""
         table = np.ascontiguousarray(table, self._dtype)
         self._calls.write(shard, self._window(window), self._host(table))
 
     def pack(
-        self, shard: Shard, window: Window, table: "DeviceArray", form: Form = "native"
+        self, shard: Shard, window: AmplitudeSlice, table: "DeviceArray", form: Form = "native"
     ) -> None:
         """Copy a window's table into device memory. The wide forms are always complex128."""
         kind = getattr(self._types.Form, form)
         self._calls.read(shard, self._window(window), self._device(table), kind)
 
-    def unpack(self, shard: Shard, window: Window, table: "DeviceArray") -> None:
+    def unpack(self, shard: Shard, window: AmplitudeSlice, table: "DeviceArray") -> None:
         self._calls.write(shard, self._window(window), self._device(table))
 
     def pick(self, shard: Shard, indices: Masks) -> NDArray[Any]:
@@ -113,18 +115,18 @@ class ReadoutKernels:
         """Move amplitude i to `map_bits(i, columns) ^ offset`, which must be its own inverse."""
         self._calls.reflect(shard, columns, offset)
 
-    def sum_probabilities(self, shard: Shard, window: Window) -> NDArray[np.float64]:
+    def sum_probabilities(self, shard: Shard, window: AmplitudeSlice) -> NDArray[np.float64]:
         return self._calls.sum_probabilities(shard, self._window(window))
 
     def sum_overlaps(
-        self, bra: Shard, ket: Shard, window: Window, flip: int = 0
+        self, bra: Shard, ket: Shard, window: AmplitudeSlice, flip: int = 0
     ) -> NDArray[np.complex128]:
         """For each entry of the window's table, the sum of ket[i] * conj(bra[i ^ flip])."""
         return self._calls.sum_overlaps(bra, ket, flip, self._window(window))
 
-    def weigh(self, shard: Shard) -> NDArray[np.float64]:
+    def squared_norms(self, shard: Shard) -> NDArray[np.float64]:
         """Each row's squared norm. Calls of `draw` must follow with no other call in between."""
-        return self._calls.weigh(shard)
+        return self._calls.squared_norms(shard)
 
     def draw(
         self,
@@ -146,7 +148,12 @@ class ReadoutKernels:
         return drawn.reshape(shard.rows, shots)
 
     def scale(
-        self, source: Shard, target: Shard, window: Window, table: NDArray[Any], accumulate: bool
+        self,
+        source: Shard,
+        target: Shard,
+        window: AmplitudeSlice,
+        table: NDArray[Any],
+        accumulate: bool,
     ) -> None:
         """Within the window, target (+)= entry * source."""
         table = np.ascontiguousarray(table, np.complex128)
@@ -191,8 +198,8 @@ class ReadoutKernels:
     def sum_energy(self, shard: Shard, plan: "_core.HamiltonianPlan") -> NDArray[np.float64]:
         return self._calls.sum_energy(shard, plan)
 
-    def _window(self, window: Window) -> "_core.readout.Window":
-        return self._types.Window(*window)
+    def _window(self, window: AmplitudeSlice) -> "_core.readout.AmplitudeSlice":
+        return self._types.AmplitudeSlice(*window)
 
     def _host(self, table: NDArray[Any]) -> "_core.readout.Table":
         return self._types.Table(table.ctypes.data, True, len(table) == 1)

@@ -7,11 +7,11 @@ import numpy as np
 
 from simulator import _core
 from simulator.backends.base import WHOLE, Backend, DeviceArray, Part
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
 
 
 class Buffers(NamedTuple):
-    """What a pass runs on, as in cpp/plan/operands.hpp. Arrays are given by their addresses."""
+    """What a pass runs on, as in cpp/plan/ir/operands.hpp. Arrays are given by their addresses."""
 
     state: int
     batch: int

@@ -6,10 +6,10 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from simulator.circuit.events import Cursor
-from simulator.circuit.noise_model import NoiseModel
-from simulator.circuit.program.bytecode import Bytecode
-from simulator.circuit.program.inputs import RowError, input_table, listed
-from simulator.circuit.program.loaded import LoadedProgram
+from simulator.circuit.interpreter.bytecode import Bytecode
+from simulator.circuit.interpreter.inputs import RowError, input_table, listed
+from simulator.circuit.interpreter.loaded import LoadedProgram
+from simulator.circuit.noise.model import NoiseModel
 from simulator.circuit.programs import Program
 from simulator.circuit.source_errors import counted
 from simulator.errors import InputError

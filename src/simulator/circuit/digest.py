@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from simulator.circuit.gate import Gate
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.source_errors import SourceLocation
 
 _PLAIN = (int, float, str, bytes, bool, type(None))

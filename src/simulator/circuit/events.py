@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
-from simulator.circuit.gate_table import Angles, Matrix
-from simulator.circuit.noise_model import Misread
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.arrays import Angles, Matrix
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.noise.model import ReadoutError
 
 
 @dataclass(frozen=True)
@@ -90,10 +90,10 @@ Step = Apply | Initialize | Collapse | Snapshot
 
 @dataclass(frozen=True)
 class Read:
-    """Tell the cursor the outcomes of some collapses. `misreads` has their readout errors."""
+    """Tell the cursor the outcomes of some collapses. `readout_errors` has their readout errors."""
 
     serials: tuple[int, ...]
-    misreads: Mapping[int, Misread] = field(default_factory=dict)
+    readout_errors: Mapping[int, ReadoutError] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -105,14 +105,14 @@ class Finish:
             is 0, or 1 if the bit is the outcome's opposite.
         measured: The qubit of each bit that is an outcome, for sampling if it has not collapsed.
         serials: The `Collapse.serial` that each such bit has or would have.
-        misreads: The readout errors, by serial.
+        readout_errors: The readout errors, by serial.
         tail: Steps that were left out. They lead from the state that is sampled to the final one.
     """
 
     bits: tuple[int, ...]
     measured: Mapping[int, int]
     serials: Mapping[int, int] = field(default_factory=dict)
-    misreads: Mapping[int, Misread] = field(default_factory=dict)
+    readout_errors: Mapping[int, ReadoutError] = field(default_factory=dict)
     tail: tuple[Step, ...] = field(default=(), compare=False)
 
 

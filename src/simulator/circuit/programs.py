@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from simulator.circuit.channels import noise_width
+from simulator.circuit.arrays import Angles
 from simulator.circuit.events import Apply, Cursor, Event, Finish, Initialize, Snapshot
-from simulator.circuit.gate_table import Angles
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.noise.channels import noise_width
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.masks import mask_of
-from simulator.circuit.observables import Operator
-from simulator.circuit.paulis import PauliSum
+from simulator.circuit.operators.observables import Operator
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.errors import InputError
 
 

@@ -11,7 +11,7 @@ from simulator.errors import InputError
 
 if TYPE_CHECKING:
     from simulator.circuit.circuit import Circuit
-    from simulator.circuit.noise_model import NoiseModel
+    from simulator.circuit.noise.model import NoiseModel
 
 
 class Backend(StrEnum):

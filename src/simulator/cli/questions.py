@@ -13,9 +13,9 @@ from simulator.api.result import Result
 from simulator.api.run import Row, take_shots
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.circuit import Circuit, loaded_program
-from simulator.circuit.noise_model import NoiseModel
-from simulator.circuit.observables import Operator
-from simulator.circuit.program.inputs import RowError
+from simulator.circuit.interpreter.inputs import RowError
+from simulator.circuit.noise.model import NoiseModel
+from simulator.circuit.operators.observables import Operator
 from simulator.cli.report import RowReport
 from simulator.cli.sweep import read_sweep
 from simulator.engine.readout.base import Readout

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.circuit.program.bytecode import Input
-from simulator.circuit.program.inputs import listed
+from simulator.circuit.interpreter.bytecode import Input
+from simulator.circuit.interpreter.inputs import listed
 from simulator.circuit.source_errors import counted
 from simulator.errors import InputError
 from simulator.frontends.files import read_text

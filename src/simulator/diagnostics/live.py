@@ -37,8 +37,8 @@ def backend(name: str) -> Finding:
 
     from simulator.backends.cards import precision_advice
     from simulator.backends.choice import installed_gpus
-    from simulator.circuit.gate import Gate
-    from simulator.circuit.sequence import GateSequence
+    from simulator.circuit.gates.gate import Gate
+    from simulator.circuit.gates.sequence import GateSequence
     from simulator.engine.machine.machine import Machine
     from simulator.engine.plans.evolve import evolve
     from simulator.engine.readout.probabilities import amplitudes

@@ -10,7 +10,9 @@ from simulator.diagnostics.isolation import Log, run_here
 
 _CHECK_DRIVER = "Run `nvidia-smi`. If that fails too, reboot or reinstall the driver."
 _CHECK_GPU_STACK = "Mend what is reported for the CUDA kernels, the driver, the GPUs and CuPy."
-_CHECK_NETWORK = "Try `mpirun -np 2 python -m mpi4py.bench ringtest`; if that fails, mend the MPI."
+_CHECK_NETWORK = (
+    "Try `mpirun -np 2 python -m mpi4py.bench ringtest`; if that fails, repair the MPI."
+)
 _AVOID_CUDA_MPI = "This MPI cannot be trusted with GPU memory. Use `--transport peer` or `staged`."
 
 # These concern one node and do not start MPI. The report shows the first rank's.

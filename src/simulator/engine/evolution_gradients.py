@@ -4,9 +4,9 @@ from contextlib import closing
 
 import numpy as np
 
-from simulator.circuit.gate import Gate
-from simulator.circuit.gate_table import Angles
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.arrays import Angles
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.plans.adjoint import backpropagate
 from simulator.engine.plans.evolution import apply_evolution, apply_generator, times_of
 from simulator.engine.readout.expectation import inner

@@ -12,12 +12,12 @@ import numpy as np
 from simulator.circuit.programs import StaticProgram
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
-from simulator.engine.cones import Cone
 from simulator.engine.job import Job, JobResult, Usage, job_digest
 from simulator.engine.machine.machine import Machine
 from simulator.engine.machine.spill import Limits
-from simulator.engine.plans.follower import Progress
+from simulator.engine.plans.executor import Progress
 from simulator.engine.readout.base import SampledReadout, Shots
+from simulator.engine.rewrite.cones import Cone
 from simulator.engine.runner import KeptState, Runner
 from simulator.engine.schedule import Batch, schedule
 from simulator.engine.shifts import ShiftedJob

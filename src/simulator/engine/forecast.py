@@ -12,20 +12,20 @@ import numpy as np
 from simulator.backends.base import PRECISIONS
 from simulator.backends.models import Traits
 from simulator.circuit.events import Apply, Collapse, Cursor, Finish, Read, Step
-from simulator.circuit.layouts import Layout
-from simulator.circuit.legs import next_legs
-from simulator.circuit.postponing import due_at_end, due_before
-from simulator.circuit.sequence import GateSequence
-from simulator.engine.cones import Cone, cones_of
-from simulator.engine.density.doubling import both_sides, doubled
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.structure import GateStructure
 from simulator.engine.job import Job
-from simulator.engine.machine.budget import Request, size_text
+from simulator.engine.machine.budget import MemoryRequest, size_text
 from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_or_refuse
-from simulator.engine.paths.trajectories import windows_of
-from simulator.engine.plans.follower import Follower
+from simulator.engine.paths.blocks import next_blocks
+from simulator.engine.paths.postponing import due_at_end, due_before
+from simulator.engine.paths.trajectories import noise_segments
+from simulator.engine.plans.executor import PlanExecutor
 from simulator.engine.plans.host_stages import host_stages
 from simulator.engine.plans.planning import MAX_QUBITS, Start, grows_from_blank, planned
 from simulator.engine.plans.timing import Speeds, Traffic
+from simulator.engine.representations.density.doubling import both_sides, doubled
+from simulator.engine.rewrite.cones import Cone, cones_of
 from simulator.engine.state.page_table import PageTable
 from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import rank_bits_for
@@ -87,9 +87,9 @@ def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Fore
     held: Collection[int] = simulated
     if cone.is_density:
         held = both_sides(simulated, job.program.qubits)
-        segments: list[Layout] = [doubled(gates, job.program.qubits) for gates in sequences]
+        segments: list[GateStructure] = [doubled(gates, job.program.qubits) for gates in sequences]
     else:
-        segments = [layout for gates in sequences for layout in _of_a_trajectory(gates)]
+        segments = [structure for gates in sequences for structure in _of_a_trajectory(gates)]
     per_node = min(ranks, cluster.ranks_per_node or ranks)
     work, traffic = count_work(
         segments, held, ranks, per_node, traits, precision, cone.widest, spill
@@ -118,7 +118,7 @@ def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Fore
 
 
 def count_work(
-    segments: Sequence[Layout],
+    segments: Sequence[GateStructure],
     held: Iterable[int],
     ranks: int,
     ranks_per_node: int | None,
@@ -143,7 +143,7 @@ def count_work(
         # Writing out |0...0> touches the first shard alone.
         table.count_visit([0], 0, work)
     for gates in segments:
-        exit_map = Follower((), np.zeros((1, 0), complex), work, shard_bytes, table).follow(
+        exit_map = PlanExecutor((), np.zeros((1, 0), complex), work, shard_bytes, table).follow(
             gates, start
         )
         with planned(gates, start) as plan:
@@ -157,12 +157,12 @@ def count_work(
 
 def _placed(
     job: Job, qubits: int, cluster: Cluster, traits: Traits, precision: str
-) -> tuple[int, Cone, Request, Spill | None]:
+) -> tuple[int, Cone, MemoryRequest, Spill | None]:
     """The number of ranks, the way in which they would run the job, and the memory for that."""
 
-    def request_for(bits: int, ranks: int, widest: int = 0) -> Request:
+    def request_for(bits: int, ranks: int, widest: int = 0) -> MemoryRequest:
         rank_bits = rank_bits_for(bits, ranks, widest)
-        request = Request(bits, rank_bits, 1, PRECISIONS[precision], traits.on_gpu)
+        request = MemoryRequest(bits, rank_bits, 1, PRECISIONS[precision], traits.on_gpu)
         return request.under_cap() if cluster.host_memory else request
 
     def fits(ranks: int, bits: int) -> bool:
@@ -191,8 +191,12 @@ def _require_plannable(qubits: int) -> None:
         )
 
 
-def _of_a_trajectory(gates: GateSequence) -> list[Layout]:
-    return [window.layout for window in windows_of(gates, True)] if gates.channels else [gates]
+def _of_a_trajectory(gates: GateSequence) -> list[GateStructure]:
+    return (
+        [segment.structure for segment in noise_segments(gates, True)]
+        if gates.channels
+        else [gates]
+    )
 
 
 def _one_path(cursor: Cursor, observed: frozenset[int] | None) -> tuple[list[GateSequence], bool]:
@@ -203,11 +207,11 @@ def _one_path(cursor: Cursor, observed: frozenset[int] | None) -> tuple[list[Gat
     loose: list[Step] = []
     branches = False
     while not isinstance(end, Finish):
-        (leg,) = next_legs([cursor])
-        if isinstance(end := leg.ends[0], Read):
-            due, loose = due_before(end, [*loose, *leg.steps])
+        (block,) = next_blocks([cursor])
+        if isinstance(end := block.ends[0], Read):
+            due, loose = due_before(end, [*loose, *block.steps])
         else:
-            due, _ = due_at_end(end, [*loose, *leg.steps], set(outcomes), observed)
+            due, _ = due_at_end(end, [*loose, *block.steps], set(outcomes), observed)
         for step in due:
             if isinstance(step, Apply):
                 sequences.append(step.gates)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.evolution_gradients import walk_back
 from simulator.engine.job import Gradient
-from simulator.engine.readout.base import Accumulator, DifferentiableReadout, Reals, Walk
+from simulator.engine.readout.base import Accumulator, AdjointSweep, DifferentiableReadout, Reals
 from simulator.engine.schedule import Batch
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import gather
@@ -68,10 +68,10 @@ def _cotangents(batch: Batch, gradient: Gradient) -> Iterator[dict[int, Reals]]:
             yield {place: own[batch.rows] for place, own in enumerate(weights)}
 
 
-def _walks(batch: Batch, cotangents: dict[int, Reals]) -> list[Walk]:
+def _walks(batch: Batch, cotangents: dict[int, Reals]) -> list[AdjointSweep]:
     """The walks for one sum. Pauli terms and probabilities add up to one co-state."""
     shared: list[Accumulator] = []
-    walks: list[Walk] = []
+    walks: list[AdjointSweep] = []
     for place, cotangent in cotangents.items():
         if place in batch.cone.readouts and cotangent.any():
             readout = cast(DifferentiableReadout, batch.cone.readouts[place])
@@ -83,4 +83,4 @@ def _walks(batch: Batch, cotangents: dict[int, Reals]) -> list[Walk]:
         for place, term in enumerate(shared):
             term(state, costate, accumulate=place > 0)
 
-    return [*walks, Walk(write, np.ones((1, 1)))] if shared else walks
+    return [*walks, AdjointSweep(write, np.ones((1, 1)))] if shared else walks

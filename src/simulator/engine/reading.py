@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from simulator.circuit.events import Snapshot
 from simulator.circuit.programs import StaticProgram
-from simulator.engine.density.matrix import Density
 from simulator.engine.job import (
     MAX_SHOTS,
     JobResult,
@@ -27,6 +26,7 @@ from simulator.engine.readout.base import ExactReadout, SampledReadout, Shots
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
 from simulator.engine.readout.snapshots import SnapshotLog, Snapshots
+from simulator.engine.representations.density.matrix import Density
 from simulator.engine.schedule import Batch
 from simulator.engine.state.sharded import ShardedState
 

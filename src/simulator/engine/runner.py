@@ -12,19 +12,19 @@ import numpy as np
 from simulator.circuit.digest import digest
 from simulator.circuit.events import Initialize
 from simulator.circuit.programs import StaticProgram
-from simulator.engine.density.doubling import both_sides
-from simulator.engine.density.matrix import Density
 from simulator.engine.gradients import differentiate
 from simulator.engine.job import JobResult, Method, Usage
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branching import IdleQubitsTouched, Walk
-from simulator.engine.paths.cohorts import Wanted
+from simulator.engine.paths.branch_batch import Wanted
+from simulator.engine.paths.executor import BranchExecutor, IdleQubitsTouched
 from simulator.engine.paths.history import History
 from simulator.engine.plans.evolve import evolve, initialize
-from simulator.engine.plans.follower import Progress
+from simulator.engine.plans.executor import Progress
 from simulator.engine.reading import Reading
 from simulator.engine.readout.base import MOST_PATHS
 from simulator.engine.readout.exact import FinalState
+from simulator.engine.representations.density.doubling import both_sides
+from simulator.engine.representations.density.matrix import Density
 from simulator.engine.schedule import Batch
 from simulator.engine.state.sharded import ShardedState, rank_bits_for
 from simulator.engine.state.transfer import gather
@@ -126,7 +126,7 @@ class Runner:
                 reading.read_rows(state)
             else:
                 wanted = Wanted(job.observed, cone.is_density, reading.takes_flips)
-                walk = Walk(history, wanted, self.rng, reading.take_snapshot, progress)
+                walk = BranchExecutor(history, wanted, self.rng, reading.take_snapshot, progress)
                 for shots in reading.rounds():
                     for ending in walk.endings(program.cursor(batch.rows.start), shots):
                         reading.add(ending)

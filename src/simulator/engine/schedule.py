@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from simulator.circuit.programs import Program, StaticProgram
-from simulator.engine.cones import Cone, cones_of
 from simulator.engine.job import Job, Method
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolution import times_of
 from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.snapshots import Snapshots
+from simulator.engine.rewrite.cones import Cone, cones_of
 from simulator.engine.state.sharded import rank_bits_for
 
 # Beyond this a batch keeps the device busy anyway, and more rows would only take memory. The

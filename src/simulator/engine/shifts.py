@@ -15,9 +15,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.gate import Symbol
-from simulator.circuit.gate_table import GATE_TYPES
-from simulator.circuit.patterns import half_frequencies
+from simulator.circuit.gates.gate import Symbol
+from simulator.circuit.gates.patterns import half_frequencies
+from simulator.circuit.gates.table import GATE_TYPES
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.job import Gradient, Job, JobResult
 from simulator.engine.readout.base import DifferentiableReadout

@@ -14,20 +14,20 @@ from numpy.typing import NDArray
 from pennylane.measurements import MeasurementProcess
 from pennylane.tape import QuantumScript
 
+from simulator.circuit.arrays import Angles
 from simulator.circuit.digest import digest
 from simulator.circuit.events import Finish
-from simulator.circuit.gate_table import Angles
 from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
 from simulator.engine.job import Gradient, Job, exact_job
 from simulator.engine.readout.sampled import Shadow
 from simulator.engine.state.initial import FromAmplitudes
-from simulator.pennylane.analytic import AnalyticMeasurer
-from simulator.pennylane.cursor import TapeCursor
-from simulator.pennylane.measurer import Measurer
-from simulator.pennylane.operations import takes_angles
-from simulator.pennylane.sampled import SampledMeasurer
-from simulator.pennylane.tapes import BoundTape, loads_state
-from simulator.pennylane.wiring import Wire, natural_order
+from simulator.pennylane.measure.analytic import AnalyticMeasurer
+from simulator.pennylane.measure.measurer import Measurer
+from simulator.pennylane.measure.sampled import SampledMeasurer
+from simulator.pennylane.translate.cursor import TapeCursor
+from simulator.pennylane.translate.operations import takes_angles
+from simulator.pennylane.translate.tapes import BoundTape, loads_state
+from simulator.pennylane.translate.wiring import Wire, natural_order
 
 _NO_BITS = Finish((), {})
 
@@ -41,7 +41,7 @@ class Row(NamedTuple):
 
 
 @dataclass
-class Batch:
+class TapeGroup:
     """Rows that differ only in their angles and prepared states. The tape is the first one's."""
 
     bound: BoundTape
@@ -97,16 +97,16 @@ def batch_size(tape: QuantumScript) -> int | None:
     return tape.batch_size if any(op.batch_size is not None for op in with_arrays) else None
 
 
-def measurement_digest(work: Sequence[Batch]) -> bytes:
+def measurement_digest(work: Sequence[TapeGroup]) -> bytes:
     """Hash what is made of the readouts of some batches."""
     return digest([measurer.signature() for batch in work for measurer in batch.rows_by_measurer()])
 
 
 def batches(
     tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None, left_out: Container[int] = ()
-) -> list[Batch]:
+) -> list[TapeGroup]:
     """Sort the rows of tapes by their gates and their readouts, but for the tapes `left_out`."""
-    found: dict[Hashable, Batch] = {}
+    found: dict[Hashable, TapeGroup] = {}
     measurers: dict[Hashable, tuple[Measurer, Hashable]] = {}
     for number, tape in enumerate(tapes):
         if number in left_out:
@@ -121,7 +121,7 @@ def batches(
                 new = (SampledMeasurer if tape.shots else AnalyticMeasurer)(tape, bound)
                 measurers[identity] = new, _readout_key(new) if tapes[1:] else None
             measurer, readouts = measurers[identity]
-            batch = found.setdefault((structure, readouts), Batch(bound, tape.measurements))
+            batch = found.setdefault((structure, readouts), TapeGroup(bound, tape.measurements))
             prepared = [None] * size if bound.preparation is None else bound.amplitudes(size)
             for angles, amplitudes in zip(bound.parameters(size), prepared, strict=True):
                 batch.rows.append(Row(number, row, angles, amplitudes, measurer))

@@ -21,9 +21,10 @@ from simulator.distributed.world import World
 from simulator.engine.execute import Settings
 from simulator.engine.machine.spill import Limits
 from simulator.errors import InputError
-from simulator.pennylane import device_transforms, differences, gradients, jitted, preprocess
+from simulator.pennylane import device_transforms, preprocess
 from simulator.pennylane.execution import Client, Results
-from simulator.pennylane.operations import DIFFERENTIABLE, NATIVE, is_channel
+from simulator.pennylane.gradients import differences, jacobians, jitted
+from simulator.pennylane.translate.operations import DIFFERENTIABLE, NATIVE, is_channel
 
 _Tapes = Sequence[QuantumScript]
 _Config: TypeAlias = ExecutionConfig | None
@@ -239,7 +240,7 @@ class SimulatorQubit(Device):
 
     def compute_derivatives(self, circuits: _Tapes, execution_config: _Config = None) -> _Results:
         with self._tracked():
-            return gradients.jacobians(self._client, circuits)
+            return jacobians.jacobians(self._client, circuits)
 
     def execute_and_compute_derivatives(
         self, circuits: _Tapes, execution_config: _Config = None
@@ -249,32 +250,32 @@ class SimulatorQubit(Device):
         if is_watched or not all(tape.trainable_params for tape in circuits):
             return self.execute(circuits, config), self.compute_derivatives(circuits, config)
         values = Results(circuits, config)
-        jacobians = gradients.jacobians(self._client, circuits, values)
-        return values.shaped(), jacobians
+        found = jacobians.jacobians(self._client, circuits, values)
+        return values.shaped(), found
 
     def compute_jvp(
         self, circuits: _Tapes, tangents: Any, execution_config: _Config = None
     ) -> _Results:
         with self._tracked():
-            return gradients.jvps(self._client, circuits, tangents)
+            return jacobians.jvps(self._client, circuits, tangents)
 
     def compute_vjp(
         self, circuits: _Tapes, cotangents: Any, execution_config: _Config = None
     ) -> _Results:
         interface = (execution_config or ExecutionConfig()).interface
         with self._tracked():
-            return gradients.vjps(self._client, circuits, cotangents, interface)
+            return jacobians.vjps(self._client, circuits, cotangents, interface)
 
     @property
     def _is_debugged(self) -> bool:
         return self._debugger is not None and self._debugger.active
 
-    def _jacobian_arrays(self, tapes: _Tapes) -> list[list[gradients.Array]]:
+    def _jacobian_arrays(self, tapes: _Tapes) -> list[list[jacobians.Array]]:
         if self.tracker.active:
             self.tracker.update(derivative_batches=1, derivatives=len(tapes))
             self.tracker.record()
         with self._tracked():
-            return gradients.jacobian_arrays(self._client, tapes)
+            return jacobians.jacobian_arrays(self._client, tapes)
 
     @contextmanager
     def _tracked(self) -> Iterator[None]:

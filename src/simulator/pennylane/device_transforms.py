@@ -16,9 +16,9 @@ from pennylane.ops import Conditional
 from pennylane.tape import QuantumScript
 from pennylane.transforms.core.transform import generic_apply_transform
 
-from simulator.pennylane.operations import is_native
 from simulator.pennylane.preprocess import Transformed
-from simulator.pennylane.tapes import is_gate, loads_state
+from simulator.pennylane.translate.operations import is_native
+from simulator.pennylane.translate.tapes import is_gate, loads_state
 
 _NOISE = (qml.add_noise, qml.noise.insert)
 

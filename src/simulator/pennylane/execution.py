@@ -23,9 +23,9 @@ from simulator.engine.job import (
 )
 from simulator.engine.runner import KeptState
 from simulator.engine.state.work import Work
-from simulator.pennylane.batching import Batch, batch_size, batches, measurement_digest
+from simulator.pennylane.batching import TapeGroup, batch_size, batches, measurement_digest
 from simulator.pennylane.merging import mergers
-from simulator.pennylane.wiring import Wire
+from simulator.pennylane.translate.wiring import Wire
 
 # What PennyLane puts in place of a rejected sample where an array's shape is fixed.
 _PADDING = np.iinfo(np.int32).min
@@ -77,7 +77,7 @@ class Client:
             raise DeviceError(message) from None
 
     def run(
-        self, call: Call, work: Sequence[Batch], jobs: Sequence[Job], keep_state: bool = False
+        self, call: Call, work: Sequence[TapeGroup], jobs: Sequence[Job], keep_state: bool = False
     ) -> list[JobResult]:
         """Begin the call, and run a job for each batch."""
         execution = execute(
@@ -117,7 +117,7 @@ class Results:
         ]
 
     def add(
-        self, work: Sequence[Batch], found: Sequence[JobResult], rng: np.random.Generator
+        self, work: Sequence[TapeGroup], found: Sequence[JobResult], rng: np.random.Generator
     ) -> None:
         for batch, result in zip(work, found, strict=True):
             for measurer, places in batch.rows_by_measurer().items():
@@ -131,9 +131,11 @@ class Results:
         return tuple(_shaped(*pair, self._config) for pair in pairs)
 
 
-def _merged_batches(tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None) -> list[Batch]:
+def _merged_batches(
+    tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None
+) -> list[TapeGroup]:
     """The batches of some tapes, in which small ones share a job although their gates differ."""
-    work: list[Batch] = []
+    work: list[TapeGroup] = []
     merged: set[int] = set()
     for tape, members in mergers(tapes):
         (batch,) = batches([tape], wires)

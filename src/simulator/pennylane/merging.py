@@ -17,12 +17,12 @@ from pennylane.measurements import ExpectationMP, MeasurementProcess, Probabilit
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
-from simulator.circuit.gate import Angle
+from simulator.circuit.gates.gate import Angle
 from simulator.pennylane.batching import is_array
-from simulator.pennylane.gate_runs import Form, GateRun, Pattern
-from simulator.pennylane.hamiltonians import FixedSum
-from simulator.pennylane.operations import DIFFERENTIABLE, form_of, takes_angles
-from simulator.pennylane.wiring import Wire
+from simulator.pennylane.measure.hamiltonians import FixedSum
+from simulator.pennylane.translate.gate_runs import Form, GateRun, Pattern
+from simulator.pennylane.translate.operations import DIFFERENTIABLE, form_of, takes_angles
+from simulator.pennylane.translate.wiring import Wire
 
 # Merging pays if the tapes would otherwise make this many jobs, with few rows in each.
 _LEAST_JOBS, _MOST_ROWS_PER_JOB = 8, 4

@@ -37,13 +37,13 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.tape import QuantumScript
 from pennylane.wires import Wires
 
-from simulator.pennylane import channels
 from simulator.pennylane.batching import is_array
-from simulator.pennylane.channel_gradients import has_scalar_parameters
-from simulator.pennylane.exponentials import has_shift_rule
-from simulator.pennylane.gradients import has_differentiable_results, is_differentiable
-from simulator.pennylane.hamiltonians import fixed_sum
-from simulator.pennylane.operations import (
+from simulator.pennylane.gradients.channels import has_scalar_parameters
+from simulator.pennylane.gradients.jacobians import has_differentiable_results, is_differentiable
+from simulator.pennylane.measure.hamiltonians import fixed_sum
+from simulator.pennylane.translate import channels
+from simulator.pennylane.translate.exponentials import has_shift_rule
+from simulator.pennylane.translate.operations import (
     NATIVE,
     base_of,
     decomposition,
@@ -53,14 +53,14 @@ from simulator.pennylane.operations import (
     is_runnable,
     takes_angles,
 )
-from simulator.pennylane.parameters import exponential_in, is_constant
-from simulator.pennylane.rows import row_of, split_rows
-from simulator.pennylane.rules import has_parts, parts_of
-from simulator.pennylane.tables import MatrixTooLargeError
-from simulator.pennylane.tapes import is_gate, loads_state
-from simulator.pennylane.templates import as_gate_run, is_template
-from simulator.pennylane.trainable_state import TrainableState
-from simulator.pennylane.wiring import natural_order
+from simulator.pennylane.translate.parameters import exponential_in, is_constant
+from simulator.pennylane.translate.rows import row_of, split_rows
+from simulator.pennylane.translate.rules import has_parts, parts_of
+from simulator.pennylane.translate.tables import MatrixTooLargeError
+from simulator.pennylane.translate.tapes import is_gate, loads_state
+from simulator.pennylane.translate.templates import as_gate_run, is_template
+from simulator.pennylane.translate.trainable_state import TrainableState
+from simulator.pennylane.translate.wiring import natural_order
 
 NAME = "simulator.qubit"
 

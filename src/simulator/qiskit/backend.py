@@ -12,7 +12,7 @@ from qiskit.result import Result
 
 from simulator.api.noise import model_of
 from simulator.build_facts import __version__
-from simulator.circuit.program.inputs import listed
+from simulator.circuit.interpreter.inputs import listed
 from simulator.errors import InputError
 from simulator.frontends.noise.chip_model import chip_model
 from simulator.qiskit.as_aer import register_with_aer

@@ -31,7 +31,7 @@ class Task(NamedTuple):
     kind: Hashable = None
 
 
-class Batch(NamedTuple):
+class CircuitGroup(NamedTuple):
     """Tasks that share a converted circuit.
 
     Attributes:
@@ -65,7 +65,7 @@ def values_of(pub: Any) -> Values:
     return np.asarray(table, float).reshape(pub.parameter_values.size, len(parameters))
 
 
-def batches_of(tasks: Sequence[Task], with_saves: bool = False) -> list[Batch]:
+def batches_of(tasks: Sequence[Task], with_saves: bool = False) -> list[CircuitGroup]:
     structures: dict[int, Structure] = {}
     groups: dict[Hashable, dict[int, Structure]] = {}
     group_of: dict[Hashable, dict[int, Structure]] = {}
@@ -78,7 +78,7 @@ def batches_of(tasks: Sequence[Task], with_saves: bool = False) -> list[Batch]:
     return [_batch(tasks, group, with_saves) for group in groups.values()]
 
 
-def _batch(tasks: Sequence[Task], group: dict[int, Structure], with_saves: bool) -> Batch:
+def _batch(tasks: Sequence[Task], group: dict[int, Structure], with_saves: bool) -> CircuitGroup:
     """The angles in which the circuits differ become an input, and so do all of a small circuit."""
     first = next(iter(group.values()))
     table = np.array([own.angles for own in group.values()])
@@ -98,7 +98,7 @@ def _batch(tasks: Sequence[Task], group: dict[int, Structure], with_saves: bool)
     rows = np.concatenate([given, table[:, varies].repeat(counts, axis=0)], axis=1)
     ends = accumulate(counts)
     spans = {n: slice(end - count, end) for n, count, end in zip(group, counts, ends, strict=True)}
-    return Batch(warned(circuit), saves, names, name, rows, spans)
+    return CircuitGroup(warned(circuit), saves, names, name, rows, spans)
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from simulator.api.input_gradients import gradients_of, require_derivatives
 from simulator.api.observable import operators_of
 from simulator.api.request import requested
 from simulator.api.stats import Stats, stats_of
-from simulator.circuit.observables import Operator
+from simulator.circuit.operators.observables import Operator
 from simulator.engine.job import MAX_SHOTS
-from simulator.qiskit.batches import Batch, Task, Values, batches_of
+from simulator.qiskit.batches import CircuitGroup, Task, Values, batches_of
 from simulator.qiskit.options import RunOptions
 
 Places = NDArray[np.intp]
@@ -102,7 +102,7 @@ def _precise(
 
 
 def _job(
-    batch: Batch,
+    batch: CircuitGroup,
     inputs: list[dict[str, Any]],
     operators: Sequence[Operator],
     options: RunOptions,
@@ -124,7 +124,7 @@ def _job(
         return Found(values, errors, gradients, stats_of(batch.circuit, execution, 0))
 
 
-def _distinct_rows(batch: Batch, wanted: Sequence[Pairs]) -> Places:
+def _distinct_rows(batch: CircuitGroup, wanted: Sequence[Pairs]) -> Places:
     """For each pair, the first of the batch's rows that is equal to its own."""
     firsts: dict[bytes, int] = {}
     places = np.array(
@@ -134,7 +134,9 @@ def _distinct_rows(batch: Batch, wanted: Sequence[Pairs]) -> Places:
     return np.concatenate([places[span][pairs.rows] for span, pairs in spans])
 
 
-def _distinct_operators(batch: Batch, wanted: Sequence[Pairs]) -> tuple[list[Operator], Places]:
+def _distinct_operators(
+    batch: CircuitGroup, wanted: Sequence[Pairs]
+) -> tuple[list[Operator], Places]:
     by_id: dict[int, int] = {}
     by_terms: dict[Hashable, int] = {}
     operators: list[Operator] = []
@@ -153,7 +155,11 @@ def _distinct_operators(batch: Batch, wanted: Sequence[Pairs]) -> tuple[list[Ope
 
 
 def _parts(
-    batch: Batch, operators: Sequence[Operator], rows: Places, columns: Places, gradient: bool
+    batch: CircuitGroup,
+    operators: Sequence[Operator],
+    rows: Places,
+    columns: Places,
+    gradient: bool,
 ) -> list[Places]:
     """The pairs of each job. There is one, unless rows would read much that they do not need."""
     needs: dict[int, set[int]] = {}

@@ -16,7 +16,7 @@ from simulator.api.snapshots import average_snapshots
 from simulator.api.stats import Stats
 from simulator.circuit.circuit import has_measurements
 from simulator.engine.readout.snapshots import Keep, Saved
-from simulator.qiskit.batches import Batch, Task, batches_of
+from simulator.qiskit.batches import CircuitGroup, Task, batches_of
 from simulator.qiskit.options import RunOptions
 from simulator.qiskit.saves import Save, saves_of
 
@@ -41,7 +41,9 @@ def run_experiments(tasks: Sequence[Task], options: RunOptions) -> list[Any]:
     return [experiment for number in sorted(by_task) for experiment in by_task[number]]
 
 
-def _run(batch: Batch, saves: list[Save], options: RunOptions, tasks: list[Task]) -> list[_Found]:
+def _run(
+    batch: CircuitGroup, saves: list[Save], options: RunOptions, tasks: list[Task]
+) -> list[_Found]:
     readouts, inputs = [save.snapshots for save in saves], batch.inputs()
     with requested("sample", batch.circuit, inputs, options.for_next_job()) as request:
         if request.is_noisy and saves and all(_is_plain_average(save) for save in saves):
@@ -70,7 +72,7 @@ def _is_plain_average(save: Save) -> bool:
 
 
 def _shot_by_shot(
-    batch: Batch, inputs: dict[str, Any], saves: list[Save], options: RunOptions
+    batch: CircuitGroup, inputs: dict[str, Any], saves: list[Save], options: RunOptions
 ) -> _Found:
     """Make each shot a row, so that lists of saved data and the memory have one order."""
     shots, readouts = options.shots, [save.snapshots for save in saves]
@@ -84,7 +86,7 @@ def _shot_by_shot(
     return _Found(data, saved, replace(stats, shots=shots, paths=shots))
 
 
-def _shots(batch: Batch, result: Result, options: RunOptions) -> dict[str, Any]:
+def _shots(batch: CircuitGroup, result: Result, options: RunOptions) -> dict[str, Any]:
     if not has_measurements(batch.circuit):
         return {}
     if options.memory:

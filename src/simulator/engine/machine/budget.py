@@ -71,7 +71,7 @@ class Supply(NamedTuple):
         return f"{self.name} has {size_text(self.available)} free{sharers}{beside}"
 
 
-class Request(NamedTuple):
+class MemoryRequest(NamedTuple):
     """A batch of states on 2 ** `rank_bits` ranks."""
 
     qubits: int
@@ -101,7 +101,7 @@ class Request(NamedTuple):
     def place(self) -> str:
         return f" on each of {1 << self.rank_bits} ranks" if self.rank_bits else ""
 
-    def under_cap(self) -> "Request":
+    def under_cap(self) -> "MemoryRequest":
         """As a cap on the device counts it. On the CPU that is a cap on amplitudes alone."""
         return self._replace(has_buffers=self.on_gpu)
 

@@ -143,7 +143,7 @@ class Memory:
         return self.limits.gpu_memory is not None or not self._uses_host
 
     def _refusal(
-        self, request: budget.Request, supply: budget.Supply, twins: int
+        self, request: budget.MemoryRequest, supply: budget.Supply, twins: int
     ) -> OutOfMemoryError:
         advice = request.advise(supply.share)
         if self._gains_from_host and not self.limits.host_memory:
@@ -173,15 +173,17 @@ class Memory:
         name = f"the cap of {budget.size_text(cap)} (--gpu-memory)"
         return [budget.Pool(self.world.rank, name, cap - _bytes_of(self._capped))]
 
-    def _lack_under_cap(self, request: budget.Request) -> budget.Supply | None:
+    def _lack_under_cap(self, request: budget.MemoryRequest) -> budget.Supply | None:
         if (cap := self.limits.gpu_memory) is None:
             return None
         return self._lack(request.under_cap().peak_bytes, self._cap_pools, most=cap)
 
-    def _request(self, qubits: int, rank_bits: int, batch: int) -> budget.Request:
-        return budget.Request(qubits, rank_bits, batch, self.backend.dtype, self.backend.on_gpu)
+    def _request(self, qubits: int, rank_bits: int, batch: int) -> budget.MemoryRequest:
+        return budget.MemoryRequest(
+            qubits, rank_bits, batch, self.backend.dtype, self.backend.on_gpu
+        )
 
-    def _allocate(self, request: budget.Request) -> DeviceArray | None:
+    def _allocate(self, request: budget.MemoryRequest) -> DeviceArray | None:
         if self.world.rank >> request.rank_bits:
             return None
         shard = self.backend.empty((request.batch, 1 << request.qubits - request.rank_bits))

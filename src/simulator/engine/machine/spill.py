@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.engine.machine.budget import MIN_LOCAL_BITS, Request, size_text
+from simulator.engine.machine.budget import MIN_LOCAL_BITS, MemoryRequest, size_text
 from simulator.engine.machine.sizes import parse_size
 from simulator.errors import InputError, OutOfMemoryError
 
@@ -64,7 +64,7 @@ class Spill(NamedTuple):
     The first `resident` of the frames that hold the pages are on the device.
     """
 
-    request: Request
+    request: MemoryRequest
     host_bits: int
     slots: int
     resident: int = 0
@@ -132,11 +132,11 @@ class Spill(NamedTuple):
         )
 
     @property
-    def _slots(self) -> Request:
+    def _slots(self) -> MemoryRequest:
         return self.request._replace(qubits=self.request.qubits - self.host_bits, copies=self.slots)
 
 
-def ways_to_spill(request: Request, widest: int) -> Iterator[Spill]:
+def ways_to_spill(request: MemoryRequest, widest: int) -> Iterator[Spill]:
     """From the largest shards to the smallest, which hold a gate on `widest` qubits."""
     spare_bits = request.qubits - request.rank_bits - max(widest, MIN_LOCAL_BITS)
     # One shard is worked on while the next arrives, and an operator works on two states at once.
@@ -144,7 +144,7 @@ def ways_to_spill(request: Request, widest: int) -> Iterator[Spill]:
     return (Spill(request, bits, slots) for bits in range(1, min(spare_bits, _MOST_HOST_BITS) + 1))
 
 
-def best_spill(request: Request, widest: int, room: Room) -> Spill | None:
+def best_spill(request: MemoryRequest, widest: int, room: Room) -> Spill | None:
     """The cheapest way, or if the host has room for none the one that comes nearest.
 
     Large shards take fewer stages, but their slots leave less room for resident pages.
@@ -155,7 +155,7 @@ def best_spill(request: Request, widest: int, room: Room) -> Spill | None:
     return min(fitting, key=lambda spill: spill.cost)
 
 
-def spill_or_refuse(request: Request, widest: int, room: Room) -> Spill:
+def spill_or_refuse(request: MemoryRequest, widest: int, room: Room) -> Spill:
     """The best way to spill, or an `OutOfMemoryError` that says what is short."""
     if spill := best_spill(request, widest, room):
         return spill.checked(room)

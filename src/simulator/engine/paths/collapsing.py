@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.layouts import slots
-from simulator.circuit.noise_model import Misread
-from simulator.engine.density.doubling import both_sides
+from simulator.circuit.gates.structure import slots
+from simulator.circuit.noise.model import ReadoutError
 from simulator.engine.paths.pending import Tabulated
 from simulator.engine.paths.rows import Places, Rows
+from simulator.engine.representations.density.doubling import both_sides
 
 # An outcome less likely than this is the rounding error of one that cannot happen.
 _NEGLIGIBLE = {"double": 1e-24, "single": 1e-10}
@@ -41,7 +41,7 @@ class Splitter(NamedTuple):
             parents, columns = np.nonzero(shares)
         return rows.take(parents, shares[parents, columns]), parents, columns
 
-    def misread(self, rows: Rows, serial: int, error: Misread) -> Rows:
+    def misread(self, rows: Rows, serial: int, error: ReadoutError) -> Rows:
         """Draw the readout error of an outcome, which changes no state."""
         chances = np.array(error)[rows.read([serial])]
         rows, _, is_flipped = self.split(rows, np.hstack([1 - chances, chances]))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from simulator.engine.paths.pending import Pending, entries_per_row, run_pending
 from simulator.engine.paths.rows import Places
-from simulator.engine.plans.follower import Progress
+from simulator.engine.plans.executor import Progress
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import copy_rows, rearrange_rows
 

@@ -9,15 +9,15 @@ from typing import cast
 import numpy as np
 
 from simulator.backends.readout import Masks
-from simulator.circuit.gate import Gate
-from simulator.circuit.gate_table import Angles, Matrix
-from simulator.circuit.layouts import Layout, Optional, joined
-from simulator.engine.density.matrix import Density
+from simulator.circuit.arrays import Angles, Matrix
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.structure import GateStructure, MaskedGates, joined
 from simulator.engine.paths.rows import Places
-from simulator.engine.paths.trajectories import Trajectories, Window
+from simulator.engine.paths.trajectories import NoiseSegment, Trajectories
 from simulator.engine.plans.evolution import apply_evolution
-from simulator.engine.plans.evolve import run_layout
-from simulator.engine.plans.follower import Progress
+from simulator.engine.plans.evolve import run_gates
+from simulator.engine.plans.executor import Progress
+from simulator.engine.representations.density.matrix import Density
 from simulator.engine.state.sharded import ShardedState
 
 # Joining gates with others saves a pass, but they must then be planned afresh. That pays for a few
@@ -32,7 +32,7 @@ SKIP = -1
 class Gates(ABC):
     """Gates whose entries depend on the row's pick."""
 
-    layout: Layout
+    structure: GateStructure
 
     @abstractmethod
     def values(self, picks: Places, threads: int) -> Matrix:
@@ -43,7 +43,7 @@ class Gates(ABC):
 class Tabulated(Gates):
     """Gates with a row of `table` for each variant."""
 
-    layout: Layout
+    structure: GateStructure
     table: Matrix
 
     def values(self, picks: Places, threads: int) -> Matrix:
@@ -51,24 +51,29 @@ class Tabulated(Gates):
 
 
 class Noisy(Gates):
-    """A window, in the variants that some trajectories make of it.
+    """A segment, in the variants that some trajectories make of it.
 
     Attributes:
-        flips: Once it has run, the qubits of the window that each row's frame still flips.
+        flips: Once it has run, the qubits of the segment that each row's frame still flips.
     """
 
-    def __init__(self, window: Window, given: Matrix, drawn: Trajectories) -> None:
-        self.layout, self.window, self._given, self._drawn = window.layout, window, given, drawn
+    def __init__(self, segment: NoiseSegment, given: Matrix, drawn: Trajectories) -> None:
+        self.structure, self.segment, self._given, self._drawn = (
+            segment.structure,
+            segment,
+            given,
+            drawn,
+        )
         self.flips: Masks | None = None
 
     def values(self, picks: Places, threads: int) -> Matrix:
-        values, self.flips = self.window.values(self._given, self._drawn, picks, threads)
+        values, self.flips = self.segment.values(self._given, self._drawn, picks, threads)
         return values
 
 
 class _Skippable(Gates):
     def __init__(self, inner: Gates) -> None:
-        self.layout = self._optional = _optional(inner.layout)
+        self.structure = self._optional = _optional(inner.structure)
         self._inner = inner
 
     def values(self, picks: Places, threads: int) -> Matrix:
@@ -76,7 +81,7 @@ class _Skippable(Gates):
         return np.where(picks[:, None] == SKIP, self._optional.identity, own)
 
 
-_optional = cast(Callable[[Layout], Optional], lru_cache(maxsize=256)(Optional))
+_optional = cast(Callable[[GateStructure], MaskedGates], lru_cache(maxsize=256)(MaskedGates))
 
 
 @dataclass
@@ -101,7 +106,7 @@ _Picked = tuple[Gates, Places]
 
 
 def entries_per_row(steps: Sequence[Pending]) -> int:
-    return sum(step.layout.entries for step in steps if isinstance(step, Gates))
+    return sum(step.structure.entries for step in steps if isinstance(step, Gates))
 
 
 def run_pending(
@@ -121,8 +126,8 @@ def run_pending(
         if tables[1:]:
             rows = max(map(len, tables))
             values = np.hstack([t if len(t) == rows else t.repeat(rows, axis=0) for t in tables])
-        if len(layout := joined([gates.layout for gates, _ in group])):
-            run_layout(state, layout, values, progress if group is groups[-1] else None)
+        if len(structure := joined([gates.structure for gates, _ in group])):
+            run_gates(state, structure, values, progress if group is groups[-1] else None)
 
 
 def _grouped(
@@ -141,8 +146,8 @@ def _grouped(
                 continue
             step = _Skippable(step) if own.min() == SKIP else step
             is_shared = isinstance(step, Tabulated) and len(step.table) == 1 < state.batch
-            is_costly = is_shared and step.layout.entries > most_entries
-            if len(step.layout) <= most_gates and not is_costly:
+            is_costly = is_shared and step.structure.entries > most_entries
+            if len(step.structure) <= most_gates and not is_costly:
                 group.append((step, own))
                 continue
         yield from [group] * bool(group)

@@ -18,7 +18,7 @@ class Rows:
 
     Attributes:
         shares: The shots of each, or its probability if all paths are followed.
-        members: Its cursor, among the members of the leg.
+        members: Its cursor, among the members of the block.
         sources: The row of the batch that it comes from.
         outcomes: Its outcomes, with that of serial s as bit s % 8 of column s // 8.
         settled: The values of the held qubits that are in a basis state, as a mask.
@@ -63,7 +63,7 @@ class Rows:
         return self.take(order)
 
     def flip(self, serial: int, where: NDArray[Any]) -> None:
-        """Turn an outcome over, which starts as 0, in the rows that have a 1."""
+        """Flip an outcome, which starts as 0, in the rows that have a 1."""
         if (lacking := serial // 8 + 1 - self.outcomes.shape[1]) > 0:
             more = np.zeros((len(self), lacking + self.outcomes.shape[1] // 4), np.uint8)
             self.outcomes = np.hstack([self.outcomes, more])

@@ -3,9 +3,9 @@
 import numpy as np
 
 from simulator.circuit.events import Apply, Collapse, Initialize
-from simulator.circuit.gate import Gate
-from simulator.circuit.sequence import GateSequence
-from simulator.engine.paths.branching import require_held
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.engine.paths.executor import require_held
 from simulator.engine.paths.records import Ending
 from simulator.engine.plans.evolve import evolve, initialize
 from simulator.engine.readout.base import Shots

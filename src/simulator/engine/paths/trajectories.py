@@ -4,7 +4,7 @@ Shots that draw the same errors share a row, and all rows share a plan (cpp/nois
 
 The probability of a Kraus operator depends on the state. So operators are proposed by their bounds
 and applied with the norm 1, and the trajectory is accepted with the squared norm that it has left.
-That is exact, and a fixed share is accepted. Windows of gates are cut so that this share is large.
+That is exact, and a fixed share is accepted. Segments of gates are cut so that this share is large.
 """
 
 import math
@@ -19,15 +19,15 @@ from numpy.typing import NDArray
 
 from simulator import _core
 from simulator.backends.readout import Masks
-from simulator.circuit.channels import Channel, KrausChannel
-from simulator.circuit.gate_table import Matrix
-from simulator.circuit.layouts import CHANNEL, FLAGS, OFFSET, Arrays, Derived
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.arrays import Matrix
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.structure import CHANNEL, FLAGS, OFFSET, Arrays, LazyStructure
+from simulator.circuit.noise.channels import Channel, KrausChannel
 from simulator.engine.paths.rows import Counts, Places, distinct_rows
 from simulator.errors import InputError
 
-# A shorter window rejects less, but fuses less: this one has 1.35 proposals for each shot.
-_WINDOW_EXCESS = 0.3
+# A shorter segment rejects less, but fuses less: this one has 1.35 proposals for each shot.
+_SEGMENT_NEG_LOG_ACCEPTANCE = 0.3
 # An error that is certain has an infinite hazard. With this one, it is missed once in 10^17 shots.
 _MOST_HAZARD = 40.0
 
@@ -66,11 +66,11 @@ class Trajectories(NamedTuple):
         return Trajectories(table[:, 0], sites, table[:, 1 + most :].astype(np.uint64), shots)
 
 
-class Window:
+class NoiseSegment:
     """A run of gates and channels, whose errors are drawn together.
 
     Attributes:
-        excess: Minus the logarithm of the share of proposals that are accepted.
+        neg_log_acceptance: Minus the logarithm of the share of proposals that are accepted.
         mean_errors: A bound on how many errors a shot has on average.
         qubits: Those that the bits of a frame stand for.
     """
@@ -91,11 +91,15 @@ class Window:
         )
         records, places, constants, patterns = self._framed.layout()
         origin = [b"framed", gates.key, repr((span, keeps_frame)).encode()]
-        self.layout = Derived.of(origin, Arrays(records, self.qubits[places], constants, patterns))
+        self.structure = LazyStructure.of(
+            origin, Arrays(records, self.qubits[places], constants, patterns)
+        )
         rates = self._by_site(lambda channel: channel.error_rate)
         self._hazards = np.cumsum(np.r_[0, _hazards(rates)])
         self.mean_errors = float(rates.sum())
-        self.excess = float(self._by_site(lambda channel: channel.excess).sum())
+        self.neg_log_acceptance = float(
+            self._by_site(lambda channel: channel.neg_log_acceptance).sum()
+        )
 
     def values(
         self, given: Matrix, drawn: Trajectories, rows: Places, threads: int
@@ -107,10 +111,10 @@ class Window:
         self,
         shots: Counts,
         rng: np.random.Generator,
-        weigh: Callable[[Trajectories], _Reals],
+        squared_norms: Callable[[Trajectories], _Reals],
     ) -> Trajectories:
-        """Give each row's shots their errors. `weigh` finds the norms that proposals leave."""
-        if not self.excess:
+        """Draw the errors of each row's shots. `squared_norms` finds what proposals leave."""
+        if not self.neg_log_acceptance:
             return self._propose(shots, rng)
         accepted, left = [], shots.copy()
         # Most rounds propose no error for some shots of a row, and that is weighed once.
@@ -121,7 +125,7 @@ class Window:
             sure = rng.binomial(proposed.shots, floors)
             norms = np.where(is_unerring, unerring[proposed.parents], np.nan)
             if len(doubtful := np.flatnonzero((sure < proposed.shots) & np.isnan(norms))):
-                norms[doubtful] = weigh(proposed.take(doubtful))
+                norms[doubtful] = squared_norms(proposed.take(doubtful))
                 unerring[proposed.parents[is_unerring]] = norms[is_unerring]
             rest = (np.nan_to_num(norms) - floors) / np.maximum(1 - floors, np.finfo(float).eps)
             taken = sure + rng.binomial(proposed.shots - sure, rest.clip(0, 1))
@@ -179,20 +183,23 @@ class Window:
         return floors, starts, sizes, floors[starts[self._kinds]].prod()
 
 
-_windows = weakref.WeakKeyDictionary[GateSequence, dict[bool, list[Window]]]()
+_segments = weakref.WeakKeyDictionary[GateSequence, dict[bool, list[NoiseSegment]]]()
 
 
-def windows_of(gates: GateSequence, keeps_frame: bool) -> list[Window]:
+def noise_segments(gates: GateSequence, keeps_frame: bool) -> list[NoiseSegment]:
     """Cut gates that have channels. With `keeps_frame`, the last errors' flips are left undone."""
-    known = _windows.setdefault(gates, {})
+    known = _segments.setdefault(gates, {})
     if keeps_frame not in known:
         require_unitary(gates)
-        excess = np.cumsum(_by_gate(gates, lambda channel: channel.excess))
-        count = max(1, round(excess[-1] / _WINDOW_EXCESS))
-        cuts = excess.searchsorted(np.linspace(0, excess[-1], count + 1)[1:-1]) + 1
+        neg_log_acceptance = np.cumsum(_by_gate(gates, lambda channel: channel.neg_log_acceptance))
+        count = max(1, round(neg_log_acceptance[-1] / _SEGMENT_NEG_LOG_ACCEPTANCE))
+        cuts = (
+            neg_log_acceptance.searchsorted(np.linspace(0, neg_log_acceptance[-1], count + 1)[1:-1])
+            + 1
+        )
         ends = sorted({0, *cuts.tolist(), len(gates)})
         known[keeps_frame] = [
-            Window(gates, slice(start, stop), keeps_frame and stop == len(gates))
+            NoiseSegment(gates, slice(start, stop), keeps_frame and stop == len(gates))
             for start, stop in pairwise(ends)
         ]
     return known[keeps_frame]
@@ -200,7 +207,7 @@ def windows_of(gates: GateSequence, keeps_frame: bool) -> list[Window]:
 
 def require_unitary(gates: GateSequence) -> None:
     """Raise `InputError` if the gates would change the norms by which proposals are accepted."""
-    if any(channel.excess for channel in gates.channels) and not gates.is_unitary:
+    if any(channel.neg_log_acceptance for channel in gates.channels) and not gates.is_unitary:
         found = "a matrix of the circuit is not unitary. Give its entries more digits."
         if any(gate.hamiltonian and not gate.hamiltonian.is_hermitian for gate in gates.gates):
             found = "an exponential is not unitary. Run it without shots or trajectories."
@@ -210,7 +217,7 @@ def require_unitary(gates: GateSequence) -> None:
 def expected_work(gates: GateSequence, shots: int) -> float:
     """Roughly how many times the gates run for so many shots, if equal draws share a row."""
     hazard = _hazards(_by_gate(gates, lambda channel: channel.error_rate)).sum()
-    is_weighed = any(channel.excess for channel in gates.channels)
+    is_weighed = any(channel.neg_log_acceptance for channel in gates.channels)
     return (1 - shots * math.expm1(-hazard)) * (1 + is_weighed)
 
 

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from simulator import _core
 from simulator.backends.base import DeviceArray, Part
-from simulator.circuit.gate_table import Angles, Matrix
-from simulator.circuit.sequence import GateSequence
-from simulator.engine.plans.follower import Follower
+from simulator.circuit.arrays import Angles, Matrix
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.engine.plans.executor import PlanExecutor
 from simulator.engine.plans.planning import Start
 from simulator.engine.state.rearranging import align
 from simulator.engine.state.sharded import OpenShard, ShardedState
@@ -26,16 +26,16 @@ def backpropagate(
     inverse, inverse_angles = gates.inverse, angles[:, gates.inverse_order]
     state.materialize()
     costate.materialize()
-    follower = _AdjointFollower(state, costate, inverse.values(inverse_angles))
-    follower.follow(inverse, Start.of(state, adjoint=True))
-    found = inverse.contract_generators(inverse_angles, follower.cross_matrices())
+    executor = _AdjointExecutor(state, costate, inverse.values(inverse_angles))
+    executor.follow(inverse, Start.of(state, adjoint=True))
+    found = inverse.contract_generators(inverse_angles, executor.cross_matrices())
     # U^dagger U = 1, so the gradient of a gate's inverse is the gate's own with the sign turned.
     gradients = np.empty((state.batch, len(gates.symbols)))
     gradients[:, gates.inverse_order] = -found
     return state.machine.world.sum(gradients)
 
 
-class _AdjointFollower(Follower):
+class _AdjointExecutor(PlanExecutor):
     """Runs each pass on both states at once, and collects the cross matrices that it sums."""
 
     def __init__(self, state: ShardedState, costate: ShardedState, values: Matrix) -> None:

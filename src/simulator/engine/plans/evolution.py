@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.gate import Gate, Symbol
-from simulator.circuit.gate_table import Angles, Matrix
+from simulator.circuit.arrays import Angles, Matrix
+from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.masks import mask_of
-from simulator.circuit.paulis import PauliSum
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.plans.evolution_series import chebyshev_coefficients, taylor_coefficients
 from simulator.engine.state.operators import add_scaled, apply_diagonal, apply_paulis
 from simulator.engine.state.sharded import ShardedState

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.gate_table import Angles, Matrix
+from simulator.circuit.arrays import Angles, Matrix
 
 
 def chebyshev_coefficients(phases: Angles, tolerance: float) -> Matrix:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from simulator.circuit.arrays import Angles, Matrix
 from simulator.circuit.events import Initialize
-from simulator.circuit.gate import Gate
-from simulator.circuit.gate_table import Angles, Matrix
-from simulator.circuit.layouts import Layout
-from simulator.circuit.sequence import GateSequence
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.structure import GateStructure
 from simulator.engine.plans.evolution import apply_evolution, times_of
-from simulator.engine.plans.follower import Follower, Progress
+from simulator.engine.plans.executor import PlanExecutor, Progress
 from simulator.engine.plans.planning import Start, grows_from_blank
 from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
@@ -43,18 +43,18 @@ def evolve(
             apply_evolution(state, gate, times_of(gate, own))
         else:
             is_last = stretch is stretches[-1][0]
-            run_layout(state, stretch, stretch.values(own), progress if is_last else None)
+            run_gates(state, stretch, stretch.values(own), progress if is_last else None)
 
 
-def run_layout(
-    state: ShardedState, layout: Layout, values: Matrix, progress: Progress | None = None
+def run_gates(
+    state: ShardedState, structure: GateStructure, values: Matrix, progress: Progress | None = None
 ) -> None:
     """Apply gates, with one row of entries or one for each state of the batch. Collective."""
-    if not len(layout):
+    if not len(structure):
         return
     if not state.bits:
         return apply_diagonal(state, state, values.prod(axis=1, keepdims=True), ())
     if not grows_from_blank(state.machine.backend.model(state.local_bits)):
         state.materialize()
-    follower = Follower([state], values, state.work, state.shard_bytes)
-    follower.follow(layout, Start.of(state), progress)
+    executor = PlanExecutor([state], values, state.work, state.shard_bytes)
+    executor.follow(structure, Start.of(state), progress)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from simulator import _core
-from simulator.circuit.layouts import Layout
+from simulator.circuit.gates.structure import GateStructure
 from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import ShardedState
 
@@ -51,7 +51,7 @@ class Plan:
     Iterating plans one action at a time, so that a GPU can work on one meanwhile.
     """
 
-    def __init__(self, gates: Layout, start: Start) -> None:
+    def __init__(self, gates: GateStructure, start: Start) -> None:
         self.gate_count = len(gates)
         self._actions: list[Action] = []
         self._entry_map = start.qubit_map
@@ -116,7 +116,7 @@ forget_plans = _cache.clear
 
 
 @contextmanager
-def planned(gates: Layout, start: Start) -> Iterator[Plan]:
+def planned(gates: GateStructure, start: Start) -> Iterator[Plan]:
     """Lend the plan for some gates to the caller alone, and keep it unless the run fails."""
     key = gates.key, start
     plan = _cache.take(key) or Plan(gates, start)

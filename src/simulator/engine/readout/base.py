@@ -9,11 +9,11 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.pruning import Support
-from simulator.circuit.sequence import GateSequence
-from simulator.engine.density.matrix import Density
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.operators.support import Support
 from simulator.engine.paths.records import Ending
 from simulator.engine.plans.evolve import evolve
+from simulator.engine.representations.density.matrix import Density
 from simulator.engine.state.sharded import ShardedState
 
 Reals = NDArray[np.float64]
@@ -87,7 +87,7 @@ class Accumulator(Protocol):
         """Write an operator's image of `source` over `target`, or add it."""
 
 
-class Walk(NamedTuple):
+class AdjointSweep(NamedTuple):
     """One backward walk. `write` makes its co-state, and its derivatives are scaled by row."""
 
     write: Callable[[ShardedState, ShardedState], None]
@@ -102,7 +102,7 @@ class DifferentiableReadout(ExactReadout):
     def size(self) -> int: ...
 
     @abstractmethod
-    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[Walk]]:
+    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[AdjointSweep]]:
         """The operators' sum, weighted by `cotangent`, (rows or 1, size).
 
         It comes as terms that can share a co-state, and terms that need a walk of their own.

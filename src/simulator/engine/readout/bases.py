@@ -7,11 +7,11 @@ from functools import reduce
 
 import numpy as np
 
-from simulator.circuit.gate import Gate
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.wide_gates import TO_Z
 from simulator.circuit.masks import members
-from simulator.circuit.paulis import PauliSum
-from simulator.circuit.sequence import GateSequence
-from simulator.circuit.wide_gates import TO_Z
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.readout.base import Reals, SampledReadout, Shots
 from simulator.engine.readout.sampled import Samples
 

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.masks import compressed
-from simulator.circuit.pruning import Support
-from simulator.circuit.sequence import GateSequence
-from simulator.engine.density.matrix import Density
+from simulator.circuit.operators.support import Support
 from simulator.engine.readout.base import (
     Accumulator,
+    AdjointSweep,
     DifferentiableReadout,
     ExactReadout,
     Readout,
     Reals,
-    Walk,
     rotated,
     support_in_basis,
 )
 from simulator.engine.readout.probabilities import amplitudes, density_matrix, marginal
+from simulator.engine.representations.density.matrix import Density
 from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import gather
@@ -64,7 +64,7 @@ class Probabilities(DifferentiableReadout):
     def entries(self) -> int:
         return self.size
 
-    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[Walk]]:
+    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[AdjointSweep]]:
         assert not self.basis
         return [partial(apply_diagonal, entries=cotangent, qubits=self.qubits)], []
 

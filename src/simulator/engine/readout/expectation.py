@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator import _core
-from simulator.backends.readout import Window
-from simulator.circuit.paulis import PauliSum
+from simulator.backends.readout import AmplitudeSlice
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.state.pauli_stages import require_fit, stages
 from simulator.engine.state.rearranging import align, require_same_shape
 from simulator.engine.state.sharded import ShardedState, open_shards
@@ -66,6 +66,6 @@ def inner(bra: ShardedState, ket: ShardedState) -> NDArray[np.complex128]:
     align(bra, ket.qubit_map)
     readout, own = ket.machine.backend.readout, np.zeros(ket.batch, np.complex128)
     for left, right in open_shards([bra, ket]):
-        everything = Window((1 << ket.local_bits) - 1, right.high_bits, ())
+        everything = AmplitudeSlice((1 << ket.local_bits) - 1, right.high_bits, ())
         own += readout.sum_overlaps(left.operand, right.operand, everything)[:, 0]
     return ket.machine.world.sum(own)

@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 
 from simulator import _core
 from simulator.circuit.masks import members
-from simulator.circuit.observables import MatrixTerm, Operator, SparseMatrix
-from simulator.circuit.paulis import PauliSum
-from simulator.circuit.pruning import Support
-from simulator.engine.density.matrix import Density
+from simulator.circuit.operators.observables import MatrixTerm, Operator, SparseMatrix
+from simulator.circuit.operators.paulis import PauliSum
+from simulator.circuit.operators.support import Support
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.readout.base import (
     Accumulator,
+    AdjointSweep,
     DifferentiableReadout,
     ExactReadout,
     Reals,
-    Walk,
 )
 from simulator.engine.readout.expectation import energy, inner, term_values
+from simulator.engine.representations.density.matrix import Density
 from simulator.engine.state.operators import add_scaled, apply_paulis, apply_sparse
 from simulator.engine.state.sharded import ShardedState
 
@@ -140,10 +140,10 @@ class Expectations(DifferentiableReadout):
         """The operators that have Pauli terms, and the first term of each."""
         return np.unique(self.owners, return_index=True)
 
-    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[Walk]]:
+    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[AdjointSweep]]:
         wanted = np.asarray(cotangent.any(axis=0))
         walks = [
-            Walk(partial(_write_image, term), cotangent[:, owner, None])
+            AdjointSweep(partial(_write_image, term), cotangent[:, owner, None])
             for owner, term in self.matrices
             if wanted[owner]
         ]

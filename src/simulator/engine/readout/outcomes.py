@@ -69,7 +69,7 @@ class Outcomes:
         tallied = [self._tallied(*part) for part in self._paths]
         self._require_room(sum(len(tally) for *_, tally in tallied), "outcomes", _KEY_BYTES)
         parts = [self._pack(paths, owners, indices) for paths, owners, indices, _ in tallied]
-        if any(paths.finish.misreads for paths, _ in self._paths):
+        if any(paths.finish.readout_errors for paths, _ in self._paths):
             rng = np.random.default_rng(self._seed)
             for (paths, _), words in zip(self._paths, parts, strict=True):
                 self._misread(paths.finish, words, rng)
@@ -95,7 +95,7 @@ class Outcomes:
     ) -> tuple[PathRecords, Places, Indices, NDArray[np.int64]]:
         """The owners and indices of some shots, and their numbers: 1 if each is misread apart."""
         indices = indices & np.uint64(mask_of(set(self._measured(paths.finish).values())))
-        if paths.finish.misreads:
+        if paths.finish.readout_errors:
             return paths, _owners(paths), indices, np.ones(len(indices), np.int64)
         if len(paths.packed) == 1:
             distinct, tally = np.unique(indices, return_counts=True)
@@ -113,12 +113,12 @@ class Outcomes:
     def _misread(finish: Finish, words: Words, rng: np.random.Generator) -> Words:
         """Draw the readout errors in place. Bits that copy one outcome share its error."""
         bits_of: defaultdict[int, list[int]] = defaultdict(list)
-        for bit, serial in finish.serials.items() if finish.misreads else ():
-            bits_of[serial] += [bit] * (serial in finish.misreads)
+        for bit, serial in finish.serials.items() if finish.readout_errors else ():
+            bits_of[serial] += [bit] * (serial in finish.readout_errors)
         for serial, bits in bits_of.items():
             if bits:
                 true = words[:, bits[0] // 64] >> np.uint64(bits[0] % 64) & np.uint64(1)
-                chances = np.array(finish.misreads[serial])[true ^ finish.bits[bits[0]]]
+                chances = np.array(finish.readout_errors[serial])[true ^ finish.bits[bits[0]]]
                 flips = (rng.random(len(words)) < chances).astype(np.uint64)
             for bit in bits:
                 words[:, bit // 64] ^= flips << np.uint64(bit % 64)

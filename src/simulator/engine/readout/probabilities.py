@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.backends.readout import PIECE, Masks, Window, map_bits
-from simulator.circuit.gate_table import Matrix
+from simulator.backends.readout import PIECE, AmplitudeSlice, Masks, map_bits
+from simulator.circuit.arrays import Matrix
 from simulator.circuit.masks import WORD_BITS, compressed
 from simulator.engine.state.sharded import OpenShard, ShardedState
-from simulator.engine.state.transfer import gather
-from simulator.engine.state.windows import (
+from simulator.engine.state.slices import (
     assemble,
     blocks,
     checked_qubits,
@@ -20,6 +19,7 @@ from simulator.engine.state.windows import (
     pick,
     settings_of,
 )
+from simulator.engine.state.transfer import gather
 from simulator.errors import InputError
 
 # A matrix product with so few rows and columns keeps a GPU less busy than one pass per diagonal.
@@ -36,7 +36,9 @@ def marginal(state: ShardedState, qubits: Iterable[int]) -> NDArray[np.float64]:
 
 def squared_norms(state: ShardedState) -> NDArray[np.float64]:
     """That of each row of the batch."""
-    weights = (state.machine.backend.readout.weigh(shard.operand) for shard in state.shards())
+    weights = (
+        state.machine.backend.readout.squared_norms(shard.operand) for shard in state.shards()
+    )
     return state.machine.world.sum(sum(weights, np.zeros(state.batch)))
 
 
@@ -78,7 +80,7 @@ def _add_diagonals(
     state: ShardedState, shard: OpenShard, bits: Sequence[int], result: Matrix
 ) -> None:
     readout, own = state.machine.backend.readout, shard.operand
-    window = Window((1 << state.local_bits) - 1, shard.high_bits, bits)
+    window = AmplitudeSlice((1 << state.local_bits) - 1, shard.high_bits, bits)
     rows = np.arange(1 << len(bits))
     for number, flip in enumerate(settings_of(bits)):
         result[:, rows, rows ^ number] += readout.sum_overlaps(own, own, window, flip)

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from simulator.circuit.gate import Gate, Symbol
-from simulator.circuit.pruning import Support
-from simulator.circuit.sequence import GateSequence
-from simulator.engine.density.matrix import Density
+from simulator.circuit.gates.gate import Gate, Symbol
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.operators.support import Support
 from simulator.engine.paths.records import Ending
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.readout.base import SampledReadout, Shots, rotated, support_in_basis
 from simulator.engine.readout.sampling import require_norms, sample, sample_unevenly
+from simulator.engine.representations.density.matrix import Density
 
 # The angles of the gate "r" that turn X, Y and Z into Z. As angles, all bases share one plan.
 _TO_Z_ANGLES = np.array([[-np.pi / 2, np.pi / 2], [np.pi / 2, 0], [0, 0]])

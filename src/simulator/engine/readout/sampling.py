@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from simulator.backends.readout import PIECE, Masks
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import new_result
+from simulator.engine.state.slices import new_result
 from simulator.errors import InputError
 
 # Some outcomes, the number of their first shot, and the shots of each row or the row of each shot.
@@ -61,7 +61,7 @@ def _draw(
     seed = world.broadcast(int(rng.integers(1 << 64, dtype=np.uint64)))
     weights = np.zeros((state.batch, 1 << state.bits - state.local_bits))
     for shard in state.shards():
-        weights[:, shard.high_bits >> state.local_bits] = readout.weigh(shard.operand)
+        weights[:, shard.high_bits >> state.local_bits] = readout.squared_norms(shard.operand)
     weights = world.sum(weights)
     totals = weights.sum(axis=1, keepdims=True)
     require_norms(totals)

@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from simulator.engine.state.qubit_map import IDLE
 from simulator.engine.state.sharded import OpenShard, ShardedState
-from simulator.engine.state.windows import stretches
+from simulator.engine.state.slices import stretches
 
 # The largest page that Linux has on x86-64 and on Arm.
 _PAGE_BYTES = 64 << 10

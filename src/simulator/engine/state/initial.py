@@ -65,7 +65,7 @@ class InitialState(ABC):
 class FromAmplitudes(InitialState):
     """A vector for each row, or one for all, over `qubits` with the first as the lowest bit.
 
-    With a `name`, their norm is checked and mended, and errors call them that.
+    With a `name`, their norm is checked and renormalised, and errors call them that.
     """
 
     vectors: Sequence[NDArray[Any]]

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from simulator.backends.base import WHOLE, Part
 from simulator.backends.readout import PIECE, Sparse, map_bits
-from simulator.circuit.paulis import PauliSum
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.state.pauli_stages import Stage, require_fit, stages
 from simulator.engine.state.rearranging import align, flip_rank_bits, require_same_shape
 from simulator.engine.state.sharded import OpenShard, ShardedState, open_shards
+from simulator.engine.state.slices import blocks, checked_qubits, windows
 from simulator.engine.state.transfer import checked_table
-from simulator.engine.state.windows import blocks, checked_qubits, windows
 from simulator.errors import InputError
 
 

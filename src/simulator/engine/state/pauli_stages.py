@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simulator.backends.readout import Masks, map_bits
 from simulator.circuit.masks import members
-from simulator.circuit.paulis import PauliSum
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.state.rearranging import flip_rank_bits
 from simulator.engine.state.sharded import ShardedState
 from simulator.errors import InputError

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.backends.base import WHOLE, Bit, DeviceArray, Part
-from simulator.backends.readout import ReadoutKernels, Shard, Window
+from simulator.backends.readout import AmplitudeSlice, ReadoutKernels, Shard
 from simulator.engine.machine.budget import MIN_LOCAL_BITS
 from simulator.engine.machine.machine import Machine
 from simulator.engine.state import paging
@@ -135,7 +135,9 @@ class ShardedState:
         if self.blank:
             self.clear()
             for shard in self.shards(writes=True, where=lambda high_bits: not high_bits):
-                self.machine.backend.readout.write(shard.operand, Window(0, 0, ()), np.ones((1, 1)))
+                self.machine.backend.readout.write(
+                    shard.operand, AmplitudeSlice(0, 0, ()), np.ones((1, 1))
+                )
 
     def reset(self) -> None:
         """Go back to |0...0> in the same memory."""

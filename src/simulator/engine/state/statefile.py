@@ -22,7 +22,7 @@ from simulator.engine.machine.budget import size_text
 from simulator.engine.state.file_pages import write_own_pages, write_strays
 from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.windows import assemble, stretches
+from simulator.engine.state.slices import assemble, stretches
 from simulator.errors import InputError, MachineError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -85,7 +85,7 @@ def load(state: ShardedState, path: PathLike) -> None:
         with world.agreed(), _reported("read", path):
             if state.active:
                 file = cleanup.enter_context(open(os.path.expanduser(path), "rb"))
-                layout = _read_layout(file, name, state.qubits)
+                layout = _checked_header(file, name, state.qubits)
         state.reset()
         state.overwrite()
         with world.agreed(), _reported("read", path):
@@ -100,7 +100,7 @@ def load(state: ShardedState, path: PathLike) -> None:
 def normalize(
     state: ShardedState, name: str, source: np.dtype[Any], is_vouched_for: bool = False
 ) -> None:
-    """Mend a norm that only rounding in the `source` type keeps from 1, and refuse any other.
+    """Renormalise a state that only rounding in the `source` type keeps from norm 1, or refuse.
 
     `name` is for errors. A state that `is_vouched_for` may have any norm but zero.
     """
@@ -218,7 +218,7 @@ def _publish(draft: Path, header: bytes, size: int, destination: Path) -> None:
     draft.replace(destination)
 
 
-class _Layout(NamedTuple):
+class _Header(NamedTuple):
     dtype: np.dtype[Any]
     offset: int
     # An array with an axis for each qubit, in Fortran order.
@@ -226,7 +226,7 @@ class _Layout(NamedTuple):
     is_vouched_for: bool
 
 
-def _read_layout(file: io.BufferedReader, name: str, qubits: int) -> _Layout:
+def _checked_header(file: io.BufferedReader, name: str, qubits: int) -> _Header:
     shape, fortran_order, dtype = _read_header(file, name)
     if dtype.kind not in "biufc":
         raise InputError(f"{name} holds {dtype}, not numbers. Save the amplitudes as an array.")
@@ -250,7 +250,7 @@ def _read_layout(file: io.BufferedReader, name: str, qubits: int) -> _Layout:
             "follow. Save or copy it again."
         )
     file.seek(0)
-    return _Layout(dtype, offset, fortran_order and len(axes) > 1, _VOUCHER in file.read(offset))
+    return _Header(dtype, offset, fortran_order and len(axes) > 1, _VOUCHER in file.read(offset))
 
 
 def _read_header(file: io.BufferedReader, name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
@@ -269,7 +269,7 @@ def _read_header(file: io.BufferedReader, name: str) -> tuple[tuple[int, ...], b
         ) from None
 
 
-def _read_share(state: ShardedState, file: io.BufferedReader, layout: _Layout, name: str) -> None:
+def _read_share(state: ShardedState, file: io.BufferedReader, layout: _Header, name: str) -> None:
     for shard in state.shards(writes=True):
         for piece, window in stretches(state, shard, range(state.qubits)):
             amplitudes = np.empty((1, piece.stop - piece.start), layout.dtype)

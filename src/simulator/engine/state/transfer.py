@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simulator.backends.readout import PIECE_BITS, Shard, Window
+from simulator.backends.readout import PIECE_BITS, AmplitudeSlice, Shard
 from simulator.circuit.masks import mask_of
 from simulator.engine.state.sharded import ShardedState, open_shards
-from simulator.engine.state.windows import assemble, checked_qubits, new_result, windows
+from simulator.engine.state.slices import assemble, checked_qubits, new_result, windows
 from simulator.errors import InputError
 
 
@@ -26,7 +26,7 @@ def gather(state: ShardedState, order: Iterable[int] | None = None) -> NDArray[A
     left_out = mask_of(state.qubit_map.bits(set(state.held).difference(listed)))
     readout, dtype = state.machine.backend.readout, state.machine.backend.dtype
 
-    def read(shard: Shard, window: Window, out: NDArray[Any] | None = None) -> NDArray[Any]:
+    def read(shard: Shard, window: AmplitudeSlice, out: NDArray[Any] | None = None) -> NDArray[Any]:
         return readout.read(shard, window._replace(free=window.free & ~left_out), out)
 
     what = f"gathering a state of {len(listed)} qubits"

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import cirq
 
-from simulator.circuit.program.classical import PUSH
+from simulator.circuit.interpreter.classical import PUSH
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import (

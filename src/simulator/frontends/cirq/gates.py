@@ -8,11 +8,17 @@ from typing import Any, NamedTuple
 import cirq
 import numpy as np
 
-from simulator.circuit.channels import TOLERANCE, Channel, check_width, depolarizing, kraus_channel
-from simulator.circuit.program.calls import Definition
+from simulator.circuit.gates.table_memory import TABLE_COPIES, shortage
+from simulator.circuit.gates.unitarity import unitarity_warning
+from simulator.circuit.interpreter.calls import Definition
+from simulator.circuit.noise.channels import (
+    TOLERANCE,
+    Channel,
+    check_width,
+    depolarizing,
+    kraus_channel,
+)
 from simulator.circuit.source_errors import SourceError
-from simulator.circuit.table_memory import TABLE_COPIES, shortage
-from simulator.circuit.unitarity import unitarity_warning
 from simulator.errors import InputError, OutOfMemoryError
 from simulator.frontends.cirq.rotations import Part, parts_of
 from simulator.frontends.cirq.symbols import Symbols

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import sympy
 
-from simulator.circuit.program import arithmetic
-from simulator.circuit.program.derivatives import Column, Formula
+from simulator.circuit.interpreter import arithmetic
+from simulator.circuit.interpreter.derivatives import Column, Formula
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import FLOAT, Term, applied, constant

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
-from simulator.circuit.program.bytecode import Bytecode, Enter
-from simulator.circuit.program.calls import Operand, spread
-from simulator.circuit.program.classical import InputExpression, NeedsInputs
-from simulator.circuit.program.interpreter import Interpreter, Question
+from simulator.circuit.interpreter.bytecode import Bytecode, Enter
+from simulator.circuit.interpreter.calls import Operand, spread
+from simulator.circuit.interpreter.classical import InputExpression, NeedsInputs
+from simulator.circuit.interpreter.interpreter import Interpreter, Question
 from simulator.frontends.compiler.terms import Term
 
 # Loading runs the program anyway. This keeps a second run from doubling a long one.

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from simulator.circuit import limits
-from simulator.circuit.channels import Channel, noise_width
 from simulator.circuit.circuit import Circuit, Recompile
 from simulator.circuit.events import Initialize
-from simulator.circuit.gate import Gate, channel_gate
-from simulator.circuit.program.bytecode import (
+from simulator.circuit.gates.gate import Gate, channel_gate
+from simulator.circuit.interpreter.bytecode import (
     Bytecode,
     GateList,
     Idle,
@@ -27,9 +26,17 @@ from simulator.circuit.program.bytecode import (
     Store,
     TakeSnapshot,
 )
-from simulator.circuit.program.calls import Call, Definition, Label, check_distinct, repeats, spread
-from simulator.circuit.program.classical import ARGUMENT, INPUT, PUSH, Code, InputExpression
-from simulator.circuit.program.interpreter import mismatch
+from simulator.circuit.interpreter.calls import (
+    Call,
+    Definition,
+    Label,
+    check_distinct,
+    repeats,
+    spread,
+)
+from simulator.circuit.interpreter.classical import ARGUMENT, INPUT, PUSH, Code, InputExpression
+from simulator.circuit.interpreter.interpreter import mismatch
+from simulator.circuit.noise.channels import Channel, noise_width
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit, counted
 from simulator.frontends.compiler.aliasing import Aliasing
 from simulator.frontends.compiler.conversions import convert, exponent, real

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from simulator.circuit.interpreter import arithmetic
 from simulator.circuit.limits import MAX_VALUES
-from simulator.circuit.program import arithmetic
 from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.terms import (
     BIT,

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from simulator.circuit.interpreter.bytecode import Instruction, Jump, Next, Repeat
+from simulator.circuit.interpreter.classical import PUSH
 from simulator.circuit.limits import MAX_ITERATIONS
-from simulator.circuit.program.bytecode import Instruction, Jump, Next, Repeat
-from simulator.circuit.program.classical import PUSH
 from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.conversions import convert, integer

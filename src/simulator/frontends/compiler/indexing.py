@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from simulator.circuit.interpreter import arithmetic
 from simulator.circuit.limits import MAX_VALUES
-from simulator.circuit.program import arithmetic
 from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.conversions import convert, integer
 from simulator.frontends.compiler.terms import INT, Term, Type, applied, constant, stored

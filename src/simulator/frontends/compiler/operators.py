@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from simulator.circuit.program import arithmetic
+from simulator.circuit.interpreter import arithmetic
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.compiler import durations
 from simulator.frontends.compiler.conversions import WHOLE_KINDS, convert, integer, number

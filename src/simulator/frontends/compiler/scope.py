@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from simulator.circuit import limits
-from simulator.circuit.program.classical import PUSH
+from simulator.circuit.interpreter.classical import PUSH
 from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, Type, constant, stored
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from simulator.circuit.interpreter.classical import CALL, FETCH, LOAD, PUSH, READ, Code, compute
 from simulator.circuit.limits import MAX_EXPRESSION_STEPS
-from simulator.circuit.program.classical import CALL, FETCH, LOAD, PUSH, READ, Code, compute
 from simulator.circuit.source_errors import SourceError, check_limit
 
 DEFAULT_WIDTH = 64

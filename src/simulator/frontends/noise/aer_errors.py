@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.circuit import channels
-from simulator.circuit.gate import Gate
-from simulator.circuit.gate_table import GATE_TYPES, Matrix
-from simulator.circuit.noise_model import Placed
-from simulator.circuit.program.powers import matrix_of
+from simulator.circuit.arrays import Matrix
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.table import GATE_TYPES
+from simulator.circuit.interpreter.powers import matrix_of
+from simulator.circuit.noise import channels
+from simulator.circuit.noise.model import Placed
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.qasm.library import NAMES
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from simulator.circuit import channels
-from simulator.circuit.noise_model import ErrorTooWide, Misread, NoiseModel, Placed
+from simulator.circuit.noise import channels
+from simulator.circuit.noise.model import ErrorTooWide, NoiseModel, Placed, ReadoutError
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.errors import InputError
 from simulator.frontends.files import read_text
@@ -40,7 +40,7 @@ class AerModel(NoiseModel):
     """Errors by the label and the qubits of an instruction, in the order that they apply."""
 
     errors: dict[tuple[str, _Qubits], list[AerError]] = field(default_factory=dict)
-    misreads: dict[_Qubits, Misread] = field(default_factory=dict)
+    readout_errors: dict[_Qubits, ReadoutError] = field(default_factory=dict)
     relaxations: list[Relaxation] = field(default_factory=list)
     follows_aer = True
 
@@ -76,8 +76,8 @@ class AerModel(NoiseModel):
         relaxed = [one for own in self.relaxations for one in own.during(qubit, seconds, steps)]
         return [*self.after_gate(label, (qubit,)), *relaxed]
 
-    def misread(self, qubit: int) -> Misread | None:
-        error = self.misreads.get((qubit,)) or self.misreads.get(_ALL)
+    def readout_error(self, qubit: int) -> ReadoutError | None:
+        error = self.readout_errors.get((qubit,)) or self.readout_errors.get(_ALL)
         return error if error and any(error) else None
 
 
@@ -159,9 +159,9 @@ def _add_readout_error(model: AerModel, table: Sequence[Any], places: Sequence[_
                 "Give each qubit an error of its own"
             )
         up, down = rows[0][1], rows[1][0]
-        of_zero, of_one = model.misreads.get(qubits, (0.0, 0.0))
+        of_zero, of_one = model.readout_errors.get(qubits, (0.0, 0.0))
         kept = 1 - up - down
-        model.misreads[qubits] = Misread(up + kept * of_zero, down + kept * of_one)
+        model.readout_errors[qubits] = ReadoutError(up + kept * of_zero, down + kept * of_one)
 
 
 def _relaxation(noise_pass: Any) -> Relaxation:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from simulator.circuit.channels import depolarizing
-from simulator.circuit.noise_model import Misread, NoiseModel, Placed
+from simulator.circuit.noise.channels import depolarizing
+from simulator.circuit.noise.model import NoiseModel, Placed, ReadoutError
 from simulator.frontends.noise.relaxation import Relaxation
 
 _Qubits = tuple[int, ...]
@@ -26,7 +26,7 @@ class ChipModel(NoiseModel):
 
     calibrations: dict[tuple[str, _Qubits], _Calibration]
     relaxation: Relaxation
-    misreads: dict[int, Misread]
+    readout_errors: dict[int, ReadoutError]
     operations: tuple[str, ...]
     follows_aer = True
 
@@ -59,8 +59,8 @@ class ChipModel(NoiseModel):
     def during_delay(self, label: str, qubit: int, seconds: float, steps: float) -> list[Placed]:
         return self.relaxation.during(qubit, seconds, steps)
 
-    def misread(self, qubit: int) -> Misread | None:
-        return self.misreads.get(qubit)
+    def readout_error(self, qubit: int) -> ReadoutError | None:
+        return self.readout_errors.get(qubit)
 
     def _pauli_chance(self, qubits: _Qubits, seconds: float, error: float) -> float:
         """The probability of a Pauli error that makes up what relaxation leaves of `error`."""
@@ -83,7 +83,7 @@ def chip_model(target: Any) -> ChipModel | None:
     from qiskit.circuit import Gate, Measure
 
     calibrations: dict[tuple[str, _Qubits], _Calibration] = {}
-    misreads: dict[int, Misread] = {}
+    readout_errors: dict[int, ReadoutError] = {}
     for name, by_qubits in target.items():
         operation = target.operation_from_name(name)
         for qubits, found in by_qubits.items():
@@ -92,7 +92,7 @@ def chip_model(target: Any) -> ChipModel | None:
             if name == "measure":
                 up, down = (getattr(found, f"prob_meas{1 - b}_prep{b}", None) for b in (0, 1))
                 both = (found.error or 0.0,) * 2 if up is None or down is None else (up, down)
-                misreads |= {qubits[0]: Misread(*both)} if any(both) else {}
+                readout_errors |= {qubits[0]: ReadoutError(*both)} if any(both) else {}
             elif not isinstance(operation, Measure):
                 error = found.error if isinstance(operation, Gate) else None
                 if found.duration or error:
@@ -101,5 +101,7 @@ def chip_model(target: Any) -> ChipModel | None:
     t1, t2 = (tuple(getattr(own, time, None) or math.inf for own in facts) for time in ("t1", "t2"))
     t2 = tuple(min(dephasing, 2 * decay) for decay, dephasing in zip(t1, t2, strict=True))
     relaxation = Relaxation(t1, t2, (0.0,) * len(t1), target.dt)
-    model = ChipModel(calibrations, relaxation, misreads, tuple(sorted(target.operation_names)))
-    return model if model.width or misreads else None
+    model = ChipModel(
+        calibrations, relaxation, readout_errors, tuple(sorted(target.operation_names))
+    )
+    return model if model.width or readout_errors else None

@@ -4,8 +4,8 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
-from simulator.circuit import channels
-from simulator.circuit.noise_model import Placed
+from simulator.circuit.noise import channels
+from simulator.circuit.noise.model import Placed
 from simulator.circuit.source_errors import SourceError
 
 

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from simulator.circuit.observables import Operator
+from simulator.circuit.operators.observables import Operator
 from simulator.errors import InputError
 from simulator.frontends.files import read_text
 from simulator.frontends.observables import libraries, text

@@ -15,13 +15,13 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import Wires
 
-from simulator.circuit import observables
-from simulator.circuit.gate import Gate, undone
-from simulator.circuit.gate_table import Matrix
-from simulator.circuit.observables import MatrixTerm, Product, SparseMatrix
-from simulator.circuit.paulis import PauliSum
-from simulator.circuit.sequence import GateSequence
-from simulator.circuit.table_memory import TABLE_COPIES, shortage
+from simulator.circuit.arrays import Matrix
+from simulator.circuit.gates.gate import Gate, undone
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.table_memory import TABLE_COPIES, shortage
+from simulator.circuit.operators import observables
+from simulator.circuit.operators.observables import MatrixTerm, Product, SparseMatrix
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.errors import OutOfMemoryError
 
 # Gives the qubit of a wire.

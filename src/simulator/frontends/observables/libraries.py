@@ -8,8 +8,8 @@ import numpy as np
 
 from simulator.circuit.limits import MAX_QUBITS
 from simulator.circuit.masks import mask_of, masks_of_rows
-from simulator.circuit.observables import Operator
-from simulator.circuit.paulis import PauliSum
+from simulator.circuit.operators.observables import Operator
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.errors import InputError
 from simulator.frontends.observables.numbering import NumberedOperator
 

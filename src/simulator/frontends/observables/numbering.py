@@ -8,8 +8,8 @@ from typing import NamedTuple
 from simulator.circuit.circuit import describe_physical
 from simulator.circuit.limits import MAX_QUBITS
 from simulator.circuit.masks import mask_of, members
-from simulator.circuit.observables import Operator
-from simulator.circuit.paulis import PauliSum
+from simulator.circuit.operators.observables import Operator
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.circuit.source_errors import counted
 from simulator.errors import InputError
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from simulator.circuit.limits import MAX_QUBITS
-from simulator.circuit.paulis import PauliSum
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.errors import InputError
 from simulator.frontends.observables.numbering import FIRST_PHYSICAL
 

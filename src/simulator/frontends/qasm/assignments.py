@@ -7,8 +7,8 @@ wraps. An expression of single bits stays a bit.
 
 from functools import partial
 
+from simulator.circuit.interpreter import arithmetic
 from simulator.circuit.limits import MAX_NESTING
-from simulator.circuit.program import arithmetic
 from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler import operators
 from simulator.frontends.compiler.builder import Builder

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
-from simulator.circuit import channels
-from simulator.circuit.channels import Channel, word_of
+from simulator.circuit.noise import channels
+from simulator.circuit.noise.channels import Channel, word_of
 from simulator.circuit.source_errors import SourceError, counted
 
 

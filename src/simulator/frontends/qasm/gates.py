@@ -4,7 +4,7 @@ import contextlib
 import difflib
 from collections.abc import Callable, Iterator, Sequence
 
-from simulator.circuit.program.calls import Definition
+from simulator.circuit.interpreter.calls import Definition
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import QUBIT, constant

@@ -7,7 +7,7 @@ Whatever it is unsure of, every mistake included, it leaves to the full reader.
 import math
 import re
 
-from simulator.circuit.program.calls import Call
+from simulator.circuit.interpreter.calls import Call
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import QUBIT

@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from simulator.circuit.channels import Channel, kraus_channel
-from simulator.circuit.gate_table import Matrix
-from simulator.circuit.program.calls import Definition
+from simulator.circuit.arrays import Matrix
+from simulator.circuit.gates.unitarity import deviation, unitarity_warning
+from simulator.circuit.interpreter.calls import Definition
+from simulator.circuit.noise.channels import Channel, kraus_channel
 from simulator.circuit.source_errors import SourceError, counted
-from simulator.circuit.unitarity import deviation, unitarity_warning
 from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.indexing import indexed
 from simulator.frontends.compiler.terms import INT, Term, constant

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from simulator.circuit import limits
 from simulator.circuit.circuit import Circuit
-from simulator.circuit.program.calls import Definition
+from simulator.circuit.interpreter.calls import Definition
 from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler import operators
 from simulator.frontends.compiler.builder import Builder, check_qubits

@@ -7,8 +7,8 @@ turns it into a relative one.
 import math
 from collections.abc import Iterable, Iterator
 
-from simulator.circuit.program.bytecode import GateList, Instruction, Invoke
-from simulator.circuit.program.calls import Call, Definition
+from simulator.circuit.interpreter.bytecode import GateList, Instruction, Invoke
+from simulator.circuit.interpreter.calls import Call, Definition
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import is_constant
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from simulator.circuit.program import arithmetic
-from simulator.circuit.program.classical import compute
+from simulator.circuit.interpreter import arithmetic
+from simulator.circuit.interpreter.classical import compute
 from simulator.circuit.source_errors import SourceError, abridged, counted
 from simulator.errors import InputError
 from simulator.frontends.compiler.conversions import convert, real

@@ -7,8 +7,8 @@ from qiskit.circuit import Gate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Kraus, SuperOp
 
-from simulator.circuit.channels import kraus_channel
-from simulator.circuit.noise_model import Placed
+from simulator.circuit.noise.channels import kraus_channel
+from simulator.circuit.noise.model import Placed
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.noise.aer_errors import read_error

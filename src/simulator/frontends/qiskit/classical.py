@@ -7,7 +7,7 @@ from typing import Any
 from qiskit.circuit import ClassicalRegister, Clbit
 from qiskit.circuit.classical import expr, types
 
-from simulator.circuit.program.classical import PUSH
+from simulator.circuit.interpreter.classical import PUSH
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler import indexing, operators
 from simulator.frontends.compiler.conversions import convert, integer

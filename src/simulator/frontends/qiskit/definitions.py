@@ -8,9 +8,9 @@ from qiskit.circuit import Barrier, Delay, Gate, Instruction, QuantumCircuit, li
 from qiskit.quantum_info import Clifford, CNOTDihedral, Pauli
 from qiskit.synthesis import MatrixExponential
 
-from simulator.circuit.gate_table import Matrix
+from simulator.circuit.arrays import Matrix
+from simulator.circuit.gates.table_memory import FUNCTION_COPIES, TABLE_COPIES, shortage
 from simulator.circuit.source_errors import SourceError
-from simulator.circuit.table_memory import FUNCTION_COPIES, TABLE_COPIES, shortage
 from simulator.errors import OutOfMemoryError
 
 

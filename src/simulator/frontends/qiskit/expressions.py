@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from qiskit.circuit import ParameterExpression
 
-from simulator.circuit.program.derivatives import Column, Formula
+from simulator.circuit.interpreter.derivatives import Column, Formula
 from simulator.circuit.source_errors import SourceError
 
 

@@ -17,12 +17,13 @@ from qiskit.circuit import (
     library,
 )
 
-from simulator.circuit.gate_table import GATE_TYPES, Matrix
-from simulator.circuit.program.calls import Definition, Label
-from simulator.circuit.program.classical import InputExpression
+from simulator.circuit.arrays import Matrix
+from simulator.circuit.gates.table import GATE_TYPES
+from simulator.circuit.gates.unitarity import unitarity_warning
+from simulator.circuit.gates.wide_gates import Conjugation
+from simulator.circuit.interpreter.calls import Definition, Label
+from simulator.circuit.interpreter.classical import InputExpression
 from simulator.circuit.source_errors import SourceError
-from simulator.circuit.unitarity import unitarity_warning
-from simulator.circuit.wide_gates import Conjugation
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.modifiers import Modifiers
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, applied, constant

@@ -9,7 +9,7 @@ from qiskit import circuit as qk
 from qiskit.circuit.classical import expr
 
 from simulator.circuit.circuit import Circuit, Recompile, Zeros
-from simulator.circuit.program.gate_names import NATIVE_TO_AER
+from simulator.circuit.interpreter.gate_names import NATIVE_TO_AER
 from simulator.circuit.source_errors import SourceLocation
 from simulator.errors import OutOfMemoryError
 from simulator.frontends.compiler import indexing

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from qiskit.circuit import library
 
+from simulator.circuit.arrays import Matrix
 from simulator.circuit.circuit import Zeros
 from simulator.circuit.events import Initialize
-from simulator.circuit.gate_table import Matrix
-from simulator.circuit.program.calls import Definition
+from simulator.circuit.interpreter.calls import Definition
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import QUBIT, constant

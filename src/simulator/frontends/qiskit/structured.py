@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from qiskit.circuit import library
 
-from simulator.circuit import wide_gates
-from simulator.circuit.basis_permutation import ConditionalFlip
-from simulator.circuit.gate import Gate
-from simulator.circuit.gate_table import Angles
+from simulator.circuit.arrays import Angles
+from simulator.circuit.gates import wide_gates
+from simulator.circuit.gates.basis_permutation import ConditionalFlip
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.table_memory import TABLE_COPIES
+from simulator.circuit.gates.wide_gates import Conjugation, diagonal
 from simulator.circuit.limits import MAX_POWER_QUBITS
 from simulator.circuit.source_errors import SourceError
-from simulator.circuit.table_memory import TABLE_COPIES
-from simulator.circuit.wide_gates import Conjugation, diagonal
 from simulator.frontends.qiskit.definitions import require_memory
 
 # Up to this width Qiskit's definitions are short, and fuse with the gates around them.

@@ -5,8 +5,8 @@ from typing import Any
 
 from openqasm3 import ast
 
+from simulator.circuit.interpreter import arithmetic
 from simulator.circuit.limits import MAX_DIMENSIONS, MAX_INTEGER_BITS
-from simulator.circuit.program import arithmetic
 from simulator.circuit.source_errors import SourceError, abridged, check_limit, counted
 from simulator.frontends.compiler import durations, indexing, operators
 from simulator.frontends.compiler.builder import Builder

@@ -6,9 +6,9 @@ from typing import Any
 
 from openqasm3 import ast
 
+from simulator.circuit.interpreter import arithmetic
+from simulator.circuit.interpreter.bytecode import Halt, Jump, Leave, Routine
 from simulator.circuit.limits import MAX_UNROLLED
-from simulator.circuit.program import arithmetic
-from simulator.circuit.program.bytecode import Halt, Jump, Leave, Routine
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit
 from simulator.frontends.compiler import indexing, operators
 from simulator.frontends.compiler.builder import Builder, check_qubits

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from openqasm3 import ast
 
-from simulator.circuit.program.bytecode import Enter, Routine
-from simulator.circuit.program.classical import PUSH, Code
+from simulator.circuit.interpreter.bytecode import Enter, Routine
+from simulator.circuit.interpreter.classical import PUSH, Code
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.conversions import check_shape

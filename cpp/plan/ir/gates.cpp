@@ -1,0 +1,67 @@
+#include "plan/ir/gates.hpp"
+
+#include <stdexcept>
+
+namespace simulator {
+namespace {
+
+bool is_swap(const Gate& gate, Values constants) {
+  if (gate.targets.size() != 2 || gate.control_mask) return false;
+  if (gate.variable || gate.diagonal_table) return false;
+  for (int entry = 0; entry < 16; ++entry) {
+    const bool one = entry == 0 || entry == 6 || entry == 9 || entry == 15;
+    if (constants[gate.offset + entry] != Complex(one)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Mask Gate::target_mask() const {
+  Mask mask = 0;
+  for (int wire : targets) mask |= bit(wire);
+  return mask;
+}
+
+std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<const int> operands,
+                             Values constants, std::vector<int>& wire_of_qubit) {
+  std::vector<Gate> gates;
+  gates.reserve(records.size());
+  for (const GateRecord& record : records) {
+    const auto qubits = operands.first(record.targets + record.controls + record.open_controls);
+    operands = operands.subspan(qubits.size());
+    if (record.flags & GateRecord::kChannel) {
+      throw std::invalid_argument("a channel cannot be planned as a gate");
+    }
+    Gate gate;
+    gate.offset = record.offset;
+    gate.diagonal_table = record.flags & GateRecord::kDiagonalTable;
+    gate.variable = record.flags & GateRecord::kVariable;
+    for (std::int64_t i = 0; i < std::ssize(qubits); ++i) {
+      if (qubits[i] < 0 || qubits[i] >= std::ssize(wire_of_qubit)) {
+        throw std::invalid_argument("a gate acts on a qubit that the state does not have");
+      }
+      const int wire = wire_of_qubit[qubits[i]];
+      if (i < record.targets) {
+        gate.targets.push_back(wire);
+      } else {
+        gate.control_mask |= bit(wire);
+        if (i < record.targets + record.controls) gate.control_value |= bit(wire);
+      }
+    }
+    if (count(gate.wires()) != std::ssize(qubits)) {
+      throw std::invalid_argument("a gate names the same qubit twice");
+    }
+    if (gate.offset + gate.table_size() > constants.size()) {
+      throw std::invalid_argument("a gate's table is too small for its qubits");
+    }
+    if (is_swap(gate, constants)) {
+      std::swap(wire_of_qubit[qubits[0]], wire_of_qubit[qubits[1]]);
+    } else {
+      gates.push_back(std::move(gate));
+    }
+  }
+  return gates;
+}
+
+}  // namespace simulator

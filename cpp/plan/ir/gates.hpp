@@ -1,0 +1,62 @@
+// The gates of a sequence, as the planner reads them.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "plan/ir/pattern.hpp"
+
+namespace simulator {
+
+// The most wires that a plan can have. A wire is one qubit's worth of amplitude index: it starts as
+// the qubit of the same number, and a SWAP hands it to another qubit instead of moving any data.
+constexpr int kMaxWires = 62;
+
+struct RotationStep;
+
+struct Gate {
+  std::vector<int> targets{};  // The first is the lowest bit of the table's index.
+  Mask control_mask = 0;
+  Mask control_value = 0;
+  std::size_t offset = 0;  // Where its table starts in the Values.
+  bool diagonal_table = false;
+  bool variable = false;  // Its angles may change between runs of one plan.
+  // If it stands for a step of rotations, it has no table, and `targets` are all their wires.
+  std::shared_ptr<const RotationStep> step{};
+
+  Mask target_mask() const;
+  Mask wires() const { return target_mask() | control_mask; }
+  std::size_t table_size() const { return bit(targets.size() * (diagonal_table ? 1 : 2)); }
+  // Calls `visit` with the flip of the targets for each entry off the diagonal that may be nonzero,
+  // until it returns true. Returns whether it did.
+  template <class Visit>
+  bool any_flip(const KnownTables& known, Visit visit) const {
+    if (diagonal_table) return false;
+    const int bits = static_cast<int>(targets.size());
+    const double floor =
+        variable ? 0 : rounding_floor(known.constants.subspan(offset, table_size()));
+    for (Mask entry = 0; entry < table_size(); ++entry) {
+      const Mask flip = (entry ^ entry >> bits) & low_bits(bits);
+      if (!flip) continue;
+      const bool is_zero = variable ? known.patterns[offset + entry].is_zero()
+                                    : std::norm(known.constants[offset + entry]) <= floor;
+      if (!is_zero && visit(flip)) return true;
+    }
+    return false;
+  }
+};
+
+// A row of GateSequence.records.
+struct GateRecord {
+  static constexpr std::int64_t kDiagonalTable = 1, kVariable = 2, kChannel = 4;
+  std::int64_t targets, controls, open_controls, flags, offset;
+
+  std::size_t table_size() const { return bit(targets * (flags & kDiagonalTable ? 1 : 2)); }
+};
+
+// Checks records and turns them into gates on wires. SWAPs only change `wire_of_qubit`.
+std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<const int> operands,
+                             Values constants, std::vector<int>& wire_of_qubit);
+
+}  // namespace simulator

@@ -1,0 +1,1 @@
+"""Gates, their matrices, and sequences of them."""

@@ -1,0 +1,316 @@
+"""A run of gates with no measurement between them, laid out in arrays for the planner."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.circuit.arrays import Angles, Matrix
+from simulator.circuit.gates.gate import Gate, Symbol
+from simulator.circuit.gates.patterns import Pattern, gate_pattern
+from simulator.circuit.gates.structure import CHANNEL, DIAGONAL_TABLE, VARIABLE, Arrays
+from simulator.circuit.gates.table import GATE_TYPES, GateType
+from simulator.circuit.gates.unitarity import deviation
+from simulator.circuit.noise.channels import Channel
+from simulator.circuit.operators.hamiltonian import EVOLUTION_SCRATCH
+
+# What stands for an identity gate, so that it does not touch its qubits.
+_NOTHING = Gate("gphase", (), (0.0,))
+
+
+@dataclass
+class _Family:
+    """Gates of one type, whose matrices are computed in one call and stored side by side."""
+
+    kind: GateType
+    inverse: bool
+    members: list[int] = field(default_factory=list)
+    # Per gate and angle, its place in the symbols' values followed by the constants.
+    places: list[int] = field(default_factory=list)
+    start: int = 0
+
+    @cached_property
+    def place_array(self) -> NDArray[np.intp]:
+        return np.array(self.places, np.intp).reshape(len(self.members), -1)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.members), 1 << self.kind.targets, 1 << self.kind.targets
+
+    @property
+    def entries(self) -> slice:
+        return slice(self.start, self.start + (len(self.members) << 2 * self.kind.targets))
+
+    def angles(self, pool: Angles) -> list[Angles]:
+        return [pool.take(column, axis=1) for column in self.place_array.T]
+
+    def oriented(self, matrices: Matrix) -> Matrix:
+        return _dagger(matrices) if self.inverse else matrices
+
+
+def _dagger(matrices: Matrix) -> Matrix:
+    return matrices.conj().swapaxes(-1, -2)
+
+
+class GateSequence:
+    """An immutable run of gates. Each use of a `Symbol` has its own column of `angles`.
+
+    `records` has a row (targets, controls, open controls, flags, offset into the values) per gate,
+    and `operands` lists every gate's qubits in that order. A channel's offset is its place in
+    `channels`. `evolutions` has the places of the evolutions, which have no values. A sequence
+    with neither is a `GateStructure`.
+    """
+
+    def __init__(self, gates: Iterable[Gate]) -> None:
+        self.gates = tuple([_NOTHING if gate[0] == "id" else gate for gate in gates])
+        self.symbols: list[Symbol] = []
+        self.evolutions: list[int] = []
+        self._constants: list[float] = []
+        self._tails: dict[int, GateSequence] = {}
+        records: list[int] = []
+        operands: list[int] = []
+        families: dict[tuple[str, bool, bool], _Family] = {}
+        tables: list[Matrix] = []
+        channels: dict[Channel, int] = {}
+        size, symbols, constants = 0, self.symbols, self._constants
+        for index, gate in enumerate(self.gates):
+            name, qubits, params, controls, open_controls, inverse, table, channel, _, terms = gate
+            built_in, flags, offset = 0, 0, size
+            if channel is not None:
+                flags, offset = CHANNEL, channels.setdefault(channel, len(channels))
+            elif terms is not None:
+                self.evolutions.append(index)
+                if isinstance(params[0], Symbol):
+                    flags = VARIABLE
+                    symbols.append(params[0])
+            elif table is None:
+                places = []
+                for angle in params:
+                    if isinstance(angle, Symbol):
+                        flags = VARIABLE
+                        places.append(len(symbols))
+                        symbols.append(angle)
+                    else:
+                        constants.append(angle)
+                        places.append(-len(constants))
+                if (family := families.get(key := (name, inverse, flags > 0))) is None:
+                    family = families[key] = _Family(GATE_TYPES[name], inverse)
+                family.members.append(index)
+                family.places += places
+                if built_in := family.kind.controls:
+                    qubits = qubits[built_in:] + qubits[:built_in]
+            else:
+                tables.append((table.conj().T if inverse else table).ravel())
+                flags = DIAGONAL_TABLE * (name == "diagonal")
+                size += table.size
+            operands += qubits + controls + open_controls
+            targets = len(qubits) - built_in
+            records += targets, built_in + len(controls), len(open_controls), flags, offset
+
+        self.channels = tuple(channels)
+        self.records = np.array(records, np.int64).reshape(-1, 5)
+        self.operands = np.array(operands, np.int32)
+        for family in families.values():
+            family.start, size = size, size + (len(family.members) << 2 * family.kind.targets)
+            self.records[family.members, 4] = range(family.start, size, 4**family.kind.targets)
+        self._variable = [family for key, family in families.items() if key[2]]
+        self._values = np.zeros((1, size), np.complex128)
+        if tables:
+            np.concatenate(tables, out=self._values[0, : sum(table.size for table in tables)])
+        pool = self._pool(np.zeros((1, len(self.symbols))))
+        self._fill(self._values, pool, families.values())
+
+    def __reduce__(self) -> tuple[type["GateSequence"], tuple[tuple[Gate, ...]]]:
+        return GateSequence, (self.gates,)
+
+    def __len__(self) -> int:
+        return len(self.gates)
+
+    @cached_property
+    def touched(self) -> frozenset[int]:
+        """The qubits that some gate acts on or is controlled by."""
+        return frozenset(np.flatnonzero(np.bincount(self.operands)).tolist())
+
+    @cached_property
+    def is_unitary(self) -> bool:
+        # The tolerance admits a matrix that was computed in single precision.
+        return all(found <= 1e-6 for found in self.deviations.values())
+
+    @cached_property
+    def deviations(self) -> dict[int, float]:
+        """How far from unitary each table and each evolution is, by its place."""
+        tables = {id(gate.table): gate.table for gate in self.gates if gate.table is not None}
+        of_table = {key: deviation(table) for key, table in tables.items()}
+        found = {}
+        for place, gate in enumerate(self.gates):
+            if gate.table is not None:
+                found[place] = of_table[id(gate.table)]
+            elif gate.hamiltonian:
+                found[place] = 0.0 if gate.hamiltonian.is_hermitian else math.inf
+        return found
+
+    @property
+    def entries(self) -> int:
+        """The length of a row of `values`."""
+        return int(self._values.size)
+
+    @property
+    def scratch(self) -> int:
+        """How many more states it needs while it runs."""
+        return EVOLUTION_SCRATCH if self.evolutions else 0
+
+    @property
+    def evolution(self) -> Gate | None:
+        """Its only gate, if that is an evolution."""
+        return self.gates[0] if self.evolutions and len(self) == 1 else None
+
+    def stretches(self) -> list[tuple["GateSequence", slice]]:
+        """Each evolution alone, and the runs of gates between, with their symbols' columns."""
+        return self._stretches if self.evolutions and len(self) > 1 else [(self, slice(None))]
+
+    def stretches_with(self, angles: Angles | None) -> list[tuple["GateSequence", Angles | None]]:
+        """Each of the `stretches`, with its own columns of `angles`."""
+        return [
+            (stretch, None if angles is None else angles[:, columns])
+            for stretch, columns in self.stretches()
+        ]
+
+    @cached_property
+    def _stretches(self) -> list[tuple["GateSequence", slice]]:
+        ends = sorted({0, *self.evolutions, *(place + 1 for place in self.evolutions), len(self)})
+        columns = self.symbol_owners.searchsorted(ends).tolist()
+        return [
+            (GateSequence(self.gates[start:stop]), slice(*own))
+            for (start, stop), own in zip(pairwise(ends), pairwise(columns), strict=True)
+        ]
+
+    @cached_property
+    def widest(self) -> int:
+        """The most qubits that one gate needs inside a shard."""
+        dense = self.records[:, 3] & (DIAGONAL_TABLE | CHANNEL) == 0
+        dense[self.evolutions] = False
+        widest = int(self.records[dense, 0].max(initial=0))
+        return max([widest, *(channel.widest for channel in self.channels)])
+
+    @cached_property
+    def key(self) -> bytes:
+        """A hash of all but the symbols, so that sequences with one key can share a plan."""
+        digest = hashlib.sha256(repr([(g.name, g.inverse) for g in self._symbolic()]).encode())
+        arrays: list[NDArray[np.generic]] = [
+            self.records,
+            self.operands,
+            self._values,
+            np.array(self._constants, float),
+        ]
+        for array in arrays + [family.place_array for family in self._variable]:
+            digest.update(array.tobytes())
+        for channel in self.channels:
+            digest.update(channel.key)
+        for place in self.evolutions:
+            gate = self.gates[place]
+            constants = [float(time) for time in gate.params if not isinstance(time, Symbol)]
+            digest.update(repr((place, gate.hamiltonian, gate.inverse, constants)).encode())
+        return digest.digest()
+
+    @cached_property
+    def inverse(self) -> "GateSequence":
+        """The sequence that undoes this one. Its angles are this one's in `inverse_order`."""
+        return GateSequence(gate.inverted() for gate in reversed(self.gates))
+
+    @cached_property
+    def symbol_owners(self) -> NDArray[np.intp]:
+        """For each symbol, the place of its gate."""
+        places = np.flatnonzero(self.records[:, 3] & VARIABLE)
+        counts = [sum(isinstance(p, Symbol) for p in gate.params) for gate in self._symbolic()]
+        return np.repeat(places, np.array(counts, np.intp))
+
+    @cached_property
+    def inverse_order(self) -> NDArray[np.intp]:
+        """For each symbol of `inverse`, the column of the same symbol here."""
+        return np.argsort(-self.symbol_owners, kind="stable")
+
+    def subsequence(self, places: Sequence[int]) -> tuple["GateSequence", NDArray[np.intp]]:
+        """Some of the gates, in rising order, and the columns of their symbols among these."""
+        columns = np.flatnonzero(np.isin(self.symbol_owners, places))
+        whole = len(places) == len(self)
+        return self if whole else GateSequence(self.gates[place] for place in places), columns
+
+    def tail(self, symbol: int) -> "GateSequence":
+        """The gates from the one that has a symbol on: all that its derivative must undo."""
+        start = int(self.symbol_owners[symbol])
+        if start and start not in self._tails:
+            self._tails[start] = GateSequence(self.gates[start:])
+        return self._tails[start] if start else self
+
+    def table_of(self, place: int, values: NDArray[Any]) -> tuple[tuple[int, ...], NDArray[Any]]:
+        """A gate's targets, and its matrix or diagonal from a row of `values` or `patterns`."""
+        targets, _, _, flags, offset = self.records[place].tolist()
+        shape = (1 << targets,) * (1 if flags & DIAGONAL_TABLE else 2)
+        qubits = self.gates[place].qubits
+        table = values[offset : offset + math.prod(shape)].reshape(shape)
+        return qubits[len(qubits) - targets :], table
+
+    def values(self, angles: Angles | None = None) -> Matrix:
+        """Every gate's entries, one row for each row of `angles`. With None, symbols are zero."""
+        if angles is None or not self.symbols:
+            return self._values
+        values = self._values.repeat(len(angles), axis=0)
+        self._fill(values, self._pool(angles), self._variable)
+        return values
+
+    def arrays(self) -> Arrays:
+        assert not self.evolutions
+        return Arrays(self.records, self.operands, self._values[0], self.patterns)
+
+    @cached_property
+    def patterns(self) -> Pattern:
+        """What holds of the variable gates' entries at all angles, in their places in `values`."""
+        patterns = np.zeros(self.entries, np.int8)
+        for family in self._variable:
+            gates = [self.gates[place] for place in family.members]
+            own = patterns[family.entries].reshape(family.shape)
+            # Gates of one angle have no constant one, and so are all alike.
+            own[:] = [*map(gate_pattern, gates[:1] if family.kind.params == 1 else gates)]
+        return patterns
+
+    def contract_generators(self, angles: Angles, cross_matrices: Matrix) -> Angles:
+        """2 Re tr(U^dagger dU/dx C) for each symbol x, where U is its gate.
+
+        `cross_matrices` holds each variable gate's C in the place that U has in `values`.
+        """
+        pool = self._pool(angles)
+        gradients = np.zeros((len(cross_matrices), pool.shape[1]))
+        for family in self._variable:
+            cross = cross_matrices[:, family.entries].reshape(-1, *family.shape)
+            if family.kind.params == 1:
+                traces = np.einsum("ij,...ji->...", family.kind.generator, cross).real
+                gradients[:, family.place_array[:, 0]] = (-2 if family.inverse else 2) * traces
+                continue
+            at = family.angles(pool)
+            weights = cross @ _dagger(family.oriented(family.kind.matrix(*at)))
+            for index, places in enumerate(family.place_array.T):
+                derivative = family.oriented(family.kind.derivative(at, index))
+                gradients[:, places] = 2 * np.einsum("...ij,...ji->...", derivative, weights).real
+        return gradients[:, : len(self.symbols)]
+
+    def _symbolic(self) -> list[Gate]:
+        return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & VARIABLE)]
+
+    def _pool(self, angles: Angles) -> Angles:
+        if not self._constants:
+            return angles
+        pool = np.empty((len(angles), len(self.symbols) + len(self._constants)))
+        pool[:, : len(self.symbols)], pool[:, len(self.symbols) :] = angles, self._constants[::-1]
+        return pool
+
+    @staticmethod
+    def _fill(values: Matrix, pool: Angles, families: Iterable[_Family]) -> None:
+        for family in families:
+            matrices = family.oriented(family.kind.matrix(*family.angles(pool)))
+            values[:, family.entries].reshape(len(pool), *family.shape)[:] = matrices

@@ -1,0 +1,151 @@
+"""The `Cursor` of a compiled program."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from simulator.circuit.events import Apply, Collapse, Event, Finish, Initialize, Read, Snapshot
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.interpreter.bytecode import Bytecode, GateList
+from simulator.circuit.interpreter.calls import Call
+from simulator.circuit.interpreter.classical import Measured
+from simulator.circuit.interpreter.expansion import Expander, moved
+from simulator.circuit.interpreter.interpreter import Ideal, Interpreter, Question
+from simulator.circuit.interpreter.noise import ProgramNoise
+from simulator.circuit.noise.model import ReadoutError
+from simulator.circuit.source_errors import SourceError
+
+# The gates kept for paths to share. A sequence counts for some, however short it is.
+_KEPT_GATES, _GATES_PER_SEQUENCE = 500_000, 50
+
+_Part = GateList | Call | Ideal
+
+
+class _Sequences:
+    """The sequences made from constant blocks, which many paths have in common."""
+
+    def __init__(self) -> None:
+        self.known: dict[tuple[_Part, ...], tuple[GateSequence, int]] = {}
+        self._room = _KEPT_GATES
+
+    def keep(self, blocks: tuple[_Part, ...], sequence: GateSequence, weight: int) -> None:
+        self._room -= len(sequence) + _GATES_PER_SEQUENCE + weight
+        if self._room >= 0:
+            self.known[blocks] = sequence, weight
+
+
+class ProgramCursor:
+    """A place in bytecode. `ready` has the gates that are to run next, once they are expanded."""
+
+    # A loop that repeats until success has no last path. Those below this cannot show in a double.
+    least_probability = 1e-20
+
+    def __init__(self, bytecode: Bytecode, noise: ProgramNoise | None = None) -> None:
+        self.interpreter = Interpreter(bytecode, noise=noise)
+        self.ready: GateSequence | None = None
+        self._sequences = _Sequences()
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.interpreter = self.interpreter.copy()
+        return twin
+
+    def advance(self) -> Event:
+        request = self.request()
+        if not isinstance(request, GateSequence):
+            return request
+        angles = list(map(self.interpreter.memory.peek, request.symbols))
+        return Apply(request, np.array([angles], np.float64) if angles else None)
+
+    def request(self) -> GateSequence | Initialize | Snapshot | Collapse | Read | Finish:
+        """Advance, but leave the angles of gates as symbols."""
+        interpreter = self.interpreter
+        if (request := interpreter.run()) is None:
+            interpreter.add_final_errors()
+        self.prepare()
+        if self.ready is not None:
+            gates, self.ready = self.ready, None
+            return gates
+        if request is None:
+            return self._finish()
+        if isinstance(request, Question):
+            return Read(
+                tuple(bit.serial for bit in request.bits), self._readout_errors(request.bits)
+            )
+        bit = interpreter.pass_request()
+        if isinstance(request, Initialize | Snapshot):
+            return request
+        serial = None if bit is None else bit.serial
+        return Collapse(self.true_qubit(request.qubit), request.reset, None, serial)
+
+    def answer(self, outcomes: Mapping[int, int]) -> None:
+        self.interpreter.answer(outcomes)
+
+    def agrees_with(self, other: Self) -> bool:
+        return self.interpreter.agrees_with(other.interpreter)
+
+    def prepare(self) -> None:
+        """Turn the gates gathered so far into the sequence that is `ready`."""
+        interpreter = self.interpreter
+        gathered = tuple(interpreter.gathered)
+        if not gathered:
+            return
+        constant = not any(type(p.item if type(p) is Ideal else p) is Call for p in gathered)
+        if constant and gathered in self._sequences.known:
+            self.ready, weight = self._sequences.known[gathered]
+        else:
+            uses = interpreter.memory.input_uses
+            self.ready, weight = self._expand(gathered)
+            # The body of a defined gate can see the inputs.
+            if constant and interpreter.memory.input_uses == uses:
+                self._sequences.keep(gathered, self.ready, weight)
+        interpreter.weight += weight
+        interpreter.gathered = []
+
+    def _expand(self, gathered: Sequence[_Part]) -> tuple[GateSequence, int]:
+        interpreter = self.interpreter
+        expander = Expander(interpreter.memory, interpreter.weight)
+        gates: list[Gate] = []
+        try:
+            for part in gathered:
+                noise, own = (None, part.item) if type(part) is Ideal else (interpreter.noise, part)
+                for item in own.items if isinstance(own, GateList) else (own,):
+                    if isinstance(item, Call):
+                        expander.expand(item, gates, noise)
+                    elif isinstance(item, Gate):
+                        gates.append(item)
+                        if noise and item.name not in ("id", "channel"):
+                            gates += noise.after_gate(item.label or item.name, item.qubits)
+        except SourceError as error:
+            raise error.at(interpreter.memory.location) from None
+        if layout := interpreter.bytecode.layout:
+            gates = [moved(gate, layout) for gate in gates]
+        return GateSequence(gates), expander.weight - interpreter.weight
+
+    def _finish(self) -> Finish:
+        bytecode, memory = self.interpreter.bytecode, self.interpreter.memory
+        values: list[Any] = []
+        for register in bytecode.registers:
+            values += map(memory.force, memory.fetch(register.slots))
+        if not bytecode.registers:
+            in_order = sorted(range(bytecode.qubits), key=self.true_qubit)
+            values = [Measured(qubit, qubit) for qubit in in_order]
+        outcomes = {place: bit for place, bit in enumerate(values) if type(bit) is Measured}
+        return Finish(
+            tuple(int(bit.is_inverted if type(bit) is Measured else bit) for bit in values),
+            {place: self.true_qubit(bit.qubit) for place, bit in outcomes.items()},
+            {place: bit.serial for place, bit in outcomes.items()},
+            self._readout_errors(outcomes.values()),
+        )
+
+    def _readout_errors(self, bits: Iterable[Measured]) -> dict[int, ReadoutError]:
+        if (noise := self.interpreter.noise) is None:
+            return {}
+        return {bit.serial: error for bit in bits if (error := noise.readout_error(bit.qubit))}
+
+    def true_qubit(self, qubit: int) -> int:
+        layout = self.interpreter.bytecode.layout
+        return layout[qubit] if layout else qubit

@@ -1,0 +1,197 @@
+"""Bytecode that has been run as far as it can without inputs, and binding it to rows of them."""
+
+import contextlib
+import random
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from simulator.circuit.digest import digest
+from simulator.circuit.interpreter.bytecode import (
+    Bytecode,
+    GateList,
+    Instruction,
+    Invoke,
+    SetAmplitudes,
+)
+from simulator.circuit.interpreter.calls import Call, repeats, spread
+from simulator.circuit.interpreter.classical import PUSH, NeedsInputs
+from simulator.circuit.interpreter.cursor import ProgramCursor
+from simulator.circuit.interpreter.inputs import InputTable, RowError
+from simulator.circuit.interpreter.interpreter import Ideal, Interpreter, Question
+from simulator.circuit.interpreter.noise import ProgramNoise
+from simulator.circuit.interpreter.trace import Trace
+from simulator.circuit.noise.model import NoiseModel
+from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
+from simulator.errors import InputError
+
+
+class BoundRows(NamedTuple):
+    """The program that some rows share. A static one has its `trace`, and that trace's `values`."""
+
+    rows: Sequence[int]
+    program: Program
+    trace: Trace | None = None
+    values: Sequence[Any] = ()
+
+
+class LoadedProgram:
+    """Bytecode with its start prepared, since all runs are the same up to the first collapse."""
+
+    def __init__(self, bytecode: Bytecode, noise: ProgramNoise | None = None) -> None:
+        self.bytecode, self.noise = bytecode, noise
+        self._noise_width = max(bytecode.noise_width, noise.model.width if noise else 0)
+        self.widest = max(bytecode.widest, self._noise_width)
+        self._start = ProgramCursor(bytecode, noise)
+        # By whether the state starts as |0...0>. An entry is missing if it depends on the inputs.
+        self._traces: dict[bool, Trace | None] = {}
+        interpreter, ended = self._start.interpreter, False
+        with contextlib.suppress(NeedsInputs):
+            ended = interpreter.run() is None
+        # This comes before any gate is expanded, so that a program past a limit takes no memory.
+        self.gate_count = _rehearse(interpreter.copy())
+        with contextlib.suppress(NeedsInputs):
+            if interpreter.run() is None:
+                interpreter.add_final_errors()
+            self._start.prepare()
+        if ended and (gates := self._start.ready) is not None:
+            self.gate_count, self.widest = len(gates), gates.widest
+
+    def with_noise(self, model: NoiseModel, from_zero: bool, on_final: bool) -> "LoadedProgram":
+        """The program under a noise model. `on_final` tells if final measurements have errors."""
+        touched, may_touch_more = self._touched
+        qubits = range(self.bytecode.qubits)
+        used = {qubit for qubit in qubits if self._start.true_qubit(qubit) in touched}
+        is_known = from_zero and not may_touch_more
+        noise = ProgramNoise(model, self.bytecode, used if is_known else None, on_final)
+        return LoadedProgram(self.bytecode, noise)
+
+    def cursor(self, inputs: Sequence[Any], tracing: bool = False) -> ProgramCursor:
+        """A cursor at the start, with a value for each element of the inputs."""
+        cursor = self._start.copy()
+        cursor.interpreter.memory.bind(inputs, tracing)
+        return cursor
+
+    def bind(self, table: InputTable, from_zero: bool) -> list[BoundRows]:
+        """Group rows by the gates that they lead to. A fault in a row raises `RowError`."""
+        if from_zero not in self._traces:
+            with contextlib.suppress(NeedsInputs):
+                self._traces[from_zero] = Trace.of(self._start.copy(), from_zero)
+        if from_zero in self._traces:
+            return [self._bound(self._traces[from_zero], table, range(table.rows))]
+        return [self._bound(trace, table, rows) for trace, rows in self._traced(table, from_zero)]
+
+    def _traced(
+        self, table: InputTable, from_zero: bool
+    ) -> Iterator[tuple[Trace | None, list[int]]]:
+        """Trace one row for each setting of the inputs that decide which gates there are."""
+        known: dict[tuple[int, ...], dict[tuple[Any, ...], list[int]]] = {}
+        groups: dict[Trace | None, list[int]] = {}
+        for row in range(table.rows):
+            values = table.row(row)
+            found = (rows.get(tuple(values[i] for i in which)) for which, rows in known.items())
+            if (group := next(filter(None, found), None)) is None:
+                try:
+                    trace = Trace.of(self.cursor(values, tracing=True), from_zero)
+                except InputError as error:
+                    raise RowError(row, str(error)) from None
+                group = groups.setdefault(trace, [])
+                if trace:
+                    which = tuple(trace.decisive_inputs)
+                    known.setdefault(which, {})[tuple(values[i] for i in which)] = group
+            group.append(row)
+        return iter(groups.items())
+
+    def _bound(self, trace: Trace | None, table: InputTable, rows: Sequence[int]) -> BoundRows:
+        own, qubits = table.take(rows), self.bytecode.qubits
+        if trace is None:
+            touched, may_touch_more = self._touched
+
+            def cursor(row: int) -> ProgramCursor:
+                return self.cursor(own.row(row))
+
+            dynamic = DynamicProgram(
+                qubits,
+                own.rows,
+                touched,
+                may_touch_more,
+                self.widest,
+                cursor,
+                self._code,
+                own,
+                self._noise_width,
+            )
+            return BoundRows(rows, dynamic)
+        try:
+            values = trace.values(own)
+        except RowError as error:
+            raise RowError(rows[error.row], error.message) from None
+        angles = trace.angles(values, own.rows)
+        program = StaticProgram(
+            qubits, trace.gates, angles, trace.finish, trace.prepared, trace.snapshots
+        )
+        return BoundRows(rows, program, trace, values)
+
+    @cached_property
+    def _touched(self) -> tuple[frozenset[int], bool]:
+        """The qubits that gates are known to act on, and whether some gates compute theirs."""
+        named = set(self.noise.touched if self.noise else ())
+        computed = False
+        for instruction in self.bytecode.code:
+            if isinstance(instruction, GateList):
+                named |= instruction.qubits
+            elif isinstance(instruction, SetAmplitudes):
+                named |= instruction.event.touched
+            elif isinstance(instruction, Invoke):
+                for code in instruction.call.operands:
+                    if len(code) == 1 and code[0][0] == PUSH:
+                        named.update(spread(code[0][1]))
+                    else:
+                        computed = True
+        for flip in (0, 1) if computed else ():
+            named |= _qubits_on_a_path(self._start.interpreter.copy(), flip)
+        touched = frozenset(map(self._start.true_qubit, named))
+        return touched.union(self._start.ready.touched if self._start.ready else ()), computed
+
+    def _code(self) -> bytes:
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> bytes:
+        code = self.bytecode
+        model = self.noise and (self.noise.model, self.noise.on_final_measurements)
+        return digest(code.definitions, code.code, code.layout, code.registers, model)
+
+
+def _rehearse(interpreter: Interpreter) -> int:
+    """Run as far as outcomes and inputs make no difference, to meet faults early. Count gates."""
+    with contextlib.suppress(NeedsInputs):
+        while (request := interpreter.run()) and not isinstance(request, Question):
+            interpreter.pass_request()
+    rest = interpreter.bytecode.code[interpreter.position :]
+    return sum(map(_size, [*interpreter.gathered, *rest]))
+
+
+def _qubits_on_a_path(interpreter: Interpreter, flip: int) -> set[int]:
+    """The qubits that gates compute under some fixed random outcomes, or under their opposites.
+
+    A run starts again whenever it meets a qubit that its state lacks, which this makes rare.
+    """
+    coin = random.Random(0)
+    with contextlib.suppress(NeedsInputs, InputError):
+        outcomes: dict[int, int] = {}
+        while request := interpreter.run():
+            if isinstance(request, Question):
+                interpreter.answer(outcomes)
+            elif bit := interpreter.pass_request():
+                outcomes[bit.serial] = coin.getrandbits(1) ^ flip
+    calls = (call for call in interpreter.gathered if isinstance(call, Call) and call.gate.size)
+    return {qubit for call in calls for operand in call.operands for qubit in spread(operand)}
+
+
+def _size(item: Instruction | Call | Ideal) -> int:
+    if isinstance(item, Call):
+        return item.gate.size * repeats(item.operands)
+    if isinstance(item, Invoke):
+        return item.call.gate.size
+    return item.size if isinstance(item, GateList) else 0

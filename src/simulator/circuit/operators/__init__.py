@@ -1,0 +1,1 @@
+"""Pauli sums, observables and Hamiltonians."""

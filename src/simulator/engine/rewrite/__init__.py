@@ -1,0 +1,1 @@
+"""Rewrites of a job into cheaper jobs with the same results."""

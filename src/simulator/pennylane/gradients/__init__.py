@@ -1,0 +1,1 @@
+"""PennyLane's derivatives, from the engine's."""

@@ -1,0 +1,1 @@
+"""PennyLane's measurements as readouts, and their results."""

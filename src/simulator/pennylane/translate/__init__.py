@@ -1,0 +1,1 @@
+"""PennyLane's operations and tapes as the engine's gates and programs."""

@@ -1,0 +1,82 @@
+"""Many native gates as one PennyLane operation, which spares PennyLane an operator for each."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from pennylane.operation import Operation, Operator
+from pennylane.ops import Conditional
+from pennylane.ops.functions import bind_new_parameters
+
+from simulator.circuit.gates.gate import Angle
+from simulator.pennylane.translate.wiring import Wire
+
+
+class Form(NamedTuple):
+    """An operation without its angles. `kind` is the name of a rule in `operations`."""
+
+    kind: str
+    wires: tuple[Wire, ...]
+    detail: Hashable
+    controls: tuple[tuple[Wire, bool], ...]
+    inverse: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pattern:
+    """Forms in order, `repeats` times over, whose angles are multiples of `width` numbers.
+
+    It is known by its identity, so that a tape is recognised without reading its gates.
+    """
+
+    steps: Sequence[tuple[Form, tuple[Angle, ...]]]
+    width: int
+    repeats: int = 1
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class GateRun(Operation):
+    """The gates of a pattern, under any controls and perhaps inverted.
+
+    The parameters are the pattern's numbers: one each, or if `is_packed` one array that has them
+    on its last axis. `wires` includes the controls.
+    """
+
+    grad_method = None
+
+    def __init__(
+        self,
+        *numbers: Any,
+        wires: Any,
+        pattern: Pattern,
+        controls: tuple[tuple[Wire, bool], ...],
+        inverse: bool,
+        is_packed: bool,
+    ) -> None:
+        self._hyperparameters = {
+            "pattern": pattern,
+            "controls": controls,
+            "inverse": inverse,
+            "is_packed": is_packed,
+        }
+        super().__init__(*numbers, wires=wires)
+
+    @property
+    def ndim_params(self) -> tuple[int, ...]:
+        return (int(self.hyperparameters["is_packed"]),) * len(self.data)
+
+
+def packed_width(op: Operator) -> int:
+    """How many angles a row has in the operation's one array, or 0 if it has no such array."""
+    op = op.base if type(op) is Conditional else op
+    is_packed = type(op) is GateRun and op.hyperparameters["is_packed"]
+    return op.hyperparameters["pattern"].width if is_packed else 0
+
+
+def _bind(op: Operator, parameters: Sequence[Any]) -> Operator:
+    return GateRun(*parameters, wires=op.wires, **op.hyperparameters)
+
+
+bind_new_parameters.register(GateRun, _bind)
