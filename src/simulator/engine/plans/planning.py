@@ -1,14 +1,12 @@
 """Plans, made as they are needed and kept for the next run of the same gates."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from simulator import _core
+from simulator import _core, caches
 from simulator.circuit.gates.structure import GateStructure
 from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import ShardedState
@@ -19,8 +17,8 @@ Action: TypeAlias = (
     _core.Pass | _core.Exchange | _core.Split | _core.Fill | _core.WideGate | _core.RotationPass
 )
 
-# A kept plan takes a few hundred bytes for each gate.
-_KEPT_PLANS, _KEPT_GATES = 256, 200_000
+# The bytes of a plan: to begin with, for each gate, and for each entry of a gate's table.
+_PLAN_BYTES, _GATE_BYTES, _ENTRY_BYTES = 32 << 10, 400, 40
 
 
 class Start(NamedTuple):
@@ -52,7 +50,7 @@ class Plan:
     """
 
     def __init__(self, gates: GateStructure, start: Start) -> None:
-        self.gate_count = len(gates)
+        self.nbytes = _PLAN_BYTES + _GATE_BYTES * len(gates) + _ENTRY_BYTES * gates.entries
         self._actions: list[Action] = []
         self._entry_map = start.qubit_map
         records, operands, constants, patterns = gates.arrays()
@@ -81,47 +79,18 @@ class Plan:
         return self._entry_map.moved_to(self._planner.exit_positions())
 
 
-class PlanCache:
-    """The plans that were used last. A plan is taken out while a thread follows it."""
-
-    def __init__(self) -> None:
-        self._plans: OrderedDict[tuple[bytes, Start], Plan] = OrderedDict()
-        self._gates = 0
-        self._lock = threading.RLock()
-
-    def take(self, key: tuple[bytes, Start]) -> Plan | None:
-        with self._lock:
-            if plan := self._plans.pop(key, None):
-                self._gates -= plan.gate_count
-            return plan
-
-    def put(self, key: tuple[bytes, Start], plan: Plan) -> None:
-        # However long a circuit is, there is room for its plan and its adjoint's.
-        most_gates = max(_KEPT_GATES, 2 * plan.gate_count)
-        with self._lock:
-            self.take(key)
-            self._plans[key] = plan
-            self._gates += plan.gate_count
-            while len(self._plans) > _KEPT_PLANS or self._gates > most_gates:
-                self.take(next(iter(self._plans)))
-
-    def clear(self) -> None:
-        with self._lock:
-            self._plans.clear()
-            self._gates = 0
-
-
-_cache = PlanCache()
-forget_plans = _cache.clear
+# However long a circuit is, there is room for its plan and its adjoint's.
+_plans = caches.Cache[tuple[bytes, Start], Plan](oversized=2)
+forget_plans = _plans.clear
 
 
 @contextmanager
 def planned(gates: GateStructure, start: Start) -> Iterator[Plan]:
     """Lend the plan for some gates to the caller alone, and keep it unless the run fails."""
     key = gates.key, start
-    plan = _cache.take(key) or Plan(gates, start)
+    plan = _plans.take(key) or Plan(gates, start)
     yield plan
-    _cache.put(key, plan)
+    _plans.put(key, plan, plan.nbytes)
 
 
 def grows_from_blank(model: _core.TileModel) -> bool:
