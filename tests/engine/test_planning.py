@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import simulator
-from scripts import make_speed
+from benchmarks import make_speed
 from simulator import _core
 from simulator.backends.models import CPU, CUDA
 from simulator.circuit.gates.gate import Gate

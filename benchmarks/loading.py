@@ -1,11 +1,10 @@
-#!/usr/bin/env python3
 """Time the loading of plain gate statements in both versions of OpenQASM, at two sizes."""
 
 import argparse
 import random
 
 import simulator
-from harness import timed
+from benchmarks.support.harness import timed
 
 HEADERS = {
     2: 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[{0}];\ncreg c[{0}];\n',
@@ -50,7 +49,3 @@ def main() -> None:
     for version in HEADERS:
         small, large = (seconds_to_load(version, size, options.repeats) for size in sizes)
         print(f"{version:>7} {small:>10.2f} s {large:>10.2f} s {large / small:>6.1f}")
-
-
-if __name__ == "__main__":
-    main()

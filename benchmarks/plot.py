@@ -1,5 +1,4 @@
-#!/usr/bin/env python3
-"""Draw how many times as fast as each peer the simulator is, from benchmark.py's --json files."""
+"""Draw how many times as fast as each peer the simulator is, from `speed`'s --json files."""
 
 import argparse
 import json
@@ -52,7 +51,3 @@ def main() -> None:
     for row, reports in enumerate(by_device.values(), 1):
         draw(figure.add_subplot(len(by_device), 1, row), reports)
     figure.savefig(arguments.output, dpi=110)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Show that a circuit with mid-circuit measurements costs by its paths, and not by its shots."""
 
 import argparse
@@ -7,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import simulator
-from harness import show, timed
+from benchmarks.support.harness import show, timed
 from simulator.engine.plans.planning import forget_plans
 
 
@@ -50,7 +49,3 @@ def main() -> None:
             f"{seconds / medians[0]:.2f} times the first; {stats.paths} paths, "
             f"{stats.passes} passes, {outcomes:,} outcomes"
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time the Qiskit and Cirq adapters against Aer and qsimcirq, conversion included."""
 
 import argparse
@@ -11,7 +10,7 @@ from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import SparsePauliOp
 
 import simulator
-from harness import compare, milliseconds, show, timed
+from benchmarks.support.harness import compare, milliseconds, show, timed
 from simulator.engine.plans.planning import forget_plans
 from simulator.qiskit import EstimatorV2, SamplerV2, SimulatorBackend, batches
 
@@ -153,7 +152,3 @@ def main():
     parser.add_argument("--device", choices=["CPU", "GPU"], default="CPU")
     options = parser.parse_args()
     CASES[options.case](options.qubits, options.repeats, options.device)
-
-
-if __name__ == "__main__":
-    main()

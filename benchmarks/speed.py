@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time a back end on OpenQASM files, alone (also under mpirun) or against other simulators.
 
 A time runs from a loaded circuit to the finished state, with memory already allocated. Ours
@@ -10,7 +9,6 @@ import argparse
 import functools
 import json
 import statistics
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,11 +16,9 @@ from typing import Any
 import numpy as np
 
 import simulator
-from contenders import PEERS, Contender, Ours, array_module
-from harness import show, timed
+from benchmarks.support.contenders import PEERS, Contender, Ours, array_module
+from benchmarks.support.harness import show, timed
 from simulator.circuit.events import Apply, Finish
-from simulator.cli.text import note
-from simulator.distributed.failure import fail
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.paths.records import PathRecords
@@ -156,7 +152,7 @@ def time_file(
     cursor = circuit.start(None)
     gates, finish = cursor.advance(), None
     if not isinstance(gates, Apply) or not isinstance(finish := cursor.advance(), Finish):
-        raise simulator.InputError(f"{path} measures in mid-circuit; see benchmark_branching.py.")
+        raise simulator.InputError(f"{path} measures in mid-circuit; see `branching`.")
     if made and made["ours"].qubits != circuit.qubits:
         made.clear()
     kinds = {"ours": Ours} | {name: PEERS[name] for name in arguments.against}
@@ -257,10 +253,3 @@ def main() -> int:
             f"counted above {RATIO_CAP:g}; least {peer['least']:.2f}x"
         )
     return 0 if all(p["agrees"] for record in records for p in record["peers"].values()) else 1
-
-
-if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except simulator.SimulatorError as error:
-        fail(functools.partial(note, "error", error), error.exit_status)

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time each transport against a plain copy, and measure each rank's peak memory. Needs mpirun.
 
 On ranks that share a GPU, the times show overhead. They say nothing of the links between GPUs.
@@ -15,7 +14,7 @@ from pathlib import Path
 import psutil
 
 import simulator
-from harness import show, timed
+from benchmarks.support.harness import show, timed
 from simulator.distributed.links.transport import TRANSPORTS
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
@@ -150,7 +149,3 @@ def main() -> None:
             else:
                 time_exchanges(linked, qubits, arguments.repeats, copy)
     sys.exit(not fits)
-
-
-if __name__ == "__main__":
-    main()

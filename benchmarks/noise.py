@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time noisy shots and error correction against Qiskit Aer, or cuStateVec's SVUpdater on a GPU.
 
 Our time is a whole call, from a Qiskit circuit or OpenQASM text to the counts, with no cached plan.
@@ -17,9 +16,9 @@ import numpy as np
 from qiskit import QuantumCircuit, qasm2, transpile
 from qiskit.quantum_info import Operator
 
-import make_speed
 import simulator
-from harness import timed
+from benchmarks import make_speed
+from benchmarks.support.harness import timed
 from simulator.engine.plans.planning import forget_plans
 
 FAMILIES = (make_speed.supremacy, make_speed.qaoa, make_speed.layers)
@@ -201,7 +200,3 @@ def main() -> None:
         ratios.append(compare(family.__name__, found, theirs))
     if not arguments.alone:
         print(f"geometric mean: {statistics.geometric_mean(ratios):.1f} times")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time whole jobs through the Python interface: a sweep, a list of observables, and a light cone.
 
 Each time is the median of some calls after a first one, which is shown too, since it also plans.
@@ -10,7 +9,7 @@ import itertools
 import numpy as np
 
 import simulator
-from harness import milliseconds, show, timed
+from benchmarks.support.harness import milliseconds, show, timed
 
 
 def report(label, call, repeats):
@@ -77,7 +76,3 @@ def main():
     sweep(options.rows, options.backend, options.repeats)
     list_of_words(options.qubits, options.backend, options.repeats)
     chain(options.backend, options.repeats)
-
-
-if __name__ == "__main__":
-    main()

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.backends import require_backend
 
-SCRIPTS = Path(__file__).parents[2] / "scripts"
+ROOT = Path(__file__).parents[2]
 # What the speed circuits lack: open and many controls, a bare phase, an inverse, a late swap.
 AWKWARD = """
 qubit[8] q; ry(0.3) q; gphase(0.4); negctrl @ gphase(0.2) q[1]; swap q[0], q[5];
@@ -19,21 +19,27 @@ inv @ t q[0]; sdg q[4]; cswap q[1], q[0], q[6];
 """
 
 
-def script(name, *arguments):
-    command = [sys.executable, SCRIPTS / name, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
+def benchmark(name, *arguments):
+    command = [sys.executable, "-m", "benchmarks", name, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
 
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("speed")
-    script("make_speed.py", 8, folder).check_returncode()
+    benchmark("make_speed", 8, folder).check_returncode()
     (folder / "awkward.qasm").write_text(AWKWARD)
     return sorted(folder.iterdir())
 
 
+def test_an_unknown_name_is_refused_with_the_known_ones():
+    done = benchmark("harness")
+    assert done.returncode == 2
+    assert "host_memory" in done.stderr
+
+
 def test_the_generator_writes_the_published_speed_circuits(outside_circuits, tmp_path):
-    script("make_speed.py", 30, tmp_path).check_returncode()
+    benchmark("make_speed", 30, tmp_path).check_returncode()
     published = {path.name: path.read_text() for path in (outside_circuits / "speed").iterdir()}
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == published
 
@@ -51,7 +57,7 @@ def test_a_peer_reaches_the_same_state(files, tmp_path, peer, backend, module, s
     require_backend(backend)
     pytest.importorskip(module)
     options = ["--against", peer, "--backend", backend, "--json", tmp_path / "out.json", *start]
-    done = script("benchmark.py", *files, *options, "--shots", 10, "--profile", "--whole-call")
+    done = benchmark("speed", *files, *options, "--shots", 10, "--profile", "--whole-call")
     assert done.returncode == 0, done.stdout + done.stderr
     report = json.loads((tmp_path / "out.json").read_text())
     assert len(report["circuits"]) == 8
@@ -67,19 +73,17 @@ def test_a_peer_reaches_the_same_state(files, tmp_path, peer, backend, module, s
 
 def test_the_checks_of_host_memory_pass_and_can_fail(files, tmp_path):
     options = ["--backend=cpu", "--gpu-memory=2KiB"]
-    done = script("benchmark_host_memory.py", "exact", 8, *options)
+    done = benchmark("host_memory", "exact", 8, *options)
     assert (done.returncode, done.stdout.count("relative error")) == (0, 2), done.stderr
-    done = script("benchmark_host_memory.py", "speed", files[-1], "--link-bytes=1MiB", *options)
+    done = benchmark("host_memory", "speed", files[-1], "--link-bytes=1MiB", *options)
     assert (done.returncode, done.stdout.count("of the link")) == (0, 2), done.stderr
     (tmp_path / "wrong.txt").write_text("00000000 1 0\n10000000 0 0\n")
-    done = script(
-        "benchmark_host_memory.py", "published", files[-1], tmp_path / "wrong.txt", *options
-    )
+    done = benchmark("host_memory", "published", files[-1], tmp_path / "wrong.txt", *options)
     assert (done.returncode, "MISMATCH" in done.stdout) == (1, True), done.stderr
 
 
 def test_the_benchmark_times_several_ranks(mpirun, files, tmp_path):
-    done = mpirun(2, SCRIPTS / "benchmark.py", files[-1], "--dense", "--json", tmp_path / "out")
+    done = mpirun(2, "-m", "benchmarks", "speed", files[-1], "--dense", "--json", tmp_path / "out")
     assert done.returncode == 0, done.stderr
     report = json.loads((tmp_path / "out").read_text())
     assert report["ranks"] == 2
@@ -87,13 +91,13 @@ def test_the_benchmark_times_several_ranks(mpirun, files, tmp_path):
 
 
 def test_the_branching_benchmark_takes_every_path():
-    done = script("benchmark_branching.py", "--qubits=6", "--measurements=2", "--repeats=1")
+    done = benchmark("branching", "--qubits=6", "--measurements=2", "--repeats=1")
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(" 4 paths") == 2
 
 
 def test_the_jobs_benchmark_times_every_job():
-    done = script("benchmark_jobs.py", "--rows=2", "--repeats=1")
+    done = benchmark("jobs", "--rows=2", "--repeats=1")
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(" ms, ") == 6
 
@@ -102,16 +106,16 @@ def test_a_report_is_drawn_as_a_chart(files, tmp_path):
     pytest.importorskip("pennylane_lightning.lightning_qubit_ops")
     report, chart = tmp_path / "report.json", tmp_path / "chart.svg"
     options = ["--backend=cpu", "--against=lightning", "--against=double", "--repeats=1"]
-    script("benchmark.py", *files[:2], *options, "--json", report).check_returncode()
-    script("plot_benchmark.py", report, "--output", chart).check_returncode()
+    benchmark("speed", *files[:2], *options, "--json", report).check_returncode()
+    benchmark("plot", report, "--output", chart).check_returncode()
     assert "lightning.qubit, complex128" in chart.read_text()
 
 
 def test_the_scaling_model_charges_for_the_network_only_between_nodes(tmp_path):
-    script("make_speed.py", 33, tmp_path).check_returncode()
+    benchmark("make_speed", 33, tmp_path).check_returncode()
 
     def seconds(*options):
-        done = script("model_scaling.py", tmp_path / "qaoa_33.qasm", "--shard-qubits=31", *options)
+        done = benchmark("model_scaling", tmp_path / "qaoa_33.qasm", "--shard-qubits=31", *options)
         return float(done.stdout.split()[3])
 
     slow = "--network-speed=1"
@@ -122,7 +126,7 @@ def test_the_scaling_model_charges_for_the_network_only_between_nodes(tmp_path):
 def test_the_noise_benchmark_times_both_sides(case):
     if case == "updater":
         require_backend("custatevec")
-    done = script("benchmark_noise.py", case, "--qubits=5", "--shots=2", "--repeats=1")
+    done = benchmark("noise", case, "--qubits=5", "--shots=2", "--repeats=1")
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("; peer ") == (1 if case == "code" else 3)
 
@@ -130,7 +134,7 @@ def test_the_noise_benchmark_times_both_sides(case):
 @pytest.mark.parametrize("case", ["pub", "calls", "cirq", "overhead"])
 def test_the_adapter_benchmark_times_both_sides(case):
     pytest.importorskip("qsimcirq" if case == "cirq" else "qiskit_aer")
-    done = script("benchmark_adapters.py", case, "--qubits=4", "--repeats=1")
+    done = benchmark("adapters", case, "--qubits=4", "--repeats=1")
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(" ms; ") >= 1
 
@@ -138,6 +142,6 @@ def test_the_adapter_benchmark_times_both_sides(case):
 def test_the_energy_benchmark_reads_a_file_of_terms(tmp_path, backend_name):
     (path := tmp_path / "terms.txt").write_text("0.5 X0 Y3\n-1.5e-3 Z1\n2\n")
     against = ["--against=custatevec", "--every=1"] * (backend_name == "custatevec")
-    done = script("benchmark_energy.py", path, "--backend", backend_name, *against)
+    done = benchmark("energy", path, "--backend", backend_name, *against)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("3 terms on 4 qubits") == 1 + bool(against)

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time and check states that are kept in host memory.
 
 A time runs from a loaded circuit to the finished state. Ours includes planning, with no cached
@@ -9,7 +8,6 @@ import argparse
 import functools
 import random
 import statistics
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,15 +15,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import make_speed
 import simulator
-from contenders import relabel_swaps
-from harness import compare, show, timed
+from benchmarks import make_speed
+from benchmarks.support.contenders import relabel_swaps
+from benchmarks.support.harness import compare, show, timed
 from simulator.backends.base import Backend
 from simulator.backends.custatevec_handles import Prepared, Updater
 from simulator.circuit.events import Apply
-from simulator.cli.text import note
-from simulator.distributed.failure import fail
 from simulator.distributed.world import World
 from simulator.engine.machine.budget import size_text
 from simulator.engine.machine.machine import Machine
@@ -284,9 +280,6 @@ def published(arguments: argparse.Namespace) -> bool:
     return is_within(f"{len(rows):,} amplitudes", found, expected, PUBLISHED_TOLERANCE)
 
 
-if __name__ == "__main__":
-    try:
-        given = parse_arguments()
-        sys.exit(not given.run(given))
-    except simulator.SimulatorError as error:
-        fail(functools.partial(note, "error", error), error.exit_status)
+def main() -> int:
+    given = parse_arguments()
+    return int(not given.run(given))

@@ -1,4 +1,4 @@
-"""The simulators that benchmark.py times, behind one interface.
+"""The simulators that `speed` times, behind one interface.
 
 Each gets its memory when it is made and a circuit with `load`; `reset` and `load` are not timed.
 """

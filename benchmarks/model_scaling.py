@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Model the time of circuits on many GPUs, from their plans and from stated speeds.
 
 Nothing is run. Each line is what `python -m simulator plan` gives for that circuit.
@@ -54,7 +53,3 @@ def main() -> None:
     arguments = parser.parse_args()
     for path in arguments.files:
         print(line(path, arguments))
-
-
-if __name__ == "__main__":
-    main()

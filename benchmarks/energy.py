@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time the energy of Hamiltonians on a dense state, as `Observable`s that have been used before.
 
 The peer is cuStateVec's `compute_expectations_on_pauli_basis`, on a share of the terms and scaled.
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import simulator
-from harness import compare, milliseconds, show, timed
+from benchmarks.support.harness import compare, milliseconds, show, timed
 from simulator.frontends.files import read_text
 from simulator.frontends.observables.text import parse_lines
 
@@ -90,7 +89,3 @@ def main():
     options = parser.parse_args()
     for path in options.files:
         measure(path, options)
-
-
-if __name__ == "__main__":
-    main()

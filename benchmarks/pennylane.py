@@ -1,9 +1,9 @@
 """Time whole QNode calls on `simulator.qubit` and on its peers.
 
-    python scripts/benchmark_pennylane.py gpu     # 28 qubits, against an adjoint on cuStateVec
-    OMP_NUM_THREADS=2 python scripts/benchmark_pennylane.py cpu     # against lightning.qubit
-    python scripts/benchmark_pennylane.py uccsd --hamiltonian h12.txt.gz --backend cuda
-    python scripts/benchmark_pennylane.py trotter     # or metric, adapt or jit
+    python -m benchmarks pennylane gpu     # 28 qubits, against an adjoint on cuStateVec
+    OMP_NUM_THREADS=2 python -m benchmarks pennylane cpu     # against lightning.qubit
+    python -m benchmarks pennylane uccsd --hamiltonian h12.txt.gz --backend cuda
+    python -m benchmarks pennylane trotter     # or metric, adapt or jit
 
 For `gpu` and `cpu`, the circuit is 8 StronglyEntanglingLayers and the loss is the sum of Z on every
 wire. Each time is a median after one call to warm up, with new weights for every call. Results are
@@ -20,7 +20,7 @@ from functools import partial
 import numpy as np
 import pennylane as qml
 
-import harness
+from benchmarks.support import harness
 
 LAYERS = 8
 
@@ -356,7 +356,3 @@ def main():
         on_cpu(options.qubits or 22, options.repeats)
     else:
         WORKFLOWS[options.case](options)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""The benchmarks. Each module here is a command: `python -m benchmarks NAME` calls its `main`."""
