@@ -8,11 +8,10 @@ import pytest
 
 from simulator import InputError, MachineError
 from simulator.backends.choice import Gpu
-from simulator.distributed.launch import Launch
+from simulator.distributed.launch import Launch, pick_gpu
 from simulator.distributed.placement import (
     count_threads,
     describe_sharing,
-    pick_gpu,
     slurm_complaint,
 )
 from simulator.distributed.world import World, consecutive_ranks_per_node

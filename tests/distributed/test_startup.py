@@ -64,7 +64,7 @@ def test_mpi_starts_at_the_thread_level_that_mpi4py_would_choose(setting, launch
         )
         for how in (
             "from mpi4py import MPI; print(MPI.Query_thread())",
-            "from simulator.distributed.launch import *; print(start_mpi().Query_thread())",
+            "from simulator.distributed.mpi.startup import *; print(start_mpi().Query_thread())",
         )
     ]
     assert levels[0] == levels[1]

@@ -1,14 +1,15 @@
 """The interface of a back end: all that the engine may ask of a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, NewType, Protocol, Self
+from typing import Any, NamedTuple, NewType, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core
+from simulator.backends.device_array import DeviceArray as DeviceArray
 from simulator.backends.models import Traits
 from simulator.backends.readout import ReadoutKernels
 from simulator.circuit.arrays import Matrix
@@ -20,23 +21,6 @@ PRECISIONS: dict[str, np.dtype[Any]] = {
     "double": np.dtype(np.complex128),
     "single": np.dtype(np.complex64),
 }
-
-
-class DeviceArray(Protocol):
-    """A C-contiguous array in a device's memory. A shard has the shape (rows, 2 ** local bits)."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-    @property
-    def dtype(self) -> np.dtype[Any]: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def nbytes(self) -> int: ...
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Self]: ...
-    def __getitem__(self, index: Any, /) -> Self: ...
-    def reshape(self, *shape: int) -> Self: ...
 
 
 class Part(NamedTuple):
@@ -130,8 +114,9 @@ class Backend(ABC):
     def free_bytes(self) -> int | None:
         """The device memory that is free now, or None if the device uses the host's."""
 
+    @staticmethod
     @abstractmethod
-    def address(self, array: DeviceArray) -> int: ...
+    def address(array: DeviceArray) -> int: ...
 
     @abstractmethod
     def write(self, target: DeviceArray, source: DeviceArray | NDArray[Any]) -> None:

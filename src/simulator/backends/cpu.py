@@ -78,8 +78,9 @@ class CpuBackend(TiledBackend):
     def free_bytes(self) -> None:
         return None
 
-    def address(self, array: DeviceArray) -> int:
-        return int(self.download(array).ctypes.data)
+    @staticmethod
+    def address(array: DeviceArray) -> int:
+        return int(np.asarray(array).ctypes.data)
 
     def write(self, target: DeviceArray, source: DeviceArray | NDArray[Any]) -> None:
         np.copyto(self.download(target), np.asarray(source).reshape(target.shape), casting="no")
@@ -116,7 +117,7 @@ class CpuBackend(TiledBackend):
 
     def _open_readout(self) -> ReadoutKernels:
         calls = _core.readout.open(self.precision == "single", self.threads)
-        return ReadoutKernels(self, _core.readout, calls)
+        return ReadoutKernels(self.dtype, self.address, _core.readout, calls)
 
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         _core.run_pass(tile_pass, values, buffers, self.threads, self.instruction_set)

@@ -94,7 +94,8 @@ class CudaBackend(TiledBackend):
     def free_bytes(self) -> int:
         return _cuda.free_bytes()
 
-    def address(self, array: DeviceArray) -> int:
+    @staticmethod
+    def address(array: DeviceArray) -> int:
         return int(_cupy(array).data.ptr)
 
     def write(self, target: DeviceArray, source: DeviceArray | NDArray[Any]) -> None:
@@ -146,7 +147,8 @@ class CudaBackend(TiledBackend):
         return Cublas()
 
     def _open_readout(self) -> ReadoutKernels:
-        return ReadoutKernels(self, _cuda.readout, _cuda.readout.open(self.precision == "single"))
+        calls = _cuda.readout.open(self.precision == "single")
+        return ReadoutKernels(self.dtype, self.address, _cuda.readout, calls)
 
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         self._launcher.run(tile_pass, values, buffers)

@@ -1,17 +1,14 @@
 """The kernels that read or set a shard outside the planned passes (cpp/readout/readout.hpp)."""
 
-import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator import _core
-
-if TYPE_CHECKING:
-    from simulator.backends.base import Backend, DeviceArray
+from simulator.backends.device_array import DeviceArray
 
 Masks = NDArray[np.uint64]
 Form = Literal["native", "wide", "wide_conjugate"]
@@ -56,12 +53,14 @@ class ReadoutKernels:
     """One back end's kernels and their buffers. Host results have a leading batch axis."""
 
     def __init__(
-        self, backend: "Backend", types: "type[_core._Readout]", calls: "_core.readout.Readout"
+        self,
+        dtype: np.dtype[Any],
+        address: Callable[[DeviceArray], int],
+        types: "type[_core._Readout]",
+        calls: "_core.readout.Readout",
     ) -> None:
-        self._dtype = backend.dtype
+        self._dtype, self._address = dtype, address
         self._types, self._calls = types, calls
-        # Weak, so that the buffers are freed with the back end and not by the cycle collector.
-        self._backend: Backend = weakref.proxy(backend)
 
         @lru_cache(_KEPT_PAULI_PLANS)
         def plan(x: bytes, z: bytes, powers: bytes, bits: int, measuring: bool) -> list[PauliPass]:
@@ -70,11 +69,9 @@ class ReadoutKernels:
 
         self._plan_paulis = plan
 
-    def shard(self, array: "DeviceArray", high_bits: int) -> Shard:
+    def shard(self, array: DeviceArray, high_bits: int) -> Shard:
         rows, size = array.shape
-        return self._types.Shard(
-            self._backend.address(array), rows, size.bit_length() - 1, high_bits
-        )
+        return self._types.Shard(self._address(array), rows, size.bit_length() - 1, high_bits)
 
     def read(
         self, shard: Shard, window: AmplitudeSlice, out: NDArray[Any] | None = None
@@ -90,13 +87,13 @@ class ReadoutKernels:
         self._calls.write(shard, self._window(window), self._host(table))
 
     def pack(
-        self, shard: Shard, window: AmplitudeSlice, table: "DeviceArray", form: Form = "native"
+        self, shard: Shard, window: AmplitudeSlice, table: DeviceArray, form: Form = "native"
     ) -> None:
         """Copy a window's table into device memory. The wide forms are always complex128."""
         kind = getattr(self._types.Form, form)
         self._calls.read(shard, self._window(window), self._device(table), kind)
 
-    def unpack(self, shard: Shard, window: AmplitudeSlice, table: "DeviceArray") -> None:
+    def unpack(self, shard: Shard, window: AmplitudeSlice, table: DeviceArray) -> None:
         self._calls.write(shard, self._window(window), self._device(table))
 
     def pick(self, shard: Shard, indices: Masks) -> NDArray[Any]:
@@ -204,5 +201,5 @@ class ReadoutKernels:
     def _host(self, table: NDArray[Any]) -> "_core.readout.Table":
         return self._types.Table(table.ctypes.data, True, len(table) == 1)
 
-    def _device(self, table: "DeviceArray") -> "_core.readout.Table":
-        return self._types.Table(self._backend.address(table), False, False)
+    def _device(self, table: DeviceArray) -> "_core.readout.Table":
+        return self._types.Table(self._address(table), False, False)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from simulator.backends.gpu_scope import gpu_scope
 from simulator.diagnostics.finding import Finding, Status
 from simulator.diagnostics.isolation import restart_alarm
-from simulator.distributed.launch import start_mpi
 from simulator.distributed.mpi.binding import load_binding
 from simulator.distributed.mpi.cuda_aware import cuda_awareness
+from simulator.distributed.mpi.startup import start_mpi
 from simulator.errors import MachineError
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ import sys
 
 from simulator.build_facts import build_facts
 from simulator.diagnostics.finding import Finding, Status
-from simulator.distributed.launch import Launch, start_mpi
+from simulator.distributed.launch import Launch
 from simulator.distributed.mpi.binding import FAMILY_NAMES, load_binding, loaded_family
 from simulator.distributed.mpi.cuda_aware import cuda_awareness, least_aware, ompi_info_flags
 from simulator.distributed.mpi.library import MpiLibrary, loaded_library
-from simulator.distributed.mpi.startup import load_mpi
+from simulator.distributed.mpi.startup import load_mpi, start_mpi
 
 # Words by which `mpirun --version` gives away its family.
 _LAUNCHER_FAMILIES = {

@@ -3,10 +3,12 @@
 import importlib
 import os
 import sys
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from simulator.errors import MachineError
+
+T = TypeVar("T")
 
 
 class _Launcher(NamedTuple):
@@ -83,6 +85,15 @@ class Launch(NamedTuple):
             )
 
 
+def pick_gpu(visible: Sequence[T], launch: Launch, place_on_node: int) -> T:
+    """Deal the visible GPUs out in turn. With one GPU per task, each rank gets the one it sees.
+
+    The launcher's count comes first, since in a communicator of its own every rank is rank 0.
+    """
+    place = place_on_node if launch.local_rank is None else launch.local_rank
+    return visible[place % len(visible)]
+
+
 def running_mpi() -> Any:
     """`mpi4py.MPI` if this process has started MPI and not finalised it, and otherwise None."""
     if _forked_from_mpi or not sys.modules.get("mpi4py.MPI"):
@@ -92,28 +103,9 @@ def running_mpi() -> Any:
     return mpi if mpi.Is_initialized() and not mpi.Is_finalized() else None
 
 
-def start_mpi() -> Any:
-    """`mpi4py.MPI`, initialised."""
+def require_own_mpi() -> None:
     if _forked_from_mpi:
         raise MachineError("this process is a fork of an MPI rank, so it cannot use MPI itself.")
-    from simulator.distributed.mpi import startup
-
-    try:
-        mpi = startup.load_mpi()
-    except (ImportError, RuntimeError) as error:
-        from simulator.distributed.mpi.binding import require_mpi_build
-
-        require_mpi_build()
-        raise MachineError(
-            f"several ranks were launched, but mpi4py cannot load an MPI library: {error}\n"
-            "Load your site's MPI module, or install one with `pip install mpich`."
-        ) from error
-    if mpi.Is_finalized():
-        raise MachineError(
-            "MPI has already been finalised. Call MPI.Finalize() last, or not at all."
-        )
-    startup.initialise(mpi)
-    return mpi
 
 
 _forked = _forked_from_mpi = False

@@ -9,7 +9,7 @@ from fractions import Fraction
 from simulator import _core
 from simulator.backends.choice import Gpu, installed_gpus, visible_gpus
 from simulator.distributed import cgroups
-from simulator.distributed.launch import Launch
+from simulator.distributed.launch import Launch, pick_gpu
 from simulator.distributed.world import World
 
 _chosen: list[Gpu] = []
@@ -22,15 +22,6 @@ def own_gpu(world: World) -> Gpu:
             pick_gpu(visible_gpus(), Launch.detect(), world.node_ranks.index(world.rank))
         )
     return _chosen[0]
-
-
-def pick_gpu(visible: Sequence[Gpu], launch: Launch, place_on_node: int) -> Gpu:
-    """Deal the visible GPUs out in turn. With one GPU per task, each rank gets the one it sees.
-
-    The launcher's count comes first, since in a communicator of its own every rank is rank 0.
-    """
-    place = place_on_node if launch.local_rank is None else launch.local_rank
-    return visible[place % len(visible)]
 
 
 def sharing_complaint(world: World, gpu: Gpu) -> str | None:

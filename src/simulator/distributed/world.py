@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from simulator.distributed.calls import PARTING_SECONDS, CallQueue, portable
 from simulator.distributed.failure import guard_job
-from simulator.distributed.launch import Launch, running_mpi, start_mpi
+from simulator.distributed.launch import Launch, running_mpi
+from simulator.distributed.mpi.startup import start_mpi
 from simulator.distributed.waiting import wait_until
 from simulator.errors import InputError, SimulatorError
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from simulator.backends.gpu_scope import bind_gpu, gpu_scope
-from simulator.distributed.launch import Launch
+from simulator.distributed.launch import Launch, pick_gpu, require_own_mpi
+from simulator.distributed.mpi.binding import require_mpi_build
 from simulator.distributed.mpi.library import is_on, loaded_library, mapped_files
 from simulator.errors import MachineError
 
@@ -24,7 +25,7 @@ _chose_gpu_first = False
 
 
 def load_mpi() -> Any:
-    """`mpi4py.MPI`, which this does not start."""
+    """Import and return `mpi4py.MPI`, without starting MPI."""
     import mpi4py
 
     if "mpi4py.MPI" not in sys.modules:
@@ -34,7 +35,26 @@ def load_mpi() -> Any:
     return MPI
 
 
-def initialise(mpi: Any) -> None:
+def start_mpi() -> Any:
+    """Return `mpi4py.MPI`, after starting MPI if it is not yet running."""
+    require_own_mpi()
+    try:
+        mpi = load_mpi()
+    except (ImportError, RuntimeError) as error:
+        require_mpi_build()
+        raise MachineError(
+            f"several ranks were launched, but mpi4py cannot load an MPI library: {error}\n"
+            "Load your site's MPI module, or install one with `pip install mpich`."
+        ) from error
+    if mpi.Is_finalized():
+        raise MachineError(
+            "MPI has already been finalised. Call MPI.Finalize() last, or not at all."
+        )
+    _initialise(mpi)
+    return mpi
+
+
+def _initialise(mpi: Any) -> None:
     """Start MPI unless it is running, at the thread level that mpi4py's import would ask for."""
     from mpi4py import rc
 
@@ -84,7 +104,6 @@ def _choose_gpu() -> None:
     # Opening the back end reports any fault, with all ranks.
     with contextlib.suppress(ImportError, MachineError, RuntimeError):
         from simulator.backends.choice import visible_gpus
-        from simulator.distributed.placement import pick_gpu
 
         bind_gpu(pick_gpu(visible_gpus(), launch, launch.local_rank).device)
         _chose_gpu_first = True
