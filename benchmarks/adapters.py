@@ -11,13 +11,12 @@ from qiskit.quantum_info import SparsePauliOp
 
 import simulator
 from benchmarks.support.harness import compare, milliseconds, show, timed
-from simulator.engine.plans.planning import forget_plans
-from simulator.qiskit import EstimatorV2, SamplerV2, SimulatorBackend, batches
+from simulator import caches
+from simulator.qiskit import EstimatorV2, SamplerV2, SimulatorBackend
 
 
 def forget():
-    forget_plans()
-    batches._kept_conversion.cache_clear()
+    caches.clear()
 
 
 def words(count, qubits, rng):

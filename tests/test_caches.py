@@ -1,6 +1,7 @@
 """The owner of all caches: its budget, its order of eviction, threads and forks."""
 
 import os
+import pickle
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -73,6 +74,12 @@ def test_a_deleted_cache_gives_its_bytes_back():
     assert caches.used_bytes() == 5000 + ENTRY_BYTES
     del cache
     assert caches.used_bytes() == 0
+
+
+def test_a_pickled_cache_starts_empty():
+    cache = Cache()
+    cache.put("a", threading.Lock())
+    assert pickle.loads(pickle.dumps(cache)).get("a") is None
 
 
 def test_threads_that_evict_each_others_entries_get_right_values():

@@ -83,6 +83,10 @@ class Cache(Generic[K, V]):
         self._table: dict[K, _Entry] = {}
         self._most_oversized, self._owner = oversized, _owner
 
+    def __reduce__(self) -> tuple[type["Cache[K, V]"], tuple[int]]:
+        """A copy starts empty, under its own process's owner."""
+        return Cache, (self._most_oversized,)
+
     def get(self, key: K) -> V | None:
         try:
             _mark_used(entry := self._table[key])

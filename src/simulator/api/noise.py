@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache
 from typing import Any
 
+from simulator.caches import cached
 from simulator.circuit.noise.channels import depolarizing, probability
 from simulator.circuit.noise.model import NoiseModel, Placed, ReadoutError
 from simulator.circuit.source_errors import SourceError
@@ -56,7 +56,7 @@ class _UniformModel(NoiseModel):
         return ReadoutError(self.noise.readout, self.noise.readout) if self.noise.readout else None
 
 
-@lru_cache(maxsize=64)
+@cached()
 def _depolarized(qubits: int, chance: float) -> Sequence[Placed]:
     return [Placed(depolarizing(qubits, chance), tuple(range(qubits)))] if chance else []
 

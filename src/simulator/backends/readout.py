@@ -1,7 +1,6 @@
 """The kernels that read or set a shard outside the planned passes (cpp/readout/readout.hpp)."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from simulator import _core
 from simulator.backends.device_array import DeviceArray
+from simulator.caches import Cache
 
 Masks = NDArray[np.uint64]
 Form = Literal["native", "wide", "wide_conjugate"]
@@ -16,8 +16,8 @@ Form = Literal["native", "wide", "wide_conjugate"]
 Shard: TypeAlias = _core.readout.Shard
 PauliPass: TypeAlias = _core.readout.PauliPass
 
-# Enough for the stages of a few Hamiltonians, or for the light cones of one.
-_KEPT_PAULI_PLANS = 64
+# The measured bytes of a word in its plan.
+_WORD_BYTES = 150
 
 # Tables travel in pieces of a million entries, which is 16 MiB at most.
 PIECE_BITS = 20
@@ -61,13 +61,7 @@ class ReadoutKernels:
     ) -> None:
         self._dtype, self._address = dtype, address
         self._types, self._calls = types, calls
-
-        @lru_cache(_KEPT_PAULI_PLANS)
-        def plan(x: bytes, z: bytes, powers: bytes, bits: int, measuring: bool) -> list[PauliPass]:
-            masks = np.frombuffer(x, np.uint64), np.frombuffer(z, np.uint64)
-            return calls.plan_paulis(*masks, np.frombuffer(powers, np.uint8), bits, measuring)
-
-        self._plan_paulis = plan
+        self._pauli_plans = Cache[Hashable, list[PauliPass]](oversized=2)
 
     def shard(self, array: DeviceArray, high_bits: int) -> Shard:
         rows, size = array.shape
@@ -164,9 +158,11 @@ class ReadoutKernels:
         self, x: Masks, z: Masks, i_powers: NDArray[np.uint8], local_bits: int, *, measuring: bool
     ) -> list[PauliPass]:
         """Passes for the words i^power X^x Z^z, whose X masks must lie inside the shard."""
-        return self._plan_paulis(
-            x.tobytes(), z.tobytes(), i_powers.tobytes(), local_bits, measuring
-        )
+        key = x.tobytes(), z.tobytes(), i_powers.tobytes(), local_bits, measuring
+        if (passes := self._pauli_plans.get(key)) is None:
+            passes = self._calls.plan_paulis(x, z, i_powers, local_bits, measuring)
+            self._pauli_plans.put(key, passes, _WORD_BYTES * len(x))
+        return passes
 
     def sum_paulis(self, shard: Shard, words: PauliPass, values: NDArray[np.float64]) -> None:
         """Set the pass's own columns of `values` to this shard's share of them."""

@@ -115,7 +115,7 @@ def batches(
         for bound, size in _bound_tapes(tape, order):
             # A dynamic tape's conditions and outcomes are its own.
             own = (number, row) if bound.compiled.is_dynamic else None
-            structure = bound.compiled, bound.width, bound.prepared_qubits, own
+            structure = bound.compiled.signature, order, bound.width, bound.prepared_qubits, own
             identity = structure, tape.shots, *map(id, tape.measurements)
             if identity not in measurers:
                 new = (SampledMeasurer if tape.shots else AnalyticMeasurer)(tape, bound)

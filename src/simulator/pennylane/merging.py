@@ -6,7 +6,6 @@ zero, which give the identity, for those that it lacks.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import lru_cache
 from itertools import count
 from math import pi
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from pennylane.measurements import ExpectationMP, MeasurementProcess, Probabilit
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
+from simulator.caches import cached
 from simulator.circuit.gates.gate import Angle
 from simulator.pennylane.batching import is_array
 from simulator.pennylane.measure.hamiltonians import FixedSum
@@ -134,7 +134,7 @@ def _joint_run(rows: list[list[_Rotation]]) -> GateRun | None:
         )
 
 
-@lru_cache(maxsize=16)
+@cached(size=lambda pattern, _: pattern.nbytes, oversized=1)
 def _pattern(forms: tuple[tuple[Form, int], ...]) -> Pattern:
     columns = count()
     steps = [(form, tuple(Angle(next(columns)) for _ in range(size))) for form, size in forms]

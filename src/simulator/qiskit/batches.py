@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.caches import cached
 from simulator.circuit.circuit import Circuit
 from simulator.errors import InputError
 from simulator.frontends import warned
@@ -18,7 +18,9 @@ from simulator.frontends.qiskit.structures import Structure
 Values = NDArray[np.float64]
 
 # The conversions of the last calls are kept, since an optimiser brings the same circuits again.
-_KEPT_CIRCUITS, _MOST_KEPT_ANGLES = 32, 50_000
+_MOST_KEPT_ANGLES = 50_000
+# The measured bytes of a gate: in Qiskit's circuit, in the key, and converted.
+_GATE_BYTES = 800
 # Up to here, converting and planning again costs more than knowing the angles could save.
 _SMALL_QUBITS = 12
 
@@ -115,4 +117,5 @@ def _converted(template: _Template, with_saves: bool) -> tuple[Circuit, list[Sav
     ), saves
 
 
-_kept_conversion = lru_cache(_KEPT_CIRCUITS)(_converted)
+_keep = cached(size=lambda converted, *_: _GATE_BYTES * converted[0].gate_count, oversized=1)
+_kept_conversion = _keep(_converted)

@@ -6,11 +6,11 @@ Nine equal steps over the period determine such functions, so what holds on that
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.caches import cached
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.gates.table import GATE_TYPES, GateType
@@ -52,7 +52,7 @@ def _on_grid(kind: GateType, angles: Sequence[float | None]) -> Matrix:
     return kind.matrix(*np.meshgrid(*axes, indexing="ij"))
 
 
-@lru_cache(maxsize=1024)
+@cached()
 def _pattern(name: str, angles: tuple[float | None, ...]) -> Pattern:
     size = 1 << GATE_TYPES[name].targets
     entries = _on_grid(GATE_TYPES[name], angles).reshape(-1, size * size).T

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator import _core
+from simulator.caches import cached
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.patterns import ANYTHING, Pattern
 
@@ -16,6 +17,8 @@ from simulator.circuit.gates.patterns import ANYTHING, Pattern
 DIAGONAL_TABLE, VARIABLE, CHANNEL = 1, 2, 4
 # The columns of a record.
 TARGETS, CONTROLS, OPEN_CONTROLS, FLAGS, OFFSET = range(5)
+# Measured on sequences. An entry is held by its gate, in the values, and in the patterns.
+_GATE_BYTES, _TABLE_ENTRY_BYTES = 400, 33
 
 
 class Arrays(NamedTuple):
@@ -69,6 +72,11 @@ class LazyStructure:
         return self._gates
 
 
+def bytes_of(gates: GateStructure) -> int:
+    """Estimate the bytes that some gates keep alive, for a cache."""
+    return _GATE_BYTES * len(gates) + _TABLE_ENTRY_BYTES * gates.entries
+
+
 def joined(parts: Sequence[GateStructure]) -> GateStructure:
     """One structure after another, with their values side by side."""
 
@@ -107,7 +115,7 @@ class MaskedGates(LazyStructure):
         return values
 
 
-@lru_cache(maxsize=1024)
+@cached(size=lambda structure, *_: bytes_of(structure))
 def slots(qubits: tuple[int, ...], dense: tuple[bool, ...]) -> GateStructure:
     """A gate on each qubit that every row fills in: any diagonal, or if `dense` any matrix."""
     sizes = np.where(dense, 4, 2)

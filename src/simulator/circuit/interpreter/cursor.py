@@ -6,9 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from simulator.caches import Cache
+from simulator.circuit import limits
 from simulator.circuit.events import Apply, Collapse, Event, Finish, Initialize, Read, Snapshot
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.structure import bytes_of
 from simulator.circuit.interpreter.bytecode import Bytecode, GateList
 from simulator.circuit.interpreter.calls import Call
 from simulator.circuit.interpreter.classical import Measured
@@ -18,23 +21,7 @@ from simulator.circuit.interpreter.noise import ProgramNoise
 from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.source_errors import SourceError
 
-# The gates kept for paths to share. A sequence counts for some, however short it is.
-_KEPT_GATES, _GATES_PER_SEQUENCE = 500_000, 50
-
 _Part = GateList | Call | Ideal
-
-
-class _Sequences:
-    """The sequences made from constant blocks, which many paths have in common."""
-
-    def __init__(self) -> None:
-        self.known: dict[tuple[_Part, ...], tuple[GateSequence, int]] = {}
-        self._room = _KEPT_GATES
-
-    def keep(self, blocks: tuple[_Part, ...], sequence: GateSequence, weight: int) -> None:
-        self._room -= len(sequence) + _GATES_PER_SEQUENCE + weight
-        if self._room >= 0:
-            self.known[blocks] = sequence, weight
 
 
 class ProgramCursor:
@@ -46,7 +33,8 @@ class ProgramCursor:
     def __init__(self, bytecode: Bytecode, noise: ProgramNoise | None = None) -> None:
         self.interpreter = Interpreter(bytecode, noise=noise)
         self.ready: GateSequence | None = None
-        self._sequences = _Sequences()
+        # The sequences made from constant blocks, which many paths have in common, with weights.
+        self._sequences = Cache[tuple[_Part, ...], tuple[GateSequence, int]](oversized=2)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -94,14 +82,16 @@ class ProgramCursor:
         if not gathered:
             return
         constant = not any(type(p.item if type(p) is Ideal else p) is Call for p in gathered)
-        if constant and gathered in self._sequences.known:
-            self.ready, weight = self._sequences.known[gathered]
+        known = self._sequences.get(gathered) if constant else None
+        # Past the limit, expanding again raises the error, whether or not the sequence was kept.
+        if known and interpreter.weight + known[1] <= limits.MAX_GATES:
+            self.ready, weight = known
         else:
             uses = interpreter.memory.input_uses
             self.ready, weight = self._expand(gathered)
             # The body of a defined gate can see the inputs.
             if constant and interpreter.memory.input_uses == uses:
-                self._sequences.keep(gathered, self.ready, weight)
+                self._sequences.put(gathered, (self.ready, weight), bytes_of(self.ready))
         interpreter.weight += weight
         interpreter.gathered = []
 

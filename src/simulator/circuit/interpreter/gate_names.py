@@ -1,8 +1,9 @@
 """The names that Qiskit gives to modified gates, by which noise models know them."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
+
+from simulator.caches import cached
 
 _RUN_WHOLE = """
     ccx ccz cp crx cry crz cswap csx cu cu1 cu2 cu3 cx cy cz diagonal ecr h id mcp mcphase mcr mcrx
@@ -62,7 +63,7 @@ class GateName(NamedTuple):
         return ("c" * controls if controls < 3 else f"c{controls}") + base
 
 
-@lru_cache(maxsize=1024)
+@cached()
 def modified_name(name: str, keywords: Sequence[str]) -> GateName:
     """The name of a gate under modifiers, which are listed from the outermost."""
     name = RENAMED.get(name, name)

@@ -45,6 +45,18 @@ class Channel(ABC):
 
     qubits: int
 
+    # By value, since a sequence numbers its distinct channels, and caches decide their identity.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Channel) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    @property
+    def nbytes(self) -> int:
+        """Estimate the bytes of its arrays and of those derived from them, for a cache."""
+        return 3 * sum(np.asarray(getattr(self, own.name)).nbytes for own in fields(self))
+
     @cached_property
     def key(self) -> bytes:
         """A hash that is equal for equal channels."""

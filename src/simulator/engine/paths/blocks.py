@@ -158,7 +158,7 @@ def _comparable(apply: Apply) -> list[object]:
         if apply.gates.symbols and gate.params:
             numbers = (p if isinstance(p, float | int) else next(angles) for p in gate.params)
             return gate._replace(params=tuple(numbers))
-        return gate if gate.table is None else (gate._replace(table=None), id(gate.table))
+        return gate if gate.table is None else (gate._replace(table=None), gate.table.tobytes())
 
     return [*map(form, apply.gates.gates)]
 

@@ -17,8 +17,8 @@ Action: TypeAlias = (
     _core.Pass | _core.Exchange | _core.Split | _core.Fill | _core.WideGate | _core.RotationPass
 )
 
-# The bytes of a plan: to begin with, for each gate, and for each entry of a gate's table.
-_PLAN_BYTES, _GATE_BYTES, _ENTRY_BYTES = 32 << 10, 400, 40
+# The measured bytes of a plan: to begin with, for each gate, and for each entry of a gate's table.
+_PLAN_BYTES, _GATE_BYTES, _TABLE_ENTRY_BYTES = 4096, 200, 24
 
 
 class Start(NamedTuple):
@@ -50,7 +50,7 @@ class Plan:
     """
 
     def __init__(self, gates: GateStructure, start: Start) -> None:
-        self.nbytes = _PLAN_BYTES + _GATE_BYTES * len(gates) + _ENTRY_BYTES * gates.entries
+        self.nbytes = _PLAN_BYTES + _GATE_BYTES * len(gates) + _TABLE_ENTRY_BYTES * gates.entries
         self._actions: list[Action] = []
         self._entry_map = start.qubit_map
         records, operands, constants, patterns = gates.arrays()

@@ -1,12 +1,11 @@
 """Expectation values of Pauli words and of their sums, and inner products."""
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator import _core
 from simulator.backends.readout import AmplitudeSlice
+from simulator.caches import cached
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.state.pauli_stages import require_fit, stages
 from simulator.engine.state.rearranging import align, require_same_shape
@@ -14,8 +13,8 @@ from simulator.engine.state.sharded import ShardedState, open_shards
 
 # The lowest index bits, which are in every tile so that it is read 128 bytes at a time.
 _PINNED_BITS = {"double": 3, "single": 4}
-# A Hamiltonian has a plan for each of its stages and each qubit map that it meets.
-_KEPT_PLANS = 32
+# The measured bytes of a Hamiltonian's plan: to begin with, and for each term.
+_PLAN_BYTES, _TERM_BYTES = 4096, 500
 
 
 def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
@@ -43,15 +42,17 @@ def energy(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
     readout = state.machine.backend.readout
     values, pinned = np.zeros(state.batch), _PINNED_BITS[state.machine.backend.precision]
     for terms, x, z, i_powers in stages(paulis, state):
-        arrays = (array.tobytes() for array in (x, z, i_powers, paulis.coefficients[terms].real))
-        plan = _plan(*arrays, state.local_bits, pinned)
+        words = x.tobytes(), z.tobytes(), i_powers.tobytes()
+        plan = _plan(*words, paulis.coefficients[terms].real.tobytes(), state.local_bits, pinned)
         state.work.passes += len(plan)
         for shard in state.shards():
             values += readout.sum_energy(shard.operand, plan)
     return state.machine.world.sum(values)
 
 
-@lru_cache(_KEPT_PLANS)
+@cached(
+    size=lambda _, x, z, i_powers, *rest: _PLAN_BYTES + _TERM_BYTES * len(i_powers), oversized=2
+)
 def _plan(
     x: bytes, z: bytes, i_powers: bytes, coefficients: bytes, bits: int, pinned: int
 ) -> _core.HamiltonianPlan:

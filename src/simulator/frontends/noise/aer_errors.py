@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from simulator.caches import cached
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.table import GATE_TYPES
@@ -211,7 +212,7 @@ def _product(steps: Sequence[_Step], qubits: int) -> Matrix:
     return product
 
 
-@lru_cache(maxsize=256)
+@cached(size=lambda operators, *_: 2 * operators.nbytes)
 def _widened(step: _Step, qubits: int) -> Matrix:
     """A step's operators on all qubits of its error."""
     places, form = step

@@ -1,9 +1,9 @@
 """Thermal relaxation of a chip's qubits."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
+from simulator.caches import cached
 from simulator.circuit.noise import channels
 from simulator.circuit.noise.model import Placed
 from simulator.circuit.source_errors import SourceError
@@ -30,6 +30,6 @@ class Relaxation(NamedTuple):
         return [_relaxed(-math.expm1(-time / t1), math.exp(-time / t2), self.excited[qubit])]
 
 
-@lru_cache(maxsize=4096)
+@cached(size=lambda placed, *_: placed[0].nbytes)
 def _relaxed(decay: float, coherence: float, excited: float) -> Placed:
     return Placed(channels.relaxation(decay, coherence, excited), (0,))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from qiskit.circuit import (
     library,
 )
 
+from simulator.caches import cached
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.table import GATE_TYPES
 from simulator.circuit.gates.unitarity import unitarity_warning
@@ -206,7 +206,7 @@ def is_plain(instruction: Any) -> bool:
     return bool(is_bound and instruction.name in NAMES)
 
 
-@lru_cache(maxsize=256)
+@cached()
 def _standard(name: str, label: str | None) -> Definition:
     return Definition.standard(NAMES[name], label or name)
 

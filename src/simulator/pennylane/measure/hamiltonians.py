@@ -8,7 +8,6 @@ import operator
 import weakref
 from collections.abc import Iterator, Sequence
 from copy import copy
-from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from pennylane.operation import Operator
 from pennylane.ops import Prod, SProd, Sum
 from pennylane.ops.functions import bind_new_parameters
 
+from simulator.caches import cached
 from simulator.circuit.operators import observables
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.readout.operators import Expectations
@@ -26,8 +26,8 @@ from simulator.pennylane.translate.wiring import Wire, Wiring
 
 # A shorter sum is converted in about the time that it takes to recognise one.
 _LEAST_TERMS = 8
-# The engine keeps plans on a readout, which for a molecule come to megabytes.
-_KEPT_READOUTS = 16
+# A readout's term, with the groups and masks that the engine keeps on it.
+_TERM_BYTES = 500
 
 _NUMPY_SCALARS = frozenset(np.sctypeDict.values())
 _IMMUTABLE = _NUMPY_SCALARS | {int, float, complex}
@@ -166,6 +166,6 @@ def expectations_of(operators: Sequence[observables.Operator]) -> Expectations:
     return _pauli_readout(tuple(one.paulis for one in operators))
 
 
-@lru_cache(maxsize=_KEPT_READOUTS)
+@cached(size=lambda _, sums: sum(_TERM_BYTES * (len(one) + 2) for one in sums), oversized=1)
 def _pauli_readout(sums: tuple[PauliSum, ...]) -> Expectations:
     return Expectations.of([*map(observables.Operator, sums)])

@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pennylane as qml
 from pennylane.operation import Operator
 
+from simulator.caches import cached
 from simulator.circuit.noise import channels
 from simulator.circuit.noise.channels import Channel
 from simulator.circuit.source_errors import SourceError
@@ -45,12 +45,12 @@ def with_parameters(op: Operator, parameters: Sequence[Any]) -> Operator:
     return twin
 
 
-@lru_cache(maxsize=4096)
+@cached()
 def _pauli_error(word: str, chance: float) -> Channel:
     return channels.pauli_channel(len(word), {channels.word_of(word): chance})
 
 
-@lru_cache(maxsize=4096)
+@cached(size=lambda channel, *_: channel.nbytes)
 def _of_numbers(matrices: Callable[..., object], numbers: tuple[float, ...]) -> Channel:
     with np.errstate(invalid="ignore"):
         return channels.kraus_channel(matrices(*numbers))
@@ -61,6 +61,6 @@ def _hashable(matrices: object) -> tuple[bytes, tuple[int, ...]]:
     return operators.tobytes(), operators.shape
 
 
-@lru_cache(maxsize=256)
+@cached(size=lambda channel, operators: channel.nbytes + len(operators[0]))
 def _of_operators(operators: tuple[bytes, tuple[int, ...]]) -> Channel:
     return channels.kraus_channel(np.frombuffer(operators[0], np.complex128).reshape(operators[1]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from pennylane.operation import Operation, Operator
@@ -10,6 +11,9 @@ from pennylane.ops.functions import bind_new_parameters
 
 from simulator.circuit.gates.gate import Angle
 from simulator.pennylane.translate.wiring import Wire
+
+# A form with its wires and angles.
+_STEP_BYTES = 500
 
 
 class Form(NamedTuple):
@@ -21,17 +25,38 @@ class Form(NamedTuple):
     controls: tuple[tuple[Wire, bool], ...]
     inverse: bool
 
+    @property
+    def table_bytes(self) -> int:
+        return len(self.detail) if isinstance(self.detail, bytes) else 0
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pattern:
     """Forms in order, `repeats` times over, whose angles are multiples of `width` numbers.
 
-    It is known by its identity, so that a tape is recognised without reading its gates.
+    A cache usually gives the same object again, so a tape is recognised without reading its gates.
+    Equal copies still compare equal, or an eviction would change which tapes run together.
     """
 
     steps: Sequence[tuple[Form, tuple[Angle, ...]]]
     width: int
     repeats: int = 1
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Pattern) and self._contents == other._contents)
+
+    def __hash__(self) -> int:
+        return hash((len(self.steps), self.width, self.repeats))
+
+    @cached_property
+    def _contents(self) -> object:
+        steps = [(form, [(a.parameter, a.scale) for a in angles]) for form, angles in self.steps]
+        return steps, self.width, self.repeats
+
+    @property
+    def nbytes(self) -> int:
+        """Estimate the bytes of its steps, for a cache."""
+        return sum(_STEP_BYTES + form.table_bytes for form, _ in self.steps)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

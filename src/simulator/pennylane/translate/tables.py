@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from pennylane.exceptions import DeviceError
 from pennylane.operation import Operator
 from pennylane.ops import Exp, Pow
 
+from simulator.caches import cached
 from simulator.circuit.gates.basis_permutation import conditional_flips
 from simulator.circuit.gates.table_memory import FUNCTION_COPIES, TABLE_COPIES, shortage
 from simulator.circuit.gates.unitarity import unitarity_warning
@@ -136,7 +136,7 @@ def table_bytes(op: Operator, entries: Any, axes: int) -> bytes:
     return data
 
 
-@lru_cache(maxsize=4096)
+@cached()
 def _small_table_warning(data: bytes, shape: tuple[int, ...]) -> str | None:
     return unitarity_warning(np.frombuffer(data, np.complex128).reshape(shape))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import count, groupby, product
 from typing import Any, NamedTuple, cast
 
@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 from pennylane.operation import Operator, StatePrepBase
 from pennylane.ops import BasisState, Conditional, MeasurementValue, MidMeasure, Projector, Snapshot
 
+from simulator.caches import cached
 from simulator.circuit.arrays import Angles
 from simulator.circuit.events import Collapse
 from simulator.circuit.gates.gate import Angle, Gate
 from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.structure import bytes_of
 from simulator.circuit.noise.channels import noise_width
 from simulator.errors import InputError
 from simulator.pennylane.translate.gate_runs import Form, packed_width
 from simulator.pennylane.translate.operations import DIFFERENTIABLE, form_of, lower
 from simulator.pennylane.translate.wiring import Wire, Wiring
 
-# A loop that makes new matrices would fill the cache with them, so large ones are not kept.
-_CACHED_TABLE_BYTES = 1 << 20
 _TABULATED_OUTCOMES = 8
 
 
@@ -99,17 +99,10 @@ class CompiledTape:
         )
 
 
-# Room for a few QNodes, and for the variants that a gradient transform makes of one.
-@lru_cache(maxsize=64)
-def _cached(entries: tuple[_Entry, ...], order: tuple[Wire, ...]) -> CompiledTape:
+# The gates are held as forms, as sequences, and as those sequences' inverses.
+@cached(size=lambda tape, *_: 3 * sum(bytes_of(own.gates) for own in tape.segments), oversized=2)
+def _compiled(entries: tuple[_Entry, ...], order: tuple[Wire, ...]) -> CompiledTape:
     return CompiledTape(entries, Wiring(order))
-
-
-def _compiled(entries: list[_Entry], order: tuple[Wire, ...]) -> CompiledTape:
-    details = (entry.form.detail for entry in entries if isinstance(entry, _Operation))
-    if sum(len(table) for table in details if isinstance(table, bytes)) > _CACHED_TABLE_BYTES:
-        return CompiledTape(entries, Wiring(order))
-    return _cached(tuple(entries), order)
 
 
 @cache
@@ -185,7 +178,7 @@ class BoundTape:
                 (packed if in_array else angles).update(zip(columns, data, strict=False))
                 entries.append(_Operation(form, columns, condition))
         return cls(
-            _compiled(entries, order), width, angles, packed, preparation, conditions, places
+            _compiled(tuple(entries), order), width, angles, packed, preparation, conditions, places
         )
 
     def parameters(self, rows: int) -> Angles:

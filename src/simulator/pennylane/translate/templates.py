@@ -1,7 +1,6 @@
 """Templates as patterns of native gates, which are worked out once for all their parameters."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import pennylane as qml
 from pennylane.operation import Operator
 from pennylane.pauli import PauliWord
 
+from simulator.caches import cached
 from simulator.circuit.gates.gate import Angle
 from simulator.pennylane.translate.gate_runs import Form, GateRun, Pattern
 from simulator.pennylane.translate.operations import (
@@ -21,8 +21,6 @@ from simulator.pennylane.translate.operations import (
 )
 from simulator.pennylane.translate.parameters import is_constant
 from simulator.pennylane.translate.wiring import Wire
-
-_KEPT_PATTERNS = 64
 
 _Word = tuple[tuple[Wire, str], ...]
 
@@ -128,7 +126,7 @@ def _indexed(op: Operator) -> _Filled | None:
     return _Filled(pattern, qml.math.reshape(weights, (*rows, pattern.width)))
 
 
-@lru_cache(maxsize=_KEPT_PATTERNS)
+@cached(size=lambda pattern, *_: pattern.nbytes if pattern else 0, oversized=1)
 def _indexed_pattern(outline: _Outline) -> Pattern | None:
     """Decompose with `Angle`s as the weights. They take no arithmetic but a constant factor."""
     width = int(np.prod(outline.shape))
@@ -184,7 +182,7 @@ def _evolution(pattern: Pattern | None, time: Any, weights: list[Any]) -> _Fille
     return _Filled(pattern, qml.math.expand_dims(time, -1) * vector)
 
 
-@lru_cache(maxsize=_KEPT_PATTERNS)
+@cached(size=lambda pattern, *_: pattern.nbytes if pattern else 0, oversized=1)
 def _suzuki_pattern(terms: tuple[tuple[_Word, ...], ...], order: int, steps: int) -> Pattern | None:
     """The product formula for exp(iHt), or None if the words of some term do not commute."""
     rotations: list[list[tuple[Form, Angle]]] = []
