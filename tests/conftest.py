@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.backends import require_backend
+from tests.support.rank_checks import run_checks
 
 # Or JAX, if it has a GPU build, takes three quarters of the card as soon as a test uses it.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
@@ -99,17 +100,31 @@ def mpirun(launcher):
 
 
 @pytest.fixture(scope="session")
-def ask_ranks(mpirun, tmp_path_factory):
-    """`ask_ranks(ranks, jobs)` runs a dict of jobs_worker.Job in one launch, and answers each."""
+def on_ranks(mpirun, tmp_path_factory):
+    """`on_ranks(ranks, function, *arguments, env={})` returns what each rank's call returned."""
 
-    def ask(ranks, jobs):
-        folder = tmp_path_factory.mktemp("jobs")
-        (folder / "jobs").write_bytes(pickle.dumps(list(jobs.values())))
-        done = mpirun(ranks, "-m", "tests.support.jobs_worker", folder, timeout=550)
-        assert done.returncode == 0, done.stderr
-        return dict(zip(jobs, pickle.loads((folder / "answers").read_bytes()), strict=True))
+    def call(ranks, function, *arguments, env=None):
+        mailbox = tmp_path_factory.mktemp("ranks")
+        (mailbox / "call").write_bytes(pickle.dumps((function, arguments)))
+        done = mpirun(ranks, "-m", "tests.support.rank_checks", mailbox, env=env, timeout=550)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return [pickle.loads((mailbox / f"result-{rank}").read_bytes()) for rank in range(ranks)]
 
-    return ask
+    return call
+
+
+@pytest.fixture
+def check_on_ranks(on_ranks, backend_name, request):
+    """`check_on_ranks(ranks)` runs the checks of a module, by default the test's, in one launch.
+
+    Each runs once for each way of `sharing`: "chosen" deals rows out to the ranks where the engine
+    would, and "split" splits every state.
+    """
+
+    def check(ranks, module=request.module.__name__, sharing=("chosen", "split")):
+        on_ranks(ranks, run_checks, module, backend_name, sharing)
+
+    return check
 
 
 @pytest.fixture
@@ -129,15 +144,3 @@ def cli(monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
 
     return call
-
-
-@pytest.fixture
-def check_on_ranks(mpirun, backend_name, request):
-    """`check_on_ranks(ranks)` runs the `check_` functions of the test's module in one launch."""
-
-    def launch(ranks):
-        module = request.module.__name__
-        done = mpirun(ranks, "-m", "tests.support.rank_checks", module, backend_name, timeout=400)
-        assert done.returncode == 0, done.stderr
-
-    return launch

@@ -5,7 +5,6 @@ import gc
 import subprocess
 import sys
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -281,9 +280,8 @@ def test_more_shots_than_memory_are_refused(dense):
         simulator.run(dense, shots=10**30)
 
 
-def test_every_rank_gets_the_same_whole_answer(mpirun, backend_name, tmp_path):
-    done = mpirun(5, Path(__file__).with_name("api_worker.py"), backend_name, tmp_path)
-    assert done.returncode == 0, done.stderr
+def test_every_rank_gets_the_same_whole_answer(check_on_ranks):
+    check_on_ranks(5, "tests.api.interface_checks", sharing=["chosen"])
 
 
 def test_another_librarys_circuit_is_named_with_its_package():

@@ -11,7 +11,7 @@ from qiskit.circuit.library import C3SXGate, C3XGate, C4XGate, get_standard_gate
 from qiskit.quantum_info import Statevector, random_statevector, random_unitary
 
 import simulator
-from tests.support.jobs_worker import TOLERANCES, Job
+from tests.support.jobs_worker import TOLERANCES, Job, answer_jobs
 
 # The smallest shard. With an array as the initial state, all qubits above it start out global.
 LOCAL = 4
@@ -117,7 +117,7 @@ RANKS = {
 
 
 @pytest.fixture(scope="module")
-def launch(ask_ranks):
+def launch(on_ranks):
     """All families of jobs for a back end and a rank count share one launch."""
 
     @functools.cache
@@ -126,7 +126,7 @@ def launch(ask_ranks):
         jobs = {(family, name): job for family in families for name, job in family(ranks)}
         for job in jobs.values():
             job.options["backend"] = backend_name
-        return jobs, ask_ranks(ranks, jobs)
+        return jobs, answer_jobs(on_ranks, ranks, jobs)
 
     return answers
 

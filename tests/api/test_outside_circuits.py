@@ -14,7 +14,7 @@ from scipy.stats import chi2_contingency
 
 import simulator
 from tests.support.backends import require_gpu_memory
-from tests.support.jobs_worker import TOLERANCES, Job
+from tests.support.jobs_worker import TOLERANCES, Job, answer_jobs
 
 # Beyond this, Qiskit is too slow to be the oracle.
 MAX_ORACLE_QUBITS = 24
@@ -77,9 +77,11 @@ def agreement(first, second):
     return chi2_contingency(table[table.any(axis=1)]).pvalue
 
 
-def assert_counts_agree(ask_ranks, ranks, backend_name, expected):
+def assert_counts_agree(on_ranks, ranks, backend_name, expected):
     options = {"shots": SHOTS, "seed": 2, "backend": backend_name}
-    answers = ask_ranks(ranks, {file: Job(file.ours, "counts", options) for file in expected})
+    answers = answer_jobs(
+        on_ranks, ranks, {file: Job(file.ours, "counts", options) for file in expected}
+    )
     assert len(answers) > 5
     for file, counts in answers.items():
         assert sum(counts.values()) == SHOTS, file.name
@@ -108,7 +110,7 @@ def test_invalid_qasmbench_files_are_refused_at_their_line(outside_circuits, nam
 
 @pytest.mark.parametrize("ranks", [1, 2, 4, 8])
 def test_qasmbench_states_match_qiskit_with_their_phase(
-    ask_ranks, backend_name, reference_states, ranks
+    on_ranks, backend_name, reference_states, ranks
 ):
     jobs = {
         (file.name, precision): Job(
@@ -117,24 +119,24 @@ def test_qasmbench_states_match_qiskit_with_their_phase(
         for precision in TOLERANCES
         for file, state in reference_states.items()
     }
-    errors = ask_ranks(ranks, jobs)
+    errors = answer_jobs(on_ranks, ranks, jobs)
     assert len(reference_states) > 40
     assert not {job: error for job, error in errors.items() if not error < TOLERANCES[job[1]]}
 
 
 @pytest.mark.parametrize("ranks", [1, 4])
-def test_dynamic_qasmbench_counts_match_aer(ask_ranks, aer_counts, ranks):
-    assert_counts_agree(ask_ranks, ranks, "cpu", aer_counts)
+def test_dynamic_qasmbench_counts_match_aer(on_ranks, aer_counts, ranks):
+    assert_counts_agree(on_ranks, ranks, "cpu", aer_counts)
 
 
 @pytest.mark.parametrize("ranks", [1, 4])
 @pytest.mark.parametrize("backend_name", ["cuda", "custatevec"], indirect=True)
 def test_dynamic_qasmbench_counts_on_a_gpu_match_the_cpu(
-    ask_ranks, backend_name, small_files, ranks
+    on_ranks, backend_name, small_files, ranks
 ):
     options = {"shots": SHOTS, "seed": 1, "backend": "cpu"}
     expected = {f: simulator.run(f.ours, **options).counts for f in small_files if f.dynamic}
-    assert_counts_agree(ask_ranks, ranks, backend_name, expected)
+    assert_counts_agree(on_ranks, ranks, backend_name, expected)
 
 
 @pytest.mark.skipif(MAX_QUBITS <= MAX_ORACLE_QUBITS, reason="SIMULATOR_TEST_MAX_QUBITS is under 25")
@@ -154,7 +156,7 @@ def test_large_qasmbench_files_run_and_are_undone_by_qiskits_inverse(qasmbench):
     ("ranks", "transport"), [(1, "auto"), (4, "peer"), (4, "staged"), (4, "cuda-mpi")]
 )
 def test_sycamore_matches_its_published_amplitudes(
-    mpirun, ask_ranks, outside_circuits, ranks, transport
+    mpirun, on_ranks, outside_circuits, ranks, transport
 ):
     require_gpu_memory(20)
     if transport == "cuda-mpi":
@@ -171,6 +173,6 @@ def test_sycamore_matches_its_published_amplitudes(
     if ranks > 1:
         jobs["exchanging"] = Job(circuit, indices, options, must_exchange=True)
     assert len(indices) == 10_000
-    for found in map(np.array, ask_ranks(ranks, jobs).values()):
+    for found in map(np.array, answer_jobs(on_ranks, ranks, jobs).values()):
         phase = np.exp(1j * np.angle(np.vdot(found, expected)))
         assert np.linalg.norm(phase * found - expected) / np.linalg.norm(expected) < 1e-4

@@ -1,8 +1,6 @@
 """State files on a file system whose clients write whole pages, as NFS's do."""
 
 import itertools
-import shutil
-import tempfile
 from pathlib import Path
 from unittest import mock
 
@@ -14,6 +12,7 @@ from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.state import statefile
 from simulator.engine.state.sharded import ShardedState
+from tests.support.rank_checks import shared_folder
 
 PAGE = 64 << 10
 # The qubits of a state, and those of them that are idle. The least share is 128 bytes.
@@ -46,10 +45,14 @@ def saved_pages(state, path):
 
 
 def check_each_page_has_one_writer(backend):
+    with shared_folder() as folder:
+        assert_one_writer_for_each_page(backend, folder / "state.npy")
+
+
+def assert_one_writer_for_each_page(backend, path):
     world, rng = World.of(), np.random.default_rng(0)
-    folder = world.broadcast(tempfile.mkdtemp() if world.rank == 0 else None)
     for precision, (qubits, idle) in CASES:
-        machine, path = Machine.open(world, backend, precision), Path(folder, "state.npy")
+        machine = Machine.open(world, backend, precision)
         held = [qubit for qubit in range(qubits) if qubit not in idle]
         amplitudes = reference.random_states(rng, len(held)).astype(machine.backend.dtype)
         state = ShardedState(machine, qubits, held=held)
@@ -66,8 +69,6 @@ def check_each_page_has_one_writer(backend):
             saved = np.load(path)
             assert np.array_equal(saved[indices], amplitudes[0])
             assert (len(saved), np.count_nonzero(saved)) == (1 << qubits, len(indices))
-    if world.rank == 0:
-        shutil.rmtree(folder)
 
 
 def test_no_page_of_a_state_file_is_written_by_two_ranks(check_on_ranks):

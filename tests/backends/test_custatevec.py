@@ -10,7 +10,6 @@ from qiskit.quantum_info import Operator, Statevector, random_statevector, rando
 import simulator
 from simulator.backends import custatevec_handles
 from simulator.backends.custatevec_gates import shard_operations
-from tests.support.backends import require_backend
 
 BITS, LOCAL_BITS = 6, 4
 
@@ -53,19 +52,18 @@ def test_operations_on_each_shard_add_up_to_the_gate_on_the_whole_state():
         assert np.linalg.norm(shards.ravel() - expected) < 1e-12
 
 
+def compare_a_large_state_with_the_cpus():
+    text = "qubit[23] q; ry(0.7) q; for int i in [0:21] cx q[i], q[i + 1]; rx(0.4) q;"
+    circuit = simulator.loads(text)
+    ours, theirs = (simulator.run(circuit, backend=name) for name in ("cpu", "custatevec"))
+    assert theirs.stats.exchanges >= theirs.stats.ranks - 1
+    assert np.linalg.norm(ours.state.gather() - theirs.state.gather()) < 1e-10
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
-def test_shards_in_the_librarys_own_memory_are_right(mpirun, ranks):
-    require_backend("custatevec")
-    code = """if True:
-        import numpy as np, simulator
-        text = "qubit[23] q; ry(0.7) q; for int i in [0:21] cx q[i], q[i + 1]; rx(0.4) q;"
-        circuit = simulator.loads(text)
-        ours, theirs = (simulator.run(circuit, backend=name) for name in ("cpu", "custatevec"))
-        assert theirs.stats.exchanges >= theirs.stats.ranks - 1
-        assert np.linalg.norm(ours.state.gather() - theirs.state.gather()) < 1e-10
-    """
-    done = mpirun(ranks, "-c", code)
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize("backend_name", ["custatevec"], indirect=True)
+def test_shards_in_the_librarys_own_memory_are_right(on_ranks, backend_name, ranks):
+    on_ranks(ranks, compare_a_large_state_with_the_cpus)
 
 
 def test_without_the_library_the_error_names_the_extra(monkeypatch):

@@ -1,8 +1,13 @@
 """Which GPU and stream our calls go to, on the several GPUs of tests/stand_in."""
 
-import json
+import warnings
 
 import pytest
+
+from simulator.distributed.world import World
+from simulator.engine.machine.machine import Machine
+from simulator.engine.plans import executor
+from tests.support.gate_soup import Soup, check_evolution
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +45,32 @@ def test_the_stand_in_notices_a_fault(callers, fault, complaint):
     assert complaint in callers["faults"][fault]
 
 
+def report_on_mixed_cards():
+    import stand_in_driver as driver
+
+    # Exchanges travel in parts, as those of large shards do.
+    executor._LEAST_OVERLAPPED_BITS = executor._LOWEST_PART_BIT = 0
+    world = World.of()
+    report = {"exchanges": {}, "cards": []}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        # Only shards of 2 MiB are mapped.
+        for transport, soup in {"peer": Soup(4, 18, 20), "staged": Soup(0, 16, 30)}.items():
+            machine = Machine.open(world, "cuda", "double", transport)
+            report["exchanges"][machine.transport.name] = check_evolution(machine, soup).exchanges
+            report["cards"].append(machine.solo.backend.traits.card)
+        report["single"] = Machine.open(world, "cuda", "single").backend.traits.card
+    return report | {
+        "warnings": [str(warning.message) for warning in caught],
+        "contexts": sorted(driver.gpus_with_a_context()),
+        "current": driver.current_context(),
+        "strays": driver.take_strays(),
+        "features": sorted(driver.take_features()),
+    }
+
+
 @pytest.fixture(scope="module")
-def ranks(stand_in, mpirun):
-    cards = {"STAND_IN_GPUS": "V100,RTX 4090"}
-    done = mpirun(2, "-m", "tests.backends.mixed_cards_worker", env=stand_in | cards, timeout=300)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+def ranks(stand_in, on_ranks):
+    return on_ranks(2, report_on_mixed_cards, env=stand_in | {"STAND_IN_GPUS": "V100,RTX 4090"})
 
 
 def test_each_rank_exchanges_on_its_own_gpu_alone(ranks):
@@ -57,8 +82,8 @@ def test_each_rank_exchanges_on_its_own_gpu_alone(ranks):
 
 def test_ranks_on_mixed_cards_all_plan_for_the_slowest(ranks):
     # Data sheets give an RTX 4090 82.6 TFLOPS and 1,008 GB/s, and a V100 15.7 and 900.
-    rtx_4090 = [True, 64, pytest.approx(82.6 / 2 / 1.008, rel=0.01)]
-    v100 = [False, 2, pytest.approx(15.7 / 2 / 0.9, rel=0.01)]
+    rtx_4090 = (True, 64, pytest.approx(82.6 / 2 / 1.008, rel=0.01))
+    v100 = (False, 2, pytest.approx(15.7 / 2 / 0.9, rel=0.01))
     for seen in ranks:
         assert (seen["cards"], seen["single"]) == ([rtx_4090, rtx_4090], v100)
 

@@ -1,11 +1,15 @@
 """`python -m simulator plan`."""
 
 import json
+import resource
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
+
+import simulator
 
 ROOT = Path(__file__).parents[2]
 WORK = ("qubits", "active_ranks", "backend", "passes", "exchanges", "bytes_sent", "shard_bytes")
@@ -124,13 +128,22 @@ def test_the_time_is_marked_as_modelled_or_left_out(cli):
     assert planned(cli, ladder(20), "--backend", "custatevec")["modelled_seconds"] is None
 
 
-def test_peak_bytes_bounds_the_measured_peak(cli, mpirun, tmp_path):
-    done = mpirun(2, "-m", "tests.cli.peak_worker", ladder(25), tmp_path / "state.npy")
-    assert done.returncode == 0, done.stderr
+def rise_in_resident_memory(text, path):
+    circuit = simulator.loads(text)
+    simulator.run(simulator.loads("qubit[8] q; h q;"), backend="cpu")
+    before = psutil.Process().memory_info().rss
+    state = simulator.run(circuit, backend="cpu", shots=1024).state
+    state.expval(f"X0 Y{circuit.qubits - 1}")
+    state.save(path)
+    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10) - before
+
+
+def test_peak_bytes_bounds_the_measured_peak(cli, on_ranks, tmp_path):
+    peaks = on_ranks(2, rise_in_resident_memory, ladder(25), tmp_path / "state.npy")
     plan = planned(cli, ladder(25), "--ranks", 2, "--backend", "cpu")
     # So a second copy of the shard would be noticed.
     assert plan["peak_bytes"] < 2 * plan["shard_bytes"]
-    for peak in json.loads(done.stdout):
+    for peak in peaks:
         assert plan["shard_bytes"] <= peak <= plan["peak_bytes"]
 
 

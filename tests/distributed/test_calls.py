@@ -1,7 +1,6 @@
 """Collective calls are matched between ranks, whichever thread or process makes them."""
 
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +8,8 @@ import pytest
 import simulator
 
 
-def test_two_ranks_match_their_calls_or_say_how_they_differ(mpirun, backend_name, tmp_path):
-    done = mpirun(2, Path(__file__).with_name("calls_worker.py"), backend_name, tmp_path)
-    assert done.returncode == 0, done.stderr
+def test_two_ranks_match_their_calls_or_say_how_they_differ(check_on_ranks):
+    check_on_ranks(2, "tests.distributed.call_checks", sharing=["chosen"])
 
 
 def test_threads_may_share_a_circuit_and_a_state(backend_name):

@@ -19,7 +19,6 @@ from mpitests import reference
 from mpitests.states import assert_close, pauli_sum, random_words, some_qubits
 from simulator.backends.models import TRAITS
 from simulator.distributed.world import World
-from simulator.engine import schedule
 from simulator.engine.machine.budget import buffer_bytes
 from simulator.engine.machine.machine import Machine
 from simulator.engine.machine.spill import Limits
@@ -238,13 +237,6 @@ def test_passes_of_rotations_run_on_each_shard(backend_name):
     assert spy.called or backend_name == "custatevec"
 
 
-def test_on_four_ranks(mpirun, backend_name):
-    done = mpirun(4, "-m", __name__, backend_name, timeout=400)
-    assert done.returncode == 0, done.stderr
-
-
-if __name__ == "__main__":
+def test_on_four_ranks(check_on_ranks):
     # On GPUs the cap has room for the buffers of a link, in which dealt rows would fit whole.
-    with mock.patch.object(schedule, "_should_deal", return_value=False):
-        for check in checks_in(sys.modules[__name__]):
-            check(sys.argv[1])
+    check_on_ranks(4, sharing=["split"])

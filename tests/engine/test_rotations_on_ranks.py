@@ -33,6 +33,5 @@ def run_ladders(backend):
 
 @pytest.mark.parametrize("ranks", [2, 8])
 @pytest.mark.parametrize("backend_name", ["cpu", "cuda"], indirect=True)
-def test_ladders_and_energies_match_the_oracle(mpirun, backend_name, ranks):
-    done = mpirun(ranks, "-c", f"from {__name__} import *; run_ladders({backend_name!r})")
-    assert done.returncode == 0, done.stderr
+def test_ladders_and_energies_match_the_oracle(on_ranks, backend_name, ranks):
+    on_ranks(ranks, run_ladders, backend_name)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import simulator
+from simulator.distributed.world import World
 from simulator.frontends.qasm import library
 from tests.support.reading import V2, V3, assert_refused, counts, only_key
 
@@ -18,17 +19,23 @@ FORMS = Path(__file__).parent / "forms"
 EXPECTED = json.loads((FORMS / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("ranks", [1, 4])
-def test_every_valid_form_gives_its_result(mpirun, ranks):
-    job = mpirun(ranks, FORMS.with_name("forms_worker.py"))
-    assert job.returncode == 0, job.stderr
-    found = json.loads(job.stdout)
+def run_valid_forms():
+    world = World.of()
     for name, expected in EXPECTED.items():
+        if "error_line" in expected:
+            continue
+        loaded = simulator.load(FORMS / f"{name}.qasm") if world.rank == 0 else None
+        result = simulator.run(world.broadcast(loaded), inputs=expected.get("inputs"), shots=64)
         if "counts_key" in expected:
-            assert found[name]["counts"] == {expected["counts_key"]: 64}, name
-        for index, amplitude in enumerate(found[name]["state"] if "state" in expected else []):
+            assert result.counts == {expected["counts_key"]: 64}, name
+        for index, found in enumerate(result.state.gather() if "state" in expected else []):
             wanted = expected["state"].get(str(index), [0, 0])
-            np.testing.assert_allclose(amplitude, wanted, atol=1e-12, err_msg=name)
+            np.testing.assert_allclose([found.real, found.imag], wanted, atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("ranks", [1, 4])
+def test_every_valid_form_gives_its_result(on_ranks, ranks):
+    on_ranks(ranks, run_valid_forms)
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if "error_line" in EXPECTED[name]])

@@ -55,13 +55,27 @@ def test_the_manuals_script_prints_what_it_prints_on_default_qubit(capsys):
     assert printed[0] == pytest.approx(printed[1], abs=1e-9)
 
 
-def test_the_device_works_on_four_ranks(backend_name, mpirun):
-    files = [TESTS / f"test_{name}.py" for name in ON_RANKS]
-    chosen = " or ".join(["rank_checks", *(word for words in ON_RANKS.values() for word in words)])
-    done = mpirun(
-        *(4, "-m", "pytest", "-qx", "--tb=short", "-p", "no:cacheprovider", "--assert=plain"),
-        *(TESTS / "rank_checks.py", *files, "-k", f"{backend_name} and ({chosen})"),
-        timeout=500,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "skipped" not in done.stdout
+def test_the_device_shares_its_work_between_four_ranks(check_on_ranks):
+    check_on_ranks(4, "tests.pennylane.device_checks", sharing=["chosen"])
+
+
+def passed_tests(arguments):
+    passed = []
+
+    class Recorder:
+        def pytest_runtest_logreport(self, report):
+            # Raising here ends the launch, in which the other ranks may be waiting for this one.
+            assert report.passed, report.longreprtext
+            passed.append(report.nodeid)
+
+    if status := pytest.main(["-q", "-p", "no:cacheprovider", *arguments], [Recorder()]):
+        raise RuntimeError(f"pytest ended with {status!r}")
+    return passed
+
+
+def test_the_device_works_on_four_ranks(backend_name, on_ranks):
+    files = [str(TESTS / f"test_{name}.py") for name in ON_RANKS]
+    words = [word for words in ON_RANKS.values() for word in words]
+    chosen = f"{backend_name} and ({' or '.join(words)})"
+    passed = on_ranks(4, passed_tests, [*files, "--assert=plain", "-k", chosen])[0]
+    assert [word for word in words if not any(word in test for test in passed)] == []

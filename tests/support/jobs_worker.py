@@ -1,14 +1,12 @@
-"""Runs many circuits in one launch, for the `ask_ranks` fixture."""
+"""Runs many circuits in one launch of `on_ranks`."""
 
-import pickle
-import sys
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
 import simulator
 from simulator.distributed.world import World
+from tests.support.rank_checks import shared_folder
 
 TOLERANCES = {"double": 1e-10, "single": 1e-4}
 
@@ -42,17 +40,21 @@ def answer(job, scratch):
         if isinstance(job.question, np.ndarray):
             return float(np.linalg.norm(result.state.gather() - job.question))
         result.state.save(scratch)
-    error = None
+    world, error = World.of(), None
     if world.rank == 0:
         error = float(np.linalg.norm(np.load(scratch, "r") - np.load(job.question, "r")))
         scratch.unlink()
     return world.broadcast(error)
 
 
-if __name__ == "__main__":
-    world, folder = World.of(), Path(sys.argv[1])
-    jobs = pickle.loads((folder / "jobs").read_bytes())
-    answers = [answer(job, folder / "state.npy") for job in jobs]
-    assert len(set(world.gather_all(repr(answers)))) == 1, "the ranks got different answers"
-    if world.rank == 0:
-        (folder / "answers").write_bytes(pickle.dumps(answers))
+def answer_each(jobs):
+    with shared_folder() as folder:
+        return [answer(job, folder / "state.npy") for job in jobs]
+
+
+def answer_jobs(on_ranks, ranks, jobs):
+    """Return the answer to each job of a dict, which must be the same on all ranks."""
+    assert jobs
+    answers = on_ranks(ranks, answer_each, list(jobs.values()))
+    assert len(set(map(repr, answers))) == 1, "the ranks got different answers"
+    return dict(zip(jobs, answers[0], strict=True))

@@ -1,11 +1,9 @@
-"""Checks of the links on simulated clusters. Under mpirun, it runs those that are named."""
+"""Checks of the links on simulated clusters. They take no back end."""
 
 import contextlib
 import gc
 import itertools
-import sys
 import time
-import warnings
 import weakref
 from unittest import mock
 
@@ -291,11 +289,3 @@ def check_a_freed_communicator_leaves_nothing_behind():
     assert [reference() for reference in remains] == [None] * 4
     assert (events["communicators"], len(world_module._joining)) == (before, locks)
     assert not allocations
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", RuntimeWarning)
-    for name in sys.argv[1:]:
-        globals()[f"check_{name}"]()
-        gc.collect()
-        assert not violations and not Driver.mappings
