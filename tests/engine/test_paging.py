@@ -12,7 +12,7 @@ from simulator.backends.cpu import CpuBackend
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.machine.spill import Limits
-from simulator.engine.state import paging
+from simulator.engine.state.paged import paging
 from simulator.engine.state.sharded import ShardedState, open_shards
 
 QUBITS, SHARD_BITS = 10, 7

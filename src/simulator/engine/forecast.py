@@ -7,8 +7,6 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from simulator.backends.base import PRECISIONS
 from simulator.backends.models import Traits
 from simulator.circuit.events import Apply, Collapse, Cursor, Finish, Read, Step
@@ -20,17 +18,16 @@ from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_
 from simulator.engine.paths.blocks import next_blocks
 from simulator.engine.paths.postponing import due_at_end, due_before
 from simulator.engine.paths.trajectories import noise_segments
-from simulator.engine.plans.executor import PlanExecutor
-from simulator.engine.plans.host_stages import host_stages
-from simulator.engine.plans.planning import MAX_QUBITS, Start, grows_from_blank, planned
+from simulator.engine.plans.counting import WorkCounter
+from simulator.engine.plans.planning import (
+    require_plannable,
+)
 from simulator.engine.plans.timing import Speeds, Traffic
 from simulator.engine.representations.density.doubling import both_sides, doubled
 from simulator.engine.rewrite.cones import Cone, cones_of
-from simulator.engine.state.page_table import PageTable
-from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import rank_bits_for
 from simulator.engine.state.work import Work
-from simulator.errors import InputError, OutOfMemoryError
+from simulator.errors import OutOfMemoryError
 
 # No machine has more ranks than this.
 _MOST_RANK_BITS = 24
@@ -128,31 +125,10 @@ def count_work(
     spill: Spill | None = None,
 ) -> tuple[Work, Traffic]:
     """The work of running some gates from |0...0> on the qubits `held`."""
-    qubit_map = QubitMap.in_order(held)
-    _require_plannable(qubits := len(qubit_map.held))
-    own_bits, host_bits = (
-        qubits - rank_bits_for(qubits, ranks, widest),
-        spill.host_bits if spill else 0,
-    )
-    shard_bytes, local_bits = PRECISIONS[precision].itemsize << own_bits, own_bits - host_bits
-    model = traits.tile_model(precision, local_bits, False)
-    blank = grows_from_blank(model)
-    start = Start(model, qubit_map, local_bits, ranks_per_node or ranks, blank, host_bits=host_bits)
-    work, traffic, table = Work(), Traffic(), spill and PageTable(spill)
-    if table and not blank:
-        # Writing out |0...0> touches the first shard alone.
-        table.count_visit([0], 0, work)
+    counter = WorkCounter(held, ranks, ranks_per_node, traits, precision, widest, spill)
     for gates in segments:
-        exit_map = PlanExecutor((), np.zeros((1, 0), complex), work, shard_bytes, table).follow(
-            gates, start
-        )
-        with planned(gates, start) as plan:
-            if not spill:
-                traffic.add(plan, start)
-            for stage in host_stages(plan, spill, start.blank) if spill else ():
-                traffic.add(stage.actions, start, len(stage.shards) / 2**host_bits)
-        start = start._replace(qubit_map=exit_map, blank=False)
-    return work, traffic
+        counter.run(gates)
+    return counter.work, counter.traffic
 
 
 def _placed(
@@ -168,7 +144,7 @@ def _placed(
     def fits(ranks: int, bits: int) -> bool:
         return request_for(bits, ranks).peak_bytes <= memory
 
-    _require_plannable(qubits)
+    require_plannable(qubits)
     memory = cluster.memory or math.inf
     room = Room(cluster.memory or 0, f"a rank has {size_text(cluster.memory or 0)}")
     for ranks in [cluster.ranks] if cluster.ranks else (1 << n for n in range(_MOST_RANK_BITS + 1)):
@@ -182,13 +158,6 @@ def _placed(
     advice = request.advise(room.device) if cluster.ranks else "Give each rank more memory."
     hint = f" {HINT}" if spill and traits.on_gpu else ""
     raise OutOfMemoryError(f"{request.describe()}, but {room.device_supply}. {advice}{hint}")
-
-
-def _require_plannable(qubits: int) -> None:
-    if qubits > MAX_QUBITS:
-        raise InputError(
-            f"the circuit has {qubits} qubits, but plans are for at most {MAX_QUBITS}."
-        )
 
 
 def _of_a_trajectory(gates: GateSequence) -> list[GateStructure]:

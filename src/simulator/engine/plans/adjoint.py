@@ -27,7 +27,7 @@ def backpropagate(
     state.materialize()
     costate.materialize()
     executor = _AdjointExecutor(state, costate, inverse.values(inverse_angles))
-    executor.follow(inverse, Start.of(state, adjoint=True))
+    executor.execute(inverse, Start.of(state, adjoint=True))
     found = inverse.contract_generators(inverse_angles, executor.cross_matrices())
     # U^dagger U = 1, so the gradient of a gate's inverse is the gate's own with the sign turned.
     gradients = np.empty((state.batch, len(gates.symbols)))
@@ -39,7 +39,7 @@ class _AdjointExecutor(PlanExecutor):
     """Runs each pass on both states at once, and collects the cross matrices that it sums."""
 
     def __init__(self, state: ShardedState, costate: ShardedState, values: Matrix) -> None:
-        super().__init__([state, costate], values, state.work, state.shard_bytes)
+        super().__init__([state, costate], values)
         self._backend = state.machine.backend
         self._sums = np.zeros((state.batch, values.shape[1]), np.complex128)
         self._running: tuple[_core.Pass, DeviceArray] | None = None

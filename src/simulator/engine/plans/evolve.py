@@ -56,5 +56,4 @@ def run_gates(
         return apply_diagonal(state, state, values.prod(axis=1, keepdims=True), ())
     if not grows_from_blank(state.machine.backend.model(state.local_bits)):
         state.materialize()
-    executor = PlanExecutor([state], values, state.work, state.shard_bytes)
-    executor.follow(structure, Start.of(state), progress)
+    PlanExecutor([state], values).execute(structure, Start.of(state), progress)

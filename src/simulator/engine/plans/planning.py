@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from simulator import _core, caches
 from simulator.circuit.gates.structure import GateStructure
+from simulator.engine.state.actions import Action
 from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import ShardedState
+from simulator.errors import InputError
 
 MAX_QUBITS: int = _core.MAX_QUBITS
-
-Action: TypeAlias = (
-    _core.Pass | _core.Exchange | _core.Split | _core.Fill | _core.WideGate | _core.RotationPass
-)
 
 # The measured bytes of a plan: to begin with, for each gate, and for each entry of a gate's table.
 _PLAN_BYTES, _GATE_BYTES, _TABLE_ENTRY_BYTES = 4096, 200, 24
@@ -91,6 +89,13 @@ def planned(gates: GateStructure, start: Start) -> Iterator[Plan]:
     plan = _plans.take(key) or Plan(gates, start)
     yield plan
     _plans.put(key, plan, plan.nbytes)
+
+
+def require_plannable(qubits: int) -> None:
+    if qubits > MAX_QUBITS:
+        raise InputError(
+            f"the circuit has {qubits} qubits, but plans are for at most {MAX_QUBITS}."
+        )
 
 
 def grows_from_blank(model: _core.TileModel) -> bool:

@@ -1,13 +1,12 @@
 """A model of the time that a plan takes, from the speeds of memory and of links."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from simulator import _core
 from simulator.backends.models import Traits
-from simulator.engine.plans.host_stages import Send, ShardAction
 from simulator.engine.plans.planning import Start
+from simulator.engine.state.actions import Send, Visit
 
 # By back end, in GB/s: measured on an H100, and fitted to runs on two cores of an EPYC. cuStateVec
 # makes passes of its own, which no plan shows.
@@ -42,10 +41,10 @@ class Traffic:
     node: float = 0
     network: float = 0
 
-    def add(self, actions: Iterable[ShardAction], start: Start, share: float = 1) -> None:
-        """Count actions that run on a `share` of the rank's shards."""
+    def add(self, visit: Visit, start: Start) -> None:
+        share = len(visit.shards) / 2**start.host_bits
         first_node_bit = start.local_bits + start.host_bits + start.ranks_per_node.bit_length() - 1
-        for action in actions:
+        for action in visit.actions:
             if isinstance(action, _core.Pass | _core.RotationPass):
                 self.memory += share * 2 * action.cost
             elif isinstance(action, _core.WideGate):

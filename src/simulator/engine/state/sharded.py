@@ -10,8 +10,9 @@ from simulator.backends.base import WHOLE, Bit, DeviceArray, Part
 from simulator.backends.readout import AmplitudeSlice, ReadoutKernels, Shard
 from simulator.engine.machine.budget import MIN_LOCAL_BITS
 from simulator.engine.machine.machine import Machine
-from simulator.engine.state import paging
-from simulator.engine.state.page_table import PageTable, Swaps, lifted
+from simulator.engine.state.actions import Swaps
+from simulator.engine.state.paged import paging
+from simulator.engine.state.paged.page_table import PageTable, lifted
 from simulator.engine.state.qubit_map import IDLE, QubitMap
 from simulator.engine.state.work import Work
 from simulator.errors import InputError

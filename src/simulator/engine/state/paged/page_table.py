@@ -1,15 +1,14 @@
 """Which frame of memory holds each page of a spilled state, and which pages are only zeros."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.base import Bit
 from simulator.engine.machine.spill import Spill
+from simulator.engine.state.actions import Swaps
 from simulator.engine.state.work import Work
-
-Swaps = Sequence[tuple[Bit, Bit]]
 
 # In the place of a frame, for a page of zeros.
 UNWRITTEN = -1

@@ -5,48 +5,16 @@ shard, and so ends a stage. An exchange with other ranks is work on each shard l
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeAlias
 
 from simulator import _core
 from simulator.backends.base import Bit
 from simulator.circuit.masks import mask_of
 from simulator.engine.machine.spill import Spill
-from simulator.engine.plans.planning import Action
-from simulator.engine.state.page_table import Swaps, lifted
+from simulator.engine.state.actions import KeepOwn, Send, ShardAction, SwapLocal, Swaps, Visit
+from simulator.engine.state.paged.page_table import lifted
 
 
-class Send(NamedTuple):
-    """The part of an exchange that goes to other ranks."""
-
-    swaps: Swaps
-
-
-class KeepOwn(NamedTuple):
-    """The part of a split that is between ranks."""
-
-    swaps: Swaps
-    dead: int
-
-
-class SwapLocal(NamedTuple):
-    """Trades pairs of bits within each shard."""
-
-    swaps: Swaps
-
-
-ShardAction: TypeAlias = Action | Send | KeepOwn | SwapLocal
-
-
-class HostStage(NamedTuple):
-    """Actions on some shards, which leave the `dead` local bits in |0>, and then swaps of pages."""
-
-    actions: list[ShardAction]
-    shards: list[int]
-    dead: int
-    page_swaps: Swaps
-
-
-def host_stages(plan: Iterable[Action], spill: Spill, blank: bool) -> Iterator[HostStage]:
+def host_stages(plan: Iterable[ShardAction], spill: Spill, blank: bool) -> Iterator[Visit]:
     """Yield each stage once the action after it has been planned."""
     cutter = _Cutter(spill, blank)
     for action in plan:
@@ -56,7 +24,7 @@ def host_stages(plan: Iterable[Action], spill: Spill, blank: bool) -> Iterator[H
 
 
 class _Cutter:
-    """Collects a stage's actions, and follows which index bits are dead: in |0>, and unwritten."""
+    """Collects a stage's actions, and tracks which index bits are dead: in |0>, and unwritten."""
 
     def __init__(self, spill: Spill, blank: bool) -> None:
         self._spill = spill
@@ -66,7 +34,7 @@ class _Cutter:
         self._actions: list[ShardAction] = []
         self._host_swaps: list[tuple[Bit, Bit]] = []
 
-    def add(self, action: Action) -> Iterator[HostStage]:
+    def add(self, action: ShardAction) -> Iterator[Visit]:
         if self._host_swaps and not self._is_beside_swaps(action):
             yield self.cut()
         if isinstance(action, _core.Exchange | _core.Split):
@@ -81,7 +49,7 @@ class _Cutter:
                 return
         self._actions.append(action)
 
-    def cut(self) -> HostStage:
+    def cut(self) -> Visit:
         lifts, page_swaps = lifted(self._spill, self._host_swaps, self._dead)
         around: list[ShardAction] = [SwapLocal(lifts)] if lifts else []
         actions, dead = self._actions + around, _swapped(self._dead, lifts)
@@ -89,9 +57,9 @@ class _Cutter:
         shards = [number for number in numbers if not number << self._spill.local_bits & dead]
         self._dead = _swapped(self._dead, self._host_swaps)
         self._actions, self._host_swaps = around, []
-        return HostStage(actions, shards, dead & self._local, page_swaps)
+        return Visit(actions, shards, dead & self._local, page_swaps)
 
-    def _is_beside_swaps(self, action: Action) -> bool:
+    def _is_beside_swaps(self, action: ShardAction) -> bool:
         """Whether it is the split that completes an exchange, and so can share its cut."""
         if not isinstance(action, _core.Split):
             return False

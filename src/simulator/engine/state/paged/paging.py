@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from simulator.backends.base import Backend, DeviceArray, Event
 from simulator.engine.machine.frames import Frames, Slots
-from simulator.engine.state.page_table import UNWRITTEN, PageTable
+from simulator.engine.state.paged.page_table import UNWRITTEN, PageTable
 from simulator.engine.state.work import Work
 
 # A slot passes from the stream that empties it to the one that fills it in parts. A smaller part

@@ -1,0 +1,1 @@
+"""Shards that do not fit the device, kept as pages there and in host memory."""
