@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, NewType, Protocol
 
 import numpy as np
@@ -61,13 +60,13 @@ class PageStream(Protocol):
     """A queue of copies between addresses in a device's memory and in pinned host memory."""
 
     def copy(self, targets: Sequence[int], sources: Sequence[int], page_bytes: int, /) -> None:
-        """Copy a page from each source to its target. A source of 0 stands for zeros."""
+        """Copy a page from each source to its target. A source of 0 fills it with zeros."""
 
     def mark(self) -> Event:
-        """The point after all that has been queued."""
+        """Record an event after all work that has been queued."""
 
     def wait_for(self, event: Event, /) -> None:
-        """Hold back what is queued from now on, until another stream has reached that point."""
+        """Make all work that is queued from now on wait for another stream's event."""
 
 
 class Backend(ABC):
@@ -94,13 +93,13 @@ class Backend(ABC):
         return self.traits.on_gpu
 
     def model(self, local_bits: int, adjoint: bool = False) -> _core.TileModel:
-        """The tiles and costs that the planner works with. Equal models are the same object."""
+        """Return the planner's tiles and costs. Equal models are the same object."""
         return self.traits.tile_model(self.precision, local_bits, adjoint)
 
-    @cached_property
+    @property
+    @abstractmethod
     def readout(self) -> ReadoutKernels:
         """The kernels that read or set a shard outside the planned passes."""
-        return self._open_readout()
 
     @abstractmethod
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:
@@ -112,7 +111,7 @@ class Backend(ABC):
 
     @abstractmethod
     def free_bytes(self) -> int | None:
-        """The device memory that is free now, or None if the device uses the host's."""
+        """Return the free device memory, or None if the device uses the host's."""
 
     @staticmethod
     @abstractmethod
@@ -138,7 +137,7 @@ class Backend(ABC):
 
     @abstractmethod
     def page_streams(self) -> tuple[PageStream, PageStream, PageStream]:
-        """A new stream, the one that kernels are queued on, and another new one."""
+        """Return a new stream for uploads, the kernels' stream, and a new one for downloads."""
 
     @abstractmethod
     def download(self, array: DeviceArray) -> NDArray[Any]:
@@ -176,9 +175,6 @@ class Backend(ABC):
 
         Returns its blocks' cross matrices as (batch, parts of the sum, reals).
         """
-
-    @abstractmethod
-    def _open_readout(self) -> ReadoutKernels: ...
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         target = self.empty(array.shape, array.dtype)

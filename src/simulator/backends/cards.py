@@ -46,7 +46,7 @@ class Card(NamedTuple):
         return self.fp64_ratio > 2
 
     def step_costs(self, precision: str) -> StepCosts:
-        """The H100's costs, raised to the time of a step's arithmetic where that is longer."""
+        """Return the H100's costs, raised where this card's arithmetic takes longer."""
         fitted, is_double = _FITTED[precision], precision == "double"
         if self.tensor_cores and not (is_double and self.has_slow_fp64):
             return fitted
@@ -61,7 +61,7 @@ class Card(NamedTuple):
         return fitted._replace(**raised, ladder=ladder)
 
     def gain_of_single(self) -> float:
-        """How many times faster a usual pass is in single precision, by the model."""
+        """Model how many times faster a usual pass is in single precision."""
 
         def seconds(precision: str) -> float:
             steps = _USUAL_BLOCKS * self.step_costs(precision).half_block
@@ -74,12 +74,12 @@ H100 = Card()
 
 
 def slowest(cards: Iterable[Card], precision: str) -> Card:
-    """The card whose blocks cost most. Ranks wait for it, so all of them plan for it."""
+    """Return the card whose blocks cost most. Ranks wait for it, so all plan for it."""
     return max(cards, key=lambda card: card.step_costs(precision).full_block)
 
 
 def precision_advice(card: Card, precision: str) -> str | None:
-    """What to tell someone whose double precision is slow on this card."""
+    """Return advice to use single precision, if double is slow on this card."""
     if precision != "double" or not card.has_slow_fp64:
         return None
     return (

@@ -1,4 +1,4 @@
-"""The back ends by name, and what stands in the way of using a GPU."""
+"""Finding GPUs, and opening a back end by name."""
 
 import importlib.util
 import os
@@ -27,7 +27,7 @@ class Gpu(NamedTuple):
 
 
 def installed_gpus() -> int:
-    """How many GPUs the driver reports on this node, whatever CUDA_VISIBLE_DEVICES says."""
+    """Count the GPUs that the driver reports on this node, whatever CUDA_VISIBLE_DEVICES says."""
     import pynvml
 
     try:
@@ -40,7 +40,7 @@ def installed_gpus() -> int:
 
 
 def visible_gpus() -> list[Gpu]:
-    """The GPUs that this process can use, or `MachineError` with the reason. Opens no context."""
+    """List the GPUs that this process can use, or raise `MachineError`. Opens no context."""
     kernels = load_extension("_cuda")
     _require_own_cuda()
     try:
@@ -65,12 +65,12 @@ def _require_own_cuda() -> None:
 
 
 def first_choice(name: str) -> Traits:
-    """The back end that a name stands for, or that "auto" tries before the CPU."""
+    """Return a back end's traits by name. "auto" gives cuda's, which is tried before the CPU."""
     return TRAITS.get(name, CUDA)
 
 
 def open_gpu(traits: Traits, precision: str, gpu: Gpu, threads: int) -> Backend:
-    """A back end that has run a kernel on that GPU, or `MachineError` with the reason."""
+    """Open a back end on that GPU and try a kernel on it, or raise `MachineError`."""
     _require_own_cuda()
     try:
         backend = _gpu_backend(traits, precision, gpu.device, threads)

@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -115,7 +116,8 @@ class CpuBackend(TiledBackend):
     def synchronize(self) -> None:
         """Do nothing, since all work is done by the time it is queued."""
 
-    def _open_readout(self) -> ReadoutKernels:
+    @cached_property
+    def readout(self) -> ReadoutKernels:
         calls = _core.readout.open(self.precision == "single", self.threads)
         return ReadoutKernels(self.dtype, self.address, _core.readout, calls)
 

@@ -5,13 +5,12 @@ There cuBLAS would open a context on GPU 0.
 """
 
 import math
-import weakref
 from typing import Any
 
 import cupy
 import numpy as np
 
-from simulator.backends.gpu_scope import gpu_scope
+from simulator.backends.gpu_scope import destroy_with, gpu_scope
 from simulator.errors import MachineError
 
 
@@ -28,18 +27,17 @@ class Cublas:
             ) from error
         self._handle = library.create()
         self._products = {"F": library.cgemmStridedBatched, "D": library.zgemmStridedBatched}
-        # Not at exit, where a user's handler may still read a state.
-        weakref.finalize(self, gpu_scope()(library.destroy), self._handle).atexit = False
+        destroy_with(self, library.destroy, self._handle)
 
     @gpu_scope()
     def multiply(self, left: Any, right: Any, out: Any) -> None:
         """Queue `out = left @ right`, for CuPy's matrices or stacks of them. Each is contiguous."""
         (rows, inner), columns = left.shape[-2:], right.shape[-1]
-        factors, as_it_is = np.array([1, 0], out.dtype), self._library.CUBLAS_OP_N
+        factors, untransposed = np.array([1, 0], out.dtype), self._library.CUBLAS_OP_N
         # cuBLAS goes by columns, so it sees the transposes, and they multiply in the other order.
         self._products[out.dtype.char](
             self._handle,
-            *(as_it_is, as_it_is, columns, rows, inner),
+            *(untransposed, untransposed, columns, rows, inner),
             factors.ctypes.data,
             *_operand(right),
             *_operand(left),
@@ -50,6 +48,6 @@ class Cublas:
 
 
 def _operand(stack: Any) -> tuple[int, int, int]:
-    """A stack's address, and the entries from one row to the next and one matrix to the next."""
+    """Return a stack's address, leading dimension and batch stride, in entries."""
     stride = stack.strides[0] // stack.dtype.itemsize if len(stack.shape) == 3 else 0
     return stack.data.ptr, stack.shape[-1], stride

@@ -30,14 +30,14 @@ _MOST_THREADS = 16
 
 
 def _allocate(device: int, size: int) -> Any:
-    """CuPy's pointer to a new block on this process's GPU, whose number is `device`."""
+    """Allocate a block on this process's GPU, `device`, and return CuPy's pointer to it."""
     owner = _cuda.Allocation(size)
     memory = cupy.cuda.UnownedMemory(owner.address, size, owner, device)
     return cupy.cuda.MemoryPointer(memory, 0)
 
 
 def _cupy(array: DeviceArray | NDArray[Any]) -> Any:
-    """The array with its CuPy attributes, which have no types."""
+    """Cast an array to `Any`, to reach CuPy's untyped attributes."""
     return array
 
 
@@ -143,10 +143,11 @@ class CudaBackend(TiledBackend):
 
     @cached_property
     def _cublas(self) -> Cublas:
-        """Started on first use, since few circuits need it and it takes time and memory."""
+        """The cuBLAS handle. It is made on first use, since it takes time and memory."""
         return Cublas()
 
-    def _open_readout(self) -> ReadoutKernels:
+    @cached_property
+    def readout(self) -> ReadoutKernels:
         calls = _cuda.readout.open(self.precision == "single")
         return ReadoutKernels(self.dtype, self.address, _cuda.readout, calls)
 

@@ -62,7 +62,7 @@ class CustatevecBackend(CudaBackend):
         self.synchronize()
 
     def _vector(self, bits: int) -> StateVector:
-        """A vector for amplitudes that live elsewhere: a small shard, or one row of a batch."""
+        """Return a scratch vector, through which to copy a small shard or one row of a batch."""
         vector = self._small_vectors.get(bits) or StateVector(bits, self.dtype, self.device)
         if bits <= _MAX_COPIED_BITS:
             self._small_vectors[bits] = vector

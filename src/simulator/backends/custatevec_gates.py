@@ -14,7 +14,7 @@ PassGate = tuple[Sequence[int], int, int, bool, int]
 def shard_operations(
     gates: Sequence[PassGate], values: Matrix, local_bits: int, high_bits: int
 ) -> Iterator[Operation]:
-    """A stage's gates as they act on one shard.
+    """Restrict a stage's gates to one shard.
 
     The rank bits are known in a shard, and the gates act diagonally on them.
     """

@@ -1,14 +1,13 @@
 """cuStateVec's state vector and its SVUpdater, as objects that free themselves."""
 
-import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator.backends.base import DeviceArray
-from simulator.backends.gpu_scope import gpu_scope
+from simulator.backends.gpu_scope import destroy_with, gpu_scope
 from simulator.circuit.arrays import Matrix
 from simulator.errors import MachineError, OutOfMemoryError
 
@@ -32,11 +31,6 @@ def _library() -> Any:
             "CUDA 12. Or use the cuda back end."
         ) from error
     return custatevecEx
-
-
-def _destroy_with(owner: object, destroy: Callable[[int], None], handle: int) -> None:
-    # Not at exit, where a user's handler may still read the state.
-    weakref.finalize(owner, gpu_scope()(destroy), handle).atexit = False
 
 
 class Operation(NamedTuple):
@@ -68,12 +62,12 @@ class StateVector:
             ) from error
         finally:
             library.dictionary_destroy(config)
-        _destroy_with(self, library.state_vector_destroy, self.handle)
+        destroy_with(self, library.state_vector_destroy, self.handle)
         library.state_vector_synchronize(self.handle)
         self.address: int = library.state_vector_get_resources_from_device_sub_sv(self.handle, 0)[1]
 
     def array(self) -> DeviceArray:
-        """The amplitudes as a CuPy array, which keeps them alive."""
+        """Return the amplitudes as a CuPy array, which keeps them alive."""
         import cupy
 
         size = 1 << self.bits
@@ -130,11 +124,11 @@ class Updater:
             self.handle = library.sv_updater_create(config, 0)
         finally:
             library.dictionary_destroy(config)
-        _destroy_with(self, library.sv_updater_destroy, self.handle)
+        destroy_with(self, library.sv_updater_destroy, self.handle)
 
     @gpu_scope()
     def apply(self, operations: Prepared, vector: StateVector) -> None:
-        """Returns when the work is done."""
+        """Apply the operations to the vector, and wait for them."""
         if not operations.arguments:
             return
         library = _library()

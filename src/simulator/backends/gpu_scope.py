@@ -5,13 +5,14 @@ that has chosen others, by a worker of JAX's that has chosen none, or by the gar
 any of them. The functions and objects of `_cuda` see to this themselves.
 """
 
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 
 class _Calls(NamedTuple):
-    """What a scope needs of `_cuda` and CuPy, which a run on the CPU must not import."""
+    """The functions that a scope takes from `_cuda` and CuPy, which a CPU run must not import."""
 
     enter: Callable[[], None]
     leave: Callable[[], None]
@@ -57,3 +58,9 @@ def gpu_scope() -> Iterator[None]:
             callers.use()
     finally:
         _calls.leave()
+
+
+def destroy_with(owner: object, destroy: Callable[[int], None], handle: int) -> None:
+    """Destroy a CUDA library's handle when its owner is collected."""
+    # Not at exit, where a user's handler may still read a state.
+    weakref.finalize(owner, gpu_scope()(destroy), handle).atexit = False

@@ -30,7 +30,7 @@ class Traits(NamedTuple):
     card: Card = H100
 
     def tile_model(self, precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
-        """The tiles and costs of passes on such a shard. Equal models are the same object."""
+        """Return the tiles and costs of passes on a shard. Equal models are the same object."""
         return self.model_for(self.card, precision, local_bits, adjoint)
 
 
@@ -76,7 +76,7 @@ def _cpu_model(tile_bits: int, op_by_op: bool = False) -> _core.TileModel:
 
 @functools.cache
 def _cuda_model(precision: str, costs: StepCosts) -> _core.TileModel:
-    """The model of the CUDA kernel, whose tile is 64 KiB in pieces of 128 bytes."""
+    """Model the CUDA kernel, whose tile is 64 KiB in pieces of 128 bytes."""
     single, half = precision == "single", costs.half_block
     return _core.TileModel(
         tile_bits=12 + single,

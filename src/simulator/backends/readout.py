@@ -45,7 +45,7 @@ class Sparse(NamedTuple):
 
 
 def map_bits(masks: Masks, columns: Sequence[int]) -> Masks:
-    """For each mask, the XOR of the columns of its set bits."""
+    """Multiply each mask by a matrix over GF(2): XOR the columns of its set bits."""
     return _core.readout.map_bits(masks, columns)
 
 
@@ -68,30 +68,30 @@ class ReadoutKernels:
         return self._types.Shard(self._address(array), rows, size.bit_length() - 1, high_bits)
 
     def read(
-        self, shard: Shard, window: AmplitudeSlice, out: NDArray[Any] | None = None
+        self, shard: Shard, region: AmplitudeSlice, out: NDArray[Any] | None = None
     ) -> NDArray[Any]:
-        """The window's table, with zeros for the entries that it lacks. `out` is contiguous."""
-        table = np.empty((shard.rows, 1 << len(window.bits)), self._dtype) if out is None else out
-        self._calls.read(shard, self._window(window), self._host(table), self._types.Form.native)
+        """Read a slice into a table, with zeros where it has no amplitude. `out` is contiguous."""
+        table = np.empty((shard.rows, 1 << len(region.bits)), self._dtype) if out is None else out
+        self._calls.read(shard, self._slice(region), self._host(table), self._types.Form.native)
         return table
 
-    def write(self, shard: Shard, window: AmplitudeSlice, table: NDArray[Any]) -> None:
-        """Set the window's amplitudes. A table of one row serves the whole batch."""
+    def write(self, shard: Shard, region: AmplitudeSlice, table: NDArray[Any]) -> None:
+        """Set a slice's amplitudes. A table of one row serves the whole batch."""
         table = np.ascontiguousarray(table, self._dtype)
-        self._calls.write(shard, self._window(window), self._host(table))
+        self._calls.write(shard, self._slice(region), self._host(table))
 
     def pack(
-        self, shard: Shard, window: AmplitudeSlice, table: DeviceArray, form: Form = "native"
+        self, shard: Shard, region: AmplitudeSlice, table: DeviceArray, form: Form = "native"
     ) -> None:
-        """Copy a window's table into device memory. The wide forms are always complex128."""
+        """Copy a slice's table into device memory. The wide forms are always complex128."""
         kind = getattr(self._types.Form, form)
-        self._calls.read(shard, self._window(window), self._device(table), kind)
+        self._calls.read(shard, self._slice(region), self._device(table), kind)
 
-    def unpack(self, shard: Shard, window: AmplitudeSlice, table: DeviceArray) -> None:
-        self._calls.write(shard, self._window(window), self._device(table))
+    def unpack(self, shard: Shard, region: AmplitudeSlice, table: DeviceArray) -> None:
+        self._calls.write(shard, self._slice(region), self._device(table))
 
     def pick(self, shard: Shard, indices: Masks) -> NDArray[Any]:
-        """The amplitudes at indices of the whole state, with zeros for those of other shards."""
+        """Read amplitudes by index in the whole state, with zeros for those of other shards."""
         amplitudes = np.empty((shard.rows, len(indices)), self._dtype)
         self._calls.pick(shard, indices, self._host(amplitudes))
         return amplitudes
@@ -106,17 +106,17 @@ class ReadoutKernels:
         """Move amplitude i to `map_bits(i, columns) ^ offset`, which must be its own inverse."""
         self._calls.reflect(shard, columns, offset)
 
-    def sum_probabilities(self, shard: Shard, window: AmplitudeSlice) -> NDArray[np.float64]:
-        return self._calls.sum_probabilities(shard, self._window(window))
+    def sum_probabilities(self, shard: Shard, region: AmplitudeSlice) -> NDArray[np.float64]:
+        return self._calls.sum_probabilities(shard, self._slice(region))
 
     def sum_overlaps(
-        self, bra: Shard, ket: Shard, window: AmplitudeSlice, flip: int = 0
+        self, bra: Shard, ket: Shard, region: AmplitudeSlice, flip: int = 0
     ) -> NDArray[np.complex128]:
-        """For each entry of the window's table, the sum of ket[i] * conj(bra[i ^ flip])."""
-        return self._calls.sum_overlaps(bra, ket, flip, self._window(window))
+        """Sum ket[i] * conj(bra[i ^ flip]) for each entry of the slice's table."""
+        return self._calls.sum_overlaps(bra, ket, flip, self._slice(region))
 
     def squared_norms(self, shard: Shard) -> NDArray[np.float64]:
-        """Each row's squared norm. Calls of `draw` must follow with no other call in between."""
+        """Return each row's squared norm. Any calls of `draw` must follow this directly."""
         return self._calls.squared_norms(shard)
 
     def draw(
@@ -127,10 +127,11 @@ class ReadoutKernels:
         stream: tuple[int, int],
         shots: int | Masks,
     ) -> Masks:
-        """Indices of the whole state, mapped by `columns`, or zero where another shard is hit.
+        """Sample indices of the whole state, mapped by `columns`. Other shards' shots are zero.
 
-        `shares` is (batch, shards). `stream` is a seed and how many of its numbers are used up.
-        `shots` is a number for every row, or else lists the row of each shot.
+        `shares` holds all shards' squared norms, as (batch, shards). `stream` is a seed and how
+        many of its numbers are used up. `shots` is a number for every row, or else lists the row of
+        each shot.
         """
         if isinstance(shots, np.ndarray):
             return self._calls.draw(shard, shares, columns, *stream, shots, len(shots))
@@ -142,13 +143,13 @@ class ReadoutKernels:
         self,
         source: Shard,
         target: Shard,
-        window: AmplitudeSlice,
+        region: AmplitudeSlice,
         table: NDArray[Any],
         accumulate: bool,
     ) -> None:
-        """Within the window, target (+)= entry * source."""
+        """Compute target (+)= entry * source for each amplitude of the slice."""
         table = np.ascontiguousarray(table, np.complex128)
-        self._calls.scale(source, target, self._window(window), self._host(table), accumulate)
+        self._calls.scale(source, target, self._slice(region), self._host(table), accumulate)
 
     def add_sparse(self, source: Shard, target: Shard, bits: Sequence[int], rows: Sparse) -> None:
         """target += matrix * source, for the columns that `source` holds."""
@@ -157,7 +158,7 @@ class ReadoutKernels:
     def plan_paulis(
         self, x: Masks, z: Masks, i_powers: NDArray[np.uint8], local_bits: int, *, measuring: bool
     ) -> list[PauliPass]:
-        """Passes for the words i^power X^x Z^z, whose X masks must lie inside the shard."""
+        """Plan passes for the words i^power X^x Z^z, whose X masks must lie inside the shard."""
         key = x.tobytes(), z.tobytes(), i_powers.tobytes(), local_bits, measuring
         if (passes := self._pauli_plans.get(key)) is None:
             passes = self._calls.plan_paulis(x, z, i_powers, local_bits, measuring)
@@ -165,7 +166,7 @@ class ReadoutKernels:
         return passes
 
     def sum_paulis(self, shard: Shard, words: PauliPass, values: NDArray[np.float64]) -> None:
-        """Set the pass's own columns of `values` to this shard's share of them."""
+        """Write this shard's part of the words' expectation values to their columns of `values`."""
         self._calls.sum_paulis(shard, words, values)
 
     def apply_paulis(
@@ -179,7 +180,7 @@ class ReadoutKernels:
         self._calls.apply_paulis(source, target, words, weights, accumulate)
 
     def rotate(self, shard: Shard, pairs: "_core.PairPass", matrices: NDArray[Any]) -> None:
-        """Multiply pairs by their entries' matrices. One row of those serves the whole batch."""
+        """Apply Pauli rotations as 2 × 2 matrices on pairs. One row may serve the whole batch."""
         self._calls.rotate(shard, pairs, self._host(matrices))
 
     def rotate_adjoint(
@@ -191,8 +192,8 @@ class ReadoutKernels:
     def sum_energy(self, shard: Shard, plan: "_core.HamiltonianPlan") -> NDArray[np.float64]:
         return self._calls.sum_energy(shard, plan)
 
-    def _window(self, window: AmplitudeSlice) -> "_core.readout.AmplitudeSlice":
-        return self._types.AmplitudeSlice(*window)
+    def _slice(self, region: AmplitudeSlice) -> "_core.readout.AmplitudeSlice":
+        return self._types.AmplitudeSlice(*region)
 
     def _host(self, table: NDArray[Any]) -> "_core.readout.Table":
         return self._types.Table(table.ctypes.data, True, len(table) == 1)

@@ -1,4 +1,4 @@
-"""What the back ends with a tile kernel of ours have in common."""
+"""The base class of the back ends that run passes with our tile kernels."""
 
 from abc import abstractmethod
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from simulator.circuit.arrays import Matrix
 
 
 class Buffers(NamedTuple):
-    """What a pass runs on, as in cpp/plan/ir/operands.hpp. Arrays are given by their addresses."""
+    """The operands of a pass, as in cpp/plan/ir/operands.hpp. Arrays are given by address."""
 
     state: int
     batch: int
@@ -30,7 +30,7 @@ class TiledBackend(Backend):
 
     @abstractmethod
     def _replicas(self, shard: DeviceArray) -> int:
-        """The number of partial sums that each state's cross matrices are kept in."""
+        """Return how many partial sums each state's cross matrices are kept in."""
 
     def apply(
         self,
@@ -52,7 +52,8 @@ class TiledBackend(Backend):
         state, costate = shards
         replicas = self._replicas(state)
         reals = tile_pass.gradient_steps * _core.CROSS_REALS
-        cross_matrices = self._zeros((len(state), replicas, reals))
+        cross_matrices = self.empty((len(state), replicas, reals), np.float64)
+        self.clear(cross_matrices)
         buffers = self._buffers(state, high_bits, WHOLE)._replace(
             costate=self.address(costate),
             cross_matrices=self.address(cross_matrices),
@@ -60,12 +61,6 @@ class TiledBackend(Backend):
         )
         self._launch(tile_pass, values, buffers)
         return cross_matrices
-
-    def _zeros(self, shape: tuple[int, ...]) -> DeviceArray:
-        """A short-lived array of doubles, set to zero."""
-        zeros = self.empty(shape, np.float64)
-        self.clear(zeros)
-        return zeros
 
     def _buffers(self, shard: DeviceArray, high_bits: int, within: Part) -> Buffers:
         single = self.precision == "single"

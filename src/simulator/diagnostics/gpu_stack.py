@@ -134,7 +134,7 @@ def cuquantum() -> Finding:
 
 
 def cuda_majors(distributions: Sequence[str]) -> set[int]:
-    """The versions of CUDA that names such as cupy-cuda12x and custatevec-cu13 stand for."""
+    """Return the CUDA versions in package names such as cupy-cuda12x and custatevec-cu13."""
     return {int(major) for name in distributions for major in re.findall(r"-cu(?:da)?(\d\d)", name)}
 
 
@@ -148,7 +148,7 @@ def _installed(pattern: str) -> dict[str, str]:
 
 
 def _usable_major() -> int:
-    """The version of CUDA for which to install packages."""
+    """Return the version of CUDA for which to install packages."""
     return min(filter(None, [_built_cuda(), _driver_cuda()]), default=(13, 0))[0]
 
 
@@ -161,7 +161,7 @@ def _built_cuda() -> Version | None:
 
 
 def _driver_cuda() -> Version | None:
-    """The latest CUDA that the driver supports, if there is a driver."""
+    """Return the latest CUDA that the driver supports, if there is a driver."""
     import pynvml
 
     try:

@@ -49,7 +49,7 @@ class Log:
 
 
 class Supervisor:
-    """The parent's side. From now on SIGTERM ends the probes, and not this process.
+    """Runs probes in child processes. Once made, SIGTERM ends the child and not this process.
 
     That is the signal by which a launcher ends all ranks when one has died, and the report is
     still to be printed.
@@ -69,7 +69,7 @@ class Supervisor:
         descriptor = self._log.file.fileno()
         os.set_inheritable(descriptor, True)
         launcher = os.environ.get("PMI_FD") if talks_to_launcher else None
-        with tempfile.TemporaryFile() as output, _line_to_launcher(launcher) as variables:
+        with tempfile.TemporaryFile() as output, _relay_to_launcher(launcher) as variables:
             self._child = subprocess.Popen(
                 [sys.executable, "-m", "simulator.diagnostics.probes", str(descriptor), *names],
                 stdin=subprocess.DEVNULL,
@@ -83,10 +83,10 @@ class Supervisor:
             finally:
                 self._child.kill()
             output.seek(0)
-            last_words = output.read().decode(errors="replace")
+            text = output.read().decode(errors="replace")
         if not (pending := self._log.pending(probes)):
             return None
-        self._log.add(pending[0].name, _post_mortem(status, last_words, pending[0].remedy))
+        self._log.add(pending[0].name, _describe_exit(status, text, pending[0].remedy))
         return pending[0].name
 
     def _terminate(self, *_: object) -> None:
@@ -96,8 +96,8 @@ class Supervisor:
 
 
 @contextlib.contextmanager
-def _line_to_launcher(descriptor: str | None) -> Iterator[dict[str, str]]:
-    """The variables by which the child talks to a PMI launcher, but cannot ask it to abort.
+def _relay_to_launcher(descriptor: str | None) -> Iterator[dict[str, str]]:
+    """Relay the child's PMI messages, except a request to abort, and yield its new variables.
 
     MPICH's mpirun would answer that with SIGKILL for all ranks, and print nothing.
     """
@@ -107,7 +107,7 @@ def _line_to_launcher(descriptor: str | None) -> Iterator[dict[str, str]]:
     launcher = int(descriptor)
     ours, childs = socket.socketpair()
 
-    def mpi_link(source: int, target: int) -> None:
+    def relay(source: int, target: int) -> None:
         with contextlib.suppress(OSError):
             while (message := os.read(source, 1 << 16)) and b"cmd=abort" not in message:
                 os.write(target, message)
@@ -115,13 +115,13 @@ def _line_to_launcher(descriptor: str | None) -> Iterator[dict[str, str]]:
             ours.shutdown(socket.SHUT_RDWR)
 
     for ends in ((ours.fileno(), launcher), (launcher, ours.fileno())):
-        threading.Thread(target=mpi_link, args=ends, daemon=True).start()
+        threading.Thread(target=relay, args=ends, daemon=True).start()
     with childs:
         childs.set_inheritable(True)
         yield {"PMI_FD": str(childs.fileno())}
 
 
-def _post_mortem(status: int, output: str, remedy: str) -> Finding:
+def _describe_exit(status: int, output: str, remedy: str) -> Finding:
     if status == -signal.SIGALRM:
         cause, remedy = "the probe hung", f"{_OTHER_RANKS} If not: {remedy}"
     elif status in (-signal.SIGTERM, -signal.SIGKILL):
@@ -136,14 +136,14 @@ def _post_mortem(status: int, output: str, remedy: str) -> Finding:
 
 
 def run_here(probes: Sequence[Probe], log: Log) -> None:
-    """The child's side."""
+    """Run the probes in this process, which is the child, and log their findings."""
     for probe in probes:
         restart_alarm()
         log.add(probe.name, _attempt(probe, log.read()))
 
 
 def restart_alarm() -> None:
-    """Give the probe its time afresh. The alarm has no handler, so it ends even a call into C."""
+    """Restart the probe's time limit. The alarm has no handler, so it ends even a call into C."""
     signal.alarm(PROBE_SECONDS)
 
 

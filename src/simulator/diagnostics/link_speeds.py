@@ -20,7 +20,7 @@ _SHOWN_RANKS = 16
 
 
 class Speed(NamedTuple):
-    """What each of two ranks sent the other, while all other ranks were busy in pairs too."""
+    """The one-way bandwidth between two ranks, measured while all other pairs exchange too."""
 
     ranks: tuple[int, int]
     link: str
@@ -77,7 +77,7 @@ def _time_pair(machine: Machine, shard: DeviceArray, partner: int) -> tuple[floa
 
 
 def draw_matrix(speeds: Sequence[Speed], ranks: int) -> list[str]:
-    """A table of the first ranks, with each link's initial and its speed."""
+    """Tabulate the first ranks, with each link's initial and its speed."""
     shown = range(min(ranks, _SHOWN_RANKS))
     cells = {}
     for (one, other), link, speed in speeds:

@@ -81,17 +81,17 @@ def awareness() -> Finding:
 
     world = World.of()
     verdict, evidence, remedy = least_aware(world.gather_all(cuda_awareness()))
-    witnesses = _tool_reports(loaded_library()) if world.rank == 0 else []
+    reports = _tool_reports(loaded_library()) if world.rank == 0 else []
     if verdict != "yes":
         remedy = f"Only the cuda-mpi transport needs it. {remedy}".strip()
-    data = {"verdict": verdict, "evidence": [evidence, *witnesses]}
+    data = {"verdict": verdict, "evidence": [evidence, *reports]}
     return Finding(
-        _STATUSES[verdict], "\n".join([f"{verdict}: {evidence}", *witnesses]), remedy, data
+        _STATUSES[verdict], "\n".join([f"{verdict}: {evidence}", *reports]), remedy, data
     )
 
 
 def _tool_reports(loaded: MpiLibrary) -> list[str]:
-    """What the library's own programs say. That is how it was built, not how it runs."""
+    """Ask the library's own programs how it was built, which need not be how it runs."""
     if loaded.vendor == "Open MPI":
         flags = ompi_info_flags(loaded)
         reports = [f"ompi_info: {name} is {str(value).lower()}" for name, value in flags.items()]

@@ -1,4 +1,4 @@
-"""The whole examination, and what it says that the installation can do."""
+"""Running all probes, and deriving the installation's capabilities from their findings."""
 
 import signal
 import sys
@@ -48,7 +48,7 @@ def examine(with_scaling: bool = False) -> Findings | None:
 
 
 def obstacle(findings: Findings, capability: str) -> str | None:
-    """The probe that stands in the way of a capability, if any does."""
+    """Return the probe whose finding rules out a capability, if there is one."""
     needed, confirming = CAPABILITIES[capability]
     for name in needed:
         # An MPI that cannot be asked may still prove itself.

@@ -23,7 +23,7 @@ _TOLERANCE = 1e-9
 
 
 class Run(NamedTuple):
-    """The time and traffic are those of the layers and their inverse."""
+    """One row of the report. Its time and traffic are those of the layers and their inverse."""
 
     ranks: int
     qubits: int
@@ -64,7 +64,7 @@ def examine_scaling(machine: Machine, on_progress: Callable[[], object]) -> Find
 
 
 def _wait_for_all(machine: Machine, on_progress: Callable[[], object]) -> None:
-    """Ranks that take no part in a run leave it to the others to find that it hangs."""
+    """Wait at a barrier with no time limit. The ranks that are at work notice a hang."""
     if machine.world.size > 1:
         request = machine.world.comm.Ibarrier()
         machine.world.wait(lambda: (on_progress(), request.Test())[1])
@@ -97,7 +97,7 @@ def _run(qubits: int, backend: str, comm: Any, on_progress: Callable[[], object]
 
 
 def _transform(angles: NDArray[np.float64]) -> Iterator[str]:
-    """A product state and its Fourier transform, which leaves the qubits in reverse order."""
+    """Yield the gates of a product state and its Fourier transform, without the final swaps."""
     for qubit, angle in enumerate(angles):
         yield f"ry({2 * angle}) q[{qubit}];"
     for high in reversed(range(len(angles))):
@@ -107,7 +107,7 @@ def _transform(angles: NDArray[np.float64]) -> Iterator[str]:
 
 
 def _transform_amplitudes(angles: NDArray[np.float64], indices: NDArray[np.int64]) -> NDArray[Any]:
-    """The amplitudes after `_transform`, times the root of their number."""
+    """Return the amplitudes after `_transform` in closed form, times 2 ** (qubits / 2)."""
     qubits = len(angles)
     frequencies = np.array([int(f"{index:0{qubits}b}"[::-1], 2) for index in indices])
     periods = 1 << np.arange(qubits, 0, -1)

@@ -103,7 +103,7 @@ class CallQueue:
         self._changed = threading.Condition()
         self._waiting: list[Call] = []
         self._running: Call | None = None
-        # What the ranks do together at the end of each call, given how long they may wait.
+        # Collective clean-ups that end each call. They take the seconds that they may wait.
         self.endings: list[Callable[[float], None]] = []
         self._is_closed = False
         _queues.add(self)
@@ -148,7 +148,7 @@ class CallQueue:
         self.endings, self._is_closed = [], True
 
     def wait_for(self, call: Call) -> None:
-        """Return when the call has been let in. Meanwhile its thread may let in others."""
+        """Block until the call is matched. Meanwhile this thread may match other threads' calls."""
         with self._changed:
             self._waiting.append(call)
         while True:
@@ -187,7 +187,7 @@ class CallQueue:
 
 
 def _choose(everyone: Sequence[Sequence[_Announcement]]) -> list[int] | None:
-    """Which of each rank's waiting calls goes next, or None if they are to wait for more."""
+    """Return the index of each rank's next call, or None if they are to wait for more calls."""
     if places := _common([[(c.digest, c.label) for c in calls] for calls in everyone]):
         return places
     # Main threads make their calls in the order of the program, so theirs belong together.
@@ -201,7 +201,7 @@ def _choose(everyone: Sequence[Sequence[_Announcement]]) -> list[int] | None:
 
 
 def _common(lists: Sequence[list[Any]]) -> list[int] | None:
-    """The places of the first item that is in all the lists."""
+    """Find the first item that is in all the lists, and return its index in each."""
     for item in lists[0]:
         if all(item in other for other in lists):
             return [other.index(item) for other in lists]
@@ -209,7 +209,7 @@ def _common(lists: Sequence[list[Any]]) -> list[int] | None:
 
 
 def portable(error: Exception | None) -> Exception | None:
-    """The exception, or its words if it would not survive the journey to another rank."""
+    """Return the exception, or a `SimulatorError` with its message if it cannot be pickled."""
     try:
         pickle.loads(pickle.dumps(error))
     except Exception:

@@ -10,7 +10,7 @@ _PROC = Path("/proc/self")
 
 @functools.cache
 def folders(controller: str, proc: Path = _PROC) -> tuple[Path, ...]:
-    """This process's control groups and their ancestors, whose limits all apply to it."""
+    """List this process's control groups and their ancestors, whose limits all apply to it."""
     try:
         memberships = [line.split(":", 2) for line in (proc / "cgroup").read_text().splitlines()]
         mounts = [line.split() for line in (proc / "mountinfo").read_text().splitlines()]
@@ -32,7 +32,7 @@ def folders(controller: str, proc: Path = _PROC) -> tuple[Path, ...]:
 
 
 def cpu_quota(proc: Path = _PROC) -> float:
-    """The cores' worth of time that this process may use, together with its group."""
+    """Return the CPU quota of this process's group, in cores."""
     quota = math.inf
     for folder in folders("cpu", proc):
         words = _words(folder, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
@@ -42,7 +42,7 @@ def cpu_quota(proc: Path = _PROC) -> float:
 
 
 def memory_left(proc: Path = _PROC) -> Iterator[tuple[Path, int]]:
-    """Each group that has a memory limit, and the bytes left under it. Page cache is left."""
+    """Yield each group that has a memory limit, and its free bytes. Page cache counts as free."""
     for folder in folders("memory", proc):
         limit = _words(folder, "memory.max", "memory.limit_in_bytes")
         # Version 1 writes "no limit" as nearly 2 ** 63.
@@ -59,6 +59,6 @@ def memory_left(proc: Path = _PROC) -> Iterator[tuple[Path, int]]:
 
 
 def _words(folder: Path, *names: str) -> list[str]:
-    """The words in those of the files that exist, which depends on the version of cgroups."""
+    """Read the words of the files that exist. Each version of cgroups has its own names."""
     paths = (folder / name for name in names)
     return [word for path in paths if path.exists() for word in path.read_text().split()]

@@ -1,9 +1,9 @@
 """Ending the whole job, with one message, when any of its ranks fails.
 
 Left to itself, a rank that fails waits in MPI_Finalize for ranks that wait for it elsewhere. The
-failing ranks may be any subset, so they use no collective. They call the roll at rank 0: if all
-have failed, rank 0 speaks and all exit in the ordinary way. If not, each claims the floor from all
-others, and the lowest claimant speaks and aborts the job.
+failing ranks may be any subset, so they use no collective. Each checks in with rank 0: if all have
+failed, rank 0 reports and all exit in the ordinary way. If not, they elect the lowest failed rank,
+which reports and aborts the job.
 """
 
 import contextlib
@@ -22,11 +22,11 @@ from simulator.errors import MachineError, SimulatorError
 
 # The highest tags that every MPI has, which a user's own messages are least likely to use.
 _FAILED, _ALL_FAILED, _CLAIM = 32765, 32766, 32767
-_ROLL_CALL_SECONDS = 1.0
+_CHECK_IN_SECONDS = 1.0
 _STARTUP_SECONDS = 4.0
 # Long enough for a message to arrive, or for the launcher to pass on what was printed.
 _SETTLING_SECONDS = 0.3
-# How long a silent rank gives the speaker to end the job.
+# How long the other failed ranks wait for the elected one to end the job.
 _PATIENCE_SECONDS = 5.0
 INTERRUPTED_STATUS = 130
 
@@ -71,7 +71,7 @@ def _report_once(report: Callable[[], object], status: int) -> None:
     if mpi is None or mpi.COMM_WORLD.size == 1:
         if launch.rank != 0 and status == MachineError.exit_status and "mpi4py" in sys.modules:
             # All ranks have found that they cannot talk. The first must have time to say so.
-            time.sleep(_ROLL_CALL_SECONDS)
+            time.sleep(_CHECK_IN_SECONDS)
         else:
             report()
         return
@@ -82,9 +82,9 @@ def _report_once(report: Callable[[], object], status: int) -> None:
             if comm.rank == 0:
                 report()
                 _flush()
-                _tell(comm, range(1, comm.size), _ALL_FAILED)
+                _send(comm, range(1, comm.size), _ALL_FAILED)
             return
-        if _wins_the_floor(comm):
+        if _is_elected(comm):
             if status != INTERRUPTED_STATUS:
                 print(f"rank {comm.rank} of {comm.size} failed:", file=sys.stderr)
             report()
@@ -125,21 +125,21 @@ def _start_mpi_late(launch: Launch, report: Callable[[], object], status: int) -
 
 
 def _all_have_failed(comm: Any) -> bool:
-    def hear(source: int, tag: int, deadline: float) -> bool:
+    def receive(source: int, tag: int, deadline: float) -> bool:
         request = comm.Irecv(bytearray(), source, tag)
         return wait_until(request.Test, deadline - time.monotonic())
 
-    deadline = time.monotonic() + _ROLL_CALL_SECONDS
+    deadline = time.monotonic() + _CHECK_IN_SECONDS
     if comm.rank == 0:
-        return all(hear(rank, _FAILED, deadline) for rank in range(1, comm.size))
-    _tell(comm, [0], _FAILED)
-    return hear(0, _ALL_FAILED, deadline + _ROLL_CALL_SECONDS)
+        return all(receive(rank, _FAILED, deadline) for rank in range(1, comm.size))
+    _send(comm, [0], _FAILED)
+    return receive(0, _ALL_FAILED, deadline + _CHECK_IN_SECONDS)
 
 
-def _wins_the_floor(comm: Any) -> bool:
+def _is_elected(comm: Any) -> bool:
     if comm.Iprobe(tag=_CLAIM) or comm.Iprobe(tag=_ALL_FAILED):
         return False
-    _tell(comm, (rank for rank in range(comm.size) if rank != comm.rank), _CLAIM)
+    _send(comm, (rank for rank in range(comm.size) if rank != comm.rank), _CLAIM)
 
     def outranked() -> bool:
         return any(comm.Iprobe(rank, _CLAIM) for rank in range(comm.rank))
@@ -147,7 +147,7 @@ def _wins_the_floor(comm: Any) -> bool:
     return not wait_until(outranked, _SETTLING_SECONDS)
 
 
-def _tell(comm: Any, ranks: Iterable[int], tag: int) -> None:
+def _send(comm: Any, ranks: Iterable[int], tag: int) -> None:
     requests = [comm.Isend(b"", rank, tag) for rank in ranks]
     wait_until(lambda: all(request.Test() for request in requests), _SETTLING_SECONDS)
 

@@ -1,4 +1,4 @@
-"""What the launcher says of this process, which can be known without starting MPI."""
+"""Reading this process's rank from the launcher's variables, without starting MPI."""
 
 import importlib
 import os
@@ -73,7 +73,7 @@ class Launch(NamedTuple):
         return cls()
 
     def require_size(self, size: int, library: str) -> None:
-        """Refuse to be one of many separate jobs that each believe to be the whole."""
+        """Raise if the launcher started several ranks, but MPI sees only this one."""
         least = self.size or max(self.rank + 1, self.local_size or 1)
         if size == 1 and least > 1:
             count = self.size or f"at least {least}"
@@ -86,16 +86,16 @@ class Launch(NamedTuple):
 
 
 def pick_gpu(visible: Sequence[T], launch: Launch, place_on_node: int) -> T:
-    """Deal the visible GPUs out in turn. With one GPU per task, each rank gets the one it sees.
+    """Assign the visible GPUs round-robin. With one GPU per task, a rank gets the one it sees.
 
-    The launcher's count comes first, since in a communicator of its own every rank is rank 0.
+    The launcher's local rank comes first, since in a communicator of its own every rank is rank 0.
     """
     place = place_on_node if launch.local_rank is None else launch.local_rank
     return visible[place % len(visible)]
 
 
 def running_mpi() -> Any:
-    """`mpi4py.MPI` if this process has started MPI and not finalised it, and otherwise None."""
+    """Return `mpi4py.MPI` if this process has started MPI and not finalised it, or else None."""
     if _forked_from_mpi or not sys.modules.get("mpi4py.MPI"):
         return None
     # Another thread may be half way through importing it, and this waits for that.

@@ -16,7 +16,7 @@ _chosen: list[Gpu] = []
 
 
 def own_gpu(world: World) -> Gpu:
-    """This process's GPU. It never changes, so that the process has one context. Local."""
+    """Return this process's GPU, which never changes, so that it has one context. Local."""
     if not _chosen:
         _chosen.append(
             pick_gpu(visible_gpus(), Launch.detect(), world.node_ranks.index(world.rank))
@@ -25,7 +25,7 @@ def own_gpu(world: World) -> Gpu:
 
 
 def sharing_complaint(world: World, gpu: Gpu) -> str | None:
-    """A warning if ranks share a GPU on a node where another is unused. Collective."""
+    """Return a warning if ranks share a GPU on a node where another is unused. Collective."""
     uuids = world.gather_all(gpu.uuid)
     used = {uuids[rank] for rank in world.node_ranks}
     complaint = None
@@ -49,7 +49,7 @@ def own_cores() -> set[int]:
 
 
 def slurm_complaint(environment: Mapping[str, str], cores: int) -> str | None:
-    """A warning if srun gave a task fewer cores than its job asked for, as Slurm 22.05's does."""
+    """Return a warning if srun gave a task fewer cores than its job asked for, as in 22.05."""
     asked = environment.get("SLURM_CPUS_PER_TASK", "")
     if (
         Launch.detect(environment).launcher != "srun"
@@ -64,7 +64,7 @@ def slurm_complaint(environment: Mapping[str, str], cores: int) -> str | None:
 
 
 def own_threads(world: World) -> int:
-    """This rank's share of its node's cores. Collective."""
+    """Count this rank's threads, from its share of the node's cores. Collective."""
     cores = own_cores()
     everyone = world.gather_all(cores)
     neighbours = [everyone[rank] for rank in world.node_ranks]

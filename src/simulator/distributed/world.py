@@ -1,4 +1,4 @@
-"""The ranks that share a state, and the few ways in which they talk."""
+"""The ranks that share a state, and their collective and point-to-point operations."""
 
 import atexit
 import contextlib
@@ -60,11 +60,11 @@ class World:
         # These are called now and then during a long wait, and may end it by raising.
         self.watchers: list[Callable[[], None]] = []
         self._cache: dict[Hashable, object] = {}
-        # What to call when the communicator is freed.
+        # Called when the communicator is freed.
         self.on_free: list[Callable[[], object]] = []
 
     def __reduce__(self) -> tuple[Callable[..., "World"], tuple[Any, ...]]:
-        """Pickle as this rank alone, as all ranks of whichever launch loads it, or as some."""
+        """Pickle by membership: this rank alone, all ranks of the loading launch, or a subset."""
         if self.size == 1 or self.is_inherited:
             return World.alone, ()
         return (World.of, ()) if self._is_whole_launch else (_rejoin, (self._members,))
@@ -79,12 +79,12 @@ class World:
 
     @staticmethod
     def alone() -> "World":
-        """This rank only. Does not start MPI."""
+        """Return the world of this rank only. Does not start MPI."""
         return _ALONE
 
     @staticmethod
     def of(comm: Any = None) -> "World":
-        """The ranks of an mpi4py communicator, or else all ranks of the launch."""
+        """Return the world of an mpi4py communicator, or by default of the whole launch."""
         if comm is None:
             launch = Launch.detect()
             if launch.size == 1 and not running_mpi():
@@ -122,7 +122,7 @@ class World:
         return start_mpi().COMM_SELF if self._comm is None else self._comm
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What `make` returned for this key. It is kept until the communicator is freed."""
+        """Return `make()`, cached under this key until the communicator is freed."""
         if key not in self._cache:
             self._cache[key] = make()
         return cast(T, self._cache[key])
@@ -132,7 +132,7 @@ class World:
             self._finish(self._comm.Ibarrier())
 
     def sum(self, array: NDArray[Any]) -> NDArray[Any]:
-        """The elementwise sum over the ranks. The result may share memory with `array`."""
+        """Sum an array elementwise over the ranks. The result may share memory with `array`."""
         if self.size == 1:
             return array
         total = np.array(array, order="C")
@@ -152,7 +152,7 @@ class World:
         return value if self.rank == root else pickle.loads(buffer.data)
 
     def gather_all(self, value: T) -> list[T]:
-        """Every rank's value, in rank order. Together they must take less than 2 GiB."""
+        """Return every rank's value, in rank order. Together they must take less than 2 GiB."""
         if self.size == 1:
             return [value]
         data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
@@ -176,7 +176,7 @@ class World:
         self._share_failure(None)
 
     def agree_seed(self, seed: int | None) -> int:
-        """Rank 0's seed, or a fresh one if it has none."""
+        """Return rank 0's seed, or a fresh one if it has none."""
         # 53 bits survive a JSON reader that has only doubles.
         agreed = self.broadcast(secrets.randbits(53) if seed is None else seed)
         if not isinstance(agreed, int | np.integer) or agreed < 0:
@@ -275,7 +275,7 @@ class World:
 
 
 def _rejoin(members: list[int]) -> World:
-    """The world of these ranks of the launch. A process that is no rank works alone."""
+    """Find the world of these ranks of the launch. A process that is no rank works alone."""
     if not running_mpi() and Launch.detect().size == 1:
         return World.alone()
     for world in _joined:
@@ -288,7 +288,7 @@ def _rejoin(members: list[int]) -> World:
 
 
 def consecutive_ranks_per_node(nodes: Sequence[int]) -> int:
-    """The longest runs into which the ranks can be cut so that no run spans two nodes."""
+    """Return the largest size of equal blocks of ranks such that no block spans two nodes."""
     runs = [len(list(run)) for _, run in itertools.groupby(nodes)]
     return math.gcd(*runs[:-1]) or runs[0]
 
@@ -306,7 +306,7 @@ _joining_lock = threading.Lock()
 
 @functools.cache
 def _world_key() -> int:
-    """The attribute under which a communicator keeps its World, and frees it along with itself."""
+    """Create the MPI attribute key that holds a communicator's World, and frees it with it."""
 
     def release(comm: Any, _key: int, world: World) -> None:
         _joined.remove(world)

@@ -33,7 +33,7 @@ class AllToAll:
         return self.shard.size >> (self.traded | self.within.mask).bit_count()
 
     def bound_for(self, rank: int) -> Selection:
-        """This rank's amplitudes that go to `rank`, whose own then take their place."""
+        """Select the amplitudes that go to `rank`, and are replaced by those from it."""
         mask, value = self.within
         return Selection(self.address, self.traded | mask, self.group[rank] | value)
 
@@ -42,7 +42,7 @@ class Link(Protocol):
     """A way to trade amplitudes with some ranks of a group, each of which makes the same calls."""
 
     def start(self, exchange: AllToAll, partners: Sequence[int]) -> None:
-        """Begin the trades. A link that needs the host's attention makes them whole here."""
+        """Begin the trades. A link that is driven by the host also completes them here."""
 
     def finish(self, partners: Sequence[int]) -> None:
         """Return when the amplitudes have arrived, and no partner works on the shard any more."""

@@ -15,7 +15,7 @@ _SHOW_ALL_GPUS = "Let each rank see all GPUs of its node, as srun's --gpu-bind=n
 
 
 def choose_links(world: World, backend: Backend, driver: Driver, wanted: str) -> LinkMatrix:
-    """The links of a transport, or `MachineError` on all ranks if it cannot work. Collective."""
+    """Choose a transport's links, or raise `MachineError` on all ranks. Collective."""
     if wanted == "staged":
         return LinkMatrix(world.nodes, "staged", "staged")
     if wanted == "nccl":
@@ -55,7 +55,7 @@ def _best_links(
 
 
 def _slowness_of_nccl(world: World, backend: Backend, driver: Driver) -> str | None:
-    """Time NCCL against staged MPI. Without its network's plugin, NCCL falls back to TCP."""
+    """Time NCCL against staged MPI, and say why if it is slower, as when it falls back to TCP."""
     with world.agreed():
         own = nccl.NcclLink(world, backend, nccl.Communicator.of(world, driver))
         staged = MpiLink(world, backend, driver, "pinned")

@@ -1,4 +1,4 @@
-"""All that the links ask of CUDA."""
+"""The CUDA calls that the links make."""
 
 import warnings
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class Driver:
         return owner.address, owner
 
     def allocation_of(self, array: DeviceArray) -> int:
-        """The address of the allocation that an array is a view of."""
+        """Return the address of the allocation that an array is a view of."""
         return int(cast(Any, array).data.mem.ptr)
 
     def export(self, allocation: int) -> bytes:
@@ -67,7 +67,7 @@ class Driver:
         self._stream.synchronize()
 
     def nccl(self) -> ModuleType | None:
-        """CuPy's binding of NCCL, if the library is installed."""
+        """Return CuPy's binding of NCCL, if the library is installed."""
         # CuPy would warn on every rank if it is not.
         with warnings.catch_warnings(action="ignore"):
             from cupy.cuda import nccl

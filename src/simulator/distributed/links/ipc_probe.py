@@ -21,7 +21,7 @@ def find_obstacles(world: World, backend: Backend, driver: Driver) -> dict[Pair,
     neighbour's first, so reading and writing each leave a stamp to check. Collective.
     """
     places = {rank: 2 * place for place, rank in enumerate(world.node_ranks)}
-    # A GPU may have as few as 8 peers. Nearest first, both ranks of a pair give each other a place.
+    # A GPU may have as few as 8 peers. Nearest first, both ranks of a pair map each other.
     others = sorted(set(places) - {world.rank}, key=world.rank.__xor__)
     failures: dict[int, str] = {}
 

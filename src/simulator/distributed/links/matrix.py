@@ -31,7 +31,7 @@ class LinkMatrix:
     caution: str | None = None
 
     def link(self, one: int, other: int, mappable: bool = True) -> str:
-        """The link between two ranks, for shards that are worth mapping or are not."""
+        """Name the link between two ranks. A shard is `mappable` if it is large enough for IPC."""
         if self.nodes[one] != self.nodes[other]:
             return self.between_nodes
         is_mapped = mappable and self.maps and pair_of(one, other) not in self.obstacles

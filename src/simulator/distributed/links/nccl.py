@@ -29,7 +29,7 @@ class StartError(MachineError):
 
 
 def find_obstacle(world: World, driver: Driver) -> str | None:
-    """Why NCCL cannot serve these ranks, as far as is known before it starts. Collective."""
+    """Return why NCCL cannot serve these ranks, if that shows before it starts. Collective."""
     own = (driver.gpu_uuid(), os.environ.get("NCCL_HOSTID")) if driver.nccl() else None
     seen: dict[object, int] = {}
     for rank, place in enumerate(world.gather_all(own)):
@@ -96,7 +96,7 @@ class Communicator:
         """
         if not self._failure:
             try:
-                self._try(backend, partners)
+                self._start_and_probe(backend, partners)
             except (MachineError, MemoryError, RuntimeError, TimeoutError) as error:
                 self._failure = f"NCCL did not start ({error}). {_HINT}"
         if self._failure:
@@ -144,7 +144,7 @@ class Communicator:
 
     @gpu_scope()
     def _abort(self) -> None:
-        """End a kernel that waits for a partner. Freeing any GPU memory would wait for it.
+        """Abort the communicator, whose waiting kernel would block any freeing of GPU memory.
 
         If another thread is inside a call, that thread does it as the call returns.
         """
@@ -174,7 +174,7 @@ class Communicator:
             with self._calling():
                 self._comm.destroy()
 
-    def _try(self, backend: Backend, partners: list[int]) -> None:
+    def _start_and_probe(self, backend: Backend, partners: list[int]) -> None:
         world, name = self._world, None
         with world.agreed():
             if world.rank == 0 and not self._comm:
@@ -184,10 +184,10 @@ class Communicator:
             backend.synchronize()
         slots = range(backend.address(stamps), backend.address(stamps) + stamps.nbytes, 8)
         messages = [SendRecv(partner, slots[-1], slots[partner], 8) for partner in partners]
-        greet = partial(self._greet, world.broadcast(name), messages, stamps)
+        send_probes = partial(self._send_probes, world.broadcast(name), messages, stamps)
         try:
             with world.agreed():
-                _call_within(_START_SECONDS + _SECONDS_PER_RANK * world.size, greet)
+                _call_within(_START_SECONDS + _SECONDS_PER_RANK * world.size, send_probes)
                 if backend.download(stamps)[partners].tolist() != partners:
                     raise RuntimeError("a message arrived changed")
         except BaseException:
@@ -195,8 +195,8 @@ class Communicator:
             raise
 
     @gpu_scope()
-    def _greet(self, name: object, messages: Sequence[SendRecv], _memory: object) -> None:
-        """Trade messages. If this is left behind, it keeps their memory from being freed."""
+    def _send_probes(self, name: object, messages: Sequence[SendRecv], _memory: object) -> None:
+        """Start NCCL and trade test messages. `_memory` keeps their buffers alive if this hangs."""
         if not self._comm:
             with self._calling():
                 self._comm = self._nccl.NcclCommunicator(self._world.size, name, self._world.rank)

@@ -13,7 +13,7 @@ _TRADES = 3
 
 
 def seconds_between_nodes(world: World, backend: Backend, link: Link) -> float:
-    """How long ranks of the first two nodes take to trade a message in pairs. Collective."""
+    """Time a message between pairs of ranks on the first two nodes. Collective."""
     first, second, *_ = (
         [rank for rank, own in enumerate(world.nodes) if own == node]
         for node in dict.fromkeys(world.nodes)

@@ -20,7 +20,7 @@ GPU_ONLY = ("peer", "cuda-mpi", "nccl")
 
 
 def exchange_group(rank: int, swaps: Sequence[tuple[int, int]]) -> dict[int, int]:
-    """The ranks that trade with `rank`, each with the value of the local bits that it is sent.
+    """Map each rank that trades with `rank` to the value of the local bits that it is sent.
 
     They come in rounds, `rank` itself first, so that two partners list each other in one place.
     """

@@ -56,7 +56,7 @@ class Binding(Protocol):
 
 
 def loaded_family() -> str:
-    """The ABI family of mpi4py's library."""
+    """Return the ABI family of mpi4py's library."""
     from mpi4py import MPI
 
     if hasattr(ctypes.CDLL(MPI.__file__), "ompi_mpi_comm_self"):
@@ -75,7 +75,7 @@ def require_mpi_build() -> None:
 
 @functools.cache
 def load_binding() -> Binding:
-    """Raises `MachineError` if this build has no binding for mpi4py's library, or a stale one."""
+    """Load the binding for mpi4py's library. Raises `MachineError` if it is missing or stale."""
     require_mpi_build()
     from mpi4py import MPI
 

@@ -24,7 +24,7 @@ class Awareness(NamedTuple):
 
 @dataclass(frozen=True)
 class MpiFacts:
-    """What can be seen of a library without handing it a pointer. None: it could not be asked."""
+    """The evidence on a library's CUDA support. A field is None if it could not be queried."""
 
     library: MpiLibrary
     environment: Mapping[str, str]
@@ -40,7 +40,7 @@ class MpiFacts:
 
 @functools.cache
 def cuda_awareness() -> Awareness:
-    """The verdict on this process's MPI, which should be running by now. It is not collective."""
+    """Judge whether this process's MPI, which should be running, is CUDA-aware. Local."""
     library = loaded_library()
     files = {path.name for _, path in mapped_files()}
     try:
@@ -55,7 +55,7 @@ def cuda_awareness() -> Awareness:
 
 
 def least_aware(answers: Iterable[Awareness]) -> Awareness:
-    """The least favourable of the ranks' verdicts, since nodes can differ."""
+    """Return the least favourable of the ranks' verdicts, since nodes can differ."""
     return min(answers, key=lambda answer: ("no", "unknown", "yes").index(answer.verdict))
 
 
@@ -75,7 +75,7 @@ def verdict(facts: MpiFacts) -> Awareness:
 
 
 def ompi_info_flags(library: MpiLibrary) -> dict[str, bool]:
-    """What this library's own ompi_info says of CUDA; nothing if it has none."""
+    """Return the CUDA flags from this library's own ompi_info, if it has one."""
     text = library.run_tool("ompi_info", "--parsable", "--all") or ""
     if f"ompi:version:full:{'.'.join(map(str, library.version))}" not in text:
         return {}

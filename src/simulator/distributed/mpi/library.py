@@ -35,7 +35,7 @@ class MpiLibrary:
         return next((name for word, name in _VENDORS.items() if word in self.title), None)
 
     def run_tool(self, name: str, *arguments: str) -> str | None:
-        """The output of a program that was installed along with the library, if there is one."""
+        """Run a program that was installed with the library, and return its output or None."""
         for prefix in self.path.parents[:-1]:
             if (tool := prefix / "bin" / name).is_file():
                 try:
@@ -66,7 +66,7 @@ def loaded_library() -> MpiLibrary:
 
 
 def mapped_files() -> list[tuple[range, Path]]:
-    """The files in this process's address space, shared libraries among them."""
+    """List the files in this process's address space, shared libraries among them."""
     mappings = []
     for line in Path("/proc/self/maps").read_bytes().splitlines():
         span, *_, path = line.split(maxsplit=5)

@@ -83,7 +83,7 @@ def require_cray_gtl() -> None:
 
 
 def may_be_bound_to_another_gpu() -> bool:
-    """Whether Omni-Path, which keeps to the GPU that is current as MPI starts, had a choice."""
+    """Whether Omni-Path, which binds to the GPU that is current at MPI_Init, may have another."""
     from simulator.backends.choice import visible_gpus
 
     with contextlib.suppress(MachineError):
@@ -96,7 +96,7 @@ def _has_omni_path() -> bool:
 
 
 def _choose_gpu() -> None:
-    """Open this rank's GPU. Elsewhere that waits, since a run on the CPU needs no context."""
+    """Open this rank's GPU before MPI_Init. Only Omni-Path needs a context this early."""
     global _chose_gpu_first
     launch = Launch.detect()
     if launch.local_rank is None:
