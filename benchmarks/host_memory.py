@@ -29,7 +29,7 @@ from simulator.engine.machine.sizes import parse_size
 from simulator.engine.machine.spill import Limits
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.plans.planning import forget_plans
-from simulator.engine.readout.probabilities import amplitudes
+from simulator.engine.representations.dense.probabilities import amplitudes
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.work import Work
 
@@ -186,7 +186,7 @@ def speed(arguments: argparse.Namespace) -> bool:
         state.work = Work()
 
     def run(circuit: Apply) -> None:
-        evolve(state, circuit.gates, circuit.angles)
+        evolve(state, circuit.operation, circuit.angles)
         backend.synchronize()
         machine.world.barrier()
 

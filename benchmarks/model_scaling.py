@@ -12,6 +12,8 @@ from simulator.circuit.circuit import single_program
 from simulator.engine.forecast import Cluster, forecast
 from simulator.engine.job import sampling_job
 from simulator.engine.plans.timing import Speeds
+from simulator.engine.readout.exact import FinalState
+from simulator.engine.rows import RowTable
 
 
 def line(path: Path, arguments: argparse.Namespace) -> str:
@@ -20,7 +22,8 @@ def line(path: Path, arguments: argparse.Namespace) -> str:
         raise SystemExit(f"{path} has fewer qubits than one shard; lower --shard-qubits.")
     gpus = 1 << circuit.qubits - arguments.shard_qubits
     speeds = Speeds(arguments.memory_speed, arguments.node_speed, arguments.network_speed)
-    job = sampling_job(single_program(circuit, {}, None), 1)
+    _, program, parameters, *_ = single_program(circuit, {}, None)
+    job = sampling_job(program, RowTable(parameters), 1, [FinalState(required=True)])
     found = forecast(job, Cluster(gpus, arguments.gpus_per_node, speeds=speeds), CUDA, "double")
     total, exchanges = found.modelled_seconds, found.modelled_exchange_seconds
     share = exchanges / total if total else 0

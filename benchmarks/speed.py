@@ -25,7 +25,7 @@ from simulator.engine.paths.records import PathRecords
 from simulator.engine.plans.planning import forget_plans
 from simulator.engine.readout.base import Shots
 from simulator.engine.readout.outcomes import Outcomes
-from simulator.engine.readout.sampling import sample
+from simulator.engine.representations.dense.sampling import sample
 
 # States that differ by more than this are not the same state in that precision.
 TOLERANCES = {"double": 1e-10, "single": 1e-4}
@@ -168,7 +168,7 @@ def time_file(
     ours = made["ours"]
     assert isinstance(ours, Ours)
     runs = [ours.seconds() for _ in range(arguments.repeats)]
-    record = {"circuit": path.stem, "qubits": circuit.qubits, "gates": len(gates.gates)}
+    record = {"circuit": path.stem, "qubits": circuit.qubits, "gates": len(gates.operation)}
     record |= {"seconds": statistics.median(runs), "runs": runs, **asdict(ours.state.work)}
     record["peers"] = {name: time_peer(made[name], ours, arguments) for name in arguments.against}
     for peer in record["peers"].values():

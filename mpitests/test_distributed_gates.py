@@ -10,7 +10,7 @@ from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.table import GATE_TYPES
 from simulator.engine.plans.evolve import evolve
-from simulator.engine.readout.probabilities import amplitudes, marginal
+from simulator.engine.representations.dense.probabilities import amplitudes, marginal
 from simulator.engine.state.sharded import ShardedState
 
 from . import reference

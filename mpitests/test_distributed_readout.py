@@ -7,9 +7,13 @@ import simulator
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.plans.evolve import evolve
-from simulator.engine.readout.expectation import inner, term_values
-from simulator.engine.readout.probabilities import amplitudes, density_matrix, marginal
-from simulator.engine.readout.sampling import sample
+from simulator.engine.representations.dense.expectation import inner, term_values
+from simulator.engine.representations.dense.probabilities import (
+    amplitudes,
+    density_matrix,
+    marginal,
+)
+from simulator.engine.representations.dense.sampling import sample
 from simulator.engine.state import operators
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import gather, scatter

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from simulator.circuit.operation.gate import Gate
 
 from simulator.backends.custatevec_handles import Operation, Prepared, StateVector, Updater
 from simulator.circuit.events import Apply
-from simulator.circuit.gates.gate import Gate
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.plans.planning import forget_plans
@@ -97,7 +97,7 @@ class Ours(Contender):
             fill_dense(shard[0], self.qubits, self.state.high_bits)
 
     def run(self, fusion_size: int | None) -> None:
-        evolve(self.state, self.circuit.gates, self.circuit.angles)
+        evolve(self.state, self.circuit.operation, self.circuit.angles)
         self.positions = self.state.qubit_map.positions
         self.amplitudes = self.state.shard[0] if self.state.active else None
 
@@ -106,7 +106,7 @@ class Ours(Contender):
         self.seconds()
         self.reset_state()
         marks: list[float] = []
-        gates, angles = self.circuit.gates, self.circuit.angles
+        gates, angles = self.circuit.operation, self.circuit.angles
         evolve(self.state, gates, angles, lambda _: marks.append(self.clock()))
         return np.diff([*marks, self.clock()]).tolist()
 
@@ -135,7 +135,7 @@ class Step(NamedTuple):
 
 def relabel_swaps(circuit: Apply, qubits: int) -> tuple[list[Step], list[int]]:
     """The gates as square matrices on index bits, and where the swaps have left each qubit."""
-    gates, values = circuit.gates, circuit.gates.values(circuit.angles)[0]
+    gates, values = circuit.operation, circuit.operation.values(circuit.angles)[0]
     positions, steps, start = list(range(qubits)), [], 0
     for gate, record in zip(gates.gates, gates.records.tolist(), strict=True):
         targets, closed, opened, _, offset = record

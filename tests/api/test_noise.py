@@ -12,7 +12,7 @@ from qiskit_aer import noise
 from scipy import stats
 
 import simulator
-from simulator.engine.paths import executor, history
+from simulator.engine.paths import executor, history, trajectories
 from simulator.engine.paths.history import History
 from tests.support import noise_oracle as oracle
 from tests.support.rank_checks import checks_in
@@ -133,8 +133,8 @@ def test_small_batches_and_short_queues_give_the_same_distribution(seed, monkeyp
     exact = simulator.estimate(circuit, words, noise=model).values
     monkeypatch.setattr(History, "capacity", 50)
     monkeypatch.setattr(executor, "_MOST_PENDING", 2)
-    monkeypatch.setattr(executor, "_MOST_ERRORS", 200)
-    monkeypatch.setattr(executor, "_LEAST_NORM", 0.9)
+    monkeypatch.setattr(trajectories, "_MOST_ERRORS", 200)
+    monkeypatch.setattr(trajectories, "_LEAST_NORM", 0.9)
     monkeypatch.setattr(history, "_MOST_KEPT_ENTRIES", 1000 * seed)
     assert_within_errors(
         simulator.estimate(circuit, words, noise=model, trajectories=500, seed=seed), exact

@@ -59,13 +59,13 @@ def test_a_copy_of_a_cursor_goes_its_own_way():
             results.append(event.bits)
         for outcome in (1, 0) if isinstance(event, Read) else ():
             cursors.append(cursor.copy())
-            cursors[-1].answer(dict.fromkeys(event.serials, outcome))
+            cursors[-1].answer(dict.fromkeys(event.serials, outcome), 0)
     assert results == [(1, 1, 0), (1, 0, 1), (0, 0, 1), (0, 1, 1)]
 
 
 def test_paths_share_the_sequences_that_they_have_in_common():
     circuit = simulator.loads(V2 + "qreg q[1]; creg c[1]; h q; measure q -> c; s q; h q;")
-    assert events(circuit, 0)[2].gates is events(circuit, 1)[2].gates
+    assert events(circuit, 0)[2].operation is events(circuit, 1)[2].operation
 
 
 ANSATZ = """input float t; input array[float[64], 2] w; qubit q;
@@ -77,16 +77,16 @@ ANSATZ = """input float t; input array[float[64], 2] w; qubit q;
 
 def test_new_inputs_give_the_same_sequence_with_new_angles():
     circuit = pickle.loads(pickle.dumps(simulator.loads(V3 + ANSATZ)))
-    first = events(circuit, t=0, w=[0, 0])[0].gates
+    first = events(circuit, t=0, w=[0, 0])[0].operation
     for t, w in [(0, [0, 0]), (0.3, np.array([0.1, -2]))]:
-        assert events(circuit, t=t, w=w)[0].gates is first
+        assert events(circuit, t=t, w=w)[0].operation is first
         assert_acts_as(circuit, RYGate(2.5 * t + np.sin(t + sum(w)) - w[1]), t=t, w=w)
 
 
 def test_new_inputs_keep_the_plans_of_gates_after_a_measurement():
     circuit = simulator.loads(HEAD + "input float t; c = measure q; if (c[0]) rx(t / 2) q[1];")
     first, second = (events(circuit, 1, t=t)[-2] for t in (0, 3))
-    assert first.gates.key == second.gates.key
+    assert first.operation.key == second.operation.key
     assert (first.angles.tolist(), second.angles.tolist()) == ([[0]], [[1.5]])
 
 

@@ -62,15 +62,15 @@ def compare(case, backend):
     seen, allocate, actions = set(), Runner._initial_state, Plan.__iter__
 
     def watched(runner, batch, *rest):
-        state = allocate(runner, batch, *rest)
-        seen.add(batch.cone.method.name.lower())
+        state, write = allocate(runner, batch, *rest)
+        seen.add(batch.choice.method.name.lower())
         ways = {
             "spilled": state.spill,
             "split": state.rank_bits,
-            "pruned": batch.cone.columns is not None,
+            "pruned": batch.choice.cone.columns is not None,
         }
         seen.update(way for way, holds in ways.items() if holds)
-        return state
+        return state, write
 
     def follow(plan):
         for action in actions(plan):

@@ -14,9 +14,10 @@ from simulator.circuit.events import Apply, Collapse, Finish
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.branch_batch import Wanted
-from simulator.engine.paths.executor import BranchExecutor
+from simulator.engine.paths.executor import BranchExecutor, Wanted
 from simulator.engine.paths.history import History
+from simulator.engine.paths.splitting import Splitter
+from simulator.engine.representations.dense.vector import StateVector
 from simulator.engine.state import transfer
 from simulator.engine.state.sharded import ShardedState
 from tests.support.jobs_worker import TOLERANCES
@@ -69,7 +70,7 @@ def expected_paths(events, start=None):
     paths = {(): Statevector.from_int(0, 2**QUBITS) if start is None else Statevector(start)}
     for event in events:
         if isinstance(event, Apply):
-            for gate in event.gates.gates:
+            for gate in event.operation.gates:
                 step = Operator(gate.table), list(gate.qubits)
                 paths = {outcomes: state.evolve(*step) for outcomes, state in paths.items()}
             continue
@@ -85,13 +86,13 @@ def expected_paths(events, start=None):
 def walk(state, events, shots=None, restart=None, rows=64, progress=None):
     """All paths, of which a batch holds at most `rows`."""
     paths = []
-    with closing(History(state, restart, 0, rows)) as history:
-        steps = BranchExecutor(history, Wanted(), np.random.default_rng(0), None, progress)
-        for end in steps.endings(Script(events), shots):
+    with closing(History(StateVector(state), restart, 0, rows)) as history:
+        steps = BranchExecutor(history, Splitter(np.random.default_rng(0)), Wanted(), progress)
+        for found, end in steps.endings(Script(events), np.array([shots or 1.0])):
             bits = map(tuple, end.records.bits.tolist())
-            paths += map(Path, bits, end.records.shares, transfer.gather(end.state).copy())
+            paths += map(Path, bits, end.records.shares, transfer.gather(found.storage).copy())
             # A receiver may do as it likes with the state.
-            end.state.reset()
+            found.storage.reset()
     return paths
 
 
@@ -194,7 +195,7 @@ def test_a_collapse_costs_no_pass_when_gates_follow(machine):
     first, second = (random_gates(np.random.default_rng(seed), 3) for seed in (0, 1))
     plain, collapsed = ShardedState(machine, QUBITS), ShardedState(machine, QUBITS)
     walk(plain, [first], 1)
-    walk(collapsed, [first, Collapse(first.gates.gates[0].qubits[0]), second], 1)
+    walk(collapsed, [first, Collapse(first.operation.gates[0].qubits[0]), second], 1)
     assert collapsed.work.passes == 2 * plain.work.passes
 
 

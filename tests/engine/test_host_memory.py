@@ -23,7 +23,7 @@ from simulator.engine.machine.budget import buffer_bytes
 from simulator.engine.machine.machine import Machine
 from simulator.engine.machine.spill import Limits
 from simulator.engine.plans.executor import PlanExecutor
-from simulator.engine.readout import expectation, probabilities
+from simulator.engine.representations.dense import expectation, probabilities
 from simulator.engine.state import operators
 from simulator.engine.state.rearranging import align
 from simulator.engine.state.sharded import ShardedState

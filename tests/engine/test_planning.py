@@ -11,7 +11,7 @@ from simulator import _core
 from simulator.backends.models import CPU, CUDA
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
-from simulator.engine.forecast import count_work
+from simulator.engine.plans.counting import WorkCounter
 from simulator.engine.plans.planning import Plan, Start
 from simulator.engine.state.qubit_map import QubitMap
 from tests.support.gate_soup import Soup
@@ -39,10 +39,16 @@ SHARDS_SENT = {
 }
 
 
+def work_of(gates, qubits, ranks):
+    counter = WorkCounter(range(qubits), ranks, None, CUDA, "double")
+    counter.run(gates)
+    return counter.work
+
+
 def family(name, qubits):
     lines = getattr(make_speed, name)(qubits, random.Random(1))
     text = "\n".join(['OPENQASM 2.0; include "qelib1.inc";', f"qreg q[{qubits}];", *lines])
-    return simulator.loads(text).start(None).advance().gates
+    return simulator.loads(text).start(None).advance().operation
 
 
 def actions(gates, qubits, ranks=1, per_node=None, blank=False):
@@ -70,10 +76,7 @@ def test_speed_circuits_keep_their_passes_and_blocks(name):
 @pytest.mark.parametrize(("column", "qubits", "ranks"), [(0, 33, 8), (1, 36, 64)])
 def test_speed_circuits_send_less_than_a_greedy_stager(column, qubits, ranks):
     greedy, pinned = np.array([row[column] for row in SHARDS_SENT.values()]).T
-    works = [
-        count_work([family(name, qubits)], range(qubits), ranks, None, CUDA, "double")[0]
-        for name in SHARDS_SENT
-    ]
+    works = [work_of(family(name, qubits), qubits, ranks) for name in SHARDS_SENT]
     sent = np.array([work.bytes_sent / (16 * 2**qubits / ranks) for work in works])
     assert sent == pytest.approx(pinned, abs=0.006)
     assert (sent <= greedy).all() and sent.sum() <= 0.85 * greedy.sum()

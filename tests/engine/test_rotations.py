@@ -22,7 +22,7 @@ from tests.support.ladders import FLAVOURS, Ladders, actions, rotation_passes
 
 
 def gates_of(circuit):
-    return circuit.start().advance().gates
+    return circuit.start().advance().operation
 
 
 @pytest.mark.parametrize("seed", range(FLAVOURS))

@@ -98,7 +98,7 @@ def test_parameters_become_inputs_of_one_sequence():
     bound = circuit.assign_parameters({angle: 0.3, weights: [1, 2]})
     assert_acts_as(ours, bound, θ=0.3, w=[1, 2])
     by_object = ours.start({angle: 0, weights[0]: 0, weights[1]: 0}).advance()
-    assert by_object.gates is events(ours, θ=1, w=[1, 1])[0].gates
+    assert by_object.operation is events(ours, θ=1, w=[1, 1])[0].operation
 
 
 def test_assigned_parameters_reach_into_controlled_gates():

@@ -52,7 +52,7 @@ def events(source, outcome=0, **inputs):
     found = [cursor.advance()]
     while not isinstance(found[-1], Finish):
         if isinstance(found[-1], Read):
-            cursor.answer(dict.fromkeys(found.pop().serials, outcome))
+            cursor.answer(dict.fromkeys(found.pop().serials, outcome), 0)
         found.append(cursor.advance())
     return found
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simulator.circuit.events import Finish
 from simulator.circuit.masks import WORD_BITS, masks_of_rows
-from simulator.engine.readout.probabilities import checked_indices
+from simulator.engine.representations.dense.probabilities import checked_indices
 from simulator.errors import InputError
 
 

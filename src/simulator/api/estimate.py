@@ -11,13 +11,14 @@ from simulator.api.input_gradients import Gradients, gradients_of, require_deriv
 from simulator.api.observable import is_list, operators_of
 from simulator.api.request import Inputs, Options, Request, Start, requested, whole_shots
 from simulator.api.stats import Stats, stats_of
+from simulator.circuit.arrays import Reals
 from simulator.circuit.interpreter.inputs import listed
 from simulator.circuit.operators.observables import Operator
 from simulator.engine.execute import Execution
-from simulator.engine.job import Gradient, Job, checked_trajectories, exact_job
-from simulator.engine.readout.base import Reals
+from simulator.engine.job import Gradient, Job
 from simulator.engine.readout.bases import Draws
 from simulator.engine.readout.operators import Expectations
+from simulator.engine.sampling import Sampling, Shots, averaging, checked_trajectories
 from simulator.errors import InputError
 
 
@@ -72,7 +73,7 @@ def estimate(
         observables: An `Observable` or anything that makes one, or a list of them.
         inputs: A mapping of names to values, or a list of such rows.
         gradient: Also compute the derivatives by all real inputs: with the adjoint method, or
-            under noise with exact shift rules.
+            for trajectories with exact shift rules.
         shots: Estimate from this many shots for each row and basis instead.
         trajectories: Average over this many noisy runs of each row, instead of taking a density
             matrix. The other arguments are those of `run`.
@@ -94,23 +95,21 @@ def estimate(
         if shots:
             execution, values, errors = _from_shots(request, operators, shots)
         else:
-            execution, values, errors = expectations(request, operators, trajectories, gradient)
+            execution, values, errors = expectations(
+                request, operators, averaging(trajectories), gradient
+            )
         axes = slice(None) if request.is_sweep else 0, slice(None) if is_list(observables) else 0
         gradients = gradients_of(request, execution, axes) if gradient else Gradients()
         return Estimate(values[axes], errors[axes], gradients, stats_of(circuit, execution, shots))
 
 
 def expectations(
-    request: Request,
-    operators: Sequence[Operator],
-    trajectories: int | None,
-    gradient: bool = False,
-    prefers_exact: bool = False,
+    request: Request, operators: Sequence[Operator], sampling: Sampling, gradient: bool = False
 ) -> tuple[Execution, Reals, Reals]:
     """Run a request for its values and their standard errors, each (rows, operators)."""
     readouts, wanted = [Expectations.of(operators)], Gradient() if gradient else None
     execution = request.execute(
-        lambda program: exact_job(program, readouts, trajectories, wanted, prefers_exact)
+        lambda program, rows: Job(program, rows, readouts, sampling, gradient=wanted)
     )
     values, squared_errors = np.zeros((2, len(request.rows), len(operators)))
     for group, found in zip(request.groups, execution.results, strict=True):
@@ -127,7 +126,9 @@ def _from_shots(
     draws = Draws()
     estimators = [draws.estimator(operator.paulis) for operator in operators]
     readouts = draws.readouts()
-    execution = request.execute(lambda program: Job(program, readouts, shots), operators)
+    execution = request.execute(
+        lambda program, rows: Job(program, rows, readouts, Shots(shots)), operators
+    )
     means, deviations = np.zeros((2, len(request.rows), len(operators)))
     for group, found in zip(request.groups, execution.results, strict=True):
         for row, *drawn in zip(group.rows, *found.values, strict=True):

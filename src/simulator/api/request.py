@@ -25,6 +25,7 @@ from simulator.distributed.world import World
 from simulator.engine.execute import Execution, Settings, execute
 from simulator.engine.job import Job
 from simulator.engine.machine.spill import Limits
+from simulator.engine.rows import RowTable
 from simulator.engine.state.initial import FromAmplitudes, FromFile, InitialState
 from simulator.errors import InputError
 from simulator.frontends import as_circuit
@@ -78,10 +79,12 @@ class Request:
             self._table = input_table(loaded.bytecode, self.rows)
             self.groups = loaded.bind(self._table, from_zero=self._initial is None)
 
-    def execute(self, job_of: Callable[[Program], Job], observables: object = None) -> Execution:
+    def execute(
+        self, job_of: Callable[[Program, RowTable], Job], observables: object = None
+    ) -> Execution:
         """Run a job for each group. Ranks also compare the `observables` behind its readouts."""
         options, initial = self._options, self._initial
-        jobs = [job_of(group.program) for group in self.groups]
+        jobs = [job_of(group.program, RowTable(group.parameters)) for group in self.groups]
         used_up = options.initial_state if options.consume else None
         if isinstance(used_up, State) and len(self.rows) == 1 and not jobs[0].gradient:
             initial = initial_from(used_up, consume=True)
@@ -91,7 +94,7 @@ class Request:
             execution = execute(
                 self._call,
                 self._settings,
-                [replace(job, initial=initial) for job in jobs],
+                [replace(job, initial=initial) for job in jobs] if initial else jobs,
                 options.seed,
                 progress=bar,
                 more_digest=lambda: {
@@ -176,7 +179,7 @@ def _initial(options: Options, qubits: int) -> InitialState | None:
     if isinstance(start, str | os.PathLike):
         return FromFile(qubits, start)
     if not isinstance(start, State):
-        return FromAmplitudes([_amplitudes(start, qubits)], range(qubits), "the initial state")
+        return FromAmplitudes(range(qubits), [_amplitudes(start, qubits)], "the initial state")
     if start.qubits != qubits:
         raise InputError(
             f"the initial state has {start.qubits} qubits, but the circuit has {qubits}."

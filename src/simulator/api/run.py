@@ -119,7 +119,7 @@ def take_shots(request: Request, shots: int, readouts: Sequence[Readout] = ()) -
         if not all(isinstance(one, FinalState) and not one.required for one in readouts):
             raise MixedStateError
         readouts, keeps_state = (), False
-    execution = request.execute(lambda program: sampling_job(program, shots, readouts))
+    execution = request.execute(lambda program, rows: sampling_job(program, rows, shots, readouts))
     stats, sizes = stats_of(circuit, execution, shots), [size for _, size in circuit.registers]
     rows: dict[int, Row] = {}
     for group, found in zip(request.groups, execution.results, strict=True):
@@ -129,8 +129,8 @@ def take_shots(request: Request, shots: int, readouts: Sequence[Readout] = ()) -
             # NumPy pads a seed with zeros, so row 0 would repeat the numbers that drew its shots.
             outcomes = Outcomes(sizes, paths, drawn, (execution.seed, row, 1))
             state = None
-            if keeps_state and (sharded := found.values[len(values)]):
-                state = State(sharded, request.serial, circuit, _state_end(paths[0]))
+            if keeps_state and (final := found.values[len(values)]):
+                state = State(final, request.serial, circuit, _state_end(paths[0]))
             is_mixed = wants_state and state is None
             result = Result(outcomes, replace(stats, paths=count_paths(paths)), state, is_mixed)
             rows[row] = Row(result, [value[place] for value in values])
@@ -138,6 +138,6 @@ def take_shots(request: Request, shots: int, readouts: Sequence[Readout] = ()) -
 
 
 def _state_end(path: PathRecords) -> Finish:
-    """The end of a single path, with only the measurements that read its final state."""
+    """Return the end of a single path, with only the measurements that read its final state."""
     measured = {b: q for b, q in path.finish.measured.items() if q not in path.after_sampling}
     return replace(path.finish, bits=tuple(path.bits[0].tolist()), measured=measured)

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 from simulator.api.request import Request
 from simulator.api.stats import Stats, stats_of
-from simulator.engine.job import exact_job
+from simulator.engine.job import Job
 from simulator.engine.readout.snapshots import Saved, Snapshots
+from simulator.engine.sampling import Exact
 
 
 def average_snapshots(
     request: Request, readouts: Sequence[Snapshots], trajectories: int | None
 ) -> tuple[list[list[list[Saved]]], Stats]:
-    """The results by row and readout. Noise that is too wide to be exact takes `trajectories`."""
+    """Return the results by row and readout. Noise too wide to be exact takes `trajectories`."""
     execution = request.execute(
-        lambda program: exact_job(program, readouts, trajectories, prefers_exact=True)
+        lambda program, rows: Job(program, rows, readouts, Exact(trajectories))
     )
     rows: list[list[list[Saved]]] = [[] for _ in request.rows]
     for group, found in zip(request.groups, execution.results, strict=True):

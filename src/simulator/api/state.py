@@ -14,10 +14,10 @@ from simulator.circuit.digest import digest
 from simulator.circuit.events import Finish
 from simulator.circuit.source_errors import counted
 from simulator.distributed.calls import Call
-from simulator.engine.readout import probabilities
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.readout.widening import widened
-from simulator.engine.state import statefile, transfer
+from simulator.engine.representations.base import Representation
+from simulator.engine.state import statefile
 from simulator.engine.state.initial import FromState
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.slices import checked_qubits
@@ -31,11 +31,11 @@ class State:
     each rank the same whole answer.
     """
 
-    def __init__(self, sharded: ShardedState, serial: int, circuit: Circuit, end: Finish) -> None:
+    def __init__(self, state: Representation, serial: int, circuit: Circuit, end: Finish) -> None:
         """Wrap the state that `run` has left. Not for direct use."""
-        self._sharded, self._serial, self._end = sharded, serial, end
+        self._state, self._sharded, self._serial, self._end = state, state.storage, serial, end
         self._physical = circuit.physical_qubits
-        self._calls = sharded.machine.world.calls
+        self._calls = state.storage.machine.world.calls
 
     @property
     def qubits(self) -> int:
@@ -46,16 +46,16 @@ class State:
         """The amplitudes of some basis states: indices, keys of `counts`, or rows of `samples`."""
         with self._calls.call() as call:
             wanted = basis_indices(indices, self.qubits, self._sharded.held, self._end)
-            sharded = self._begin(call, "amplitudes", wanted)
-            found: NDArray[Any] = probabilities.amplitudes(sharded, wanted)[0]
+            state = self._begin(call, "amplitudes", wanted)
+            found: NDArray[Any] = state.amplitudes(wanted)[0]
             return found
 
     def probabilities(self, qubits: Iterable[int] | None = None) -> NDArray[np.float64]:
         """The distribution of some qubits, or of all. The first is the lowest bit of its index."""
         with self._calls.call() as call:
             listed = checked_qubits(self._sharded, range(self.qubits) if qubits is None else qubits)
-            sharded = self._begin(call, "probabilities", listed)
-            found: NDArray[np.float64] = probabilities.marginal(sharded, listed)[0]
+            state = self._begin(call, "probabilities", listed)
+            found: NDArray[np.float64] = state.marginal(listed)[0]
             return found
 
     def expval(self, observable: Any) -> Any:
@@ -65,20 +65,20 @@ class State:
         """
         with self._calls.call() as call:
             readout = Expectations.of(operators_of(observable, self.qubits, self._physical))
-            with widened(self._begin(call, "expval", readout), readout) as sharded:
-                values = readout.read(sharded)[0]
+            with widened(self._begin(call, "expval", readout), readout) as state:
+                values = readout.read(state)[0]
             return values if is_list(observable) else float(values[0])
 
     def gather(self) -> NDArray[Any]:
         """All amplitudes in one array on every rank, if the hosts have the memory for that."""
         with self._calls.call() as call:
-            whole: NDArray[Any] = transfer.gather(self._begin(call, "gather"))[0]
+            whole: NDArray[Any] = self._begin(call, "gather").amplitudes(None)[0]
             return whole
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the amplitudes to one .npy file, without gathering them."""
         with self._calls.call() as call:
-            statefile.save(self._begin(call, "save"), path)
+            statefile.save(self._begin(call, "save").storage, path)
 
     def close(self) -> None:
         """Free the memory now. Does not communicate."""
@@ -102,10 +102,11 @@ class State:
     def __reduce__(self) -> Any:
         raise TypeError("a State cannot be copied or pickled. Use its save() or gather().")
 
-    def _begin(self, call: Call, method: str, argument: Any = None) -> ShardedState:
+    def _begin(self, call: Call, method: str, argument: Any = None) -> Representation:
         sharded_of(self)
         call.begin(lambda: {"calls": method, "states": self._serial, "readouts": digest(argument)})
-        return sharded_of(self)
+        sharded_of(self)
+        return self._state
 
 
 def sharded_of(state: State) -> ShardedState:

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from simulator.circuit.events import Cursor
 from simulator.circuit.interpreter.bytecode import Bytecode
 from simulator.circuit.interpreter.inputs import RowError, input_table, listed
-from simulator.circuit.interpreter.loaded import LoadedProgram
+from simulator.circuit.interpreter.loaded import BoundRows, LoadedProgram
 from simulator.circuit.noise.model import NoiseModel
-from simulator.circuit.programs import Program
 from simulator.circuit.source_errors import counted
 from simulator.errors import InputError
 
@@ -77,7 +76,7 @@ class Circuit:
 
 
 def loaded_program(circuit: Circuit, zeros: Zeros = Zeros.AT_START) -> LoadedProgram:
-    """The circuit's program, for a run in which these qubits are sure to be |0>."""
+    """Return the circuit's program, for a run in which these qubits are sure to be |0>."""
     if circuit._recompile is None or circuit._recompile.relies_on <= zeros:
         return circuit._loaded
     if zeros not in circuit._recompiled:
@@ -93,7 +92,7 @@ def has_measurements(circuit: Circuit) -> bool:
 def noisy_program(
     circuit: Circuit, model: NoiseModel | None, from_zero: bool = True, on_final: bool = True
 ) -> LoadedProgram:
-    """The program under a noise model, whose errors may leave out the final measurements."""
+    """Return the program under a noise model, which may spare the final measurements."""
     zeros = Zeros.AT_START if from_zero else Zeros.AFTER_RESETS
     # Aer's models have errors for resets, for delays, and for the gates inside a preparation.
     loaded = loaded_program(circuit, Zeros.NONE if model and model.follows_aer else zeros)
@@ -109,11 +108,11 @@ def noisy_program(
 
 def single_program(
     circuit: Circuit, inputs: Mapping[Any, Any], model: NoiseModel | None = None
-) -> Program:
-    """The circuit with one row of inputs, for a run from |0...0>."""
+) -> BoundRows:
+    """Bind the circuit to one row of inputs, for a run from |0...0>."""
     loaded = noisy_program(circuit, model)
     try:
-        return loaded.bind(input_table(loaded.bytecode, [inputs]), from_zero=True)[0].program
+        return loaded.bind(input_table(loaded.bytecode, [inputs]), from_zero=True)[0]
     except RowError as error:
         raise InputError(error.message) from None
 

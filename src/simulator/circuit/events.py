@@ -1,34 +1,55 @@
 """What a running program asks of the engine, one request at a time."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Protocol, Self
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
 
 from simulator.circuit.arrays import Angles, Matrix
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.noise.model import ReadoutError
+from simulator.circuit.operators.evolution import Evolution
 
 
-@dataclass(frozen=True)
-class Apply:
-    """Run gates. `angles` has one row, with a column for each of their symbols.
+class Apply(NamedTuple):
+    """Run gates. `angles` has a column for each symbol, and a row for each row or one for all.
 
     Where several cursors advance together, `only` may list those that it is for.
     """
 
-    gates: GateSequence
+    operation: GateSequence
     angles: Angles | None = None
     only: tuple[int, ...] | None = None
 
     @property
     def touched(self) -> frozenset[int]:
-        return self.gates.touched
+        return self.operation.touched
 
     def part(self, places: Sequence[int]) -> "Apply":
-        """The request for some of the gates."""
-        gates, columns = self.gates.subsequence(places)
-        angles = None if self.angles is None else self.angles[:, columns]
-        return replace(self, gates=gates, angles=angles)
+        """Return the request for some of the gates."""
+        gates, columns = self.operation.subsequence(places)
+        return Apply(gates, None if self.angles is None else self.angles[:, columns], self.only)
+
+
+class Evolve(NamedTuple):
+    """Run an evolution. The other fields are those of `Apply`."""
+
+    operation: Evolution
+    angles: Angles | None = None
+    only: tuple[int, ...] | None = None
+
+    @property
+    def touched(self) -> frozenset[int]:
+        return self.operation.touched
+
+    @property
+    def times(self) -> Angles:
+        """The time in each row, or one for all."""
+        if not self.operation.symbols:
+            return np.array([self.operation.time], float)
+        assert self.angles is not None
+        return self.angles[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,15 +106,20 @@ class Snapshot:
         return frozenset(range(self.qubits))
 
 
-Step = Apply | Initialize | Collapse | Snapshot
+Operate = Apply | Evolve
+Step = Apply | Evolve | Initialize | Collapse | Snapshot
 
 
 @dataclass(frozen=True)
 class Read:
-    """Tell the cursor the outcomes of some collapses. `readout_errors` has their readout errors."""
+    """Tell the cursor the outcomes of some collapses, after their `readout_errors`.
+
+    One that is `by_row` asks for no outcome, but for a row: the inputs decide how it goes on.
+    """
 
     serials: tuple[int, ...]
     readout_errors: Mapping[int, ReadoutError] = field(default_factory=dict)
+    by_row: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,7 +131,7 @@ class Finish:
             is 0, or 1 if the bit is the outcome's opposite.
         measured: The qubit of each bit that is an outcome, for sampling if it has not collapsed.
         serials: The `Collapse.serial` that each such bit has or would have.
-        readout_errors: The readout errors, by serial.
+        readout_errors: Those of the outcomes, by serial.
         tail: Steps that were left out. They lead from the state that is sampled to the final one.
     """
 
@@ -120,20 +146,21 @@ Event = Step | Read | Finish
 
 
 class Cursor(Protocol):
-    """A place in a program, with the values of its classical variables."""
+    """A place in a program, with the values of its classical variables, for some rows at once."""
 
     @property
     def least_probability(self) -> float:
         """The probability up to which a path is dropped when all paths are followed."""
 
-    def advance(self) -> Event:
-        """Run the classical code up to the next request."""
+    @property
+    def key(self) -> Hashable:
+        """What is equal for cursors that wait at one `Read` and will do the same from there on."""
 
-    def answer(self, outcomes: Mapping[int, int]) -> None:
-        """Give the outcomes, by serial, that `advance` has just asked to `Read`."""
+    def advance(self) -> Event:
+        """Run the classical code up to the next request. A `Read` is repeated until answered."""
+
+    def answer(self, outcomes: Mapping[int, int], row: int) -> None:
+        """Answer the `Read` in hand with outcomes by serial, or if it is `by_row` with the row."""
 
     def copy(self) -> Self:
-        """An independent cursor at the same place."""
-
-    def agrees_with(self, other: Self) -> bool:
-        """Whether two cursors that wait for the same `Read` will do the same from here on."""
+        """Return an independent cursor at the same place."""

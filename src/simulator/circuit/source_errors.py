@@ -16,7 +16,9 @@ class SourceLocation(NamedTuple):
 
 
 class SourceError(Exception):
-    """A fault that the caller has yet to give a place."""
+    """A fault that the caller has yet to give a place. It may be in one `row` of inputs."""
+
+    row = 0
 
     def at(self, location: SourceLocation) -> InputError:
         return InputError(f"{location}: {self}.")

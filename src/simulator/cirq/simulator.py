@@ -20,6 +20,7 @@ from simulator.cirq.results import trial_result
 from simulator.engine.readout.exact import Amplitudes
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.readout.snapshots import Keep, Snapshots
+from simulator.engine.sampling import Exact
 from simulator.errors import InputError
 from simulator.frontends.cirq.operations import SnapshotPoint
 
@@ -177,9 +178,7 @@ class Simulator(
                     rows, _ = average_snapshots(request, readouts, self._trajectories)
                     values = np.array([saved[0][0].value for saved in rows])
                 else:
-                    _, values, _ = expectations(
-                        request, operators, self._trajectories, prefers_exact=True
-                    )
+                    _, values, _ = expectations(request, operators, Exact(self._trajectories))
             yield from map(joined, values)
 
     def simulate_moment_expectation_values(

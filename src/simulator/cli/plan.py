@@ -82,6 +82,8 @@ def plan(
     from simulator.engine.forecast import Cluster, forecast
     from simulator.engine.job import sampling_job
     from simulator.engine.machine.machine import idle_complaint
+    from simulator.engine.rows import RowTable
+    from simulator.engine.sampling import Trajectories
 
     if Launch.detect().rank != 0:
         return
@@ -97,10 +99,12 @@ def plan(
         backend = Backend.CUDA
     name, remark = _automatic_backend() if backend is Backend.AUTO else (backend.value, "")
     cluster = Cluster(ranks, ranks_per_node, memory, speeds.of(TRAITS[name]), host_memory)
-    program = single_program(circuit, inputs, read_noise(noise, depolarizing, readout_error))
-    job = sampling_job(program, shots if program.noise_width else 1)
+    _, program, parameters, *_ = single_program(
+        circuit, inputs, read_noise(noise, depolarizing, readout_error)
+    )
+    job = sampling_job(program, RowTable(parameters), shots if program.noise_width else 1)
     if trajectories and program.noise_width:
-        job = replace(job, shots=trajectories, averages=True)
+        job = replace(job, sampling=Trajectories(trajectories))
     found = forecast(job, cluster, TRAITS[name], precision.value)
     if complaint := idle_complaint(found.ranks, found.active_ranks.bit_length() - 1):
         note("warning", complaint)

@@ -21,6 +21,7 @@ from simulator.cli.sweep import read_sweep
 from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import Amplitudes, FinalState
 from simulator.engine.readout.operators import Expectations
+from simulator.engine.sampling import averaging
 from simulator.errors import InputError, OutOfMemoryError
 
 
@@ -76,7 +77,8 @@ class Questions:
 
     def _estimated(self, options: Options, trajectories: int | None) -> Answers:
         with self._requested("estimate", options) as request:
-            execution, *tables = expectations(request, [*self._operators.values()], trajectories)
+            operators = [*self._operators.values()]
+            execution, *tables = expectations(request, operators, averaging(trajectories))
         values, errors = (
             [dict(zip(self._operators, row, strict=True)) for row in table.tolist()]
             for table in tables

@@ -41,7 +41,7 @@ def backend(name: str) -> Finding:
     from simulator.circuit.gates.sequence import GateSequence
     from simulator.engine.machine.machine import Machine
     from simulator.engine.plans.evolve import evolve
-    from simulator.engine.readout.probabilities import amplitudes
+    from simulator.engine.representations.dense.probabilities import amplitudes
     from simulator.engine.state.sharded import ShardedState
 
     world = _world()

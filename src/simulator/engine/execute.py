@@ -1,4 +1,4 @@
-"""The executor, through which every front end runs its jobs."""
+"""The engine's entrance, through which every front end runs its jobs."""
 
 import time
 import traceback
@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.circuit.programs import StaticProgram
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
 from simulator.engine.job import Job, JobResult, Usage, job_digest
 from simulator.engine.machine.machine import Machine
 from simulator.engine.machine.spill import Limits
+from simulator.engine.methods import Choice, Resources, choices_for
 from simulator.engine.plans.executor import Progress
-from simulator.engine.readout.base import SampledReadout, Shots
-from simulator.engine.rewrite.cones import Cone
+from simulator.engine.readout.base import SampledBits, SampledReadout
 from simulator.engine.runner import KeptState, Runner
 from simulator.engine.schedule import Batch, schedule
 from simulator.engine.shifts import ShiftedJob
+from simulator.engine.state.sharded import rank_bits_for
 
 # A shot's basis index, and the copies of it that sampling and counting make.
 _BYTES_PER_SHOT, _WORKING_BYTES_PER_SHOT = 8, 40
@@ -48,7 +48,7 @@ class Settings:
         }
 
     def in_this_process(self) -> "Settings":
-        """The same settings, but for this process alone if it is a fork of one of the ranks."""
+        """Return the settings for this process alone if it is a fork of one of the ranks."""
         return replace(self, world=World.alone()) if self.world.is_inherited else self
 
     def open(self) -> Machine:
@@ -105,18 +105,8 @@ def execute(
         initial.check(world)
     _require_room_for_shots(machine, jobs)
     _require_room_for_gradients(machine, jobs)
-    kept = kept or KeptState()
-    run = partial(_run_jobs, Runner(machine, rng, usage, kept, keep_state))
-    # Noisy gradients run by themselves, after the other jobs.
-    shifted = [n for n, job in enumerate(jobs) if job.gradient and job.program.noise_width]
-    others = sorted({*range(len(jobs))} - {*shifted})
-    share = 1 / max(1, len(jobs))
-    found = run([jobs[n] for n in others], _part_of(progress, 0, share * len(others)))
-    by_number = dict(zip(others, found, strict=True))
-    for done, number in enumerate(shifted, len(others)):
-        own = _part_of(progress, share * done, share)
-        by_number[number] = ShiftedJob(jobs[number]).result(partial(_run_part, run, own))
-    results = [by_number[number] for number in range(len(jobs))]
+    runner = Runner(machine, rng, usage, kept or KeptState(), keep_state)
+    results = _run_jobs(runner, jobs, progress)
     times = time.perf_counter() - started, usage.sampling_seconds, usage.allocation_seconds
     everyones = world.gather_all((times, (usage.gates.bytes_to_host, usage.gates.bytes_from_host)))
     slowest, busiest = map(max, zip(*everyones, strict=True))
@@ -126,47 +116,64 @@ def execute(
 
 
 def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) -> list[JobResult]:
-    machine, world = runner.machine, runner.machine.world
+    """Run some jobs together, and after them each that takes shift rules."""
+    machine, share = runner.machine, 1 / max(1, len(jobs))
     if not any(job.gradient for job in jobs):
         runner.kept.clear()
-    shares, dealt = schedule(machine, jobs)
+
+    def fits(bits: int, copies: int) -> bool:
+        return machine.fits(bits, rank_bits_for(bits, machine.world.size), 1, copies)
+
+    choices = [choices_for(job, Resources(machine.backend.traits, fits)) for job in jobs]
+    shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
+    others = sorted({*range(len(jobs))} - {*shifted})
+    plain, chosen = [jobs[n] for n in others], [choices[n] for n in others]
+    found = _run_chosen(runner, plain, chosen, _part_of(progress, 0, share * len(others)))
+    by_number = dict(zip(others, found, strict=True))
+    for done, number in enumerate(shifted, len(others)):
+        run_part = partial(_run_part, runner, _part_of(progress, share * done, share))
+        by_number[number] = ShiftedJob(jobs[number]).result(run_part)
+    return [by_number[number] for number in range(len(jobs))]
+
+
+def _run_chosen(
+    runner: Runner, jobs: Sequence[Job], choices: Sequence[list[Choice]], progress: Progress | None
+) -> list[JobResult]:
+    machine, world = runner.machine, runner.machine.world
+    shares, dealt = schedule(machine, jobs, choices)
     if dealt:
         own_rng = np.random.default_rng([int(runner.rng.integers(1 << 63)), world.rank])
         solo = replace(runner, machine=machine.solo, rng=own_rng, usage=Usage())
         found = _run_dealt(solo, world, shares, runner.usage, progress)
     else:
         found = _run(runner, shares[0], progress)
-    return _assemble(machine, jobs, _with_shots_joined(found))
+    return _assemble(machine, jobs, _with_shots_joined(found) if dealt else found)
 
 
 def _run_part(
-    run: Callable[[Sequence[Job], Progress | None], list[JobResult]],
-    progress: Progress | None,
-    job: Job,
-    start: float,
-    end: float,
+    runner: Runner, progress: Progress | None, job: Job, start: float, end: float
 ) -> JobResult:
-    return run([job], _part_of(progress, start, end - start))[0]
+    return _run_jobs(runner, [job], _part_of(progress, start, end - start))[0]
 
 
 def _require_room_for_gradients(machine: Machine, jobs: Sequence[Job]) -> None:
     numbers = 0
     for job in jobs:
-        if job.gradient and isinstance(job.program, StaticProgram):
+        if job.gradient:
             amplitudes = 1 << len(job.initial.held) if job.initial else 0
-            per_row = job.program.angles.shape[1] + 2 * amplitudes * job.gradient.by_amplitudes
-            numbers += job.gradient.count_sums(job.readouts) * job.program.rows * per_row
+            per_row = job.rows.parameters.shape[1] + 2 * amplitudes * job.gradient.by_amplitudes
+            numbers += job.sums * len(job.rows) * per_row
     machine.require_host(numbers * _BYTES_PER_DERIVATIVE, f"keeping {numbers:,} derivatives")
 
 
 def _require_room_for_shots(machine: Machine, jobs: Sequence[Job]) -> None:
     draws = [
-        job.program.rows * (job.shots or 0)
+        len(job.rows) * (job.sampling.count or 0)
         for job in jobs
         for readout in job.readouts
         if isinstance(readout, SampledReadout)
     ]
-    working = max((job.shots or 0 for job in jobs), default=0) * bool(draws)
+    working = max((job.sampling.count or 0 for job in jobs), default=0) * bool(draws)
     size = sum(draws) * _BYTES_PER_SHOT + working * _WORKING_BYTES_PER_SHOT
     machine.require_host(size, f"keeping {sum(draws):,} shots")
 
@@ -220,14 +227,14 @@ def _run_dealt(
 
 def _with_shots_joined(found: Iterable[tuple[Batch, JobResult]]) -> list[tuple[Batch, JobResult]]:
     """Join the results of the batches that have each taken a share of one row's shots."""
-    joined: dict[tuple[Cone, int], tuple[Batch, JobResult]] = {}
+    joined: dict[tuple[Choice, int], tuple[Batch, JobResult]] = {}
     for batch, part in found:
-        if (whole := joined.setdefault((batch.cone, batch.rows.start), (batch, part))[1]) is part:
+        if (whole := joined.setdefault((batch.choice, batch.span.start), (batch, part))[1]) is part:
             continue
         whole.paths = [whole.paths[0] + part.paths[0]]
         for number, own in enumerate(part.values):
             if isinstance(own, list):
-                whole.values[number] = [Shots.joined([*whole.values[number], *own])]
+                whole.values[number] = [SampledBits.joined([*whole.values[number], *own])]
         for number, more in part.averages.items():
             earlier = whole.averages.get(number)
             whole.averages[number] = more if earlier is None else earlier.merged(more)
@@ -239,39 +246,41 @@ def _assemble(
     machine: Machine, jobs: Sequence[Job], found: Iterable[tuple[Batch, JobResult]]
 ) -> list[JobResult]:
     """Put the batches' rows in order, and add up the results of each job's cones."""
-    wholes = [JobResult([None] * len(job.readouts), [[]] * job.program.rows) for job in jobs]
+    wholes = [JobResult([None] * len(job.readouts), [[]] * len(job.rows)) for job in jobs]
     for batch, part in found:
-        whole, rows = wholes[batch.number], batch.job.program.rows
-        whole.paths[batch.rows] = part.paths
+        whole, rows = wholes[batch.number], len(batch.job.rows)
+        whole.paths[batch.span] = part.paths
         for number, value in enumerate(part.values):
             whole.values[number] = _with_rows(machine, whole.values[number], value, batch, rows)
         for number, average in part.averages.items():
             if (error := average.squared_error) is not None:
                 known = whole.squared_errors.get(number)
                 whole.squared_errors[number] = _with_rows(machine, known, error, batch, rows)
-        if part.gradients is not None and isinstance(batch.job.program, StaticProgram):
+        if part.gradients is not None:
             if whole.gradients is None:
-                whole.gradients = np.zeros((len(part.gradients), *batch.job.program.angles.shape))
-            columns = slice(None) if batch.cone.columns is None else batch.cone.columns
-            whole.gradients[:, batch.rows, columns] += part.gradients
+                whole.gradients = np.zeros((len(part.gradients), *batch.job.rows.parameters.shape))
+            columns = (
+                slice(None) if batch.choice.cone.columns is None else batch.choice.cone.columns
+            )
+            whole.gradients[:, batch.span, columns] += part.gradients
         if (by_amplitude := part.amplitude_gradients) is not None:
             if whole.amplitude_gradients is None:
                 sums, _, size = by_amplitude.shape
                 whole.amplitude_gradients = np.zeros((sums, rows, size), np.complex128)
-            whole.amplitude_gradients[:, batch.rows] += by_amplitude
+            whole.amplitude_gradients[:, batch.span] += by_amplitude
     return wholes
 
 
 def _with_rows(machine: Machine, whole: Any, part: Any, batch: Batch, rows: int) -> Any:
-    """One readout's results for all rows, with those of a batch put in."""
+    """Put a batch's results into those of one readout for all rows."""
     if part is None or (whole is None and batch.size == rows):
         return whole if part is None else part
     if isinstance(part, list):
         whole = whole or [None] * rows
-        whole[batch.rows] = part
+        whole[batch.span] = part
         return whole
     if whole is None:
         machine.require_host(rows * part[0].nbytes, f"keeping the results of {rows:,} rows")
         whole = np.zeros((rows, *part.shape[1:]), part.dtype)
-    whole[batch.rows] += part
+    whole[batch.span] += part
     return whole

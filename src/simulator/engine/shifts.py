@@ -1,4 +1,4 @@
-"""The derivatives of noisy jobs, by exact shift rules: a channel cannot be walked back through.
+"""The derivatives of noisy jobs that have no backward sweep, by exact shift rules.
 
 An expectation value is a short Fourier series in each gate's angle, so its derivative is a weighted
 sum of its values at a few other angles. An evolution has too many frequencies for that, but they
@@ -7,7 +7,7 @@ there any central difference is exact. The shifted copies of the rows run a part
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, cast
@@ -15,16 +15,15 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.circuit.arrays import Places, Reals
 from simulator.circuit.gates.gate import Symbol
 from simulator.circuit.gates.patterns import half_frequencies
 from simulator.circuit.gates.table import GATE_TYPES
-from simulator.circuit.programs import StaticProgram
+from simulator.circuit.operators.evolution import Evolution
+from simulator.circuit.programs import Operation, StaticProgram
 from simulator.engine.job import Gradient, Job, JobResult
-from simulator.engine.readout.base import DifferentiableReadout
-from simulator.engine.state.initial import FromAmplitudes, InitialState
+from simulator.engine.rows import RowTable
 
-_Reals = NDArray[np.float64]
-_Places = NDArray[np.intp]
 # With this many steps to each side, of half a radian at the highest frequency, a central difference
 # errs by less than 3e-13 of the largest possible derivative.
 _STEPS, _STEP_PHASE = 10, 0.5
@@ -45,16 +44,9 @@ class ShiftedJob:
     """
 
     def __init__(self, job: Job) -> None:
-        self._job, self._program = job, cast(StaticProgram, job.program)
-        self._gradient = cast(Gradient, job.gradient)
-        rules = [
-            _central_difference(2 * gate.hamiltonian.norm)
-            if gate.hamiltonian
-            else _rule(gate.name, place, bool(gate.controls or gate.open_controls))
-            for gate in self._program.gates.gates
-            for place, angle in enumerate(gate.params)
-            if isinstance(angle, Symbol)
-        ]
+        self._job, self._gradient = job, cast(Gradient, job.gradient)
+        operations = cast(StaticProgram, job.program).operations
+        rules = [rule for operation in operations for rule in _rules(operation)]
         first = self._gradient.first_symbol
         counts = [len(own.T) for own in rules[first:]]
         self._symbols = np.repeat(np.arange(first, len(rules)), counts)
@@ -62,13 +54,10 @@ class ShiftedJob:
         self._amplitudes = (1 << len(job.initial.held)) if job.initial else 0
         self._amplitudes *= self._gradient.by_amplitudes
         self._copies = 1 + len(self._symbols) + len(_AMPLITUDE_SHIFTS) * self._amplitudes
-        self._sizes = [cast(DifferentiableReadout, readout).size for readout in job.readouts]
-        cotangents = self._gradient.cotangents
-        self._cotangents = None if cotangents is None else np.concatenate(cotangents, axis=2)
+        self._sizes, self._cotangents = job.sizes, job.rows.cotangents
 
     def result(self, run: Run) -> JobResult:
-        rows, symbols = self._program.angles.shape
-        sums = self._gradient.count_sums(self._job.readouts)
+        (rows, symbols), sums = self._job.rows.parameters.shape, self._job.sums
         whole = JobResult([np.zeros((rows, size)) for size in self._sizes], [[]] * rows)
         whole.gradients = np.zeros((sums, rows, symbols))
         if self._amplitudes:
@@ -78,7 +67,9 @@ class ShiftedJob:
         for first in range(0, total, step):
             last = min(first + step, total)
             owners, copies = np.divmod(np.arange(first, last), self._copies)
-            part, scales = self._part(owners, copies)
+            part, scales = self._part(
+                self._job.rows.repeat(self._copies, slice(first, last)), copies
+            )
             self._add(whole, run(part, first / total, last / total), owners, copies, scales)
         return whole
 
@@ -87,34 +78,28 @@ class ShiftedJob:
         """How many numbers each sum takes of a copy."""
         return 1 if self._cotangents is None else sum(self._sizes)
 
-    def _kinds(self, copies: _Places) -> tuple[_Places, _Places, _Places]:
-        """The places of the copies that are plain, shifted in an angle, and in an amplitude."""
+    def _kinds(self, copies: Places) -> tuple[Places, Places, Places]:
+        """Find the copies that are plain, shifted in an angle, and shifted in an amplitude."""
         kinds = np.searchsorted([1, 1 + len(self._symbols)], copies, "right")
         return np.flatnonzero(kinds == 0), np.flatnonzero(kinds == 1), np.flatnonzero(kinds == 2)
 
-    def _amplitude_shifts(self, copies: _Places) -> tuple[_Places, NDArray[np.complex128]]:
+    def _amplitude_shifts(self, copies: Places) -> tuple[Places, NDArray[np.complex128]]:
         places, shifts = np.divmod(copies - 1 - len(self._symbols), len(_AMPLITUDE_SHIFTS))
         return places, _AMPLITUDE_SHIFTS[shifts]
 
-    def _part(self, owners: _Places, copies: _Places) -> tuple[Job, _Reals]:
-        """The job of some copies, and the factor of each one's shift in an amplitude."""
+    def _part(self, rows: RowTable, copies: Places) -> tuple[Job, Reals]:
+        """Shift some copies. Return their job, and the factor of each shift in an amplitude."""
         _, by_angle, by_amplitude = self._kinds(copies)
-        angles, rules = self._program.angles[owners], copies[by_angle] - 1
-        angles[by_angle, self._symbols[rules]] += self._shifts[rules]
-        initial: InitialState | None = self._job.initial and self._job.initial.take(owners)
+        vectors, rules = [*rows.amplitudes], copies[by_angle] - 1
+        rows.parameters[by_angle, self._symbols[rules]] += self._shifts[rules]
         scales = np.zeros(len(by_amplitude))
-        if len(by_amplitude):
-            given = cast(FromAmplitudes, initial)
-            vectors = [*given.vectors] * (len(owners) // len(given.vectors))
-            shifts = zip(by_amplitude, *self._amplitude_shifts(copies[by_amplitude]), strict=True)
-            for number, (copy, place, shift) in enumerate(shifts):
-                vectors[copy], scales[number] = _shifted(vectors[copy], place, shift)
-            initial = replace(given, vectors=vectors)
-        program = replace(self._program, angles=angles)
-        return replace(self._job, program=program, initial=initial, gradient=None), scales
+        shifts = zip(by_amplitude, *self._amplitude_shifts(copies[by_amplitude]), strict=True)
+        for number, (copy, place, shift) in enumerate(shifts):
+            vectors[copy], scales[number] = _shifted(vectors[copy], place, shift)
+        return replace(self._job, rows=RowTable(rows.parameters, vectors), gradient=None), scales
 
     def _add(
-        self, whole: JobResult, found: JobResult, owners: _Places, copies: _Places, scales: _Reals
+        self, whole: JobResult, found: JobResult, owners: Places, copies: Places, scales: Reals
     ) -> None:
         plain, by_angle, by_amplitude = self._kinds(copies)
         for table, own in zip(whole.values, found.values, strict=True):
@@ -126,7 +111,7 @@ class ShiftedJob:
             whole.paths[owners[copy]] = found.paths[copy]
         sums = np.hstack(found.values).T
         if self._cotangents is not None:
-            sums = np.einsum("scv,vc->sc", self._cotangents[:, owners], sums)
+            sums = np.einsum("csv,vc->sc", self._cotangents[owners], sums)
         rules = copies[by_angle] - 1
         terms = sums[:, by_angle] * self._weights[rules]
         _add_at(whole.gradients, owners[by_angle], self._symbols[rules], terms)
@@ -136,14 +121,14 @@ class ShiftedJob:
             _add_at(whole.amplitude_gradients, owners[by_amplitude], places, terms)
 
 
-def _add_at(table: Any, rows: _Places, columns: _Places, terms: NDArray[Any]) -> None:
+def _add_at(table: Any, rows: Places, columns: Places, terms: NDArray[Any]) -> None:
     np.add.at(table.T, (columns, rows), terms.T)
 
 
 def _shifted(
     vector: Sequence[complex] | NDArray[Any], place: int, shift: complex
 ) -> tuple[NDArray[Any], float]:
-    """A state with one amplitude shifted, and the factor of its results in a difference.
+    """Shift one amplitude of a state, and return the factor of its results in a difference too.
 
     It is normalised, as trajectories need, and the factor has the norm that this took out.
     """
@@ -154,8 +139,19 @@ def _shifted(
     return shifted / norm, norm**2 / unit
 
 
-def _central_difference(frequency: float) -> _Reals:
-    """The shifts and weights for a function with no higher frequency than this, as two rows."""
+def _rules(operation: Operation) -> Iterator[Reals]:
+    """Yield the shifts and weights of each symbol."""
+    if isinstance(operation, Evolution):
+        yield from [_central_difference(2 * operation.hamiltonian.norm)] * len(operation.symbols)
+        return
+    for gate in operation.gates:
+        is_controlled = bool(gate.controls or gate.open_controls)
+        places = (place for place, angle in enumerate(gate.params) if isinstance(angle, Symbol))
+        yield from (_rule(gate.name, place, is_controlled) for place in places)
+
+
+def _central_difference(frequency: float) -> Reals:
+    """Return the shifts and weights for a function with no higher frequency, as two rows."""
     if not frequency:
         return np.zeros((2, 0))
     step, counts = _STEP_PHASE / frequency, np.arange(1, _STEPS + 1)
@@ -165,8 +161,8 @@ def _central_difference(frequency: float) -> _Reals:
 
 
 @cache
-def _rule(name: str, place: int, is_controlled: bool) -> _Reals:
-    """The shifts of one angle of a gate type, and their weights, as two rows."""
+def _rule(name: str, place: int, is_controlled: bool) -> Reals:
+    """Return the shifts of one angle of a gate type, and their weights, as two rows."""
     kind = GATE_TYPES[name]
     halves = set(half_frequencies(kind, place))
     halves |= {0} if is_controlled or kind.controls else set()

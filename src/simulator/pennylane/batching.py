@@ -5,7 +5,7 @@ broadcast tape was split because its batched parameters are being differentiated
 """
 
 from collections.abc import Container, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +16,11 @@ from pennylane.tape import QuantumScript
 
 from simulator.circuit.arrays import Angles
 from simulator.circuit.digest import digest
-from simulator.circuit.events import Finish
-from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
-from simulator.engine.job import Gradient, Job, exact_job
+from simulator.circuit.programs import DynamicProgram
+from simulator.engine.job import Gradient, Job
 from simulator.engine.readout.sampled import Shadow
+from simulator.engine.rows import RowTable
+from simulator.engine.sampling import Shots, averaging
 from simulator.engine.state.initial import FromAmplitudes
 from simulator.pennylane.measure.analytic import AnalyticMeasurer
 from simulator.pennylane.measure.measurer import Measurer
@@ -28,8 +29,6 @@ from simulator.pennylane.translate.cursor import TapeCursor
 from simulator.pennylane.translate.operations import takes_angles
 from simulator.pennylane.translate.tapes import BoundTape, loads_state
 from simulator.pennylane.translate.wiring import Wire, natural_order
-
-_NO_BITS = Finish((), {})
 
 
 class Row(NamedTuple):
@@ -49,15 +48,29 @@ class TapeGroup:
     rows: list[Row] = field(default_factory=list)
 
     def job(
-        self, trajectories: int | None, gradient: Gradient | None = None, fill_shots: bool = False
+        self,
+        trajectories: int | None,
+        gradient: Gradient | None = None,
+        cotangents: NDArray[np.float64] | None = None,
+        fill_shots: bool = False,
     ) -> Job:
-        measurer, initial = self.rows[0].measurer, None
-        if vectors := [row.amplitudes for row in self.rows if row.amplitudes is not None]:
-            initial = FromAmplitudes(vectors, self.bound.prepared_qubits)
-        job = exact_job(self._program(), measurer.readouts, trajectories, gradient)
-        if measurer.shots:
-            job = replace(job, shots=measurer.shots.total_shots, averages=False)
-        return replace(job, initial=initial, fill_shots=fill_shots and bool(measurer.shots))
+        measurer, compiled = self.rows[0].measurer, self.bound.compiled
+        parameters = np.array([row.parameters for row in self.rows])
+        vectors = [row.amplitudes for row in self.rows if row.amplitudes is not None]
+        return Job(
+            self._dynamic_program() if compiled.is_dynamic else compiled.whole.program,
+            RowTable(
+                parameters if compiled.is_dynamic else compiled.whole.angles(parameters),
+                vectors,
+                cotangents,
+            ),
+            measurer.readouts,
+            Shots(measurer.shots.total_shots, fill_shots)
+            if measurer.shots
+            else averaging(trajectories),
+            FromAmplitudes(self.bound.prepared_qubits) if vectors else None,
+            gradient,
+        )
 
     def rows_by_measurer(self) -> dict[Measurer, list[int]]:
         places: dict[Measurer, list[int]] = {}
@@ -65,24 +78,18 @@ class TapeGroup:
             places.setdefault(row.measurer, []).append(place)
         return places
 
-    def _program(self) -> Program:
+    def _dynamic_program(self) -> DynamicProgram:
         bound, compiled = self.bound, self.bound.compiled
-        qubits, parameters = len(compiled.wiring), np.array([row.parameters for row in self.rows])
-        if not compiled.is_dynamic:
-            angles = compiled.whole.angles(parameters)
-            return StaticProgram(qubits, compiled.whole.gates, angles, _NO_BITS)
         read = bound.places_read(m.mv for m in self.measurements if m.mv is not None)
         return DynamicProgram(
-            qubits,
-            len(parameters),
+            len(compiled.wiring),
             compiled.touched,
             may_touch_more=False,
             widest=compiled.widest,
-            cursor=lambda row: TapeCursor(bound, parameters[row : row + 1], read),
+            cursor=lambda parameters: TapeCursor(bound, parameters, read),
             code=lambda: (compiled.signature, [*map(bound.tabulated, bound.conditions)]),
-            inputs=parameters,
             noise_width=compiled.noise_width,
-            scratch=max((own.gates.scratch for own in compiled.segments), default=0),
+            scratch=compiled.scratch,
         )
 
 

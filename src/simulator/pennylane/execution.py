@@ -19,9 +19,9 @@ from simulator.engine.job import (
     JobResult,
     MixedStateError,
     PostselectionError,
-    checked_trajectories,
 )
 from simulator.engine.runner import KeptState
+from simulator.engine.sampling import checked_trajectories
 from simulator.engine.state.work import Work
 from simulator.pennylane.batching import TapeGroup, batch_size, batches, measurement_digest
 from simulator.pennylane.merging import mergers

@@ -15,7 +15,7 @@ from simulator.api.observable import operators_of
 from simulator.api.request import requested
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.operators.observables import Operator
-from simulator.engine.job import MAX_SHOTS
+from simulator.engine.sampling import MAX_SHOTS, Exact
 from simulator.qiskit.batches import CircuitGroup, Task, Values, batches_of
 from simulator.qiskit.options import RunOptions
 
@@ -114,7 +114,7 @@ def _job(
         if parameters:
             require_derivatives(request, shots=0)
         execution, values, errors = expectations(
-            request, operators, trajectories, bool(parameters), prefers_exact=True
+            request, operators, Exact(trajectories), bool(parameters)
         )
         gradients = np.zeros((*values.shape, parameters))
         if parameters:

@@ -1,11 +1,10 @@
 """One application of a gate."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.noise.channels import Channel
-from simulator.circuit.operators.hamiltonian import Hamiltonian
 
 
 class Symbol:
@@ -35,9 +34,6 @@ class Gate(NamedTuple):
     all `controls` are 1 and all `open_controls` are 0.
 
     One named "channel" is the noise in `channel`. A noise model knows a gate by its `label`.
-
-    One named "evolution" is exp(-i t H), for its one parameter t and its `hamiltonian`, which is
-    numbered by the circuit's qubits. It has no matrix, and its inverse is its adjoint.
     """
 
     name: str
@@ -49,14 +45,18 @@ class Gate(NamedTuple):
     table: Matrix | None = None
     channel: Channel | None = None
     label: str | None = None
-    hamiltonian: Hamiltonian | None = None
+
+    @property
+    def operands(self) -> tuple[int, ...]:
+        """All its qubits, controls included."""
+        return self.qubits + self.controls + self.open_controls
 
     def inverted(self) -> "Gate":
         return self._replace(inverse=not self.inverse)
 
 
 def undone(gates: Sequence[Gate]) -> list[Gate]:
-    """The gates that undo these."""
+    """Return the gates that undo these."""
     return [gate.inverted() for gate in reversed(gates)]
 
 
@@ -64,7 +64,14 @@ def channel_gate(channel: Channel, qubits: Iterable[int]) -> Gate:
     return Gate("channel", tuple(qubits), channel=channel)
 
 
-def evolution_gate(hamiltonian: Hamiltonian, qubits: Sequence[int], time: float | Symbol) -> Gate:
-    """The gate exp(-i time H), with qubit k of H at `qubits[k]`."""
-    placed = hamiltonian.renumbered(qubits)
-    return Gate("evolution", tuple(sorted(qubits)), (time,), hamiltonian=placed)
+def moved(
+    gate: Gate,
+    places: Sequence[int] | Mapping[int, int],
+    on: tuple[int, ...] = (),
+    off: tuple[int, ...] = (),
+) -> Gate:
+    """Return the gate with each qubit q at `places[q]`, and under further controls."""
+    name, qubits, params, controls, open_controls, inverse, table, channel, _ = gate
+    place = places.__getitem__
+    on, off = (*map(place, controls), *on), (*map(place, open_controls), *off)
+    return Gate(name, tuple(map(place, qubits)), params, on, off, inverse, table, channel)

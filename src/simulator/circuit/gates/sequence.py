@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from simulator.circuit.gates.structure import CHANNEL, DIAGONAL_TABLE, VARIABLE,
 from simulator.circuit.gates.table import GATE_TYPES, GateType
 from simulator.circuit.gates.unitarity import deviation
 from simulator.circuit.noise.channels import Channel
-from simulator.circuit.operators.hamiltonian import EVOLUTION_SCRATCH
 
 # What stands for an identity gate, so that it does not touch its qubits.
 _NOTHING = Gate("gphase", (), (0.0,))
@@ -63,14 +61,14 @@ class GateSequence:
 
     `records` has a row (targets, controls, open controls, flags, offset into the values) per gate,
     and `operands` lists every gate's qubits in that order. A channel's offset is its place in
-    `channels`. `evolutions` has the places of the evolutions, which have no values. A sequence
-    with neither is a `GateStructure`.
+    `channels`. A sequence with no channel is a `GateStructure`.
     """
+
+    scratch = 0
 
     def __init__(self, gates: Iterable[Gate]) -> None:
         self.gates = tuple([_NOTHING if gate[0] == "id" else gate for gate in gates])
         self.symbols: list[Symbol] = []
-        self.evolutions: list[int] = []
         self._constants: list[float] = []
         self._tails: dict[int, GateSequence] = {}
         records: list[int] = []
@@ -80,15 +78,10 @@ class GateSequence:
         channels: dict[Channel, int] = {}
         size, symbols, constants = 0, self.symbols, self._constants
         for index, gate in enumerate(self.gates):
-            name, qubits, params, controls, open_controls, inverse, table, channel, _, terms = gate
+            name, qubits, params, controls, open_controls, inverse, table, channel, _ = gate
             built_in, flags, offset = 0, 0, size
             if channel is not None:
                 flags, offset = CHANNEL, channels.setdefault(channel, len(channels))
-            elif terms is not None:
-                self.evolutions.append(index)
-                if isinstance(params[0], Symbol):
-                    flags = VARIABLE
-                    symbols.append(params[0])
             elif table is None:
                 places = []
                 for angle in params:
@@ -144,57 +137,21 @@ class GateSequence:
 
     @cached_property
     def deviations(self) -> dict[int, float]:
-        """How far from unitary each table and each evolution is, by its place."""
+        """How far from unitary each table is, by its place."""
         tables = {id(gate.table): gate.table for gate in self.gates if gate.table is not None}
         of_table = {key: deviation(table) for key, table in tables.items()}
-        found = {}
-        for place, gate in enumerate(self.gates):
-            if gate.table is not None:
-                found[place] = of_table[id(gate.table)]
-            elif gate.hamiltonian:
-                found[place] = 0.0 if gate.hamiltonian.is_hermitian else math.inf
-        return found
+        listed = enumerate(gate.table for gate in self.gates)
+        return {place: of_table[id(table)] for place, table in listed if table is not None}
 
     @property
     def entries(self) -> int:
         """The length of a row of `values`."""
         return int(self._values.size)
 
-    @property
-    def scratch(self) -> int:
-        """How many more states it needs while it runs."""
-        return EVOLUTION_SCRATCH if self.evolutions else 0
-
-    @property
-    def evolution(self) -> Gate | None:
-        """Its only gate, if that is an evolution."""
-        return self.gates[0] if self.evolutions and len(self) == 1 else None
-
-    def stretches(self) -> list[tuple["GateSequence", slice]]:
-        """Each evolution alone, and the runs of gates between, with their symbols' columns."""
-        return self._stretches if self.evolutions and len(self) > 1 else [(self, slice(None))]
-
-    def stretches_with(self, angles: Angles | None) -> list[tuple["GateSequence", Angles | None]]:
-        """Each of the `stretches`, with its own columns of `angles`."""
-        return [
-            (stretch, None if angles is None else angles[:, columns])
-            for stretch, columns in self.stretches()
-        ]
-
-    @cached_property
-    def _stretches(self) -> list[tuple["GateSequence", slice]]:
-        ends = sorted({0, *self.evolutions, *(place + 1 for place in self.evolutions), len(self)})
-        columns = self.symbol_owners.searchsorted(ends).tolist()
-        return [
-            (GateSequence(self.gates[start:stop]), slice(*own))
-            for (start, stop), own in zip(pairwise(ends), pairwise(columns), strict=True)
-        ]
-
     @cached_property
     def widest(self) -> int:
         """The most qubits that one gate needs inside a shard."""
         dense = self.records[:, 3] & (DIAGONAL_TABLE | CHANNEL) == 0
-        dense[self.evolutions] = False
         widest = int(self.records[dense, 0].max(initial=0))
         return max([widest, *(channel.widest for channel in self.channels)])
 
@@ -212,10 +169,6 @@ class GateSequence:
             digest.update(array.tobytes())
         for channel in self.channels:
             digest.update(channel.key)
-        for place in self.evolutions:
-            gate = self.gates[place]
-            constants = [float(time) for time in gate.params if not isinstance(time, Symbol)]
-            digest.update(repr((place, gate.hamiltonian, gate.inverse, constants)).encode())
         return digest.digest()
 
     @cached_property
@@ -236,20 +189,20 @@ class GateSequence:
         return np.argsort(-self.symbol_owners, kind="stable")
 
     def subsequence(self, places: Sequence[int]) -> tuple["GateSequence", NDArray[np.intp]]:
-        """Some of the gates, in rising order, and the columns of their symbols among these."""
+        """Return the gates at some rising places, and the columns of their symbols."""
         columns = np.flatnonzero(np.isin(self.symbol_owners, places))
         whole = len(places) == len(self)
         return self if whole else GateSequence(self.gates[place] for place in places), columns
 
     def tail(self, symbol: int) -> "GateSequence":
-        """The gates from the one that has a symbol on: all that its derivative must undo."""
+        """Return the gates from the one that has this symbol on."""
         start = int(self.symbol_owners[symbol])
         if start and start not in self._tails:
             self._tails[start] = GateSequence(self.gates[start:])
         return self._tails[start] if start else self
 
     def table_of(self, place: int, values: NDArray[Any]) -> tuple[tuple[int, ...], NDArray[Any]]:
-        """A gate's targets, and its matrix or diagonal from a row of `values` or `patterns`."""
+        """Return a gate's targets, and its table from a row of `values` or `patterns`."""
         targets, _, _, flags, offset = self.records[place].tolist()
         shape = (1 << targets,) * (1 if flags & DIAGONAL_TABLE else 2)
         qubits = self.gates[place].qubits
@@ -257,7 +210,7 @@ class GateSequence:
         return qubits[len(qubits) - targets :], table
 
     def values(self, angles: Angles | None = None) -> Matrix:
-        """Every gate's entries, one row for each row of `angles`. With None, symbols are zero."""
+        """Compute all gates' entries for each row of `angles`. With None, symbols are zero."""
         if angles is None or not self.symbols:
             return self._values
         values = self._values.repeat(len(angles), axis=0)
@@ -265,7 +218,6 @@ class GateSequence:
         return values
 
     def arrays(self) -> Arrays:
-        assert not self.evolutions
         return Arrays(self.records, self.operands, self._values[0], self.patterns)
 
     @cached_property
@@ -280,7 +232,7 @@ class GateSequence:
         return patterns
 
     def contract_generators(self, angles: Angles, cross_matrices: Matrix) -> Angles:
-        """2 Re tr(U^dagger dU/dx C) for each symbol x, where U is its gate.
+        """Compute 2 Re tr(U^dagger dU/dx C) for each symbol x, where U is its gate.
 
         `cross_matrices` holds each variable gate's C in the place that U has in `values`.
         """

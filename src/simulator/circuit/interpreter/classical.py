@@ -7,14 +7,20 @@ flat list of steps for a stack, which neither evaluating nor pickling has to rec
 Two kinds of value stand for what is not known yet. An `InputExpression` depends on the inputs; it
 stays symbolic as far as a gate's angle, so new inputs need no new plan. A `Measured` bit is the
 outcome of a measurement that has been put off; if it is only ever copied, the measurement is final.
+Rows of inputs run together, with a column behind each expression, until their courses part.
 """
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from simulator.circuit.gates.gate import Symbol
+from simulator.circuit.interpreter.derivatives import on_columns
 from simulator.circuit.source_errors import SourceError, SourceLocation, abridged
 
 # A step is one of these and its payload.
@@ -62,6 +68,10 @@ class NeedsInputs(Exception):
     """The program cannot go on without the values of its inputs."""
 
 
+class NeedsRow(Exception):
+    """The program cannot go on for several rows of inputs at once."""
+
+
 class NeedsOutcome(Exception):
     """The program cannot go on without knowing some bits."""
 
@@ -81,6 +91,28 @@ def compute(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
         raise SourceError(f"the result is undefined for {shown}") from None
 
 
+def compute_rows(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    """Compute with numbers and columns of them. A fault's `row` is the first that has it."""
+    rows = next((len(own) for own in operands if type(own) is np.ndarray), None)
+    if rows is None:
+        return compute(function, operands)
+    if (column := on_columns(function, operands)) is not None:
+        return column
+    columns = (own.tolist() if type(own) is np.ndarray else repeat(own, rows) for own in operands)
+    results: list[Any] = []
+    try:
+        for row in zip(*columns, strict=True):
+            results.append(compute(function, row))
+    except SourceError as error:
+        error.row = len(results)
+        raise
+    return column_of(results)
+
+
+def column_of(values: list[Any]) -> NDArray[Any]:
+    return np.fromiter(values, float if all(type(value) is float for value in values) else object)
+
+
 def _holds_inputs(values: tuple[Any, ...]) -> bool:
     first = values[0] if values else None
     return _holds_inputs(first) if type(first) is tuple else type(first) is InputExpression
@@ -93,6 +125,7 @@ class Memory:
         formulas: Those on the inputs. Once these are bound, more are added only while tracing.
         decisive: While tracing, the indices of the expressions whose values the program needed.
         input_uses: How often an expression has been computed with or needed.
+        row: The one that columns stand for, once the rows have parted.
     """
 
     def __init__(self, slots: int, inputs: int) -> None:
@@ -103,6 +136,7 @@ class Memory:
         self.formulas: list[Assignment] = []
         self.decisive: set[int] = set()
         self.input_uses = 0
+        self.row: int | None = None
         self._inputs = inputs
         self._values: list[Any] | None = None if inputs else []
         self._tracing = False
@@ -115,11 +149,11 @@ class Memory:
         return twin
 
     def bind(self, inputs: Sequence[Any], tracing: bool = False) -> None:
-        """Give the inputs their values. Memory that is `tracing` must not be copied."""
+        """Give the inputs their values or columns. Memory that is `tracing` must not be copied."""
         self._values, self._tracing, self.decisive = list(inputs), tracing, set()
         for function, operands, location in self.formulas:
             try:
-                self._values.append(compute(function, [*map(self.peek, operands)]))
+                self._values.append(compute_rows(function, [*map(self.peek, operands)]))
             except SourceError as error:
                 raise error.at(location) from None
 
@@ -154,7 +188,7 @@ class Memory:
         self.steps += ALLOCATION_STEPS
         self.input_uses += 1
         if self._values is not None:
-            value = compute(function, [*map(self.peek, operands)])
+            value = self._computed(function, [*map(self.peek, operands)])
             if not self._tracing:
                 return InputExpression(-1, value)
             self._values.append(value)
@@ -162,24 +196,29 @@ class Memory:
         return InputExpression(self._inputs + len(self.formulas) - 1)
 
     def force(self, value: Any) -> Any:
-        """The number behind a value that the program's course depends on."""
+        """Return the number behind a value that the program's course depends on."""
         if type(value) is not InputExpression:
             return value
-        number = self.peek(value)
+        if type(number := self.peek(value)) is np.ndarray:
+            if len(set(map(repr, number.tolist()))) > 1:
+                raise NeedsRow
+            number = number.item(0)
         self.input_uses += 1
         if self._tracing:
             self.decisive.add(value.index)
         return number
 
     def peek(self, value: Any) -> Any:
-        """The number behind a value. Raises `NeedsInputs` if that is not known yet."""
+        """Return the number or column behind a value. Raises `NeedsInputs` if it is unknown."""
         if type(value) is not InputExpression:
             return value
         if value.index < 0:
-            return value.value
-        if self._values is None:
+            known = value.value
+        elif self._values is None:
             raise NeedsInputs
-        return self._values[value.index]
+        else:
+            known = self._values[value.index]
+        return known if self.row is None or type(known) is not np.ndarray else known.item(self.row)
 
     def read(self, value: Any) -> Any:
         value = self.force(value)
@@ -211,3 +250,13 @@ class Memory:
         self.steps += len(address)
         for part, element in zip(address, value, strict=True):
             self.store(part, element)
+
+    @staticmethod
+    def _computed(function: Callable[..., Any], operands: list[Any]) -> Any:
+        """Compute, but part the rows at a fault: the row that has it may never come this way."""
+        try:
+            return compute_rows(function, operands)
+        except SourceError:
+            if np.ndarray in map(type, operands):
+                raise NeedsRow from None
+            raise

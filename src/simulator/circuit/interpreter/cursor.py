@@ -1,7 +1,7 @@
 """The `Cursor` of a compiled program."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +9,13 @@ import numpy as np
 from simulator.caches import Cache
 from simulator.circuit import limits
 from simulator.circuit.events import Apply, Collapse, Event, Finish, Initialize, Read, Snapshot
-from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.gate import Gate, moved
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import bytes_of
 from simulator.circuit.interpreter.bytecode import Bytecode, GateList
 from simulator.circuit.interpreter.calls import Call
-from simulator.circuit.interpreter.classical import Measured
-from simulator.circuit.interpreter.expansion import Expander, moved
+from simulator.circuit.interpreter.classical import Measured, NeedsRow
+from simulator.circuit.interpreter.expansion import Expander
 from simulator.circuit.interpreter.interpreter import Ideal, Interpreter, Question
 from simulator.circuit.interpreter.noise import ProgramNoise
 from simulator.circuit.noise.model import ReadoutError
@@ -33,6 +33,7 @@ class ProgramCursor:
     def __init__(self, bytecode: Bytecode, noise: ProgramNoise | None = None) -> None:
         self.interpreter = Interpreter(bytecode, noise=noise)
         self.ready: GateSequence | None = None
+        self._needs_row = False
         # The sequences made from constant blocks, which many paths have in common, with weights.
         self._sequences = Cache[tuple[_Part, ...], tuple[GateSequence, int]](oversized=2)
 
@@ -41,11 +42,21 @@ class ProgramCursor:
         twin.interpreter = self.interpreter.copy()
         return twin
 
+    @property
+    def key(self) -> Hashable:
+        return self.interpreter.key
+
     def advance(self) -> Event:
-        request = self.request()
+        try:
+            request = self.request()
+        except NeedsRow:
+            self._needs_row = True
+            return Read((), by_row=True)
         if not isinstance(request, GateSequence):
             return request
         angles = list(map(self.interpreter.memory.peek, request.symbols))
+        if np.ndarray in map(type, angles):
+            return Apply(request, np.array(np.broadcast_arrays(*angles), np.float64).T)
         return Apply(request, np.array([angles], np.float64) if angles else None)
 
     def request(self) -> GateSequence | Initialize | Snapshot | Collapse | Read | Finish:
@@ -69,11 +80,11 @@ class ProgramCursor:
         serial = None if bit is None else bit.serial
         return Collapse(self.true_qubit(request.qubit), request.reset, None, serial)
 
-    def answer(self, outcomes: Mapping[int, int]) -> None:
-        self.interpreter.answer(outcomes)
-
-    def agrees_with(self, other: Self) -> bool:
-        return self.interpreter.agrees_with(other.interpreter)
+    def answer(self, outcomes: Mapping[int, int], row: int) -> None:
+        if self._needs_row:
+            self.interpreter.memory.row, self._needs_row = row, False
+        else:
+            self.interpreter.answer(outcomes)
 
     def prepare(self) -> None:
         """Turn the gates gathered so far into the sequence that is `ready`."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.gate import Gate, moved
 from simulator.circuit.gates.table import GATE_TYPES
 from simulator.circuit.interpreter.calls import Call, Definition, rows
 from simulator.circuit.interpreter.classical import InputExpression, Memory, compute
@@ -173,11 +173,3 @@ def _raised_in_place(gate: Gate, exponent: float) -> Gate:
     if gate.name == "diagonal":
         return gate._replace(table=table.diagonal().copy(), inverse=False)
     return Gate("matrix", gate.qubits[built_in:], (), controls, gate.open_controls, table=table)
-
-
-def moved(gate: Gate, places: Sequence[int], on: Qubits = (), off: Qubits = ()) -> Gate:
-    """The gate with each qubit q at `places[q]`, and under further controls."""
-    name, qubits, params, controls, open_controls, inverse, table, channel, _, _ = gate
-    place = places.__getitem__
-    on, off = (*map(place, controls), *on), (*map(place, open_controls), *off)
-    return Gate(name, tuple(map(place, qubits)), params, on, off, inverse, table, channel)

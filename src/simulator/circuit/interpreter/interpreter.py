@@ -4,7 +4,7 @@ An instruction changes nothing until it has all that it needs, so one that is in
 of an outcome or of the inputs is simply run again.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, Self
 
 from simulator.circuit import limits
@@ -103,9 +103,15 @@ class Interpreter:
         twin._put_off, twin._waits = self._put_off.copy(), self._waits.copy()
         return twin
 
-    def agrees_with(self, other: "Interpreter") -> bool:
-        """Whether two that have gathered nothing, and ask the same question, are alike."""
-        return self._course() == other._course()
+    @property
+    def key(self) -> Hashable:
+        """What is equal for interpreters that ask the same question and are alike."""
+        memory, frames = self.memory, [(*own[:2], *own.saved) for own in self._frames]
+        waiting = *self._requests, *self._put_off.values(), *self._waits.items()
+        course = self.position, self._serial, memory.row, waiting, (*frames,), (*memory.slots,)
+        # One that waits for a row has stopped in the middle of an instruction or of its gates.
+        is_asking = self._requests and not self.gathered
+        return course if is_asking else (course, *map(id, self.gathered), *memory.outcomes.items())
 
     def run(self) -> CollapseRequest | Initialize | Snapshot | Question | None:
         """Go on until the engine has to be asked for something other than gates, or to the end."""
@@ -153,10 +159,6 @@ class Interpreter:
             for qubit in sorted({*self._put_off, *implied}):
                 self._add_errors("measure", qubit)
             self._has_ended = True
-
-    def _course(self) -> tuple[object, ...]:
-        pending = self._requests, self._put_off, self._waits
-        return self.position, self._serial, pending, self._frames, self.memory.slots
 
     def _add_errors(self, label: str, qubit: int) -> None:
         if self.noise and (errors := self.noise.on_qubit(label, qubit, None)):

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from simulator.circuit.digest import digest
 from simulator.circuit.interpreter.bytecode import (
     Bytecode,
@@ -15,22 +18,26 @@ from simulator.circuit.interpreter.bytecode import (
     SetAmplitudes,
 )
 from simulator.circuit.interpreter.calls import Call, repeats, spread
-from simulator.circuit.interpreter.classical import PUSH, NeedsInputs
+from simulator.circuit.interpreter.classical import PUSH, NeedsInputs, column_of
 from simulator.circuit.interpreter.cursor import ProgramCursor
 from simulator.circuit.interpreter.inputs import InputTable, RowError
 from simulator.circuit.interpreter.interpreter import Ideal, Interpreter, Question
 from simulator.circuit.interpreter.noise import ProgramNoise
 from simulator.circuit.interpreter.trace import Trace
 from simulator.circuit.noise.model import NoiseModel
-from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
+from simulator.circuit.programs import DynamicProgram, Program
 from simulator.errors import InputError
 
 
 class BoundRows(NamedTuple):
-    """The program that some rows share. A static one has its `trace`, and that trace's `values`."""
+    """The program that some rows share, and their parameters.
+
+    A static one has its `trace`, and that trace's `values`.
+    """
 
     rows: Sequence[int]
     program: Program
+    parameters: NDArray[Any]
     trace: Trace | None = None
     values: Sequence[Any] = ()
 
@@ -58,7 +65,7 @@ class LoadedProgram:
             self.gate_count, self.widest = len(gates), gates.widest
 
     def with_noise(self, model: NoiseModel, from_zero: bool, on_final: bool) -> "LoadedProgram":
-        """The program under a noise model. `on_final` tells if final measurements have errors."""
+        """Add a noise model. `on_final` tells whether final measurements have errors."""
         touched, may_touch_more = self._touched
         qubits = range(self.bytecode.qubits)
         used = {qubit for qubit in qubits if self._start.true_qubit(qubit) in touched}
@@ -67,7 +74,7 @@ class LoadedProgram:
         return LoadedProgram(self.bytecode, noise)
 
     def cursor(self, inputs: Sequence[Any], tracing: bool = False) -> ProgramCursor:
-        """A cursor at the start, with a value for each element of the inputs."""
+        """Make a cursor at the start, with a value or a column for each element of the inputs."""
         cursor = self._start.copy()
         cursor.interpreter.memory.bind(inputs, tracing)
         return cursor
@@ -103,34 +110,23 @@ class LoadedProgram:
         return iter(groups.items())
 
     def _bound(self, trace: Trace | None, table: InputTable, rows: Sequence[int]) -> BoundRows:
-        own, qubits = table.take(rows), self.bytecode.qubits
+        own = table.take(rows)
         if trace is None:
-            touched, may_touch_more = self._touched
-
-            def cursor(row: int) -> ProgramCursor:
-                return self.cursor(own.row(row))
-
-            dynamic = DynamicProgram(
-                qubits,
-                own.rows,
-                touched,
-                may_touch_more,
-                self.widest,
-                cursor,
-                self._code,
-                own,
-                self._noise_width,
-            )
-            return BoundRows(rows, dynamic)
+            return BoundRows(rows, self._dynamic, np.array(own.columns).reshape(-1, own.rows).T)
         try:
             values = trace.values(own)
         except RowError as error:
             raise RowError(rows[error.row], error.message) from None
-        angles = trace.angles(values, own.rows)
-        program = StaticProgram(
-            qubits, trace.gates, angles, trace.finish, trace.prepared, trace.snapshots
-        )
-        return BoundRows(rows, program, trace, values)
+        return BoundRows(rows, trace.program, trace.angles(values, own.rows), trace, values)
+
+    @property
+    def _dynamic(self) -> DynamicProgram:
+        def cursor(parameters: NDArray[Any]) -> ProgramCursor:
+            columns = parameters.T.tolist()
+            return self.cursor([column_of(own) if own[1:] else own[0] for own in columns])
+
+        qubits, code = self.bytecode.qubits, lambda: self._digest
+        return DynamicProgram(qubits, *self._touched, self.widest, cursor, code, self._noise_width)
 
     @cached_property
     def _touched(self) -> tuple[frozenset[int], bool]:
@@ -153,9 +149,6 @@ class LoadedProgram:
         touched = frozenset(map(self._start.true_qubit, named))
         return touched.union(self._start.ready.touched if self._start.ready else ()), computed
 
-    def _code(self) -> bytes:
-        return self._digest
-
     @cached_property
     def _digest(self) -> bytes:
         code = self.bytecode
@@ -173,7 +166,7 @@ def _rehearse(interpreter: Interpreter) -> int:
 
 
 def _qubits_on_a_path(interpreter: Interpreter, flip: int) -> set[int]:
-    """The qubits that gates compute under some fixed random outcomes, or under their opposites.
+    """Find the qubits that gates compute under some fixed random outcomes, or their opposites.
 
     A run starts again whenever it meets a qubit that its state lacks, which this makes rare.
     """

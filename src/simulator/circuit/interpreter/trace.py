@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -15,9 +15,10 @@ from simulator.circuit.events import Finish, Initialize, Read, Snapshot
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.interpreter import derivatives
 from simulator.circuit.interpreter.bytecode import Input
-from simulator.circuit.interpreter.classical import Assignment, InputExpression, compute
+from simulator.circuit.interpreter.classical import Assignment, InputExpression, compute_rows
 from simulator.circuit.interpreter.cursor import ProgramCursor
 from simulator.circuit.interpreter.inputs import InputTable, RowError
+from simulator.circuit.programs import StaticProgram
 from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
 
@@ -33,19 +34,17 @@ class Trace:
     """
 
     gates: GateSequence
-    finish: Finish
+    program: StaticProgram
     inputs: tuple[Input, ...]
     formulas: Sequence[Assignment]
     decisive: frozenset[int]
-    prepared: tuple[Initialize, ...]
-    snapshots: tuple[Snapshot, ...]
 
     @staticmethod
     def of(cursor: ProgramCursor, from_zero: bool) -> "Trace | None":
         """Follow a cursor to the end, or return None at a collapse whose outcome is open.
 
         If the program starts `from_zero`, a qubit that no gate has touched is known to be 0.
-        Snapshots have to come last, and not after noise.
+        Snapshots have to come last.
         """
         runs: list[GateSequence] = []
         prepared: list[Initialize] = []
@@ -54,8 +53,6 @@ class Trace:
         snapshots: list[Snapshot] = []
         while not isinstance(request := cursor.request(), Finish):
             if isinstance(request, Snapshot):
-                if any(run.channels for run in runs):
-                    return None
                 snapshots.append(request)
             elif snapshots:
                 return None
@@ -71,7 +68,7 @@ class Trace:
             elif isinstance(request, Read):
                 if request.readout_errors:
                     return None
-                cursor.answer(dict.fromkeys(request.serials, 0))
+                cursor.answer(dict.fromkeys(request.serials, 0), 0)
             elif from_zero and request.qubit not in touched:
                 zeros.add(request.serial)
             else:
@@ -79,11 +76,9 @@ class Trace:
         measured = {b: q for b, q in request.measured.items() if request.serials[b] not in zeros}
         request = replace(request, measured=measured)
         gates = runs[0] if len(runs) == 1 else GateSequence(chain(*(run.gates for run in runs)))
-        inputs, memory = cursor.interpreter.bytecode.inputs, cursor.interpreter.memory
-        decisive = frozenset(memory.decisive)
-        return Trace(
-            gates, request, inputs, memory.formulas, decisive, tuple(prepared), tuple(snapshots)
-        )
+        bytecode, memory = cursor.interpreter.bytecode, cursor.interpreter.memory
+        program = StaticProgram(bytecode.qubits, (gates,), request, (*prepared,), (*snapshots,))
+        return Trace(gates, program, bytecode.inputs, memory.formulas, frozenset(memory.decisive))
 
     @cached_property
     def decisive_inputs(self) -> list[int]:
@@ -95,22 +90,18 @@ class Trace:
         return sorted(index for index in reached if index < self._elements)
 
     def values(self, table: InputTable) -> list[Any]:
-        """Every numbered value: a column, or a plain number if there is one row."""
+        """Compute every numbered value: a column, or a plain number if there is one row."""
         values: list[Any] = table.row(0) if table.rows == 1 else list(table.columns)
         for function, operands, location in self.formulas:
             known = [values[o.index] if type(o) is InputExpression else o for o in operands]
-            column = derivatives.on_columns(function, known) if table.rows > 1 else None
-            results = []
-            for row in _rows(known, table.rows) if column is None else ():
-                try:
-                    results.append(compute(function, row))
-                except SourceError as error:
-                    raise RowError(len(results), str(error.at(location))) from None
-            values.append(results[0] if table.rows == 1 else _column(results, column))
+            try:
+                values.append(compute_rows(function, known))
+            except SourceError as error:
+                raise RowError(error.row, str(error.at(location))) from None
         return values
 
     def angles(self, values: Sequence[Any], rows: int) -> Angles:
-        """The symbols' values, (rows, symbols)."""
+        """Return the symbols' values, (rows, symbols)."""
         columns = np.array([values[index] for index in self._symbols], np.float64)
         return columns.reshape(len(self._symbols), rows).T
 
@@ -182,17 +173,6 @@ def _elements(declared: Input) -> range:
 def _sources(operands: Sequence[Any]) -> Iterator[tuple[int, int]]:
     """The place and the number of each operand that depends on the inputs."""
     return ((place, o.index) for place, o in enumerate(operands) if type(o) is InputExpression)
-
-
-def _rows(operands: Sequence[Any], rows: int) -> Iterator[tuple[Any, ...]]:
-    columns = (o.tolist() if isinstance(o, np.ndarray) else repeat(o, rows) for o in operands)
-    return zip(*columns, strict=True)
-
-
-def _column(results: list[Any], ready: NDArray[Any] | None) -> NDArray[Any]:
-    if ready is not None:
-        return ready
-    return np.fromiter(results, float if all(type(r) is float for r in results) else object)
 
 
 def _by_input(declared: Input, elements: list[NDArray[Any]], zero: Angles) -> NDArray[Any]:

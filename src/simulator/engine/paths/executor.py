@@ -1,52 +1,62 @@
-"""Following a program down its paths, which part at measurements and at noise.
+"""The executor of programs, which takes all rows down the paths that measurements open.
 
-Paths advance together as the rows of a batch. Their steps stay pending until a probability has to
-be read, and so join into few passes. Rows that outgrow a batch are cut into batches, and that tree
-is walked depth first. A large state is the same walk with one row at a time.
+Paths advance together as the rows of a batch of states. Their steps stay pending until a
+probability has to be read, and so join into few passes. Paths that outgrow the batch are cut into
+branch batches, and that tree is walked depth first. A static program is one basic block, and a
+large state is the same walk with one path at a time.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from operator import methodcaller
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.readout import Masks, map_bits
-from simulator.circuit.arrays import Matrix
-from simulator.circuit.events import Apply, Collapse, Cursor, Finish, Initialize, Read, Snapshot
-from simulator.engine.paths import collapsing
-from simulator.engine.paths.blocks import next_blocks
-from simulator.engine.paths.branch_batch import BranchBatch, NoisyStep, Wanted, normalize, prepared
-from simulator.engine.paths.history import History, Move
-from simulator.engine.paths.pending import (
-    SKIP,
-    Evolving,
-    Noisy,
-    Pending,
-    Tabulated,
-    entries_per_row,
+from simulator.circuit.arrays import Reals, distinct_rows
+from simulator.circuit.events import (
+    Apply,
+    Collapse,
+    Cursor,
+    Evolve,
+    Finish,
+    Initialize,
+    Read,
+    Snapshot,
+    Step,
 )
+from simulator.engine.paths.blocks import BasicBlock, next_blocks
+from simulator.engine.paths.branch_batch import BranchBatch
+from simulator.engine.paths.history import Move, Timeline
+from simulator.engine.paths.pending import Evolving, Parametrized, Pending, Tabulated, entries_of
 from simulator.engine.paths.postponing import due_at_end, due_before
 from simulator.engine.paths.records import Ending, PathRecords
-from simulator.engine.paths.rows import Rows, distinct_rows
-from simulator.engine.paths.trajectories import NoiseSegment, Trajectories
-from simulator.engine.plans.evolution import times_of
-from simulator.engine.plans.evolve import initialize
+from simulator.engine.paths.splitting import Splitter
+from simulator.engine.paths.table import PathTable
 from simulator.engine.plans.executor import Progress
-from simulator.engine.readout.probabilities import marginal, squared_norms
-from simulator.engine.representations.density.doubling import doubled
-from simulator.engine.representations.density.matrix import Density
-from simulator.engine.state.sharded import ShardedState
+from simulator.engine.representations.base import Evolvable, Projection
 
 # Outcomes are read from the joint distribution of this many qubits at a time.
 _MOST_JOINT_QUBITS = 8
-# The bounds on what waits in host memory: steps, their entries for a batch, and drawn errors.
-_MOST_PENDING, _MOST_ENTRIES, _MOST_ERRORS = 32, 1 << 21, 1 << 18
+# The bounds on what waits in host memory: steps, and their entries for a batch.
+_MOST_PENDING, _MOST_ENTRIES = 32, 1 << 21
 
-# States are normalised again below this squared norm, long before single precision would underflow.
-_LEAST_NORM = 1e-6
+
+class Wanted(NamedTuple):
+    """What the receiver of the paths needs of them.
+
+    Attributes:
+        observed: The qubits that it reads besides the bits, or None if every collapse must happen.
+        only_samples: It takes nothing but samples in the computational basis. So the states need
+            no normalising, and the final Pauli frame can be applied to the sampled bits instead.
+        on_snapshot: Is given some paths, which are the normalised rows of a state.
+    """
+
+    observed: frozenset[int] | None = None
+    only_samples: bool = False
+    on_snapshot: Callable[[Snapshot, Evolvable, PathTable], None] | None = None
 
 
 class IdleQubitsTouched(Exception):
@@ -56,45 +66,39 @@ class IdleQubitsTouched(Exception):
         self.qubits = qubits
 
 
-def require_held(state: ShardedState, qubits: frozenset[int]) -> None:
-    if idle := qubits.difference(state.held):
-        raise IdleQubitsTouched(idle)
-
-
 class BranchExecutor:
-    """A depth-first walk over the batches of one program. Collective.
+    """Walks the branch batches of one program, with no noise. Collective.
 
-    A method that returns False has put the batch's rows among those that wait, in smaller batches.
+    A method that returns False has put the batch's paths among those that wait, in smaller batches.
     """
 
     def __init__(
         self,
-        history: History,
+        history: Timeline,
+        splitter: Splitter,
         wanted: Wanted,
-        rng: np.random.Generator,
-        on_snapshot: Callable[[Snapshot, ShardedState, NDArray[Any]], None],
         progress: Progress | None = None,
     ) -> None:
-        """`on_snapshot` is given normalised paths as the rows of a state, and their shares."""
-        self._on_snapshot = on_snapshot
-        self._history, self._wanted, self._rng, self._progress = history, wanted, rng, progress
-        state = history.state
-        self._offset = state.qubits // 2 if wanted.is_density else 0
-        held = Density(state).held if wanted.is_density else state.held
-        self._places = {qubit: place for place, qubit in enumerate(held)}
+        self._history, self._splitter = history, splitter
+        self._wanted, self._progress = wanted, progress
+        self._places = {qubit: place for place, qubit in enumerate(history.state.held)}
         self._waiting: list[BranchBatch] = []
 
-    def endings(self, cursor: Cursor, shots: int | None) -> Iterator[Ending]:
-        """Yield the paths that some shot takes, or with None all paths.
+    def endings(self, cursor: Cursor, shares: NDArray[Any]) -> Iterator[tuple[Evolvable, Ending]]:
+        """Yield the paths that some shot takes, if `shares` has each row's shots, or else all.
 
-        Each is normalised, unless the receiver only takes samples. Shots that a postselection
-        rejects are dropped.
+        An ending's paths are the rows of the state that comes with it, until the next is drawn.
+        Shots that a postselection rejects are dropped.
         """
         self._history.rewind(0)
-        self._splitter = collapsing.Splitter(self._rng, cursor.least_probability)
-        self._whole = shots or 1
-        settled = frozenset(self._places if self._history.state.blank else ())
-        self._start_blocks(BranchBatch(Rows.one(shots), settled), [cursor])
+        self._splitter.least, self._whole = cursor.least_probability, shares
+        (owners,) = shares.nonzero()
+        settled = frozenset(self._places if self._history.state.is_blank else ())
+        paths = PathTable.start(shares[owners], owners, owners)
+        self._start_blocks(BranchBatch(paths, settled), [cursor])
+        return self._walk()
+
+    def _walk(self) -> Iterator[tuple[Evolvable, Ending]]:
         while self._waiting:
             batch = self._waiting.pop()
             self._history.rewind(batch.depth)
@@ -103,106 +107,105 @@ class BranchExecutor:
             if isinstance(batch.end, Read):
                 self._answer(batch, batch.end)
             elif batch.end and (ending := self._finish(batch, batch.end)):
-                yield ending
+                yield self._history.state, ending
 
     def _wait(self, batches: Sequence[BranchBatch]) -> None:
         # The smallest share goes first, so at most log2(shots) points are ever waited at.
-        self._waiting += sorted(batches, key=lambda batch: -batch.rows.shares.sum())
+        if batches[1:]:
+            batches = sorted(batches, key=lambda batch: -batch.paths.shares.sum())
+        self._waiting += batches
 
     def _start_blocks(self, batch: BranchBatch, cursors: Sequence[Cursor]) -> None:
-        """Put rows on their next blocks. Their `members` are places among the cursors."""
+        """Put paths in their next basic blocks. Their `members` are places among the cursors."""
         blocks, batches = next_blocks(cursors), []
         for block in blocks:
-            numbers = np.full(len(cursors), -1)
-            numbers[block.members] = range(len(block.members))
-            own, members = batch, numbers[batch.rows.members]
-            if blocks[1:]:
-                own = batch.with_rows(batch.rows.take(np.flatnonzero(members >= 0)))
-            own.rows.members, steps = members[members >= 0], [*own.loose, *block.steps]
-            if isinstance(end := block.ends[0], Read):
-                due, own.loose = due_before(end, steps)
-            else:
-                due, end = due_at_end(end, steps, own.collapsed, self._wanted.observed)
-            own.block, own.end, own.place = block, end, 0
-            for step in due:
-                if isinstance(step, Apply | Initialize):
-                    require_held(self._history.state, step.touched)
-            own.due = [*prepared(due, self._wanted, self._places, is_last=isinstance(end, Finish))]
+            own = batch
+            if cursors[1:]:
+                numbers = np.full(len(cursors), -1)
+                numbers[block.members] = range(len(block.members))
+                members = numbers[batch.paths.members]
+                own = batch.with_paths(np.flatnonzero(members >= 0)) if blocks[1:] else batch
+                own.paths.members = members[members >= 0]
+            own.block, own.place = block, 0
+            own.due = self._schedule(own, block)
             batches.append(own)
         self._wait(batches)
+
+    def _schedule(self, batch: BranchBatch, block: BasicBlock) -> Sequence[Any]:
+        """Set the batch's end, and return the steps that have to come before it."""
+        steps, end = [*batch.loose, *block.steps], block.ends[0]
+        if isinstance(end, Read):
+            due, batch.loose = due_before(end, steps)
+        else:
+            due, end = due_at_end(end, steps, batch.collapsed, self._wanted.observed)
+        for step in due:
+            if not isinstance(step, Collapse | Snapshot) and (
+                idle := step.touched.difference(self._places)
+            ):
+                raise IdleQubitsTouched(idle)
+        batch.end = end
+        return due
 
     def _take_due_steps(self, batch: BranchBatch) -> bool:
         while batch.place < len(batch.due):
             if len(batch.pending) >= _MOST_PENDING and not self._flush(batch):
                 return False
-            step = batch.due[batch.place]
-            if isinstance(step, Collapse):
-                if not self._collapse(batch):
-                    return False
-                continue
-            if isinstance(step, Snapshot):
-                if not self._snapshot(batch, step):
-                    return False
-                continue
-            if isinstance(step, NoisyStep):
-                if not self._draw_errors(batch, *step):
-                    return False
-            else:
-                self._add_step(batch, step)
-            batch.settled -= (step.apply if isinstance(step, NoisyStep) else step).touched
-            batch.place += 1
+            if not self._take(batch, batch.due[batch.place]):
+                return False
         return True
 
-    def _add_step(self, batch: BranchBatch, step: Apply | Initialize) -> None:
-        if isinstance(step, Initialize):
-            return batch.add(partial(_initialize, step, self._wanted.is_density))
-        picks = None if step.only is None else np.where(batch.takers(step), 0, SKIP)
-        if gate := step.gates.evolution:
-            time = times_of(gate, step.angles)
-            return batch.add(Evolving(gate, time, self._wanted.is_density), picks)
-        gates = Tabulated(step.gates, step.gates.values(step.angles))
-        if self._offset:
-            structure = doubled(step.gates, self._offset)
-            gates = Tabulated(structure, structure.values(gates.table))
-        batch.add(gates, picks)
-
-    def _snapshot(self, batch: BranchBatch, step: Snapshot) -> bool:
-        batch.normalize()
-        if not self._flush(batch):
-            return False
-        self._on_snapshot(step, self._history.state, batch.rows.shares)
+    def _take(self, batch: BranchBatch, step: Step) -> bool:
+        """Take the next step, or make it pending."""
+        if isinstance(step, Collapse):
+            return self._collapse(batch)
+        if isinstance(step, Apply):
+            gates = Parametrized(self._history.state.encode(step.operation), step.angles)
+            batch.add(gates, batch.picks_for(step))
+        elif isinstance(step, Evolve):
+            batch.add(Evolving(step.operation, step.times), batch.picks_for(step))
+        elif isinstance(step, Initialize):
+            batch.add(methodcaller("initialize", step))
+        elif self._wanted.on_snapshot:
+            if not self._flush(batch, normalizes=True):
+                return False
+            self._wanted.on_snapshot(step, self._history.state, batch.paths)
+        if batch.settled and not isinstance(step, Snapshot):
+            batch.settled -= step.touched
         batch.place += 1
         return True
 
-    def _flush(self, batch: BranchBatch, is_last: bool = False) -> bool:
-        """Carry out the pending steps, which gives each row a state of its own."""
-        rows = batch.rows
-        if len(rows) > 1 and len(rows) > (most := self._most_rows(batch.pending)):
-            parts = np.array_split(np.arange(len(rows)), -(-len(rows) // most))
-            self._wait([batch.with_rows(rows.take(part)) for part in parts])
+    def _flush(self, batch: BranchBatch, normalizes: bool = False, is_last: bool = False) -> bool:
+        """Carry out the pending steps, which gives each path a state of its own."""
+        if normalizes and batch.has_shrunk:
+            batch.add(methodcaller("normalize"))
+            batch.has_shrunk = False
+        count = len(batch.paths)
+        if count > self._history.first_rows and count > (most := self._most_paths(batch.pending)):
+            parts = np.array_split(np.arange(count), -(-count // most))
+            self._wait([batch.with_paths(part) for part in parts])
             return False
-        rows = batch.rows = rows.near_their_sources()
+        paths = batch.paths = batch.paths.near_their_sources()
         self._history.move(
-            Move(rows.sources, batch.pending, rows.picks),
+            Move(paths.sources, batch.pending, paths.picks),
             returns=bool(self._waiting) and self._waiting[-1].depth == batch.depth,
             progress=self._reporter(batch, is_last),
         )
         batch.depth, batch.pending = self._history.depth, ()
-        rows.sources, rows.picks = np.arange(len(rows)), []
+        paths.sources, paths.picks = np.arange(count), []
         return True
 
-    def _most_rows(self, steps: Sequence[Pending]) -> int:
-        return max(1, min(self._history.capacity, _MOST_ENTRIES // max(1, entries_per_row(steps))))
+    def _most_paths(self, steps: Sequence[Pending]) -> int:
+        return max(1, min(self._history.capacity, _MOST_ENTRIES // max(1, entries_of(steps))))
 
     def _next_collapses(self, batch: BranchBatch) -> tuple[list[Collapse], list[int]]:
-        """The collapses that can be drawn together, and those of their qubits that are open."""
+        """Return the collapses that can be drawn together, and their qubits that are open."""
         run: list[Collapse] = []
         qubits: list[int] = []
         for place in range(batch.place, len(batch.due)):
             step = batch.due[place]
-            # A postselected outcome may be very rare, so it is judged by itself.
             if not isinstance(step, Collapse) or len(qubits) == _MOST_JOINT_QUBITS:
                 break
+            # A postselected outcome may be very rare, so it is judged by itself.
             if run and (run[0].postselect, step.postselect) != (None, None):
                 break
             run.append(step)
@@ -215,172 +218,92 @@ class BranchExecutor:
         run, qubits = self._next_collapses(batch)
         if qubits and batch.pending and not self._flush(batch):
             return False
-        norms, uncertain = self._split(batch, qubits) if qubits else (np.ones(len(batch.rows)), [])
-        rows, before = batch.rows, batch.rows.settled
+        norms, uncertain = self._split(batch, qubits) if qubits else (np.ones(len(batch.paths)), [])
+        paths, before = batch.paths, batch.paths.settled
         for step in run:
             bit = 1 << self._places[step.qubit] if step.qubit in self._places else 0
-            outcomes = rows.settled & bit != 0
+            outcomes = paths.settled & bit != 0
             if step.postselect is not None:
                 kept = np.flatnonzero(outcomes == step.postselect)
-                rows, before = rows.take(kept), before[kept]
+                paths, before = paths.take(kept), before[kept]
                 norms, outcomes = norms[kept], outcomes[kept]
             if step.serial is not None:
-                rows.flip(step.serial, outcomes)
+                paths.flip(step.serial, outcomes)
                 batch.collapsed.add(step.serial)
             if step.reset:
-                rows.settled = rows.settled & ~bit
-        batch.rows, batch.place = rows, batch.place + len(run)
+                paths.settled = paths.settled & ~bit
+        batch.paths, batch.place = paths, batch.place + len(run)
         batch.settled = batch.settled.union(qubits)
-        moved, projections = int(np.bitwise_or.reduce(before ^ rows.settled)), []
+        moved, projections = int(np.bitwise_or.reduce(before ^ paths.settled)), []
         for qubit in dict.fromkeys(step.qubit for step in run if step.qubit in self._places):
             place = self._places[qubit]
             if (is_reset := bool(moved >> place & 1)) or qubit in uncertain:
-                found, left = before >> place & 1, rows.settled >> place & 1
-                projections.append(collapsing.Projection(qubit, found, left, is_reset))
+                found, left = before >> place & 1, paths.settled >> place & 1
+                projections.append(Projection(qubit, found, left, is_reset))
         if projections:
-            gates = collapsing.projectors(projections, norms, self._offset)
-            batch.add(gates, np.arange(len(rows)))
-        return bool(len(rows))
+            gates = Tabulated(*self._history.state.project(projections, norms))
+            batch.add(gates, np.arange(len(paths)))
+        return bool(len(paths))
 
-    def _split(
-        self, batch: BranchBatch, qubits: list[int]
-    ) -> tuple[NDArray[np.float64], list[int]]:
-        """Settle some qubits. Return the rows' squared norms, and the qubits that were in doubt."""
-        state, is_density = self._history.state, self._wanted.is_density
-        weights = Density(state).marginal(qubits) if is_density else marginal(state, qubits)
-        precision = state.machine.backend.precision
-        weights = collapsing.without_rounding(weights[batch.rows.sources], precision, is_density)
-        rows, parents, columns = self._splitter.split(batch.rows, weights)
+    def _split(self, batch: BranchBatch, qubits: list[int]) -> tuple[Reals, list[int]]:
+        """Settle some qubits. Return the paths' squared norms, and the qubits that were open."""
+        weights = self._history.state.outcome_probabilities(qubits)[batch.paths.sources]
+        paths, parents, columns = self._splitter.split(batch.paths, weights)
         bits = [1 << self._places[qubit] for qubit in qubits]
         found = map_bits(columns.astype(np.uint64), bits).view(np.int64)
-        rows.settled, batch.rows = rows.settled & ~sum(bits) | found, rows
+        paths.settled, batch.paths = paths.settled & ~sum(bits) | found, paths
         sources, possible = np.nonzero(weights)
         varying = int(np.bitwise_or.reduce(possible ^ weights.argmax(axis=1)[sources]))
         return weights[parents, columns], [q for bit, q in enumerate(qubits) if varying >> bit & 1]
 
-    def _draw_errors(self, batch: BranchBatch, apply: Apply, segment: NoiseSegment) -> bool:
-        """Split the rows by their errors in a segment, which becomes pending."""
-        shots = batch.rows.shares
-        if (total := int(shots.sum())) > 1 and total * segment.mean_errors > _MOST_ERRORS:
-            first = np.diff(np.minimum(np.cumsum(shots), total // 2), prepend=0)
-            halves = [(np.flatnonzero(own), own) for own in (first, shots - first)]
-            self._wait([batch.with_rows(batch.rows.take(n, own[n])) for n, own in halves])
-            return False
-        if segment.neg_log_acceptance and batch.pending and not self._flush(batch):
-            return False
-        given, takers, shots = (
-            apply.gates.values(apply.angles),
-            batch.takers(apply),
-            batch.rows.shares,
-        )
-        if takers.any():
-            scales = [1.0]
-            squared_norms = partial(self._squared_norms, batch, segment, given, scales)
-            drawn, others = (
-                segment.draw(shots * takers, self._rng, squared_norms),
-                np.flatnonzero(~takers),
-            )
-            parents, shots = np.r_[drawn.parents, others], np.r_[drawn.shots, shots[others]]
-            batch.rows = batch.rows.take(parents, shots)
-            picks = np.r_[np.arange(len(drawn.shots)), np.full(len(others), SKIP)]
-            batch.add(Noisy(segment, given, drawn), picks)
-            batch.has_shrunk |= bool(segment.neg_log_acceptance)
-            if min(scales) < _LEAST_NORM:
-                batch.add(normalize)
-        return True
-
-    def _squared_norms(
-        self,
-        batch: BranchBatch,
-        segment: NoiseSegment,
-        given: Matrix,
-        scales: list[float],
-        drawn: Trajectories,
-    ) -> NDArray[np.float64]:
-        """The share of its squared norm that each of some proposals would leave a state.
-
-        The least norm that it starts from is added to `scales`.
-        """
-        before: list[NDArray[np.float64]] = []
-        after: list[NDArray[np.float64]] = []
-        steps: list[Pending] = [Noisy(segment, given, drawn), partial(_note_norms, after)]
-        steps[:0] = [partial(_note_norms, before)] * batch.has_shrunk
-        count = len(drawn.shots)
-        batches = -(-count // self._most_rows(steps)) if count > 1 else 1
-        for picks in np.array_split(np.arange(count), batches):
-            sources = batch.rows.sources[drawn.parents[picks]]
-            self._history.move(Move(sources, steps, [picks] * len(steps)), returns=True)
-            self._history.rewind(batch.depth)
-        starts = np.concatenate(before or [np.ones(1)])
-        scales.append(starts.min())
-        return np.asarray(np.concatenate(after) / starts)
-
     def _answer(self, batch: BranchBatch, read: Read) -> None:
-        """Make a cursor for each distinct answer, and start their blocks."""
+        """Make a cursor for each distinct answer, and start their basic blocks."""
         assert batch.block
         for serial, error in read.readout_errors.items():
             if serial not in batch.misread:
-                batch.rows = self._splitter.misread(batch.rows, serial, error)
+                batch.paths = self._splitter.misread(batch.paths, serial, error)
                 batch.misread.add(serial)
-        rows = batch.rows
-        table = np.column_stack([batch.block.merged[rows.members], rows.read(read.serials)])
-        firsts, rows.members = distinct_rows(table)
-        cursors = []
-        for number, *outcomes in table[firsts].tolist():
+        paths, cursors = batch.paths, []
+        numbers, rows = batch.block.merged[paths.members], paths.owners * read.by_row
+        table = np.column_stack([numbers, rows, paths.read(read.serials)])
+        firsts, paths.members = distinct_rows(table)
+        for number, row, *outcomes in table[firsts].tolist():
             cursors.append(batch.block.cursors[number].copy())
-            cursors[-1].answer(dict(zip(read.serials, outcomes, strict=True)))
-        self._start_blocks(batch, cursors)
+            cursors[-1].answer(dict(zip(read.serials, outcomes, strict=True)), row)
+        if cursors:
+            self._start_blocks(batch, cursors)
 
     def _finish(self, batch: BranchBatch, finish: Finish) -> Ending | None:
-        noisy = [step for step in batch.pending if isinstance(step, Noisy)]
-        if not self._wanted.takes_flips:
-            batch.normalize()
+        pending = batch.pending
         # A move even with nothing pending, since the receiver may change the state.
-        if not self._flush(batch, is_last=True):
+        if not self._flush(batch, normalizes=not self._wanted.only_samples, is_last=True):
             return None
         if report := self._reporter(batch, is_last=True):
             report(1.0)
         assert batch.block
-        rows, ends = batch.rows, [end.bits for end in batch.block.ends if isinstance(end, Finish)]
-        bits = np.array(ends, np.uint8)
-        known = {bit: s for bit, s in finish.serials.items() if s in batch.collapsed}
-        if known or ends[1:]:
-            bits = bits[rows.members]
-            bits[:, list(known)] ^= rows.read(list(known.values()))
-        readout_errors = {
-            s: error for s, error in finish.readout_errors.items() if s not in batch.misread
-        }
-        records = PathRecords(
-            replace(finish, readout_errors=readout_errors, tail=()),
-            np.packbits(bits, axis=1, bitorder="little"),
-            rows.shares,
-            frozenset[int]().union(*(step.touched for step in finish.tail)),
-        )
-        return Ending(self._history.state, records, finish.tail, self._flips(batch, noisy))
+        paths, ends = batch.paths, [end.bits for end in batch.block.ends if isinstance(end, Finish)]
+        bits, tail = np.array(ends, np.uint8), finish.tail
+        if batch.collapsed or ends[1:]:
+            known = {bit: own for bit, own in finish.serials.items() if own in batch.collapsed}
+            bits = bits[paths.members]
+            bits[:, list(known)] ^= paths.read(list(known.values()))
+        if tail or batch.misread:
+            errors = {s: own for s, own in finish.readout_errors.items() if s not in batch.misread}
+            finish = replace(finish, readout_errors=errors, tail=())
+        after_sampling = frozenset[int]().union(*(step.touched for step in tail))
+        packed = np.packbits(bits, axis=1, bitorder="little")
+        records = PathRecords(finish, packed, paths.shares, after_sampling)
+        return Ending(records, paths.owners, tail, self._flips(batch, pending))
 
-    def _flips(self, batch: BranchBatch, noisy: Sequence[Noisy]) -> Masks | None:
-        last = batch.due[-1] if batch.due else None
-        if not isinstance(last, NoisyStep) or last.apply.only is not None or not noisy:
-            return None
-        assert noisy[-1].flips is not None
-        columns = [1 << self._places[qubit] for qubit in last.segment.qubits.tolist()]
-        return map_bits(noisy[-1].flips, columns)
+    def _flips(self, batch: BranchBatch, last_steps: Sequence[Pending]) -> Masks | None:
+        """Return the held qubits whose samples have to be flipped in each path, if any do."""
+        return None
 
     def _reporter(self, batch: BranchBatch, is_last: bool) -> Progress | None:
         """Turn the progress of a batch's last gates into the share of all paths that is done."""
         if (progress := self._progress) is None:
             return None
-        share, *others = (c.rows.shares.sum() / self._whole for c in (batch, *self._waiting))
+        whole = self._whole.sum(dtype=float)
+        share, *others = (own.paths.shares.sum() / whole for own in (batch, *self._waiting))
         done = max(1 - share - sum(others), 0)
         return lambda fraction: progress(done + share * fraction * is_last)
-
-
-def _initialize(step: Initialize, is_density: bool, state: ShardedState) -> None:
-    if is_density:
-        Density(state).initialize(step)
-    else:
-        initialize(state, step)
-
-
-def _note_norms(found: list[NDArray[np.float64]], state: ShardedState) -> None:
-    found.append(squared_norms(state))

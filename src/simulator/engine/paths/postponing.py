@@ -8,8 +8,7 @@ the gates that come after them, commute with all that is kept, and so become the
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from simulator.circuit.events import Apply, Collapse, Finish, Read, Step
-from simulator.circuit.gates.gate import Gate
+from simulator.circuit.events import Apply, Collapse, Evolve, Finish, Read, Step
 
 
 def due_before(read: Read, steps: Sequence[Step]) -> tuple[list[Step], list[Step]]:
@@ -29,11 +28,13 @@ def due_before(read: Read, steps: Sequence[Step]) -> tuple[list[Step], list[Step
 def due_at_end(
     finish: Finish, steps: Sequence[Step], collapsed: set[int], observed: frozenset[int] | None
 ) -> tuple[list[Step], Finish]:
-    """The last steps to run, and the end with only the measurements that are left to sample.
+    """Return the last steps to run, and the end with the measurements that are left to sample.
 
     `collapsed` has the serials of earlier collapses. Besides the bits, the job reads the qubits
     `observed`, or with None it needs every collapse.
     """
+    if not collapsed and len(steps) == 1 and not isinstance(steps[0], Collapse):
+        return [*steps], finish
     measured = {b: q for b, q in finish.measured.items() if finish.serials.get(b) not in collapsed}
     due, tail, zero_bits = list(steps), list[Step](), set[int]()
     if observed is not None and any(map(_is_optional, steps)):
@@ -70,11 +71,11 @@ def _in_layers(steps: list[Step]) -> list[Step]:
         layer = max([floor, *(of_qubit.get(qubit, 0) for qubit in step.touched)])
         if isinstance(step, Collapse):
             layer = max(layer, last_gates) | 1
-        elif not isinstance(step, Apply) or not step.gates.is_unitary:
+        elif not isinstance(step, Apply | Evolve) or not step.operation.is_unitary:
             floor = last_gates = layer = highest + highest % 2
         else:
             layer += layer % 2
-            if not all(gate.channel for gate in step.gates.gates):
+            if isinstance(step, Evolve) or not all(gate.channel for gate in step.operation.gates):
                 last_gates = max(last_gates, layer)
         of_qubit.update(dict.fromkeys(step.touched, layer))
         highest = max(highest, layer)
@@ -114,12 +115,13 @@ def _reach_back(step: Step, live: set[int], read: Iterable[int]) -> None:
     """Add to `live` the qubits of the gates that can affect a live or a read qubit."""
     if step.touched <= live:
         return
-    if not isinstance(step, Apply) or not step.gates.is_unitary:
-        live |= step.touched
-        return
     relevant = live.union(read)
-    for gate in reversed(step.gates.gates):
-        if not relevant.isdisjoint(qubits := _qubits(gate)):
+    is_unitary = isinstance(step, Apply | Evolve) and step.operation.is_unitary
+    if not is_unitary or not isinstance(step, Apply):
+        live.update(() if is_unitary and relevant.isdisjoint(step.touched) else step.touched)
+        return
+    for gate in reversed(step.operation.gates):
+        if not relevant.isdisjoint(qubits := gate.operands):
             relevant.update(qubits)
             live.update(qubits)
 
@@ -135,16 +137,15 @@ def _split(steps: Sequence[Step], needless: set[int]) -> tuple[list[Step], list[
             frozen |= step.touched
         elif isinstance(step, Apply) and not frozen.isdisjoint(step.touched):
             sides: tuple[list[int], list[int]] = [], []
-            for number, gate in enumerate(step.gates.gates):
-                follows = not frozen.isdisjoint(_qubits(gate))
-                frozen.update(_qubits(gate) if follows else ())
+            for number, gate in enumerate(step.operation.gates):
+                follows = not frozen.isdisjoint(gate.operands)
+                frozen.update(gate.operands if follows else ())
                 sides[follows].append(number)
             for side, places in zip((kept, tail), sides, strict=True):
                 side += [step.part(places)] if places else []
+        elif isinstance(step, Evolve) and not frozen.isdisjoint(step.touched):
+            tail.append(step)
+            frozen |= step.touched
         else:
             kept.append(step)
     return kept, tail
-
-
-def _qubits(gate: Gate) -> tuple[int, ...]:
-    return gate.qubits + gate.controls + gate.open_controls

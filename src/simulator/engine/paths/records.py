@@ -1,16 +1,14 @@
 """What is known of paths once they have ended."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.readout import Masks
+from simulator.circuit.arrays import Bits, Places
 from simulator.circuit.events import Finish, Step
-from simulator.engine.paths.rows import Bits
-from simulator.engine.state.sharded import ShardedState
 
 
 class PathRecords(NamedTuple):
@@ -28,10 +26,9 @@ class PathRecords(NamedTuple):
     shares: NDArray[Any]
     after_sampling: frozenset[int] = frozenset()
 
-    @staticmethod
-    def single(finish: Finish, shots: int | None) -> "PathRecords":
-        packed = np.packbits(np.array([finish.bits], np.uint8), axis=1, bitorder="little")
-        return PathRecords(finish, packed, np.array([1.0 if shots is None else shots]))
+    def take(self, paths: slice | Places) -> "PathRecords":
+        packed = self.packed if len(self.packed) == 1 else self.packed[paths]
+        return PathRecords(self.finish, packed, self.shares[paths], self.after_sampling)
 
     @property
     def bits(self) -> Bits:
@@ -49,20 +46,20 @@ def shares_of(records: Sequence[PathRecords]) -> NDArray[Any]:
 
 
 def bits_of(records: Sequence[PathRecords]) -> list[list[int]]:
-    """The classical bits of each path."""
+    """Return the classical bits of each path."""
     return [bits for own in records for bits in own.bits.tolist()]
 
 
-@dataclass(frozen=True)
-class Ending:
-    """Paths that have ended, each in a row of `state`, which is valid until more are drawn.
+class Ending(NamedTuple):
+    """Paths that have ended, each in a row of a state.
 
     Attributes:
+        owners: The row of the job that each belongs to.
         tail: The steps that were left out.
-        flips: For each row, the held qubits whose samples have to be turned over, if any do.
+        flips: For each, the held qubits whose samples have to be flipped, if any do.
     """
 
-    state: ShardedState
     records: PathRecords
+    owners: Places
     tail: tuple[Step, ...] = ()
     flips: Masks | None = None

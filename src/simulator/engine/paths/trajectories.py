@@ -1,231 +1,155 @@
-"""Drawing the errors of noisy trajectories, before their gates run.
+"""The executor for pure states under noise, whose paths also part at each error."""
 
-Shots that draw the same errors share a row, and all rows share a plan (cpp/noise/frames.hpp).
-
-The probability of a Kraus operator depends on the state. So operators are proposed by their bounds
-and applied with the norm 1, and the trajectory is accepted with the squared norm that it has left.
-That is exact, and a fixed share is accepted. Segments of gates are cut so that this share is large.
-"""
-
-import math
-import weakref
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
+from operator import methodcaller
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simulator import _core
-from simulator.backends.readout import Masks
-from simulator.circuit.arrays import Matrix
-from simulator.circuit.gates.sequence import GateSequence
-from simulator.circuit.gates.structure import CHANNEL, FLAGS, OFFSET, Arrays, LazyStructure
-from simulator.circuit.noise.channels import Channel, KrausChannel
-from simulator.engine.paths.rows import Counts, Places, distinct_rows
-from simulator.errors import InputError
+from simulator.backends.readout import Masks, map_bits
+from simulator.circuit.arrays import Angles, Matrix, Places, Reals
+from simulator.circuit.events import Apply, Evolve, Finish
+from simulator.engine.paths.blocks import BasicBlock
+from simulator.engine.paths.branch_batch import BranchBatch
+from simulator.engine.paths.executor import BranchExecutor
+from simulator.engine.paths.history import Move
+from simulator.engine.paths.noise_segments import (
+    DrawnErrors,
+    NoiseSegment,
+    noise_segments,
+    require_unitary,
+)
+from simulator.engine.paths.pending import SKIP, Gates, Pending
+from simulator.engine.representations.base import Evolvable
 
-# A shorter segment rejects less, but fuses less: this one has 1.35 proposals for each shot.
-_SEGMENT_NEG_LOG_ACCEPTANCE = 0.3
-# An error that is certain has an infinite hazard. With this one, it is missed once in 10^17 shots.
-_MOST_HAZARD = 40.0
-
-_Reals = NDArray[np.float64]
-
-
-class Trajectories(NamedTuple):
-    """Errors that `shots` of the shots in the rows `parents` have drawn.
-
-    A row of `sites` has the rising numbers of the channels that erred, and then -1.
-    """
-
-    parents: Places
-    sites: NDArray[np.int32]
-    choices: Masks
-    shots: Counts
-
-    def take(self, rows: Places) -> "Trajectories":
-        return Trajectories(*(column[rows] for column in self))  # type: ignore[arg-type]
-
-    @staticmethod
-    def merged(parts: Sequence["Trajectories"]) -> "Trajectories":
-        """All the trajectories that have shots, each listed once."""
-        parts = [part.take(np.flatnonzero(part.shots)) for part in parts]
-        most = max(part.sites.shape[1] for part in parts)
-        table = np.zeros((sum(len(part.shots) for part in parts), 1 + 2 * most), np.int64)
-        first = 0
-        for parents, sites, choices, _ in parts:
-            own, count = table[first : (first := first + len(parents))], sites.shape[1]
-            own[:, 0], own[:, 1 : 1 + count] = parents, sites + 1
-            own[:, 1 + most : 1 + most + count] = choices.view(np.int64)
-        firsts, owners = distinct_rows(table)
-        shots, table = np.zeros(len(firsts), np.int64), table[firsts]
-        np.add.at(shots, owners, np.concatenate([part.shots for part in parts]))
-        sites = (table[:, 1 : 1 + most] - 1).astype(np.int32)
-        return Trajectories(table[:, 0], sites, table[:, 1 + most :].astype(np.uint64), shots)
+# The bound on the drawn errors that wait in host memory.
+_MOST_ERRORS = 1 << 18
+# States are normalised again below this squared norm, long before single precision would underflow.
+_LEAST_NORM = 1e-6
 
 
-class NoiseSegment:
-    """A run of gates and channels, whose errors are drawn together.
+class _NoisyStep(NamedTuple):
+    """One segment of the gates that a step applies."""
+
+    apply: Apply
+    segment: NoiseSegment
+
+
+class _NoisyGates(Gates):
+    """A segment, in the variants that some drawn errors make of it.
 
     Attributes:
-        neg_log_acceptance: Minus the logarithm of the share of proposals that are accepted.
-        mean_errors: A bound on how many errors a shot has on average.
-        qubits: Those that the bits of a frame stand for.
+        flips: Once it has run, the qubits of the segment that each row's frame still flips.
     """
 
-    def __init__(self, gates: GateSequence, span: slice, keeps_frame: bool) -> None:
-        ends = np.cumsum(np.r_[0, gates.records[:, :FLAGS].sum(axis=1)])
-        records, operands = gates.records[span].copy(), gates.operands
-        self.qubits, wires = np.unique(
-            operands[ends[span.start] : ends[span.stop]], return_inverse=True
+    def __init__(self, step: _NoisyStep, drawn: DrawnErrors, owners: Places) -> None:
+        """`owners` has the row of the job for each parent of the errors."""
+        self.structure, self._step = step.segment.structure, step
+        self._drawn, self._owners = drawn, owners[drawn.parents]
+        self.flips: Masks | None = None
+
+    def values(self, picks: Places, threads: int) -> Matrix:
+        angles = self._step.apply.angles
+        if angles is None or len(angles) == 1:
+            values, self.flips = self._fill(angles, picks, threads)
+            return values
+        values, owners = (
+            np.empty((len(picks), self.structure.entries), complex),
+            self._owners[picks],
         )
-        is_channel = records[:, FLAGS] & CHANNEL > 0
-        used, self._kinds = np.unique(records[is_channel, OFFSET], return_inverse=True)
-        records[is_channel, OFFSET] = self._kinds
-        self._channels = channels = [gates.channels[number] for number in used]
-        factored = [channel.factored for channel in channels]
-        self._framed = _core.FramedGates(
-            records, wires.astype(np.int32), gates.values(), gates.patterns, factored, keeps_frame
-        )
-        records, places, constants, patterns = self._framed.layout()
-        origin = [b"framed", gates.key, repr((span, keeps_frame)).encode()]
-        self.structure = LazyStructure.of(
-            origin, Arrays(records, self.qubits[places], constants, patterns)
-        )
-        rates = self._by_site(lambda channel: channel.error_rate)
-        self._hazards = np.cumsum(np.r_[0, _hazards(rates)])
-        self.mean_errors = float(rates.sum())
-        self.neg_log_acceptance = float(
-            self._by_site(lambda channel: channel.neg_log_acceptance).sum()
-        )
+        self.flips = np.empty(len(picks), np.uint64)
+        for owner in np.unique(owners):
+            own = np.flatnonzero(owners == owner)
+            values[own], self.flips[own] = self._fill(angles[owner, None], picks[own], threads)
+        return values
 
-    def values(
-        self, given: Matrix, drawn: Trajectories, rows: Places, threads: int
-    ) -> tuple[Matrix, Masks]:
-        """Some trajectories' entries, and the qubits that their last frames flip."""
-        return self._framed.fill(given, drawn.sites[rows], drawn.choices[rows], threads)
-
-    def draw(
-        self,
-        shots: Counts,
-        rng: np.random.Generator,
-        squared_norms: Callable[[Trajectories], _Reals],
-    ) -> Trajectories:
-        """Draw the errors of each row's shots. `squared_norms` finds what proposals leave."""
-        if not self.neg_log_acceptance:
-            return self._propose(shots, rng)
-        accepted, left = [], shots.copy()
-        # Most rounds propose no error for some shots of a row, and that is weighed once.
-        unerring = np.full(len(shots), np.nan)
-        while left.any():
-            proposed = self._propose(left, rng)
-            floors, is_unerring = self._floors(proposed), (proposed.sites < 0).all(axis=1)
-            sure = rng.binomial(proposed.shots, floors)
-            norms = np.where(is_unerring, unerring[proposed.parents], np.nan)
-            if len(doubtful := np.flatnonzero((sure < proposed.shots) & np.isnan(norms))):
-                norms[doubtful] = squared_norms(proposed.take(doubtful))
-                unerring[proposed.parents[is_unerring]] = norms[is_unerring]
-            rest = (np.nan_to_num(norms) - floors) / np.maximum(1 - floors, np.finfo(float).eps)
-            taken = sure + rng.binomial(proposed.shots - sure, rest.clip(0, 1))
-            accepted.append(proposed._replace(shots=taken))
-            np.subtract.at(left, proposed.parents, taken)
-        return Trajectories.merged(accepted)
-
-    def _by_site(self, of: Callable[[Channel], float]) -> _Reals:
-        return np.array([*map(of, self._channels)], float)[self._kinds]
-
-    def _propose(self, shots: Counts, rng: np.random.Generator) -> Trajectories:
-        """Errors come as events in time, where each channel takes as long as its hazard."""
-        hazards = self._hazards
-        any_error = -math.expm1(-hazards[-1])
-        erring = rng.binomial(shots, any_error)
-        parents = np.repeat(np.arange(len(shots)), erring)
-        times = -np.log1p(-any_error * rng.random(len(parents)))
-        columns, active = [], np.arange(len(parents))
-        while len(active := active[times < hazards[-1]]):
-            passed = hazards.searchsorted(times[times < hazards[-1]], "right")
-            columns.append((active, passed - 1))
-            times = hazards[passed] + rng.standard_exponential(len(active))
-        sites = np.full((len(parents), len(columns)), -1, np.int32)
-        for column, (active, own) in enumerate(columns):
-            sites[active, column] = own
-        drawn = Trajectories(parents, sites, self._choices(sites, rng), np.ones_like(parents))
-        nothing = np.zeros((len(shots), 0), np.int32)
-        spared = Trajectories(
-            np.arange(len(shots)), nothing, nothing.astype(np.uint64), shots - erring
-        )
-        return Trajectories.merged([spared, drawn])
-
-    def _choices(self, sites: NDArray[np.int32], rng: np.random.Generator) -> Masks:
-        choices, places = np.zeros(sites.size, np.uint64), np.flatnonzero(sites >= 0)
-        kinds = self._kinds[sites.ravel()[places]]
-        places, counts, first = places[kinds.argsort(kind="stable")], np.bincount(kinds), 0
-        for kind in np.flatnonzero(counts):
-            own = places[first : (first := first + counts[kind])]
-            choices[own] = self._channels[kind].draw(rng, len(own))
-        return choices.reshape(sites.shape)
-
-    def _floors(self, proposed: Trajectories) -> _Reals:
-        """A bound below the squared norm of each trajectory, whatever the state."""
-        floors, starts, sizes, usual = self._floor_table
-        kinds = self._kinds[proposed.sites]
-        own = floors[starts[kinds] + proposed.choices.view(np.int64) % sizes[kinds]]
-        return np.asarray(usual * np.where(proposed.sites < 0, 1, own).prod(axis=1))
-
-    @cached_property
-    def _floor_table(self) -> tuple[_Reals, Places, Places, float]:
-        """All floors, where each channel's start and how many, and the usual ones' product."""
-        tables = [c.floors if isinstance(c, KrausChannel) else np.ones(1) for c in self._channels]
-        sizes, floors = np.array([*map(len, tables)]), np.concatenate(tables)
-        starts = np.cumsum(sizes) - sizes
-        return floors, starts, sizes, floors[starts[self._kinds]].prod()
+    def _fill(self, angles: Angles | None, picks: Places, threads: int) -> tuple[Matrix, Masks]:
+        given = self._step.apply.operation.values(angles)
+        return self._step.segment.values(given, self._drawn, picks, threads)
 
 
-_segments = weakref.WeakKeyDictionary[GateSequence, dict[bool, list[NoiseSegment]]]()
+class TrajectoryExecutor(BranchExecutor):
+    """Draws the errors of each segment of noisy gates before those run."""
+
+    def _schedule(self, batch: BranchBatch, block: BasicBlock) -> Sequence[Any]:
+        steps, due = super()._schedule(batch, block), list[Any]()
+        require_unitary([step.operation for step in steps if isinstance(step, Apply | Evolve)])
+        for place, step in enumerate(steps, 1):
+            if isinstance(step, Apply) and step.operation.channels:
+                ends = isinstance(batch.end, Finish) and place == len(steps) and step.only is None
+                segments = noise_segments(step.operation, ends and self._wanted.only_samples)
+                due += [_NoisyStep(step, segment) for segment in segments]
+            else:
+                due.append(step)
+        return due
+
+    def _take(self, batch: BranchBatch, step: Any) -> bool:
+        if not isinstance(step, _NoisyStep):
+            return super()._take(batch, step)
+        if not self._draw_errors(batch, step):
+            return False
+        batch.settled -= step.apply.touched
+        batch.place += 1
+        return True
+
+    def _draw_errors(self, batch: BranchBatch, step: _NoisyStep) -> bool:
+        """Split the paths by their errors in a segment, which becomes pending."""
+        shots, segment = batch.paths.shares, step.segment
+        if (total := shots.sum(dtype=float)) > 1 and total * segment.mean_errors > _MOST_ERRORS:
+            first = (
+                shots * (np.arange(len(shots)) < len(shots) // 2) if shots[1:].size else shots // 2
+            )
+            halves = [(np.flatnonzero(own), own) for own in (first, shots - first)]
+            self._wait([batch.with_paths(places, own[places]) for places, own in halves])
+            return False
+        if segment.neg_log_acceptance and batch.pending and not self._flush(batch):
+            return False
+        takers, paths, scales = batch.picks_for(step.apply) != SKIP, batch.paths, [1.0]
+        if takers.any():
+            norms, others = (
+                partial(self._squared_norms, batch, step, scales),
+                np.flatnonzero(~takers),
+            )
+            drawn = self._splitter.draw_errors(segment, paths.shares * takers, norms)
+            parents = np.concatenate([drawn.parents, others])
+            batch.paths = paths.take(parents, np.concatenate([drawn.shots, paths.shares[others]]))
+            picks = np.concatenate([np.arange(len(drawn.shots)), np.full(len(others), SKIP)])
+            batch.add(_NoisyGates(step, drawn, paths.owners), picks)
+            batch.has_shrunk |= bool(segment.neg_log_acceptance)
+            if min(scales) < _LEAST_NORM:
+                batch.add(methodcaller("normalize"))
+        return True
+
+    def _squared_norms(
+        self, batch: BranchBatch, step: _NoisyStep, scales: list[float], drawn: DrawnErrors
+    ) -> Reals:
+        """Find the share of its squared norm that each of some proposals would leave a state.
+
+        The least norm that it starts from is added to `scales`.
+        """
+        before, after = list[Reals](), list[Reals]()
+        steps: list[Pending] = [partial(_note_norms, before)] * batch.has_shrunk
+        steps += _NoisyGates(step, drawn, batch.paths.owners), partial(_note_norms, after)
+        count = len(drawn.shots)
+        parts = -(-count // self._most_paths(steps)) if count > 1 else 1
+        for picks in np.array_split(np.arange(count), parts):
+            sources = batch.paths.sources[drawn.parents[picks]]
+            self._history.move(Move(sources, steps, [picks] * len(steps)), returns=True)
+            self._history.rewind(batch.depth)
+        starts = np.concatenate(before or [np.ones(1)])
+        scales.append(starts.min())
+        return np.asarray(np.concatenate(after) / starts)
+
+    def _flips(self, batch: BranchBatch, last_steps: Sequence[Pending]) -> Masks | None:
+        last = batch.due[-1] if batch.due else None
+        noisy = [step for step in last_steps if isinstance(step, _NoisyGates)]
+        if not isinstance(last, _NoisyStep) or last.apply.only is not None or not noisy:
+            return None
+        assert noisy[-1].flips is not None
+        columns = [1 << self._places[qubit] for qubit in last.segment.qubits.tolist()]
+        return map_bits(noisy[-1].flips, columns)
 
 
-def noise_segments(gates: GateSequence, keeps_frame: bool) -> list[NoiseSegment]:
-    """Cut gates that have channels. With `keeps_frame`, the last errors' flips are left undone."""
-    known = _segments.setdefault(gates, {})
-    if keeps_frame not in known:
-        require_unitary(gates)
-        neg_log_acceptance = np.cumsum(_by_gate(gates, lambda channel: channel.neg_log_acceptance))
-        count = max(1, round(neg_log_acceptance[-1] / _SEGMENT_NEG_LOG_ACCEPTANCE))
-        cuts = (
-            neg_log_acceptance.searchsorted(np.linspace(0, neg_log_acceptance[-1], count + 1)[1:-1])
-            + 1
-        )
-        ends = sorted({0, *cuts.tolist(), len(gates)})
-        known[keeps_frame] = [
-            NoiseSegment(gates, slice(start, stop), keeps_frame and stop == len(gates))
-            for start, stop in pairwise(ends)
-        ]
-    return known[keeps_frame]
-
-
-def require_unitary(gates: GateSequence) -> None:
-    """Raise `InputError` if the gates would change the norms by which proposals are accepted."""
-    if any(channel.neg_log_acceptance for channel in gates.channels) and not gates.is_unitary:
-        found = "a matrix of the circuit is not unitary. Give its entries more digits."
-        if any(gate.hamiltonian and not gate.hamiltonian.is_hermitian for gate in gates.gates):
-            found = "an exponential is not unitary. Run it without shots or trajectories."
-        raise InputError(f"trajectories of a Kraus channel need unitary gates, but {found}")
-
-
-def expected_work(gates: GateSequence, shots: int) -> float:
-    """Roughly how many times the gates run for so many shots, if equal draws share a row."""
-    hazard = _hazards(_by_gate(gates, lambda channel: channel.error_rate)).sum()
-    is_weighed = any(channel.neg_log_acceptance for channel in gates.channels)
-    return (1 - shots * math.expm1(-hazard)) * (1 + is_weighed)
-
-
-def _by_gate(gates: GateSequence, of: Callable[[Channel], float]) -> _Reals:
-    numbers = np.where(gates.records[:, FLAGS] & CHANNEL, gates.records[:, OFFSET], -1)
-    return np.array([*map(of, gates.channels), 0.0])[numbers]
-
-
-def _hazards(rates: _Reals) -> _Reals:
-    with np.errstate(divide="ignore"):
-        return np.minimum(-np.log1p(-rates), _MOST_HAZARD)
+def _note_norms(found: list[Reals], state: Evolvable) -> None:
+    found.append(state.norms())

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.arrays import Angles, Matrix
-from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.masks import mask_of
+from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.plans.evolution_series import chebyshev_coefficients, taylor_coefficients
 from simulator.engine.state.operators import add_scaled, apply_diagonal, apply_paulis
@@ -30,25 +30,15 @@ _NORM_MARGIN = 1.001
 _CONTROLS_PER_PASS = 10
 
 
-def times_of(gate: Gate, angles: Angles | None) -> Angles:
-    """An evolution's time in each row of its `angles`, or its one constant time."""
-    (time,) = gate.params
-    if not isinstance(time, Symbol):
-        return np.array([time], float)
-    assert angles is not None
-    return angles[:, 0]
-
-
-def apply_evolution(state: ShardedState, gate: Gate, times: Angles) -> None:
+def apply_evolution(state: ShardedState, evolution: Evolution, times: Angles) -> None:
     """Apply an evolution, with one time or one for each state of the batch. Collective."""
-    hamiltonian = gate.hamiltonian
-    assert hamiltonian
+    hamiltonian = evolution.hamiltonian
     hamiltonian.require_feasible(times)
     norm, is_chebyshev = _NORM_MARGIN * hamiltonian.norm, hamiltonian.is_hermitian
     longest = float(np.abs(times).max()) * norm
     if not (steps := math.ceil(longest / (_CHEBYSHEV_STEP if is_chebyshev else _TAYLOR_STEP))):
         return
-    weights, phases = _coefficients(gate) / norm, times * (norm / steps)
+    weights, phases = hamiltonian.paulis.coefficients / norm, times * (norm / steps)
     tolerance = _TOLERANCES[state.machine.backend.precision] / steps
     if is_chebyshev:
         series = chebyshev_coefficients(phases, tolerance)
@@ -63,29 +53,22 @@ def apply_evolution(state: ShardedState, gate: Gate, times: Angles) -> None:
     with closing(state.empty_like()) as even, closing(state.empty_like()) as odd:
         for _ in range(steps):
             even.assign(state)
-            _project(even, gate)
+            _project(even, evolution)
             add_series(state, (even, odd), hamiltonian.paulis, weights, series)
 
 
-def apply_generator(source: ShardedState, target: ShardedState, gate: Gate) -> None:
-    """Write G `source` into `target`, where exp(-i t G) is the gate with its modifiers."""
-    assert gate.hamiltonian
-    apply_paulis(source, target, gate.hamiltonian.paulis, _coefficients(gate))
-    _project(target, gate)
+def apply_generator(source: ShardedState, target: ShardedState, evolution: Evolution) -> None:
+    """Write G `source` into `target`, where exp(-i t G) is the evolution with its controls."""
+    apply_paulis(source, target, evolution.hamiltonian.paulis)
+    _project(target, evolution)
 
 
-def _coefficients(gate: Gate) -> NDArray[Any]:
-    assert gate.hamiltonian
-    coefficients = gate.hamiltonian.paulis.coefficients
-    return -coefficients.conj() if gate.inverse else coefficients
-
-
-def _project(state: ShardedState, gate: Gate) -> None:
-    """Clear the amplitudes at which the gate's controls do not hold."""
-    controls = gate.controls + gate.open_controls
+def _project(state: ShardedState, evolution: Evolution) -> None:
+    """Clear the amplitudes at which the evolution's controls do not hold."""
+    controls = evolution.controls + evolution.open_controls
     for first in range(0, len(controls), _CONTROLS_PER_PASS):
         own = controls[first : first + _CONTROLS_PER_PASS]
-        setting = mask_of(bit for bit, qubit in enumerate(own) if qubit in gate.controls)
+        setting = mask_of(bit for bit, qubit in enumerate(own) if qubit in evolution.controls)
         apply_diagonal(state, state, np.eye(1, 1 << len(own), setting), own)
 
 

@@ -7,7 +7,6 @@ from simulator.circuit.events import Initialize
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import GateStructure
-from simulator.engine.plans.evolution import apply_evolution, times_of
 from simulator.engine.plans.executor import PlanExecutor, Progress
 from simulator.engine.plans.planning import Start, grows_from_blank
 from simulator.engine.state.operators import apply_diagonal
@@ -27,23 +26,10 @@ def initialize(state: ShardedState, step: Initialize) -> None:
         apply_diagonal(state, state, step.amplitudes, step.qubits)
 
 
-def evolve(
-    state: ShardedState,
-    gates: GateSequence,
-    angles: Angles | None = None,
-    progress: Progress | None = None,
-) -> None:
-    """Apply gates, with one row of `angles` or one for each state of the batch. Collective.
-
-    Only the gates after the last evolution report progress.
-    """
+def evolve(state: ShardedState, gates: GateSequence, angles: Angles | None = None) -> None:
+    """Apply gates, with one row of `angles` or one for each state of the batch. Collective."""
     assert not gates.channels
-    for stretch, own in (stretches := gates.stretches_with(angles)):
-        if gate := stretch.evolution:
-            apply_evolution(state, gate, times_of(gate, own))
-        else:
-            is_last = stretch is stretches[-1][0]
-            run_gates(state, stretch, stretch.values(own), progress if is_last else None)
+    run_gates(state, gates, gates.values(angles))
 
 
 def run_gates(

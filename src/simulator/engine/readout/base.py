@@ -1,22 +1,21 @@
 """The interface of a readout: something that a job asks of its final state."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.circuit.arrays import Reals
 from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.masks import members
 from simulator.circuit.operators.support import Support
 from simulator.engine.paths.records import Ending
-from simulator.engine.plans.evolve import evolve
-from simulator.engine.representations.density.matrix import Density
-from simulator.engine.state.sharded import ShardedState
-
-Reals = NDArray[np.float64]
+from simulator.engine.representations.base import Representation
+from simulator.engine.representations.terms import Term
+from simulator.engine.sampling import Sampling, Shots
 
 MOST_PATHS = 4096
 # The results of the paths of one batch have at most this many entries, unless they are one path's.
@@ -34,8 +33,13 @@ class Readout(ABC):
     def supports(self) -> Sequence[Support] | None:
         """The operators that it depends on, or None if that is the whole state with its phase."""
 
+    @property
+    def observed(self) -> Sequence[Support] | None:
+        """The operators that it reads at the program's end, beside the measured qubits."""
+        return self.supports
+
     def part(self, supports: Sequence[int]) -> "Readout":
-        """The readout of some of its supports. The results of the parts add up to its own."""
+        """Return the readout of some supports. The results of the parts add up to its own."""
         return self
 
     @property
@@ -65,12 +69,8 @@ class ExactReadout(Readout):
     needs_one_path: ClassVar[bool] = False
 
     @abstractmethod
-    def read(self, state: ShardedState) -> NDArray[Any]:
-        """The result, with an axis for the batch first. Collective."""
-
-    @abstractmethod
-    def read_density(self, density: Density) -> NDArray[Any]:
-        """The result for a batch of density matrices. Collective."""
+    def read(self, state: Representation) -> NDArray[Any]:
+        """Return the result, with an axis for the rows first. Collective."""
 
     @property
     @abstractmethod
@@ -82,15 +82,10 @@ class ExactReadout(Readout):
         return max(1, _MOST_ENTRIES // max(1, self.entries))
 
 
-class Accumulator(Protocol):
-    def __call__(self, source: ShardedState, target: ShardedState, *, accumulate: bool) -> None:
-        """Write an operator's image of `source` over `target`, or add it."""
-
-
 class AdjointSweep(NamedTuple):
-    """One backward walk. `write` makes its co-state, and its derivatives are scaled by row."""
+    """One backward sweep: the observable that it starts from, and each row's factor for it."""
 
-    write: Callable[[ShardedState, ShardedState], None]
+    terms: list[Term]
     scales: Reals
 
 
@@ -102,14 +97,14 @@ class DifferentiableReadout(ExactReadout):
     def size(self) -> int: ...
 
     @abstractmethod
-    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[AdjointSweep]]:
-        """The operators' sum, weighted by `cotangent`, (rows or 1, size).
+    def costate_terms(self, cotangent: Reals) -> tuple[list[Term], list[AdjointSweep]]:
+        """Return the operators' sum, weighted by `cotangent`, (rows or 1, size).
 
-        It comes as terms that can share a co-state, and terms that need a walk of their own.
+        It comes as terms that can share a co-state, and terms that need a sweep of their own.
         """
 
 
-class Shots(NamedTuple):
+class SampledBits(NamedTuple):
     """One row's samples. Bit j of an index is `qubits[j]`, and all other qubits were 0.
 
     In a classical shadow, `bases` has the basis of each shot and qubit: 0, 1, 2 for X, Y, Z.
@@ -120,10 +115,10 @@ class Shots(NamedTuple):
     bases: NDArray[np.int8] | None = None
 
     @staticmethod
-    def joined(parts: Sequence["Shots"]) -> "Shots":
+    def joined(parts: Sequence["SampledBits"]) -> "SampledBits":
         parts = [part for part in parts if len(part.indices)] or parts[:1]
         if len(parts) <= 1:
-            return parts[0] if parts else Shots(np.zeros(0, np.uint64), ())
+            return parts[0] if parts else SampledBits(np.zeros(0, np.uint64), ())
         bases = [part.bases for part in parts if part.bases is not None]
         # Ranks that share out shots may have come to hold different qubits.
         qubits = parts[0].qubits
@@ -132,28 +127,28 @@ class Shots(NamedTuple):
         own = [
             part.indices if part.qubits == qubits else part.basis_index(qubits) for part in parts
         ]
-        return Shots(np.concatenate(own), qubits, np.concatenate(bases) if bases else None)
+        return SampledBits(np.concatenate(own), qubits, np.concatenate(bases) if bases else None)
 
-    def take(self, shots: slice | NDArray[np.intp]) -> "Shots":
+    def take(self, shots: slice | NDArray[np.intp]) -> "SampledBits":
         bases = None if self.bases is None else self.bases[shots]
-        return Shots(self.indices[shots], self.qubits, bases)
+        return SampledBits(self.indices[shots], self.qubits, bases)
 
     def bits(self, qubits: Sequence[int]) -> NDArray[np.int8]:
-        """The outcomes of some qubits, (shots, qubits)."""
+        """Return the outcomes of some qubits, (shots, qubits)."""
         bits = np.zeros((len(self.indices), len(qubits)), np.int8)
         for column, place in self._places(qubits):
             bits[:, column] = self.indices >> place & 1
         return bits
 
     def basis_index(self, qubits: Sequence[int]) -> NDArray[np.uint64]:
-        """Each shot's basis state of at most 64 qubits, which are listed lowest bit first."""
+        """Return each shot's basis state of at most 64 qubits, listed lowest bit first."""
         index = np.zeros_like(self.indices)
         for bit, place in self._places(qubits):
             index |= (self.indices >> place & 1) << bit
         return index
 
     def parity(self, mask: int) -> NDArray[np.uint8]:
-        """Whether an odd number of the qubits in a mask were 1."""
+        """Tell for each shot whether an odd number of the qubits in a mask were 1."""
         places = sum(1 << place for place, qubit in enumerate(self.qubits) if mask >> qubit & 1)
         return np.asarray(np.bitwise_count(self.indices & np.uint64(places)) & 1)
 
@@ -166,22 +161,38 @@ class SampledReadout(Readout):
     """A readout that takes one sample for each shot."""
 
     @abstractmethod
-    def draw(self, ending: Ending, first_shot: int, rng: np.random.Generator) -> Shots:
-        """The shots of each row of the batch in turn. `first_shot` counts earlier paths' own."""
+    def draw(
+        self, state: Representation, ending: Ending, first_shot: int, rng: np.random.Generator
+    ) -> SampledBits:
+        """Draw the shots of each path in turn. `first_shot` counts those of earlier paths."""
+
+
+def observed_by(readouts: Iterable[Readout], sampling: Sampling) -> frozenset[int] | None:
+    """Return the qubits read besides those measured, or None if every collapse has to happen.
+
+    That is so if the phase is read, or if values are to be those of the path that shots take.
+    """
+    mask = 0
+    for readout in readouts:
+        is_on_a_path = isinstance(sampling, Shots) and isinstance(readout, ExactReadout)
+        if (supports := readout.observed) is None or is_on_a_path:
+            return None
+        for x, y, z in supports:
+            mask |= x | y | z
+    return None if sampling.count == 1 else frozenset(members(mask))
 
 
 def support_in_basis(qubits: Sequence[int], basis: GateSequence | None) -> Support:
-    """The support of functions of some qubits' outcomes, after a change of basis."""
+    """Return the support of functions of some qubits' outcomes, after a change of basis."""
     rotated_qubits = Support.of_any_operator(basis.touched if basis else ())
     return rotated_qubits._replace(z=rotated_qubits.z | sum(1 << qubit for qubit in set(qubits)))
 
 
 @contextmanager
-def rotated(state: ShardedState | Density, basis: GateSequence | None) -> Iterator[None]:
+def rotated(state: Representation, basis: GateSequence | None) -> Iterator[None]:
     """Rotate the state in place and back, which needs no memory for a copy."""
-    turn = state.evolve if isinstance(state, Density) else partial(evolve, state)
     if basis:
-        turn(basis)
+        state.run(basis)
     yield
     if basis:
-        turn(basis.inverse)
+        state.run(basis.inverse)

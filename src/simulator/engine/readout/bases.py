@@ -7,12 +7,13 @@ from functools import reduce
 
 import numpy as np
 
+from simulator.circuit.arrays import Reals
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.wide_gates import TO_Z
 from simulator.circuit.masks import members
 from simulator.circuit.operators.paulis import PauliSum
-from simulator.engine.readout.base import Reals, SampledReadout, Shots
+from simulator.engine.readout.base import SampledBits, SampledReadout
 from simulator.engine.readout.sampled import Samples
 
 
@@ -32,7 +33,7 @@ class _PauliBasis:
 
 
 def common_basis(terms: PauliSum) -> tuple[int, int] | None:
-    """The Pauli word whose basis shows all the terms, if they commute qubit by qubit."""
+    """Return the Pauli word whose basis shows all the terms, if they commute qubit by qubit."""
     x, z = (reduce(operator.or_, masks, 0) for masks in (terms.x, terms.z))
     return (x, z) if all(map(_PauliBasis(x, z).admits, terms.x, terms.z)) else None
 
@@ -51,7 +52,7 @@ class Draws:
         return len(self._draws) - 1
 
     def claim(self, x: int, z: int) -> int:
-        """The number of a draw in a basis that shows this Pauli word."""
+        """Return the number of a draw in a basis that shows this Pauli word."""
         for number, basis in enumerate(self._draws):
             if isinstance(basis, _PauliBasis) and basis.admits(x, z):
                 basis.x, basis.z = basis.x | x, basis.z | z
@@ -75,7 +76,7 @@ class PauliEstimator:
     terms: PauliSum
     draws: Sequence[int]
 
-    def __call__(self, shots: Sequence[Shots]) -> Reals:
+    def __call__(self, shots: Sequence[SampledBits]) -> Reals:
         terms, total = self.terms, np.zeros(len(shots[self.draws[0]].indices))
         for draw, x, z, weight in zip(
             self.draws, terms.x, terms.z, terms.coefficients, strict=False

@@ -1,32 +1,23 @@
 """Readouts of probabilities, density matrices and amplitudes. The first qubit is the lowest bit."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.arrays import Matrix
+from simulator.circuit.arrays import Matrix, Reals
 from simulator.circuit.gates.sequence import GateSequence
-from simulator.circuit.masks import compressed
 from simulator.circuit.operators.support import Support
 from simulator.engine.readout.base import (
-    Accumulator,
     AdjointSweep,
     DifferentiableReadout,
     ExactReadout,
     Readout,
-    Reals,
     rotated,
     support_in_basis,
 )
-from simulator.engine.readout.probabilities import amplitudes, density_matrix, marginal
-from simulator.engine.representations.density.matrix import Density
-from simulator.engine.state.operators import apply_diagonal
-from simulator.engine.state.sharded import ShardedState
-from simulator.engine.state.transfer import gather
-from simulator.errors import InputError
+from simulator.engine.representations.base import Representation
+from simulator.engine.representations.terms import Diagonal, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +43,17 @@ class Probabilities(DifferentiableReadout):
     def widest(self) -> int:
         return self.basis.widest if self.basis else 0
 
-    def read(self, state: ShardedState) -> Reals:
+    def read(self, state: Representation) -> Reals:
         with rotated(state, self.basis):
-            return marginal(state, self.qubits)
-
-    def read_density(self, density: Density) -> Reals:
-        with rotated(density, self.basis):
-            return density.marginal(self.qubits)
+            return state.marginal(self.qubits)
 
     @property
     def entries(self) -> int:
         return self.size
 
-    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[AdjointSweep]]:
+    def costate_terms(self, cotangent: Reals) -> tuple[list[Term], list[AdjointSweep]]:
         assert not self.basis
-        return [partial(apply_diagonal, entries=cotangent, qubits=self.qubits)], []
+        return [Diagonal(cotangent, self.qubits)], []
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,11 +74,8 @@ class DensityMatrix(ExactReadout):
     def widest(self) -> int:
         return len(self.qubits)
 
-    def read(self, state: ShardedState) -> Matrix:
-        return density_matrix(state, self.qubits)
-
-    def read_density(self, density: Density) -> Matrix:
-        return density.reduced(self.qubits)
+    def read(self, state: Representation) -> Matrix:
+        return state.reduced(self.qubits)
 
     @property
     def entries(self) -> int:
@@ -109,11 +93,8 @@ class Amplitudes(ExactReadout):
     def supports(self) -> None:
         return None
 
-    def read(self, state: ShardedState) -> NDArray[Any]:
-        return gather(state) if self.indices is None else amplitudes(state, self.indices)
-
-    def read_density(self, density: Density) -> NDArray[Any]:
-        raise InputError("noise leaves a mixed state, which has no amplitudes.")
+    def read(self, state: Representation) -> NDArray[Any]:
+        return state.amplitudes(self.indices)
 
     @property
     def entries(self) -> int:
@@ -130,12 +111,8 @@ class BasisProbabilities(ExactReadout):
     def supports(self) -> None:
         return None
 
-    def read(self, state: ShardedState) -> Reals:
-        return np.asarray(np.abs(amplitudes(state, self.indices)) ** 2, np.float64)
-
-    def read_density(self, density: Density) -> Reals:
-        places, is_possible = compressed(self.indices, density.held)
-        return np.asarray(density.probabilities()[:, places] * is_possible)
+    def read(self, state: Representation) -> Reals:
+        return state.basis_probabilities(self.indices)
 
     @property
     def entries(self) -> int:
@@ -144,7 +121,7 @@ class BasisProbabilities(ExactReadout):
 
 @dataclass(frozen=True, eq=False)
 class FinalState(Readout):
-    """The sharded state itself, for a job of one row.
+    """The state itself, for a job of one row.
 
     If the shots take different paths, the result is None, or an error if the state is `required`.
     """
@@ -154,3 +131,7 @@ class FinalState(Readout):
     @property
     def supports(self) -> None:
         return None
+
+    @property
+    def observed(self) -> list[Support]:
+        return []

@@ -1,44 +1,27 @@
 """Readouts of Hermitian operators: expectation values, and second moments."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator import _core
+from simulator.circuit.arrays import Reals
 from simulator.circuit.masks import members
-from simulator.circuit.operators.observables import MatrixTerm, Operator, SparseMatrix
+from simulator.circuit.operators.observables import MatrixTerm, Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.circuit.operators.support import Support
-from simulator.engine.plans.evolve import evolve
 from simulator.engine.readout.base import (
-    Accumulator,
     AdjointSweep,
     DifferentiableReadout,
     ExactReadout,
-    Reals,
 )
-from simulator.engine.readout.expectation import energy, inner, term_values
-from simulator.engine.representations.density.matrix import Density
-from simulator.engine.state.operators import add_scaled, apply_paulis, apply_sparse
-from simulator.engine.state.sharded import ShardedState
+from simulator.engine.representations.base import Representation
+from simulator.engine.representations.terms import Term, WeightedWords, terms_of
 
 # An operator with this many terms takes passes of its own, in which only their sum is read.
 _HAMILTONIAN_TERMS = 128
-
-
-def _write_image(term: PauliSum | MatrixTerm, source: ShardedState, target: ShardedState) -> None:
-    if isinstance(term, PauliSum):
-        apply_paulis(source, target, term)
-    elif isinstance(term, SparseMatrix):
-        apply_sparse(source, target, term.matrix, term.qubits)
-    else:
-        target.assign(source)
-        evolve(target, term.gates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,66 +74,48 @@ class Expectations(DifferentiableReadout):
     def entries(self) -> int:
         return self.count + len(self.paulis)
 
-    def read(self, state: ShardedState) -> Reals:
-        is_large = (
-            state.local_bits >= _core.PAIR_TILE_BITS and len(self.paulis) >= _HAMILTONIAN_TERMS
-        )
-        rest, hamiltonians = self._parted if is_large else (self, [])
-        values = rest._read(state, partial(term_values, state), partial(inner, state))
+    def read(self, state: Representation) -> Reals:
+        rest, hamiltonians = self._parted if len(self.paulis) >= _HAMILTONIAN_TERMS else (self, [])
+        values = np.zeros((state.storage.batch, self.count))
+        if len(rest.paulis):
+            terms = state.word_expectations(rest.paulis) * rest.paulis.coefficients
+            owners, firsts = rest._first_terms
+            values[:, owners] = np.add.reduceat(terms, firsts, axis=1)
         for owner, paulis in hamiltonians:
-            values[:, owner] += energy(state, paulis)
+            values[:, owner] += state.sum_expectation(paulis)
+        if self.matrices:
+            owned, matrices = zip(*self.matrices, strict=True)
+            np.add.at(values.T, list(owned), state.matrix_expectations(matrices).T)
         return values
 
     @cached_property
     def _parted(self) -> tuple["Expectations", list[tuple[int, PauliSum]]]:
         """All but the terms of large operators that are off the diagonal, and those by owner."""
         ends = self.owners.searchsorted(np.arange(self.count + 1)).tolist()
-        sums = [self.paulis.take(range(*span)) for span in pairwise(ends)]
-        hamiltonians = []
-        for owner, paulis in enumerate(sums):
-            if len(paulis) >= _HAMILTONIAN_TERMS <= len(paulis.by_flip[1]):
-                sums[owner], flipping = paulis.by_flip
+        hamiltonians, is_left = [], np.ones(len(self.paulis), bool)
+        for owner in np.flatnonzero(np.diff(ends) >= _HAMILTONIAN_TERMS).tolist():
+            own = self.paulis.take(range(ends[owner], ends[owner + 1]))
+            if len(flipping := own.by_flip[1]) >= _HAMILTONIAN_TERMS:
                 hamiltonians.append((owner, flipping))
-        rest = Expectations.of([*map(Operator, sums)])
-        return replace(rest, matrices=self.matrices), hamiltonians
-
-    def read_density(self, density: Density) -> Reals:
-        return self._read(density.state, density.term_values, lambda image: Density(image).trace())
-
-    def _read(
-        self,
-        state: ShardedState,
-        of_words: Callable[[PauliSum], Reals],
-        of_image: Callable[[ShardedState], NDArray[np.complex128]],
-    ) -> Reals:
-        values = np.zeros((state.batch, self.count))
-        if len(self.paulis):
-            terms = of_words(self.paulis) * self.paulis.coefficients
-            owners, firsts = self._first_terms
-            values[:, owners] = np.add.reduceat(terms, firsts, axis=1)
-        if self.matrices:
-            with closing(state.empty_like()) as image:
-                for owner, term in self.matrices:
-                    _write_image(term, state, image)
-                    values[:, owner] += of_image(image).real
-        return values
+                is_left[ends[owner] : ends[owner + 1]] = [not flip for flip in own.x]
+        return self.part(np.flatnonzero(is_left).tolist()), hamiltonians
 
     @cached_property
     def _first_terms(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The operators that have Pauli terms, and the first term of each."""
         return np.unique(self.owners, return_index=True)
 
-    def costate_terms(self, cotangent: Reals) -> tuple[list[Accumulator], list[AdjointSweep]]:
+    def costate_terms(self, cotangent: Reals) -> tuple[list[Term], list[AdjointSweep]]:
         wanted = np.asarray(cotangent.any(axis=0))
-        walks = [
-            AdjointSweep(partial(_write_image, term), cotangent[:, owner, None])
+        sweeps = [
+            AdjointSweep([term], cotangent[:, owner, None])
             for owner, term in self.matrices
             if wanted[owner]
         ]
         (terms,) = wanted[self.owners].nonzero()
         paulis = self.paulis.take(terms.tolist())
         weights = cotangent[:, self.owners[terms]] * paulis.coefficients
-        return [partial(apply_paulis, paulis=paulis, weights=weights)] * bool(len(terms)), walks
+        return [WeightedWords(paulis, weights)] * bool(len(terms)), sweeps
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,32 +139,11 @@ class Moments(ExactReadout):
 
     @property
     def scratch(self) -> int:
-        return min(len(self._terms), 2)
+        return min(len(terms_of(self.operator)), 2)
 
     @property
     def entries(self) -> int:
         return 2
 
-    def read(self, state: ShardedState) -> Reals:
-        with closing(state.empty_like()) as image:
-            self._write_image(state, image)
-            return np.stack([inner(state, image).real, inner(image, image).real], axis=1)
-
-    def read_density(self, density: Density) -> Reals:
-        with closing(density.state.empty_like()) as image:
-            self._write_image(density.state, image)
-            second = Expectations.of([self.operator]).read_density(Density(image))[:, 0]
-            return np.stack([Density(image).trace().real, second], axis=1)
-
-    def _write_image(self, state: ShardedState, image: ShardedState) -> None:
-        first, *others = self._terms
-        _write_image(first, state, image)
-        for term in others:
-            with closing(state.empty_like()) as summand:
-                _write_image(term, state, summand)
-                add_scaled(summand, image, 1.0)
-
-    @property
-    def _terms(self) -> list[PauliSum | MatrixTerm]:
-        paulis = self.operator.paulis
-        return [*([paulis] if len(paulis) else []), *self.operator.matrices]
+    def read(self, state: Representation) -> Reals:
+        return state.moments(self.operator)

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.circuit.arrays import Places, distinct_rows
 from simulator.circuit.events import Finish
 from simulator.circuit.masks import mask_of
 from simulator.engine.machine.budget import require_own_host
 from simulator.engine.paths.records import PathRecords, count_paths
-from simulator.engine.paths.rows import Places, distinct_rows
-from simulator.engine.readout.base import Shots
+from simulator.engine.readout.base import SampledBits
 
 Indices = NDArray[np.uint64]
 # One row per shot. Classical bit b is bit b % 64 of column b // 64.
@@ -29,7 +29,7 @@ class Outcomes:
         self,
         register_sizes: Sequence[int],
         paths: Sequence[PathRecords],
-        shots: Shots | None,
+        shots: SampledBits | None,
         seed: Sequence[int],
     ) -> None:
         self._sizes = register_sizes
@@ -44,7 +44,7 @@ class Outcomes:
             self._paths = [(own, shots.indices[first:end]) for own, first, end in spans]
 
     def samples(self) -> NDArray[np.uint8]:
-        """A row per shot, in random order, and a column per classical bit."""
+        """Return a row per shot, in random order, and a column per classical bit."""
         self._require_room(sum(len(part) for _, part in self._paths), "samples", _SAMPLE_BYTES)
         rng = np.random.default_rng(self._seed)
         words = self._join([self._of_each_shot(*part, rng) for part in self._paths])
@@ -53,12 +53,12 @@ class Outcomes:
         return self._unpack(words)
 
     def counts(self) -> dict[str, int]:
-        """The shots of each outcome that occurred, in the order of the keys."""
+        """Count the shots of each outcome that occurred, in the order of the keys."""
         words, totals = self._distinct()
         return dict(zip(self._keys(words), totals, strict=True))
 
     def counts_by_number(self) -> dict[int, int]:
-        """The same, with each outcome as the number whose lowest bit is classical bit 0."""
+        """Count them by the number whose lowest bit is classical bit 0."""
         words, totals = self._distinct()
         numbers = (int.from_bytes(word, "little") for word in map(bytes, words))
         return dict(zip(numbers, totals, strict=True))
@@ -86,14 +86,14 @@ class Outcomes:
         require_own_host(size, f"listing {rows:,} {what} of {self._bits:,} classical bits")
 
     def _measured(self, finish: Finish) -> dict[int, int]:
-        """The bit of a shot's index for each classical bit that is read from a held qubit."""
+        """Map each classical bit that is read from a held qubit to its bit of a shot's index."""
         places = self._places
         return {bit: places[qubit] for bit, qubit in finish.measured.items() if qubit in places}
 
     def _tallied(
         self, paths: PathRecords, indices: Indices
     ) -> tuple[PathRecords, Places, Indices, NDArray[np.int64]]:
-        """The owners and indices of some shots, and their numbers: 1 if each is misread apart."""
+        """Return some shots' owners, indices and numbers, which are 1 under readout errors."""
         indices = indices & np.uint64(mask_of(set(self._measured(paths.finish).values())))
         if paths.finish.readout_errors:
             return paths, _owners(paths), indices, np.ones(len(indices), np.int64)
@@ -150,7 +150,7 @@ class Outcomes:
         return bits.reshape(len(words), 8 * narrow.itemsize * self._columns)[:, : self._bits]
 
     def _keys(self, words: Words) -> list[str]:
-        """Bit 0 rightmost, and a space between registers."""
+        """Write outcomes with bit 0 rightmost, and a space between registers."""
         digits = self._unpack(words) + np.uint8(ord("0"))
         gaps = list(itertools.accumulate(self._sizes[:-1]))
         separators = [ord("\n")] + [ord(" ")] * len(gaps)
@@ -159,7 +159,7 @@ class Outcomes:
 
 
 def _owners(paths: PathRecords) -> Places:
-    """For each shot, its row of the classical bits."""
+    """Return each shot's row of the classical bits."""
     if len(paths.packed) == 1:
         return np.broadcast_to(np.intp(0), paths.shares.sum())
     return np.repeat(np.arange(len(paths.shares)), paths.shares)

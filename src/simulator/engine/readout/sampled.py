@@ -8,10 +8,8 @@ from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.operators.support import Support
 from simulator.engine.paths.records import Ending
-from simulator.engine.plans.evolve import evolve
-from simulator.engine.readout.base import SampledReadout, Shots, rotated, support_in_basis
-from simulator.engine.readout.sampling import require_norms, sample, sample_unevenly
-from simulator.engine.representations.density.matrix import Density
+from simulator.engine.readout.base import SampledBits, SampledReadout, rotated, support_in_basis
+from simulator.engine.representations.base import Representation
 
 # The angles of the gate "r" that turn X, Y and Z into Z. As angles, all bases share one plan.
 _TO_Z_ANGLES = np.array([[-np.pi / 2, np.pi / 2], [np.pi / 2, 0], [0, 0]])
@@ -30,6 +28,10 @@ class Samples(SampledReadout):
         return None if self.qubits is None else [support_in_basis(self.qubits, self.basis)]
 
     @property
+    def observed(self) -> list[Support]:
+        return self.supports or []
+
+    @property
     def held(self) -> frozenset[int]:
         return self.basis.touched if self.basis else frozenset()
 
@@ -37,23 +39,17 @@ class Samples(SampledReadout):
     def widest(self) -> int:
         return self.basis.widest if self.basis else 0
 
-    def draw(self, ending: Ending, first_shot: int, rng: np.random.Generator) -> Shots:
-        state, shots = ending.state, np.broadcast_to(ending.records.shares, ending.state.batch)
+    def draw(
+        self, state: Representation, ending: Ending, first_shot: int, rng: np.random.Generator
+    ) -> SampledBits:
+        shots = ending.records.shares
         if not (ending.records.finish.measured if self.qubits is None else self.qubits):
-            return Shots(np.zeros(shots.sum(), np.uint64), state.held)
+            return SampledBits(np.zeros(shots.sum(), np.uint64), state.held)
         with rotated(state, self.basis):
-            indices = sample_unevenly(state, shots, rng)
+            indices = state.sample(shots, rng)
         if ending.flips is not None:
             indices ^= np.repeat(ending.flips, shots)
-        return Shots(indices, state.held)
-
-    def draw_from_density(self, density: Density, shots: int, rng: np.random.Generator) -> Shots:
-        """So many shots of each row of the batch in turn."""
-        with rotated(density, self.basis):
-            cumulative = np.cumsum(density.probabilities(), axis=1)
-        require_norms(cumulative[:, -1])
-        rows = [own.searchsorted(rng.random(shots) * own[-1], "right") for own in cumulative]
-        return Shots(np.concatenate(rows).astype(np.uint64), density.held)
+        return SampledBits(indices, state.held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +71,12 @@ class Shadow(SampledReadout):
     def most_paths(self) -> int:
         return 1
 
-    def draw(self, ending: Ending, first_shot: int, rng: np.random.Generator) -> Shots:
-        """Shots that have the same bases share a rotation."""
-        state, fresh_seed = ending.state, int(rng.integers(1 << 30))
-        seed = state.machine.world.broadcast(fresh_seed if self.seed is None else self.seed)
+    def draw(
+        self, state: Representation, ending: Ending, first_shot: int, rng: np.random.Generator
+    ) -> SampledBits:
+        """Draw the shots, with one rotation for all that have the same bases."""
+        rows, fresh_seed = state.storage.batch, int(rng.integers(1 << 30))
+        seed = state.storage.machine.world.broadcast(fresh_seed if self.seed is None else self.seed)
         stream = np.random.RandomState([seed, first_shot] if first_shot else seed)
         bases = stream.randint(0, 3, (ending.records.shares[0], len(self.qubits))).astype(np.int8)
         angles = (Symbol(), Symbol())
@@ -87,10 +85,11 @@ class Shadow(SampledReadout):
         )
         distinct, owners = np.unique(bases, axis=0, return_inverse=True)
         shots_by_basis = np.split(np.argsort(owners), np.cumsum(np.bincount(owners))[:-1])
-        indices = np.empty((state.batch, len(bases)), np.uint64)
+        indices = np.empty((rows, len(bases)), np.uint64)
         current = computational = np.full(len(self.qubits), _Z)
         for basis, shots in zip(distinct, shots_by_basis, strict=True):
-            evolve(state, change, _TO_Z_ANGLES[[current, basis]].reshape(1, -1))
-            current, indices[:, shots] = basis, sample(state, len(shots), rng)
-        evolve(state, change, _TO_Z_ANGLES[[current, computational]].reshape(1, -1))
-        return Shots(indices.ravel(), state.held, np.tile(bases, (state.batch, 1)))
+            state.run(change, _TO_Z_ANGLES[[current, basis]].reshape(1, -1))
+            current, drawn = basis, state.sample(np.full(rows, len(shots)), rng)
+            indices[:, shots] = drawn.reshape(rows, -1)
+        state.run(change, _TO_Z_ANGLES[[current, computational]].reshape(1, -1))
+        return SampledBits(indices.ravel(), state.held, np.tile(bases, (rows, 1)))

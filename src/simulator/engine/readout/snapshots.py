@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.engine.paths.averaging import Average
+from simulator.circuit.operators.support import Support
 from simulator.engine.readout.base import ExactReadout, Readout
 
 
@@ -40,6 +40,10 @@ class Snapshots(Readout):
         return None
 
     @property
+    def observed(self) -> list[Support]:
+        return []
+
+    @property
     def held(self) -> frozenset[int]:
         return self.readout.held
 
@@ -59,28 +63,32 @@ class Snapshots(Readout):
 class SnapshotLog:
     """One row's results for one readout, as they come in. Its paths' shares add up to `whole`."""
 
-    def __init__(self, keep: Keep, whole: int, rng: np.random.Generator) -> None:
+    def __init__(self, keep: Keep, whole: float, rng: np.random.Generator) -> None:
         self._keep, self._whole, self._rng = keep, whole, rng
-        self._by_key: dict[int, Average] = {}
+        self._by_key: dict[int, Saved] = {}
         self._all: list[Saved] = []
 
     def add(self, key: int, values: NDArray[Any], shares: NDArray[Any]) -> None:
         shares, earlier = shares / self._whole, self._by_key.get(key)
+        total = sum(shares.tolist(), earlier.share if earlier else 0)
         if self._keep is Keep.ALL:
             self._all += map(Saved, [key] * len(shares), shares.tolist(), values)
+        elif len(values) == 1 and not earlier:
+            self._by_key[key] = Saved(key, total, values[0])
         elif self._keep is Keep.MEAN:
-            own = Average.of(values, shares, with_variance=False)
-            self._by_key[key] = earlier.merged(own) if earlier else own
+            mean = np.tensordot(shares / total, values, 1)
+            mean += earlier.share / total * earlier.value if earlier else 0
+            self._by_key[key] = Saved(key, total, mean)
         else:
             # The bound lets the last visit win where all shots take one path round a loop.
-            total = min(1.0, shares.sum() + (earlier.weight if earlier else 0))
+            total = min(1.0, total)
             place = np.cumsum(shares).searchsorted(self._rng.random() * total, "right")
             if earlier and place == len(shares):
-                self._by_key[key] = earlier._replace(weight=total)
+                self._by_key[key] = earlier._replace(share=total)
             else:
-                chosen = values[[min(int(place), len(shares) - 1)]] if len(values) > 1 else values
-                self._by_key[key] = Average(total, chosen, None)
+                self._by_key[key] = Saved(
+                    key, total, values[min(int(place), len(shares) - 1)].copy()
+                )
 
     def saved(self) -> list[Saved]:
-        by_key = sorted(self._by_key.items())
-        return self._all + [Saved(key, own.weight, own.mean[0]) for key, own in by_key]
+        return self._all + [self._by_key[key] for key in sorted(self._by_key)]

@@ -15,13 +15,14 @@ A Pauli channel only changes signs, and so spreads no operator.
 import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache, reduce
+from functools import cache, reduce
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.caches import cached
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.patterns import spanning_matrices
 from simulator.circuit.gates.sequence import GateSequence
@@ -67,7 +68,7 @@ class LightCones:
         ]
 
     def gates(self, operators: Iterable[int]) -> list[int]:
-        """The places of the gates in the cones of some of the operators."""
+        """Return the places of the gates in the cones of some of the operators."""
         roots = reduce(operator.or_, (self._roots[place] for place in operators), 0)
         return [place for place, needed_by in enumerate(self._needed_by) if needed_by & roots]
 
@@ -84,10 +85,10 @@ class _Sweep:
         self._gates, self._roots = gates, roots
         self._values = gates.values()[0]
         self._is_variable = (gates.records[:, FLAGS] & VARIABLE).tolist()
-        self._qubits = [gate.qubits + gate.controls + gate.open_controls for gate in gates.gates]
-        # A channel or an evolution joins no run of gates on a pair, as if it were wider.
+        self._qubits = [gate.operands for gate in gates.gates]
+        # A channel joins no run of gates on a pair, as if it were wider.
         self._widths = [
-            3 if gate.channel or gate.hamiltonian else len(qubits)
+            3 if gate.channel else len(qubits)
             for gate, qubits in zip(gates.gates, self._qubits, strict=True)
         ]
         # For each qubit, its gates that the sweep has yet to reach.
@@ -104,7 +105,7 @@ class _Sweep:
         self.reached = dict.fromkeys(gates.touched, 0)
 
     def run(self) -> list[int]:
-        """For each gate, the roots that need it."""
+        """Find the roots that need each gate."""
         needed_by: list[int | None] = [None] * len(self._qubits)
         for place in reversed(range(len(needed_by))):
             if needed_by[place] is None and self._qubits[place]:
@@ -178,11 +179,9 @@ class _Sweep:
         return self._gates.deviations.get(place, 0.0) <= 1e-12
 
     def _images(self, run: list[int], qubits: tuple[int, ...]) -> list[tuple[int | None, ...]]:
-        """For each qubit, what the gates make of its Paulis. See `_pauli_images`."""
+        """Find what the gates make of each qubit's Paulis. See `_pauli_images`."""
         if len(run) > 1:
             return _pauli_images(tuple(self._factors_on_pair(run, qubits)))
-        if (gate := self._gates.gates[run[0]]).hamiltonian:
-            return [(None, None, None if qubit in gate.qubits else _Z) for qubit in qubits]
         targets, table = self._gates.table_of(run[0], self._values)
         images = dict.fromkeys(qubits, (None, None, _Z))
         if table.ndim == 1:
@@ -199,7 +198,7 @@ class _Sweep:
         return list((images | dict(zip(targets, found, strict=True))).values())
 
     def _factors_on_pair(self, run: list[int], pair: tuple[int, ...]) -> Iterator[_Factor]:
-        """Each variable gate of a run, and the products of the constant ones between."""
+        """Yield each variable gate of a run, and the products of the constant ones between."""
         for is_variable, places in groupby(run, self._is_variable.__getitem__):
             product = np.eye(4, dtype=np.complex128)
             for place in places:
@@ -213,7 +212,7 @@ class _Sweep:
                 yield _Factor(product.tobytes(), b"")
 
     def _on_pair(self, place: int, pair: tuple[int, ...], row: NDArray[Any]) -> NDArray[Any]:
-        """A gate's matrix or pattern, from a row of those, on both qubits of a pair."""
+        """Write a gate's matrix or pattern, from a row of those, on both qubits of a pair."""
         gate = self._gates.gates[place]
         targets, table = self._gates.table_of(place, row)
         table = np.diag(table) if table.ndim == 1 else table
@@ -228,9 +227,9 @@ class _Sweep:
         return np.where(acts[:, None], inside, np.eye(4, dtype=row.dtype))
 
 
-@lru_cache(maxsize=4096)
+@cached(lambda _, factors: 512 * len(factors))
 def _pauli_images(factors: tuple[_Factor, ...]) -> list[tuple[int | None, ...]]:
-    """For each qubit of a product U and each Pauli P on it, which Pauli U P U^dagger is there.
+    """Find which Pauli U P U^dagger is, for each qubit of a product U and each Pauli P on it.
 
     That is an axis, the axis plus 3 for its negative, or None if at some angles it is neither.
     """
@@ -250,8 +249,8 @@ def _pauli_images(factors: tuple[_Factor, ...]) -> list[tuple[int | None, ...]]:
     return [tuple(row.index(True) if any(row) else None for row in own) for own in matches.tolist()]
 
 
-@lru_cache
+@cache
 def _paulis_on(qubit: int, qubits: int) -> Matrix:
-    """X, Y and Z on one of some qubits, and then their negatives."""
+    """Return X, Y and Z on one of some qubits, and then their negatives."""
     above, below = np.eye(1 << qubits - 1 - qubit), np.eye(1 << qubit)
     return np.array([np.kron(above, np.kron(p, below)) for p in (*_PAULIS, *-_PAULIS)])

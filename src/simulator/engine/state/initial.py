@@ -6,7 +6,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from simulator.distributed.world import World
@@ -27,8 +26,8 @@ class InitialState(ABC):
         """The qubits that it has amplitudes for."""
 
     @abstractmethod
-    def write(self, state: ShardedState, rows: slice) -> None:
-        """Set a state to these rows of a job. Collective."""
+    def write(self, state: ShardedState) -> None:
+        """Set each row of a state to it. Collective."""
 
     @property
     def label(self) -> Hashable:
@@ -40,15 +39,15 @@ class InitialState(ABC):
         return
 
     def fitted(self, held: frozenset[int], widest: int) -> tuple[frozenset[int], int]:
-        """The qubits and the least shard of a state that can take it, given those asked for."""
+        """Return the qubits and the least shard of a state that can take it and those asked for."""
         return held.union(self.held), widest
 
-    def take(self, rows: NDArray[np.intp]) -> "InitialState":
-        """The initial state of a job that is made of these rows."""
+    def with_rows(self, amplitudes: Sequence[NDArray[Any]]) -> "InitialState":
+        """Return it with the amplitudes that some rows of a job bring, if they bring any."""
         return self
 
     def replicated(self) -> "InitialState | None":
-        """The same state in a form that each rank can write alone, if there is one. Collective."""
+        """Return it in a form that each rank can write alone, if there is one. Collective."""
         return self
 
     def donate(self, held: Sequence[int], widest: int, copies: int) -> ShardedState | None:
@@ -68,21 +67,19 @@ class FromAmplitudes(InitialState):
     With a `name`, their norm is checked and renormalised, and errors call them that.
     """
 
-    vectors: Sequence[NDArray[Any]]
     qubits: Sequence[int]
+    vectors: Sequence[NDArray[Any]] = ()
     name: str | None = None
 
     @property
     def held(self) -> Sequence[int]:
         return self.qubits
 
-    def take(self, rows: NDArray[np.intp]) -> InitialState:
-        if len(self.vectors) == 1:
-            return self
-        return replace(self, vectors=[self.vectors[row] for row in rows])
+    def with_rows(self, amplitudes: Sequence[NDArray[Any]]) -> InitialState:
+        return replace(self, vectors=amplitudes) if amplitudes else self
 
-    def write(self, state: ShardedState, rows: slice) -> None:
-        vectors = self.vectors if len(self.vectors) == 1 else self.vectors[rows]
+    def write(self, state: ShardedState) -> None:
+        vectors = self.vectors
         # One row may be as large as the host allows, so it is not copied.
         transfer.scatter(state, vectors if len(vectors) > 1 else vectors[0], self.qubits)
         if self.name:
@@ -107,7 +104,7 @@ class FromFile(InitialState):
     def check(self, world: World) -> None:
         statefile.require_same_file(world, self.path)
 
-    def write(self, state: ShardedState, rows: slice) -> None:
+    def write(self, state: ShardedState) -> None:
         statefile.load(state, self.path)
 
 
@@ -128,7 +125,7 @@ class FromState(InitialState):
         return self.consume
 
     def fitted(self, held: frozenset[int], widest: int) -> tuple[frozenset[int], int]:
-        """The source's shards stay on their ranks, so idle qubits may have to make shards wider."""
+        """Add idle qubits if shards have to be wider, since the source's stay on their ranks."""
         source, held = self.source, held.union(self.held)
         if 2 << source.rank_bits <= source.machine.world.size:
             widest = max(widest, source.own_bits)
@@ -143,14 +140,14 @@ class FromState(InitialState):
     def replicated(self) -> InitialState | None:
         if self.consume or self.source.bits > _MOST_GATHERED_BITS:
             return None
-        return FromAmplitudes([transfer.gather(self.source, self.held)[0]], self.held)
+        return FromAmplitudes(self.held, [transfer.gather(self.source, self.held)[0]])
 
     def donate(self, held: Sequence[int], widest: int, copies: int) -> ShardedState | None:
         source = self.source
         suits = self.consume and tuple(held) == self.held and widest <= source.local_bits
         return source.move() if suits and not source.should_spill_for(copies - 1) else None
 
-    def write(self, state: ShardedState, rows: slice) -> None:
+    def write(self, state: ShardedState) -> None:
         state.assign(self.source)
         if self.consume:
             self.source.close()

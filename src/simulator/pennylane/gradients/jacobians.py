@@ -24,8 +24,8 @@ from simulator.pennylane.translate.trainable_state import TrainableState
 
 Array = NDArray[np.float64]
 
-# Gives the weights of each readout's results in the sums to differentiate, or None for all results.
-_Cotangents = Callable[[TapeGroup], list[Array] | None]
+# Gives the weights (rows, sums, results) in the sums to differentiate, or None for each result.
+_Cotangents = Callable[[TapeGroup], Array | None]
 
 _ADVICE = "Use diff_method='parameter-shift' or 'finite-diff'."
 
@@ -100,9 +100,7 @@ def _require_differentiable(batch: TapeGroup, tapes: Sequence[_Trainable]) -> No
                 raise DeviceError(message)
 
 
-def _request(
-    batch: TapeGroup, tapes: Sequence[_Trainable], cotangents: _Cotangents, with_values: bool
-) -> Gradient:
+def _request(batch: TapeGroup, tapes: Sequence[_Trainable], with_values: bool) -> Gradient:
     """Ask for the derivatives from the first trainable parameter on."""
     own = [tapes[number] for number in dict.fromkeys(row.tape for row in batch.rows)]
     _require_differentiable(batch, own)
@@ -112,12 +110,12 @@ def _request(
         is_wanted = segment.columns >= min(min(tape.columns) for tape in own)
         first = int(np.argmax(np.append(is_wanted, True)))
     if not batch.bound.compiled.noise_width:
-        undone = segment.gates if by_amplitudes else segment.gates.tail(first)
-        if not undone.is_unitary:
+        undone = segment.program if by_amplitudes else segment.program.tail(first)
+        if not all(operation.is_unitary for operation in undone.operations):
             raise DeviceError(
                 f"the adjoint method cannot undo a matrix that is not unitary. {_ADVICE}"
             )
-    return Gradient(cotangents(batch), first, by_amplitudes, with_values)
+    return Gradient(first, by_amplitudes, with_values)
 
 
 def _derivatives(
@@ -134,7 +132,7 @@ def _derivatives(
         constant = {number for number, own in enumerate(tapes) if not own.columns}
         work = batches([own.tape for own in tapes], client.wires, left_out=constant)
         jobs = [
-            batch.job(client.trajectories, _request(batch, tapes, cotangents, bool(values)))
+            batch.job(client.trajectories, _request(batch, tapes, bool(values)), cotangents(batch))
             for batch in work
         ]
         results = client.run(call, work, jobs)
@@ -179,9 +177,9 @@ def _summed_slopes(row: Row, slopes: list[Array], job: Job, place: int) -> Array
     by_result = np.zeros(_measurer(row).readout_ends[-1])
     for results, own in zip(_measurer(row).result_ranges, slopes, strict=True):
         by_result[results] = own[row.row]
-    if (weights := cast(Gradient, job.gradient).cotangents) is None:
+    if (weights := job.rows.cotangents) is None:
         return by_result
-    return np.asarray(np.hstack([own[:, place] for own in weights]) @ by_result)
+    return np.asarray(weights[place] @ by_result)
 
 
 def _measurer(row: Row) -> AnalyticMeasurer:
@@ -275,13 +273,13 @@ def vjps(
     outer = np.broadcast_shapes(*(table[0].shape[:-2] for table in tables))
     tables = [[np.broadcast_to(a, (*outer, *a.shape[-2:])) for a in table] for table in tables]
 
-    def weights(batch: TapeGroup) -> list[Array]:
+    def weights(batch: TapeGroup) -> Array:
         ends = _measurer(batch.rows[0]).readout_ends
         joined = np.zeros((*outer, len(batch.rows), ends[-1]))
         for place, row in enumerate(batch.rows):
             for table, results in zip(tables[row.tape], _measurer(row).result_ranges, strict=True):
                 joined[..., place, results] = table[..., row.row, :]
-        return np.split(joined.reshape(-1, *joined.shape[-2:]), ends[:-1], axis=2)
+        return joined.reshape(-1, *joined.shape[-2:]).swapaxes(0, 1)
 
     trainable = [*map(_Trainable.of, tapes)]
     gradients = [

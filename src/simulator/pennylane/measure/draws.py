@@ -16,7 +16,7 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.masks import mask_of
 from simulator.circuit.operators.paulis import PauliSum
-from simulator.engine.readout.base import Shots
+from simulator.engine.readout.base import SampledBits
 from simulator.engine.readout.bases import Draws, common_basis
 from simulator.engine.readout.sampled import Samples
 from simulator.frontends.observables.from_pennylane import products
@@ -30,7 +30,7 @@ Array = NDArray[Any]
 class Drawn(NamedTuple):
     """One row's samples from each draw, and for each shot which outcomes in `ends` it had."""
 
-    draws: Sequence[Shots]
+    draws: Sequence[SampledBits]
     ends: Sequence[Sequence[int]]
     paths: NDArray[np.intp]
 

@@ -1,11 +1,11 @@
 """Following a tape with mid-circuit measurements, one request at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 from simulator.circuit.arrays import Angles
-from simulator.circuit.events import Apply, Collapse, Event, Finish, Read
+from simulator.circuit.events import Collapse, Event, Finish, Read, Step
 from simulator.pennylane.translate.tapes import BoundTape
 
 
@@ -16,6 +16,7 @@ class TapeCursor:
     Attributes:
         reported: The places of the outcomes that the tape's measurements read.
         holds: The value of the condition on the next step, once its outcomes are known.
+        ready: What is left of the segment in hand.
     """
 
     tape: BoundTape
@@ -25,10 +26,15 @@ class TapeCursor:
     least_probability: float = 0.0
     place: int = 0
     holds: bool | None = None
+    ready: tuple[Step, ...] = ()
+
+    @property
+    def key(self) -> Hashable:
+        return self.place
 
     def advance(self) -> Event:
         tape, steps = self.tape, self.tape.compiled.steps
-        while self.place < len(steps):
+        while not self.ready and self.place < len(steps):
             step, holds = steps[self.place], self.holds
             if not isinstance(step, Collapse) and step.condition is not None and holds is None:
                 return Read(tuple(sorted(tape.places_read([tape.conditions[step.condition]]))))
@@ -36,16 +42,16 @@ class TapeCursor:
             if isinstance(step, Collapse):
                 return replace(step, is_needed=step.serial in self.reported)
             if holds is not False:
-                return Apply(step.gates, step.angles(self.parameters))
+                self.ready = tuple(step.program.steps(step.angles(self.parameters)))
+        if self.ready:
+            event, self.ready = self.ready[0], self.ready[1:]
+            return event
         return Finish((0,) * tape.compiled.outcomes, {}, {place: place for place in self.reported})
 
-    def answer(self, outcomes: Mapping[int, int]) -> None:
+    def answer(self, outcomes: Mapping[int, int], row: int) -> None:
         step = self.tape.compiled.steps[self.place]
         assert not isinstance(step, Collapse) and step.condition is not None
         self.holds = bool(self.tape.evaluate(self.tape.conditions[step.condition], outcomes))
-
-    def agrees_with(self, other: Self) -> bool:
-        return self.place == other.place
 
     def copy(self) -> Self:
         return replace(self)

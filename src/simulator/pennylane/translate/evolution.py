@@ -9,7 +9,7 @@ from pennylane.operation import Operation, Operator
 from pennylane.ops import Exp
 from pennylane.wires import WiresLike
 
-from simulator.circuit.operators.hamiltonian import Hamiltonian
+from simulator.circuit.operators.evolution import Hamiltonian
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.frontends.observables.from_pennylane import pauli_sum
 from simulator.pennylane.translate.parameters import is_constant

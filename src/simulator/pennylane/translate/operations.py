@@ -4,7 +4,8 @@ An operation is first reduced to its `Form`, which leaves out its angles, so tha
 builds its gates once.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, cast
 
@@ -13,7 +14,7 @@ import pennylane as qml
 from pennylane.operation import Channel, Operator
 from pennylane.ops import Adjoint, Controlled
 
-from simulator.circuit.gates.gate import Angle, Gate, channel_gate, evolution_gate
+from simulator.circuit.gates.gate import Angle, Gate, channel_gate
 from simulator.circuit.gates.wide_gates import (
     Conjugation,
     fermionic_double,
@@ -23,7 +24,8 @@ from simulator.circuit.gates.wide_gates import (
     phase,
     projector_phase,
 )
-from simulator.circuit.operators.hamiltonian import Hamiltonian
+from simulator.circuit.operators.evolution import Evolution, Hamiltonian
+from simulator.errors import InputError
 from simulator.pennylane.translate.channels import channel_of
 from simulator.pennylane.translate.evolution import PauliEvolution, hamiltonian_of
 from simulator.pennylane.translate.gate_runs import Form, GateRun, Pattern
@@ -217,29 +219,31 @@ def form_of(op: Operator) -> Form:
     return Form(kind, base.wires.labels, detail, controls, inverse)
 
 
-def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> list[Gate]:
-    """The gates of a form. `angles` are numbers or `Angle`s."""
+def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> Sequence[Gate | Evolution]:
+    """Return the gates of a form. `angles` are numbers or `Angle`s."""
     if form.kind == _RUN:
         return _run_gates(form, wiring, angles)
     qubits = wiring.qubits(form.wires)
     if form.kind == _CHANNEL:
         return [channel_gate(cast(Any, form.detail), qubits[::-1])]
+    ones = tuple(wiring[wire] for wire, value in form.controls if value)
+    zeros = tuple(wiring[wire] for wire, value in form.controls if not value)
+    if isinstance(form.detail, Hamiltonian):
+        alone = Evolution(form.detail, tuple(range(len(qubits))), angles[0] if angles else 1.0)
+        evolution = replace(alone.moved(qubits), controls=ones, open_controls=zeros)
+        return [evolution.inverse if form.inverse else evolution]
     if form.kind in _STANDARD:
         operation = Conjugation([Gate(_STANDARD[form.kind], qubits, angles)])
-    elif isinstance(form.detail, Hamiltonian):
-        operation = Conjugation([evolution_gate(form.detail, qubits, angles[0] if angles else 1.0)])
     elif form.kind in _ROTATIONS:
         operation = _ROTATIONS[form.kind](qubits, angles[0], form.detail)
     else:
         rule = monomial_gates if form.kind == _MONOMIAL else _FIXED[form.kind]
         operation = rule(qubits, cast(Any, form.detail))
-    ones = tuple(wiring[wire] for wire, value in form.controls if value)
-    zeros = tuple(wiring[wire] for wire, value in form.controls if not value)
     return operation.gates(ones, zeros, form.inverse)
 
 
-def _run_gates(run: Form, wiring: Wiring, numbers: tuple[Any, ...]) -> list[Gate]:
-    pattern, gates = cast(Pattern, run.detail), []
+def _run_gates(run: Form, wiring: Wiring, numbers: tuple[Any, ...]) -> list[Gate | Evolution]:
+    pattern, gates = cast(Pattern, run.detail), list[Gate | Evolution]()
     for form, angles in pattern.steps[:: -1 if run.inverse else 1]:
         own = form._replace(
             controls=run.controls + form.controls, inverse=run.inverse != form.inverse
@@ -254,7 +258,12 @@ def constant_gates(ops: list[Operator], wiring: Wiring) -> list[Gate]:
     for op in ops:
         if is_runnable(op):
             angles = tuple(map(float, op.data)) if takes_angles(op) else ()
-            gates += lower(form_of(op), wiring, angles)
+            for gate in lower(form_of(op), wiring, angles):
+                if isinstance(gate, Evolution):
+                    raise InputError(
+                        f"{op.name} is too wide to be an observable's change of basis."
+                    )
+                gates.append(gate)
         else:
             gates += constant_gates(decomposition(op), wiring)
     return gates

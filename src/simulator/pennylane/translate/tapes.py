@@ -13,11 +13,10 @@ from pennylane.ops import BasisState, Conditional, MeasurementValue, MidMeasure,
 
 from simulator.caches import cached
 from simulator.circuit.arrays import Angles
-from simulator.circuit.events import Collapse
+from simulator.circuit.events import Collapse, Finish
 from simulator.circuit.gates.gate import Angle, Gate
-from simulator.circuit.gates.sequence import GateSequence
-from simulator.circuit.gates.structure import bytes_of
-from simulator.circuit.noise.channels import noise_width
+from simulator.circuit.operators.evolution import Evolution
+from simulator.circuit.programs import Operation, StaticProgram, operations_of
 from simulator.errors import InputError
 from simulator.pennylane.translate.gate_runs import Form, packed_width
 from simulator.pennylane.translate.operations import DIFFERENTIABLE, form_of, lower
@@ -43,12 +42,12 @@ _Entry = _Operation | _Measurement
 
 
 class Segment:
-    """Gates that run together, if the tape's condition number `condition` holds."""
+    """Operations that run together, if the tape's condition number `condition` holds."""
 
-    def __init__(self, gates: Sequence[Gate], condition: int | None = None) -> None:
-        self.gates = GateSequence(gates)
+    def __init__(self, operations: Sequence[Operation], qubits: int, condition: int | None) -> None:
+        self.program = StaticProgram(qubits, tuple(operations), Finish((), {}))
         self.condition = condition
-        symbols = cast(list[Angle], self.gates.symbols)
+        symbols = [cast(Angle, symbol) for own in operations for symbol in own.symbols]
         self.columns = np.array([symbol.parameter for symbol in symbols], np.intp)
         self.scales = np.array([symbol.scale for symbol in symbols])
 
@@ -70,7 +69,7 @@ class CompiledTape:
         self.steps: list[Segment | Collapse] = []
         serials = count()
         for condition, run in groupby(entries, lambda entry: getattr(entry, "condition", "none")):
-            gates: list[Gate] = []
+            gates: list[Gate | Evolution] = []
             for entry in run:
                 if isinstance(entry, _Measurement):
                     qubit, serial = wiring[entry.wire], next(serials)
@@ -78,21 +77,30 @@ class CompiledTape:
                 else:
                     gates += lower(entry.form, wiring, tuple(map(Angle, entry.parameters)))
             if gates:
-                self.steps.append(Segment(gates, cast(int | None, condition)))
+                self.steps.append(
+                    Segment([*operations_of(gates)], len(wiring), cast(Any, condition))
+                )
         self.segments = [step for step in self.steps if isinstance(step, Segment)]
         self.outcomes = len(self.steps) - len(self.segments)
         self.is_dynamic = bool(self.outcomes)
-        self.noise_width = noise_width(one for own in self.segments for one in own.gates.channels)
-        # All the gates of a tape that is not dynamic.
-        self.whole = self.segments[0] if self.segments else Segment([])
-        self.touched = frozenset[int]().union(*(step.gates.touched for step in self.segments))
-        self.widest = max((segment.gates.widest for segment in self.segments), default=0)
+        # All the operations of a tape that is not dynamic.
+        self.whole = self.segments[0] if self.segments else Segment([], len(wiring), None)
+        programs = [segment.program for segment in self.segments] or [self.whole.program]
+        self.noise_width = max(own.noise_width for own in programs)
+        self.touched = frozenset[int]().union(*(own.touched for own in programs))
+        self.widest = max(own.widest for own in programs)
+        self.scratch = max(own.scratch for own in programs)
 
     @cached_property
     def signature(self) -> Hashable:
         """Equal in different processes for tapes that do the same."""
         return len(self.wiring), *(
-            (step.gates.key, step.columns.tobytes(), step.scales.tobytes(), step.condition)
+            (
+                repr(step.program.code()),
+                step.columns.tobytes(),
+                step.scales.tobytes(),
+                step.condition,
+            )
             if isinstance(step, Segment)
             else step
             for step in self.steps
@@ -100,7 +108,7 @@ class CompiledTape:
 
 
 # The gates are held as forms, as sequences, and as those sequences' inverses.
-@cached(size=lambda tape, *_: 3 * sum(bytes_of(own.gates) for own in tape.segments), oversized=2)
+@cached(size=lambda tape, *_: 3 * sum(own.program.nbytes for own in tape.segments), oversized=2)
 def _compiled(entries: tuple[_Entry, ...], order: tuple[Wire, ...]) -> CompiledTape:
     return CompiledTape(entries, Wiring(order))
 

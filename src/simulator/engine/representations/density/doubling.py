@@ -5,37 +5,48 @@ qubits q + N. So a gate acts on the first as it is and on the second conjugated,
 on both at once. The planner fuses these like any other gates.
 """
 
-import weakref
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
-from simulator.circuit.arrays import Matrix
+from simulator.caches import cached
+from simulator.circuit.arrays import Angles, Matrix
 from simulator.circuit.events import Initialize
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
-from simulator.circuit.gates.structure import CHANNEL, Arrays, LazyStructure
+from simulator.circuit.gates.structure import (
+    CHANNEL,
+    Arrays,
+    GateStructure,
+    LazyStructure,
+    bytes_of,
+)
 from simulator.circuit.noise.channels import Channel, KrausChannel, PauliChannel
+from simulator.circuit.operators.evolution import Evolution
 
 # A Pauli channel on more qubits than this would not fit in a block.
 _MOST_DENSE_PAULI_QUBITS = 2
 
 
 class Doubled(LazyStructure):
-    """The structure of a sequence on a density matrix whose column qubits start at `offset`."""
+    """The structure of a sequence on a density matrix whose column qubits start at `offset`.
+
+    The channels of an inverse sequence stand for their adjoints.
+    """
 
     def __init__(self, gates: GateSequence, offset: int) -> None:
-        assert not gates.evolutions
+        self._sequence = gates
         maps = [_superoperator(channel) for channel in gates.channels]
+        is_adjoint = any(gate.inverse for gate in gates.gates if gate.channel)
+        maps = [own.inverse for own in maps] if is_adjoint else maps
         self._constants = np.hstack([np.zeros((1, 0)), *(own.values() for own in maps)])
         arrays = self._arrays(gates, maps, offset)
-        origin = [b"doubled", gates.key, b"%d" % offset]
+        origin = [b"doubled", gates.key, b"%d %d" % (offset, is_adjoint)]
         super().__init__(origin, len(arrays.records), arrays.constants.size, lambda: arrays)
 
-    def values(self, given: Matrix) -> Matrix:
-        """Its entries, from those of the sequence."""
+    def values(self, angles: Angles | None, /) -> Matrix:
+        given = self._sequence.values(angles)
         constants = np.broadcast_to(self._constants, (len(given), self._constants.size))
         return np.hstack([given, given.conj(), constants])
 
@@ -64,19 +75,24 @@ class Doubled(LazyStructure):
         return Arrays(
             np.array(records, np.int64).reshape(-1, 5),
             np.array(operands, np.int32),
-            self.values(gates.values())[0],
+            self.values(None)[0],
             np.concatenate(patterns),
         )
 
 
-_known = weakref.WeakKeyDictionary[GateSequence, dict[int, Doubled]]()
-
-
+@cached(lambda found, gates, _: bytes_of(gates) + bytes_of(found), oversized=2)
 def doubled(gates: GateSequence, offset: int) -> Doubled:
-    known = _known.setdefault(gates, {})
-    if offset not in known:
-        known[offset] = Doubled(gates, offset)
-    return known[offset]
+    return Doubled(gates, offset)
+
+
+def column_gates(gates: GateSequence, offset: int) -> GateStructure:
+    """Return the structure of gates on the column side alone, whose entries are conjugated."""
+
+    def arrays() -> Arrays:
+        records, operands, constants, patterns = gates.arrays()
+        return Arrays(records, operands + offset, constants.conj(), patterns)
+
+    return LazyStructure([b"column", gates.key, b"%d" % offset], len(gates), gates.entries, arrays)
 
 
 def both_sides(qubits: Iterable[int], offset: int) -> tuple[int, ...]:
@@ -85,25 +101,20 @@ def both_sides(qubits: Iterable[int], offset: int) -> tuple[int, ...]:
 
 
 def column_side(step: Initialize, offset: int) -> Initialize:
-    """What must follow a step for it to set a density matrix."""
+    """Return what must follow a step for it to set a density matrix."""
     qubits = tuple(qubit + offset for qubit in step.qubits)
     return replace(step, qubits=qubits, amplitudes=step.amplitudes.conj(), overwrites=False)
 
 
-def column_evolution(gate: Gate, offset: int) -> Gate:
-    """What must follow an evolution for it to act on a density matrix."""
-    assert gate.hamiltonian
-    return gate._replace(
-        qubits=tuple(qubit + offset for qubit in gate.qubits),
-        controls=tuple(qubit + offset for qubit in gate.controls),
-        open_controls=tuple(qubit + offset for qubit in gate.open_controls),
-        hamiltonian=gate.hamiltonian.conjugate_generator(offset),
-    )
+@cached(lambda _, evolution, offset: 400 * len(evolution.hamiltonian.paulis))
+def column_evolution(evolution: Evolution, offset: int) -> Evolution:
+    """Return what must follow an evolution for it to act on a density matrix."""
+    return evolution.conjugate.moved(range(offset, 2 * offset))
 
 
-@lru_cache(maxsize=1024)
+@cached(lambda gates, _: bytes_of(gates))
 def _superoperator(channel: Channel) -> GateSequence:
-    """Gates on a channel's k row qubits, from 0, and its column qubits, from k."""
+    """Return gates on a channel's k row qubits, from 0, and its column qubits, from k."""
     count, size = channel.qubits, 1 << channel.qubits
     qubits = tuple(range(2 * count))
     if isinstance(channel, KrausChannel):
