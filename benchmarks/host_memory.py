@@ -24,9 +24,9 @@ from simulator.backends.custatevec_handles import Prepared, Updater
 from simulator.circuit.events import Apply
 from simulator.distributed.world import World
 from simulator.engine.machine.budget import size_text
+from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
 from simulator.engine.machine.sizes import parse_size
-from simulator.engine.machine.spill import Limits
 from simulator.engine.plans.evolve import evolve
 from simulator.engine.plans.planning import forget_plans
 from simulator.engine.representations.dense.probabilities import amplitudes

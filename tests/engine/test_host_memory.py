@@ -20,8 +20,8 @@ from mpitests.states import assert_close, pauli_sum, random_words, some_qubits
 from simulator.backends.models import TRAITS
 from simulator.distributed.world import World
 from simulator.engine.machine.budget import buffer_bytes
+from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
-from simulator.engine.machine.spill import Limits
 from simulator.engine.plans.executor import PlanExecutor
 from simulator.engine.representations.dense import expectation, probabilities
 from simulator.engine.state import operators

@@ -10,8 +10,8 @@ import pytest
 
 from simulator.backends.cpu import CpuBackend
 from simulator.distributed.world import World
+from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
-from simulator.engine.machine.spill import Limits
 from simulator.engine.state.paged import paging
 from simulator.engine.state.sharded import ShardedState, open_shards
 
@@ -89,7 +89,7 @@ def test_no_page_is_used_by_two_streams_at_once(spilled, copies):
     for writes in ([True], [False], [False, True], [True, True], [False, False], [True]):
         run_kernels([state, twin][: len(writes)], writes)
         for own in (state, twin):
-            own.swap_pages([(6, 7), (4, 9)])
+            own.store.pages.table.swap([(6, 7), (4, 9)])
     up, kernels, down = state.machine.backend.streams
     assert (kernels.clock >= np.maximum(up.clock, down.clock)).all(), "all copies are waited for"
 

@@ -24,7 +24,7 @@ from simulator.distributed.calls import Call
 from simulator.distributed.world import World
 from simulator.engine.execute import Execution, Settings, execute
 from simulator.engine.job import Job
-from simulator.engine.machine.spill import Limits
+from simulator.engine.machine.limits import Limits
 from simulator.engine.rows import RowTable
 from simulator.engine.state.initial import FromAmplitudes, FromFile, InitialState
 from simulator.errors import InputError

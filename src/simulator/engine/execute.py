@@ -12,8 +12,8 @@ import numpy as np
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
 from simulator.engine.job import Job, JobResult, Usage, job_digest
+from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
-from simulator.engine.machine.spill import Limits
 from simulator.engine.methods import Choice, Resources, choices_for
 from simulator.engine.plans.executor import Progress
 from simulator.engine.readout.base import SampledBits, SampledReadout

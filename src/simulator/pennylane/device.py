@@ -19,7 +19,7 @@ from pennylane.tape import QuantumScript
 from simulator.backends.base import PRECISIONS
 from simulator.distributed.world import World
 from simulator.engine.execute import Settings
-from simulator.engine.machine.spill import Limits
+from simulator.engine.machine.limits import Limits
 from simulator.errors import InputError
 from simulator.pennylane import device_transforms, preprocess
 from simulator.pennylane.execution import Client, Results

@@ -22,8 +22,8 @@ from simulator.backends.models import Traits
 from simulator.distributed import placement
 from simulator.distributed.links.transport import GPU_ONLY, TRANSPORTS, Transport
 from simulator.distributed.world import World
+from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.memory import Memory
-from simulator.engine.machine.spill import Limits
 from simulator.errors import InputError, MachineError, OutOfMemoryError
 
 

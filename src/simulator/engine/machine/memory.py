@@ -12,7 +12,8 @@ from simulator.distributed.links.transport import Transport
 from simulator.distributed.world import World
 from simulator.engine.machine import budget
 from simulator.engine.machine.frames import Frames, Slots
-from simulator.engine.machine.spill import HINT, Limits, Room, Spill, best_spill, spill_or_refuse
+from simulator.engine.machine.limits import Limits
+from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_or_refuse
 from simulator.errors import OutOfMemoryError
 
 # This process's shards in host memory that have no pages yet, by id.

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.engine.machine.budget import MIN_LOCAL_BITS, MemoryRequest, size_text
-from simulator.engine.machine.sizes import parse_size
-from simulator.errors import InputError, OutOfMemoryError
+from simulator.errors import OutOfMemoryError
 
 # A shard has at least 2 ** this many pages, so that the next can follow closely on its way out.
 _LEAST_PAGE_COUNT_BITS = 4
@@ -25,24 +24,6 @@ _DEVICE_SHARE = 1 / 8
 # Queueing a page's copy takes about as long as copying this many bytes.
 _PAGE_COST = 1 << 18
 HINT = "Or keep the rest in host memory, with --host-memory or host_memory=True."
-
-
-class Limits(NamedTuple):
-    """Whether states may spill into host memory, and the most bytes to take on a rank's device."""
-
-    host_memory: bool = False
-    gpu_memory: int | None = None
-
-    @staticmethod
-    def of(host_memory: object, gpu_memory: str | float | None) -> "Limits":
-        """From the keywords of these names, as a caller has given them."""
-        if not isinstance(host_memory, bool | np.bool_):
-            raise InputError(
-                f"host_memory must be True or False, not {host_memory!r}. A state takes the host "
-                "memory that it needs; only gpu_memory takes a size."
-            )
-        cap = None if gpu_memory is None else parse_size(gpu_memory, "gpu_memory")
-        return Limits(bool(host_memory), cap)
 
 
 class Room(NamedTuple):

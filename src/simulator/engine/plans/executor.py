@@ -17,11 +17,9 @@ from simulator.engine.state.actions import (
     ShardAction,
     SwapLocal,
     Visit,
-    single_visits,
 )
 from simulator.engine.state.operators import multiply_bits
-from simulator.engine.state.paged.host_stages import host_stages
-from simulator.engine.state.sharded import OpenShard, ShardedState, open_shards
+from simulator.engine.state.sharded import OpenShard, ShardedState, visit_shards
 from simulator.engine.state.slices import settings_of
 
 # Called with the share of the work that is done.
@@ -52,12 +50,7 @@ class PlanExecutor:
         with planned(gates, start) as plan:
             for state in self.states:
                 state.overwrite()
-            actions = self._scheduled(plan)
-            for visit in (
-                host_stages(actions, first.spill, start.blank)
-                if first.spill
-                else single_visits(actions)
-            ):
+            for visit in first.store.visits(self._scheduled(plan), start.blank):
                 visit.add_to(first.work, first.shard_bytes >> first.host_bits, len(self.states))
                 done = self._visit(visit, progress, done)
             exit_map = plan.exit_map()
@@ -81,17 +74,12 @@ class PlanExecutor:
         """Run a visit after a share `done` of the plan, and return the share that is done then."""
         first = self.states[0]
         end = max([done, *(getattr(action, "progress", 0) for action in visit.actions)])
-        wanted = {first.high_bits | n << first.local_bits for n in visit.shards}
-        for turn, shards in enumerate(
-            open_shards(self.states, True, wanted.__contains__, visit.dead)
-        ):
+        for turn, shards in enumerate(visit_shards(self.states, visit)):
             if progress:
                 first.machine.backend.synchronize()
                 progress(done + (end - done) * turn / len(visit.shards))
             for action in visit.actions:
                 self._run(action, shards)
-        for state in self.states:
-            state.swap_pages(visit.page_swaps)
         return end
 
     def _scheduled(self, plan: Iterable[Action]) -> Iterable[Action | Overlap]:

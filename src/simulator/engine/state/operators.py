@@ -140,9 +140,10 @@ def _prepare(
         align(target, source.qubit_map)
         return
     target.overwrite(source.qubit_map)
-    # Clearing a spilled state costs nothing, and spares the copies of what it held.
-    if clear or (target.spill and target is not source):
+    if clear:
         target.clear()
+    elif target is not source:
+        target.store.discard()
 
 
 def _checked_size(shape: tuple[int, ...], qubits: Sequence[int]) -> int:

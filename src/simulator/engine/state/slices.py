@@ -99,11 +99,11 @@ def blocks(
 
 def pick(state: ShardedState, places: Masks) -> NDArray[Any]:
     """The amplitudes at some values of the index bits, (batch, places). Collective."""
-    backend, where = state.machine.backend, None
-    if state.spill:
-        where = set(np.unique(places >> state.local_bits << state.local_bits).tolist()).__contains__
+    backend, shift = state.machine.backend, state.local_bits
     own = np.zeros((state.batch, len(places)), backend.dtype)
-    for shard in state.shards(where=where):
+    for shard in state.shards(
+        where=lambda high_bits: (places >> shift == high_bits >> shift).any()
+    ):
         own += backend.readout.pick(shard.operand, places)
     return state.machine.world.sum(own)
 

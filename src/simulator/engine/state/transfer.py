@@ -19,8 +19,8 @@ def gather(state: ShardedState, order: Iterable[int] | None = None) -> NDArray[A
     `order` lists the qubits, lowest bit first. It gives the part in which any others are 0.
     """
     listed = list(range(state.qubits) if order is None else order)
-    if state.spill:
-        # Or every shard would have a part in every piece.
+    if state.host_bits:
+        # Otherwise each of a rank's shards would have a part in every piece.
         lowest = [qubit for qubit in listed[:PIECE_BITS] if qubit in state.qubit_map]
         state.localize(lowest[: state.local_bits])
     left_out = mask_of(state.qubit_map.bits(set(state.held).difference(listed)))
@@ -30,7 +30,7 @@ def gather(state: ShardedState, order: Iterable[int] | None = None) -> NDArray[A
         return readout.read(shard, window._replace(free=window.free & ~left_out), out)
 
     what = f"gathering a state of {len(listed)} qubits"
-    if state.machine.world.size > 1 or state.batch > 1 or state.spill:
+    if state.machine.world.size > 1 or state.batch > 1 or state.host_bits:
         return assemble(state, listed, dtype, what, read, lambda high: not high & left_out)
     table = new_result(state, 1 << len(listed), dtype, what)
     for shard in state.shards():
@@ -71,8 +71,10 @@ def rearrange_rows(state: ShardedState, rows: NDArray[np.intp]) -> bool:
     """Do `copy_rows` within a batch, if its memory allows that and no source is in the way."""
     moved = np.flatnonzero(rows != np.arange(len(rows)))
     is_free = not len(moved) or not np.isin(moved, rows, kind="table").any()
-    if not (is_free and state.can_resize(len(rows)) and state.resize(max(len(rows), state.batch))):
+    largest = max(len(rows), state.batch)
+    if not (is_free and state.resize(len(rows))):
         return False
+    state.resize(largest)
     if len(moved) and not state.blank:
         readout = state.machine.backend.readout
         for shard in state.shards(writes=True):

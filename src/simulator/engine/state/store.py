@@ -1,0 +1,121 @@
+"""Where a rank keeps its shards of a state: the interface, and the store that is one array."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol, cast
+
+from simulator.backends.device_array import DeviceArray
+from simulator.engine.machine.machine import Machine
+from simulator.engine.state.actions import ShardAction, Swaps, Visit, single_visits
+from simulator.engine.state.work import Work
+
+
+class Stored(Protocol):
+    """A state, as a visit sees it: the copies of its shards are added to its `work`."""
+
+    store: "ShardStore"
+    work: Work
+
+
+class ShardStore(ABC):
+    """A rank's 2 ** `host_bits` shards. An idle rank has a store too, with no memory.
+
+    Making one is collective. `array` has all the rank's amplitudes, if they are in one place.
+    """
+
+    host_bits = 0
+    array: DeviceArray | None = None
+
+    @abstractmethod
+    def like(self, machine: Machine, batch: int) -> "ShardStore":
+        """Allocate another store with the same shards. Collective."""
+
+    @abstractmethod
+    def free(self) -> None:
+        """Let go of the memory."""
+
+    @abstractmethod
+    def resize(self, batch: int) -> bool:
+        """Take on another number of rows, if that needs no other memory."""
+
+    @abstractmethod
+    def mark_written(self) -> None:
+        """Note that the amplitudes of a blank state are about to be written."""
+
+    @abstractmethod
+    def clear(self) -> None:
+        """Set all amplitudes to zero."""
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Note that the present amplitudes will not be read again."""
+
+    @abstractmethod
+    def copy_out(self, target: DeviceArray, row: int, first: int) -> None:
+        """Fill a device vector with an aligned stretch of a row, between two visits."""
+
+    @abstractmethod
+    def visits(self, actions: Iterable[ShardAction], blank: bool) -> Iterable[Visit]:
+        """Group a plan's actions into visits, drawing no further ahead than that needs."""
+
+    @abstractmethod
+    def visits_to_swap(self, swaps: Swaps) -> Iterable[Visit]:
+        """The visits that trade local bits with host bits. Their actions are all `SwapLocal`."""
+
+    @abstractmethod
+    def open(
+        self, states: Sequence[Stored], visit: Visit, writes: bool | Sequence[bool]
+    ) -> Iterator[list[DeviceArray]]:
+        """Yield the visit's shards on the device, one of each state. All have stores like this."""
+
+
+class ResidentStore(ShardStore):
+    """One shard, which stays on the device. `twins` is as for `Machine.allocate`."""
+
+    def __init__(
+        self, machine: Machine, bits: int, rank_bits: int, batch: int, twins: int = 0
+    ) -> None:
+        self._machine, self._bits, self._rank_bits, self._rows = machine, bits, rank_bits, batch
+        self.array = self._memory = machine.allocate(bits, rank_bits, batch, twins)
+
+    def like(self, machine: Machine, batch: int) -> ShardStore:
+        return ResidentStore(machine, self._bits, self._rank_bits, batch, twins=1)
+
+    def free(self) -> None:
+        self.array = self._memory = None
+
+    def resize(self, batch: int) -> bool:
+        # Peers know a split state's shards by their arrays, so those keep their size.
+        if batch > self._rows or self._rank_bits:
+            return False
+        if self._memory is not None:
+            self.array = self._memory[:batch]
+        return True
+
+    def mark_written(self) -> None:
+        if self._memory is not None:
+            self._machine.mark_written(self._memory)
+
+    def clear(self) -> None:
+        if self.array is not None:
+            self._machine.backend.clear(self.array)
+
+    def discard(self) -> None:
+        """Do nothing, since there are no copies to spare."""
+
+    def copy_out(self, target: DeviceArray, row: int, first: int) -> None:
+        assert self.array is not None
+        self._machine.backend.write(target, self.array[row, first : first + len(target)])
+
+    def visits(self, actions: Iterable[ShardAction], blank: bool) -> Iterable[Visit]:
+        return single_visits(actions)
+
+    def visits_to_swap(self, swaps: Swaps) -> Iterable[Visit]:
+        assert not swaps
+        return ()
+
+    def open(
+        self, states: Sequence[Stored], visit: Visit, writes: bool | Sequence[bool]
+    ) -> Iterator[list[DeviceArray]]:
+        if self.array is not None and visit.shards:
+            yield cast("list[DeviceArray]", [state.store.array for state in states])
