@@ -102,7 +102,7 @@ class MemoryRequest(NamedTuple):
         return f" on each of {1 << self.rank_bits} ranks" if self.rank_bits else ""
 
     def under_cap(self) -> "MemoryRequest":
-        """As a cap on the device counts it. On the CPU that is a cap on amplitudes alone."""
+        """Return the request as a device cap counts it, which on the CPU is without buffers."""
         return self._replace(has_buffers=self.on_gpu)
 
     def describe(self) -> str:
@@ -111,7 +111,7 @@ class MemoryRequest(NamedTuple):
         return f"{self.subject} need {size_text(peak)}{self.place}{parts * self.has_buffers}"
 
     def advise(self, share: int) -> str:
-        """What would fit if every rank had `share` bytes."""
+        """Say what would fit if every rank had `share` bytes."""
         sizes = range(self.rank_bits + 1, min(self.qubits, self.rank_bits + _INDEX_BITS))
         most = max((n for n in sizes if self._replace(qubits=n).peak_bytes <= share), default=0)
         if not most:
@@ -157,7 +157,7 @@ def gpu_pools(world: World, gpu: Gpu, free: int) -> list[Pool]:
 
 
 def tightest(claims: Iterable[Sequence[Pool]]) -> Supply:
-    """Of the pools that each rank draws on, the one that has the least for each of its ranks."""
+    """Find the pool that has the least memory per rank, given the pools of each rank."""
     shared: dict[Hashable, list[Pool]] = {}
     for pools in claims:
         for pool in pools:
@@ -170,7 +170,7 @@ def tightest(claims: Iterable[Sequence[Pool]]) -> Supply:
 
 
 def less_reserve(supply: Supply) -> Supply:
-    """What a spilled state may take of a supply. It would otherwise fill it to the last byte.
+    """Take a reserve off a supply, which a spilled state would otherwise fill completely.
 
     The system can reclaim no pinned memory, and the driver needs tables for it on both sides.
     """

@@ -49,14 +49,14 @@ class Memory:
         """
         self.transport.unmap()
         request = self._request(qubits, rank_bits, batch)
-        if supply := self._lack_under_cap(request):
+        if supply := self._shortfall_under_cap(request):
             raise self._refusal(request.under_cap(), supply, twins)
         self._unmeasured += request.shard_bytes
         if self._unmeasured <= budget.UNMEASURED_BYTES:
             shard = self._allocate(request)
         else:
             self._unmeasured = 0
-            if supply := self._lack(request.peak_bytes, partial(self._pools, rank_bits)):
+            if supply := self._shortfall(request.peak_bytes, partial(self._pools, rank_bits)):
                 raise self._refusal(request, supply, twins)
             with self.world.agreed():
                 shard = self._allocate(request)
@@ -65,14 +65,14 @@ class Memory:
     def choose_spill(
         self, qubits: int, rank_bits: int, batch: int, widest: int, copies: int
     ) -> Spill | None:
-        """How to keep one of so many states in host memory, if they may be and need to be."""
+        """Choose a spill for each of `copies` states. None if they fit, or may not spill."""
         if not self.may_spill or self.fits(qubits, rank_bits, batch, copies):
             return None
         request = self._request(qubits, rank_bits, batch)._replace(copies=copies).under_cap()
         return spill_or_refuse(request, widest, self._room(rank_bits))
 
     def spill_like(self, spill: Spill) -> Spill:
-        """How to keep one more state in the shards and slots of one that is allocated."""
+        """Choose the spill of one more state, with the shards and slots of an allocated one."""
         room = self._room(spill.request.rank_bits)
         twin = spill._replace(request=spill.request._replace(copies=1)).within(room)
         assert twin
@@ -97,23 +97,25 @@ class Memory:
     def fits(self, qubits: int, rank_bits: int, batch: int = 1, copies: int = 1) -> bool:
         """Whether the device has room for so many such states now, beside those that exist."""
         request = self._request(qubits, rank_bits, batch)._replace(copies=copies)
-        if self._lack_under_cap(request):
+        if self._shortfall_under_cap(request):
             return False
         if self._unmeasured + copies * request.shard_bytes <= budget.UNMEASURED_BYTES:
             return True
-        return not self._lack(self._rivals * request.peak_bytes, partial(self._pools, rank_bits))
+        return not self._shortfall(
+            self._rivals * request.peak_bytes, partial(self._pools, rank_bits)
+        )
 
     def fits_on_each_rank(self, qubits: int, batch: int, copies: int) -> bool:
         """Whether all ranks at once have room for so many whole states."""
         request = self._request(qubits, 0, batch)._replace(copies=copies)
-        if self._lack_under_cap(request):
+        if self._shortfall_under_cap(request):
             return False
         if copies * request.shard_bytes <= budget.UNMEASURED_BYTES:
             return True
-        return not self._lack(request.peak_bytes, self._device_pools)
+        return not self._shortfall(request.peak_bytes, self._device_pools)
 
     def rows_under_cap(self, qubits: int, copies: int) -> int:
-        """A number of rows, of which so many batches fit under the cap even as whole states."""
+        """Return a batch size at which `copies` batches of whole states fit under the cap."""
         assert self.limits.gpu_memory
         row = self._request(qubits, 0, 1).shard_bytes
         link = budget.buffer_bytes(0, self.world.size, on_gpu=True) * self.backend.on_gpu
@@ -122,7 +124,9 @@ class Memory:
 
     def require_host(self, nbytes: int, what: str) -> None:
         """Raise `OutOfMemoryError` unless every rank has `nbytes` of host memory for `what`."""
-        if nbytes > budget.UNMEASURED_BYTES and (supply := self._lack(nbytes, self._host_pools)):
+        if nbytes > budget.UNMEASURED_BYTES and (
+            supply := self._shortfall(nbytes, self._host_pools)
+        ):
             where = f" on each of {self.world.size} ranks" if self.world.size > 1 else ""
             raise OutOfMemoryError(
                 f"{what} needs {budget.size_text(nbytes)} of host memory{where}, but {supply}. "
@@ -156,7 +160,7 @@ class Memory:
         return OutOfMemoryError(f"{request.describe()}, but {supply}. {advice}")
 
     def _room(self, rank_bits: int) -> Room:
-        """What each working rank has for a spilled state."""
+        """Measure the memory that each working rank has for a spilled state."""
         self.transport.unmap()
         own = self._device_pools(), self._cap_pools(), self._host_pools()
         slots = {(shape, len(slots.arrays)) for shape, slots in self._slots.items()}
@@ -174,10 +178,10 @@ class Memory:
         name = f"the cap of {budget.size_text(cap)} (--gpu-memory)"
         return [budget.Pool(self.world.rank, name, cap - _bytes_of(self._capped))]
 
-    def _lack_under_cap(self, request: budget.MemoryRequest) -> budget.Supply | None:
+    def _shortfall_under_cap(self, request: budget.MemoryRequest) -> budget.Supply | None:
         if (cap := self.limits.gpu_memory) is None:
             return None
-        return self._lack(request.under_cap().peak_bytes, self._cap_pools, most=cap)
+        return self._shortfall(request.under_cap().peak_bytes, self._cap_pools, most=cap)
 
     def _request(self, qubits: int, rank_bits: int, batch: int) -> budget.MemoryRequest:
         return budget.MemoryRequest(
@@ -205,10 +209,10 @@ class Memory:
     def _pools(self, rank_bits: int) -> list[budget.Pool]:
         return [] if self.world.rank >> rank_bits else self._device_pools()
 
-    def _lack(
+    def _shortfall(
         self, need: int, pools: Callable[[], list[budget.Pool]], most: float = math.inf
     ) -> budget.Supply | None:
-        """The supply that cannot give each of its ranks `need` bytes, if there is one.
+        """Return the supply that cannot give each of its ranks `need` bytes, if there is one.
 
         `most` is what a rank would have if all its states were freed.
         """

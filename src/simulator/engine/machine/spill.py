@@ -27,7 +27,7 @@ HINT = "Or keep the rest in host memory, with --host-memory or host_memory=True.
 
 
 class Room(NamedTuple):
-    """The bytes that each rank may take on its device and in its host, and for errors their source.
+    """The bytes that each rank may take on its device and its host, with descriptions for errors.
 
     `open_slots` has the number of slots of each shape that are there already.
     """
@@ -88,7 +88,7 @@ class Spill(NamedTuple):
         return (self.host_bits + _STAGE_OFFSET) * stage
 
     def within(self, room: Room) -> "Spill | None":
-        """With as many resident pages as fit on the device, if the slots and buffers do."""
+        """Add as many resident pages as fit on the device. None if even the slots do not fit."""
         if slots := room.open_slots.get(self.slot_shape):
             spill = self._replace(slots=slots)
             left = max(0, room.device - spill._slots.peak_bytes + slots * spill._slots.shard_bytes)
@@ -101,7 +101,7 @@ class Spill(NamedTuple):
         return self.request.copies * self.host_bytes <= room.host
 
     def checked(self, room: Room) -> "Spill":
-        """Itself, or an `OutOfMemoryError` if the host has no room for it."""
+        """Return this spill, or raise `OutOfMemoryError` if the host has no room for it."""
         if self.fits_host(room):
             return self
         request = self.request
@@ -118,7 +118,7 @@ class Spill(NamedTuple):
 
 
 def ways_to_spill(request: MemoryRequest, widest: int) -> Iterator[Spill]:
-    """From the largest shards to the smallest, which hold a gate on `widest` qubits."""
+    """Yield a spill for each size of shard that holds a gate on `widest` qubits, largest first."""
     spare_bits = request.qubits - request.rank_bits - max(widest, MIN_LOCAL_BITS)
     # One shard is worked on while the next arrives, and an operator works on two states at once.
     slots = 2 * min(request.copies, 2)
@@ -126,7 +126,7 @@ def ways_to_spill(request: MemoryRequest, widest: int) -> Iterator[Spill]:
 
 
 def best_spill(request: MemoryRequest, widest: int, room: Room) -> Spill | None:
-    """The cheapest way, or if the host has room for none the one that comes nearest.
+    """Return the cheapest spill or, if none fits the host, the one that needs least of it.
 
     Large shards take fewer stages, but their slots leave less room for resident pages.
     """
@@ -137,7 +137,7 @@ def best_spill(request: MemoryRequest, widest: int, room: Room) -> Spill | None:
 
 
 def spill_or_refuse(request: MemoryRequest, widest: int, room: Room) -> Spill:
-    """The best way to spill, or an `OutOfMemoryError` that says what is short."""
+    """Return the best spill, or raise an `OutOfMemoryError` that says what is short."""
     if spill := best_spill(request, widest, room):
         return spill.checked(room)
     ways = list(ways_to_spill(request, widest))

@@ -1,1 +1,1 @@
-"""Planning gates, and following plans forwards and backwards."""
+"""Planning gates, and executing plans forwards and backwards."""

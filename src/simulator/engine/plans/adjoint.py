@@ -1,4 +1,4 @@
-"""Gradients by the adjoint method: one walk backwards, with state and co-state in one tile."""
+"""Gradients by the adjoint method: one backward sweep, with state and co-state in one tile."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ def backpropagate(
 ) -> Angles:
     """Undo the gates that have just made `state`, on it and on `costate`. Collective.
 
-    Returns 2 Re <costate| d state / d angle>, as (batch, symbols). The states hold some qubit.
+    Returns 2 Re <costate| d state / d angle>, as (batch, symbols). Some qubit must be held.
     """
     align(costate, state.qubit_map)
     inverse, inverse_angles = gates.inverse, angles[:, gates.inverse_order]
@@ -29,7 +29,7 @@ def backpropagate(
     executor = _AdjointExecutor(state, costate, inverse.values(inverse_angles))
     executor.execute(inverse, Start.of(state, adjoint=True))
     found = inverse.contract_generators(inverse_angles, executor.cross_matrices())
-    # U^dagger U = 1, so the gradient of a gate's inverse is the gate's own with the sign turned.
+    # U^dagger U = 1, so the gradient of a gate's inverse is the gate's own with the opposite sign.
     gradients = np.empty((state.batch, len(gates.symbols)))
     gradients[:, gates.inverse_order] = -found
     return state.machine.world.sum(gradients)

@@ -113,7 +113,7 @@ class PlanExecutor:
 def _run_on_shard(
     state: ShardedState, shard: OpenShard, action: ShardAction, values: Matrix
 ) -> None:
-    """Carry out an action that is no pass."""
+    """Carry out any action other than a pass."""
     backend = state.machine.backend
     if isinstance(action, _core.Exchange | Send):
         state.send_shard(shard, action.swaps)

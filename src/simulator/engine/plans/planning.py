@@ -20,7 +20,7 @@ _PLAN_BYTES, _GATE_BYTES, _TABLE_ENTRY_BYTES = 4096, 200, 24
 
 
 class Start(NamedTuple):
-    """All that a plan depends on, but for the gates.
+    """A plan's inputs other than its gates: the cost model and the state's shape.
 
     The `host_bits` lie between the local bits and the rank bits, and select one of a rank's shards.
     """
@@ -73,7 +73,7 @@ class Plan:
             yield action
 
     def exit_map(self) -> QubitMap:
-        """The qubit map after the last action, once that has been drawn."""
+        """Return the qubit map after the last action. The plan must have been iterated in full."""
         return self._entry_map.moved_to(self._planner.exit_positions())
 
 

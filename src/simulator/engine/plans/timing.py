@@ -28,14 +28,14 @@ class Speeds(NamedTuple):
     host: float = 46
 
     def of(self, traits: Traits) -> "Speeds":
-        """These speeds on a back end, with none for memory if its passes are not modelled."""
+        """Fill in a back end's memory speed, or None if its passes are not modelled."""
         usual = _MEMORY_SPEEDS.get(traits.name)
         return self._replace(memory=usual and (self.memory or usual))
 
 
 @dataclass
 class Traffic:
-    """What a rank moves, over what it holds. Arithmetic counts as traffic that takes as long."""
+    """The bytes that a rank moves, in units of its amplitudes. Arithmetic counts by its time."""
 
     memory: float = 0
     node: float = 0
@@ -57,7 +57,7 @@ class Traffic:
     def seconds(
         self, shard_bytes: int, speeds: Speeds, host_bytes: int = 0
     ) -> tuple[float | None, float]:
-        """The whole time, if the memory's speed is known, and the part that exchanges take.
+        """Return the total time, if the memory's speed is known, and the time of the exchanges.
 
         The `host_bytes` that are copied either way travel while passes run.
         """

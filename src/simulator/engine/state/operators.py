@@ -1,4 +1,4 @@
-"""Operators that are no gates of a pass: wide matrices, Pauli sums, diagonals and sparse matrices.
+"""Operators applied outside the passes: wide matrices, Pauli sums, diagonals and sparse matrices.
 
 The first listed qubit is the lowest bit of a matrix's index. A `target` is another state like the
 `source`. It is overwritten unless `accumulate` is set, and leaves with the source's qubit map.
@@ -16,7 +16,7 @@ from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.state.pauli_stages import Stage, require_fit, stages
 from simulator.engine.state.rearranging import align, flip_rank_bits, require_same_shape
 from simulator.engine.state.sharded import OpenShard, ShardedState, open_shards
-from simulator.engine.state.slices import blocks, checked_qubits, windows
+from simulator.engine.state.slices import amplitude_slices, blocks, checked_qubits
 from simulator.engine.state.transfer import checked_table
 from simulator.errors import InputError
 
@@ -31,14 +31,14 @@ def multiply_bits(
     """Multiply a part of a shard in place by a matrix on some local bits."""
     backend, size = state.machine.backend, 1 << len(bits)
     buffers = None
-    for _, shard, window in blocks(state, whole, bits, *within):
+    for _, shard, amp_slice in blocks(state, whole, bits, *within):
         if buffers is None:
-            buffers = backend.empty((2, shard.rows, 1 << len(window.bits)), backend.dtype)
+            buffers = backend.empty((2, shard.rows, 1 << len(amp_slice.bits)), backend.dtype)
             transposed = backend.upload(np.ascontiguousarray(matrix.T, backend.dtype))
         before, after = (buffers[side, : shard.rows].reshape(-1, size) for side in (0, 1))
-        backend.readout.pack(shard, window, before)
+        backend.readout.pack(shard, amp_slice, before)
         backend.matmul(before, transposed, after)
-        backend.readout.unpack(shard, window, after)
+        backend.readout.unpack(shard, amp_slice, after)
 
 
 def apply_paulis(
@@ -85,8 +85,8 @@ def apply_diagonal(
     _prepare(source, target, accumulate)
     readout = source.machine.backend.readout
     for old, new in open_shards([source, target], writes=(False, True)):
-        for piece, window in windows(source, old, listed):
-            readout.scale(old.operand, new.operand, window, table[:, piece], accumulate)
+        for piece, amp_slice in amplitude_slices(source, old, listed):
+            readout.scale(old.operand, new.operand, amp_slice, table[:, piece], accumulate)
 
 
 def add_scaled(source: ShardedState, target: ShardedState, factor: ArrayLike) -> None:
@@ -156,7 +156,7 @@ def _checked_size(shape: tuple[int, ...], qubits: Sequence[int]) -> int:
 
 
 def _with_real_weights(stage: Stage, weights: NDArray[Any]) -> tuple[Stage, NDArray[np.float64]]:
-    """The imaginary part of a weight becomes the weight of another term, which is turned by i."""
+    """Make the weights real, by moving imaginary parts to copies of the terms times i."""
     if np.iscomplexobj(weights) and weights.imag.any():
         terms, x, z = np.tile(stage.terms, 2), np.tile(stage.x, 2), np.tile(stage.z, 2)
         stage = Stage(terms, x, z, np.concatenate([stage.i_powers, stage.i_powers + 1]))
@@ -165,7 +165,7 @@ def _with_real_weights(stage: Stage, weights: NDArray[Any]) -> tuple[Stage, NDAr
 
 
 def _sparse_pieces(csr: Any) -> Iterator[Sparse]:
-    """Pieces with a bounded number of rows and of entries. A long row is spread over several."""
+    """Cut a matrix into pieces of bounded rows and entries. A long row takes several."""
     start = 0
     while start < csr.nnz:
         first = int(csr.indptr.searchsorted(csr.indptr.dtype.type(start), "right")) - 1
@@ -182,7 +182,7 @@ def _sparse_pieces(csr: Any) -> Iterator[Sparse]:
 
 
 def _rank_flips(csr: Any, bits: Sequence[int], local_bits: int) -> list[int]:
-    """Each way in which an entry's row and column differ in the rank bits."""
+    """List the masks of rank bits in which some entry's row and column differ."""
     to_rank_bits = [1 << bit if bit >= local_bits else 0 for bit in bits]
     if not any(to_rank_bits):
         return [0]

@@ -60,9 +60,9 @@ def stages(paulis: PauliSum, state: ShardedState, *companions: ShardedState) -> 
 
 
 def _next_qubits(state: ShardedState, masks: Masks) -> list[int]:
-    """The qubits of as many masks as fit in a shard together.
+    """Choose the qubits to make local: those of as many masks as fit in a shard together.
 
-    If each is wider than the shard, then a qubit of the first, unless it has one there already.
+    If every mask is wider than a shard, choose a qubit of the first, unless one is local already.
     """
     union = 0
     for mask in np.unique(masks).tolist():
@@ -89,7 +89,7 @@ class _FanOut(NamedTuple):
             flip_rank_bits(state, self.targets, self.control)
 
     def conjugate(self, x: Masks, z: Masks, width: int) -> tuple[Masks, Masks]:
-        """X spreads from the control to the targets, and Z from each target to the control."""
+        """Conjugate words: X spreads from the control to the targets, and Z the other way."""
         x_columns = [1 << bit | self.targets * (bit == self.control) for bit in range(width)]
         z_columns = [1 << bit | (self.targets >> bit & 1) << self.control for bit in range(width)]
         return map_bits(x, x_columns), map_bits(z, z_columns)

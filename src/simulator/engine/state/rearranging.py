@@ -59,7 +59,7 @@ def _align_rank_bits(state: ShardedState, wanted: QubitMap) -> None:
 
 
 def _two_reflections(destinations: Sequence[int]) -> tuple[list[int], list[int]]:
-    """A permutation as two that are their own inverses, and so can be made in place."""
+    """Factor a permutation into two involutions, each of which can be made in place."""
     first, second = list(range(len(destinations))), list(range(len(destinations)))
     unvisited = set(first)
     while unvisited:

@@ -33,7 +33,7 @@ class OpenShard(NamedTuple):
 
     @property
     def operand(self) -> Shard:
-        """The same as the readout kernels take it."""
+        """This shard in the form that the readout kernels take."""
         return self.readout.shard(self.array, self.high_bits)
 
 
@@ -77,7 +77,7 @@ class ShardedState:
 
     @property
     def spill(self) -> Spill | None:
-        """How much of it is in host memory, if any may be."""
+        """The division of its pages between device and host, if its store is paged."""
         return self.store.spill if isinstance(self.store, PagedStore) else None
 
     @property
@@ -131,7 +131,7 @@ class ShardedState:
         self.store.clear()
 
     def record_move(self, qubit_map: QubitMap) -> None:
-        """Take on the map that goes with amplitudes which the caller has moved."""
+        """Set the qubit map, after the caller has moved the amplitudes to match."""
         assert qubit_map.held == self.held
         self._qubit_map = qubit_map
 
@@ -152,20 +152,20 @@ class ShardedState:
         self.store.discard()
 
     def resize(self, batch: int) -> bool:
-        """Take on another number of rows, if that needs no other memory. New ones hold anything."""
+        """Change the number of rows, if the present memory allows. New rows are unwritten."""
         if batch != self.batch and self.store.resize(batch):
             self.batch = batch
         return batch == self.batch
 
     def empty_like(self, batch: int | None = None) -> "ShardedState":
-        """A blank state with the same shards and qubit map, whose work is added to this one's."""
+        """Allocate a blank state with the same shards and qubit map, which shares its `work`."""
         twin = copy.copy(self)
         twin.batch, twin.blank, twin.closed = batch or self.batch, True, False
         twin.store = self.store.like(self.machine, twin.batch)
         return twin
 
     def should_spill_for(self, twins: int) -> bool:
-        """Whether so many states like this one fit beside it only if it is spilled. Collective."""
+        """Whether it must be paged to make room for `twins` more states like it. Collective."""
         if not twins or self.host_bits or not self.machine.may_spill:
             return False
         return not self.machine.fits(self.bits, self.rank_bits, self.batch, twins)
@@ -210,12 +210,12 @@ class ShardedState:
         self.closed = True
 
     def send(self, swaps: Swaps, within: Part = WHOLE) -> None:
-        """Trade local with rank bits, or do a part of that, and leave the map as it is."""
+        """Exchange local with rank bits in all or a part of each shard, leaving the map alone."""
         for shard in self.shards(writes=True):
             self.send_shard(shard, swaps, within)
 
     def send_shard(self, shard: OpenShard, swaps: Swaps, within: Part = WHOLE) -> None:
-        """Do `send` for one shard, while the other ranks do it for theirs of the same number."""
+        """Exchange one shard, while the other ranks exchange theirs of the same number."""
         pairs = [(local, high - self.own_bits) for local, high in swaps]
         self.machine.transport.exchange(shard.array, pairs, within)
 

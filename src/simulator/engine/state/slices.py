@@ -32,12 +32,12 @@ def checked_qubits(state: ShardedState, qubits: Iterable[int]) -> list[int]:
 
 
 def settings_of(bits: Sequence[int]) -> Iterator[int]:
-    """Every mask within `bits`, counting with the first of them as the lowest."""
+    """Yield every mask within `bits`, counting with the first of them as the lowest."""
     for number in range(1 << len(bits)):
         yield sum((number >> place & 1) << bit for place, bit in enumerate(bits))
 
 
-def windows(
+def amplitude_slices(
     state: ShardedState, shard: OpenShard, qubits: Sequence[int], most_bits: int = PIECE_BITS
 ) -> Iterator[tuple[slice, AmplitudeSlice]]:
     """Cut a table over `qubits` into pieces, and yield those that the shard has amplitudes of."""
@@ -50,7 +50,7 @@ def windows(
 def _pieces(
     state: ShardedState, qubits: Sequence[int], most_bits: int = PIECE_BITS
 ) -> Iterator[tuple[slice, Sequence[int], int, int]]:
-    """The pieces of a table, each with the index bits that it spans, and a mask and its value.
+    """Yield a table's pieces, each with the index bits that it spans, a mask and its value.
 
     Pieces in which an idle qubit is always 1 have no amplitudes, and are left out.
     """
@@ -65,10 +65,10 @@ def _pieces(
 def stretches(
     state: ShardedState, shard: OpenShard, qubits: Sequence[int]
 ) -> Iterator[tuple[slice, AmplitudeSlice]]:
-    """A shard's pieces of a table over `qubits`, cut so that no other has a part in them."""
+    """Yield a shard's pieces of a table over `qubits`, cut so that no other shard shares one."""
     bits = state.qubit_map.bits(qubits)
     most = next((n for n, bit in enumerate(bits) if state.local_bits <= bit < IDLE), len(bits))
-    return windows(state, shard, qubits, most)
+    return amplitude_slices(state, shard, qubits, most)
 
 
 def blocks(
@@ -76,7 +76,7 @@ def blocks(
 ) -> Iterator[tuple[slice, Shard, AmplitudeSlice]]:
     """Cut a shard, where its `fixed` bits are as in `setting`, into blocks that span `bits`.
 
-    A block is some batch rows and a window, whose table has `bits` as its lowest. The first is the
+    A block is a slice of some batch rows, whose table has `bits` as its lowest. The first is the
     largest. It has at most PIECE amplitudes, unless `bits` alone span more.
     """
     if (shard.high_bits ^ setting) >> state.local_bits & fixed >> state.local_bits:
@@ -98,7 +98,7 @@ def blocks(
 
 
 def pick(state: ShardedState, places: Masks) -> NDArray[Any]:
-    """The amplitudes at some values of the index bits, (batch, places). Collective."""
+    """Return the amplitudes at some values of the index bits, (batch, places). Collective."""
     backend, shift = state.machine.backend, state.local_bits
     own = np.zeros((state.batch, len(places)), backend.dtype)
     for shard in state.shards(
@@ -109,7 +109,7 @@ def pick(state: ShardedState, places: Masks) -> NDArray[Any]:
 
 
 def new_result(state: ShardedState, columns: int, dtype: DTypeLike, what: str) -> NDArray[Any]:
-    """A host array of zeros on every rank, or an `OutOfMemoryError` on every rank."""
+    """Allocate a host array of zeros, or raise `OutOfMemoryError` on every rank."""
     state.machine.require_host(state.batch * columns * np.dtype(dtype).itemsize, what)
     return np.zeros((state.batch, columns), dtype)
 
@@ -122,11 +122,11 @@ def assemble(
     share_of: Callable[[Shard, AmplitudeSlice], NDArray[Any]],
     where: Callable[[int], object] | None = None,
 ) -> NDArray[Any]:
-    """A table over `qubits`, as the sum of the wanted shards' shares of each piece."""
+    """Build a table over `qubits`, as the sum of the wanted shards' shares of each piece."""
     table = new_result(state, 1 << len(qubits), dtype, what)
     for shard in state.shards(where=where):
-        for piece, window in windows(state, shard, qubits):
-            table[:, piece] += share_of(shard.operand, window)
+        for piece, amp_slice in amplitude_slices(state, shard, qubits):
+            table[:, piece] += share_of(shard.operand, amp_slice)
     for piece, *_ in _pieces(state, qubits) if state.machine.world.size > 1 else ():
         table[:, piece] = state.machine.world.sum(table[:, piece])
     return table

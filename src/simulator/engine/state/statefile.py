@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from simulator.distributed.calls import DifferentCalls
 from simulator.distributed.world import World
 from simulator.engine.machine.budget import size_text
-from simulator.engine.state.file_pages import write_own_pages, write_strays
+from simulator.engine.state.file_writing import write_own_pages, write_strays
 from simulator.engine.state.operators import apply_diagonal
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.slices import assemble, stretches
@@ -85,13 +85,13 @@ def load(state: ShardedState, path: PathLike) -> None:
         with world.agreed(), _reported("read", path):
             if state.active:
                 file = cleanup.enter_context(open(os.path.expanduser(path), "rb"))
-                layout = _checked_header(file, name, state.qubits)
+                header = _checked_header(file, name, state.qubits)
         state.reset()
         state.overwrite()
         with world.agreed(), _reported("read", path):
             if state.active:
-                _read_share(state, file, layout, name)
-    found: Any = world.broadcast(state.active and layout)
+                _read_share(state, file, header, name)
+    found: Any = world.broadcast(state.active and header)
     if found.reversed_bits:
         state.record_move(state.qubit_map.moved_to(reversed(range(state.bits))))
     normalize(state, name, found.dtype, found.is_vouched_for)
@@ -153,7 +153,7 @@ def _reported(verb: str, path: PathLike) -> Iterator[None]:
 
 
 def _destination(path: PathLike) -> Path:
-    """The file to replace, which is the target of a link and not the link."""
+    """Resolve and check the file to replace. For a symbolic link, that is its target."""
     destination = Path(os.path.realpath(os.path.expanduser(path)))
     if os.fspath(path).endswith(os.sep) or (destination.exists() and not destination.is_file()):
         raise OSError("that names a folder or a device. Give the name of an ordinary file")
@@ -165,7 +165,7 @@ def _destination(path: PathLike) -> Path:
 
 
 def _require_room(state: ShardedState, size: int, destination: Path) -> None:
-    """Refuse a file that its idle qubits make too large, which memory has not done already."""
+    """Refuse a file that idle qubits make too large for the disk. Memory does not bound it."""
     if state.bits < state.qubits and size > (free := shutil.disk_usage(destination.parent).free):
         raise OSError(
             errno.ENOSPC,
@@ -269,12 +269,12 @@ def _read_header(file: io.BufferedReader, name: str) -> tuple[tuple[int, ...], b
         ) from None
 
 
-def _read_share(state: ShardedState, file: io.BufferedReader, layout: _Header, name: str) -> None:
+def _read_share(state: ShardedState, file: io.BufferedReader, header: _Header, name: str) -> None:
     for shard in state.shards(writes=True):
-        for piece, window in stretches(state, shard, range(state.qubits)):
-            amplitudes = np.empty((1, piece.stop - piece.start), layout.dtype)
-            file.seek(layout.offset + piece.start * layout.dtype.itemsize)
+        for piece, amp_slice in stretches(state, shard, range(state.qubits)):
+            amplitudes = np.empty((1, piece.stop - piece.start), header.dtype)
+            file.seek(header.offset + piece.start * header.dtype.itemsize)
             if file.readinto(amplitudes.view(np.uint8).data) != amplitudes.nbytes:
                 raise InputError(f"{name} was truncated while it was being read.")
             with np.errstate(over="ignore"):
-                state.machine.backend.readout.write(shard.operand, window, amplitudes)
+                state.machine.backend.readout.write(shard.operand, amp_slice, amplitudes)

@@ -32,11 +32,11 @@ class ShardStore(ABC):
 
     @abstractmethod
     def free(self) -> None:
-        """Let go of the memory."""
+        """Release the memory."""
 
     @abstractmethod
     def resize(self, batch: int) -> bool:
-        """Take on another number of rows, if that needs no other memory."""
+        """Change the number of rows if the present memory allows, and return whether it did."""
 
     @abstractmethod
     def mark_written(self) -> None:
@@ -60,7 +60,7 @@ class ShardStore(ABC):
 
     @abstractmethod
     def visits_to_swap(self, swaps: Swaps) -> Iterable[Visit]:
-        """The visits that trade local bits with host bits. Their actions are all `SwapLocal`."""
+        """Return the visits that trade local with host bits. All actions are `SwapLocal`."""
 
     @abstractmethod
     def open(

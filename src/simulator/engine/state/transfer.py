@@ -1,4 +1,4 @@
-"""Between a sharded state and a host array in logical order, in which qubit q is index bit q."""
+"""Copying amplitudes between rows, and to and from host arrays, where qubit q is index bit q."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from simulator.backends.readout import PIECE_BITS, AmplitudeSlice, Shard
 from simulator.circuit.masks import mask_of
 from simulator.engine.state.sharded import ShardedState, open_shards
-from simulator.engine.state.slices import assemble, checked_qubits, new_result, windows
+from simulator.engine.state.slices import amplitude_slices, assemble, checked_qubits, new_result
 from simulator.errors import InputError
 
 
@@ -26,16 +26,18 @@ def gather(state: ShardedState, order: Iterable[int] | None = None) -> NDArray[A
     left_out = mask_of(state.qubit_map.bits(set(state.held).difference(listed)))
     readout, dtype = state.machine.backend.readout, state.machine.backend.dtype
 
-    def read(shard: Shard, window: AmplitudeSlice, out: NDArray[Any] | None = None) -> NDArray[Any]:
-        return readout.read(shard, window._replace(free=window.free & ~left_out), out)
+    def read(
+        shard: Shard, amp_slice: AmplitudeSlice, out: NDArray[Any] | None = None
+    ) -> NDArray[Any]:
+        return readout.read(shard, amp_slice._replace(free=amp_slice.free & ~left_out), out)
 
     what = f"gathering a state of {len(listed)} qubits"
     if state.machine.world.size > 1 or state.batch > 1 or state.host_bits:
         return assemble(state, listed, dtype, what, read, lambda high: not high & left_out)
     table = new_result(state, 1 << len(listed), dtype, what)
     for shard in state.shards():
-        for piece, window in windows(state, shard, listed):
-            read(shard.operand, window, table[:, piece])
+        for piece, amp_slice in amplitude_slices(state, shard, listed):
+            read(shard.operand, amp_slice, table[:, piece])
     return table
 
 
@@ -50,8 +52,8 @@ def scatter(state: ShardedState, array: ArrayLike, qubits: Iterable[int] | None 
     state.overwrite()
     readout, spanned = state.machine.backend.readout, mask_of(state.qubit_map.bits(listed))
     for shard in state.shards(writes=True, where=lambda high_bits: not high_bits & ~spanned):
-        for piece, window in windows(state, shard, listed, state.local_bits):
-            own = window._replace(free=window.free & spanned)
+        for piece, amp_slice in amplitude_slices(state, shard, listed, state.local_bits):
+            own = amp_slice._replace(free=amp_slice.free & spanned)
             readout.write(shard.operand, own, table[:, piece])
 
 
@@ -68,7 +70,7 @@ def copy_rows(source: ShardedState, target: ShardedState, rows: NDArray[np.intp]
 
 
 def rearrange_rows(state: ShardedState, rows: NDArray[np.intp]) -> bool:
-    """Do `copy_rows` within a batch, if its memory allows that and no source is in the way."""
+    """Do `copy_rows` within a batch, unless it lacks room or would overwrite a source row."""
     moved = np.flatnonzero(rows != np.arange(len(rows)))
     is_free = not len(moved) or not np.isin(moved, rows, kind="table").any()
     largest = max(len(rows), state.batch)
@@ -83,7 +85,7 @@ def rearrange_rows(state: ShardedState, rows: NDArray[np.intp]) -> bool:
 
 
 def checked_table(state: ShardedState, array: ArrayLike, qubits: int, what: str) -> NDArray[Any]:
-    """Numbers over some qubits, with one row for each batch row or one for all."""
+    """Check a table over some qubits, which has a row for each batch row or one for all."""
     try:
         table = np.atleast_2d(np.asarray(array))
     except ValueError as error:

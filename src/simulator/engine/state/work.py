@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass
 class Work:
-    """They are the same on every rank, idle ones too, but for the bytes to and from the host."""
+    """Counts of passes, exchanges and bytes. Only the copies to and from the host vary by rank."""
 
     passes: int = 0
     exchanges: int = 0

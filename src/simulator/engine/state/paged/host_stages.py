@@ -60,7 +60,7 @@ class _Cutter:
         return Visit(actions, shards, dead & self._local, page_swaps)
 
     def _is_beside_swaps(self, action: ShardAction) -> bool:
-        """Whether it is the split that completes an exchange, and so can share its cut."""
+        """Whether an action is the split that completes an exchange, and so shares its cut."""
         if not isinstance(action, _core.Split):
             return False
         used = action.dead | mask_of(bit for pair in action.swaps for bit in pair)

@@ -18,7 +18,7 @@ class PageTable:
     """One rank's pages, by their row and by the index bits above a page's own.
 
     A page that has not been written stands for zeros, and is never copied. The table needs no
-    amplitudes, so a forecast counts with it what a run copies.
+    amplitudes, so a `WorkCounter` uses it to count what a run would copy.
     """
 
     def __init__(self, spill: Spill) -> None:
@@ -37,13 +37,13 @@ class PageTable:
         return np.where(self._written[:, pages], self._frames[:, pages], UNWRITTEN)
 
     def load(self, shard: int, work: Work) -> NDArray[np.intp]:
-        """The frames to fill a slot from, in its order. Counts their bytes on the host."""
+        """Return the frames to fill a slot from, in order, and count those on the host."""
         frames = self.frames(self._pages_of(shard)).ravel()
         work.bytes_from_host += self._bytes_on_host(frames)
         return frames
 
     def store(self, shard: int, dead: int, work: Work) -> NDArray[np.intp]:
-        """The frames to empty a slot into. Pages with a bit of `dead` set become zeros instead."""
+        """Return the frames to empty a slot into. Pages with a `dead` bit set become zeros."""
         starts = np.arange(self._per_shard) << self.spill.page_bits
         self._written[:, self._pages_of(shard)] = starts & dead == 0
         frames = self.frames(self._pages_of(shard)).ravel()
@@ -51,7 +51,7 @@ class PageTable:
         return frames
 
     def count_visit(self, shards: Iterable[int], dead: int, work: Work) -> None:
-        """Take note of a visit that changes some shards, with no amplitudes to copy."""
+        """Count the copies of a visit that writes some shards, without making them."""
         for shard in shards:
             self.load(shard, work)
             self.store(shard, dead, work)

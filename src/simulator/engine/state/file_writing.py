@@ -31,8 +31,8 @@ def write_own_pages(state: ShardedState, file: BinaryIO, header_bytes: int) -> l
 
 def _write(state: ShardedState, shard: OpenShard, file: BinaryIO, header_bytes: int) -> list[Stray]:
     strays = []
-    for piece, window in stretches(state, shard, range(state.qubits)):
-        amplitudes = state.machine.backend.readout.read(shard.operand, window)
+    for piece, stretch in stretches(state, shard, range(state.qubits)):
+        amplitudes = state.machine.backend.readout.read(shard.operand, stretch)
         data, offset = amplitudes.data.cast("B"), header_bytes + piece.start * amplitudes.itemsize
         # Only what the header pushes over a page's end can have another writer than the rest.
         cut = max(len(data) - header_bytes, _PAGE_BYTES - offset % _PAGE_BYTES)
