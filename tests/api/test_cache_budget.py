@@ -8,6 +8,7 @@ from qiskit.quantum_info import SparsePauliOp, random_pauli_list
 
 import simulator
 from simulator import caches
+from simulator.distributed.world import World
 from simulator.engine.plans import planning
 from simulator.qiskit import EstimatorV2
 from tests.support import noise_oracle
@@ -15,12 +16,12 @@ from tests.support import noise_oracle
 FEED_FORWARD = """
 include "stdgates.inc";
 gate mix a, b { s a; h a; cx a, b; }
-qubit[3] q; bit[3] c;
+qubit[5] q; bit[5] c;
 for int i in [0:3] {
   h q[0]; cx q[0], q[1]; pow(0.3) @ swap q[1], q[2];
   c[0] = measure q[0];
   if (c[0]) { ry(0.4) q[1]; }
-  pow(0.7) @ mix q[1], q[2]; cx q[1], q[2];
+  pow(0.7) @ mix q[1], q[2]; cx q[1], q[3]; cx q[2], q[4];
 }
 c = measure q;
 """
@@ -41,7 +42,7 @@ def noisy_feed_forward():
 
 def aer_noise():
     rng = np.random.default_rng(2)
-    circuit, model = noise_oracle.random_circuit(rng, 4, 30), noise_oracle.random_model(rng, 4)
+    circuit, model = noise_oracle.random_circuit(rng, 5, 30), noise_oracle.random_model(rng, 5)
     options = {"noise": model, "trajectories": 50, "seed": 3}
     return simulator.estimate(simulator.from_qiskit(circuit), "Z0", **options).values.tolist()
 
@@ -77,6 +78,18 @@ def test_results_are_the_same_under_any_budget(call):
         caches.set_budget(budget)
         assert call() == cold
         assert caches.used_bytes() <= budget
+
+
+def check_ranks_with_different_budgets_agree(backend_name):
+    calls = noisy_feed_forward, aer_noise, pennylane_batch
+    expected = [call() for call in calls]
+    caches.set_budget(caches.BUDGET * World.of().rank)
+    assert [call() for call in calls] == expected
+    caches.set_budget(caches.BUDGET)
+
+
+def test_on_two_ranks(check_on_ranks):
+    check_on_ranks(2, sharing=["chosen", "split"])
 
 
 def test_a_plan_and_its_adjoints_stay_though_they_exceed_the_budget(monkeypatch):

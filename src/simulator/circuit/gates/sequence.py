@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.caches import cached
 from simulator.circuit.arrays import Angles, Matrix
 from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.gates.patterns import Pattern, gate_pattern
-from simulator.circuit.gates.structure import CHANNEL, DIAGONAL_TABLE, VARIABLE, Arrays
+from simulator.circuit.gates.structure import CHANNEL, DIAGONAL_TABLE, VARIABLE, Arrays, bytes_of
 from simulator.circuit.gates.table import GATE_TYPES, GateType
 from simulator.circuit.gates.unitarity import deviation
 from simulator.circuit.noise.channels import Channel
@@ -70,7 +71,6 @@ class GateSequence:
         self.gates = tuple([_NOTHING if gate[0] == "id" else gate for gate in gates])
         self.symbols: list[Symbol] = []
         self._constants: list[float] = []
-        self._tails: dict[int, GateSequence] = {}
         records: list[int] = []
         operands: list[int] = []
         families: dict[tuple[str, bool, bool], _Family] = {}
@@ -197,9 +197,7 @@ class GateSequence:
     def tail(self, symbol: int) -> "GateSequence":
         """Return the gates from the one that has this symbol on."""
         start = int(self.symbol_owners[symbol])
-        if start and start not in self._tails:
-            self._tails[start] = GateSequence(self.gates[start:])
-        return self._tails[start] if start else self
+        return _tail(self, start) if start else self
 
     def table_of(self, place: int, values: NDArray[Any]) -> tuple[tuple[int, ...], NDArray[Any]]:
         """Return a gate's targets, and its table from a row of `values` or `patterns`."""
@@ -266,3 +264,9 @@ class GateSequence:
         for family in families:
             matrices = family.oriented(family.kind.matrix(*family.angles(pool)))
             values[:, family.entries].reshape(len(pool), *family.shape)[:] = matrices
+
+
+# The entry keeps the whole sequence alive, and the tail with its inverse.
+@cached(size=lambda tail, gates, _: bytes_of(gates) + 2 * bytes_of(tail), oversized=1)
+def _tail(gates: GateSequence, start: int) -> GateSequence:
+    return GateSequence(gates.gates[start:])
