@@ -129,7 +129,7 @@ class ReadoutKernels:
     ) -> Masks:
         """Sample indices of the whole state, mapped by `columns`. Other shards' shots are zero.
 
-        `shares` holds all shards' squared norms, as (batch, shards). `stream` is a seed and how
+        `shares` holds every shard's probability, as (batch, shards). `stream` is a seed and how
         many of its numbers are used up. `shots` is a number for every row, or else lists the row of
         each shot.
         """
