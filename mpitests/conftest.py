@@ -13,6 +13,7 @@ from simulator import MachineError
 from simulator.distributed.failure import fail
 from simulator.distributed.world import World
 
+from . import skips
 from .lockstep import Lockstep, silence
 from .setups import GPU_TRANSPORTS, usable
 
@@ -32,7 +33,7 @@ def pytest_configure(config):
     except MachineError as error:
         message = f"error: {error}"
         fail(lambda: print(message, file=sys.stderr), error.exit_status)
-    config.option.reportchars += "s"
+    skips.register(config)
     config.addinivalue_line("filterwarnings", "ignore:.* ranks stand idle")
     if world.size > 1:
         config.pluginmanager.register(Lockstep(world))

@@ -4,5 +4,6 @@ set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 set_up mpich,test
 
-python -m pytest "$@"
+# Many tests provoke warnings. They are still counted, and pytest by itself lists them.
+python -m pytest --disable-warnings "$@"
 mpirun -np 2 python -m pytest mpitests/

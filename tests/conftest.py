@@ -12,11 +12,35 @@ from pathlib import Path
 
 import pytest
 
+from mpitests import skips
 from tests.support.backends import require_backend
 from tests.support.rank_checks import run_checks
 
 # Or JAX, if it has a GPU build, takes three quarters of the card as soon as a test uses it.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config):
+    skips.register(config)
+    # To pytest-mpi, `mpi` marks a test that runs inside mpirun. It would skip those that start it.
+    for plugin in config.pluginmanager.get_plugins():
+        if type(plugin).__module__ == "pytest_mpi":
+            config.pluginmanager.unregister(plugin)
+
+
+def pytest_itemcollected(item):
+    """Add the markers that follow from a test's fixtures, parameters and folder."""
+    fixtures = getattr(item, "fixturenames", ())
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    backends = {parameters.get(name) for name in ("backend_name", "device")}
+    if ("gpu" in fixtures and "gpu" not in parameters) or backends & {"cuda", "custatevec"}:
+        item.add_marker("gpu")
+    if "launcher" in fixtures:
+        item.add_marker("mpi")
+    # The stand-in is compiled on first use, and each differential test runs scores of cases.
+    if "stand_in" in fixtures or item.path.parent.name == "differential":
+        item.add_marker("slow")
 
 
 @pytest.fixture(params=["cpu", "cuda", "custatevec"])

@@ -12,6 +12,7 @@ from tests.support.backends import require_gpu_memory
 ANGLE, PHASE = 3.0, 0.2
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize(
     ("qubits", "precision", "tolerance"),
     [(31, "double", 1e-10), (32, "double", 1e-10), (33, "single", 1e-4)],

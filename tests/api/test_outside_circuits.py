@@ -152,6 +152,7 @@ def test_large_qasmbench_files_run_and_are_undone_by_qiskits_inverse(qasmbench):
                     assert abs(undone.state.amplitudes([0])[0] - 1) < 1e-4, file.name
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize(
     ("ranks", "transport"), [(1, "auto"), (4, "peer"), (4, "staged"), (4, "cuda-mpi")]
 )

@@ -22,7 +22,7 @@ extern "C" __global__ void wait_for(volatile int* flag) {
 
 
 @pytest.fixture(params=["cuda", "custatevec"])
-def gpu_machine(request):
+def gpu_machine(gpu, request):
     return Machine.open(World.alone(), require_backend(request.param))
 
 

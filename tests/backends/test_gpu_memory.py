@@ -71,7 +71,7 @@ def test_a_run_has_no_memory_error_leak_or_race(sanitize, tool, ranks, arguments
 
 
 @pytest.mark.parametrize("name", ["cuda", "custatevec"])
-def test_an_exit_handler_can_still_read_a_state(name):
+def test_an_exit_handler_can_still_read_a_state(gpu, name):
     require_backend(name)
     program = f"""
 import atexit

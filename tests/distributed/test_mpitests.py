@@ -27,6 +27,7 @@ def run_planted(mpirun, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_the_suite_passes_without_mpirun():
     command = [sys.executable, *PYTEST, SUITE, "-k", "cpu"]
     job = subprocess.run(command, capture_output=True, text=True)

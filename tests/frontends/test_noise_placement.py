@@ -92,6 +92,7 @@ def runs_in_aer(circuit):
     return names <= NATIVE and Statevector(circuit).equiv(aers_state(circuit, None))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("modifier", MODIFIERS)
 def test_qiskits_gates_take_aers_errors(modifier):
     backends, direct = (
@@ -114,6 +115,7 @@ def test_qiskits_gates_take_aers_errors(modifier):
     assert direct >= 8
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*this controls U")
 @pytest.mark.parametrize("keywords", KEYWORDS)
 def test_modified_gates_of_openqasm_take_the_errors_of_qiskits_names(keywords):

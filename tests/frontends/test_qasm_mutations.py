@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import openqasm3
+import pytest
 from qiskit import qasm2
 from qiskit.quantum_info import Statevector
 
@@ -85,6 +86,7 @@ def test_version_2_that_qiskit_accepts_has_the_same_meaning():
     assert compared > 50
 
 
+@pytest.mark.slow
 def test_our_reader_of_version_3_agrees_with_the_reference_parser():
     compared = 0
     for text in mutations(VERSION_3, 160):

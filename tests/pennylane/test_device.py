@@ -170,6 +170,7 @@ def resident_growth(step, count):
     return sizes[1] - sizes[0]
 
 
+@pytest.mark.slow
 def test_memory_stays_level_over_thousands_of_steps(backend_name, shards):
     dev = device(backend_name, 8)
 

@@ -26,6 +26,7 @@ def example_numbers(name):
     return [float(number) for number in re.findall(r"-?\d+\.?\d*", done.stdout)]
 
 
+@pytest.mark.slow
 def test_the_vqe_example_reaches_the_ground_state():
     hartree_fock, energy = example_numbers("vqe")
     # The lowest two-electron eigenvalue of the Hamiltonian's matrix.
@@ -33,12 +34,14 @@ def test_the_vqe_example_reaches_the_ground_state():
     assert hartree_fock > energy + 0.02
 
 
+@pytest.mark.slow
 def test_the_qaoa_example_finds_the_maximum_cut():
     mean, best = example_numbers("qaoa")
     assert mean > 11
     assert best == 12
 
 
+@pytest.mark.slow
 def test_the_classifier_example_learns():
     (accuracy,) = example_numbers("classifier")
     assert accuracy > 0.85

@@ -24,6 +24,7 @@ def tapes_around(make, width):
     ]
 
 
+@pytest.mark.slow
 def test_every_operation_gives_its_own_results_among_other_tapes(backend_name):
     for width, make in OPERATIONS.values():
         tapes = tapes_around(make, width)

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.backends import require_backend
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 # What the speed circuits lack: open and many controls, a bare phase, an inverse, a late swap.
 AWKWARD = """
@@ -48,7 +50,7 @@ def test_the_generator_writes_the_published_speed_circuits(outside_circuits, tmp
 @pytest.mark.parametrize(
     ("peer", "backend", "module"),
     [
-        ("custatevec", "cuda", "cuquantum"),
+        pytest.param("custatevec", "cuda", "cuquantum", marks=pytest.mark.gpu),
         ("qsim", "cpu", "qsimcirq"),
         ("lightning", "cpu", "pennylane_lightning.lightning_qubit_ops"),
     ],
@@ -122,7 +124,9 @@ def test_the_scaling_model_charges_for_the_network_only_between_nodes(tmp_path):
     assert seconds() == seconds(slow) < seconds(slow, "--gpus-per-node=2")
 
 
-@pytest.mark.parametrize("case", ["relaxation", "code", "updater"])
+@pytest.mark.parametrize(
+    "case", ["relaxation", "code", pytest.param("updater", marks=pytest.mark.gpu)]
+)
 def test_the_noise_benchmark_times_both_sides(case):
     if case == "updater":
         require_backend("custatevec")

@@ -74,6 +74,7 @@ def fake_nvcc(folder, output):
     return nvcc
 
 
+@pytest.mark.slow
 def test_build_fails_when_its_mpi_binding_has_no_mpi_in_it(tree, mpi):
     source = MODULE_WITHOUT_MPI.replace("FAMILY", mpi.family)
     (tree / "cpp/bindings/mpi_module.cpp").write_text(source)
