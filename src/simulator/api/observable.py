@@ -27,8 +27,7 @@ class Observable:
     """
 
     def __init__(self, source: Any) -> None:
-        is_read = isinstance(source, Observable)
-        self._numbered: NumberedOperator = source._numbered if is_read else read_observable(source)
+        self._numbered = _read(source)
 
     def __repr__(self) -> str:
         operator = self._numbered.operator
@@ -50,7 +49,11 @@ def is_list(value: Any) -> bool:
 def operators_of(observables: Any, qubits: int, physical: Mapping[int, int]) -> list[Operator]:
     """One observable or a list of them, on the qubits of a circuit."""
     listed = observables if is_list(observables) else [observables]
-    return [Observable(one)._numbered.placed(qubits, physical) for one in listed]
+    return [_read(one).placed(qubits, physical) for one in listed]
+
+
+def _read(source: Any) -> NumberedOperator:
+    return source._numbered if isinstance(source, Observable) else read_observable(source)
 
 
 def _word(x: int, z: int) -> str:

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,9 @@ from simulator.circuit.masks import compressed
 
 # A hash reads only the last terms, since a molecule has thousands.
 _HASHED_TERMS = 32
+# The coefficients of every lone word.
+_ONE = np.ones(1)
+_ONE.flags.writeable = False
 
 
 class Words(NamedTuple):
@@ -30,6 +32,8 @@ class PauliSum:
     Term t has X or Y on the qubits in the mask `x[t]`, and Z or Y on those in `z[t]`.
     """
 
+    _within: tuple[tuple[int, ...], Words] | None = None
+
     def __init__(self, x: Iterable[int], z: Iterable[int], coefficients: ArrayLike) -> None:
         self.x, self.z = tuple(map(int, x)), tuple(map(int, z))
         given = np.asarray(coefficients)
@@ -37,7 +41,22 @@ class PauliSum:
             complex if given.dtype.kind == "c" else float
         )
         assert self.coefficients.shape == (len(self.x),) == (len(self.z),)
-        self._within: tuple[tuple[int, ...], Words] | None = None
+
+    @staticmethod
+    def _unchecked(
+        x: tuple[int, ...], z: tuple[int, ...], coefficients: NDArray[Any]
+    ) -> "PauliSum":
+        """Make a sum without converting its parts, which is most of the cost of a short one."""
+        made = PauliSum.__new__(PauliSum)
+        made.x, made.z, made.coefficients = x, z, coefficients
+        return made
+
+    @staticmethod
+    def word(x: int, z: int) -> "PauliSum":
+        """The sum of one word, with the coefficient 1."""
+        made = PauliSum._unchecked((x,), (z,), _ONE)
+        made.support = x | z
+        return made
 
     def __len__(self) -> int:
         return len(self.x)
@@ -58,10 +77,10 @@ class PauliSum:
         """All the terms, in order, so that they can share passes."""
         if len(sums) == 1:
             return sums[0]
-        return PauliSum(
-            chain.from_iterable(terms.x for terms in sums),
-            chain.from_iterable(terms.z for terms in sums),
-            np.concatenate([np.zeros(0), *(terms.coefficients for terms in sums)]),
+        return PauliSum._unchecked(
+            tuple([mask for terms in sums for mask in terms.x]),
+            tuple([mask for terms in sums for mask in terms.z]),
+            np.concatenate([np.zeros(0)] + [terms.coefficients for terms in sums]),
         )
 
     @cached_property
@@ -76,8 +95,11 @@ class PauliSum:
 
     def take(self, terms: Sequence[int]) -> "PauliSum":
         """The sum of some terms, which are listed in rising order."""
-        if len(terms) == len(self):
+        if len(terms) == len(self.x):
             return self
+        if isinstance(terms, range):
+            run = slice(terms.start, terms.stop, terms.step)
+            return PauliSum._unchecked(self.x[run], self.z[run], self.coefficients[run])
         x, z = ([masks[term] for term in terms] for masks in (self.x, self.z))
         return PauliSum(x, z, self.coefficients[list(terms)])
 

@@ -27,6 +27,10 @@ class NumberedOperator(NamedTuple):
     def placed(self, qubits: int, physical: Mapping[int, int]) -> Operator:
         """The operator on a circuit of so many qubits, with these indices for its physical ones."""
         operator, paulis = self.operator, self.operator.paulis
+        is_plain = self.width is None and not physical and not operator.matrices
+        # A list of observables may have thousands that need no more than this.
+        if is_plain and paulis.support.bit_length() <= min(qubits, FIRST_PHYSICAL):
+            return operator
         if self.width not in (None, qubits):
             if not physical or (self.width or 0) <= max(physical):
                 raise InputError(

@@ -48,8 +48,7 @@ def parse_sum(text: str) -> PauliSum:
     """
     # A list of observables may have thousands of these.
     if _BARE_WORD.fullmatch(text):
-        x, z = _masks(text)
-        return PauliSum((x,), (z,), (1.0,))
+        return PauliSum.word(*_masks(text))
     return _parsed(_clean_lines(text), None)
 
 
