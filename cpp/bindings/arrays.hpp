@@ -4,7 +4,7 @@
 #include <pybind11/complex.h>
 #include <pybind11/numpy.h>
 
-#include "plan/ir/operands.hpp"
+#include "plan/emit/operands.hpp"
 
 namespace simulator {
 
@@ -20,6 +20,16 @@ inline std::span<const GateRecord> records_of(const RecordArray& records) {
 
 inline ValueRows rows_of(const ValueArray& values) {
   return {values.data(), std::size_t(values.shape(0)), std::size_t(values.shape(1))};
+}
+
+// Checks that `sums` has `per_state` numbers, and `out` a row of values, for each state of a batch.
+inline void require_one_batch(ValueRows rows, const pybind11::array& sums, std::size_t per_state,
+                              const pybind11::array& out) {
+  const std::size_t batch = out.shape(0);
+  if ((rows.rows != 1 && rows.rows != batch) || std::size_t(out.size()) != batch * rows.size ||
+      std::size_t(sums.size()) != batch * per_state) {
+    throw pybind11::value_error("the values, the sums and `out` are not of one pass and batch");
+  }
 }
 
 inline KnownTables known_of(const ValueArray& constants, const PatternArray& patterns) {

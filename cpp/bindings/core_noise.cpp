@@ -48,7 +48,7 @@ py::tuple fill(const FramedGates& gates, const ValueArray& given, const Array<st
   return py::make_tuple(values, flips);
 }
 
-py::tuple layout_of(const FramedGates& gates) {
+py::tuple arrays_of(const FramedGates& gates) {
   const auto* records = reinterpret_cast<const std::int64_t*>(gates.records.data());
   return py::make_tuple(RecordArray({gates.records.size(), std::size_t{5}}, records),
                         Array<int>(gates.operands.size(), gates.operands.data()),
@@ -62,6 +62,6 @@ py::tuple layout_of(const FramedGates& gates) {
 void simulator::bind_core_noise(pybind11::module_& module) {
   pybind11::class_<noise::FramedGates>(module, "FramedGates")
       .def(pybind11::init(&noise::make_framed))
-      .def("layout", noise::layout_of)
+      .def("layout", noise::arrays_of)
       .def("fill", noise::fill);
 }

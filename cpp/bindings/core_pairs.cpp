@@ -2,6 +2,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
+#include "bindings/paulis.hpp"
 #include "parallel/threads.hpp"
 #include "plan/rotations/hamiltonian.hpp"
 #include "plan/rotations/rotation_pass.hpp"
@@ -29,10 +30,7 @@ void distribute(const RotationPass& pass, const ValueArray& values, const ValueA
                 py::array_t<Complex, py::array::c_style> out, int threads) {
   const ValueRows rows = rows_of(values);
   const std::size_t batch = out.shape(0), entries = pass.pairs.entries;
-  if ((rows.rows != 1 && rows.rows != batch) || std::size_t(out.size()) != batch * rows.size ||
-      std::size_t(sums.size()) != 4 * batch * entries) {
-    throw py::value_error("the values, the sums and `out` are not of one pass and batch");
-  }
+  require_one_batch(rows, sums, 4 * entries, out);
   const auto* first = reinterpret_cast<const PairMatrix*>(sums.data());
   Complex* shares = out.mutable_data();
   const py::gil_scoped_release released;
@@ -57,9 +55,9 @@ void bind_core_pairs(py::module_& module) {
       .def(
           py::init([](const Array<Mask>& x, const Array<Mask>& z, const Array<std::uint8_t>& powers,
                       const Array<double>& coefficients, int shard_bits, int pinned_bits) {
-            std::vector<PauliWord> words;
-            for (py::ssize_t i = 0; i < coefficients.size(); ++i)
-              words.push_back({x.at(i), z.at(i), powers.at(i) & 3});
+            const auto words = paulis_of(x, z, powers);
+            if (coefficients.size() != x.size())
+              throw py::value_error("each word needs one coefficient");
             const std::span weights(coefficients.data(), words.size());
             const py::gil_scoped_release released;
             return HamiltonianPlan{plan_hamiltonian(words, weights, shard_bits, pinned_bits)};

@@ -57,10 +57,7 @@ void add_cross_matrices(const Pass& pass, const ValueArray& values,
   constexpr std::size_t kParallelMatrices = 32;
   const ValueRows rows = rows_of(values);
   const std::size_t batch = out.shape(0), steps = gradient_steps(pass), reals = steps * kCrossReals;
-  if ((rows.rows != 1 && rows.rows != batch) || std::size_t(out.size()) != batch * rows.size ||
-      std::size_t(cross_matrices.size()) != batch * reals) {
-    throw py::value_error("the values, the cross matrices and `out` are not of one pass and batch");
-  }
+  require_one_batch(rows, cross_matrices, reals, out);
   const double* sums = cross_matrices.data();
   Complex* shares = out.mutable_data();
   const py::gil_scoped_release released;
@@ -110,9 +107,8 @@ PatternArray skippable_patterns(const RecordArray& records, const ValueArray& co
   const KnownTables known = known_of(constants, patterns);
   Pattern all(known.patterns.size());
   for (const GateRecord& record : records_of(records)) {
-    Pattern own =
-        known.pattern(record.offset, record.table_size(), record.flags & GateRecord::kVariable);
-    admit_identity(own, record.targets, record.flags & GateRecord::kDiagonalTable);
+    Pattern own = record.pattern(known);
+    admit_identity(own, record.targets, record.is_diagonal());
     std::ranges::copy(own, all.begin() + record.offset);
   }
   return array_of(all);

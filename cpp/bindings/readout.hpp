@@ -6,6 +6,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "bindings/paulis.hpp"
 #include "readout/pauli_plan.hpp"
 #include "readout/readout.hpp"
 
@@ -65,15 +66,15 @@ inline void bind_descriptions(py::module_& module) {
 inline void bind_sums(py::class_<Readout>& readout) {
   readout
       .def("sum_probabilities",
-           [](Readout& self, Shard shard, const AmplitudeSlice& window) {
-             auto sums = new_rows<double>(shard, std::size_t{1} << window.bits.size());
-             without_gil(self, &Readout::sum_probabilities, shard, window, sums.mutable_data());
+           [](Readout& self, Shard shard, const AmplitudeSlice& slice) {
+             auto sums = new_rows<double>(shard, std::size_t{1} << slice.bits.size());
+             without_gil(self, &Readout::sum_probabilities, shard, slice, sums.mutable_data());
              return sums;
            })
       .def("sum_overlaps",
-           [](Readout& self, Shard bra, Shard ket, Mask flip, const AmplitudeSlice& window) {
-             auto sums = new_rows<std::complex<double>>(ket, std::size_t{1} << window.bits.size());
-             without_gil(self, &Readout::sum_overlaps, bra, ket, flip, window,
+           [](Readout& self, Shard bra, Shard ket, Mask flip, const AmplitudeSlice& slice) {
+             auto sums = new_rows<std::complex<double>>(ket, std::size_t{1} << slice.bits.size());
+             without_gil(self, &Readout::sum_overlaps, bra, ket, flip, slice,
                          reinterpret_cast<double*>(sums.mutable_data()));
              return sums;
            })
@@ -106,7 +107,7 @@ inline void bind_operators(py::class_<Readout>& readout) {
       .def("plan_paulis",
            [](const Readout& self, const Array<Mask>& x, const Array<Mask>& z,
               const Array<std::uint8_t>& i_powers, int shard_bits, bool measuring) {
-             return PauliPlanner(span_of(x), span_of(z), span_of(i_powers), shard_bits, measuring)
+             return PauliPlanner(paulis_of(x, z, i_powers), shard_bits, measuring)
                  .plan(self.tile_bits(), self.pinned_bits());
            })
       .def(

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "plan/ir/operands.hpp"
+#include "plan/emit/operands.hpp"
 
 namespace simulator::cpu {
 

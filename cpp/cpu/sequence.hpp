@@ -4,8 +4,8 @@
 // vectors. An op mixes only bits of the second kind, so first it trades any that are in the lanes.
 #pragma once
 
+#include "plan/emit/plan.hpp"
 #include "plan/ir/matrix.hpp"
-#include "plan/ir/plan.hpp"
 
 namespace simulator::cpu {
 

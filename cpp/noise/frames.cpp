@@ -15,24 +15,17 @@ using Narrow = std::array<Complex, 16>;
 
 std::size_t size_of(int bits, bool diagonal) { return bit(diagonal ? bits : 2 * bits); }
 
-bool is_diagonal(const GateRecord& record) { return record.flags & GateRecord::kDiagonalTable; }
-
-Mask mask_of(std::span<const int> wires) {
-  Mask mask = 0;
-  for (int wire : wires) mask |= bit(wire);
-  return mask;
-}
+PauliString<> unpacked(PackedPauli code, int bits) { return {code & low_bits(bits), code >> bits}; }
 
 // Writes leaving^dagger table entering. Of a diagonal, the two words must be the same.
-void conjugate(const Complex* table, int bits, bool diagonal, Mask entering, Mask leaving,
-               Complex* out) {
-  const Mask size = bit(bits), column_flip = entering % size, row_flip = leaving % size;
+void conjugate(const Complex* table, int bits, bool diagonal, PauliString<> entering,
+               PauliString<> leaving, Complex* out) {
+  const Mask size = bit(bits), column_flip = entering.x, row_flip = leaving.x;
   for (Mask row = 0; row < size; ++row) {
     if (diagonal) out[row] = table[row ^ row_flip];
     for (Mask column = 0; !diagonal && column < size; ++column) {
       const Complex entry = table[(row ^ row_flip) * size + (column ^ column_flip)];
-      const int signs = count((row & leaving >> bits) ^ (column & entering >> bits));
-      out[row * size + column] = signs % 2 ? -entry : entry;
+      out[row * size + column] = odd((row & leaving.z) ^ (column & entering.z)) ? -entry : entry;
     }
   }
 }
@@ -40,35 +33,50 @@ void conjugate(const Complex* table, int bits, bool diagonal, Mask entering, Mas
 // The matrix of a gate on at most two wires, controls included, as numbers or as a pattern.
 template <class T>
 std::array<T, 16> whole_matrix(const GateRecord& gate, const T* table) {
-  const Mask inner = bit(gate.targets), size = inner << (gate.controls + gate.open_controls);
+  const Mask inner = bit(gate.targets), size = bit(gate.wires());
   const Mask first = low_bits(gate.controls) * inner;
   std::array<T, 16> matrix{};
   for (Mask row = 0; row < size; ++row) matrix[row * (size + 1)] = T{1};
   for (Mask entry = 0; entry < gate.table_size(); ++entry) {
-    const Mask column = entry % inner, row = is_diagonal(gate) ? column : entry / inner;
+    const Mask column = entry % inner, row = gate.is_diagonal() ? column : entry / inner;
     matrix[(first + row) * size + first + column] = table[entry];
   }
   return matrix;
 }
 
-Pattern pattern_of(const GateRecord& gate, const KnownTables& known) {
-  return known.pattern(gate.offset, gate.table_size(), gate.flags & GateRecord::kVariable);
-}
-
-// The word that another turns into on its way through a gate, if it stays a word.
-std::optional<Mask> image_of(Mask word, const Narrow& matrix, int bits) {
+// The word that another turns into on its way through a gate, if it stays a word, up to its sign.
+std::optional<PauliString<std::uint8_t>> image_of(PauliString<> word, const Narrow& matrix,
+                                                  int bits) {
   const auto norm = [](Complex entry) { return std::norm(entry); };
   const auto largest = std::ranges::max_element(matrix, {}, norm) - matrix.begin();
-  for (Mask image = 1; image < bit(2 * bits); ++image) {
+  for (PackedPauli code = 1; code < bit(2 * bits); ++code) {
+    const PauliString<> image = unpacked(code, bits);
+    // Most candidates fail at once, by moving the largest entry to where a smaller one is.
+    const Complex moved = matrix[largest ^ (image.x << bits | word.x)];
+    if (std::norm(moved) <= 0.25 * std::norm(matrix[largest])) continue;
     Narrow turned{};
     conjugate(matrix.data(), bits, false, word, image, turned.data());
     const Complex phase = turned[largest] / matrix[largest];
     const auto agree = [&](Complex a, Complex b) {
       return std::norm(a - phase * b) < kTolerance * kTolerance;
     };
-    if (std::norm(phase) > 0.5 && std::ranges::equal(turned, matrix, agree)) return image;
+    if (std::norm(phase) > 0.5 && std::ranges::equal(turned, matrix, agree)) {
+      return PauliString<std::uint8_t>{std::uint8_t(image.x), std::uint8_t(image.z)};
+    }
   }
   return std::nullopt;
+}
+
+// The tableau of a gate on at most two wires, without its signs, if the gate is Clifford.
+std::optional<Tableau<std::uint8_t, 2>> tableau_of(const Narrow& matrix, int bits) {
+  Tableau<std::uint8_t, 2> tableau;
+  for (int i = 0; i < bits; ++i) {
+    const auto x = image_of({.x = bit(i)}, matrix, bits);
+    const auto z = x ? image_of({.z = bit(i)}, matrix, bits) : std::nullopt;
+    if (!z) return std::nullopt;
+    tableau.xs[i] = *x, tableau.zs[i] = *z;
+  }
+  return tableau;
 }
 
 // The row of each column's entry, if the matrix has one entry in each row and column.
@@ -91,23 +99,6 @@ void admit_shuffles(std::span<Entry> pattern) {
   for (Entry& entry : pattern) entry = entry.is_zero() ? entry : all;
 }
 
-// A Pauli word on all wires.
-struct Frame {
-  Mask x = 0, z = 0;
-
-  Mask on(const int* wires, int bits) const {
-    Mask word = 0;
-    for (int i = 0; i < bits; ++i) word |= ((x >> wires[i] & 1) | (z >> wires[i] & 1) << bits) << i;
-    return word;
-  }
-
-  void multiply(Mask word, const int* wires, int bits) {
-    for (int i = 0; word && i < bits; ++i) {
-      x ^= (word >> i & 1) << wires[i], z ^= (word >> (bits + i) & 1) << wires[i];
-    }
-  }
-};
-
 }  // namespace
 
 FramedGates::FramedGates(std::span<const GateRecord> given, std::span<const int> wires,
@@ -115,9 +106,9 @@ FramedGates::FramedGates(std::span<const GateRecord> given, std::span<const int>
                          bool keeps_frame)
     : channels_(std::move(channels)) {
   for (const GateRecord& record : given) {
-    const auto own = wires.first(record.targets + record.controls + record.open_controls);
+    const auto own = wires.first(record.wires());
     wires = wires.subspan(own.size());
-    if (record.flags & GateRecord::kChannel) {
+    if (record.is_channel()) {
       add_channel(record.offset, own);
     } else {
       add_gate(record, own, known);
@@ -136,8 +127,8 @@ void FramedGates::add_gate(const GateRecord& given, std::span<const int> wires,
   if (!(framed_ & mask_of(wires))) return add_unchanged(given, wires, known);
   if (wires.size() <= 2) return add_narrow_gate(given, wires, known);
   Item& item = add_item(Kind::kConjugated, targets);
-  item.diagonal = is_diagonal(given);
-  Pattern pattern = pattern_of(given, known);
+  item.diagonal = given.is_diagonal();
+  Pattern pattern = given.pattern(known);
   admit_conjugates(pattern, item.bits, item.diagonal);
   add_slot(item, wires, known.constants.subspan(given.offset, pattern.size()), pattern);
   records.back().controls = given.controls, records.back().open_controls = given.open_controls;
@@ -150,24 +141,19 @@ void FramedGates::add_narrow_gate(const GateRecord& given, std::span<const int> 
   Item& item = add_item(Kind::kClifford, wires);
   const int bits = item.bits;
   framed_ |= mask_of(wires);
-  Images images{};
-  bool clifford = !(given.flags & GateRecord::kVariable);
-  for (int i = 0; clifford && i < 2 * bits; ++i) {
-    clifford = (images[i] = image_of(bit(i), matrix, bits).value_or(0));
-  }
-  if (clifford) {
-    item.images = images;
+  if (const auto tableau = given.is_variable() ? std::nullopt : tableau_of(matrix, bits)) {
+    item.tableau = *tableau;
     return add_unchanged(given, wires, known);
   }
 
   // On two wires every permutation is affine. If X follows it, the entries stay in their places.
   item.kind = Kind::kConjugated;
-  auto entries = whole_matrix(given, pattern_of(given, known).data());
+  auto entries = whole_matrix(given, given.pattern(known).data());
   const auto rows = permutation_of(entries, bits);
   item.diagonal = rows && (*rows)[0] == 0;
   for (int i = 0; rows && i < bits; ++i) {
-    item.images[i] = (*rows)[bit(i)] ^ (*rows)[0];
-    item.diagonal &= item.images[i] == bit(i);
+    item.tableau.xs[i].x = (*rows)[bit(i)] ^ (*rows)[0];
+    item.diagonal &= item.tableau.xs[i].x == bit(i);
   }
   for (Mask row = 0; item.diagonal && row < bit(bits); ++row) {
     matrix[row] = matrix[row << bits | row], entries[row] = entries[row << bits | row];
@@ -182,14 +168,14 @@ void FramedGates::add_unchanged(const GateRecord& given, std::span<const int> wi
                                 const KnownTables& known) {
   const auto table = known.constants.subspan(given.offset, given.table_size());
   std::size_t offset = constants.size();
-  if (given.flags & GateRecord::kVariable) {
-    sources_.push_back({given, offset, false, is_diagonal(given)});
+  if (given.is_variable()) {
+    sources_.push_back({given, offset, false, given.is_diagonal()});
   } else {
     // A diagonal and a matrix may have the same bytes, but not the same identity to be skipped by.
     std::string bytes(reinterpret_cast<const char*>(table.data()), table.size_bytes());
-    offset = offsets_.try_emplace(bytes += is_diagonal(given), offset).first->second;
+    offset = offsets_.try_emplace(bytes += given.is_diagonal(), offset).first->second;
   }
-  if (offset == constants.size()) add_table(table, pattern_of(given, known));
+  if (offset == constants.size()) add_table(table, given.pattern(known));
   records.emplace_back(given).offset = offset;
   operands.insert(operands.end(), wires.begin(), wires.end());
 }
@@ -201,7 +187,7 @@ void FramedGates::add_channel(int channel, std::span<const int> wires) {
   framed_ |= mask_of(wires);
   if (operators.words.empty()) return;
   const std::size_t size = size_of(item.bits, item.diagonal);
-  const Pattern all = simulator::pattern_of(operators.tables);
+  const Pattern all = pattern_of(operators.tables);
   Pattern pattern(all.begin(), all.begin() + size);
   for (std::size_t entry = size; entry < all.size(); ++entry) {
     pattern[entry % size] = either(pattern[entry % size], all[entry]);
@@ -243,8 +229,8 @@ void FramedGates::add_table(Values usual, std::span<const Entry> pattern) {
 std::vector<Complex> FramedGates::usual_values(Values given) const {
   std::vector<Complex> values = constants;
   for (const auto& [gate, offset, whole, diagonal] : sources_) {
-    if (!(gate.flags & GateRecord::kVariable)) continue;
-    const int bits = gate.targets + (whole ? gate.controls + gate.open_controls : 0);
+    if (!gate.is_variable()) continue;
+    const int bits = whole ? gate.wires() : gate.targets;
     const Narrow matrix = whole ? whole_matrix(gate, &given[gate.offset]) : Narrow{};
     for (Mask entry = 0; entry < size_of(bits, diagonal); ++entry) {
       values[offset + entry] =
@@ -256,28 +242,27 @@ std::vector<Complex> FramedGates::usual_values(Values given) const {
 
 Mask FramedGates::fill(Values usual, Errors errors, Complex* values) const {
   std::ranges::copy(usual, values);
-  Frame frame;
+  PauliString<> frame;
   std::size_t next = 0;
   int site = 0;
   for (const Item& item : items_) {
-    const int* const wires = wires_.data() + item.first_wire;
-    const Mask word = frame.on(wires, item.bits);
+    const std::span wires(wires_.data() + item.first_wire, item.bits);
+    const PauliString<> word = frame.on(wires);
     Complex* const out = values + item.offset;
     if (item.kind == Kind::kChannel) {
       const bool errs = next < errors.sites.size() && errors.sites[next] == site;
       const Mask choice = errs ? errors.choices[next++] : 0;
       const Operators& operators = channels_[item.channel];
       ++site;
-      frame.multiply(operators.words.empty() ? choice : operators.words[choice], wires, item.bits);
-      if (operators.words.empty() || !(word | choice)) continue;
+      const PackedPauli error = operators.words.empty() ? choice : operators.words[choice];
+      if (error) frame.multiply_on(wires, unpacked(error, item.bits));
+      if (operators.words.empty() || !(word.x | word.z | choice)) continue;
       const Complex* table = &operators.tables[choice * size_of(item.bits, item.diagonal)];
       conjugate(table, item.bits, item.diagonal, word, word, out);
-    } else if (word) {
-      Mask image = item.bits > 2 ? word : 0;
-      for (int i = 0; item.kind != Kind::kFrame && item.bits <= 2 && i < 4; ++i) {
-        image ^= (word >> i & 1) * item.images[i];
-      }
-      frame.multiply(word ^ image, wires, item.bits);
+    } else if (word.x | word.z) {
+      PauliString<> image;
+      if (item.kind != Kind::kFrame) image = item.bits > 2 ? word : item.tableau(word);
+      frame.multiply_on(wires, word * image);
       if (item.kind == Kind::kClifford) continue;
       conjugate(&usual[item.offset], item.bits, item.diagonal, word, image, out);
     }

@@ -3,22 +3,25 @@
 // A trajectory's state is a Pauli word, its frame, times the amplitudes that are stored. An error
 // only changes the frame. A Clifford gate turns it into another word, and any other gate is
 // conjugated by it, which keeps the gate's kind. So all trajectories share one plan, and errors add
-// no step to it. A word on k wires is coded as x | z << k, and stands for X^x Z^z.
+// no step to it. The frame's phase is global, and is never read.
 #pragma once
 
-#include <array>
 #include <string>
 #include <unordered_map>
 
+#include "pauli/tableau.hpp"
 #include "plan/ir/gates.hpp"
 
 namespace simulator::noise {
+
+// A Pauli word on k wires as Python passes it, with x | z << k for X^x Z^z.
+using PackedPauli = Mask;
 
 // The operators of a channel: each is a table followed by a word, and the first is the usual one.
 // A Pauli channel has none.
 struct Operators {
   std::vector<Complex> tables;
-  std::vector<Mask> words;
+  std::vector<PackedPauli> words;
   bool diagonal = false;
 };
 
@@ -49,8 +52,6 @@ class FramedGates {
   Mask fill(Values usual, Errors errors, Complex* values) const;
 
  private:
-  // The words that leave a gate on two wires when each of the four bits of a word enters it.
-  using Images = std::array<std::uint8_t, 4>;
   enum class Kind : std::uint8_t { kClifford, kConjugated, kChannel, kFrame };
 
   struct Item {
@@ -58,7 +59,9 @@ class FramedGates {
     int first_wire, bits;  // Its wires are in `wires_`.
     std::size_t offset = 0;
     bool diagonal = false;
-    Images images{1, 2, 4, 8};
+    // What a gate on up to two wires turns the frame into. If its table is conjugated, that makes
+    // up the difference, so any images are right.
+    Tableau<std::uint8_t, 2> tableau{};
     int channel = 0;
   };
 

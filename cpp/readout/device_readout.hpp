@@ -24,15 +24,15 @@ class DeviceReadout final : public Readout {
   template <class... Settings>
   explicit DeviceReadout(Settings... settings) : device_(settings...) {}
 
-  void read(Shard shard, const AmplitudeSlice& window, Table table, Form form) override {
-    if (form == Form::kNative) return read_as<Real>(shard, window, table, false);
-    read_as<double>(shard, window, table, form == Form::kWideConjugate);
+  void read(Shard shard, const AmplitudeSlice& slice, Table table, Form form) override {
+    if (form == Form::kNative) return read_as<Real>(shard, slice, table, false);
+    read_as<double>(shard, slice, table, form == Form::kWideConjugate);
   }
 
-  void write(Shard shard, const AmplitudeSlice& window, Table table) override {
-    over(window, shard.rows,
-         WriteWindow<Real>{WindowMaps(window, shard.bits), amplitudes(shard),
-                           entries<Amplitude>(table, window, shard.rows)});
+  void write(Shard shard, const AmplitudeSlice& slice, Table table) override {
+    over(slice, shard.rows,
+         WriteWindow<Real>{WindowMaps(slice, shard.bits), amplitudes(shard),
+                           entries<Amplitude>(table, slice, shard.rows)});
   }
 
   void pick(Shard shard, std::span<const Mask> indices, Table picked) override {
@@ -58,13 +58,13 @@ class DeviceReadout final : public Readout {
         shard.rows, bit(shard.bits), 1, Reflect<Real>{XorMap(columns), offset, amplitudes(shard)});
   }
 
-  void sum_probabilities(Shard shard, const AmplitudeSlice& window, double* sums) override {
-    sum(Probabilities<Real>{amplitudes(shard)}, shard, window, sums);
+  void sum_probabilities(Shard shard, const AmplitudeSlice& slice, double* sums) override {
+    sum(Probabilities<Real>{amplitudes(shard)}, shard, slice, sums);
   }
 
-  void sum_overlaps(Shard bra, Shard ket, Mask flip, const AmplitudeSlice& window,
+  void sum_overlaps(Shard bra, Shard ket, Mask flip, const AmplitudeSlice& slice,
                     double* sums) override {
-    sum(Overlaps<Real>{amplitudes(bra), amplitudes(ket), flip}, ket, window,
+    sum(Overlaps<Real>{amplitudes(bra), amplitudes(ket), flip}, ket, slice,
         reinterpret_cast<Wide*>(sums));
   }
 
@@ -78,7 +78,7 @@ class DeviceReadout final : public Readout {
 
   void draw(Shard shard, std::span<const double> shares, const std::vector<Mask>& columns,
             Mask seed, Mask first, std::span<const Mask> rows, std::span<Mask> outcomes) override {
-    // Another thread's call may have come between `weigh` and this one.
+    // Another thread's call may have come between `squared_norms` and this one.
     if (tree_shard_ != shard) make_tree(shard);
     device_.template for_each<Device::kLoopsPerThread>(
         1, outcomes.size(), bit(shard.bits - tree_.levels[0].bits),
@@ -90,11 +90,11 @@ class DeviceReadout final : public Readout {
     device_.download();
   }
 
-  void scale(Shard source, Shard target, const AmplitudeSlice& window, Table factors,
+  void scale(Shard source, Shard target, const AmplitudeSlice& slice, Table factors,
              bool accumulate) override {
-    over(window, source.rows,
-         ScaleWindow<Real>{WindowMaps(window, source.bits), amplitudes(source), amplitudes(target),
-                           entries<Wide>(factors, window, source.rows), accumulate});
+    over(slice, source.rows,
+         ScaleWindow<Real>{WindowMaps(slice, source.bits), amplitudes(source), amplitudes(target),
+                           entries<Wide>(factors, slice, source.rows), accumulate});
   }
 
   void add_sparse(Shard source, Shard target, const std::vector<int>& bits,
@@ -219,9 +219,7 @@ class DeviceReadout final : public Readout {
     return {reinterpret_cast<Amplitude*>(shard.address), shard.bits};
   }
 
-  static int table_bits(const AmplitudeSlice& window) {
-    return static_cast<int>(window.bits.size());
-  }
+  static int table_bits(const AmplitudeSlice& slice) { return static_cast<int>(slice.bits.size()); }
 
   // The log2 of the number of parts that each row's tiles are divided into.
   static int split(Shard shard, int tile_bits, std::size_t rows, int most_bits) {
@@ -234,44 +232,43 @@ class DeviceReadout final : public Readout {
   }
 
   template <class Entry>
-  Rows<const Entry> entries(Table table, const AmplitudeSlice& window, std::size_t rows) {
+  Rows<const Entry> entries(Table table, const AmplitudeSlice& slice, std::size_t rows) {
     const auto* data = reinterpret_cast<const Entry*>(table.address);
-    const std::size_t size = (table.shared ? 1 : rows) << table_bits(window);
-    return {table.on_host ? device_.input(Slot::kInputA, data, size) : data, table_bits(window),
+    const std::size_t size = (table.shared ? 1 : rows) << table_bits(slice);
+    return {table.on_host ? device_.input(Slot::kInputA, data, size) : data, table_bits(slice),
             table.shared};
   }
 
-  // Reserves the device's copy of a host table. Entries outside the window are zero.
+  // Reserves the device's copy of a host table. Entries outside the slice are zero.
   template <class Entry>
-  Rows<Entry> result(Entry* host, const AmplitudeSlice& window, std::size_t rows) {
-    Entry* data = device_.output(host, rows << table_bits(window));
-    if (std::ranges::any_of(window.bits, [&](int at) { return !(window.free & bit(at)); })) {
-      device_.clear(data, rows << table_bits(window));
+  Rows<Entry> result(Entry* host, const AmplitudeSlice& slice, std::size_t rows) {
+    Entry* data = device_.output(host, rows << table_bits(slice));
+    if (std::ranges::any_of(slice.bits, [&](int at) { return !(slice.free & bit(at)); })) {
+      device_.clear(data, rows << table_bits(slice));
     }
-    return {data, table_bits(window)};
+    return {data, table_bits(slice)};
   }
 
   template <class Kernel>
-  void over(const AmplitudeSlice& window, std::size_t rows, const Kernel& kernel) {
-    device_.template for_each<Device::kItemsPerThread>(rows, bit(count(window.free)), 1, kernel);
+  void over(const AmplitudeSlice& slice, std::size_t rows, const Kernel& kernel) {
+    device_.template for_each<Device::kItemsPerThread>(rows, bit(count(slice.free)), 1, kernel);
   }
 
   template <class Stored>
-  void read_as(Shard shard, const AmplitudeSlice& window, Table table, bool conjugate) {
-    Rows<Complex<Stored>> to{reinterpret_cast<Complex<Stored>*>(table.address), table_bits(window)};
-    if (table.on_host) to = result(to.data, window, shard.rows);
-    over(
-        window, shard.rows,
-        ReadWindow<Real, Stored>{WindowMaps(window, shard.bits), amplitudes(shard), to, conjugate});
+  void read_as(Shard shard, const AmplitudeSlice& slice, Table table, bool conjugate) {
+    Rows<Complex<Stored>> to{reinterpret_cast<Complex<Stored>*>(table.address), table_bits(slice)};
+    if (table.on_host) to = result(to.data, slice, shard.rows);
+    over(slice, shard.rows,
+         ReadWindow<Real, Stored>{WindowMaps(slice, shard.bits), amplitudes(shard), to, conjugate});
     if (table.on_host) device_.download();
   }
 
   template <class Source, class Value>
-  void sum(Source source, Shard shard, const AmplitudeSlice& window, Value* sums) {
+  void sum(Source source, Shard shard, const AmplitudeSlice& slice, Value* sums) {
     std::vector<ReductionBit> bits;
-    for (int free : members(window.free)) bits.push_back({bit(free), table_column(window, free)});
-    reduce_bits(device_, source, shard.rows, bits, window.base & low_bits(shard.bits),
-                first_entry(window), result(sums, window, shard.rows));
+    for (int free : members(slice.free)) bits.push_back({bit(free), table_column(slice, free)});
+    reduce_bits(device_, source, shard.rows, bits, slice.base & low_bits(shard.bits),
+                first_entry(slice), result(sums, slice, shard.rows));
     device_.download();
   }
 

@@ -10,31 +10,31 @@
 
 namespace simulator::readout {
 
-// The bit of a window's table that an index bit decides, as a mask. Zero if there is none.
-inline Mask table_column(const AmplitudeSlice& window, int index_bit) {
-  const auto found = std::ranges::find(window.bits, index_bit);
-  return found == window.bits.end() ? 0 : bit(static_cast<int>(found - window.bits.begin()));
+// The bit of a slice's table that an index bit decides, as a mask. Zero if there is none.
+inline Mask table_column(const AmplitudeSlice& slice, int index_bit) {
+  const auto found = std::ranges::find(slice.bits, index_bit);
+  return found == slice.bits.end() ? 0 : bit(static_cast<int>(found - slice.bits.begin()));
 }
 
-inline Mask first_entry(const AmplitudeSlice& window) {
+inline Mask first_entry(const AmplitudeSlice& slice) {
   Mask entry = 0;
-  for (int index_bit : members(window.base)) entry |= table_column(window, index_bit);
+  for (int index_bit : members(slice.base)) entry |= table_column(slice, index_bit);
   return entry;
 }
 
-// Counts through a window, giving each amplitude's place in the shard and in the table.
+// Counts through a slice, giving each amplitude's place in the shard and in the table.
 struct WindowMaps {
-  WindowMaps(const AmplitudeSlice& window, int shard_bits)
-      : first_index(window.base & low_bits(shard_bits)), first_entry(readout::first_entry(window)) {
+  WindowMaps(const AmplitudeSlice& slice, int shard_bits)
+      : first_index(slice.base & low_bits(shard_bits)), first_entry(readout::first_entry(slice)) {
     // The bits that are low on either side count fastest, so both sides use whole cache lines.
-    std::vector<int> order = members(window.free);
+    std::vector<int> order = members(slice.free);
     std::ranges::stable_sort(order, {}, [&](int index_bit) {
-      return lowest(bit(index_bit) | table_column(window, index_bit));
+      return lowest(bit(index_bit) | table_column(slice, index_bit));
     });
     std::vector<Mask> index_columns, entry_columns;
     for (int index_bit : order) {
       index_columns.push_back(bit(index_bit));
-      entry_columns.push_back(table_column(window, index_bit));
+      entry_columns.push_back(table_column(slice, index_bit));
     }
     index = XorMap(index_columns);
     entry = XorMap(entry_columns);

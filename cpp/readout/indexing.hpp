@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "plan/ir/bits.hpp"
+#include "bits/mask.hpp"
 
 #ifdef __CUDACC__
 #define SIMULATOR_PORTABLE __host__ __device__ __forceinline__

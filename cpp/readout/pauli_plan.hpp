@@ -12,7 +12,8 @@
 #include <tuple>
 #include <vector>
 
-#include "plan/ir/xor_span.hpp"
+#include "bits/xor_span.hpp"
+#include "pauli/pauli_string.hpp"
 #include "readout/indexing.hpp"
 
 namespace simulator::readout {
@@ -84,14 +85,14 @@ class PauliPlanner {
 
   // Takes the words, whose X masks lie inside the shard. `measuring` plans for expectation values
   // of Hermitian words.
-  PauliPlanner(std::span<const Mask> x, std::span<const Mask> z,
-               std::span<const std::uint8_t> i_powers, int shard_bits, bool measuring)
-      : x_(x), z_(z), i_powers_(i_powers), shard_bits_(shard_bits), measuring_(measuring) {}
+  PauliPlanner(std::span<const PauliString<>> words, int shard_bits, bool measuring)
+      : words_(words), shard_bits_(shard_bits), measuring_(measuring) {}
 
   std::vector<PauliPass> plan(int tile_bits, int pinned_bits) const {
     tile_bits = std::min(tile_bits, shard_bits_);
     std::map<Mask, std::vector<std::size_t>> pending;
-    for (std::size_t term = 0; term < x_.size(); ++term) pending[x_[term]].push_back(term);
+    for (std::size_t term = 0; term < words_.size(); ++term)
+      pending[words_[term].x].push_back(term);
     std::vector<PauliPass> passes;
     while (!pending.empty()) {
       XorSpan span;
@@ -107,7 +108,7 @@ class PauliPlanner {
         next = terms.empty() ? pending.erase(next) : std::next(next);
       }
       span.pad(tile_bits);
-      passes.push_back(lay_out(span, taken));
+      passes.push_back(encode_pass(span, taken));
     }
     return passes;
   }
@@ -124,11 +125,11 @@ class PauliPlanner {
   static unsigned from_pivot(unsigned flip) { return flip ? ~0u << highest(flip) : 0; }
 
   Term encode_term(const XorSpan& span, std::size_t column) const {
-    const Mask x = x_[column], z = z_[column];
+    const auto [x, z, power] = words_[column];
     const auto flip = static_cast<unsigned>(extract(x, span.pivots()));
     unsigned inner = 0;
     for (std::size_t j = 0; j < span.basis().size(); ++j) inner |= parity(z & span.basis()[j]) << j;
-    int i_power = i_powers_[column];
+    int i_power = power;
     double factor = 1;
     if (!measuring_) {
       // Signs are taken at the amplitude that is written, and Z acts on the one that is read.
@@ -140,22 +141,19 @@ class PauliPlanner {
       factor = 2;
     }
     return {flip,
-            (i_powers_[column] & 1) != 0,
+            (power & 1) != 0,
             {extract(z, ~span.pivots()), inner},
             column,
             i_power & 2 ? -factor : factor};
   }
 
-  PauliPass lay_out(const XorSpan& span, const std::vector<std::size_t>& columns) const {
+  PauliPass encode_pass(const XorSpan& span, const std::vector<std::size_t>& columns) const {
     std::vector<Term> terms;
     for (std::size_t column : columns) terms.push_back(encode_term(span, column));
     std::ranges::sort(terms, {}, [](const Term& term) {
       return std::tuple(term.flip, term.imaginary, term.signs.inner, term.column);
     });
-    std::vector<Mask> index = span.basis();
-    for (int other : members(low_bits(shard_bits_) & ~span.pivots())) index.push_back(bit(other));
-
-    PauliPass pass{count(span.pivots()), XorMap(index), {}, {}, {}, {}};
+    PauliPass pass{count(span.pivots()), XorMap(span.completed_basis(shard_bits_)), {}, {}, {}, {}};
     for (const Term& term : terms) {
       const int number = static_cast<int>(pass.signs.size());
       if (pass.groups.empty() || pass.groups.back().flip != term.flip ||
@@ -170,8 +168,7 @@ class PauliPlanner {
     return pass;
   }
 
-  std::span<const Mask> x_, z_;
-  std::span<const std::uint8_t> i_powers_;
+  std::span<const PauliString<>> words_;
   int shard_bits_;
   bool measuring_;
 };

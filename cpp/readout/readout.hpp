@@ -60,9 +60,9 @@ class Readout {
 
   [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
-  // Copies a window's amplitudes to a table. A host table's other entries become zero.
-  virtual void read(Shard shard, const AmplitudeSlice& window, Table table, Form form) = 0;
-  virtual void write(Shard shard, const AmplitudeSlice& window, Table table) = 0;
+  // Copies a slice's amplitudes to a table. A host table's other entries become zero.
+  virtual void read(Shard shard, const AmplitudeSlice& slice, Table table, Form form) = 0;
+  virtual void write(Shard shard, const AmplitudeSlice& slice, Table table) = 0;
   // Copies the amplitudes at some indices, with zero for an index that is in another shard.
   virtual void pick(Shard shard, std::span<const Mask> indices, Table amplitudes) = 0;
   // Copies row from[i] of the source over row to[i] of the target. No row may be on both sides.
@@ -73,12 +73,11 @@ class Readout {
   virtual void reflect(Shard shard, const std::vector<Mask>& columns, Mask offset) = 0;
 
   // For each entry, the sum of |amplitude|^2, or of ket[i] * conj(bra[i ^ flip]).
-  virtual void sum_probabilities(Shard shard, const AmplitudeSlice& window, double* sums) = 0;
-  virtual void sum_overlaps(Shard bra, Shard ket, Mask flip, const AmplitudeSlice& window,
+  virtual void sum_probabilities(Shard shard, const AmplitudeSlice& slice, double* sums) = 0;
+  virtual void sum_overlaps(Shard bra, Shard ket, Mask flip, const AmplitudeSlice& slice,
                             double* sums) = 0;
 
-  // Gives each row's squared norm, and prepares for `draw`. A shard that changes must be weighed
-  // anew.
+  // Gives each row's squared norm, and prepares for `draw`. Call it again if the shard changes.
   virtual void squared_norms(Shard shard, double* totals) = 0;
   // Samples outcomes. `shares` has each row's probability of being in each shard. Shots that fall
   // to another shard come out as zero. `seed` and the shots' numbers, from `first` on, decide the
@@ -88,7 +87,7 @@ class Readout {
                     std::span<Mask> outcomes) = 0;
 
   // target (+)= entry * source, with complex128 entries.
-  virtual void scale(Shard source, Shard target, const AmplitudeSlice& window, Table entries,
+  virtual void scale(Shard source, Shard target, const AmplitudeSlice& slice, Table entries,
                      bool accumulate) = 0;
   // target += matrix * source, for the columns that `source` holds. Bit j of the matrix's indices
   // is index bit `bits[j]`.

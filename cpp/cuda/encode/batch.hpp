@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/encode/step.hpp"
-#include "plan/ir/operands.hpp"
+#include "plan/emit/operands.hpp"
 
 namespace simulator::cuda {
 

@@ -6,7 +6,7 @@
 // bits of the thread's number, and the rest to the thread's own loops.
 #pragma once
 
-#include "plan/ir/bits.hpp"
+#include "bits/mask.hpp"
 #include "plan/ir/model.hpp"
 
 namespace simulator::cuda {

@@ -1,7 +1,7 @@
 // An exchange among several peer GPUs, as its kernel reads it.
 #pragma once
 
-#include "plan/ir/bits.hpp"
+#include "bits/mask.hpp"
 
 namespace simulator::cuda {
 

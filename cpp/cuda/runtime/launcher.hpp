@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "cuda/runtime/memory.hpp"
-#include "plan/ir/operands.hpp"
+#include "plan/emit/operands.hpp"
 
 namespace simulator::cuda {
 

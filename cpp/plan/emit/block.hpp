@@ -1,8 +1,8 @@
 // A block step with its numbers filled in.
 #pragma once
 
+#include "plan/emit/plan.hpp"
 #include "plan/ir/matrix.hpp"
-#include "plan/ir/plan.hpp"
 
 namespace simulator {
 

@@ -4,8 +4,6 @@
 #include <numeric>
 #include <utility>
 
-#include "plan/ir/matrix.hpp"
-
 namespace simulator {
 
 QubitPlacement::QubitPlacement(Pass prototype, const TileModel& model, int near_bits, bool blank)

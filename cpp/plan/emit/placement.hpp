@@ -4,7 +4,7 @@
 #include <deque>
 #include <optional>
 
-#include "plan/ir/plan.hpp"
+#include "plan/emit/plan.hpp"
 #include "plan/search/passes.hpp"
 #include "plan/search/stages.hpp"
 

@@ -1,7 +1,7 @@
 // The steps that are not blocks, with their numbers filled in. Places are as in block.hpp.
 #pragma once
 
-#include "plan/ir/plan.hpp"
+#include "plan/emit/plan.hpp"
 
 namespace simulator {
 

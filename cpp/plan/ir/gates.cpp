@@ -17,26 +17,20 @@ bool is_swap(const Gate& gate, Values constants) {
 
 }  // namespace
 
-Mask Gate::target_mask() const {
-  Mask mask = 0;
-  for (int wire : targets) mask |= bit(wire);
-  return mask;
-}
-
 std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<const int> operands,
                              Values constants, std::vector<int>& wire_of_qubit) {
   std::vector<Gate> gates;
   gates.reserve(records.size());
   for (const GateRecord& record : records) {
-    const auto qubits = operands.first(record.targets + record.controls + record.open_controls);
+    const auto qubits = operands.first(record.wires());
     operands = operands.subspan(qubits.size());
-    if (record.flags & GateRecord::kChannel) {
+    if (record.is_channel()) {
       throw std::invalid_argument("a channel cannot be planned as a gate");
     }
     Gate gate;
     gate.offset = record.offset;
-    gate.diagonal_table = record.flags & GateRecord::kDiagonalTable;
-    gate.variable = record.flags & GateRecord::kVariable;
+    gate.diagonal_table = record.is_diagonal();
+    gate.variable = record.is_variable();
     for (std::int64_t i = 0; i < std::ssize(qubits); ++i) {
       if (qubits[i] < 0 || qubits[i] >= std::ssize(wire_of_qubit)) {
         throw std::invalid_argument("a gate acts on a qubit that the state does not have");

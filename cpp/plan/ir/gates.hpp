@@ -25,7 +25,7 @@ struct Gate {
   // If it stands for a step of rotations, it has no table, and `targets` are all their wires.
   std::shared_ptr<const RotationStep> step{};
 
-  Mask target_mask() const;
+  Mask target_mask() const { return mask_of(targets); }
   Mask wires() const { return target_mask() | control_mask; }
   std::size_t table_size() const { return bit(targets.size() * (diagonal_table ? 1 : 2)); }
   // Calls `visit` with the flip of the targets for each entry off the diagonal that may be nonzero,
@@ -52,7 +52,14 @@ struct GateRecord {
   static constexpr std::int64_t kDiagonalTable = 1, kVariable = 2, kChannel = 4;
   std::int64_t targets, controls, open_controls, flags, offset;
 
-  std::size_t table_size() const { return bit(targets * (flags & kDiagonalTable ? 1 : 2)); }
+  bool is_diagonal() const { return flags & kDiagonalTable; }
+  bool is_variable() const { return flags & kVariable; }
+  bool is_channel() const { return flags & kChannel; }
+  int wires() const { return targets + controls + open_controls; }
+  std::size_t table_size() const { return bit(targets * (is_diagonal() ? 1 : 2)); }
+  Pattern pattern(const KnownTables& known) const {
+    return known.pattern(offset, table_size(), is_variable());
+  }
 };
 
 // Checks records and turns them into gates on wires. SWAPs only change `wire_of_qubit`.

@@ -169,12 +169,6 @@ MatrixPattern spelled_out(const Factor& factor, int bits, const Entry* table) {
 
 }  // namespace
 
-Mask scatter_bits(Mask mask, std::span<const int> bits) {
-  Mask result = 0;
-  for (; mask; mask &= mask - 1) result |= bit(bits[lowest(mask)]);
-  return result;
-}
-
 Factor moved(Factor factor, std::span<const int> bits) {
   for (int i = 0; i < factor.target_count; ++i) factor.targets[i] = bits[factor.targets[i]];
   factor.control_mask = scatter_bits(factor.control_mask, bits);

@@ -25,7 +25,4 @@ MatrixPattern op_pattern(const Op& op, const KnownTables& known, Matrix& scratch
 // Renumbers a factor's bits: bit i of its op becomes `bits[i]`.
 Factor moved(Factor factor, std::span<const int> bits);
 
-// The union of bit(bits[i]) over the set bits i of `mask`.
-Mask scatter_bits(Mask mask, std::span<const int> bits);
-
 }  // namespace simulator

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "plan/ir/matrix.hpp"
-#include "plan/rotations/rotation.hpp"
+#include "plan/ir/rotation.hpp"
 
 namespace simulator {
 namespace {

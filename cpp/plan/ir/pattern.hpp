@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "plan/ir/bits.hpp"
+#include "bits/mask.hpp"
 
 namespace simulator {
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "plan/ir/bits.hpp"
+#include "bits/mask.hpp"
 
 namespace simulator {
 

@@ -1,60 +1,53 @@
 #include "plan/rotations/clifford.hpp"
 
 #include <numbers>
-#include <utility>
 #include <vector>
 
 namespace simulator {
 
-CliffordFrame::CliffordFrame(bool tracks_phase) : tracks_phase_(tracks_phase) {
-  for (int wire = 0; wire < kMaxWires; ++wire) x_[wire].x = z_[wire].z = bit(wire);
-}
-
-void CliffordFrame::note(int wire) {
-  const PauliWord &x = x_[wire], &z = z_[wire];
+void CliffordFrame::update_masks(int wire) {
+  const PauliString<>&x = inverse_.xs[wire], &z = inverse_.zs[wire];
   const Mask own = bit(wire);
-  const bool trivial = x == PauliWord{own, 0, 0} && z == PauliWord{0, own, 0};
+  const bool trivial = x == PauliString<>{own, 0, 0} && z == PauliString<>{0, own, 0};
   entangled_ = (entangled_ & ~own) | ((x.x | x.z | z.x | z.z) == own ? 0 : own);
   moved_ = (moved_ & ~own) | (trivial ? 0 : own);
 }
 
 void CliffordFrame::h(int wire) {
   if (tracks_phase_) track_hadamard(wire);
-  std::swap(x_[wire], z_[wire]);
-  note(wire);
+  inverse_.prepend_h(wire);
+  update_masks(wire);
 }
 
 void CliffordFrame::s(int wire) {
   eighths_ += 2 * (witness_ >> wire & 1);
-  x_[wire] = x_[wire] * z_[wire] * PauliWord{0, 0, 3};
-  note(wire);
+  inverse_.prepend_s_dag(wire);
+  update_masks(wire);
 }
 
 void CliffordFrame::x(int wire) {
   witness_ ^= bit(wire);
-  z_[wire].power ^= 2;
-  note(wire);
+  inverse_.prepend_x(wire);
+  update_masks(wire);
 }
 
 void CliffordFrame::cx(int control, int target) {
   witness_ ^= (witness_ >> control & 1) << target;
-  x_[control] = x_[control] * x_[target];
-  z_[target] = z_[control] * z_[target];
-  note(control), note(target);
+  inverse_.prepend_cx(control, target);
+  update_masks(control), update_masks(target);
 }
 
 void CliffordFrame::cz(int first, int second) {
   eighths_ += 4 * (witness_ >> first & witness_ >> second & 1);
-  x_[first] = x_[first] * z_[second];
-  x_[second] = x_[second] * z_[first];
-  note(first), note(second);
+  inverse_.prepend_cz(first, second);
+  update_masks(first), update_masks(second);
 }
 
 // The witness's neighbour across the wire has an amplitude only if some X_wire Z^s has an image
 // that flips nothing. That word multiplies the state by i^power, which relates the two amplitudes.
 void CliffordFrame::track_hadamard(int wire) {
   struct Row {
-    PauliWord image;
+    PauliString<> image;
     Mask s;
   };
   std::vector<Row> rows;
@@ -65,13 +58,11 @@ void CliffordFrame::track_hadamard(int wire) {
     }
     return row;
   };
-  for (Mask rest = moved_; rest; rest &= rest - 1) {
-    if (!z_[lowest(rest)].x) continue;
-    if (const Row row = reduced({z_[lowest(rest)], bit(lowest(rest))}); row.image.x) {
-      rows.push_back(row);
-    }
-  }
-  const Row word = reduced({x_[wire], 0});
+  for_each_bit(moved_, [&](int other) {
+    if (!inverse_.zs[other].x) return;
+    if (const Row row = reduced({inverse_.zs[other], bit(other)}); row.image.x) rows.push_back(row);
+  });
+  const Row word = reduced({inverse_.xs[wire], 0});
   const bool was_one = witness_ >> wire & 1;
   const int neighbour = (2 * odd(word.s & witness_) - word.image.power) & 3;
   witness_ &= ~bit(wire);
@@ -86,8 +77,8 @@ void CliffordFrame::track_hadamard(int wire) {
 Mask CliffordFrame::hash() const {
   Mask hash = moved_;
   for (Mask rest = moved_; rest; rest &= rest - 1) {
-    for (const PauliWord& word : {x_[lowest(rest)], z_[lowest(rest)]}) {
-      for (Mask part : {word.x, word.z}) hash = std::rotl(hash * 0x9e3779b97f4a7c15 ^ part, 29);
+    for (const PauliString<>& word : {inverse_.xs[lowest(rest)], inverse_.zs[lowest(rest)]}) {
+      for (Mask part : {word.x, word.z}) hash = std::rotl(hash * kGoldenRatio ^ part, 29);
     }
   }
   return hash;
@@ -96,14 +87,14 @@ Mask CliffordFrame::hash() const {
 std::array<Complex, 4> CliffordFrame::undo(int wire) {
   std::array<Complex, 4> m{1, 0, 0, 1};
   const auto turn = [&] { s(wire), m[2] *= Complex(0, 1), m[3] *= Complex(0, 1); };
-  if (z_[wire].x) {
-    if (x_[wire].x) turn();
+  if (inverse_.zs[wire].x) {
+    if (inverse_.xs[wire].x) turn();
     h(wire);
     constexpr double kHalf = std::numbers::sqrt2 / 2;
     m = {kHalf * (m[0] + m[2]), kHalf * (m[1] + m[3]), kHalf * (m[0] - m[2]),
          kHalf * (m[1] - m[3])};
   }
-  if (z_[wire].power) x(wire), m = {m[2], m[3], m[0], m[1]};
+  if (inverse_.zs[wire].power) x(wire), m = {m[2], m[3], m[0], m[1]};
   while (moved_ >> wire & 1) turn();
   return m;
 }

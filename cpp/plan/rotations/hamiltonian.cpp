@@ -19,7 +19,7 @@ struct Group {
   std::vector<std::size_t> terms;
 };
 
-std::vector<Group> groups_of(std::span<const PauliWord> words) {
+std::vector<Group> groups_of(std::span<const PauliString<>> words) {
   std::vector<std::size_t> order(words.size());
   std::iota(order.begin(), order.end(), 0);
   // Terms that differ only on the flipped bits are those that cancel, so they are kept together.
@@ -28,7 +28,7 @@ std::vector<Group> groups_of(std::span<const PauliWord> words) {
   });
   std::vector<Group> groups;
   for (std::size_t term : order) {
-    const PauliWord& word = words[term];
+    const PauliString<>& word = words[term];
     const bool joins = !groups.empty() && groups.back().flip == word.x &&
                        groups.back().signs.try_add(word.z, kPairKeys - 1);
     if (!joins) groups.emplace_back(Group{word.x, {}, {}}).signs.try_add(word.z, kPairKeys - 1);
@@ -44,7 +44,7 @@ Mask most_common(const std::vector<Mask>& masks) {
   std::pair<Mask, int> best;
   for (Mask mask : masks) {
     if (!mask) continue;
-    Mask slot = mask * 0x9e3779b97f4a7c15 >> (64 - bits);
+    Mask slot = mask * kGoldenRatio >> (64 - bits);
     while (table[slot].first && table[slot].first != mask) slot = (slot + 1) & low_bits(bits);
     table[slot] = {mask, table[slot].second + 1};
     if (table[slot].second > best.second) best = table[slot];
@@ -73,7 +73,7 @@ XorSpan tile_for(const std::vector<Group>& pending, int pinned_bits) {
 
 }  // namespace
 
-std::vector<HamiltonianPass> plan_hamiltonian(std::span<const PauliWord> words,
+std::vector<HamiltonianPass> plan_hamiltonian(std::span<const PauliString<>> words,
                                               std::span<const double> coefficients, int shard_bits,
                                               int pinned_bits) {
   std::vector<HamiltonianPass> passes;

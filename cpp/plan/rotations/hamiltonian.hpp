@@ -4,7 +4,8 @@
 // For a molecule most of those weights are zero, and their pairs are not read.
 #pragma once
 
-#include "plan/rotations/clifford.hpp"
+#include "pauli/pauli_string.hpp"
+#include "plan/ir/pattern.hpp"
 #include "plan/rotations/pairs.hpp"
 
 namespace simulator {
@@ -20,7 +21,7 @@ struct HamiltonianPlan {
 };
 
 // Plans a sum of Hermitian words with real coefficients. All flip some bits, inside the shard.
-std::vector<HamiltonianPass> plan_hamiltonian(std::span<const PauliWord> words,
+std::vector<HamiltonianPass> plan_hamiltonian(std::span<const PauliString<>> words,
                                               std::span<const double> coefficients, int shard_bits,
                                               int pinned_bits);
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "plan/ir/model.hpp"
-#include "plan/rotations/rotation.hpp"
+#include "plan/ir/rotation.hpp"
 
 namespace simulator {
 

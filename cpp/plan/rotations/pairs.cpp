@@ -21,12 +21,6 @@ void spread_over_banks(std::vector<unsigned>& axes) {
   }
 }
 
-unsigned xor_of(std::span<const unsigned> axes, unsigned number) {
-  unsigned address = 0;
-  for (; number; number &= number - 1) address ^= axes[lowest(number)];
-  return address;
-}
-
 }  // namespace
 
 PairKeys::PairKeys(const XorSpan& tile, Mask flip, const XorSpan& signs) {
@@ -70,9 +64,7 @@ unsigned PairKeys::keys_of(Mask z) const {
 
 PairEncoder::PairEncoder(const XorSpan& tile, int shard_bits) {
   pass_.tile_bits = tile.size();
-  pass_.index = tile.basis();
-  for (int other : members(low_bits(shard_bits) & ~tile.pivots()))
-    pass_.index.push_back(bit(other));
+  pass_.index = tile.completed_basis(shard_bits);
 }
 
 void PairEncoder::add(const PairKeys& keys, const std::function<bool(unsigned)>& wanted) {

@@ -8,8 +8,8 @@
 
 #include <functional>
 
+#include "bits/xor_span.hpp"
 #include "plan/ir/model.hpp"
-#include "plan/ir/xor_span.hpp"
 
 namespace simulator {
 

@@ -83,16 +83,11 @@ std::vector<RotationStep> take_steps(std::deque<RotationStep>& pending, XorSpan&
 }  // namespace
 
 RotationStep placed_step(const RotationStep& step, std::span<const Mask> columns) {
-  const auto moved = [&](Mask wires) {
-    Mask bits = 0;
-    for (; wires; wires &= wires - 1) bits |= columns[lowest(wires)];
-    return bits;
-  };
   RotationStep placed;
   for (Rotation rotation : step.rotations) {
-    rotation.flip = moved(rotation.flip);
+    rotation.flip = xor_of(columns, rotation.flip);
     for (auto& term : rotation.terms) {
-      term.word = {term.word.x ? rotation.flip : 0, moved(term.word.z), term.word.power};
+      term.word = {term.word.x ? rotation.flip : 0, xor_of(columns, term.word.z), term.word.power};
     }
     placed.try_add(rotation);
   }

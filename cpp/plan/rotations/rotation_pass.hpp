@@ -3,8 +3,8 @@
 
 #include <deque>
 
+#include "plan/ir/rotation.hpp"
 #include "plan/rotations/pairs.hpp"
-#include "plan/rotations/rotation.hpp"
 
 namespace simulator {
 

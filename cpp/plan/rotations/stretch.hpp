@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "plan/rotations/clifford.hpp"
 #include "plan/rotations/ladder_costs.hpp"
 #include "plan/rotations/ladders.hpp"
 
@@ -147,7 +148,8 @@ class Stretch {
   }
 
   bool add_rotation(const Gate& gate, const KnownTables& known) {
-    std::optional<Rotation> rotation = Rotation::of(gate, known, frame_, policy_.gradient);
+    std::optional<Rotation> rotation =
+        Rotation::of(gate, known, frame_.inverse(), policy_.gradient);
     // A stage needs some bits of the shard to trade with.
     if (!rotation || count(rotation->flip) > policy_.local_bits - policy_.rank_bits) return false;
     // A gate of many terms is the identity on most pairs, as an excitation is.

@@ -21,7 +21,6 @@ class Better {
   }
 
  private:
-  static constexpr Mask kGoldenRatio = 0x9e3779b97f4a7c15;
   Mask scramble_;  // It is odd, so different masks have different products.
 };
 

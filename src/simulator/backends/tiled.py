@@ -11,7 +11,7 @@ from simulator.circuit.arrays import Matrix
 
 
 class Buffers(NamedTuple):
-    """The operands of a pass, as in cpp/plan/ir/operands.hpp. Arrays are given by address."""
+    """The operands of a pass, as in cpp/plan/emit/operands.hpp. Arrays are given by address."""
 
     state: int
     batch: int

@@ -10,6 +10,9 @@ namespace simulator {
 
 using Mask = std::uint64_t;
 
+// 2^64 over the golden ratio, whose multiples spread keys evenly in a hash.
+constexpr Mask kGoldenRatio = 0x9e3779b97f4a7c15;
+
 constexpr Mask bit(int position) { return Mask{1} << position; }
 constexpr Mask low_bits(int count) { return count >= 64 ? ~Mask{0} : bit(count) - 1; }
 constexpr int count(Mask mask) { return std::popcount(mask); }
@@ -29,6 +32,26 @@ constexpr Mask deposit(Mask value, Mask mask) {
 constexpr Mask extract(Mask value, Mask mask) {
   Mask result = 0;
   for (int i = 0; mask; ++i, mask &= mask - 1) result |= (value >> lowest(mask) & 1) << i;
+  return result;
+}
+
+constexpr Mask mask_of(std::span<const int> positions) {
+  Mask mask = 0;
+  for (int position : positions) mask |= bit(position);
+  return mask;
+}
+
+// Moves each bit i of `mask` to `positions[i]`.
+constexpr Mask scatter_bits(Mask mask, std::span<const int> positions) {
+  Mask result = 0;
+  for (; mask; mask &= mask - 1) result |= bit(positions[lowest(mask)]);
+  return result;
+}
+
+// The XOR of `columns[i]` over the bits i of `mask`.
+constexpr Mask xor_of(const auto& columns, Mask mask) {
+  Mask result = 0;
+  for (; mask; mask &= mask - 1) result ^= columns[lowest(mask)];
   return result;
 }
 

@@ -1,7 +1,7 @@
 // What a pass runs on.
 #pragma once
 
-#include "plan/ir/plan.hpp"
+#include "plan/emit/plan.hpp"
 
 namespace simulator {
 

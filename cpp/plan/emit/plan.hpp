@@ -26,7 +26,7 @@ struct Pass {
   double cost = 0;       // In units of one read and write of the whole shard.
   double progress = 0;   // The share of the plan that is done after it.
 
-  Mask bits_of(Mask wires) const;
+  Mask bits_of(Mask wires) const { return scatter_bits(wires, position); }
 };
 
 // An exchange between ranks, which swaps the wires of each pair of a local bit and a rank bit.
@@ -58,6 +58,14 @@ struct PlacedGate {
 // One item of a plan. A PlacedGate here is a matrix too wide for a block.
 using Action = std::variant<Pass, Exchange, Split, Fill, PlacedGate, RotationPass>;
 
-PlacedGate place_gate(const Op& op, std::span<const int> position);
+inline PlacedGate place_gate(const Op& op, std::span<const int> position) {
+  PlacedGate gate{{},
+                  scatter_bits(op.control_mask, position),
+                  scatter_bits(op.control_value, position),
+                  op.factors[0].diagonal_table,
+                  op.factors[0].offset};
+  for (int wire : op.wires) gate.targets.push_back(position[wire]);
+  return gate;
+}
 
 }  // namespace simulator

@@ -7,8 +7,9 @@
 
 #include <optional>
 
-#include "plan/ir/xor_span.hpp"
-#include "plan/rotations/clifford.hpp"
+#include "bits/xor_span.hpp"
+#include "pauli/tableau.hpp"
+#include "plan/ir/gates.hpp"
 
 namespace simulator {
 
@@ -17,10 +18,11 @@ struct Rotation {
   static constexpr int kMaxGateWires = 4;
 
   struct Term {
-    PauliWord word;
-    Complex coefficient;    // If the gate is variable, the part that all rows share, until `bind`.
-    std::uint8_t x, z;      // The word that it is the image of, on the gate's targets and controls.
-    std::uint8_t keys = 0;  // In a pass, the keys of its step that make up its Z mask.
+    PauliString<> word;
+    // If the gate is variable, the part that all rows share, until `bind`.
+    Complex coefficient;
+    PauliString<std::uint8_t> source;  // What `word` is the image of, on the gate's own wires.
+    std::uint8_t keys = 0;             // In a pass, the keys of its step that make up its Z mask.
   };
 
   // What one unknown number of a pattern adds to each term's coefficient, up to a common factor.
@@ -31,10 +33,10 @@ struct Rotation {
   Mask flip = 0;
   std::optional<Gate> variable;
 
-  // The gate as it acts before a frame, if it has the form of a rotation there. For a `gradient`, a
+  // The image of a gate under a tableau, if that has the form of a rotation. For a `gradient`, a
   // variable gate gets a term for every word that its derivatives can have.
   static std::optional<Rotation> of(const Gate& gate, const KnownTables& known,
-                                    const CliffordFrame& frame, bool gradient);
+                                    const Tableau<>& frame, bool gradient);
 
   // Sets the coefficients of a variable gate for other values.
   void bind(Values values);

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "plan/ir/bits.hpp"
+#include "bits/mask.hpp"
 
 namespace simulator {
 
@@ -32,6 +32,13 @@ class XorSpan {
   // Adds the lowest index bits that it lacks, until it has so many dimensions.
   void pad(int dimensions) {
     for (int low = 0; size() < dimensions; ++low) try_add(bit(low), dimensions);
+  }
+
+  // A basis of all masks of so many bits, which starts with the span's own.
+  std::vector<Mask> completed_basis(int bits) const {
+    std::vector<Mask> all = basis_;
+    for (int other : members(low_bits(bits) & ~pivots_)) all.push_back(bit(other));
+    return all;
   }
 
   int size() const { return static_cast<int>(basis_.size()); }

@@ -1,8 +1,6 @@
-#include "plan/rotations/rotation.hpp"
+#include "plan/ir/rotation.hpp"
 
 #include <algorithm>
-
-#include "plan/ir/matrix.hpp"
 
 namespace simulator {
 namespace {
@@ -82,22 +80,10 @@ class GateMatrix {
   Mask active_, size_;
 };
 
-PauliWord image_of(const Gate& gate, Mask x, Mask z, const CliffordFrame& frame) {
-  const int targets = static_cast<int>(gate.targets.size());
-  const auto wire = [&](int place) {
-    return place < targets ? gate.targets[place]
-                           : lowest(deposit(bit(place - targets), gate.control_mask));
-  };
-  PauliWord word;
-  for (; x; x &= x - 1) word = word * frame.image_of_x(wire(lowest(x)));
-  for (; z; z &= z - 1) word = word * frame.image_of_z(wire(lowest(z)));
-  return word;
-}
-
 }  // namespace
 
 std::optional<Rotation> Rotation::of(const Gate& gate, const KnownTables& known,
-                                     const CliffordFrame& frame, bool gradient) {
+                                     const Tableau<>& frame, bool gradient) {
   if (count(gate.wires()) > kMaxGateWires) return std::nullopt;
   const GateMatrix matrix(gate);
   const std::optional<Mask> x = matrix.flip(known);
@@ -125,12 +111,15 @@ std::optional<Rotation> Rotation::of(const Gate& gate, const KnownTables& known,
     for (Mask word : words) products.try_add(word, kMaxGateWires + 1);
     words = xor_span(products.basis());
   }
+  std::array<int, kMaxGateWires> wires{};
+  auto last = std::ranges::copy(gate.targets, wires.begin()).out;
+  for_each_bit(gate.control_mask, [&](int wire) { *last++ = wire; });
   for (Mask word : words) {
     const auto own_x = std::uint8_t(word / kMaxSize * *x), z = std::uint8_t(word % kMaxSize);
-    const PauliWord image = image_of(gate, own_x, z, frame);
+    const auto image = frame(PauliString<>{scatter_bits(own_x, wires), scatter_bits(z, wires)});
     if (image.x && rotation.flip && image.x != rotation.flip) return std::nullopt;
     rotation.flip |= image.x;
-    rotation.terms.push_back({image, sums[word / kMaxSize][z], own_x, z});
+    rotation.terms.push_back({image, sums[word / kMaxSize][z], {own_x, z}});
   }
   if (gate.variable) rotation.variable = gate;
   for (Weights& weights : rotation.unknowns) {
@@ -146,8 +135,8 @@ void Rotation::bind(Values values) {
   Coefficients sums = matrix.coefficients(values, 0);
   Mask x = 0;
   for (Term& term : terms) {
-    if (term.x != x) sums = matrix.coefficients(values, x = term.x);
-    term.coefficient = sums[term.z];
+    if (term.source.x != x) sums = matrix.coefficients(values, x = term.source.x);
+    term.coefficient = sums[term.source.z];
   }
 }
 
@@ -157,8 +146,9 @@ void Rotation::add_cross_matrix(std::span<const Complex> overlaps, Complex* cros
   for (std::size_t i = 0; i < terms.size(); ++i) {
     const Complex share = overlaps[i] / double(matrix.size());
     for (Mask column = 0; column < matrix.size(); ++column) {
-      if (const auto at = matrix.place(column, terms[i].x)) {
-        cross_matrices[*at] += odd((column ^ terms[i].x) & terms[i].z) ? -share : share;
+      if (const auto at = matrix.place(column, terms[i].source.x)) {
+        cross_matrices[*at] +=
+            odd((column ^ terms[i].source.x) & terms[i].source.z) ? -share : share;
       }
     }
   }

@@ -1,6 +1,0 @@
-#include "bindings/modules.hpp"
-#include "bindings/readout.hpp"
-
-void simulator::bind_core_readout(pybind11::module_& module) {
-  readout::bind(module).def("open", &readout::cpu_readout);
-}
