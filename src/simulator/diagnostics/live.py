@@ -3,18 +3,29 @@
 import importlib.util
 import os
 import time
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from simulator.backends.cards import precision_advice
+from simulator.backends.choice import installed_gpus
 from simulator.backends.gpu_scope import gpu_scope
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.diagnostics.finding import Finding, Status
 from simulator.diagnostics.isolation import restart_alarm
+from simulator.diagnostics.link_speeds import examine_links
+from simulator.diagnostics.scaling import examine_scaling
+from simulator.distributed import placement
+from simulator.distributed.links.nccl import StartError
 from simulator.distributed.mpi.binding import load_binding
 from simulator.distributed.mpi.cuda_aware import cuda_awareness
 from simulator.distributed.mpi.startup import start_mpi
+from simulator.distributed.world import World
+from simulator.engine.machine.machine import Machine
+from simulator.engine.plans.evolve import evolve
+from simulator.engine.representations.dense.probabilities import amplitudes
+from simulator.engine.state.sharded import ShardedState
 from simulator.errors import MachineError
-
-if TYPE_CHECKING:
-    from simulator.distributed.world import World
 
 # 64 MiB in complex128: several chunks of any transport, and enough for the peer transport to map.
 _SHARD_BITS = 22
@@ -22,9 +33,7 @@ _CIRCUIT_QUBITS = 14
 _ANGLE = 0.3
 
 
-def _world() -> "World":
-    from simulator.distributed.world import World
-
+def _world() -> World:
     try:
         return World.of()
     except MachineError:
@@ -33,17 +42,6 @@ def _world() -> "World":
 
 
 def backend(name: str) -> Finding:
-    import numpy as np
-
-    from simulator.backends.cards import precision_advice
-    from simulator.backends.choice import installed_gpus
-    from simulator.circuit.gates.gate import Gate
-    from simulator.circuit.gates.sequence import GateSequence
-    from simulator.engine.machine.machine import Machine
-    from simulator.engine.plans.evolve import evolve
-    from simulator.engine.representations.dense.probabilities import amplitudes
-    from simulator.engine.state.sharded import ShardedState
-
     world = _world()
     if name == "custatevec" and not importlib.util.find_spec("cuquantum"):
         return Finding(Status.ABSENT, "cuQuantum is not installed")
@@ -67,10 +65,6 @@ def backend(name: str) -> Finding:
 
 
 def cublas() -> Finding:
-    import numpy as np
-
-    from simulator.engine.machine.machine import Machine
-
     world = _world()
     backend = Machine.open(world, "cuda", transport="staged").backend
     matrix = np.exp(1j * np.arange(64.0)).reshape(8, 8)
@@ -82,9 +76,6 @@ def cublas() -> Finding:
 
 
 def ranks() -> Finding:
-    from simulator.distributed import placement
-    from simulator.engine.machine.machine import Machine
-
     world = _world()
     try:
         gpu = Machine.open(world, "cuda", transport="staged").gpu
@@ -108,11 +99,6 @@ def ranks() -> Finding:
 
 def transport(backend_name: str, name: str) -> Finding:
     """Exchange every rank bit there and back. Each amplitude is its own index, so a slip shows."""
-    import numpy as np
-
-    from simulator.distributed.links.nccl import StartError
-    from simulator.engine.machine.machine import Machine
-
     world = _world()
     if world.size == 1:
         return Finding(Status.SKIPPED, "needs several ranks")
@@ -155,9 +141,6 @@ def transport(backend_name: str, name: str) -> Finding:
 
 
 def links() -> Finding:
-    from simulator.diagnostics.link_speeds import examine_links
-    from simulator.engine.machine.machine import Machine
-
     world = _world()
     if world.size == 1:
         return Finding(Status.SKIPPED, "needs several ranks")
@@ -165,18 +148,11 @@ def links() -> Finding:
 
 
 def scaling() -> Finding:
-    from simulator.diagnostics.scaling import examine_scaling
-    from simulator.engine.machine.machine import Machine
-
     return examine_scaling(Machine.open(_world()), restart_alarm)
 
 
 def gpu_buffers() -> Finding:
     """Hand MPI a pointer to GPU memory, unless that is known to crash. Works on one rank too."""
-    import numpy as np
-
-    from simulator.engine.machine.machine import Machine
-
     start_mpi()
     world = _world()
     if "no" in world.gather_all(cuda_awareness().verdict):

@@ -1,11 +1,12 @@
 """Every probe, in running order. As a program, this is the child of `isolation.Supervisor`."""
 
 import sys
-from functools import partial
+from collections.abc import Callable
+from importlib import import_module
 
 from simulator.build_facts import REBUILD
-from simulator.diagnostics import gpu_stack, installation, live, mpi_stack
-from simulator.diagnostics.finding import Probe
+from simulator.diagnostics import gpu_stack, installation, mpi_stack
+from simulator.diagnostics.finding import Finding, Probe
 from simulator.diagnostics.isolation import Log, run_here
 
 _CHECK_DRIVER = "Run `nvidia-smi`. If that fails too, reboot or reinstall the driver."
@@ -14,6 +15,12 @@ _CHECK_NETWORK = (
     "Try `mpirun -np 2 python -m mpi4py.bench ringtest`; if that fails, repair the MPI."
 )
 _AVOID_CUDA_MPI = "This MPI cannot be trusted with GPU memory. Use `--transport peer` or `staged`."
+
+
+def _live(name: str, *arguments: str) -> Callable[[], Finding]:
+    """Return a probe of `live`, imported only as it runs, since that needs the compiled parts."""
+    return lambda: getattr(import_module("simulator.diagnostics.live"), name)(*arguments)
+
 
 # These concern one node and do not start MPI. The report shows the first rank's.
 LOCAL_PROBES = (
@@ -48,44 +55,50 @@ JOB_PROBES = (
         needs="MPI library",
     ),
     Probe("CUDA-aware MPI", mpi_stack.awareness, _AVOID_CUDA_MPI, needs="MPI launch"),
-    Probe("cpu back end", partial(live.backend, "cpu"), REBUILD, needs="CPU kernels"),
-    Probe("ranks", live.ranks, _CHECK_GPU_STACK, needs="cpu back end"),
-    Probe("host transport", partial(live.transport, "cpu", "staged"), _CHECK_NETWORK, "ranks"),
-    Probe("cuda back end", partial(live.backend, "cuda"), _CHECK_GPU_STACK, needs="ranks"),
-    Probe("cuBLAS", live.cublas, "Install the extra `cuda12` or `cuda13` again.", "cuda back end"),
+    Probe("cpu back end", _live("backend", "cpu"), REBUILD, needs="CPU kernels"),
+    Probe("ranks", _live("ranks"), _CHECK_GPU_STACK, needs="cpu back end"),
+    Probe("host transport", _live("transport", "cpu", "staged"), _CHECK_NETWORK, "ranks"),
+    Probe("cuda back end", _live("backend", "cuda"), _CHECK_GPU_STACK, needs="ranks"),
+    Probe(
+        "cuBLAS", _live("cublas"), "Install the extra `cuda12` or `cuda13` again.", "cuda back end"
+    ),
     Probe(
         "custatevec back end",
-        partial(live.backend, "custatevec"),
+        _live("backend", "custatevec"),
         "Use the cuda back end, or reinstall cuquantum-python-cu12 or -cu13 for CuPy's CUDA.",
         needs="cuda back end",
     ),
     *(
-        Probe(f"{name} transport", partial(live.transport, "cuda", name), remedy, "cuda back end")
+        Probe(f"{name} transport", _live("transport", "cuda", name), remedy, "cuda back end")
         for name, remedy in [
             ("staged", _CHECK_NETWORK),
             ("peer", "Use `--transport staged`. In a container, try `--ipc host`."),
             ("nccl", "Set NCCL_DEBUG=WARN to see why, or name another transport."),
         ]
     ),
-    Probe("GPU buffers in MPI", live.gpu_buffers, _AVOID_CUDA_MPI, needs="cuda back end"),
+    Probe("GPU buffers in MPI", _live("gpu_buffers"), _AVOID_CUDA_MPI, needs="cuda back end"),
     Probe(
         "cuda-mpi transport",
-        partial(live.transport, "cuda", "cuda-mpi"),
+        _live("transport", "cuda", "cuda-mpi"),
         _AVOID_CUDA_MPI,
         needs="GPU buffers in MPI",
     ),
     Probe(
         "auto transport",
-        partial(live.transport, "cuda", "auto"),
+        _live("transport", "cuda", "auto"),
         "Name a transport that works with `--transport`.",
         needs="cuda back end",
     ),
-    Probe("links", live.links, "Name a transport that works with `--transport`.", "host transport"),
+    Probe(
+        "links", _live("links"), "Name a transport that works with `--transport`.", "host transport"
+    ),
 )
 
 # These take minutes, so they run only for a report.
 REPORT_PROBES = (
-    Probe("scaling", live.scaling, "Send us this report, and say what else was running.", "ranks"),
+    Probe(
+        "scaling", _live("scaling"), "Send us this report, and say what else was running.", "ranks"
+    ),
 )
 
 
