@@ -9,6 +9,7 @@ from simulator.circuit.operators.observables import Operator
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.readout.operators import Expectations
+from simulator.engine.representations.dense.vector import StateVector
 from tests.support import gate_soup
 from tests.support.ladders import FLAVOURS, Ladders, rotation_passes
 
@@ -26,7 +27,7 @@ def run_ladders(backend):
     state, amplitudes = states.scrambled(machine, rng, qubits)
     words = ["".join(rng.choice(list("IIIIZZXY"), qubits)) for _ in range(150)]
     weights = rng.normal(size=len(words))
-    found = Expectations.of([Operator(states.pauli_sum(words, weights))]).read(state)
+    found = Expectations.of([Operator(states.pauli_sum(words, weights))]).read(StateVector(state))
     expected = reference.word_values(amplitudes, words) @ weights
     np.testing.assert_allclose(found[:, 0], expected, atol=1e-12)
 
