@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.backends import require_backend
+from tests.support.job_rows import job_rows
 
 
 @pytest.fixture(params=["cpu", "cuda"])
@@ -9,15 +10,7 @@ def device(request):
 
 
 @pytest.fixture
-def jobs(monkeypatch):
+def jobs():
     """The number of rows of each job that is run."""
-    from simulator.api import request
-
-    rows, execute = [], request.execute
-
-    def counted(call, settings, own, *arguments, **keywords):
-        rows.extend(job.program.rows for job in own)
-        return execute(call, settings, own, *arguments, **keywords)
-
-    monkeypatch.setattr(request, "execute", counted)
-    return rows
+    with job_rows() as rows:
+        yield rows

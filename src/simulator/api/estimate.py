@@ -9,15 +9,26 @@ from numpy.typing import NDArray
 
 from simulator.api.input_gradients import Gradients, gradients_of, require_derivatives
 from simulator.api.observable import is_list, operators_of
-from simulator.api.request import Inputs, Options, Request, Start, requested, whole_shots
+from simulator.api.request import (
+    BoundCircuit,
+    Inputs,
+    Options,
+    Query,
+    Request,
+    Start,
+    requested,
+    whole_shots,
+)
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.arrays import Reals
 from simulator.circuit.interpreter.inputs import listed
 from simulator.circuit.operators.observables import Operator
+from simulator.circuit.programs import Program
 from simulator.engine.execute import Execution
 from simulator.engine.job import Gradient, Job
 from simulator.engine.readout.bases import Draws
 from simulator.engine.readout.operators import Expectations
+from simulator.engine.rows import RowTable
 from simulator.engine.sampling import Sampling, Shots, averaging, checked_trajectories
 from simulator.errors import InputError
 
@@ -107,15 +118,26 @@ def expectations(
     request: Request, operators: Sequence[Operator], sampling: Sampling, gradient: bool = False
 ) -> tuple[Execution, Reals, Reals]:
     """Run a request for its values and their standard errors, each (rows, operators)."""
-    readouts, wanted = [Expectations.of(operators)], Gradient() if gradient else None
-    execution = request.execute(
-        lambda program, rows: Job(program, rows, readouts, sampling, gradient=wanted)
-    )
-    values, squared_errors = np.zeros((2, len(request.rows), len(operators)))
-    for group, found in zip(request.groups, execution.results, strict=True):
-        values[group.rows] = found.values[0]
-        squared_errors[group.rows] = found.squared_errors.get(0, 0)
-    return execution, values, np.sqrt(squared_errors)
+    query = expectations_query(request, Expectations.of(operators), sampling, gradient)
+    return request.session.answer([query])[0]
+
+
+def expectations_query(
+    bound: BoundCircuit, readout: Expectations, sampling: Sampling, gradient: bool = False
+) -> Query[tuple[Execution, Reals, Reals]]:
+    """Ask for what `expectations` returns."""
+
+    def job_of(program: Program, rows: RowTable) -> Job:
+        return Job(program, rows, [readout], sampling, gradient=Gradient() if gradient else None)
+
+    def read(execution: Execution, _: int) -> tuple[Execution, Reals, Reals]:
+        values, squared_errors = np.zeros((2, bound.row_count, readout.count))
+        for group, found in zip(bound.groups, execution.results, strict=True):
+            values[group.rows] = found.values[0]
+            squared_errors[group.rows] = found.squared_errors.get(0, 0)
+        return execution, values, np.sqrt(squared_errors)
+
+    return Query(bound, job_of, read)
 
 
 def _from_shots(
@@ -126,9 +148,11 @@ def _from_shots(
     draws = Draws()
     estimators = [draws.estimator(operator.paulis) for operator in operators]
     readouts = draws.readouts()
-    execution = request.execute(
-        lambda program, rows: Job(program, rows, readouts, Shots(shots)), operators
-    )
+
+    def job_of(program: Program, rows: RowTable) -> Job:
+        return Job(program, rows, readouts, Shots(shots))
+
+    (execution,) = request.session.answer([Query(request, job_of, lambda own, _: own, operators)])
     means, deviations = np.zeros((2, len(request.rows), len(operators)))
     for group, found in zip(request.groups, execution.results, strict=True):
         for row, *drawn in zip(group.rows, *found.values, strict=True):

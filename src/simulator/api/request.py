@@ -6,7 +6,8 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from itertools import islice
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,10 +21,10 @@ from simulator.circuit.digest import digest
 from simulator.circuit.interpreter.inputs import InputTable, RowError, input_table
 from simulator.circuit.interpreter.loaded import BoundRows
 from simulator.circuit.programs import Program
-from simulator.distributed.calls import Call
+from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
 from simulator.engine.execute import Execution, Settings, execute
-from simulator.engine.job import Job
+from simulator.engine.job import Job, JobResult, Method
 from simulator.engine.machine.limits import Limits
 from simulator.engine.rows import RowTable
 from simulator.engine.state.initial import FromAmplitudes, FromFile, InitialState
@@ -32,6 +33,7 @@ from simulator.frontends import as_circuit
 
 Inputs: TypeAlias = Mapping[Any, Any]
 Start: TypeAlias = State | ArrayLike | str | os.PathLike[str] | None
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -51,43 +53,105 @@ class Options:
     gpu_memory: str | int | None = None
 
 
-class Request:
-    """A circuit with its rows of inputs, inside a call that has yet to begin.
+@dataclass
+class BoundCircuit:
+    """A circuit's rows, as the programs that they lead to. Each of `groups` becomes one job.
 
     Attributes:
-        is_sweep: The inputs came as a list, so results have an axis for the rows.
-        groups: The rows, sorted by the gates that they lead to. Each group becomes one job.
+        table: The inputs that gave those programs their parameters.
     """
 
-    def __init__(
-        self,
-        call: Call,
-        world: World,
-        circuit: Circuit,
-        inputs: Any,
-        options: Options,
-        on_final: bool,
-    ) -> None:
-        """`on_final` tells whether the errors of the final measurements are wanted."""
-        self.circuit, self.is_sweep, self.rows = circuit, is_list(inputs), _rows(inputs)
-        self._call, self._options, self._settings = call, options, _settings(world, options)
-        self._initial = _initial(options, circuit.qubits)
-        loaded = noisy_program(circuit, model_of(options.noise), self._initial is None, on_final)
-        self._table = InputTable(0, [])
-        self.groups: list[BoundRows] = []
-        if self.rows:
-            self._table = input_table(loaded.bytecode, self.rows)
-            self.groups = loaded.bind(self._table, from_zero=self._initial is None)
+    qubits: int
+    registers: tuple[tuple[str, int], ...]
+    gate_count: int
+    groups: list[BoundRows]
+    table: InputTable | None = None
 
-    def execute(
-        self, job_of: Callable[[Program, RowTable], Job], observables: object = None
-    ) -> Execution:
-        """Run a job for each group. Ranks also compare the `observables` behind its readouts."""
+    @property
+    def row_count(self) -> int:
+        return sum(len(group.rows) for group in self.groups)
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether there may be channels, from the noise model or in the circuit."""
+        return any(group.program.noise_width for group in self.groups)
+
+
+class Query(NamedTuple, Generic[T]):
+    """Something to find out of a bound circuit.
+
+    Attributes:
+        job_of: Makes the job of each of its groups.
+        read: Makes the answer from those jobs' results. It is also given the number of the
+            circuit's first row among all rows of the call.
+        observables: Whatever ranks must have in common that the readouts do not show.
+    """
+
+    circuit: BoundCircuit
+    job_of: Callable[[Program, RowTable], Job]
+    read: Callable[[Execution, int], T]
+    observables: object = None
+
+
+class Session:
+    """A call that has yet to begin. Circuits are bound in it, and then run together, once."""
+
+    def __init__(self, call: Call, world: World, options: Options, on_final: bool) -> None:
+        """`on_final` tells whether the errors of the final measurements are wanted."""
+        self._call, self._options, self._settings = call, options, _settings(world, options)
+        self._on_final = on_final
+        self._initial: InitialState | None = None
+
+    @property
+    def serial(self) -> int:
+        """The number of the call once it has begun, which is the same on every rank."""
+        return self._call.number
+
+    def bind(self, circuit: Circuit, inputs: Any) -> "Request":
+        """Bind a circuit to a mapping of inputs, or a list. All start from one initial state."""
+        rows, self._initial = _rows(inputs), _initial(self._options, circuit.qubits)
+        from_zero, model = self._initial is None, model_of(self._options.noise)
+        loaded = noisy_program(circuit, model, from_zero, self._on_final)
+        table = input_table(loaded.bytecode, rows) if rows else None
+        groups = loaded.bind(table, from_zero) if table else []
+        sizes = circuit.qubits, circuit.registers, circuit.gate_count
+        return Request(
+            *sizes,
+            groups,
+            table,
+            session=self,
+            circuit=circuit,
+            rows=rows,
+            is_sweep=is_list(inputs),
+        )
+
+    def answer(self, queries: Sequence[Query[T]]) -> list[T]:
+        """Hand the jobs of all queries to the engine at once, which joins those that are alike."""
+        jobs = [
+            query.job_of(group.program, RowTable(group.parameters))
+            for query in queries
+            for group in query.circuit.groups
+        ]
+        whole = self._execute(
+            jobs,
+            lambda: {
+                "observables": digest([query.observables for query in queries]),
+                "registers": digest([query.circuit.registers for query in queries]),
+                "values for the inputs": digest([query.circuit.table for query in queries]),
+            },
+        )
+        answers, results, first_row = [], iter(whole.results), 0
+        for circuit, _, read, _ in queries:
+            own = _part(whole, [*islice(results, len(circuit.groups))]) if queries[1:] else whole
+            answers.append(read(own, first_row))
+            first_row += circuit.row_count
+        return answers
+
+    def _execute(self, jobs: list[Job], more_digest: Callable[[], Digest]) -> Execution:
         options, initial = self._options, self._initial
-        jobs = [job_of(group.program, RowTable(group.parameters)) for group in self.groups]
         used_up = options.initial_state if options.consume else None
-        if isinstance(used_up, State) and len(self.rows) == 1 and not jobs[0].gradient:
-            initial = initial_from(used_up, consume=True)
+        if isinstance(used_up, State) and [len(j.rows) for j in jobs] == [1]:
+            initial = initial if jobs[0].gradient else initial_from(used_up, consume=True)
         at_terminal = options.progress is None and sys.stderr is not None and sys.stderr.isatty()
         shows_bar = self._settings.world.rank == 0 and (options.progress or at_terminal)
         with ProgressBar() if shows_bar else contextlib.nullcontext() as bar:
@@ -97,43 +161,59 @@ class Request:
                 [replace(job, initial=initial) for job in jobs] if initial else jobs,
                 options.seed,
                 progress=bar,
-                more_digest=lambda: {
-                    "observables": digest(observables),
-                    "registers": self.circuit.registers,
-                    "values for the inputs": digest(self._table),
-                },
+                more_digest=more_digest,
             )
         if isinstance(used_up, State):
             used_up.close()
         return execution
 
-    @property
-    def is_noisy(self) -> bool:
-        """Whether there may be channels, from the noise model or in the circuit."""
-        return any(group.program.noise_width for group in self.groups)
 
-    @property
-    def serial(self) -> int:
-        """The number of the call once it has begun, which is the same on every rank."""
-        return self._call.number
+@dataclass(kw_only=True)
+class Request(BoundCircuit):
+    """A `Circuit` that is bound to `rows` of inputs in a session.
+
+    Attributes:
+        is_sweep: The inputs came as a list, so results have an axis for the rows.
+    """
+
+    session: Session
+    circuit: Circuit
+    rows: Sequence[Inputs]
+    is_sweep: bool
+
+
+@contextlib.contextmanager
+def open_session(caller: str, options: Options) -> Iterator[Session]:
+    """Make a call. A fault that one rank finds before `Session.answer` is raised on all."""
+    start = options.initial_state
+    world = sharded_of(start).machine.world if isinstance(start, State) else World.of(options.comm)
+    with world.calls.call() as call:
+        yield Session(call, world, options, on_final=caller != "estimate")
 
 
 @contextlib.contextmanager
 def requested(caller: str, circuit: Any, inputs: Any, options: Options) -> Iterator[Request]:
-    """Make a call. A fault that one rank finds before `Request.execute` is raised on all."""
-    start = options.initial_state
-    world = sharded_of(start).machine.world if isinstance(start, State) else World.of(options.comm)
-    with world.calls.call() as call:
+    """Make a call for one circuit."""
+    with open_session(caller, options) as session:
         if caller == "run" and is_list(inputs):
             raise InputError(
                 "inputs must map names to values, like {'theta': 0.3}, since run gives one state. "
                 "For a list of them, use sample or estimate."
             )
         try:
-            loaded = as_circuit(circuit, caller)
-            yield Request(call, world, loaded, inputs, options, on_final=caller != "estimate")
+            yield session.bind(as_circuit(circuit, caller), inputs)
         except RowError as error:
             raise (error if is_list(inputs) else InputError(error.message)) from None
+
+
+def _part(whole: Execution, results: list[JobResult]) -> Execution:
+    """Return the execution of some of a call's jobs. Work and times stay those of the call."""
+    usage = replace(
+        whole.usage,
+        method=max((own.method for own in results), default=Method.STATEVECTOR),
+        simulated_qubits=max((own.simulated_qubits for own in results), default=0),
+    )
+    return whole._replace(results=results, usage=usage)
 
 
 def whole_shots(shots: Any) -> int:

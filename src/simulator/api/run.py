@@ -4,11 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, overload
 
-from simulator.api.request import Inputs, Options, Request, Start, requested, whole_shots
+from simulator.api.request import (
+    BoundCircuit,
+    Inputs,
+    Options,
+    Query,
+    Request,
+    Start,
+    requested,
+    whole_shots,
+)
 from simulator.api.result import Result
 from simulator.api.state import State
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.events import Finish
+from simulator.engine.execute import Execution
 from simulator.engine.job import MixedStateError, sampling_job
 from simulator.engine.paths.records import PathRecords, count_paths
 from simulator.engine.readout.base import Readout
@@ -113,28 +123,37 @@ class Sweep(NamedTuple):
 
 def take_shots(request: Request, shots: int, readouts: Sequence[Readout] = ()) -> Sweep:
     """Sample each row of a request. A `FinalState`, which comes last, goes into the result."""
-    shots, circuit = whole_shots(shots), request.circuit
+    return request.session.answer([shots_query(request, shots, readouts)])[0]
+
+
+def shots_query(bound: BoundCircuit, shots: int, readouts: Sequence[Readout] = ()) -> Query[Sweep]:
+    """Ask for the samples of each row. Only a `Request` can have a `FinalState` read."""
+    shots = whole_shots(shots)
     wants_state = keeps_state = any(isinstance(readout, FinalState) for readout in readouts)
-    if request.is_noisy and shots > 1 and not all(isinstance(r, Snapshots) for r in readouts):
+    if shots > 1 and not all(isinstance(r, Snapshots) for r in readouts) and bound.is_noisy:
         if not all(isinstance(one, FinalState) and not one.required for one in readouts):
             raise MixedStateError
         readouts, keeps_state = (), False
-    execution = request.execute(lambda program, rows: sampling_job(program, rows, shots, readouts))
-    stats, sizes = stats_of(circuit, execution, shots), [size for _, size in circuit.registers]
-    rows: dict[int, Row] = {}
-    for group, found in zip(request.groups, execution.results, strict=True):
-        values = found.values[: len(readouts) - keeps_state]
-        for place, (row, paths) in enumerate(zip(group.rows, found.paths, strict=True)):
-            drawn = found.values[-1][place] if shots else None
-            # NumPy pads a seed with zeros, so row 0 would repeat the numbers that drew its shots.
-            outcomes = Outcomes(sizes, paths, drawn, (execution.seed, row, 1))
-            state = None
-            if keeps_state and (final := found.values[len(values)]):
-                state = State(final, request.serial, circuit, _state_end(paths[0]))
-            is_mixed = wants_state and state is None
-            result = Result(outcomes, replace(stats, paths=count_paths(paths)), state, is_mixed)
-            rows[row] = Row(result, [value[place] for value in values])
-    return Sweep([rows[row] for row in range(len(rows))], stats)
+
+    def read(execution: Execution, first_row: int) -> Sweep:
+        stats, sizes = stats_of(bound, execution, shots), [size for _, size in bound.registers]
+        rows: dict[int, Row] = {}
+        for group, found in zip(bound.groups, execution.results, strict=True):
+            values = found.values[: len(readouts) - keeps_state]
+            for place, (row, paths) in enumerate(zip(group.rows, found.paths, strict=True)):
+                drawn = found.values[-1][place] if shots else None
+                # NumPy pads a seed with zeros, so row 0 would repeat what drew its shots.
+                outcomes = Outcomes(sizes, paths, drawn, (execution.seed, first_row + row, 1))
+                state = None
+                if keeps_state and (final := found.values[len(values)]):
+                    assert isinstance(bound, Request)
+                    state = State(final, bound.session.serial, bound.circuit, _state_end(paths[0]))
+                is_mixed = wants_state and state is None
+                result = Result(outcomes, replace(stats, paths=count_paths(paths)), state, is_mixed)
+                rows[row] = Row(result, [value[place] for value in values])
+        return Sweep([rows[row] for row in range(len(rows))], stats)
+
+    return Query(bound, lambda program, rows: sampling_job(program, rows, shots, readouts), read)
 
 
 def _state_end(path: PathRecords) -> Finish:

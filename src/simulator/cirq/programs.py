@@ -7,6 +7,7 @@ import cirq
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.api.request import Request, Session
 from simulator.circuit.circuit import Circuit
 from simulator.errors import InputError
 from simulator.frontends import warned
@@ -21,6 +22,9 @@ class Sweep(NamedTuple):
     columns: dict[str, list[range]]
     resolvers: list[Any]
     inputs: list[dict[str, Any]]
+
+    def bind(self, session: Session) -> Request:
+        return session.bind(self.circuit, self.inputs)
 
 
 class Program:
@@ -58,7 +62,7 @@ class Program:
         points: Mapping[int, int] | None = None,
         most: int | None = None,
     ) -> Iterator[Sweep]:
-        """Sweeps of at `most` so many resolvers, over what `edit` makes of the operations.
+        """Yield sweeps of at `most` so many resolvers, over what `edit` makes of the operations.
 
         After some moments there is a snapshot with some point.
         """
@@ -73,6 +77,10 @@ class Program:
             for name in cirq.parameter_names(circuit):
                 _value(resolver, name)
             yield from self._sweeps(edit(self._operations(circuit, points)), [resolver], most)
+
+    def measured_sweeps(self, params: Any) -> Iterator[Sweep]:
+        """Yield the sweeps over the operations that can affect a measurement."""
+        return self.sweeps(params, lambda own: _up_to_measurements(own, len(self.qubits)))
 
     def _operations(self, circuit: Any, points: Mapping[int, int] | None) -> list[Any]:
         moments = circuit.moments
@@ -90,7 +98,7 @@ class Program:
     def _sweeps(
         self, operations: list[Any], resolvers: list[Any], most: int | None
     ) -> Iterator[Sweep]:
-        """Where a symbol is not an angle, each resolver has a sweep of its own."""
+        """Convert the operations once, or for each resolver if a symbol is not an angle."""
         try:
             converted = compile_circuit(operations, self.numbers)
         except NeedsValues:
@@ -103,7 +111,7 @@ class Program:
             yield _sweep(converted, resolvers[first : first + step])
 
 
-def up_to_measurements(operations: Sequence[Any], qubits: int) -> list[Any]:
+def _up_to_measurements(operations: Sequence[Any], qubits: int) -> list[Any]:
     """Leave out what follows all measurements that it could affect, such as the last noise."""
     live: set[Any] = set()
     kept, end = [], len(operations)
@@ -112,6 +120,8 @@ def up_to_measurements(operations: Sequence[Any], qubits: int) -> list[Any]:
         if not live.isdisjoint(operation.qubits) or cirq.is_measurement(operation):
             live.update(operation.qubits)
             kept.append(operation)
+    if not kept:
+        raise InputError("Circuit has no measurements to sample.")
     return [*operations[:end], *reversed(kept)]
 
 

@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import cirq
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.api.estimate import expectations
-from simulator.api.request import Options, Request, requested, whole_shots
-from simulator.api.run import Row, take_shots
-from simulator.api.snapshots import average_snapshots
+from simulator.api.estimate import expectations_query
+from simulator.api.request import Options, Session, open_session, whole_shots
+from simulator.api.run import Row, shots_query, take_shots
+from simulator.api.snapshots import snapshots_query
 from simulator.circuit.circuit import has_measurements
 from simulator.cirq.observables import joined, parts_of
-from simulator.cirq.programs import Program, Sweep, up_to_measurements
+from simulator.cirq.programs import Program
 from simulator.cirq.results import trial_result
 from simulator.engine.readout.exact import Amplitudes
 from simulator.engine.readout.operators import Expectations
@@ -26,6 +27,8 @@ from simulator.frontends.cirq.operations import SnapshotPoint
 
 # The whole states of a sweep are made so many amplitudes at a time, or one state at a time.
 _SWEEP_AMPLITUDES = 1 << 22
+# So many converted circuits are held at a time, and handed to the engine together.
+_SWEEPS_PER_CALL = 256
 _PRECISIONS = {np.dtype(np.complex64): "single", np.dtype(np.complex128): "double"}
 # As many as Qiskit's default shots.
 _DEFAULT_TRAJECTORIES = 1024
@@ -94,20 +97,44 @@ class Simulator(
         return int(self._prng.randint(2**31 - 1))
 
     def run_sweep_iter(self, program: Any, params: Any, repetitions: int = 1) -> Iterator[Any]:
-        own, shots = Program(program, self.noise, _DEFAULT_ORDER, None), whole_shots(repetitions)
+        for _, result in self._sampled([program], [params], [repetitions]):
+            yield result
 
-        def measured(operations: list[Any]) -> list[Any]:
-            if not (kept := up_to_measurements(operations, len(own.qubits))):
-                raise InputError("Circuit has no measurements to sample.")
-            return kept
+    def run_batch(
+        self, programs: Sequence[Any], params_list: Any = None, repetitions: Any = 1
+    ) -> list[list[Any]]:
+        """Run several circuits. Small ones that are nearly equal become the rows of one job."""
+        params_list, repetitions = self._normalize_batch_args(programs, params_list, repetitions)
+        results: list[list[Any]] = [[] for _ in programs]
+        for number, result in self._sampled(programs, params_list, repetitions):
+            results[number].append(result)
+        return results
 
-        for sweep in own.sweeps(params, measured):
-            with self._request("sample", own, sweep) as request:
-                rows = take_shots(request, shots).rows
-            for resolver, row in zip(sweep.resolvers, rows, strict=True):
-                samples, by_key = row.result.samples, sweep.columns.items()
-                records = {key: samples[:, columns].astype(np.int64) for key, columns in by_key}
-                yield cirq.ResultDict(params=resolver, records=records)
+    async def run_batch_async(
+        self, programs: Sequence[Any], params_list: Any = None, repetitions: Any = 1
+    ) -> list[list[Any]]:
+        return self.run_batch(programs, params_list, repetitions)
+
+    def _sampled(
+        self, programs: Sequence[Any], params_list: Sequence[Any], repetitions: Sequence[int]
+    ) -> Iterator[tuple[int, Any]]:
+        """Yield the result of each resolver of each circuit, with the number of that circuit."""
+        shots = [*map(whole_shots, repetitions)]
+        numbered = (
+            (number, sweep)
+            for number, (circuit, params) in enumerate(zip(programs, params_list, strict=True))
+            for sweep in Program(circuit, self.noise, _DEFAULT_ORDER, None).measured_sweeps(params)
+        )
+        while chunk := [*islice(numbered, _SWEEPS_PER_CALL)]:
+            with self._session("sample") as session:
+                answers = session.answer(
+                    [shots_query(own.bind(session), shots[number]) for number, own in chunk]
+                )
+            for (number, sweep), answer in zip(chunk, answers, strict=True):
+                for resolver, row in zip(sweep.resolvers, answer.rows, strict=True):
+                    samples, by_key = row.result.samples, sweep.columns.items()
+                    records = {key: samples[:, columns].astype(np.int64) for key, columns in by_key}
+                    yield number, cirq.ResultDict(params=resolver, records=records)
 
     def _run(self, circuit: Any, param_resolver: Any, repetitions: int) -> Any:
         return next(self.run_sweep_iter(circuit, param_resolver, repetitions)).records
@@ -171,14 +198,18 @@ class Simulator(
                 "If that is meant, pass permit_terminal_measurements=True."
             )
         operators = parts_of(observables, own.numbers)
-        for sweep in own.sweeps(params, _with_snapshot if measures else list):
-            with self._request("estimate", own, sweep) as request:
-                if has_measurements(sweep.circuit):
-                    readouts = [Snapshots(0, Expectations.of(operators))]
-                    rows, _ = average_snapshots(request, readouts, self._trajectories)
-                    values = np.array([saved[0][0].value for saved in rows])
+        readout, count = Expectations.of(operators), self._trajectories
+        sweeps = own.sweeps(params, _with_snapshot if measures else list)
+        while chunk := [*islice(sweeps, _SWEEPS_PER_CALL)]:
+            with self._session("estimate", own) as session:
+                bound = [sweep.bind(session) for sweep in chunk]
+                if measures:
+                    readouts = [Snapshots(0, readout)]
+                    saved = session.answer([snapshots_query(one, readouts, count) for one in bound])
+                    values = [row[0][0].value for rows, _ in saved for row in rows]
                 else:
-                    _, values, _ = expectations(request, operators, Exact(self._trajectories))
+                    queries = [expectations_query(one, readout, Exact(count)) for one in bound]
+                    values = [row for _, rows, _ in session.answer(queries) for row in rows]
             yield from map(joined, values)
 
     def simulate_moment_expectation_values(
@@ -201,8 +232,9 @@ class Simulator(
             for index, point in points.items()
         ]
         (sweep,) = own.sweeps(cirq.ParamResolver(param_resolver), points=points)
-        with self._request("estimate", own, sweep) as request:
-            (saved,), _ = average_snapshots(request, readouts, self._trajectories)
+        with self._session("estimate", own) as session:
+            query = snapshots_query(sweep.bind(session), readouts, self._trajectories)
+            (saved,), _ = session.answer([query])[0]
         return [joined(only.value) for (only,) in saved]
 
     def _one_path(
@@ -211,19 +243,20 @@ class Simulator(
         """For each resolver, one shot, and a readout of the state that its measurements leave."""
         most = None if readout.indices else max(1, _SWEEP_AMPLITUDES >> len(program.qubits))
         for sweep in program.sweeps(params, _with_snapshot, most=most):
-            with self._request("sample", program, sweep) as request:
-                shots = int(has_measurements(sweep.circuit))
+            with self._session("sample", program) as session:
+                request, shots = sweep.bind(session), int(has_measurements(sweep.circuit))
                 rows = take_shots(request, shots, [Snapshots(0, readout, Keep.ONE)]).rows
             for resolver, row in zip(sweep.resolvers, rows, strict=True):
                 yield resolver, sweep.columns, row
 
-    def _request(
-        self, caller: str, program: Program, sweep: Sweep
-    ) -> AbstractContextManager[Request]:
-        options = replace(self._options, seed=self.get_seed(), initial_state=program.amplitudes)
+    def _session(
+        self, caller: str, program: Program | None = None
+    ) -> AbstractContextManager[Session]:
+        start = program.amplitudes if program else None
+        options = replace(self._options, seed=self.get_seed(), initial_state=start)
         if self.qsim_options["g"] and options.backend == "auto":
             options = replace(options, backend="cuda")
-        return requested(caller, sweep.circuit, sweep.inputs, options)
+        return open_session(caller, options)
 
     @property
     def _trajectories(self) -> int:

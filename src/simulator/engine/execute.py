@@ -17,6 +17,7 @@ from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice, Resources, choices_for
 from simulator.engine.plans.executor import Progress
 from simulator.engine.readout.base import SampledBits, SampledReadout
+from simulator.engine.rewrite.coalescing import coalesce
 from simulator.engine.runner import KeptState, Runner
 from simulator.engine.schedule import Batch, schedule
 from simulator.engine.shifts import ShiftedJob
@@ -82,7 +83,7 @@ def execute(
     keep_state: bool = False,
     more_digest: Callable[[], Digest] = dict,
 ) -> Execution:
-    """Begin a call, and run jobs in it on all ranks.
+    """Begin a call, and run jobs in it on all ranks. Jobs that are alike run as rows of one.
 
     Args:
         seed: Rank 0's is used. A generator must be in the same state on all ranks.
@@ -91,10 +92,12 @@ def execute(
         keep_state: Leave the last final state there, since a gradient may follow.
         more_digest: Whatever else the ranks must have in common.
     """
+    coalesced = coalesce(jobs)
+    jobs = coalesced.jobs
     initials = list(dict.fromkeys(job.initial for job in jobs if job.initial))
     own_seed = None if isinstance(seed, np.random.Generator) else seed
     call.begin(
-        lambda: {**job_digest(jobs), **more_digest(), **settings.digest()},
+        lambda: {**job_digest(jobs), **more_digest(), **coalesced.digest(), **settings.digest()},
         repr((own_seed, [initial.label for initial in initials])),
     )
     world, machine, usage = settings.world, settings.open(), Usage()
@@ -106,7 +109,7 @@ def execute(
     _require_room_for_shots(machine, jobs)
     _require_room_for_gradients(machine, jobs)
     runner = Runner(machine, rng, usage, kept or KeptState(), keep_state)
-    results = _run_jobs(runner, jobs, progress)
+    results = coalesced.split(_run_jobs(runner, jobs, progress))
     times = time.perf_counter() - started, usage.sampling_seconds, usage.allocation_seconds
     everyones = world.gather_all((times, (usage.gates.bytes_to_host, usage.gates.bytes_from_host)))
     slowest, busiest = map(max, zip(*everyones, strict=True))
@@ -250,6 +253,8 @@ def _assemble(
     for batch, part in found:
         whole, rows = wholes[batch.number], len(batch.job.rows)
         whole.paths[batch.span] = part.paths
+        whole.method = max(whole.method, batch.choice.method)
+        whole.simulated_qubits = max(whole.simulated_qubits, len(batch.choice.cone.held))
         for number, value in enumerate(part.values):
             whole.values[number] = _with_rows(machine, whole.values[number], value, batch, rows)
         for number, average in part.averages.items():

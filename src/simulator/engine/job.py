@@ -121,6 +121,7 @@ class JobResult:
         amplitude_gradients: Those by each amplitude's real part, plus i times by its other.
         squared_errors: By readout, those of the values that are averages over trajectories.
         averages: What those are made from, while they may still be joined by other ranks' shots.
+        method, simulated_qubits: As in `Usage`, for this job alone.
     """
 
     values: list[Any]
@@ -129,6 +130,8 @@ class JobResult:
     amplitude_gradients: NDArray[np.complex128] | None = None
     squared_errors: dict[int, Reals] = field(default_factory=dict)
     averages: dict[int, Average] = field(default_factory=dict)
+    method: Method = Method.STATEVECTOR
+    simulated_qubits: int = 0
 
 
 @dataclass

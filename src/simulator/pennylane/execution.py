@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from pennylane.math import Interface
 from pennylane.measurements import MeasurementProcess, SampleMP
 from pennylane.tape import QuantumScript
 
+from simulator.circuit.digest import digest
 from simulator.distributed.calls import Call, DifferentCalls
 from simulator.engine.execute import Settings, execute
 from simulator.engine.job import (
@@ -23,9 +25,11 @@ from simulator.engine.job import (
 from simulator.engine.runner import KeptState
 from simulator.engine.sampling import checked_trajectories
 from simulator.engine.state.work import Work
-from simulator.pennylane.batching import TapeGroup, batch_size, batches, measurement_digest
-from simulator.pennylane.merging import mergers
+from simulator.pennylane.jobs import TapeGroup, batch_size, tape_groups
+from simulator.pennylane.plain_tapes import PlainGroup, plain_groups
 from simulator.pennylane.translate.wiring import Wire
+
+Group = TapeGroup | PlainGroup
 
 # What PennyLane puts in place of a rejected sample where an array's shape is fixed.
 _PADDING = np.iinfo(np.int32).min
@@ -77,9 +81,9 @@ class Client:
             raise DeviceError(message) from None
 
     def run(
-        self, call: Call, work: Sequence[TapeGroup], jobs: Sequence[Job], keep_state: bool = False
+        self, call: Call, groups: Sequence[Group], jobs: Sequence[Job], keep_state: bool = False
     ) -> list[JobResult]:
-        """Begin the call, and run a job for each batch."""
+        """Begin the call, and run a job for each group."""
         execution = execute(
             call,
             self.settings,
@@ -87,7 +91,7 @@ class Client:
             self.rng,
             kept=self._kept,
             keep_state=keep_state,
-            more_digest=lambda: {"measurements": measurement_digest(work)},
+            more_digest=lambda: {"measurements": _measurement_digest(groups)},
         )
         self.work.add(execution.usage.gates)
         self.work.add(execution.usage.readouts)
@@ -99,17 +103,22 @@ class Client:
         fill = config.mcm_config.postselect_mode == "fill-shots"
         results = Results(tapes, config)
         with self.call() as call:
-            work = _merged_batches(tapes, self.wires)
-            jobs = [batch.job(self.trajectories, fill_shots=fill) for batch in work]
-            results.add(work, self.run(call, work, jobs, keep_state), self.rng)
+            plain = plain_groups(tapes, self.wires)
+            others = tape_groups(tapes, self.wires, {row.tape for own in plain for row in own.rows})
+            groups: list[Group] = [*plain, *others]
+            jobs = [group.job() for group in plain]
+            jobs += [group.job(self.trajectories, fill_shots=fill) for group in others]
+            results.add(groups, self.run(call, groups, jobs, keep_state), self.rng)
         return results.shaped()
 
 
 class Results:
-    """The results of some tapes, which are put together from those of their batches."""
+    """The results of some tapes, which are put together from those of their groups."""
 
     def __init__(self, tapes: Sequence[QuantumScript], config: ExecutionConfig) -> None:
         self._tapes, self._config = tapes, config
+        # The tapes that are known to have no broadcast.
+        self._plain: set[int] = set()
         # Per tape, and per bin of shots and measurement, the results by row.
         self._tables: list[list[dict[int, Any]]] = [
             [{} for _ in range(len(tape.measurements) * max(tape.shots.num_copies, 1))]
@@ -117,36 +126,31 @@ class Results:
         ]
 
     def add(
-        self, work: Sequence[TapeGroup], found: Sequence[JobResult], rng: np.random.Generator
+        self, groups: Sequence[Group], found: Sequence[JobResult], rng: np.random.Generator
     ) -> None:
-        for batch, result in zip(work, found, strict=True):
-            for measurer, places in batch.rows_by_measurer().items():
-                rows = [batch.rows[place] for place in places]
-                for column, values in enumerate(measurer.finish(result, places, rng)):
-                    for row, value in zip(rows, values, strict=True):
-                        self._tables[row.tape][column][row.row] = value
+        for group, result in zip(groups, found, strict=True):
+            if isinstance(group, PlainGroup):
+                self._plain.update(row.tape for row in group.rows)
+            for column, values in enumerate(group.measurer.finish(result, rng)):
+                for row, value in zip(group.rows, values, strict=True):
+                    self._tables[row.tape][column][row.row] = value
 
     def shaped(self) -> tuple[Any, ...]:
-        pairs = zip(self._tapes, self._tables, strict=True)
-        return tuple(_shaped(*pair, self._config) for pair in pairs)
+        tapes, tables = self._tapes, self._tables
+        is_broadcast = (
+            n not in self._plain and batch_size(t) is not None for n, t in enumerate(tapes)
+        )
+        return tuple(map(partial(_shaped, config=self._config), tapes, tables, is_broadcast))
 
 
-def _merged_batches(
-    tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None
-) -> list[TapeGroup]:
-    """The batches of some tapes, in which small ones share a job although their gates differ."""
-    work: list[TapeGroup] = []
-    merged: set[int] = set()
-    for tape, members in mergers(tapes):
-        (batch,) = batches([tape], wires)
-        batch.rows = [row._replace(tape=members[row.row], row=0) for row in batch.rows]
-        work.append(batch)
-        merged.update(members)
-    return work + batches(tapes, wires, left_out=merged)
+def _measurement_digest(groups: Sequence[Group]) -> bytes:
+    """Hash how the results of some groups are made from their readouts."""
+    return digest([own.signature() for own in dict.fromkeys(group.measurer for group in groups)])
 
 
-def _shaped(tape: QuantumScript, table: list[dict[int, Any]], config: ExecutionConfig) -> Any:
-    is_broadcast = batch_size(tape) is not None
+def _shaped(
+    tape: QuantumScript, table: list[dict[int, Any]], is_broadcast: bool, config: ExecutionConfig
+) -> Any:
     columns = iter(table)
     bins = []
     for shots in tape.shots or [None]:

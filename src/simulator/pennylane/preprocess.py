@@ -37,9 +37,9 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.tape import QuantumScript
 from pennylane.wires import Wires
 
-from simulator.pennylane.batching import is_array
 from simulator.pennylane.gradients.channels import has_scalar_parameters
 from simulator.pennylane.gradients.jacobians import has_differentiable_results, is_differentiable
+from simulator.pennylane.jobs import is_array
 from simulator.pennylane.measure.hamiltonians import fixed_sum
 from simulator.pennylane.translate import channels
 from simulator.pennylane.translate.exponentials import has_shift_rule

@@ -16,7 +16,7 @@ from simulator.circuit.interpreter.inputs import listed
 from simulator.errors import InputError
 from simulator.frontends.noise.chip_model import chip_model
 from simulator.qiskit.as_aer import register_with_aer
-from simulator.qiskit.batches import Task, Values
+from simulator.qiskit.conversions import Task, Values
 from simulator.qiskit.experiments import run_experiments
 from simulator.qiskit.job import FinishedJob
 from simulator.qiskit.options import DEFAULTS, METHODS, RunOptions, check_options

@@ -1,15 +1,16 @@
 """Qiskit's estimator primitive."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from qiskit.primitives import BaseEstimatorV2, DataBin, PrimitiveResult, PubResult
+from qiskit.primitives.containers import ObservablesArray
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 
 from simulator.errors import InputError
-from simulator.qiskit.batches import Task, values_of
+from simulator.qiskit.conversions import Task, values_of
 from simulator.qiskit.expectations import Pairs, evaluate
 from simulator.qiskit.job import FinishedJob
 from simulator.qiskit.options import RunOptions
@@ -22,7 +23,7 @@ class _EstimatorOptions(PrimitiveOptions):
 
 
 class EstimatorV2(Primitive, BaseEstimatorV2):
-    """Computes the expectation values of pubs. Those that differ only in their angles are one job.
+    """Computes the expectation values of pubs. Those that are alike run as the rows of one job.
 
     Values are exact, unless noise is too wide for a density matrix. A precision above 0 is their
     standard error: enough trajectories are taken to meet it, and Gaussian errors make up the rest.
@@ -50,12 +51,23 @@ class EstimatorV2(Primitive, BaseEstimatorV2):
 
     def run(self, pubs: Iterable[Any], *, precision: float | None = None) -> FinishedJob:
         precision = self.options.default_precision if precision is None else precision
-        coerced = [EstimatorPub.coerce(pub, precision) for pub in pubs]
+        coerced = [EstimatorPub.coerce(pub, precision) for pub in _sharing_observables([*pubs])]
         for pub in coerced:
             if pub.precision < 0:
                 raise InputError(f"a precision must be 0 or more, not {pub.precision}.")
         options = self._run_options()
         return FinishedJob(self._backend, lambda _: _estimate(coerced, options))
+
+
+def _sharing_observables(pubs: list[Any]) -> Iterator[Any]:
+    """Yield the pubs, with one array for all that were given the same object as observables."""
+    arrays: dict[int, Any] = {}
+    for pub in pubs:
+        if isinstance(pub, tuple) and len(pub) in (2, 3, 4):
+            if id(pub[1]) not in arrays:
+                arrays[id(pub[1])] = ObservablesArray.coerce(pub[1])
+            pub = pub[0], arrays[id(pub[1])], *pub[2:]
+        yield pub
 
 
 def _estimate(pubs: Sequence[Any], options: RunOptions) -> Any:
@@ -80,7 +92,9 @@ def _estimate(pubs: Sequence[Any], options: RunOptions) -> Any:
 
 def _pairs(pub: Any) -> Pairs:
     rows, columns = (
-        np.broadcast_to(np.arange(own.size).reshape(own.shape), pub.shape).ravel()
+        np.broadcast_to(np.arange(own.size).reshape(own.shape), pub.shape).ravel().tolist()
+        if pub.shape
+        else [0]
         for own in (pub.parameter_values, pub.observables)
     )
     observables = pub.observables.sparse_observables_array().ravel().tolist()

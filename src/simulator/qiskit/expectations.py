@@ -1,25 +1,25 @@
 """Expectation values and gradients for pairs of a row and an observable, in few jobs."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simulator.api.estimate import expectations
+from simulator.api.estimate import expectations_query
 from simulator.api.input_gradients import gradients_of, require_derivatives
 from simulator.api.observable import operators_of
-from simulator.api.request import requested
+from simulator.api.request import BoundCircuit, Query, Request
 from simulator.api.stats import Stats, stats_of
+from simulator.circuit.arrays import Places
 from simulator.circuit.operators.observables import Operator
+from simulator.engine.execute import Execution
+from simulator.engine.readout.operators import Expectations
 from simulator.engine.sampling import MAX_SHOTS, Exact
-from simulator.qiskit.batches import CircuitGroup, Task, Values, batches_of
+from simulator.qiskit.conversions import CircuitGroup, Task, Values, convert
 from simulator.qiskit.options import RunOptions
-
-Places = NDArray[np.intp]
 
 # A job of its own costs a row about as much as reading this many terms, and one for each gate.
 _TERMS_PER_JOB = 100
@@ -36,8 +36,8 @@ class Pairs(NamedTuple):
 
     task: Task
     observables: Sequence[Any]
-    rows: Places
-    columns: Places
+    rows: Sequence[int]
+    columns: Sequence[int]
     precision: float = 0.0
 
 
@@ -51,127 +51,152 @@ class Found:
     stats: Stats | None = None
 
 
-def evaluate(wanted: Sequence[Pairs], options: RunOptions, gradient: bool = False) -> list[Found]:
-    """A row or an observable that occurs several times is computed once."""
-    results: dict[int, Found] = {}
-    for batch in batches_of([pairs.task for pairs in wanted]):
-        own = [wanted[number] for number in batch.spans]
-        rows = _distinct_rows(batch, own)
-        operators, columns = _distinct_operators(batch, own)
-        parameters = own[0].task.values.shape[1] * gradient
-        values, errors = np.zeros((2, len(rows)))
-        found = Found(values, errors, np.zeros((len(rows), parameters)))
-        precisions = np.repeat([p.precision or math.inf for p in own], [len(p.rows) for p in own])
-        for part in _parts(batch, operators, rows, columns, gradient):
-            listed, row = np.unique(rows[part], return_inverse=True)
-            chosen, column = np.unique(columns[part], return_inverse=True)
-            inputs, used = batch.inputs(batch.rows[listed]), [operators[n] for n in chosen]
-            trajectories = None if parameters else options.trajectories
-            run = partial(_job, batch, inputs, used, options, parameters)
-            job = _precise(run, trajectories, used, (row, column), precisions[part])
-            found.values[part], found.errors[part] = (
-                job.values[row, column],
-                job.errors[row, column],
-            )
-            found.gradients[part], found.stats = job.gradients[row, column], job.stats
-        ends = np.cumsum([len(pairs.rows) for pairs in own]).tolist()
-        for number, pairs, end in zip(batch.spans, own, ends, strict=True):
-            span = slice(end - len(pairs.rows), end)
-            results[number] = Found(values[span], errors[span], found.gradients[span], found.stats)
-    return [results[number] for number in range(len(wanted))]
+@dataclass
+class _Part:
+    """Pairs of one group that are read together: all of a readout's operators in some rows.
+
+    Attributes:
+        pairs: Their places among the group's pairs, whose results go into `found`.
+        places: The row and the operator of each of them here.
+        trajectories: How many a value may take if it cannot be exact.
+    """
+
+    group: CircuitGroup
+    found: Found
+    pairs: Places
+    rows: Values
+    readout: Expectations
+    places: tuple[Places, Places]
+    precisions: Values
+    trajectories: int | None
+
+    def query(self, bound: BoundCircuit) -> Query[tuple[Execution, Values, Values]]:
+        if gradient := bool(self.found.gradients.shape[1]):
+            require_derivatives(cast(Request, bound), shots=0)
+        return expectations_query(bound, self.readout, Exact(self.trajectories), gradient)
+
+    def record(
+        self, bound: BoundCircuit, execution: Execution, values: Values, errors: Values
+    ) -> bool:
+        """Keep the results, and tell whether they meet their precisions."""
+        found, pairs, places = self.found, self.pairs, self.places
+        found.values[pairs], found.errors[pairs] = values[places], errors[places]
+        found.stats = stats_of(bound, execution, 0)
+        if found.gradients.shape[1]:
+            by_name = gradients_of(cast(Request, bound), execution, places)
+            found.gradients[pairs] = np.transpose([by_name[name] for name in self.group.names])
+        if not self.trajectories or (excess := (errors[places] / self.precisions).max()) <= 1:
+            return True
+        self.trajectories = _whole(self.trajectories * _SPARE_TRAJECTORIES * excess**2)
+        return False
 
 
-def _precise(
-    run: Callable[[int | None], Found],
-    trajectories: int | None,
-    operators: Sequence[Operator],
-    places: tuple[Places, Places],
-    precisions: Values,
-) -> Found:
-    """Run a job with enough trajectories that the results in some places have their precisions."""
-    if trajectories is None or np.isinf(precisions).all():
-        return run(trajectories)
-    # With this many, an error that is too rare to be drawn moves no value by its precision.
-    norms = np.array([np.abs(one.paulis.coefficients).sum() for one in operators])
-    needed = max(trajectories, 2, (2 * norms[places[1]] / precisions).max())
-    while True:
-        found = run(count := math.ceil(min(needed, MAX_SHOTS)))
-        if (excess := (found.errors[places] / precisions).max()) <= 1:
-            return found
-        needed = count * _SPARE_TRAJECTORIES * excess**2
+class _Operators:
+    """The distinct observables of a call, each converted once, and the readouts made of them."""
 
+    def __init__(self) -> None:
+        self.operators: list[Operator] = []
+        self._by_id: dict[tuple[int, int], int] = {}
+        self._by_terms: dict[Hashable, int] = {}
+        self._readouts: dict[tuple[int, ...], Expectations] = {}
 
-def _job(
-    batch: CircuitGroup,
-    inputs: list[dict[str, Any]],
-    operators: Sequence[Operator],
-    options: RunOptions,
-    parameters: int,
-    trajectories: int | None,
-) -> Found:
-    """All operators in all rows, with the derivatives by the first so many `parameters`."""
-    with requested("estimate", batch.circuit, inputs, options.for_next_job()) as request:
-        if parameters:
-            require_derivatives(request, shots=0)
-        execution, values, errors = expectations(
-            request, operators, Exact(trajectories), bool(parameters)
-        )
-        gradients = np.zeros((*values.shape, parameters))
-        if parameters:
-            by_name = gradients_of(request, execution, (slice(None), slice(None)))
-            for place, name in enumerate(batch.names[:parameters]):
-                gradients[..., place] = by_name[name]
-        return Found(values, errors, gradients, stats_of(batch.circuit, execution, 0))
-
-
-def _distinct_rows(batch: CircuitGroup, wanted: Sequence[Pairs]) -> Places:
-    """For each pair, the first of the batch's rows that is equal to its own."""
-    firsts: dict[bytes, int] = {}
-    places = np.array(
-        [firsts.setdefault(r.tobytes(), n) for n, r in enumerate(batch.rows)], np.intp
-    )
-    spans = zip(batch.spans.values(), wanted, strict=True)
-    return np.concatenate([places[span][pairs.rows] for span, pairs in spans])
-
-
-def _distinct_operators(
-    batch: CircuitGroup, wanted: Sequence[Pairs]
-) -> tuple[list[Operator], Places]:
-    by_id: dict[int, int] = {}
-    by_terms: dict[Hashable, int] = {}
-    operators: list[Operator] = []
-
-    def place_of(observable: Any) -> int:
-        if id(observable) not in by_id:
-            (operator,) = operators_of([observable], batch.circuit.qubits, {})
+    def place_of(self, observable: Any, qubits: int) -> int:
+        if (identity := (id(observable), qubits)) not in self._by_id:
+            (operator,) = operators_of([observable], qubits, {})
             key = operator.paulis, operator.matrices
-            by_id[id(observable)] = by_terms.setdefault(key, len(operators))
-            if len(by_terms) > len(operators):
-                operators.append(operator)
-        return by_id[id(observable)]
+            self._by_id[identity] = self._by_terms.setdefault(key, len(self.operators))
+            if len(self._by_terms) > len(self.operators):
+                self.operators.append(operator)
+        return self._by_id[identity]
 
-    places = [np.array([*map(place_of, p.observables)], np.intp)[p.columns] for p in wanted]
-    return operators, np.concatenate(places)
+    def readout(self, places: tuple[int, ...]) -> Expectations:
+        if places not in self._readouts:
+            self._readouts[places] = Expectations.of([self.operators[n] for n in places])
+        return self._readouts[places]
+
+
+def evaluate(wanted: Sequence[Pairs], options: RunOptions, gradient: bool = False) -> list[Found]:
+    """Compute the results of some pairs. A row or an observable that repeats is computed once."""
+    known, parts, spans = _Operators(), list[_Part](), {}
+    for group in convert([pairs.task for pairs in wanted], options.is_noisy):
+        own = [wanted[number] for number in group.spans]
+        ends = [0, *accumulate(len(pairs.rows) for pairs in own)]
+        values, errors = np.zeros((2, ends[-1]))
+        found = Found(values, errors, np.zeros((ends[-1], len(group.names) * gradient)))
+        parts += _parts(group, own, found, known, options.trajectories)
+        for number, span in zip(group.spans, pairwise(ends), strict=True):
+            spans[number] = found, slice(*span)
+    while parts:
+        with options.session("estimate") as session:
+            bound = [part.group.bind(session, part.rows) for part in parts]
+            answers = zip(
+                parts, bound, session.answer([*map(_Part.query, parts, bound)]), strict=True
+            )
+            parts = [part for part, circuit, answer in answers if not part.record(circuit, *answer)]
+    return [
+        Found(found.values[span], found.errors[span], found.gradients[span], found.stats)
+        for found, span in map(spans.__getitem__, range(len(wanted)))
+    ]
 
 
 def _parts(
-    batch: CircuitGroup,
+    group: CircuitGroup,
+    wanted: Sequence[Pairs],
+    found: Found,
+    known: _Operators,
+    trajectories: int | None,
+) -> Iterator[_Part]:
+    rows, columns, precisions = list[int](), list[int](), list[float]()
+    firsts: dict[bytes, int] = {}
+    first_equal = [firsts.setdefault(row.tobytes(), n) for n, row in enumerate(group.rows)]
+    for span, pairs in zip(group.spans.values(), wanted, strict=True):
+        places = [known.place_of(own, group.circuit.qubits) for own in pairs.observables]
+        rows += map(first_equal[span].__getitem__, pairs.rows)
+        columns += map(places.__getitem__, pairs.columns)
+        precisions += [pairs.precision or math.inf] * len(pairs.rows)
+    gradient = bool(found.gradients.shape[1])
+    for part in _partition(group, known.operators, rows, columns, gradient):
+        (listed, row), (chosen, column) = (_distinct(own, part) for own in (rows, columns))
+        limits = np.array([precisions[pair] for pair in part])
+        count = None if gradient else trajectories
+        if count and np.isfinite(limits).any():
+            # With this many, an error that is too rare to be drawn moves no value by its precision.
+            norms = np.array([np.abs(known.operators[n].paulis.coefficients).sum() for n in chosen])
+            count = _whole(max(count, 2, (2 * norms[column] / limits).max()))
+        table, readout = group.rows[listed], known.readout((*chosen,))
+        yield _Part(group, found, np.array(part), table, readout, (row, column), limits, count)
+
+
+def _whole(trajectories: float) -> int:
+    return math.ceil(min(trajectories, MAX_SHOTS))
+
+
+def _distinct(numbers: list[int], chosen: Sequence[int]) -> tuple[list[int], Places]:
+    """Return the distinct values of some of the numbers, and the place of each among those."""
+    own = [numbers[place] for place in chosen]
+    places = {number: place for place, number in enumerate(sorted(set(own)))}
+    return [*places], np.array([places[number] for number in own])
+
+
+def _partition(
+    group: CircuitGroup,
     operators: Sequence[Operator],
-    rows: Places,
-    columns: Places,
+    rows: list[int],
+    columns: list[int],
     gradient: bool,
-) -> list[Places]:
-    """The pairs of each job. There is one, unless rows would read much that they do not need."""
+) -> Iterable[Sequence[int]]:
+    """Return the pairs of each job: all, unless rows would read much that they do not need."""
     needs: dict[int, set[int]] = {}
-    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+    for row, column in zip(rows, columns, strict=True):
         needs.setdefault(row, set()).add(column)
-    per_job = _TERMS_PER_JOB + batch.circuit.gate_count
+    per_job = _TERMS_PER_JOB + group.gate_count
     # Each observable of a gradient takes a walk back through the whole circuit.
-    costs = [len(operator.paulis) + gradient * per_job for operator in operators]
+    costs = {column: len(operators[column].paulis) + gradient * per_job for column in set(columns)}
     needed = sum(costs[column] for own in needs.values() for column in own)
-    if len(needs) * sum(costs) - needed <= len(needs) * per_job:
-        return [np.arange(len(rows))] * bool(len(rows))
-    kinds: dict[frozenset[int], int] = {}
-    kind_of = {row: kinds.setdefault(frozenset(own), len(kinds)) for row, own in needs.items()}
-    of_pairs = np.array([kind_of[row] for row in rows.tolist()])
-    return [np.flatnonzero(of_pairs == kind) for kind in range(len(kinds))]
+    if len(needs) * sum(costs.values()) - needed <= len(needs) * per_job:
+        return [range(len(rows))] * bool(rows)
+    kinds = {row: frozenset(own) for row, own in needs.items()}
+    parts: dict[frozenset[int], list[int]] = {}
+    for pair, row in enumerate(rows):
+        parts.setdefault(kinds[row], []).append(pair)
+    return parts.values()

@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from qiskit.result.models import ExperimentResult, ExperimentResultData
 
-from simulator.api.request import requested
+from simulator.api.request import BoundCircuit, Query
 from simulator.api.result import Result, counts_by_number
-from simulator.api.run import take_shots
-from simulator.api.snapshots import average_snapshots
+from simulator.api.run import Sweep, shots_query
+from simulator.api.snapshots import snapshots_query
 from simulator.api.stats import Stats
-from simulator.circuit.circuit import has_measurements
 from simulator.engine.readout.snapshots import Keep, Saved
-from simulator.qiskit.batches import CircuitGroup, Task, batches_of
+from simulator.qiskit.conversions import CircuitGroup, Task, Values, convert
 from simulator.qiskit.options import RunOptions
 from simulator.qiskit.saves import Save, saves_of
 
@@ -30,41 +29,56 @@ class _Found(NamedTuple):
 
 
 def run_experiments(tasks: Sequence[Task], options: RunOptions) -> list[Any]:
-    """An `ExperimentResult` for each row of each task."""
+    """Return an `ExperimentResult` for each row of each task."""
+    groups = convert(tasks, options.is_noisy, with_saves=True)
+    saves = [saves_of(group.saves, group.circuit.qubits, options.method) for group in groups]
     by_task: dict[int, list[Any]] = {}
-    for batch in batches_of(tasks, with_saves=True):
-        saves = saves_of(batch.saves, batch.circuit.qubits, options.method)
-        found = _run(batch, saves, options, [tasks[number] for number in batch.spans])
-        for number, span in batch.spans.items():
+    for group, own, found in zip(groups, saves, _run(tasks, groups, saves, options), strict=True):
+        for number, span in group.spans.items():
             circuit = tasks[number].circuit
-            by_task[number] = [_experiment(circuit, one, saves, options) for one in found[span]]
+            by_task[number] = [_experiment(circuit, one, own, options) for one in found[span]]
     return [experiment for number in sorted(by_task) for experiment in by_task[number]]
 
 
 def _run(
-    batch: CircuitGroup, saves: list[Save], options: RunOptions, tasks: list[Task]
-) -> list[_Found]:
-    readouts, inputs = [save.snapshots for save in saves], batch.inputs()
-    with requested("sample", batch.circuit, inputs, options.for_next_job()) as request:
-        if request.is_noisy and saves and all(_is_plain_average(save) for save in saves):
-            averages, stats = average_snapshots(request, readouts, options.trajectories)
-            rows = None
+    tasks: Sequence[Task],
+    groups: Sequence[CircuitGroup],
+    saves: Sequence[list[Save]],
+    options: RunOptions,
+) -> list[list[_Found]]:
+    """Run all groups together, and then those again that need more for their saves."""
+    with options.session("sample") as session:
+        bound = [group.bind(session) for group in groups]
+        answers = session.answer(
+            [_query(*pair, options) for pair in zip(bound, saves, strict=True)]
+        )
+    found = []
+    for group, own, answer in zip(groups, saves, answers, strict=True):
+        rows, stats = answer
+        if not isinstance(answer, Sweep):
+            # These may have come from a density matrix, which has no shots, so those are run apart.
+            counted = [_Found({}, [], stats)] * len(rows)
+            if group.measures:
+                members = [tasks[number] for number in group.spans]
+                counted = _without_saves(members, options)
+            found.append([_Found(c.data, row, stats) for c, row in zip(counted, rows, strict=True)])
+        elif stats.paths > 1 and any(save.snapshots.keep is Keep.ALL for save in own):
+            found.append([_shot_by_shot(group, row, own, options) for row in group.rows])
         else:
-            rows, stats = take_shots(request, options.shots, readouts)
-    if rows is None:
-        # These may have come from a density matrix, which has no shots, so those are taken apart.
-        counted = [_Found({}, [], stats)] * len(inputs)
-        if has_measurements(batch.circuit):
-            (unsaved,) = batches_of(tasks)
-            counted = _run(unsaved, [], options, tasks)
-        return [
-            _Found(own.data, saved, stats) for own, saved in zip(counted, averages, strict=True)
-        ]
-    if stats.paths > 1 and any(readout.keep is Keep.ALL for readout in readouts):
-        return [_shot_by_shot(batch, row, saves, options) for row in inputs]
-    return [
-        _Found(_shots(batch, row.result, options), row.values, row.result.stats) for row in rows
-    ]
+            found.append([_Found(_shots(group, r, options), saved, r.stats) for r, saved in rows])
+    return found
+
+
+def _query(bound: BoundCircuit, saves: list[Save], options: RunOptions) -> Query[Any]:
+    readouts = [save.snapshots for save in saves]
+    if saves and bound.is_noisy and all(map(_is_plain_average, saves)):
+        return snapshots_query(bound, readouts, options.trajectories)
+    return shots_query(bound, options.shots, readouts)
+
+
+def _without_saves(tasks: Sequence[Task], options: RunOptions) -> list[_Found]:
+    """Run tasks of one structure for their shots alone."""
+    return _run(tasks, convert(tasks, is_noisy=True), [[]], options)[0]
 
 
 def _is_plain_average(save: Save) -> bool:
@@ -72,22 +86,23 @@ def _is_plain_average(save: Save) -> bool:
 
 
 def _shot_by_shot(
-    batch: CircuitGroup, inputs: dict[str, Any], saves: list[Save], options: RunOptions
+    group: CircuitGroup, values: Values, saves: list[Save], options: RunOptions
 ) -> _Found:
     """Make each shot a row, so that lists of saved data and the memory have one order."""
     shots, readouts = options.shots, [save.snapshots for save in saves]
-    with requested("sample", batch.circuit, [inputs] * shots, options.for_next_job()) as request:
-        rows, stats = take_shots(request, 1, readouts)
+    with options.session("sample") as session:
+        bound = group.bind(session, values[None].repeat(shots, axis=0))
+        rows, stats = session.answer([shots_query(bound, 1, readouts)])[0]
     by_save = zip(*(row.values for row in rows), strict=True)
     saved = [[s._replace(share=s.share / shots) for row in own for s in row] for own in by_save]
     data = {}
-    if has_measurements(batch.circuit):
+    if group.measures:
         data = _with_memory(np.concatenate([row.result.samples for row in rows]), options)
     return _Found(data, saved, replace(stats, shots=shots, paths=shots))
 
 
-def _shots(batch: CircuitGroup, result: Result, options: RunOptions) -> dict[str, Any]:
-    if not has_measurements(batch.circuit):
+def _shots(group: CircuitGroup, result: Result, options: RunOptions) -> dict[str, Any]:
+    if not group.measures:
         return {}
     if options.memory:
         return _with_memory(result.samples, options)

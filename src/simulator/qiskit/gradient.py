@@ -10,7 +10,7 @@ from qiskit.providers import Options
 
 from simulator.api.observable import is_list
 from simulator.errors import InputError
-from simulator.qiskit.batches import Task, Values
+from simulator.qiskit.conversions import Task, Values
 from simulator.qiskit.estimator import EstimatorV2
 from simulator.qiskit.expectations import Pairs, evaluate
 from simulator.qiskit.job import FinishedJob
@@ -75,10 +75,10 @@ class AdjointGradient:
 
 
 def _pair(circuit: Any, observable: Any, values: Sequence[float]) -> Pairs:
-    row, first = np.array(values, float).reshape(1, -1), np.zeros(1, np.intp)
+    row = np.array(values, float).reshape(1, -1)
     if row.size != circuit.num_parameters:
         raise InputError(f"{circuit.name} has {circuit.num_parameters} parameters, not {row.size}.")
-    return Pairs(Task(circuit, row), [observable], first, first)
+    return Pairs(Task(circuit, row), [observable], [0], [0])
 
 
 def _columns(circuit: Any, parameters: Sequence[Any]) -> list[int]:

@@ -1,12 +1,13 @@
 """Aer's options, and what they mean here."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 from simulator.api.noise import model_of
-from simulator.api.request import Options
+from simulator.api.request import Options, Session, open_session
 from simulator.api.seeds import seeds_from
 from simulator.errors import InputError
 
@@ -83,7 +84,7 @@ class RunOptions:
 
     @staticmethod
     def of(standing: Any, given: Mapping[str, Any]) -> "RunOptions":
-        """A back end's options, under those of the call. One that is None there is not given."""
+        """Override a back end's options with those of the call that are not None."""
         given = {name: v for name, v in given.items() if v is not None or name == "noise_model"}
         check_options(given)
         chosen = {name: given.get(name, getattr(standing, name)) for name in DEFAULTS}
@@ -97,8 +98,13 @@ class RunOptions:
         seeds = seeds_from(chosen["seed_simulator"])
         return RunOptions(int(shots), bool(chosen["memory"]), chosen["method"], shared, seeds)
 
-    def for_next_job(self) -> Options:
-        return replace(self._shared, seed=next(self._seeds))
+    def session(self, caller: str) -> AbstractContextManager[Session]:
+        """Open a call to the engine, with the next seed."""
+        return open_session(caller, replace(self._shared, seed=next(self._seeds)))
+
+    @property
+    def is_noisy(self) -> bool:
+        return self._shared.noise is not None
 
     @property
     def trajectories(self) -> int | None:

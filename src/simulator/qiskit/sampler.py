@@ -8,18 +8,16 @@ import numpy as np
 from qiskit.primitives import BaseSamplerV2, BitArray, DataBin, PrimitiveResult, SamplerPubResult
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 
-from simulator.api.request import requested
-from simulator.api.run import Row, take_shots
+from simulator.api.run import Row, shots_query
 from simulator.api.stats import Stats
-from simulator.circuit.circuit import has_measurements
-from simulator.qiskit.batches import Task, batches_of, values_of
+from simulator.qiskit.conversions import Task, convert, values_of
 from simulator.qiskit.job import FinishedJob
 from simulator.qiskit.options import RunOptions
 from simulator.qiskit.primitive import Primitive, PrimitiveOptions
 
 
 class SamplerV2(Primitive, BaseSamplerV2):
-    """Takes shots of pubs. Those that differ only in their angles run as one job.
+    """Takes shots of pubs. Those that are alike run as the rows of one job.
 
     Args:
         seed: A whole number, with which every `run` gives the same, or a NumPy generator.
@@ -54,19 +52,21 @@ class SamplerV2(Primitive, BaseSamplerV2):
 
 
 def _sample(pubs: Sequence[Any], options: RunOptions) -> Any:
-    results = {}
-    for batch in batches_of([Task(pub.circuit, values_of(pub), pub.shots) for pub in pubs]):
-        shots = pubs[next(iter(batch.spans))].shots
-        inputs = batch.inputs() if has_measurements(batch.circuit) else []
-        with requested("sample", batch.circuit, inputs, options.for_next_job()) as request:
-            rows, stats = take_shots(request, shots)
-        for number, span in batch.spans.items():
-            results[number] = _pub_result(pubs[number], rows[span], stats)
+    groups = convert([Task(p.circuit, values_of(p), p.shots) for p in pubs], options.is_noisy)
+    with options.session("sample") as session:
+        bound = [own.bind(session, own.rows if own.measures else own.rows[:0]) for own in groups]
+        shots = [pubs[min(group.spans)].shots for group in groups]
+        answers = session.answer([*map(shots_query, bound, shots)])
+    results = {
+        number: _pub_result(pubs[number], rows[span], stats)
+        for group, (rows, stats) in zip(groups, answers, strict=True)
+        for number, span in group.spans.items()
+    }
     return PrimitiveResult([results[n] for n in range(len(pubs))], metadata={"version": 2})
 
 
 def _pub_result(pub: Any, rows: Sequence[Row], stats: Stats) -> Any:
-    """With no rows, nothing was measured, and all bits are 0."""
+    """Pack the samples by register. With no rows, nothing was measured, and all bits are 0."""
     circuit, arrays = pub.circuit, {}
     for register in circuit.cregs:
         # A `BitArray` has the highest bit first, and its padding before that.

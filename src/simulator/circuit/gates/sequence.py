@@ -57,27 +57,19 @@ def _dagger(matrices: Matrix) -> Matrix:
     return matrices.conj().swapaxes(-1, -2)
 
 
-class GateSequence:
-    """An immutable run of gates. Each use of a `Symbol` has its own column of `angles`.
+class _Layout:
+    """The arrays of a `GateSequence`, with its entries where all symbols are zero."""
 
-    `records` has a row (targets, controls, open controls, flags, offset into the values) per gate,
-    and `operands` lists every gate's qubits in that order. A channel's offset is its place in
-    `channels`. A sequence with no channel is a `GateStructure`.
-    """
-
-    scratch = 0
-
-    def __init__(self, gates: Iterable[Gate]) -> None:
-        self.gates = tuple([_NOTHING if gate[0] == "id" else gate for gate in gates])
+    def __init__(self, gates: Sequence[Gate]) -> None:
         self.symbols: list[Symbol] = []
-        self._constants: list[float] = []
+        self.constants: list[float] = []
         records: list[int] = []
         operands: list[int] = []
         families: dict[tuple[str, bool, bool], _Family] = {}
         tables: list[Matrix] = []
         channels: dict[Channel, int] = {}
-        size, symbols, constants = 0, self.symbols, self._constants
-        for index, gate in enumerate(self.gates):
+        size, symbols, constants = 0, self.symbols, self.constants
+        for index, gate in enumerate(gates):
             name, qubits, params, controls, open_controls, inverse, table, channel, _ = gate
             built_in, flags, offset = 0, 0, size
             if channel is not None:
@@ -112,12 +104,60 @@ class GateSequence:
         for family in families.values():
             family.start, size = size, size + (len(family.members) << 2 * family.kind.targets)
             self.records[family.members, 4] = range(family.start, size, 4**family.kind.targets)
-        self._variable = [family for key, family in families.items() if key[2]]
-        self._values = np.zeros((1, size), np.complex128)
+        self.variable = [family for key, family in families.items() if key[2]]
+        self.values = np.zeros((1, size), np.complex128)
         if tables:
-            np.concatenate(tables, out=self._values[0, : sum(table.size for table in tables)])
-        pool = self._pool(np.zeros((1, len(self.symbols))))
-        self._fill(self._values, pool, families.values())
+            np.concatenate(tables, out=self.values[0, : sum(table.size for table in tables)])
+        pool = self.pool(np.zeros((1, len(self.symbols))))
+        self.fill(self.values, pool, families.values())
+
+    def pool(self, angles: Angles) -> Angles:
+        if not self.constants:
+            return angles
+        pool = np.empty((len(angles), len(self.symbols) + len(self.constants)))
+        pool[:, : len(self.symbols)], pool[:, len(self.symbols) :] = angles, self.constants[::-1]
+        return pool
+
+    @staticmethod
+    def fill(values: Matrix, pool: Angles, families: Iterable[_Family]) -> None:
+        for family in families:
+            matrices = family.oriented(family.kind.matrix(*family.angles(pool)))
+            values[:, family.entries].reshape(len(pool), *family.shape)[:] = matrices
+
+
+class GateSequence:
+    """An immutable run of gates. Each use of a `Symbol` has its own column of `angles`.
+
+    `records` has a row (targets, controls, open controls, flags, offset into the values) per gate,
+    and `operands` lists every gate's qubits in that order. A channel's offset is its place in
+    `channels`. A sequence with no channel is a `GateStructure`.
+    """
+
+    scratch = 0
+
+    def __init__(self, gates: Iterable[Gate]) -> None:
+        self.gates = tuple([_NOTHING if gate[0] == "id" else gate for gate in gates])
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        # Not made before it is needed, since a sequence that is coalesced never runs by itself.
+        return _Layout(self.gates)
+
+    @property
+    def symbols(self) -> list[Symbol]:
+        return self._layout.symbols
+
+    @property
+    def records(self) -> NDArray[np.int64]:
+        return self._layout.records
+
+    @property
+    def operands(self) -> NDArray[np.int32]:
+        return self._layout.operands
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        return self._layout.channels
 
     def __reduce__(self) -> tuple[type["GateSequence"], tuple[tuple[Gate, ...]]]:
         return GateSequence, (self.gates,)
@@ -146,7 +186,7 @@ class GateSequence:
     @property
     def entries(self) -> int:
         """The length of a row of `values`."""
-        return int(self._values.size)
+        return int(self._layout.values.size)
 
     @cached_property
     def widest(self) -> int:
@@ -162,10 +202,10 @@ class GateSequence:
         arrays: list[NDArray[np.generic]] = [
             self.records,
             self.operands,
-            self._values,
-            np.array(self._constants, float),
+            self._layout.values,
+            np.array(self._layout.constants, float),
         ]
-        for array in arrays + [family.place_array for family in self._variable]:
+        for array in arrays + [family.place_array for family in self._layout.variable]:
             digest.update(array.tobytes())
         for channel in self.channels:
             digest.update(channel.key)
@@ -210,19 +250,19 @@ class GateSequence:
     def values(self, angles: Angles | None = None) -> Matrix:
         """Compute all gates' entries for each row of `angles`. With None, symbols are zero."""
         if angles is None or not self.symbols:
-            return self._values
-        values = self._values.repeat(len(angles), axis=0)
-        self._fill(values, self._pool(angles), self._variable)
+            return self._layout.values
+        values = self._layout.values.repeat(len(angles), axis=0)
+        self._layout.fill(values, self._layout.pool(angles), self._layout.variable)
         return values
 
     def arrays(self) -> Arrays:
-        return Arrays(self.records, self.operands, self._values[0], self.patterns)
+        return Arrays(self.records, self.operands, self._layout.values[0], self.patterns)
 
     @cached_property
     def patterns(self) -> Pattern:
         """What holds of the variable gates' entries at all angles, in their places in `values`."""
         patterns = np.zeros(self.entries, np.int8)
-        for family in self._variable:
+        for family in self._layout.variable:
             gates = [self.gates[place] for place in family.members]
             own = patterns[family.entries].reshape(family.shape)
             # Gates of one angle have no constant one, and so are all alike.
@@ -234,9 +274,9 @@ class GateSequence:
 
         `cross_matrices` holds each variable gate's C in the place that U has in `values`.
         """
-        pool = self._pool(angles)
+        pool = self._layout.pool(angles)
         gradients = np.zeros((len(cross_matrices), pool.shape[1]))
-        for family in self._variable:
+        for family in self._layout.variable:
             cross = cross_matrices[:, family.entries].reshape(-1, *family.shape)
             if family.kind.params == 1:
                 traces = np.einsum("ij,...ji->...", family.kind.generator, cross).real
@@ -251,19 +291,6 @@ class GateSequence:
 
     def _symbolic(self) -> list[Gate]:
         return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & VARIABLE)]
-
-    def _pool(self, angles: Angles) -> Angles:
-        if not self._constants:
-            return angles
-        pool = np.empty((len(angles), len(self.symbols) + len(self._constants)))
-        pool[:, : len(self.symbols)], pool[:, len(self.symbols) :] = angles, self._constants[::-1]
-        return pool
-
-    @staticmethod
-    def _fill(values: Matrix, pool: Angles, families: Iterable[_Family]) -> None:
-        for family in families:
-            matrices = family.oriented(family.kind.matrix(*family.angles(pool)))
-            values[:, family.entries].reshape(len(pool), *family.shape)[:] = matrices
 
 
 # The entry keeps the whole sequence alive, and the tail with its inverse.

@@ -13,9 +13,9 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from simulator.engine.job import Gradient, Job
-from simulator.pennylane.batching import Row, TapeGroup, batch_size, batches, is_array
 from simulator.pennylane.execution import Client, Results
 from simulator.pennylane.gradients.channels import channel_derivatives, has_scalar_parameters
+from simulator.pennylane.jobs import Row, TapeGroup, batch_size, is_array, tape_groups
 from simulator.pennylane.measure.analytic import AnalyticMeasurer
 from simulator.pennylane.translate.gate_runs import packed_width
 from simulator.pennylane.translate.operations import is_channel
@@ -77,15 +77,15 @@ class _Trainable(NamedTuple):
         return any(isinstance(place, slice) for place in self.places)
 
 
-def _require_differentiable(batch: TapeGroup, tapes: Sequence[_Trainable]) -> None:
-    if batch.bound.compiled.is_dynamic:
+def _require_differentiable(group: TapeGroup, tapes: Sequence[_Trainable]) -> None:
+    if group.bound.compiled.is_dynamic:
         raise DeviceError(
             "the adjoint method cannot differentiate through mid-circuit measurements. Use "
             "diff_method='finite-diff', or 'parameter-shift' if nothing is postselected."
         )
-    known = {*batch.bound.angles, *batch.bound.packed}
-    if isinstance(batch.bound.preparation, TrainableState):
-        known.update(range(len(batch.bound.preparation.data)))
+    known = {*group.bound.angles, *group.bound.packed}
+    if isinstance(group.bound.preparation, TrainableState):
+        known.update(range(len(group.bound.preparation.data)))
     for tape, places, _ in tapes:
         for number, place in zip(tape.trainable_params, places, strict=True):
             if isinstance(place, int) and place not in known:
@@ -100,16 +100,16 @@ def _require_differentiable(batch: TapeGroup, tapes: Sequence[_Trainable]) -> No
                 raise DeviceError(message)
 
 
-def _request(batch: TapeGroup, tapes: Sequence[_Trainable], with_values: bool) -> Gradient:
+def _request(group: TapeGroup, tapes: Sequence[_Trainable], with_values: bool) -> Gradient:
     """Ask for the derivatives from the first trainable parameter on."""
-    own = [tapes[number] for number in dict.fromkeys(row.tape for row in batch.rows)]
-    _require_differentiable(batch, own)
-    segment, first = batch.bound.compiled.whole, 0
-    by_amplitudes = isinstance(batch.bound.preparation, TrainableState)
+    own = [tapes[number] for number in dict.fromkeys(row.tape for row in group.rows)]
+    _require_differentiable(group, own)
+    segment, first = group.bound.compiled.whole, 0
+    by_amplitudes = isinstance(group.bound.preparation, TrainableState)
     if not by_amplitudes:
         is_wanted = segment.columns >= min(min(tape.columns) for tape in own)
         first = int(np.argmax(np.append(is_wanted, True)))
-    if not batch.bound.compiled.noise_width:
+    if not group.bound.compiled.noise_width:
         undone = segment.program if by_amplitudes else segment.program.tail(first)
         if not all(operation.is_unitary for operation in undone.operations):
             raise DeviceError(
@@ -123,38 +123,38 @@ def _derivatives(
     tapes: Sequence[_Trainable],
     cotangents: _Cotangents,
     values: Results | None = None,
-) -> Iterator[tuple[Row, Array]]:
+) -> Iterator[tuple[TapeGroup, Row, Array]]:
     """For each row of a trainable tape, the derivatives (sums, trainable columns).
 
     The same jobs add the results of those tapes to `values`.
     """
     with client.call() as call:
         constant = {number for number, own in enumerate(tapes) if not own.columns}
-        work = batches([own.tape for own in tapes], client.wires, left_out=constant)
+        groups = tape_groups([own.tape for own in tapes], client.wires, left_out=constant)
         jobs = [
-            batch.job(client.trajectories, _request(batch, tapes, bool(values)), cotangents(batch))
-            for batch in work
+            group.job(client.trajectories, _request(group, tapes, bool(values)), cotangents(group))
+            for group in groups
         ]
-        results = client.run(call, work, jobs)
+        results = client.run(call, groups, jobs)
         if values:
-            values.add(work, results, client.rng)
+            values.add(groups, results, client.rng)
     by_channels = (
         [*map(partial(_by_channels, client), tapes)]
-        if any(batch.bound.compiled.noise_width for batch in work)
+        if any(group.bound.compiled.noise_width for group in groups)
         else None
     )
-    for batch, job, result in zip(work, jobs, results, strict=True):
+    for group, job, result in zip(groups, jobs, results, strict=True):
         assert result.gradients is not None
-        found = batch.bound.compiled.whole.gradients(result.gradients, batch.bound.width)
+        found = group.bound.compiled.whole.gradients(result.gradients, group.bound.width)
         if result.amplitude_gradients is not None:
-            by_part = cast(TrainableState, batch.bound.preparation).gradients(
+            by_part = cast(TrainableState, group.bound.preparation).gradients(
                 result.amplitude_gradients
             )
             found[..., : by_part.shape[-1]] += by_part
-        for place, row in enumerate(batch.rows):
+        for place, row in enumerate(group.rows):
             for column, slopes in by_channels[row.tape].items() if by_channels else ():
-                found[:, place, column] = _summed_slopes(row, slopes, job, place)
-            yield row, found[:, place, tapes[row.tape].columns]
+                found[:, place, column] = _summed_slopes(group, slopes, job, place)
+            yield group, row, found[:, place, tapes[row.tape].columns]
 
 
 def _by_channels(client: Client, trainable: _Trainable) -> dict[int, list[Array]]:
@@ -172,18 +172,18 @@ def _by_channels(client: Client, trainable: _Trainable) -> dict[int, list[Array]
     }
 
 
-def _summed_slopes(row: Row, slopes: list[Array], job: Job, place: int) -> Array:
+def _summed_slopes(group: TapeGroup, slopes: list[Array], job: Job, place: int) -> Array:
     """The derivatives of a job's sums in one of its rows, from those of the measurements."""
-    by_result = np.zeros(_measurer(row).readout_ends[-1])
-    for results, own in zip(_measurer(row).result_ranges, slopes, strict=True):
-        by_result[results] = own[row.row]
+    by_result = np.zeros(_measurer(group).readout_ends[-1])
+    for results, own in zip(_measurer(group).result_ranges, slopes, strict=True):
+        by_result[results] = own[group.rows[place].row]
     if (weights := job.rows.cotangents) is None:
         return by_result
     return np.asarray(weights[place] @ by_result)
 
 
-def _measurer(row: Row) -> AnalyticMeasurer:
-    return cast(AnalyticMeasurer, row.measurer)
+def _measurer(group: TapeGroup) -> AnalyticMeasurer:
+    return cast(AnalyticMeasurer, group.measurer)
 
 
 def _shapes(client: Client, tape: QuantumScript) -> list[tuple[int, ...]]:
@@ -202,8 +202,8 @@ def jacobian_arrays(
         for tape, _, columns in trainable
     ]
     counts = [batch_size(tape) or 1 for tape in tapes]
-    for row, found in _derivatives(client, trainable, lambda batch: None, values):
-        for array, results in zip(arrays[row.tape], _measurer(row).result_ranges, strict=True):
+    for group, row, found in _derivatives(client, trainable, lambda group: None, values):
+        for array, results in zip(arrays[row.tape], _measurer(group).result_ranges, strict=True):
             array.reshape(len(array), counts[row.tape], -1)[:, row.row] = found[results].T
     return arrays
 
@@ -273,11 +273,13 @@ def vjps(
     outer = np.broadcast_shapes(*(table[0].shape[:-2] for table in tables))
     tables = [[np.broadcast_to(a, (*outer, *a.shape[-2:])) for a in table] for table in tables]
 
-    def weights(batch: TapeGroup) -> Array:
-        ends = _measurer(batch.rows[0]).readout_ends
-        joined = np.zeros((*outer, len(batch.rows), ends[-1]))
-        for place, row in enumerate(batch.rows):
-            for table, results in zip(tables[row.tape], _measurer(row).result_ranges, strict=True):
+    def weights(group: TapeGroup) -> Array:
+        ends = _measurer(group).readout_ends
+        joined = np.zeros((*outer, len(group.rows), ends[-1]))
+        for place, row in enumerate(group.rows):
+            for table, results in zip(
+                tables[row.tape], _measurer(group).result_ranges, strict=True
+            ):
                 joined[..., place, results] = table[..., row.row, :]
         return joined.reshape(-1, *joined.shape[-2:]).swapaxes(0, 1)
 
@@ -286,7 +288,7 @@ def vjps(
         np.zeros((len(own.columns), *table[0].shape[:-1]))
         for own, table in zip(trainable, tables, strict=True)
     ]
-    for row, found in _derivatives(client, trainable, weights):
+    for _, row, found in _derivatives(client, trainable, weights):
         gradients[row.tape][..., row.row] = found.T.reshape(-1, *outer)
     return tuple(_summed(*pair, interface) for pair in zip(trainable, gradients, strict=True))
 

@@ -76,19 +76,17 @@ class AnalyticMeasurer(Measurer):
         self._readers = [*map(self._reader, self._measurements)]
         self.readouts = [expectations_of(self._operators), *self._others]
 
-    def finish(
-        self, result: JobResult, rows: Sequence[int], rng: np.random.Generator
-    ) -> list[Array]:
-        kept = [row for row in rows if result.paths[row]]
+    def finish(self, result: JobResult, rng: np.random.Generator) -> list[Array]:
+        rows, kept = len(result.paths), [row for row, own in enumerate(result.paths) if own]
         found = self._read(result, kept) if kept else []
-        if len(kept) == len(rows):
+        if len(kept) == rows:
             return found
         # PennyLane's answer to a postselection that cannot succeed is NaN.
         shapes = [measurement.shape(None, len(self._wiring)) for measurement in self._measurements]
-        padded = [np.full((len(rows), *shape), np.nan) for shape in shapes]
+        padded = [np.full((rows, *shape), np.nan) for shape in shapes]
         for number, values in enumerate(found):
             padded[number] = padded[number].astype(values.dtype)
-            padded[number][np.isin(rows, kept)] = values
+            padded[number][kept] = values
         return padded
 
     @cached_property

@@ -24,13 +24,11 @@ class Measurer(ABC):
         self._bound, self._wiring = bound, bound.compiled.wiring
 
     @abstractmethod
-    def finish(
-        self, result: JobResult, rows: Sequence[int], rng: np.random.Generator
-    ) -> Sequence[Any]:
-        """For each bin of shots in turn and each measurement, its results for some rows."""
+    def finish(self, result: JobResult, rng: np.random.Generator) -> Sequence[Any]:
+        """Return the results by row, for each bin of shots in turn and each measurement."""
 
     def signature(self) -> object:
-        """Something to hash for all that the readouts do not show of the measurements."""
+        """Return something to hash for all that the readouts do not show of the measurements."""
         return self.shots.shot_vector, [*map(self._signature, self._measurements)]
 
     def _signature(self, measurement: MeasurementProcess) -> object:

@@ -49,9 +49,8 @@ class SampledMeasurer(Measurer):
         self._readers = [*map(self._reader, self._measurements)]
         self.readouts = self._draws.readouts()
 
-    def finish(
-        self, result: JobResult, rows: Sequence[int], rng: np.random.Generator
-    ) -> list[tuple[Any, ...]]:
+    def finish(self, result: JobResult, rng: np.random.Generator) -> list[tuple[Any, ...]]:
+        rows = range(len(result.paths))
         return list(zip(*(self._read(result, row, rng) for row in rows), strict=True))
 
     def _read(self, result: JobResult, row: int, rng: np.random.Generator) -> list[Any]:

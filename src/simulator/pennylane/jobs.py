@@ -1,4 +1,4 @@
-"""Tapes as rows, and rows of one structure as batches that each become one job.
+"""Translating tapes into jobs, once for all tapes that have the same structure and measurements.
 
 A broadcast tape is many rows. So are the tapes of a parameter shift, and those into which a
 broadcast tape was split because its batched parameters are being differentiated.
@@ -12,13 +12,12 @@ import numpy as np
 import pennylane as qml
 from numpy.typing import NDArray
 from pennylane.measurements import MeasurementProcess
+from pennylane.ops import Conditional
 from pennylane.tape import QuantumScript
 
 from simulator.circuit.arrays import Angles
-from simulator.circuit.digest import digest
 from simulator.circuit.programs import DynamicProgram
 from simulator.engine.job import Gradient, Job
-from simulator.engine.readout.sampled import Shadow
 from simulator.engine.rows import RowTable
 from simulator.engine.sampling import Shots, averaging
 from simulator.engine.state.initial import FromAmplitudes
@@ -34,9 +33,8 @@ from simulator.pennylane.translate.wiring import Wire, natural_order
 class Row(NamedTuple):
     tape: int
     row: int
-    parameters: Angles
+    parameters: Angles | list[float]
     amplitudes: NDArray[Any] | None
-    measurer: Measurer
 
 
 @dataclass
@@ -45,6 +43,7 @@ class TapeGroup:
 
     bound: BoundTape
     measurements: Sequence[MeasurementProcess]
+    measurer: Measurer
     rows: list[Row] = field(default_factory=list)
 
     def job(
@@ -54,7 +53,7 @@ class TapeGroup:
         cotangents: NDArray[np.float64] | None = None,
         fill_shots: bool = False,
     ) -> Job:
-        measurer, compiled = self.rows[0].measurer, self.bound.compiled
+        measurer, compiled = self.measurer, self.bound.compiled
         parameters = np.array([row.parameters for row in self.rows])
         vectors = [row.amplitudes for row in self.rows if row.amplitudes is not None]
         return Job(
@@ -71,12 +70,6 @@ class TapeGroup:
             FromAmplitudes(self.bound.prepared_qubits) if vectors else None,
             gradient,
         )
-
-    def rows_by_measurer(self) -> dict[Measurer, list[int]]:
-        places: dict[Measurer, list[int]] = {}
-        for place, row in enumerate(self.rows):
-            places.setdefault(row.measurer, []).append(place)
-        return places
 
     def _dynamic_program(self) -> DynamicProgram:
         bound, compiled = self.bound, self.bound.compiled
@@ -104,17 +97,11 @@ def batch_size(tape: QuantumScript) -> int | None:
     return tape.batch_size if any(op.batch_size is not None for op in with_arrays) else None
 
 
-def measurement_digest(work: Sequence[TapeGroup]) -> bytes:
-    """Hash what is made of the readouts of some batches."""
-    return digest([measurer.signature() for batch in work for measurer in batch.rows_by_measurer()])
-
-
-def batches(
+def tape_groups(
     tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None, left_out: Container[int] = ()
 ) -> list[TapeGroup]:
-    """Sort the rows of tapes by their gates and their readouts, but for the tapes `left_out`."""
-    found: dict[Hashable, TapeGroup] = {}
-    measurers: dict[Hashable, tuple[Measurer, Hashable]] = {}
+    """Sort the rows of tapes by their gates and measurements, but for the tapes `left_out`."""
+    groups: dict[Hashable, TapeGroup] = {}
     for number, tape in enumerate(tapes):
         if number in left_out:
             continue
@@ -123,31 +110,23 @@ def batches(
             # A dynamic tape's conditions and outcomes are its own.
             own = (number, row) if bound.compiled.is_dynamic else None
             structure = bound.compiled.signature, order, bound.width, bound.prepared_qubits, own
-            identity = structure, tape.shots, *map(id, tape.measurements)
-            if identity not in measurers:
-                new = (SampledMeasurer if tape.shots else AnalyticMeasurer)(tape, bound)
-                measurers[identity] = new, _readout_key(new) if tapes[1:] else None
-            measurer, readouts = measurers[identity]
-            batch = found.setdefault((structure, readouts), TapeGroup(bound, tape.measurements))
+            key = structure, tape.shots, *map(id, tape.measurements)
+            if (group := groups.get(key)) is None:
+                measurer = (SampledMeasurer if tape.shots else AnalyticMeasurer)(tape, bound)
+                group = groups[key] = TapeGroup(bound, tape.measurements, measurer)
             prepared = [None] * size if bound.preparation is None else bound.amplitudes(size)
             for angles, amplitudes in zip(bound.parameters(size), prepared, strict=True):
-                batch.rows.append(Row(number, row, angles, amplitudes, measurer))
+                group.rows.append(Row(number, row, angles, amplitudes))
                 row += 1
-    return list(found.values())
-
-
-def _readout_key(measurer: Measurer) -> Hashable:
-    """What is equal for measurers that can share a job. A shadow's seed is not in its digest."""
-    if any(isinstance(readout, Shadow) for readout in measurer.readouts):
-        return measurer
-    return digest(measurer.readouts, measurer.shots.total_shots)
+    return list(groups.values())
 
 
 def _bound_tapes(tape: QuantumScript, order: tuple[Wire, ...]) -> Iterator[tuple[BoundTape, int]]:
-    """Bound tapes and their numbers of rows. A broadcast matrix gives each row other gates."""
+    """Yield bound tapes with their numbers of rows. A broadcast matrix has one for each row."""
     size, operations = batch_size(tape), tape.operations
     gates = operations[bool(operations) and loads_state(operations[0]) :]
-    if size is None or all(op.batch_size is None or takes_angles(op) for op in gates):
+    bases = (op.base if isinstance(op, Conditional) else op for op in gates)
+    if size is None or all(op.batch_size is None or takes_angles(op) for op in bases):
         yield BoundTape.of(operations, order), size or 1
     else:
         for single in qml.transforms.broadcast_expand(QuantumScript(operations))[0]:

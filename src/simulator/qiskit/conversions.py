@@ -1,0 +1,165 @@
+"""Converting the circuits of one call, once for all that differ only in their angles."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.api.request import BoundCircuit, Session
+from simulator.caches import cached
+from simulator.circuit.circuit import Circuit, has_measurements
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.interpreter.loaded import BoundRows
+from simulator.circuit.programs import StaticProgram
+from simulator.errors import InputError
+from simulator.frontends import warned
+from simulator.frontends.qiskit.instructions import Lifted, SavePoint, compile_circuit
+from simulator.frontends.qiskit.plain import PlainCircuit, PlainReader
+from simulator.frontends.qiskit.structures import Structure
+
+Values = NDArray[np.float64]
+
+# The conversions of the last calls are kept, since an optimiser brings the same circuits again.
+_MOST_KEPT_ANGLES = 50_000
+# The measured bytes of a gate: in Qiskit's circuit, in the key, and converted.
+_GATE_BYTES = 800
+# Up to here, converting and planning again costs more than knowing the angles could save.
+_SMALL_QUBITS = 12
+
+
+class Task(NamedTuple):
+    """A Qiskit circuit with `values`, (rows, parameters). Tasks of different `kind` run apart."""
+
+    circuit: Any
+    values: Values
+    kind: Hashable = None
+
+
+class CircuitGroup(NamedTuple):
+    """Tasks that share a conversion: a `Circuit`, or the program of a plain circuit.
+
+    Attributes:
+        rows: The values of all tasks in turn, with a column for each of `names`. Any further
+            columns are the input `angles`.
+        spans: For each task, by its place in the call, where its rows are.
+    """
+
+    circuit: Circuit | StaticProgram
+    rows: Values
+    spans: dict[int, slice]
+    saves: Sequence[SavePoint] = ()
+    names: Sequence[str] = ()
+    angles: str = ""
+
+    @property
+    def measures(self) -> bool:
+        own = self.circuit
+        return has_measurements(own) if isinstance(own, Circuit) else bool(own.finish.measured)
+
+    @property
+    def gate_count(self) -> int:
+        return self.circuit.gate_count if isinstance(self.circuit, Circuit) else self.circuit.gates
+
+    def bind(self, session: Session, rows: Values | None = None) -> BoundCircuit:
+        """Bind the conversion to all its rows, or to those given."""
+        own, table, count = self.circuit, self.rows if rows is None else rows, len(self.names)
+        if isinstance(own, StaticProgram):
+            groups = [BoundRows(range(len(table)), own, table)] * bool(len(table))
+            return BoundCircuit(own.qubits, (("c", len(own.finish.bits)),), own.gates, groups)
+        inputs = [dict(zip(self.names, row, strict=True)) for row in table[:, :count].tolist()]
+        if table.shape[1] > count:
+            for named, row in zip(inputs, table[:, count:], strict=True):
+                named[self.angles] = row
+        return session.bind(own, inputs)
+
+
+def values_of(pub: Any) -> Values:
+    """Return a pub's parameter values, as rows."""
+    if not pub.circuit.num_parameters:
+        return np.zeros((pub.parameter_values.size, 0))
+    parameters = pub.circuit.parameters
+    table = pub.parameter_values.as_array(parameters)
+    return np.asarray(table, float).reshape(pub.parameter_values.size, len(parameters))
+
+
+def convert(tasks: Sequence[Task], is_noisy: bool, with_saves: bool = False) -> list[CircuitGroup]:
+    """Group tasks by their structure, and convert each group. A noise model needs bytecode."""
+    circuits = {id(task.circuit): task.circuit for task in tasks}
+    reader, may_be_plain = PlainReader(_SMALL_QUBITS), len(circuits) > 1 and not is_noisy
+    readings: dict[int, PlainCircuit | Structure] = {}
+    keys: dict[Hashable, int] = {}
+    structure_of: dict[int, int] = {}
+    for identity, circuit in circuits.items():
+        own = readings[identity] = (may_be_plain and reader.read(circuit)) or Structure(circuit)
+        key = own.key if isinstance(own, Structure) else (*own[:2], *_widths(circuit))
+        structure_of[identity] = keys.setdefault(key, len(keys))
+    groups: dict[Hashable, dict[int, Any]] = {}
+    for number, (circuit, _, kind) in enumerate(tasks):
+        groups.setdefault((structure_of[id(circuit)], kind), {})[number] = readings[id(circuit)]
+    return [_group(tasks, group, reader, with_saves) for group in groups.values()]
+
+
+def _widths(circuit: Any) -> tuple[int, int]:
+    return circuit.num_qubits, circuit.num_clbits
+
+
+def _group(
+    tasks: Sequence[Task],
+    group: dict[int, PlainCircuit | Structure],
+    reader: PlainReader,
+    with_saves: bool,
+) -> CircuitGroup:
+    """Convert tasks of one structure.
+
+    The angles in which they differ become an input, and so do all those of a small circuit.
+    """
+    table = np.array([own.angles for own in group.values()])
+    if not np.isfinite(table).all():
+        raise InputError("a circuit has an angle that is NaN or infinite.")
+    counts = [len(tasks[number].values) for number in group]
+    ends = accumulate(counts)
+    spans = {n: slice(end - count, end) for n, count, end in zip(group, counts, ends, strict=True)}
+    if isinstance(first := group[min(group)], PlainCircuit):
+        qubits, bits = _widths(tasks[min(group)].circuit)
+        gates = _sequence(tuple(map(reader.gates.__getitem__, first.gates)))
+        program = StaticProgram(qubits, (gates,), first.finish(bits))
+        return CircuitGroup(program, table.repeat(counts, axis=0), spans)
+    is_kept = first.lasts and len(first.angles) <= _MOST_KEPT_ANGLES
+    is_small = is_kept and first.circuit.num_qubits <= _SMALL_QUBITS
+    varies = (table != table[0]).any(axis=0) | is_small
+    names = [parameter.name for parameter in first.circuit.parameters]
+    # Longer than any parameter's name, and so distinct from all.
+    name = "angles".ljust(max(map(len, names), default=0) + 1, "_")
+    angles = (None if own else x for x, own in zip(first.angles, varies.tolist(), strict=True))
+    template = _Template(first.key, Lifted(name, tuple(angles)), first)
+    circuit, saves = (_kept_conversion if is_kept else _converted)(template, with_saves)
+    given = np.concatenate([tasks[number].values for number in group])
+    rows = np.concatenate([given, table[:, varies].repeat(counts, axis=0)], axis=1)
+    return CircuitGroup(warned(circuit), rows, spans, saves, names, name)
+
+
+@cached(size=lambda gates, _: _GATE_BYTES * len(gates))
+def _sequence(gates: tuple[Gate, ...]) -> GateSequence:
+    return GateSequence(gates)
+
+
+@dataclass(frozen=True)
+class _Template:
+    key: Hashable
+    lifted: Lifted
+    example: Structure = field(compare=False)
+
+
+def _converted(template: _Template, with_saves: bool) -> tuple[Circuit, list[SavePoint]]:
+    circuit, saves = template.example.circuit, list[SavePoint]()
+    return compile_circuit(
+        circuit, saves=saves if with_saves else None, lifted=template.lifted
+    ), saves
+
+
+_keep = cached(size=lambda converted, *_: _GATE_BYTES * converted[0].gate_count, oversized=1)
+_kept_conversion = _keep(_converted)
