@@ -167,8 +167,6 @@ def test_a_state_without_a_norm_cannot_be_sampled(machine, rng, value):
         (lambda s: scatter(s, np.ones(7)), r"3 qubits need 8 amplitudes.*\(7,\)"),
         (lambda s: scatter(s, ["a"] * 8), "must be numbers"),
         (lambda s: term_values(s, pauli_sum(["IIIZ"])), "acts on qubit 3"),
-        (lambda s: inner(s, ShardedState(s.machine, 4)), "must be alike"),
-        (lambda s: operators.apply_paulis(s, s, pauli_sum(["X"])), "only a diagonal operator"),
     ],
 )
 def test_a_bad_request_is_named_and_changes_nothing(machine, rng, call, message):

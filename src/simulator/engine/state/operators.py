@@ -1,10 +1,10 @@
 """Operators applied outside the passes: wide matrices, Pauli sums, diagonals and sparse matrices.
 
-The first listed qubit is the lowest bit of a matrix's index. A `target` is another state like the
-`source`. It is overwritten unless `accumulate` is set, and leaves with the source's qubit map.
+The first listed qubit is the lowest bit of a matrix's index. A `target` is from the `source`'s
+`empty_like`. It is overwritten unless `accumulate` is set, and leaves with the source's qubit map.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from simulator.backends.base import WHOLE, Part
 from simulator.backends.readout import PIECE, Sparse, map_bits
 from simulator.circuit.operators.paulis import PauliSum
-from simulator.engine.state.pauli_stages import Stage, require_fit, stages
-from simulator.engine.state.rearranging import align, flip_rank_bits, require_same_shape
+from simulator.engine.state.pauli_stages import Stage, stages
+from simulator.engine.state.rearranging import align, flip_rank_bits
 from simulator.engine.state.sharded import OpenShard, ShardedState, open_shards
-from simulator.engine.state.slices import amplitude_slices, blocks, checked_qubits
-from simulator.engine.state.transfer import checked_table
-from simulator.errors import InputError
+from simulator.engine.state.slices import amplitude_slices, blocks
 
 
 def multiply_bits(
@@ -50,14 +48,8 @@ def apply_paulis(
     accumulate: bool = False,
 ) -> None:
     """Apply a Pauli sum. `weights`, (batch or 1, terms), take the place of its coefficients."""
-    _require_distinct(source, target)
-    require_fit(source, paulis)
+    assert source is not target
     table = np.atleast_2d(paulis.coefficients if weights is None else weights)
-    if table.shape not in ((1, len(paulis)), (source.batch, len(paulis))):
-        raise InputError(
-            f"a batch of {source.batch} and {len(paulis)} terms cannot have weights of the shape "
-            f"{table.shape}."
-        )
     _prepare(source, target, accumulate, clear=len(paulis.within(source.held).terms) == 0)
     readout = source.machine.backend.readout
     for stage in stages(paulis, source, target):
@@ -75,17 +67,17 @@ def apply_diagonal(
     source: ShardedState,
     target: ShardedState,
     entries: ArrayLike,
-    qubits: Iterable[int],
+    qubits: Sequence[int],
     *,
     accumulate: bool = False,
 ) -> None:
     """Apply a diagonal, (batch or 1, 2 ** k). This needs no exchange, and may work in place."""
-    listed = checked_qubits(source, qubits)
-    table = checked_table(source, entries, len(listed), "diagonal entries")
+    table = np.atleast_2d(entries)
+    assert table.shape[1] == 1 << len(qubits)
     _prepare(source, target, accumulate)
     readout = source.machine.backend.readout
     for old, new in open_shards([source, target], writes=(False, True)):
-        for piece, amp_slice in amplitude_slices(source, old, listed):
+        for piece, amp_slice in amplitude_slices(source, old, qubits):
             readout.scale(old.operand, new.operand, amp_slice, table[:, piece], accumulate)
 
 
@@ -98,7 +90,7 @@ def apply_sparse(
     source: ShardedState,
     target: ShardedState,
     csr: Any,
-    qubits: Iterable[int],
+    qubits: Sequence[int],
     *,
     accumulate: bool = False,
 ) -> None:
@@ -106,14 +98,12 @@ def apply_sparse(
 
     Then each rank needs columns that other ranks hold, and the source's shards go round to it.
     """
-    _require_distinct(source, target)
-    listed = checked_qubits(source, qubits)
-    _checked_size(csr.shape, listed)
+    assert source is not target and csr.shape == (1 << len(qubits),) * 2
     csr = csr.tocsr()
     _prepare(source, target, accumulate, clear=True)
-    if len(listed) <= source.local_bits:
-        source.localize(listed, target)
-    bits = source.qubit_map.bits(listed)
+    if len(qubits) <= source.local_bits:
+        source.localize(qubits, target)
+    bits = source.qubit_map.bits(qubits)
     readout, flipped = source.machine.backend.readout, 0
     for flips in _rank_flips(csr, bits, source.local_bits):
         flip_rank_bits(source, flips ^ flipped)
@@ -125,16 +115,10 @@ def apply_sparse(
     flip_rank_bits(source, flipped)
 
 
-def _require_distinct(source: ShardedState, target: ShardedState) -> None:
-    if source is target:
-        raise InputError("only a diagonal operator can write over the state that it reads.")
-
-
 def _prepare(
     source: ShardedState, target: ShardedState, accumulate: bool, clear: bool = False
 ) -> None:
     """Give the target the source's map. With `clear`, one that is to be overwritten becomes 0."""
-    require_same_shape(source, target)
     source.materialize()
     if accumulate:
         align(target, source.qubit_map)
@@ -144,15 +128,6 @@ def _prepare(
         target.clear()
     elif target is not source:
         target.store.discard()
-
-
-def _checked_size(shape: tuple[int, ...], qubits: Sequence[int]) -> int:
-    size = 1 << len(qubits)
-    if shape != (size, size):
-        raise InputError(
-            f"a matrix on {len(qubits)} qubits must be {size} by {size}, not of shape {shape}."
-        )
-    return size
 
 
 def _with_real_weights(stage: Stage, weights: NDArray[Any]) -> tuple[Stage, NDArray[np.float64]]:

@@ -23,14 +23,6 @@ class Stage(NamedTuple):
     i_powers: NDArray[np.uint8]
 
 
-def require_fit(state: ShardedState, paulis: PauliSum) -> None:
-    if paulis.qubits > state.qubits:
-        raise InputError(
-            f"the observable acts on qubit {paulis.qubits - 1}, "
-            f"but the state has qubits 0 to {state.qubits - 1}."
-        )
-
-
 def stages(paulis: PauliSum, state: ShardedState, *companions: ShardedState) -> Iterator[Stage]:
     """Yield the sum's terms in groups that can be applied inside the shards.
 
@@ -38,6 +30,11 @@ def stages(paulis: PauliSum, state: ShardedState, *companions: ShardedState) -> 
     Companions have the state's qubit map, and are moved along with it. Terms that flip an idle
     qubit are left out, since they have no overlap with any state that holds these qubits.
     """
+    if paulis.qubits > state.qubits:
+        raise InputError(
+            f"the observable acts on qubit {paulis.qubits - 1}, "
+            f"but the state has qubits 0 to {state.qubits - 1}."
+        )
     words = paulis.within(state.held)
     pending, limit = np.arange(len(words.terms)), np.uint64(1 << state.local_bits)
     while pending.size:

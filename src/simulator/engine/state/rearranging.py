@@ -6,20 +6,6 @@ from simulator.backends.base import Bit
 from simulator.circuit.masks import mask_of
 from simulator.engine.state.qubit_map import QubitMap
 from simulator.engine.state.sharded import ShardedState
-from simulator.errors import InputError
-
-
-def require_same_shape(first: ShardedState, second: ShardedState) -> None:
-    shapes = [
-        (state.batch, state.held, state.rank_bits, state.host_bits) for state in (first, second)
-    ]
-    if shapes[0] != shapes[1] or first.machine.backend.dtype != second.machine.backend.dtype:
-        one, other = (
-            f"{state.batch} x {state.bits} qubits in {state.machine.backend.dtype} "
-            f"on {1 << state.rank_bits} ranks"
-            for state in (first, second)
-        )
-        raise InputError(f"two states must be alike to be combined, but are {one} and {other}.")
 
 
 def align(state: ShardedState, wanted: QubitMap) -> None:

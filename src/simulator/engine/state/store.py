@@ -34,33 +34,32 @@ class ShardStore(ABC):
     def free(self) -> None:
         """Release the memory."""
 
-    @abstractmethod
     def resize(self, batch: int) -> bool:
         """Change the number of rows if the present memory allows, and return whether it did."""
+        return False
 
-    @abstractmethod
-    def mark_written(self) -> None:
-        """Note that the amplitudes of a blank state are about to be written."""
+    def mark_written(self) -> None:  # noqa: B027
+        """Note that a blank state is about to be written. Pinned memory counts as used already."""
 
     @abstractmethod
     def clear(self) -> None:
         """Set all amplitudes to zero."""
 
-    @abstractmethod
-    def discard(self) -> None:
-        """Note that the present amplitudes will not be read again."""
+    def discard(self) -> None:  # noqa: B027
+        """Note that the present amplitudes will not be read again, which may spare their copies."""
 
     @abstractmethod
     def copy_out(self, target: DeviceArray, row: int, first: int) -> None:
         """Fill a device vector with an aligned stretch of a row, between two visits."""
 
-    @abstractmethod
     def visits(self, actions: Iterable[ShardAction], blank: bool) -> Iterable[Visit]:
         """Group a plan's actions into visits, drawing no further ahead than that needs."""
+        return single_visits(actions)
 
-    @abstractmethod
     def visits_to_swap(self, swaps: Swaps) -> Iterable[Visit]:
         """Return the visits that trade local with host bits. All actions are `SwapLocal`."""
+        assert not swaps
+        return ()
 
     @abstractmethod
     def open(
@@ -100,19 +99,9 @@ class ResidentStore(ShardStore):
         if self.array is not None:
             self._machine.backend.clear(self.array)
 
-    def discard(self) -> None:
-        """Do nothing, since there are no copies to spare."""
-
     def copy_out(self, target: DeviceArray, row: int, first: int) -> None:
         assert self.array is not None
         self._machine.backend.write(target, self.array[row, first : first + len(target)])
-
-    def visits(self, actions: Iterable[ShardAction], blank: bool) -> Iterable[Visit]:
-        return single_visits(actions)
-
-    def visits_to_swap(self, swaps: Swaps) -> Iterable[Visit]:
-        assert not swaps
-        return ()
 
     def open(
         self, states: Sequence[Stored], visit: Visit, writes: bool | Sequence[bool]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from simulator.backends.readout import PIECE_BITS, AmplitudeSlice, Shard
 from simulator.circuit.masks import mask_of
 from simulator.engine.state.sharded import ShardedState, open_shards
-from simulator.engine.state.slices import amplitude_slices, assemble, checked_qubits, new_result
+from simulator.engine.state.slices import amplitude_slices, assemble, new_result
 from simulator.errors import InputError
 
 
@@ -43,8 +43,16 @@ def gather(state: ShardedState, order: Iterable[int] | None = None) -> NDArray[A
 
 def scatter(state: ShardedState, array: ArrayLike, qubits: Iterable[int] | None = None) -> None:
     """Set the state to a vector, or to one per batch row. Qubits that are not listed are |0>."""
-    listed = checked_qubits(state, range(state.qubits) if qubits is None else qubits)
-    table = checked_table(state, array, len(listed), "amplitudes")
+    listed = list(range(state.qubits) if qubits is None else qubits)
+    table, size = np.atleast_2d(np.asarray(array)), 1 << len(listed)
+    if table.dtype.kind not in "biufc":
+        raise InputError(f"the amplitudes must be numbers, not {table.dtype}.")
+    if table.shape not in ((1, size), (state.batch, size)):
+        rows = f", or {state.batch} rows of that many" * (state.batch > 1)
+        raise InputError(
+            f"{len(listed)} qubits need {size} amplitudes{rows}, "
+            f"but the array has the shape {np.shape(array)}."
+        )
     # Where the qubits are in order, a rank's amplitudes are one stretch of the array.
     state.reset()
     if len(listed) < state.bits:
@@ -82,20 +90,3 @@ def rearrange_rows(state: ShardedState, rows: NDArray[np.intp]) -> bool:
         for shard in state.shards(writes=True):
             readout.copy_rows(shard.operand, shard.operand, rows[moved], moved)
     return state.resize(len(rows))
-
-
-def checked_table(state: ShardedState, array: ArrayLike, qubits: int, what: str) -> NDArray[Any]:
-    """Check a table over some qubits, which has a row for each batch row or one for all."""
-    try:
-        table = np.atleast_2d(np.asarray(array))
-    except ValueError as error:
-        raise InputError(f"the {what} do not form an array: {error}") from None
-    if table.dtype.kind not in "biufc":
-        raise InputError(f"the {what} must be numbers, not {table.dtype}.")
-    if table.shape not in ((1, 1 << qubits), (state.batch, 1 << qubits)):
-        rows = f", or {state.batch} rows of that many" * (state.batch > 1)
-        raise InputError(
-            f"{qubits} qubits need {1 << qubits} {what}{rows}, "
-            f"but the array has the shape {np.shape(array)}."
-        )
-    return table

@@ -7,8 +7,8 @@ from simulator import _core
 from simulator.backends.readout import AmplitudeSlice
 from simulator.caches import cached
 from simulator.circuit.operators.paulis import PauliSum
-from simulator.engine.state.pauli_stages import require_fit, stages
-from simulator.engine.state.rearranging import align, require_same_shape
+from simulator.engine.state.pauli_stages import stages
+from simulator.engine.state.rearranging import align
 from simulator.engine.state.sharded import ShardedState, open_shards
 
 # The lowest index bits, which are in every tile so that it is read 128 bytes at a time.
@@ -19,7 +19,6 @@ _PLAN_BYTES, _TERM_BYTES = 4096, 500
 
 def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
     """<state|word|state> for each word, without its coefficient, (batch, terms)."""
-    require_fit(state, paulis)
     readout = state.machine.backend.readout
     values = np.zeros((state.batch, len(paulis)))
     for terms, x, z, i_powers in stages(paulis, state):
@@ -38,7 +37,6 @@ def energy(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
 
     It skips the pairs of amplitudes on which terms cancel. A shard has `PAIR_TILE_BITS` at least.
     """
-    require_fit(state, paulis)
     readout = state.machine.backend.readout
     values, pinned = np.zeros(state.batch), _PINNED_BITS[state.machine.backend.precision]
     for terms, x, z, i_powers in stages(paulis, state):
@@ -63,7 +61,6 @@ def _plan(
 
 def inner(bra: ShardedState, ket: ShardedState) -> NDArray[np.complex128]:
     """<bra|ket> for each batch row. The bra takes on the ket's qubit map."""
-    require_same_shape(bra, ket)
     align(bra, ket.qubit_map)
     readout, own = ket.machine.backend.readout, np.zeros(ket.batch, np.complex128)
     for left, right in open_shards([bra, ket]):

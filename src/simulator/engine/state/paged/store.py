@@ -28,12 +28,6 @@ class PagedStore(ShardStore):
     def free(self) -> None:
         self.pages = None
 
-    def resize(self, batch: int) -> bool:
-        return False
-
-    def mark_written(self) -> None:
-        """Do nothing, since the system counts pinned memory as used from the start."""
-
     def clear(self) -> None:
         if self.pages:
             self.pages.table.discard()
