@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import simulator
-from simulator import OutOfMemoryError, numa
+from simulator import OutOfMemoryError, host_memory
 from simulator.backends.choice import Gpu
 from simulator.distributed import cgroups
 from simulator.distributed.world import World
@@ -91,7 +91,7 @@ def test_the_advice_names_rank_counts_that_fit():
 
 @pytest.mark.parametrize("backend", ["cpu", "cuda"])
 def test_buffers_never_exceed_512_mib(backend):
-    assert 0 < budget.peak_bytes(64 * GIB, 512, backend) - 64 * GIB <= 512 * MIB
+    assert 0 < budget.buffer_bytes(64 * GIB, 512, backend == "cuda") <= 512 * MIB
 
 
 @pytest.mark.parametrize("qubits", [63, 64, 65, 300])
@@ -192,12 +192,12 @@ def test_a_gpus_memory_is_not_counted_as_the_hosts_too(tmp_path, host_with, monk
 
     files = {"node0/cpulist": "0-71\n", "node0/meminfo": meminfo(100 * GIB, 15 * GIB)}
     write_files(tmp_path, files | {"node1/cpulist": "\n", "node1/meminfo": meminfo(94 * GIB, 0)})
-    monkeypatch.setattr(numa, "_NODES", tmp_path)
+    monkeypatch.setattr(host_memory, "_NODES", tmp_path)
     monkeypatch.setattr(cgroups, "memory_left", tuple)
     with pytest.raises(OutOfMemoryError, match=r"has 115\.0 GiB free"):
         host_with(209 * GIB).require_host(128 * GIB, "this")
-    monkeypatch.setattr(numa, "_NODES", tmp_path / "absent")
-    assert numa.available_bytes() == 209 * GIB
+    monkeypatch.setattr(host_memory, "_NODES", tmp_path / "absent")
+    assert host_memory.available_bytes() == 209 * GIB
 
 
 def test_derivatives_that_would_not_fit_are_refused_before_any_run(host_with):

@@ -1,11 +1,8 @@
 """Whether a gate's dense table fits in the host's memory, judged before it is built."""
 
-import resource
 from collections.abc import Iterable
 
-import psutil
-
-from simulator import numa
+from simulator import host_memory
 
 # The copies that exist at once: the library's own, a gate sequence's, and one to hash.
 TABLE_COPIES = 3
@@ -25,19 +22,11 @@ def shortage(entries: int, copies: int, limits: Iterable[int] = ()) -> str | Non
     needed = entries * copies * _ENTRY_BYTES
     if needed <= _UNCHECKED_BYTES:
         return None
-    free = min([*_free_bytes(), *limits])
+    ulimits = (left for _, left in host_memory.left_under_ulimits())
+    free = min([host_memory.available_bytes(), *ulimits, *limits])
     if needed <= free:
         return None
     return f"needs {_size_text(needed)} of host memory, but {_size_text(max(free, 0))} is free"
-
-
-def _free_bytes() -> Iterable[int]:
-    yield numa.available_bytes()
-    usage = psutil.Process().memory_info()
-    for limit, used in ((resource.RLIMIT_AS, usage.vms), (resource.RLIMIT_DATA, usage.data)):
-        ceiling, _ = resource.getrlimit(limit)
-        if ceiling != resource.RLIM_INFINITY:
-            yield ceiling - used
 
 
 def _size_text(size: int) -> str:

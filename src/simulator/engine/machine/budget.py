@@ -1,13 +1,11 @@
 """Whether a job fits, judged before anything is allocated."""
 
-import resource
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
-from simulator import numa
+from simulator import host_memory
 from simulator.backends.choice import Gpu
 from simulator.distributed import cgroups
 from simulator.distributed.links.buffered import BUFFERS, STEP_BYTES
@@ -33,11 +31,6 @@ def buffer_bytes(shard_bytes: int, ranks: int, on_gpu: bool) -> int:
     """A bound on what a rank needs beside its shard, in the memory that holds the shard."""
     mpi_link = BUFFERS * STEP_BYTES["device" if on_gpu else "host"]
     return min(_WORKSPACE_BYTES, 2 * shard_bytes) + (mpi_link if ranks > 1 else 0)
-
-
-def peak_bytes(shard_bytes: int, ranks: int, on_gpu: bool) -> int:
-    """A bound on a rank's memory, not counting the interpreter and the CUDA context."""
-    return shard_bytes + buffer_bytes(shard_bytes, ranks, on_gpu)
 
 
 class Pool(NamedTuple):
@@ -133,18 +126,13 @@ def host_pools(world: World, promised: int = 0) -> list[Pool]:
 
     `promised` is what this rank has allocated but not yet written, which the kernel does not count.
     """
-    node, host, usage = world.nodes[world.rank], world.host, psutil.Process().memory_info()
-    pools = [Pool(("node", node), f"host {host}", numa.available_bytes(), promised)]
+    node, host = world.nodes[world.rank], world.host
+    pools = [Pool(("node", node), f"host {host}", host_memory.available_bytes(), promised)]
     for folder, left in cgroups.memory_left():
         name = f"the memory limit (cgroup) on {host}"
         pools.append(Pool(("cgroup", node, folder), name, left, promised))
-    for limit, name, used in (
-        (resource.RLIMIT_AS, "address-space limit (ulimit -v)", usage.vms),
-        (resource.RLIMIT_DATA, "data limit (ulimit -d)", usage.data),
-    ):
-        ceiling, _ = resource.getrlimit(limit)
-        if ceiling != resource.RLIM_INFINITY:
-            pools.append(Pool((name, world.rank), f"rank {world.rank}'s {name}", ceiling - used))
+    for name, left in host_memory.left_under_ulimits():
+        pools.append(Pool((name, world.rank), f"rank {world.rank}'s {name}", left))
     return pools
 
 

@@ -11,6 +11,7 @@ from simulator.backends.choice import Gpu
 from simulator.distributed.links.transport import Transport
 from simulator.distributed.world import World
 from simulator.engine.machine import budget
+from simulator.engine.machine.budget import MemoryRequest, Pool, Supply, size_text
 from simulator.engine.machine.frames import Frames, Slots
 from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_or_refuse
@@ -53,14 +54,12 @@ class Memory:
             raise self._refusal(request.under_cap(), supply, twins)
         self._unmeasured += request.shard_bytes
         if self._unmeasured <= budget.UNMEASURED_BYTES:
-            shard = self._allocate(request)
-        else:
-            self._unmeasured = 0
-            if supply := self._shortfall(request.peak_bytes, partial(self._pools, rank_bits)):
-                raise self._refusal(request, supply, twins)
-            with self.world.agreed():
-                shard = self._allocate(request)
-        return shard
+            return self._allocate(request)
+        self._unmeasured = 0
+        if supply := self._shortfall(request.peak_bytes, partial(self._pools, rank_bits)):
+            raise self._refusal(request, supply, twins)
+        with self.world.agreed():
+            return self._allocate(request)
 
     def choose_spill(
         self, qubits: int, rank_bits: int, batch: int, widest: int, copies: int
@@ -68,7 +67,7 @@ class Memory:
         """Choose a spill for each of `copies` states. None if they fit, or may not spill."""
         if not self.may_spill or self.fits(qubits, rank_bits, batch, copies):
             return None
-        request = self._request(qubits, rank_bits, batch)._replace(copies=copies).under_cap()
+        request = self._request(qubits, rank_bits, batch, copies).under_cap()
         return spill_or_refuse(request, widest, self._room(rank_bits))
 
     def spill_like(self, spill: Spill) -> Spill:
@@ -96,18 +95,17 @@ class Memory:
 
     def fits(self, qubits: int, rank_bits: int, batch: int = 1, copies: int = 1) -> bool:
         """Whether the device has room for so many such states now, beside those that exist."""
-        request = self._request(qubits, rank_bits, batch)._replace(copies=copies)
+        request = self._request(qubits, rank_bits, batch, copies)
         if self._shortfall_under_cap(request):
             return False
         if self._unmeasured + copies * request.shard_bytes <= budget.UNMEASURED_BYTES:
             return True
-        return not self._shortfall(
-            self._rivals * request.peak_bytes, partial(self._pools, rank_bits)
-        )
+        need = self._rivals * request.peak_bytes
+        return not self._shortfall(need, partial(self._pools, rank_bits))
 
     def fits_on_each_rank(self, qubits: int, batch: int, copies: int) -> bool:
         """Whether all ranks at once have room for so many whole states."""
-        request = self._request(qubits, 0, batch)._replace(copies=copies)
+        request = self._request(qubits, 0, batch, copies)
         if self._shortfall_under_cap(request):
             return False
         if copies * request.shard_bytes <= budget.UNMEASURED_BYTES:
@@ -129,8 +127,8 @@ class Memory:
         ):
             where = f" on each of {self.world.size} ranks" if self.world.size > 1 else ""
             raise OutOfMemoryError(
-                f"{what} needs {budget.size_text(nbytes)} of host memory{where}, but {supply}. "
-                f"At most {budget.size_text(supply.share)} fit; ask for less at a time."
+                f"{what} needs {size_text(nbytes)} of host memory{where}, but {supply}. "
+                f"At most {size_text(supply.share)} fit; ask for less at a time."
             )
 
     def _set_limits(self, limits: Limits) -> None:
@@ -147,9 +145,7 @@ class Memory:
     def _gains_from_host(self) -> bool:
         return self.limits.gpu_memory is not None or not self._uses_host
 
-    def _refusal(
-        self, request: budget.MemoryRequest, supply: budget.Supply, twins: int
-    ) -> OutOfMemoryError:
+    def _refusal(self, request: MemoryRequest, supply: Supply, twins: int) -> OutOfMemoryError:
         advice = request.advise(supply.share)
         if self._gains_from_host and not self.limits.host_memory:
             room = self._room(request.rank_bits)
@@ -172,23 +168,22 @@ class Memory:
         left = max(0, host.share - self._uses_host * device.share)
         return Room(device.share, str(device), left, str(host), dict(set.intersection(*open_slots)))
 
-    def _cap_pools(self) -> list[budget.Pool]:
+    def _cap_pools(self) -> list[Pool]:
         if (cap := self.limits.gpu_memory) is None:
             return []
-        name = f"the cap of {budget.size_text(cap)} (--gpu-memory)"
-        return [budget.Pool(self.world.rank, name, cap - _bytes_of(self._capped))]
+        name = f"the cap of {size_text(cap)} (--gpu-memory)"
+        return [Pool(self.world.rank, name, cap - _bytes_of(self._capped))]
 
-    def _shortfall_under_cap(self, request: budget.MemoryRequest) -> budget.Supply | None:
+    def _shortfall_under_cap(self, request: MemoryRequest) -> Supply | None:
         if (cap := self.limits.gpu_memory) is None:
             return None
         return self._shortfall(request.under_cap().peak_bytes, self._cap_pools, most=cap)
 
-    def _request(self, qubits: int, rank_bits: int, batch: int) -> budget.MemoryRequest:
-        return budget.MemoryRequest(
-            qubits, rank_bits, batch, self.backend.dtype, self.backend.on_gpu
-        )
+    def _request(self, qubits: int, rank_bits: int, batch: int, copies: int = 1) -> MemoryRequest:
+        backend = self.backend
+        return MemoryRequest(qubits, rank_bits, batch, backend.dtype, backend.on_gpu, copies)
 
-    def _allocate(self, request: budget.MemoryRequest) -> DeviceArray | None:
+    def _allocate(self, request: MemoryRequest) -> DeviceArray | None:
         if self.world.rank >> request.rank_bits:
             return None
         shard = self.backend.empty((request.batch, 1 << request.qubits - request.rank_bits))
@@ -198,20 +193,20 @@ class Memory:
             self._capped[id(shard)] = shard
         return shard
 
-    def _host_pools(self) -> list[budget.Pool]:
+    def _host_pools(self) -> list[Pool]:
         return budget.host_pools(self.world, _bytes_of(_unwritten))
 
-    def _device_pools(self) -> list[budget.Pool]:
+    def _device_pools(self) -> list[Pool]:
         if self.gpu is None or (free := self.backend.free_bytes()) is None:
             return self._host_pools()
         return budget.gpu_pools(self.world, self.gpu, free)
 
-    def _pools(self, rank_bits: int) -> list[budget.Pool]:
+    def _pools(self, rank_bits: int) -> list[Pool]:
         return [] if self.world.rank >> rank_bits else self._device_pools()
 
     def _shortfall(
-        self, need: int, pools: Callable[[], list[budget.Pool]], most: float = math.inf
-    ) -> budget.Supply | None:
+        self, need: int, pools: Callable[[], list[Pool]], most: float = math.inf
+    ) -> Supply | None:
         """Return the supply that cannot give each of its ranks `need` bytes, if there is one.
 
         `most` is what a rank would have if all its states were freed.
