@@ -12,14 +12,14 @@ from simulator.circuit.limits import MAX_INTEGER_BITS
 from simulator.circuit.source_errors import SourceError, abridged, check_limit
 
 
-def _check_bits(bits: int) -> None:
+def check_bits(bits: int) -> None:
     check_limit(bits, MAX_INTEGER_BITS, "bits in an integer")
 
 
 def multiply(left: Any, right: Any) -> Any:
     product = left * right
     if type(product) is int:
-        _check_bits(product.bit_length())
+        check_bits(product.bit_length())
     return product
 
 
@@ -45,12 +45,12 @@ def power(base: Any, exponent: Any) -> Any:
         exponent = exponent % 2 if exponent >= 0 else float(exponent % 2)
     if not (isinstance(base, int) and isinstance(exponent, int) and exponent >= 0):
         return math.pow(base, exponent)
-    _check_bits((base.bit_length() - 1) * exponent)
+    check_bits((base.bit_length() - 1) * exponent)
     return base**exponent
 
 
 def shift_left(value: int, places: int) -> int:
-    _check_bits(value.bit_length() + places)
+    check_bits(value.bit_length() + places)
     return value << places
 
 
@@ -58,7 +58,7 @@ def wrapping_power(width: int, base: int, exponent: int) -> int:
     """Raise to a power, keeping the sign and the low `width` bits. A fraction is dropped."""
     if exponent < 0:
         base, exponent = divide(1, base), -exponent
-    _check_bits(min(width, (base.bit_length() - 1) * exponent))
+    check_bits(min(width, (base.bit_length() - 1) * exponent))
     magnitude = pow(abs(base), exponent, 1 << width)
     return -magnitude if base < 0 and exponent % 2 else magnitude
 

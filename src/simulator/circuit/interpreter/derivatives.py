@@ -35,31 +35,6 @@ class Formula(ABC):
         """The derivative by one operand, for each row."""
 
 
-# Twins for columns of floats. A result that is not finite is computed again, for its message.
-_ON_COLUMNS: dict[Callable[..., Any], Callable[..., Column]] = {
-    operator.add: np.add,
-    operator.sub: np.subtract,
-    operator.neg: np.negative,
-    float.__neg__: np.negative,
-    float: np.positive,
-    arithmetic.finite: np.positive,
-    arithmetic.exact: np.positive,
-    arithmetic.multiply: np.multiply,
-    arithmetic.divide: np.divide,
-    arithmetic.remainder: np.fmod,
-    arithmetic.power: np.power,
-    math.sin: np.sin,
-    math.cos: np.cos,
-    math.tan: np.tan,
-    math.asin: np.arcsin,
-    math.acos: np.arccos,
-    math.atan: np.arctan,
-    math.exp: np.exp,
-    math.log: np.log,
-    math.sqrt: np.sqrt,
-}
-
-
 def _one(*operands: Column) -> float:
     return 1.0
 
@@ -72,54 +47,57 @@ def _by_exponent(base: Column, exponent: Column) -> Any:
     return np.where(base == 0, 0, base**exponent * np.log(base))
 
 
-# For each operand, the derivative by it as a function of all operands, bound ones first.
-_DERIVATIVES: dict[Callable[..., Any], Sequence[Callable[..., Any] | None]] = {
-    operator.add: (_one, _one),
-    operator.sub: (_one, _minus_one),
-    operator.neg: (_minus_one,),
-    float.__neg__: (_minus_one,),
-    float: (_one,),
-    complex: (_one,),
-    arithmetic.finite: (_one,),
-    arithmetic.exact: (_one,),
-    arithmetic.multiply: (lambda a, b: b, lambda a, b: a),
-    arithmetic.divide: (lambda a, b: 1 / b, lambda a, b: -a / b**2),
-    arithmetic.remainder: (_one, lambda a, b: -np.trunc(a / b)),
-    arithmetic.power: (lambda a, b: np.where(b == 0, 0, b * a ** (b - 1)), _by_exponent),
-    math.sin: (np.cos,),
-    math.cos: (lambda a: -np.sin(a),),
-    math.tan: (lambda a: np.cos(a) ** -2,),
-    math.asin: (lambda a: (1 - a**2) ** -0.5,),
-    math.acos: (lambda a: -((1 - a**2) ** -0.5),),
-    math.atan: (lambda a: 1 / (1 + a**2),),
-    math.exp: (np.exp,),
-    math.log: (lambda a: 1 / a,),
-    math.sqrt: (lambda a: 0.5 / np.sqrt(a),),
-    cmath.exp: (np.exp,),
-    cmath.sqrt: (lambda a: 0.5 / np.sqrt(a),),
+# For each function, first its twin for columns of floats, if it has one. Then for each operand the
+# derivative by it, as a function of all operands, bound ones first.
+_RULES: dict[Callable[..., Any], Sequence[Callable[..., Any] | None]] = {
+    operator.add: (np.add, _one, _one),
+    operator.sub: (np.subtract, _one, _minus_one),
+    operator.neg: (np.negative, _minus_one),
+    float.__neg__: (np.negative, _minus_one),
+    float: (np.positive, _one),
+    complex: (None, _one),
+    arithmetic.finite: (np.positive, _one),
+    arithmetic.exact: (np.positive, _one),
+    arithmetic.multiply: (np.multiply, lambda a, b: b, lambda a, b: a),
+    arithmetic.divide: (np.divide, lambda a, b: 1 / b, lambda a, b: -a / b**2),
+    arithmetic.remainder: (np.fmod, _one, lambda a, b: -np.trunc(a / b)),
+    arithmetic.power: (np.power, lambda a, b: np.where(b == 0, 0, b * a ** (b - 1)), _by_exponent),
+    math.sin: (np.sin, np.cos),
+    math.cos: (np.cos, lambda a: -np.sin(a)),
+    math.tan: (np.tan, lambda a: np.cos(a) ** -2),
+    math.asin: (np.arcsin, lambda a: (1 - a**2) ** -0.5),
+    math.acos: (np.arccos, lambda a: -((1 - a**2) ** -0.5)),
+    math.atan: (np.arctan, lambda a: 1 / (1 + a**2)),
+    math.exp: (np.exp, np.exp),
+    math.log: (np.log, lambda a: 1 / a),
+    math.sqrt: (np.sqrt, lambda a: 0.5 / np.sqrt(a)),
+    cmath.exp: (None, np.exp),
+    cmath.sqrt: (None, lambda a: 0.5 / np.sqrt(a)),
     # The chain rule runs on complex numbers and ends by taking the real part.
-    arithmetic.real_part: (_one,),
-    arithmetic.imaginary_part: (lambda a: -1j,),
+    arithmetic.real_part: (None, _one),
+    arithmetic.imaginary_part: (None, lambda a: -1j),
     scaled_angle: (
+        None,
         lambda angle, exponent, period: exponent,
         lambda angle, exponent, period: np.vectorize(scaled_angle)(angle, 1.0, period),
         None,
     ),
     # An angle is a whole number of small steps, and is differentiated as if it were continuous.
-    arithmetic.to_angle: (None, lambda width, radians: 2.0**width / math.tau),
-    arithmetic.to_radians: (None, lambda width, angle: math.tau * 0.5**width),
-    arithmetic.resize_angle: (None, None, lambda old, new, angle: 2.0 ** (new - old)),
-    arithmetic.wrap_angle: (None, _one),
+    arithmetic.to_angle: (None, None, lambda width, radians: 2.0**width / math.tau),
+    arithmetic.to_radians: (None, None, lambda width, angle: math.tau * 0.5**width),
+    arithmetic.resize_angle: (None, None, None, lambda old, new, angle: 2.0 ** (new - old)),
+    arithmetic.wrap_angle: (None, None, _one),
 }
 
 
 def on_columns(function: Callable[..., Any], operands: Sequence[Any]) -> Column | None:
     """The function of floats and columns of floats, or None if it has to be called row by row."""
-    twin = function.on_columns if isinstance(function, Formula) else _ON_COLUMNS.get(function)
+    twin = function.on_columns if isinstance(function, Formula) else _RULES.get(function, [None])[0]
     if twin is None or not all(map(_is_float, operands)):
         return None
     with np.errstate(all="ignore"):
         column = twin(*operands)
+    # A result that is not finite is computed again, for its message.
     return column if column is not None and np.isfinite(column).all() else None
 
 
@@ -130,7 +108,7 @@ def _is_float(operand: Any) -> bool:
 
 
 def has_derivative(function: Callable[..., Any]) -> bool:
-    return isinstance(function, Formula) or _unbound(function)[0] in _DERIVATIVES
+    return isinstance(function, Formula) or _unbound(function)[0] in _RULES
 
 
 def derivative(function: Callable[..., Any], index: int, operands: Sequence[Any]) -> Column:
@@ -140,7 +118,7 @@ def derivative(function: Callable[..., Any], index: int, operands: Sequence[Any]
     with np.errstate(all="ignore"):
         if isinstance(function, Formula):
             return function.derivative(index, *numbers)
-        rule = _DERIVATIVES[function][len(bound) + index]
+        rule = _RULES[function][1 + len(bound) + index]
         return np.asarray(rule(*numbers) if rule else 0.0)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from simulator.circuit.gates.gate import Gate, moved
+from simulator.circuit.gates.gate import Gate, moved, undone
 from simulator.circuit.gates.table import GATE_TYPES
 from simulator.circuit.interpreter.calls import Call, Definition, rows
 from simulator.circuit.interpreter.classical import InputExpression, Memory, compute
@@ -143,7 +143,7 @@ class Expander:
             )
             if times <= _MOST_REPEATS or symbolic or not narrow:
                 self._charge(len(gates) * max(times - 1, 0))
-                once = gates if exponent > 0 else [gate.inverted() for gate in reversed(gates)]
+                once = gates if exponent > 0 else undone(gates)
                 return once * times
         if not narrow:
             raise SourceError(

@@ -145,7 +145,7 @@ class ProgramNoise:
     def _on_qubit(self, label: str, qubit: int, wait: tuple[float, float] | None) -> list[Gate]:
         model, number = self.model, self._numbers[qubit]
         if label in ("measure", "reset"):
-            errors = (model.before_measure if label == "measure" else model.after_reset)(number)
+            errors = model.after_gate(label, (number,)) if model.follows_aer else ()
         elif wait is None:
             errors = model.after_gate(label, (number,))
         else:

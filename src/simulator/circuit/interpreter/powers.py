@@ -91,17 +91,13 @@ def matrix_of(gates: Iterable[Gate], qubits: int) -> Matrix:
     values, operands = sequence.values()[0], iter(sequence.operands.tolist())
     # One axis per qubit, the highest first, and then the columns.
     product = np.eye(1 << qubits, dtype=np.complex128).reshape((2,) * qubits + (-1,))
-    for gate, record in zip(sequence.gates, sequence.records.tolist(), strict=True):
-        targets, controls, open_controls, _, offset = record
+    for place, (targets, controls, open_controls, *_) in enumerate(sequence.records.tolist()):
         axes = [qubits - 1 - next(operands) for _ in range(targets + controls + open_controls)]
         part = np.moveaxis(product, axes[::-1], range(len(axes)))
         part = part[(0,) * open_controls + (1,) * controls]
-        size = 1 << targets
-        if gate.name == "diagonal":
-            matrix = np.diag(values[offset : offset + size])
-        else:
-            matrix = values[offset : offset + size * size].reshape(size, size)
-        part[...] = (matrix @ part.reshape(size, -1)).reshape(part.shape)
+        _, table = sequence.table_of(place, values)
+        matrix = np.diag(table) if table.ndim == 1 else table
+        part[...] = (matrix @ part.reshape(len(matrix), -1)).reshape(part.shape)
     return product.reshape(1 << qubits, -1)
 
 

@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.arrays import Matrix
+from simulator.circuit.arrays import Matrix, Places, Reals
 from simulator.circuit.limits import MAX_KRAUS_QUBITS, MAX_PAULI_CHANNEL_QUBITS
 from simulator.circuit.source_errors import SourceError
 
 Choices = NDArray[np.uint64]
-Chances = NDArray[np.float64]
 
 # Aer's own, which admits operators that were printed with eight digits.
 TOLERANCE = 1e-7
@@ -98,7 +97,7 @@ class PauliChannel(Channel):
     """A channel that applies a random Pauli word."""
 
     @abstractmethod
-    def all_chances(self) -> Chances:
+    def all_chances(self) -> Reals:
         """The probability of every word."""
 
 
@@ -119,7 +118,7 @@ class Depolarizing(PauliChannel):
     def fixes_zero(self) -> bool:
         return not self.chance
 
-    def all_chances(self) -> Chances:
+    def all_chances(self) -> Reals:
         chances = np.full(4**self.qubits, self.chance / (4**self.qubits - 1))
         chances[0] = 1 - self.chance
         return chances
@@ -143,7 +142,7 @@ class PauliMixture(PauliChannel):
     def fixes_zero(self) -> bool:
         return not any(word % (1 << self.qubits) for word in self.words)
 
-    def all_chances(self) -> Chances:
+    def all_chances(self) -> Reals:
         chances = np.zeros(4**self.qubits)
         chances[[0, *self.words]] = 1 - self.error_rate, *self.chances
         return chances
@@ -159,15 +158,15 @@ class KrausChannel(Channel):
     operators: Matrix
 
     @cached_property
-    def _spectra(self) -> Chances:
-        return np.asarray(np.linalg.eigvalsh(_dagger(self.operators) @ self.operators), float)
+    def _spectra(self) -> Reals:
+        return np.asarray(np.linalg.eigvalsh(self.operators.conj().mT @ self.operators), float)
 
     @cached_property
-    def _cumulative_bounds(self) -> Chances:
+    def _cumulative_bounds(self) -> Reals:
         return np.cumsum(self._spectra[1:, -1])
 
     @cached_property
-    def floors(self) -> Chances:
+    def floors(self) -> Reals:
         """For each operator, the least chance that any state gives of its being accepted."""
         return np.clip(self._spectra[:, 0] / self._spectra[:, -1], 0, 1)
 
@@ -177,8 +176,8 @@ class KrausChannel(Channel):
 
     @cached_property
     def neg_log_acceptance(self) -> float:
-        neg_log_acceptance = math.log(self._spectra[:, -1].sum())
-        return neg_log_acceptance if neg_log_acceptance > 100 * _NEGLIGIBLE else 0.0
+        logarithm = math.log(self._spectra[:, -1].sum())
+        return logarithm if logarithm > 100 * _NEGLIGIBLE else 0.0
 
     def draw(self, rng: np.random.Generator, count: int) -> Choices:
         return 1 + _drawn(self._cumulative_bounds, rng, count).astype(np.uint64)
@@ -240,7 +239,7 @@ def kraus_channel(given: Any) -> Channel:
     operators = checked_operators(given)
     qubits = operators.shape[1].bit_length() - 1
     # What is missing within the tolerance is made up, or the trace would drift.
-    values, vectors = np.linalg.eigh((_dagger(operators) @ operators).sum(axis=0))
+    values, vectors = np.linalg.eigh((operators.conj().mT @ operators).sum(axis=0))
     if np.abs(values - 1).max() > 10 * _NEGLIGIBLE:
         operators = operators @ (vectors / np.sqrt(values)) @ vectors.conj().T
     operators = np.where(np.abs(operators) > _NEGLIGIBLE, operators, 0)
@@ -263,7 +262,7 @@ def checked_operators(given: Any) -> Matrix:
         raise SourceError("Kraus operators must be square matrices, with a power of two as size")
     check_width(size.bit_length() - 1, is_pauli=False)
     with np.errstate(all="ignore"):
-        deviation = np.abs((_dagger(operators) @ operators).sum(axis=0) - np.eye(size)).max()
+        deviation = np.abs((operators.conj().mT @ operators).sum(axis=0) - np.eye(size)).max()
     if not deviation <= TOLERANCE:
         raise SourceError(
             "the channel is not trace-preserving: the sum of K^dagger K over its operators "
@@ -295,15 +294,11 @@ def check_width(qubits: int, is_pauli: bool) -> None:
         raise SourceError(f"a {kind} channel on {qubits} qubits passes the limit of {most} qubits")
 
 
-def _dagger(operators: Matrix) -> Matrix:
-    return operators.conj().swapaxes(1, 2)
-
-
-def _drawn(cumulative: Chances, rng: np.random.Generator, count: int) -> NDArray[np.intp]:
+def _drawn(cumulative: Reals, rng: np.random.Generator, count: int) -> Places:
     return np.asarray(cumulative[:-1].searchsorted(rng.random(count) * cumulative[-1], "right"))
 
 
-def _as_flipped_diagonals(operators: Matrix) -> tuple[NDArray[np.intp], Matrix] | None:
+def _as_flipped_diagonals(operators: Matrix) -> tuple[Places, Matrix] | None:
     """The X masks and the diagonals that come before them, if each operator is such a product."""
     count, size, _ = operators.shape
     largest, columns = np.abs(operators).reshape(count, -1).argmax(axis=1), np.arange(size)

@@ -33,7 +33,8 @@ class NoiseModel(ABC):
     """
 
     # Whether it takes gates apart as Aer's users do: a defined gate that it does not name into its
-    # body, and an open control into a closed one between two X gates.
+    # body, and an open control into a closed one between two X gates. If so, `after_gate` also
+    # gives the errors before a "measure" and after a "reset".
     follows_aer: ClassVar[bool]
 
     @abstractmethod
@@ -53,12 +54,6 @@ class NoiseModel(ABC):
     @abstractmethod
     def width(self) -> int:
         """A bound on the `noise_width` of its channels, which is 0 only if it has none."""
-
-    def before_measure(self, qubit: int) -> Sequence[Placed]:
-        return ()
-
-    def after_reset(self, qubit: int) -> Sequence[Placed]:
-        return ()
 
     def during_delay(
         self, label: str, qubit: int, seconds: float, steps: float

@@ -19,12 +19,16 @@ from simulator.errors import InputError
 _ROUNDING = 1e-15
 
 
+@dataclass(init=False, unsafe_hash=True)
 class Hamiltonian:
     """A Pauli sum that is compared by value. It is Hermitian if its coefficients are real.
 
     Attributes:
         norm: The sum of the coefficients' moduli, which bounds the operator's norm.
+        key: A hash of the terms, which is the same in every process.
     """
+
+    key: str
 
     def __init__(self, paulis: PauliSum) -> None:
         order = sorted(range(len(paulis)), key=lambda term: (paulis.x[term], paulis.z[term]))
@@ -34,21 +38,8 @@ class Hamiltonian:
         x, z = ([masks[term] for term in order] for masks in (paulis.x, paulis.z))
         # Adding zero gives -0.0 the bits of 0.0.
         self.paulis = PauliSum(x, z, (coefficients.real if self.is_hermitian else coefficients) + 0)
-
-    @cached_property
-    def key(self) -> str:
-        """A hash of the terms, which is the same in every process."""
-        words = repr((self.paulis.x, self.paulis.z)).encode()
-        return hashlib.sha256(words + self.paulis.coefficients.tobytes()).hexdigest()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Hamiltonian) and self.key == other.key
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-    def __repr__(self) -> str:
-        return f"Hamiltonian({self.key})"
+        terms = repr((x, z)).encode() + self.paulis.coefficients.tobytes()
+        self.key = hashlib.sha256(terms).hexdigest()
 
     def renumbered(self, qubits: Sequence[int] | Mapping[int, int]) -> "Hamiltonian":
         """Return the same sum with each qubit q at `qubits[q]`."""

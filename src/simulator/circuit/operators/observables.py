@@ -13,10 +13,7 @@ class SparseMatrix:
 
     matrix: Any
     qubits: tuple[int, ...]
-
-    @property
-    def widest(self) -> int:
-        return 0
+    widest = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,12 +66,6 @@ class AerModel(NoiseModel):
         widths = (1 if e.is_pauli else e.qubits for own in self.errors.values() for e in own)
         return max(widths, default=len(self.relaxations[:1]))
 
-    def before_measure(self, qubit: int) -> Sequence[Placed]:
-        return self.after_gate("measure", (qubit,))
-
-    def after_reset(self, qubit: int) -> Sequence[Placed]:
-        return self.after_gate("reset", (qubit,))
-
     def during_delay(self, label: str, qubit: int, seconds: float, steps: float) -> list[Placed]:
         relaxed = [one for own in self.relaxations for one in own.during(qubit, seconds, steps)]
         return [*self.after_gate(label, (qubit,)), *relaxed]

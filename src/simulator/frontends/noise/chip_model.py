@@ -53,9 +53,6 @@ class ChipModel(NoiseModel):
     def width(self) -> int:
         return int(bool(self.calibrations) or min(self.relaxation.t2, default=math.inf) < math.inf)
 
-    def after_reset(self, qubit: int) -> Sequence[Placed]:
-        return self.after_gate("reset", (qubit,))
-
     def during_delay(self, label: str, qubit: int, seconds: float, steps: float) -> list[Placed]:
         return self.relaxation.during(qubit, seconds, steps)
 
