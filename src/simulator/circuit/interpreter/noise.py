@@ -126,7 +126,8 @@ class ProgramNoise:
                     touched.update(one.qubits)
                 elif isinstance(one, Measure | Reset | Idle):
                     known = _constant(one.qubits)
-                    note(_label(one), everything if known is None else spread(known), _wait(one))
+                    label = one.label if isinstance(one, Idle) else type(one).__name__.lower()
+                    note(label, everything if known is None else spread(known), _wait(one))
             except SourceError as error:
                 raise error.at(one.location) from None
         note("measure", () if self._bytecode.registers else everything, None)
@@ -198,12 +199,6 @@ def _block(gates: list[Gate]) -> GateList | None:
 
 def _constant(code: Code) -> Any:
     return code[0][1] if len(code) == 1 and code[0][0] == PUSH else None
-
-
-def _label(instruction: Measure | Reset | Idle) -> str:
-    return (
-        instruction.label if isinstance(instruction, Idle) else type(instruction).__name__.lower()
-    )
 
 
 def _wait(instruction: Measure | Reset | Idle) -> tuple[float, float] | None:

@@ -31,18 +31,11 @@ class Flow:
         self._builder = builder
         self._loops: list[_Loop] = []
 
-    def branch(
-        self,
-        condition: Term,
-        then: Body,
-        otherwise: Body | None = None,
-    ) -> None:
+    def branch(self, condition: Term, then: Body, otherwise: Body | None = None) -> None:
         self.first_of([(lambda: condition, then)], otherwise)
 
     def first_of(
-        self,
-        cases: Sequence[tuple[Callable[[], Term], Body]],
-        otherwise: Body | None,
+        self, cases: Sequence[tuple[Callable[[], Term], Body]], otherwise: Body | None
     ) -> None:
         """Run the body of the first case whose condition holds."""
         builder, ends = self._builder, []

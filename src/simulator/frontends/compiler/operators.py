@@ -88,9 +88,8 @@ def function(name: str, arguments: Sequence[Term]) -> Term:
             raise SourceError(f"{name} needs a value with a fixed number of bits")
         places = unary("-", places) if name == "rotr" else places
         bits = convert(bits, Type("uint", width))
-        return _like(
-            first, applied(INT, arithmetic.rotate_left, bits, places, constant(INT, width))
-        )
+        rotated = applied(INT, arithmetic.rotate_left, bits, places, constant(INT, width))
+        return _like(first, rotated)
     if name == "popcount":
         bits = _pattern(first)
         if first.type.kind == "int" and first.type.width:

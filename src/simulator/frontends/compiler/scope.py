@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from simulator.circuit import limits
+from simulator.circuit.interpreter.arithmetic import check_bits
 from simulator.circuit.interpreter.classical import PUSH
 from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.frontends.compiler.terms import FLOAT, QUBIT, Term, Type, constant, stored
@@ -68,12 +69,11 @@ class Scope:
         return next(level[name].type for level in reversed(self._levels) if name in level)
 
     def new_qubits(self, size: int | None) -> Term:
-        first = self.qubits
-        check_limit(first + (size or 0) + (size is None), limits.MAX_QUBITS, "qubits")
+        first, count = self.qubits, 1 if size is None else size
+        check_limit(first + count, limits.MAX_QUBITS, "qubits")
+        self.qubits += count
         if size is None:
-            self.qubits += 1
             return constant(QUBIT, first)
-        self.qubits += size
         return constant(Type("qubit", None, (size,)), tuple(range(first, self.qubits)))
 
     def new_slot(self) -> int:
@@ -128,7 +128,7 @@ class Scope:
 
 def physical_number(name: str) -> int:
     """The number after a `$`."""
-    check_limit(len(name) * 3, limits.MAX_INTEGER_BITS, "bits in an integer")
+    check_bits(len(name) * 3)
     return int(name[1:])
 
 

@@ -48,9 +48,8 @@ class QuantumError:
             for steps, chance in pairs:
                 word = _product_word(steps, self.qubits)
                 by_word[word] = by_word.get(word, 0.0) + chance
-            channel = channels.pauli_channel(
-                self.qubits, {w: min(1, p) for w, p in by_word.items()}
-            )
+            clamped = {word: min(1, chance) for word, chance in by_word.items()}
+            channel = channels.pauli_channel(self.qubits, clamped)
         else:
             terms = [_product(steps, self.qubits) * math.sqrt(chance) for steps, chance in pairs]
             channel = channels.kraus_channel(np.concatenate(terms))

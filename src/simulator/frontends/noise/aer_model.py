@@ -29,9 +29,9 @@ _Qubits = tuple[int, ...]
 _AERS_BASIS = ("id", "rz", "sx", "cx")
 _ENTRY_KEYS = ("type", "id", "operations", "gate_qubits")
 _KEYS_BY_TYPE = {
-    "qerror": ("instructions", "probabilities"),
-    "plerror": ("instructions", "rates"),
-    "roerror": ("probabilities",),
+    "qerror": (*_ENTRY_KEYS, "instructions", "probabilities"),
+    "plerror": (*_ENTRY_KEYS, "instructions", "rates"),
+    "roerror": (*_ENTRY_KEYS, "probabilities"),
 }
 
 
@@ -117,14 +117,14 @@ def _add(model: AerModel, entry: Mapping[str, Any], labels: Sequence[Any]) -> No
     places, kind = [*map(qubits_of, local)] or [_ALL], entry.get("type")
     if not isinstance(kind, str) or kind not in _KEYS_BY_TYPE:
         raise SourceError(f'"type" must be "qerror", "plerror" or "roerror", not {kind!r}')
-    error = None if kind == "roerror" else read_error(entry)
-    if error is None:
+    if kind == "roerror":
         _add_readout_error(model, listed(entry, "probabilities"), places)
-    check_keys(entry, _ENTRY_KEYS + _KEYS_BY_TYPE[kind])
-    if error is None:
+        check_keys(entry, _KEYS_BY_TYPE[kind])
         if any(label != "measure" for label in labels):
             raise SourceError('a readout error\'s "operations" can only be ["measure"]')
         return
+    error = read_error(entry)
+    check_keys(entry, _KEYS_BY_TYPE[kind])
     if not labels:
         raise SourceError('"operations" must name the instructions that have this error')
     if not all(isinstance(label, str) for label in labels):

@@ -3,18 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from simulator.circuit.noise.channels import depolarizing
 from simulator.circuit.noise.model import NoiseModel, Placed, ReadoutError
 from simulator.frontends.noise.relaxation import Relaxation
 
 _Qubits = tuple[int, ...]
-
-
-class _Calibration(NamedTuple):
-    seconds: float
-    error: float
+# The seconds and the error of each instruction, by its name and its qubits.
+_Calibrations = dict[tuple[str, _Qubits], tuple[float, float]]
 
 
 @dataclass
@@ -24,7 +21,7 @@ class ChipModel(NoiseModel):
     Channels are made when they are asked for, since a circuit uses little of a wide chip.
     """
 
-    calibrations: dict[tuple[str, _Qubits], _Calibration]
+    calibrations: _Calibrations
     relaxation: Relaxation
     readout_errors: dict[int, ReadoutError]
     operations: tuple[str, ...]
@@ -79,7 +76,7 @@ def chip_model(target: Any) -> ChipModel | None:
     """Read a `Target`. One without calibration has no model."""
     from qiskit.circuit import Gate, Measure
 
-    calibrations: dict[tuple[str, _Qubits], _Calibration] = {}
+    calibrations: _Calibrations = {}
     readout_errors: dict[int, ReadoutError] = {}
     for name, by_qubits in target.items():
         operation = target.operation_from_name(name)
@@ -93,12 +90,11 @@ def chip_model(target: Any) -> ChipModel | None:
             elif not isinstance(operation, Measure):
                 error = found.error if isinstance(operation, Gate) else None
                 if found.duration or error:
-                    calibrations[name, qubits] = _Calibration(found.duration or 0.0, error or 0.0)
+                    calibrations[name, qubits] = found.duration or 0.0, error or 0.0
     facts = target.qubit_properties or [None] * (target.num_qubits or 0)
     t1, t2 = (tuple(getattr(own, time, None) or math.inf for own in facts) for time in ("t1", "t2"))
     t2 = tuple(min(dephasing, 2 * decay) for decay, dephasing in zip(t1, t2, strict=True))
     relaxation = Relaxation(t1, t2, (0.0,) * len(t1), target.dt)
-    model = ChipModel(
-        calibrations, relaxation, readout_errors, tuple(sorted(target.operation_names))
-    )
+    operations = tuple(sorted(target.operation_names))
+    model = ChipModel(calibrations, relaxation, readout_errors, operations)
     return model if model.width or readout_errors else None

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from simulator.circuit.limits import MAX_INTEGER_BITS, MAX_NESTING
+from simulator.circuit.interpreter.arithmetic import check_bits
+from simulator.circuit.limits import MAX_NESTING
 from simulator.circuit.source_errors import check_limit
 from simulator.frontends.compiler import operators
 from simulator.frontends.compiler.conversions import integer
@@ -48,10 +49,9 @@ class Formulas:
             term = self._atom(depth)
         while (precedence := self._precedence.get(source.token, 0)) >= weakest:
             symbol = source.take()
-            if precedence == _POWER:
-                term = operators.binary("**", term, self.expression(_POWER, depth + 1))
-            else:
-                term = operators.binary(symbol, term, self.expression(precedence + 1, depth + 1))
+            # Nothing binds more tightly than a power, which therefore groups to the right.
+            right = self.expression(min(precedence + 1, _POWER), depth + 1)
+            term = operators.binary("**" if symbol == "^" else symbol, term, right)
         return term
 
     def operand(self) -> Term:
@@ -74,7 +74,7 @@ class Formulas:
         token = self._source.token
         if not (token.isascii() and token.isdigit()):
             raise self._source.unexpected("a whole number")
-        check_limit(len(token) * 3, MAX_INTEGER_BITS, "bits in an integer")
+        check_bits(len(token) * 3)
         return int(self._source.take())
 
     def _atom(self, depth: int) -> Term:

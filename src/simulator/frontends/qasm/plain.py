@@ -74,9 +74,8 @@ class PlainGates:
         angles = []
         for piece in text.split(","):
             if match := _ANGLE.fullmatch(piece):
-                angle = (
-                    float(match[2]) * (math.pi if match[1] else 1) * (math.pi if match[3] else 1)
-                )
+                before, number, after = match.groups()
+                angle = float(number) * (math.pi if before else 1) * (math.pi if after else 1)
                 if not math.isfinite(angle):
                     raise SourceError
             elif piece in self._angles:

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from simulator.circuit import limits
-from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit
+from simulator.circuit.source_errors import SourceError, SourceLocation, abridged, check_limit
+from simulator.errors import InputError
 
 NAME = r"[^\W\d]\w*+"
 NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
@@ -13,7 +14,6 @@ STRING = r""""[^"\n]*+"|'[^'\n]*+'"""
 _TOKEN = re.compile(rf"\s*+({NAME}|{NUMBER}|\$[0-9]++|{STRING}|->|\*\*|<<|>>|[=!<>]=|\S|\Z)")
 _COMMENT = re.compile(rf"{STRING}|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _NAME = re.compile(NAME)
-_LONGEST_SHOWN = 40
 
 
 def read_bytes(path: Path) -> bytes:
@@ -33,7 +33,6 @@ class Source:
 
     def __init__(self, content: str | bytes, file: str) -> None:
         self.file = file
-        self.text = ""
         self.token, self.start, self._end, self._previous_end = "", 0, 0, 0
         self._line, self._counted = 1, 0
         try:
@@ -42,10 +41,8 @@ class Source:
         except SourceError as error:
             raise error.at(SourceLocation(file, 1)) from None
         except UnicodeDecodeError as error:
-            location = SourceLocation(file, error.object.count(b"\n", 0, error.start) + 1)
-            raise SourceError("this is not UTF-8 text. Save the file as UTF-8").at(
-                location
-            ) from None
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise error_at(file, line, "this is not UTF-8 text. Save the file as UTF-8") from None
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.text = _COMMENT.sub(self._without_comment, self.text)
         self.seek(0)
@@ -100,7 +97,7 @@ class Source:
             return found
         if found[1] == "*" and not found[2:].endswith("*/"):
             line = self.text.count("\n", 0, match.start()) + 1
-            raise SourceError("this comment is never closed").at(SourceLocation(self.file, line))
+            raise error_at(self.file, line, "this comment is never closed")
         return " " + "\n" * found.count("\n")
 
 
@@ -112,7 +109,9 @@ class SourceSyntaxError(SourceError):
         self.position = position
 
 
+def error_at(file: str, line: int, message: str) -> InputError:
+    return SourceError(message).at(SourceLocation(file, line))
+
+
 def shown(token: str) -> str:
-    if not token:
-        return "the end of the text"
-    return repr(token if len(token) <= _LONGEST_SHOWN else token[:_LONGEST_SHOWN] + "...")
+    return repr(abridged(token)) if token else "the end of the text"

@@ -18,10 +18,21 @@ BUILT_IN_U = Definition.standard("u")
 
 def warn_if_controlled(builder: Builder) -> None:
     """Warn at the first control that the program puts on `U`, or on a gate defined by it."""
-    search = _Search()
+    # Each definition calls only earlier ones.
+    phased: set[Definition] = set()
+    controls: dict[Definition, Call | None] = {}
+
+    def first_control(calls: Iterable[Call]) -> Call | None:
+        """Find a call that controls the phase, among these or within their gates."""
+        found = (c if c.controls and _has_phase(c, phased) else controls.get(c.gate) for c in calls)
+        return next(filter(None, found), None)
+
     for definition in builder.definitions:
-        search.add(definition)
-    if call := search.first_control(_calls(builder.code)):
+        body = definition.body or ()
+        if any(_has_phase(call, phased) for call in body):
+            phased.add(definition)
+        controls[definition] = first_control(body)
+    if call := first_control(_calls(builder.code)):
         gate = "U" if call.gate is BUILT_IN_U else f"{call.gate.name}, which is defined by U"
         builder.warn(
             f"this controls {gate}. U has Qiskit's phase here, so results can differ from the "
@@ -30,38 +41,15 @@ def warn_if_controlled(builder: Builder) -> None:
         )
 
 
-class _Search:
-    """What is known of the definitions so far, each of which calls only earlier ones."""
-
-    def __init__(self) -> None:
-        self._phased: set[Definition] = set()
-        self._controls: dict[Definition, Call] = {}
-
-    def add(self, definition: Definition) -> None:
-        body = definition.body or ()
-        if any(map(self._has_phase, body)):
-            self._phased.add(definition)
-        if call := self.first_control(body):
-            self._controls[definition] = call
-
-    def first_control(self, calls: Iterable[Call]) -> Call | None:
-        """Find a call that controls the phase, among these or within their gates."""
-        for call in calls:
-            if call.controls and self._has_phase(call):
-                return call
-            if call.gate in self._controls:
-                return self._controls[call.gate]
-        return None
-
-    def _has_phase(self, call: Call) -> bool:
-        if call.gate is not BUILT_IN_U:
-            return call.gate in self._phased
-        theta = call.params[0]
-        if isinstance(theta, tuple):
-            if not is_constant(theta):
-                return True
-            theta = theta[0][1]
-        return bool(theta % (2 * math.tau))
+def _has_phase(call: Call, phased: set[Definition]) -> bool:
+    if call.gate is not BUILT_IN_U:
+        return call.gate in phased
+    theta = call.params[0]
+    if isinstance(theta, tuple):
+        if not is_constant(theta):
+            return True
+        theta = theta[0][1]
+    return bool(theta % (2 * math.tau))
 
 
 def _calls(code: Iterable[Instruction]) -> Iterator[Call]:

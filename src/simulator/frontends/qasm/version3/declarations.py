@@ -39,20 +39,15 @@ class Declarations:
         self._builder.scope.bind(node.identifier.name, constant(type_, term.value))
 
     def input_or_output(self, node: ast.IODeclaration) -> None:
-        builder, name, type_ = (
-            self._builder,
-            node.identifier.name,
-            self._expressions.type(node.type),
-        )
+        builder, name = self._builder, node.identifier.name
+        type_ = self._expressions.type(node.type)
         if node.io_identifier == ast.IOKeyword.output:
             builder.declare(name, type_, output=True)
             return
         variable = builder.scope.new_variable(type_)
         builder.scope.bind(name, variable)
-        given = builder.scope.inputs[name] = builder.new_input(
-            name, type_, partial(parse_input, type_)
-        )
-        builder.assign(variable, given)
+        builder.scope.inputs[name] = builder.new_input(name, type_, partial(parse_input, type_))
+        builder.assign(variable, builder.scope.inputs[name])
 
     def alias(self, node: ast.AliasStatement) -> None:
         builder, term = self._builder, self._term(node.value)
@@ -90,10 +85,8 @@ class Declarations:
             target, index = self._target(node.target)
             qubits = pending.pop()
         else:
-            target, index = self._target(node.target)
-            target, index, qubits = self._then(
-                target, index, partial(self._term, measurement.qubit)
-            )
+            later = partial(self._term, measurement.qubit)
+            target, index, qubits = self._then(*self._target(node.target), later)
         if index is None and target.type.kind == "bit" and target.address:
             self._builder.measure(qubits, target)
         else:

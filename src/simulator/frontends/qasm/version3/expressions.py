@@ -6,7 +6,7 @@ from typing import Any
 from openqasm3 import ast
 
 from simulator.circuit.interpreter import arithmetic
-from simulator.circuit.limits import MAX_DIMENSIONS, MAX_INTEGER_BITS
+from simulator.circuit.limits import MAX_DIMENSIONS
 from simulator.circuit.source_errors import SourceError, abridged, check_limit, counted
 from simulator.frontends.compiler import durations, indexing, operators
 from simulator.frontends.compiler.builder import Builder
@@ -56,7 +56,7 @@ class Expressions:
             case ast.Identifier(name=name):
                 return self._builder.scope.lookup(name)
             case ast.IntegerLiteral(value=value):
-                check_limit(value.bit_length(), MAX_INTEGER_BITS, "bits in an integer")
+                arithmetic.check_bits(value.bit_length())
                 return constant(INT, value)
             case ast.FloatLiteral():
                 return constant(FLOAT, node.value)
@@ -125,7 +125,7 @@ class Expressions:
 
     def size(self, node: ast.Expression, least: int = 1) -> int:
         size: int = integer(self.term(node)).value
-        check_limit(size.bit_length(), MAX_INTEGER_BITS, "bits in an integer")
+        arithmetic.check_bits(size.bit_length())
         if size < least:
             raise SourceError(f"a size must be at least {least}, not {size}")
         return size
@@ -142,7 +142,7 @@ class Expressions:
         size = None if given is None else self.size(given)
         if type(node) in _PLAIN_TYPES:
             return _PLAIN_TYPES[type(node)]
-        check_limit(size or 0, MAX_INTEGER_BITS, "bits in an integer")
+        arithmetic.check_bits(size or 0)
         return Type(_SIZED_KINDS[type(node)], size or DEFAULT_WIDTH)
 
     def _shape(self, dimensions: Any) -> tuple[int | None, ...]:

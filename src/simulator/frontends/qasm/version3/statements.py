@@ -77,10 +77,8 @@ class Statements:
                 declarations.measurement(node)
             case ast.QuantumReset():
                 builder.reset(self._term(node.qubits))
-            case ast.QuantumBarrier():
-                self._idle(node.qubits)
-            case ast.QuantumNop():
-                self._idle(node.operands)
+            case ast.QuantumBarrier(qubits=operands) | ast.QuantumNop(operands=operands):
+                self._idle(operands)
             case ast.DelayInstruction():
                 self._delay(self._term(node.duration), node.qubits)
             case ast.QubitDeclaration():
@@ -243,12 +241,9 @@ class Statements:
         builder, expressions, name = self._builder, self._expressions, node.name.name
         if name in expressions.subroutines or name in operators.FUNCTION_NAMES:
             raise SourceError(f"the function {name} is already defined")
-        parameters = [
-            Parameter(
-                expressions.type(getattr(given, "type", given)), getattr(given, "access", None)
-            )
-            for given in node.arguments
-        ]
+        types = (expressions.type(getattr(given, "type", given)) for given in node.arguments)
+        accesses = (getattr(given, "access", None) for given in node.arguments)
+        parameters = [*map(Parameter, types, accesses)]
         self._returned = VOID if node.return_type is None else expressions.type(node.return_type)
         skip, first_slot = builder.emit(Jump(builder.location)), builder.scope.slots
         routine = Routine(builder.label())

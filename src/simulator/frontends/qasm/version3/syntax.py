@@ -12,9 +12,9 @@ from openqasm3 import ast
 from openqasm3 import parser as _parser
 
 from simulator.circuit.limits import MAX_NESTING, MAX_STATEMENT_CHARACTERS
-from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit
+from simulator.circuit.source_errors import SourceError, check_limit
 from simulator.errors import InputError
-from simulator.frontends.qasm.source import NAME, STRING, Source, SourceSyntaxError, shown
+from simulator.frontends.qasm.source import NAME, STRING, Source, SourceSyntaxError, error_at, shown
 
 # Its generated classes have no types.
 parser: Any = _parser
@@ -52,9 +52,7 @@ def parse_statement(source: Source) -> list[ast.Statement | ast.Pragma]:
         raise _unexpected(tokens, error.args[0].offendingToken, location.file) from None
     except parser.QASM3ParsingError as error:
         message = re.sub(r"^L\d+(:C\d+)?: |, but received \[.*", "", str(error))
-        raise SourceError(message).at(
-            SourceLocation(location.file, error.line or location.line)
-        ) from None
+        raise error_at(location.file, error.line or location.line, message) from None
     except InputError:
         raise
     except ValueError:
@@ -102,14 +100,10 @@ def _unexpected(tokens: Any, token: Any, file: str) -> Exception:
     found = shown("" if token.type == Token.EOF else token.text)
     before = [t for t in tokens.tokens[: token.tokenIndex] if t.channel == Token.DEFAULT_CHANNEL]
     if not before or (before[-1].text in ";{}" and token.type != Token.EOF):
-        return SourceError(f"expected a statement, not {found}").at(
-            SourceLocation(file, token.line)
-        )
+        return error_at(file, token.line, f"expected a statement, not {found}")
     last = before[-1]
     advice = "" if token.line == last.line or last.text in ";{}" else ", as if a ';' were missing"
-    return SourceError(f"{shown(last.text)} is followed by {found}{advice}").at(
-        SourceLocation(file, last.line)
-    )
+    return error_at(file, last.line, f"{shown(last.text)} is followed by {found}{advice}")
 
 
 class _Visitor(parser.QASMNodeVisitor):  # type: ignore[misc]
@@ -128,6 +122,4 @@ class _CharacterListener(ErrorListener):  # type: ignore[misc]
 
     def syntaxError(self, lexer: Any, _: Any, line: int, *details: Any) -> None:
         character = lexer.inputStream.strdata[lexer._tokenStartCharIndex]
-        raise SourceError(f"unexpected character {character!r}").at(
-            SourceLocation(self._file, line)
-        )
+        raise error_at(self._file, line, f"unexpected character {character!r}")
