@@ -13,10 +13,10 @@ intact = []
 for size, chunk in [(0, 8), (1, 8), (1000, 7), (100_000, 4096), (100_000, 1 << 40)]:
     inbox = np.zeros(size + 1, np.uint8)
     addresses = messages[comm.rank].ctypes.data, inbox.ctypes.data
-    load_binding().sendrecv(comm, partner, *addresses, size, chunk)
+    load_binding().start(comm, partner, *addresses, size, chunk).wait()
     intact.append(inbox.tolist() == [*messages[partner, :size], 0])
 try:
-    load_binding().sendrecv(comm, 5, *addresses, 1, 1)
+    load_binding().start(comm, 5, *addresses, 1, 1).wait()
 except RuntimeError as error:
     intact = comm.gather(intact)
     if intact:

@@ -72,20 +72,15 @@ def read_gpu_memory(size: str | None) -> int | None:
 def read_noise(
     path: Path | None, depolarizing: str | None, readout_error: float | None
 ) -> "NoiseModel | None":
-    if depolarizing is None and readout_error is None and path is None:
-        return None
     from simulator.api.noise import Noise, model_of
 
-    if path is not None:
-        if depolarizing is not None or readout_error is not None:
-            raise InputError(
-                "--noise is a whole model. Leave out --depolarizing and --readout-error."
-            )
+    if depolarizing is None and readout_error is None:
         return model_of(path)
+    if path is not None:
+        raise InputError("--noise is a whole model. Leave out --depolarizing and --readout-error.")
     try:
-        one_qubit, two_qubit = map(
-            float, ("0,0" if depolarizing is None else depolarizing).split(",")
-        )
+        texts = ("0", "0") if depolarizing is None else depolarizing.split(",")
+        one_qubit, two_qubit = map(float, texts)
     except ValueError:
         raise InputError(
             f"--depolarizing takes two probabilities, such as 1e-4,2e-3, not {depolarizing!r}."

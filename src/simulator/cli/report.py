@@ -59,11 +59,10 @@ class RowReport(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         errors = {text: _finite(error) for text, error in self.errors.items()}
+        pairs = {bits: [_finite(z.real), _finite(z.imag)] for bits, z in self.amplitudes.items()}
         return ({"expval_errors": errors} if errors else {}) | {
             "expvals": {text: _finite(value) for text, value in self.expvals.items()},
-            "amplitudes": {
-                b: [_finite(z.real), _finite(z.imag)] for b, z in self.amplitudes.items()
-            },
+            "amplitudes": pairs,
             "counts": self.counts,
         }
 
@@ -98,11 +97,8 @@ class Report:
 
     def as_text(self, machine: Machine) -> str:
         if self.inputs is None:
-            values = self.rows[0].values()
-            sections = [
-                _bars(self.rows[0].counts, self.stats.shots),
-                table(values) if values else "",
-            ]
+            row, values = self.rows[0], self.rows[0].values()
+            sections = [_bars(row.counts, self.stats.shots), table(values) if values else ""]
         else:
             sections = [columns([*map(_sweep_line, self.inputs, self.rows)])]
         return "\n\n".join([*filter(None, sections), table(self._summary(machine))])

@@ -108,10 +108,10 @@ def run(
     questions = world.broadcast(questions)
     assert questions is not None
     load_seconds = time.perf_counter() - started
-    machine = Machine.open(world, backend.value, precision.value, transport.value)
+    where = backend.value, precision.value, transport.value
+    machine = Machine.open(world, *where)
     setup_seconds = time.perf_counter() - started - load_seconds
 
-    where = backend.value, precision.value, transport.value
     options = Options(
         seed,
         *where,

@@ -38,9 +38,8 @@ class _Record(NamedTuple):
 def read_sweep(file: str, inputs: Sequence[Input], constants: Mapping[str, str]) -> SweepFile:
     """Read the rows. Each also gets the `constants`, for which the file has no columns."""
     names = {name for one in inputs for name in (one.name, *_element_names(one))}
-    separator, (header, *records) = _table(
-        read_text(file).replace("\N{MINUS SIGN}", "-"), file, names
-    )
+    text = read_text(file).replace("\N{MINUS SIGN}", "-")
+    separator, (header, *records) = _table(text, file, names)
     columns = [_normalized(cell, names) for cell in header.cells]
     _check_columns(f"{file}:{header.line}", columns, inputs, names, constants)
     if not records:

@@ -168,7 +168,7 @@ def gpu_buffers() -> Finding:
     device.synchronize()
     addresses = device.address(outgoing), device.address(incoming)
     with gpu_scope():
-        load_binding().sendrecv(world.comm, partner, *addresses, message.nbytes, message.nbytes)
+        load_binding().start(world.comm, partner, *addresses, message.nbytes, message.nbytes).wait()
     if not all(world.gather_all(np.array_equal(device.download(incoming), message + partner))):
         raise MachineError("GPU memory that was handed to MPI arrived changed")
     return Finding(Status.OK, "GPU memory that was handed to MPI arrived intact")

@@ -50,11 +50,8 @@ def launch() -> Finding:
     mpi = start_mpi()
     world, launcher = World.of(), Launch.detect().launcher
     data = {"launcher": launcher, "ranks": world.size, "nodes": len(set(world.nodes))}
-    data["thread_level"] = next(
-        level
-        for level in _THREAD_LEVELS
-        if getattr(mpi, f"THREAD_{level.upper()}") == mpi.Query_thread()
-    )
+    levels = {getattr(mpi, f"THREAD_{level.upper()}"): level for level in _THREAD_LEVELS}
+    data["thread_level"] = levels[mpi.Query_thread()]
     if launcher:
         detail = "{launcher}; ranks: {ranks}, nodes: {nodes}, thread level: {thread_level}"
         return Finding(Status.OK, detail.format(**data), data=data)

@@ -14,6 +14,7 @@ _CHECK_GPU_STACK = "Mend what is reported for the CUDA kernels, the driver, the 
 _CHECK_NETWORK = (
     "Try `mpirun -np 2 python -m mpi4py.bench ringtest`; if that fails, repair the MPI."
 )
+_NAME_TRANSPORT = "Name a transport that works with `--transport`."
 _AVOID_CUDA_MPI = "This MPI cannot be trusted with GPU memory. Use `--transport peer` or `staged`."
 
 
@@ -83,15 +84,8 @@ JOB_PROBES = (
         _AVOID_CUDA_MPI,
         needs="GPU buffers in MPI",
     ),
-    Probe(
-        "auto transport",
-        _live("transport", "cuda", "auto"),
-        "Name a transport that works with `--transport`.",
-        needs="cuda back end",
-    ),
-    Probe(
-        "links", _live("links"), "Name a transport that works with `--transport`.", "host transport"
-    ),
+    Probe("auto transport", _live("transport", "cuda", "auto"), _NAME_TRANSPORT, "cuda back end"),
+    Probe("links", _live("links"), _NAME_TRANSPORT, "host transport"),
 )
 
 # These take minutes, so they run only for a report.
@@ -104,9 +98,7 @@ REPORT_PROBES = (
 
 def main() -> None:
     descriptor, *names = sys.argv[1:]
-    probes = [
-        probe for probe in (*LOCAL_PROBES, *JOB_PROBES, *REPORT_PROBES) if probe.name in names
-    ]
+    probes = [probe for probe in LOCAL_PROBES + JOB_PROBES + REPORT_PROBES if probe.name in names]
     with open(int(descriptor), "r+b", buffering=0) as file:
         run_here(probes, Log(file))
 

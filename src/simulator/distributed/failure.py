@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
-from types import TracebackType
+from functools import partial
 from typing import Any, NoReturn
 
 from simulator.distributed.launch import Launch, running_mpi
@@ -44,21 +44,15 @@ def guard_job() -> None:
     """Make an uncaught exception end all ranks, if this process is one of several."""
     mpi = running_mpi()
     several = Launch.detect().size != 1 or (mpi and mpi.COMM_WORLD.size > 1)
-    if several and not isinstance(sys.excepthook, _Guard):
-        sys.excepthook = _Guard(sys.excepthook)
+    if several and getattr(sys.excepthook, "func", None) is not _guard:
+        sys.excepthook = partial(_guard, sys.excepthook)
 
 
-class _Guard:
-    def __init__(self, previous: Callable[..., object]) -> None:
-        self._previous = previous
-
-    def __call__(
-        self, kind: type[BaseException], error: BaseException, traceback: TracebackType | None
-    ) -> None:
-        status = error.exit_status if isinstance(error, SimulatorError) else 1
-        if isinstance(error, KeyboardInterrupt):
-            status = INTERRUPTED_STATUS
-        fail(lambda: self._previous(kind, error, traceback), status)
+def _guard(previous: Callable[..., object], kind: type, error: BaseException, trace: Any) -> None:
+    status = error.exit_status if isinstance(error, SimulatorError) else 1
+    if isinstance(error, KeyboardInterrupt):
+        status = INTERRUPTED_STATUS
+    fail(partial(previous, kind, error, trace), status)
 
 
 def _report_once(report: Callable[[], object], status: int) -> None:

@@ -18,9 +18,8 @@ _chosen: list[Gpu] = []
 def own_gpu(world: World) -> Gpu:
     """Return this process's GPU, which never changes, so that it has one context. Local."""
     if not _chosen:
-        _chosen.append(
-            pick_gpu(visible_gpus(), Launch.detect(), world.node_ranks.index(world.rank))
-        )
+        place = world.node_ranks.index(world.rank)
+        _chosen.append(pick_gpu(visible_gpus(), Launch.detect(), place))
     return _chosen[0]
 
 
@@ -51,11 +50,8 @@ def own_cores() -> set[int]:
 def slurm_complaint(environment: Mapping[str, str], cores: int) -> str | None:
     """Return a warning if srun gave a task fewer cores than its job asked for, as in 22.05."""
     asked = environment.get("SLURM_CPUS_PER_TASK", "")
-    if (
-        Launch.detect(environment).launcher != "srun"
-        or not asked.isdecimal()
-        or cores >= int(asked)
-    ):
+    is_srun = Launch.detect(environment).launcher == "srun"
+    if not (is_srun and asked.isdecimal() and cores < int(asked)):
         return None
     return (
         f"the job has {asked} cores for each task, but srun gave one only {cores}. Give srun "

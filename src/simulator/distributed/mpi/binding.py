@@ -37,17 +37,6 @@ class Binding(Protocol):
     ) -> Transfer:
         """Begin to trade `nbytes` with a partner that makes the same call."""
 
-    def sendrecv(
-        self,
-        comm: "MPI.Comm",
-        partner: int,
-        send_address: int,
-        receive_address: int,
-        nbytes: int,
-        chunk_bytes: int,
-    ) -> None:
-        """Start a transfer, and wait for it."""
-
     def query_cuda_support(self) -> bool | None: ...
 
     def opal_cuda_support(self) -> bool | None: ...

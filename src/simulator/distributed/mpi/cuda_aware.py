@@ -163,9 +163,7 @@ def _cray(facts: MpiFacts) -> Awareness:
         return Awareness("no", f"{variable} is not 1", f"Set {variable}=1.")
     if not facts.has_loaded("libmpi_gtl_cuda"):
         return Awareness(
-            "no",
-            f"{variable} is 1, but libmpi_gtl_cuda.so is not loaded",
-            startup.LINK_CRAY_GTL,
+            "no", f"{variable} is 1, but libmpi_gtl_cuda.so is not loaded", startup.LINK_CRAY_GTL
         )
     return Awareness("yes", f"{variable} is 1 and libmpi_gtl_cuda.so is loaded")
 

@@ -168,10 +168,8 @@ def less_reserve(supply: Supply) -> Supply:
 
 def require_own_host(nbytes: int, what: str) -> None:
     """Raise `OutOfMemoryError` unless this process can have so much. Does not communicate."""
-    if (
-        nbytes > UNMEASURED_BYTES
-        and (supply := tightest([host_pools(World.alone())])).share < nbytes
-    ):
+    supply = tightest([host_pools(World.alone())]) if nbytes > UNMEASURED_BYTES else None
+    if supply and supply.share < nbytes:
         raise OutOfMemoryError(f"{what} needs {size_text(nbytes)} of host memory, but {supply}.")
 
 

@@ -90,11 +90,8 @@ def blocks(
         rows = slice(first, min(first + step, len(shard.array)))
         own = state.machine.backend.readout.shard(shard.array[rows], shard.high_bits)
         for rest in settings_of(others[len(spanned) - len(bits) :]):
-            yield (
-                rows,
-                own,
-                AmplitudeSlice(mask_of(spanned), shard.high_bits | setting | rest, spanned),
-            )
+            first_index = shard.high_bits | setting | rest
+            yield rows, own, AmplitudeSlice(mask_of(spanned), first_index, spanned)
 
 
 def pick(state: ShardedState, places: Masks) -> NDArray[Any]:
