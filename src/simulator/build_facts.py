@@ -64,7 +64,7 @@ class BuildFacts:
 
 @functools.cache
 def build_facts() -> BuildFacts:
-    """Raises `BuildError` if the package was imported from a folder that holds no build."""
+    """Read this build's record. Raises `BuildError` if the package's folder holds none."""
     for folder in map(Path, sys.modules["simulator"].__path__):
         if (folder / _RECORD).is_file():
             return _read_record(folder)

@@ -67,7 +67,7 @@ def _fail(message: object, status: int) -> NoReturn:
 
 
 def _parse() -> Callable[[], object]:
-    """The command with its arguments. Help and usage errors are printed by one rank, and exit."""
+    """Bind the command to its arguments. One rank prints help and usage errors, and all exit."""
     chosen: list[Callable[[], object]] = []
 
     def deferred(command: Callable[..., object]) -> Callable[..., None]:

@@ -121,7 +121,7 @@ class Questions:
 
 
 def _joined(sampled: Answers, estimated: Answers) -> Answers:
-    """The shots with the values. The facts are those of the shots, but for the time."""
+    """Add the estimated values to the shots' answers, and their time to the shots' statistics."""
     rows = [
         row._replace(expvals=values.expvals, errors=values.errors)
         for row, values in zip(sampled.rows, estimated.rows, strict=True)

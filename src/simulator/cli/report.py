@@ -43,7 +43,7 @@ def work_text(passes: int, exchanges: int, bytes_sent: int, method: str) -> str:
 
 
 def host_text(held: int, to_host: int, from_host: int) -> dict[str, str]:
-    """A line on what each rank keeps in host memory and copies, if there is any."""
+    """Describe what each rank keeps in host memory and copies, if it keeps any."""
     copied = f"{size_text(to_host)} copied to it, {size_text(from_host)} from it"
     return {"host memory": f"{size_text(held)} per rank, {copied}"} if held else {}
 
@@ -136,12 +136,12 @@ class Report:
 
 
 def _finite(value: float) -> float | None:
-    """The number, or None for an infinity or a NaN, which JSON lacks."""
+    """Replace an infinity or a NaN, which JSON lacks, by None."""
     return value if math.isfinite(value) else None
 
 
 def _as_number(given: str | list[str]) -> Any:
-    """An input's value as a number if it is a plain one, and otherwise as it was written."""
+    """Convert an input's value to a number if it is a plain one, or else keep it as written."""
     if isinstance(given, list):
         return [*map(_as_number, given)]
     try:

@@ -56,7 +56,7 @@ def read_sweep(file: str, inputs: Sequence[Input], constants: Mapping[str, str])
 
 
 def _table(text: str, file: str, names: set[str]) -> tuple[str, list[_Record]]:
-    """The separator, and the records from the header on: the first line that names an input."""
+    """Find the separator, and read the records from the first line that names an input."""
     lines = io.StringIO(text, newline="").readlines()
     filled = [number for number, line in enumerate(lines) if line.strip(f"{_SEPARATORS} \r\n")]
     if not filled:
@@ -73,7 +73,7 @@ def _table(text: str, file: str, names: set[str]) -> tuple[str, list[_Record]]:
 
 
 def _separator(header: str) -> str:
-    """The separator that a header uses. With one column, a comma can only be a decimal mark."""
+    """Find a header's separator. With one column, a comma can only be a decimal mark."""
     outside_brackets = re.sub(r"\[[^][]*\]", "", header)
     return next((mark for mark in _SEPARATORS if mark in outside_brackets), "\t")
 
@@ -85,7 +85,7 @@ def _names_inputs(line: str, names: set[str]) -> bool:
 
 
 def _normalized(column: str, names: set[str]) -> str:
-    """The name of a column, with indices as in `w[0][1]`, in the case of the one name it fits."""
+    """Write a column's indices as in `w[0][1]`, and match its case to the one name that it fits."""
     column = re.sub(r"\[.*\]", lambda part: "".join(part[0].split()).replace(",", "]["), column)
     alike = [] if column in names else [name for name in names if name.lower() == column.lower()]
     return alike[0] if len(alike) == 1 else column

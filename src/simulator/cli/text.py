@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 
 def printable(text: object) -> str:
-    """Text that may quote a user's file, with nothing left in it that a terminal would obey."""
+    """Escape all that a terminal would obey, since the text may quote a user's file."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in str(text))
 
 
@@ -25,7 +25,7 @@ def table(rows: Mapping[str, str]) -> str:
 
 
 def columns(lines: Sequence[Mapping[str, str]]) -> str:
-    """Lines that have the same keys, under a header of those."""
+    """Tabulate lines that have the same keys, under a header of those."""
     cells = [[*map(printable, line)] for line in (lines[0], *(line.values() for line in lines))]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)

@@ -27,7 +27,7 @@ class ConditionalFlip(NamedTuple):
 
 
 def conditional_flips(qubits: tuple[int, ...], images: _Indices) -> list[ConditionalFlip]:
-    """The flips that take each basis state x to `images[x]`. The first qubit is the lowest bit.
+    """List flips that take each basis state x to `images[x]`. The first qubit is its lowest bit.
 
     For each qubit in turn, one flip before and one after leave a permutation that keeps the qubit.
     """
@@ -49,7 +49,7 @@ def conditional_flips(qubits: tuple[int, ...], images: _Indices) -> list[Conditi
 
 
 def _least_in_orbit(step: _Indices) -> _Indices:
-    """For each index, the least of those that a permutation leads it through."""
+    """Find, for each index, the least index in its cycle of a permutation."""
     least = np.arange(len(step))
     while ((further := least[step]) < least).any():
         least, step = np.minimum(least, further), step[step]
@@ -57,7 +57,7 @@ def _least_in_orbit(step: _Indices) -> _Indices:
 
 
 def _flip(qubits: tuple[int, ...], target: int, truth: NDArray[np.bool_]) -> list[ConditionalFlip]:
-    """The flip where `truth` holds, without the inputs that make no difference. None if nowhere."""
+    """Make the flip where `truth` holds, if it ever does, without the inputs that it ignores."""
     if not truth.any():
         return []
     inputs: list[int] = []

@@ -26,27 +26,27 @@ _ROUNDING = 1e-15
 
 
 def gate_pattern(gate: Gate) -> Pattern:
-    """The pattern of a standard gate's matrix, over all values of its symbols."""
+    """Return the pattern of a standard gate's matrix, over all values of its symbols."""
     angles = tuple(None if isinstance(angle, Symbol) else angle for angle in gate.params)
     pattern = _pattern(gate.name, angles)
     return pattern.T if gate.inverse else pattern
 
 
 def spanning_matrices(pattern: Pattern) -> NDArray[np.float64]:
-    """Matrices of which any that has a gate's pattern is a linear combination."""
+    """Return matrices that span all matrices with this pattern."""
     codes = np.unique(np.abs(pattern[pattern != ZERO]))[:, None, None]
     return np.asarray(np.sign(pattern) * (np.abs(pattern) == codes), np.float64)
 
 
 def half_frequencies(kind: GateType, place: int) -> list[int]:
-    """Twice the frequencies that a gate's entries have in one of its angles."""
+    """List the frequencies that a gate's entries have in one of its angles, doubled."""
     samples = np.moveaxis(_on_grid(kind, [None] * kind.params), place, 0).reshape(_POINTS, -1)
     spectrum = np.abs(np.fft.fft(samples, axis=0)).max(axis=1)
     return [round(half) for half in np.fft.fftfreq(_POINTS, 1 / _POINTS)[spectrum > 1e-9]]
 
 
 def _on_grid(kind: GateType, angles: Sequence[float | None]) -> Matrix:
-    """A gate's matrices, with an axis for each angle. Those that are None go over the grid."""
+    """Compute a gate's matrices, with an axis for each angle. One that is None spans the grid."""
     grid = np.arange(_POINTS) * 2 * math.tau / _POINTS
     axes = [grid if angle is None else np.array([angle], float) for angle in angles]
     return kind.matrix(*np.meshgrid(*axes, indexing="ij"))

@@ -78,7 +78,7 @@ def bytes_of(gates: GateStructure) -> int:
 
 
 def joined(parts: Sequence[GateStructure]) -> GateStructure:
-    """One structure after another, with their values side by side."""
+    """Concatenate structures, with their values side by side."""
 
     def make() -> Arrays:
         records, *others = zip(*(part.arrays() for part in parts), strict=True)
@@ -117,7 +117,7 @@ class MaskedGates(LazyStructure):
 
 @cached(size=lambda structure, *_: bytes_of(structure))
 def slots(qubits: tuple[int, ...], dense: tuple[bool, ...]) -> GateStructure:
-    """A gate on each qubit that every row fills in: any diagonal, or if `dense` any matrix."""
+    """Make a gate on each qubit that every row fills in: any diagonal, or if `dense` any matrix."""
     sizes = np.where(dense, 4, 2)
     records = np.zeros((len(qubits), 5), np.int64)
     records[:, TARGETS] = 1

@@ -28,7 +28,7 @@ class GateType:
         return self.controls + self.targets
 
     def derivative(self, angles: Sequence[Angles], index: int) -> Matrix:
-        """The derivative of the matrix by one angle.
+        """Return the derivative of the matrix by one angle.
 
         Every entry in the table has frequencies 0, 1/2 and 1 only, so four shifts are exact.
         """
@@ -52,7 +52,7 @@ class GateType:
 
 
 def _sparse(size: int, entries: dict[tuple[int, int], Any]) -> Matrix:
-    """The identity, with some entries replaced."""
+    """Return the identity, with some entries replaced."""
     matrix = np.zeros((*np.broadcast(*entries.values()).shape, size, size), np.complex128)
     matrix[..., range(size), range(size)] = 1
     for (row, column), value in entries.items():
@@ -66,7 +66,7 @@ def _fixed(rows: Any, controls: int = 0) -> GateType:
 
 
 def _harmonic(frequency: float, constant: Any, cosine: Any, sine: Any) -> GateType:
-    """The gate constant + cos(frequency x) cosine + sin(frequency x) sine, of one angle x."""
+    """Define the gate constant + cos(frequency x) cosine + sin(frequency x) sine, of angle x."""
     terms = np.array(np.broadcast_arrays(constant, cosine, sine), np.complex128)
     size, (fixed, *waves) = terms.shape[-1], terms.reshape(3, -1)
     places = np.flatnonzero(np.any(waves, axis=0))
@@ -87,7 +87,7 @@ _PAULIS = {"X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1
 
 
 def _rotation(word: str) -> GateType:
-    """exp(-i angle P / 2), with the word's first letter on the first target."""
+    """Define exp(-i angle P / 2), with the word's first letter on the first target."""
     pauli: Matrix = np.ones((1, 1), np.complex128)
     for letter in word:
         pauli = np.kron(np.array(_PAULIS[letter]), pauli).astype(np.complex128)
@@ -95,7 +95,7 @@ def _rotation(word: str) -> GateType:
 
 
 def _phased(kept: Any, turned: Any) -> GateType:
-    """kept + exp(i angle) turned."""
+    """Define the gate kept + exp(i angle) turned."""
     return _harmonic(1, kept, turned, 1j * np.asarray(turned))
 
 
@@ -113,7 +113,7 @@ def _u(theta: Any, phi: Any, lam: Any, gamma: Any = 0.0) -> Matrix:
 
 
 def _givens(size: int, pair: tuple[int, int], angle: Any, phase: Any) -> Matrix:
-    """A rotation by angle / 2 that takes the first basis state of `pair` towards the second."""
+    """Build the rotation by angle / 2 from the first basis state of `pair` towards the second."""
     first, second = pair
     cos, sin = np.cos(angle / 2), np.sin(angle / 2)
     entries = {
@@ -126,7 +126,7 @@ def _givens(size: int, pair: tuple[int, int], angle: Any, phase: Any) -> Matrix:
 
 
 def _excitation(targets: int, outer_phase: int) -> GateType:
-    """Moves particles from the later half of the targets to the earlier half."""
+    """Define a gate that moves particles from the later half of its targets to the earlier half."""
     size, second = 1 << targets, (1 << targets // 2) - 1
     first = second << targets // 2
     rest = _sparse(size, {(first, first): 0, (second, second): 0})

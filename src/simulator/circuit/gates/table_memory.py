@@ -15,7 +15,7 @@ _UNCHECKED_BYTES = 16 << 20
 
 
 def shortage(entries: int, copies: int, limits: Iterable[int] = ()) -> str | None:
-    """What copies of a table need and what there is, or None if they fit.
+    """Describe what copies of a table need and what is free, or return None if they fit.
 
     `limits` has the bytes left under any limits besides the host's and the process's own.
     """

@@ -11,7 +11,7 @@ _ROWS = 256
 
 
 def deviation(table: Matrix, rows: int | None = None) -> float:
-    """The largest entry of U U^dagger - 1, for a matrix or a diagonal, or of its first `rows`."""
+    """Return the largest entry of U U^dagger - 1 (in `rows` rows), for a matrix or a diagonal."""
     with np.errstate(all="ignore"):
         if table.ndim == 1:
             return float(np.abs(np.abs(table) - 1).max())
@@ -23,7 +23,7 @@ def deviation(table: Matrix, rows: int | None = None) -> float:
 
 
 def unitarity_warning(table: Matrix) -> str | None:
-    """What to say after the name of a table that is not unitary, or None if it is unitary.
+    """Return the warning that follows the name of a table, if that is not unitary.
 
     No result depends on this, so of a large matrix it checks only some rows against all.
     """

@@ -21,7 +21,7 @@ class Conjugation(NamedTuple):
     def gates(
         self, controls: Sequence[int] = (), open_controls: Sequence[int] = (), inverse: bool = False
     ) -> list[Gate]:
-        """All the gates. Controls and inversion touch only the core."""
+        """List all its gates. Controls and inversion touch only the core."""
         core = [
             gate._replace(
                 controls=(*gate.controls, *controls),
@@ -43,12 +43,12 @@ def phase(angle: float | Angle, controls: _Qubits = (), open_controls: _Qubits =
 
 
 def _z_string(string: _Qubits, pivot: int) -> tuple[Gate, ...]:
-    """A frame that multiplies any generator that flips `pivot` by Z on each qubit of `string`."""
+    """Build a frame that multiplies a generator that flips `pivot` by Z on all of `string`."""
     return tuple(Gate("cz", (qubit, pivot)) for qubit in string)
 
 
 def pauli_rotation(qubits: _Qubits, angle: float | Angle, word: str) -> Conjugation:
-    """exp(-i angle P / 2), for a word with a letter for each qubit."""
+    """Build exp(-i angle P / 2), for a word with a letter for each qubit."""
     letters = {qubit: letter for qubit, letter in zip(qubits, word, strict=True) if letter != "I"}
     if not letters:
         return Conjugation([phase(angle * -0.5)])
@@ -63,20 +63,20 @@ def pauli_rotation(qubits: _Qubits, angle: float | Angle, word: str) -> Conjugat
 
 
 def fermionic_single(qubits: _Qubits, angle: Angle) -> Conjugation:
-    """A single excitation between the first and last qubit, with its Jordan-Wigner string."""
+    """Build a single excitation between the end qubits, with its Jordan-Wigner string."""
     core = Gate("single_excitation", (qubits[-1], qubits[0]), (angle,))
     return Conjugation([core], _z_string(qubits[1:-1], qubits[0]))
 
 
 def fermionic_double(qubits: _Qubits, angle: Angle, occupied: int) -> Conjugation:
-    """A double excitation between the ends of the first `occupied` qubits and of the rest."""
+    """Build a double excitation between the ends of the first `occupied` qubits and of the rest."""
     first, second = qubits[:occupied], qubits[occupied:]
     core = Gate("double_excitation", (first[0], first[-1], second[0], second[-1]), (angle,))
     return Conjugation([core], _z_string(first[1:-1] + second[1:-1], first[0]))
 
 
 def projector_phase(qubits: _Qubits, angle: Angle, dimension: int) -> Conjugation:
-    """exp(i angle) on the indices below `dimension`, and exp(-i angle) on the others.
+    """Multiply the indices below `dimension` by exp(i angle), and the others by exp(-i angle).
 
     The first qubit is the highest bit. Those indices are one subcube for each set bit.
     """
@@ -95,18 +95,18 @@ def projector_phase(qubits: _Qubits, angle: Angle, dimension: int) -> Conjugatio
 
 
 def grover(qubits: _Qubits) -> Conjugation:
-    """The reflection about the uniform superposition."""
+    """Reflect about the uniform superposition."""
     frame = tuple(Gate("h", (qubit,)) for qubit in qubits)
     return Conjugation([phase(np.pi), phase(np.pi, open_controls=qubits)], frame)
 
 
 def diagonal(qubits: _Qubits, entries: Matrix) -> Gate:
-    """A diagonal whose index has the first qubit as its lowest bit."""
+    """Make a diagonal gate whose index has the first qubit as its lowest bit."""
     return Gate("diagonal", qubits, table=np.asarray(entries, np.complex128).ravel())
 
 
 def permutation(sources: Sequence[int]) -> Conjugation:
-    """Swaps that move the state of qubit `sources[q]` to each qubit q."""
+    """Move the state of qubit `sources[q]` to each qubit q, by swaps."""
     held, swaps = list(range(len(sources))), []
     for qubit, source in enumerate(sources):
         other = held.index(source, qubit)
@@ -117,7 +117,7 @@ def permutation(sources: Sequence[int]) -> Conjugation:
 
 
 def rz_entries(angles: Angles) -> Matrix:
-    """The diagonals of a Z rotation by each angle, one after another along the last axis."""
+    """Return the diagonals of a Z rotation by each angle, one after another along the last axis."""
     entries = np.exp(np.multiply.outer(angles, [-0.5j, 0.5j]))
     return np.reshape(entries, (*np.shape(angles)[:-1], -1))
 

@@ -24,7 +24,7 @@ def multiply(left: Any, right: Any) -> Any:
 
 
 def divide(left: Any, right: Any) -> Any:
-    """Whole numbers round toward zero, as in C."""
+    """Divide. Whole numbers round toward zero, as in C."""
     if not (isinstance(left, int) and isinstance(right, int)):
         return left / right
     quotient = abs(left) // abs(right)
@@ -110,7 +110,7 @@ def resize_angle(old: int, new: int, angle: int) -> int:
 
 
 def _nearest(numerator: int, denominator: int) -> int:
-    """The quotient, with ties going to the even one."""
+    """Divide and round to the nearest whole number, with ties going to the even one."""
     quotient, rest = divmod(numerator, denominator)
     return quotient + (2 * rest + quotient % 2 > denominator)
 

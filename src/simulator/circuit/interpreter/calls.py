@@ -104,7 +104,7 @@ class Definition:
 
 
 def rows(operands: Sequence[Operand]) -> Iterable[tuple[int, ...]]:
-    """The qubits of each gate that a call stands for."""
+    """List the qubits of each gate that a call stands for."""
     if tuple not in map(type, operands):
         return [cast(tuple[int, ...], tuple(operands))]
     count = repeats(operands)

@@ -28,11 +28,11 @@ class Formula(ABC):
 
     @abstractmethod
     def on_columns(self, *operands: Column) -> Column | None:
-        """The value for each row, or None if it has to be called row by row."""
+        """Evaluate for all rows at once, or return None if that has to be done row by row."""
 
     @abstractmethod
     def derivative(self, index: int, *operands: Column) -> Column:
-        """The derivative by one operand, for each row."""
+        """Return the derivative by one operand, for each row."""
 
 
 def _one(*operands: Column) -> float:
@@ -91,7 +91,7 @@ _RULES: dict[Callable[..., Any], Sequence[Callable[..., Any] | None]] = {
 
 
 def on_columns(function: Callable[..., Any], operands: Sequence[Any]) -> Column | None:
-    """The function of floats and columns of floats, or None if it has to be called row by row."""
+    """Evaluate for all rows at once, or return None if that has to be done row by row."""
     twin = function.on_columns if isinstance(function, Formula) else _RULES.get(function, [None])[0]
     if twin is None or not all(map(_is_float, operands)):
         return None
@@ -112,7 +112,7 @@ def has_derivative(function: Callable[..., Any]) -> bool:
 
 
 def derivative(function: Callable[..., Any], index: int, operands: Sequence[Any]) -> Column:
-    """The derivative by one operand, for each row. It is not finite where there is none."""
+    """Return the derivative by one operand, for each row. It is not finite where there is none."""
     function, bound = _unbound(function)
     numbers = [*bound, *map(_inexact, operands)]
     with np.errstate(all="ignore"):

@@ -64,7 +64,7 @@ class Expander:
         gates += flips + own + flips
 
     def _body(self, call: Call) -> list[Call]:
-        """The calls in a defined gate, on the numbers and the targets of a call of it."""
+        """List the calls in a defined gate, bound to the angles and the targets of a call of it."""
         evaluate, targets = self._memory.evaluate, call.operands[len(call.controls) :]
         return [
             inner._replace(
@@ -118,7 +118,7 @@ class Expander:
     def _power(
         self, gate: Definition, params: tuple[Any, ...], exponents: Sequence[Any]
     ) -> list[Gate]:
-        """The gate's power, on qubits numbered from 0."""
+        """Return the gate's power, on qubits numbered from 0."""
         gates: list[Gate] = []
         self._plain(gate, params, tuple(range(gate.qubits)), (), (), gates)
         for exponent in exponents:
@@ -163,7 +163,7 @@ class Expander:
 
 
 def _raised_in_place(gate: Gate, exponent: float) -> Gate:
-    """The power of one gate, whose controls stay controls."""
+    """Return the power of one gate, whose controls stay controls."""
     built_in = 0 if gate.table is not None else GATE_TYPES[gate.name].controls
     count = len(gate.qubits)
     alone = gate._replace(qubits=tuple(range(count)), controls=(), open_controls=())

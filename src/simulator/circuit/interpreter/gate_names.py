@@ -44,7 +44,7 @@ class GateName(NamedTuple):
         return self._replace(controls=self.controls + count)
 
     def raised(self) -> "GateName":
-        """The name of its powers. Most are labelled matrices, which take in its controls."""
+        """Name its powers. Most are labelled matrices, which take in its controls."""
         is_phase = self.controls == 1 and self.base in ("p", "s", "sdg")
         if self.base in _POWERS and (is_phase or not self.controls):
             return self._replace(base=_POWERS[self.base])
@@ -65,7 +65,7 @@ class GateName(NamedTuple):
 
 @cached()
 def modified_name(name: str, keywords: Sequence[str]) -> GateName:
-    """The name of a gate under modifiers, which are listed from the outermost."""
+    """Return the name of a gate under modifiers, which are listed from the outermost."""
     name = RENAMED.get(name, name)
     found = GateName(*_CONTROLLED.get(name, (name, 0)))
     for keyword in reversed(keywords):

@@ -45,12 +45,12 @@ class InputTable:
 
 
 def name_of(key: Any) -> str:
-    """The name that a key stands for. It may be a Qiskit `Parameter` or `ParameterVector`."""
+    """Return a key's name. The key may be a Qiskit `Parameter` or `ParameterVector`."""
     return str(getattr(key, "name", key))
 
 
 def vectors_of(bytecode: Bytecode) -> dict[str, list[str | None]]:
-    """For each vector `v`, its inputs `v[0]`, `v[1]` and so on, or None for those it lacks."""
+    """Map each vector `v` to its inputs `v[0]`, `v[1]` and so on, with None for those it lacks."""
     elements: dict[str, dict[int, str]] = {}
     for declared in bytecode.inputs:
         if match := _ELEMENT.fullmatch(declared.name):
@@ -84,7 +84,7 @@ def _single_row(bytecode: Bytecode, row: Mapping[Any, Any], number: int) -> list
 def _by_name(
     bytecode: Bytecode, given: Iterator[tuple[Any, Sequence[Any]]]
 ) -> Iterator[tuple[str, Sequence[Any]]]:
-    """Each name with its value in every row. A vector gives those of its elements."""
+    """Yield each name with its value in every row. A vector gives those of its elements."""
     names, vectors = {declared.name for declared in bytecode.inputs}, None
     for key, values in given:
         name = name_of(key)
@@ -142,7 +142,7 @@ def _columns(declared: Input, values: Sequence[Any]) -> list[Column]:
 
 
 def _plain_floats(declared: Input, values: Sequence[Any]) -> Column | None:
-    """The values as (rows, elements), if all are finite numbers or decimals of the right shape."""
+    """Convert the values to (rows, elements), if all are finite numbers of the right shape."""
     try:
         table = np.array(values)
         if table.dtype.kind in "fiuU" and table.shape[1:] == declared.shape:

@@ -67,7 +67,7 @@ class ProgramNoise:
         return gates
 
     def view(self, call: Call, controls: int = 0, inverse: bool = False) -> CallView:
-        """How the model sees a call, which those around it may control and invert."""
+        """Describe a call as the model sees it, under the controls and inversion around it."""
         name = (call.name.inverted() if inverse else call.name).controlled(controls)
         given = Label() if controls or inverse else call.label
         label, gate = given.user or given.name or str(name), call.gate
@@ -84,7 +84,7 @@ class ProgramNoise:
         return CallView(label, is_entered, outermost, given.user or "x")
 
     def after_flip(self, seen: CallView, qubit: int) -> list[Gate]:
-        """The errors of an X that closes a control. Those of a label may be too wide for it."""
+        """Return the errors of an X that closes a control. A label's may be too wide for it."""
         with contextlib.suppress(*[ErrorTooWide] * (seen.flip_label != "x")):
             return self.after_gate(seen.flip_label, (qubit,))
         return []
@@ -99,7 +99,7 @@ class ProgramNoise:
         return self._blocks[span]
 
     def on_qubit(self, label: str, qubit: int, wait: tuple[float, float] | None) -> GateList | None:
-        """The errors of a measurement, a reset or a wait, unless they cannot change the qubit."""
+        """Return the errors of a measurement, reset or wait, if they can change the qubit."""
         key = label, qubit, wait
         if key not in self._blocks:
             is_zero = self._used is not None and qubit not in self.touched
@@ -134,7 +134,7 @@ class ProgramNoise:
         return touched
 
     def mismatch(self) -> str | None:
-        """A warning, if the model has errors for gates but for none of the program's."""
+        """Return a warning, if the model has errors for gates but for none of the program's."""
         names = self.model.gate_names
         if not names or any(map(self._matches, self._bytecode.code)):
             return None
@@ -202,7 +202,7 @@ def _constant(code: Code) -> Any:
 
 
 def _wait(instruction: Measure | Reset | Idle) -> tuple[float, float] | None:
-    """The length of a delay. One that is computed stands as a long one."""
+    """Return the length of a delay. One that is computed at run time counts as a long one."""
     if not isinstance(instruction, Idle) or instruction.duration is None:
         return None
     known = _constant(instruction.duration)

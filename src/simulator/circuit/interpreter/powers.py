@@ -86,7 +86,7 @@ def _pi(bits: int) -> Fraction:
 
 
 def matrix_of(gates: Iterable[Gate], qubits: int) -> Matrix:
-    """The product of gates, whose angles are numbers, on qubits 0 to `qubits` - 1."""
+    """Multiply out gates, whose angles are numbers, on qubits 0 to `qubits` - 1."""
     sequence = GateSequence(gates)
     values, operands = sequence.values()[0], iter(sequence.operands.tolist())
     # One axis per qubit, the highest first, and then the columns.

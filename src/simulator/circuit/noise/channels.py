@@ -98,7 +98,7 @@ class PauliChannel(Channel):
 
     @abstractmethod
     def all_chances(self) -> Reals:
-        """The probability of every word."""
+        """Return the probability of every word."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,12 +199,12 @@ class KrausChannel(Channel):
 
 
 def noise_width(channels: Iterable[Channel]) -> int:
-    """The most qubits of a Kraus channel among some, or 1 if all are Pauli channels, or 0."""
+    """Return the most qubits of a Kraus channel, or 1 if all are Pauli channels, or 0 for none."""
     return max((1 if isinstance(one, PauliChannel) else one.qubits for one in channels), default=0)
 
 
 def probability(value: Any, what: str = "a probability") -> float:
-    """A number from 0 to 1, as a float. One that rounding has put just outside is clamped."""
+    """Check a number from 0 to 1, and clamp one that rounding has put just outside."""
     if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
         raise SourceError(f"{what} must be a number, not {value!r}")
     if not -_NEGLIGIBLE <= value <= 1 + _NEGLIGIBLE:
@@ -218,7 +218,7 @@ def depolarizing(qubits: int, chance: float) -> Channel:
 
 
 def pauli_channel(qubits: int, chances: Mapping[int, float]) -> Channel:
-    """The channel with these probabilities by word. The identity takes what they leave."""
+    """Make the channel with these probabilities by word. The identity takes what they leave."""
     check_width(qubits, is_pauli=True)
     errors = {word: p for word, given in chances.items() if (p := probability(given)) and word}
     if (total := math.fsum(errors.values())) > 1 + TOLERANCE:
@@ -227,7 +227,7 @@ def pauli_channel(qubits: int, chances: Mapping[int, float]) -> Channel:
 
 
 def word_of(letters: str) -> int:
-    """The code of a Pauli word whose first letter is on the first qubit."""
+    """Encode a Pauli word whose first letter is on the first qubit."""
     return sum(
         ((letter in "XY") | (letter in "YZ") << len(letters)) << place
         for place, letter in enumerate(letters)
@@ -235,7 +235,7 @@ def word_of(letters: str) -> int:
 
 
 def kraus_channel(given: Any) -> Channel:
-    """The channel of some Kraus operators, in the form that is cheapest to run."""
+    """Make the channel of some Kraus operators, in the form that is cheapest to run."""
     operators = checked_operators(given)
     qubits = operators.shape[1].bit_length() - 1
     # What is missing within the tolerance is made up, or the trace would drift.
@@ -252,7 +252,7 @@ def kraus_channel(given: Any) -> Channel:
 
 
 def checked_operators(given: Any) -> Matrix:
-    """Kraus operators as one array. They must preserve the trace."""
+    """Convert Kraus operators to one array, and check that they preserve the trace."""
     try:
         operators = np.array(given, np.complex128)
     except (TypeError, ValueError):
@@ -277,7 +277,7 @@ DEPHASING = PauliMixture(1, (word_of("Z"),), (0.5,))
 
 
 def relaxation(decay: float, coherence: float, excited: float = 0.0) -> Channel:
-    """Thermal relaxation of a qubit.
+    """Make the channel of a qubit's thermal relaxation.
 
     With the probability `decay` it is put in its equilibrium, which is 1 with the probability
     `excited`. The entries off the diagonal are multiplied by `coherence`.
@@ -299,7 +299,7 @@ def _drawn(cumulative: Reals, rng: np.random.Generator, count: int) -> Places:
 
 
 def _as_flipped_diagonals(operators: Matrix) -> tuple[Places, Matrix] | None:
-    """The X masks and the diagonals that come before them, if each operator is such a product."""
+    """Factor each operator into a diagonal followed by an X mask, if all are such products."""
     count, size, _ = operators.shape
     largest, columns = np.abs(operators).reshape(count, -1).argmax(axis=1), np.arange(size)
     flips = largest // size ^ largest % size
@@ -309,7 +309,7 @@ def _as_flipped_diagonals(operators: Matrix) -> tuple[Places, Matrix] | None:
 
 
 def _as_words(operators: Matrix) -> list[int] | None:
-    """The Pauli word that each operator is a multiple of, if all are."""
+    """Return the Pauli word that each operator is a multiple of, if all are."""
     if (split := _as_flipped_diagonals(operators)) is None:
         return None
     (flips, diagonals), qubits = split, operators.shape[1].bit_length() - 1

@@ -58,7 +58,7 @@ class NoiseModel(ABC):
     def during_delay(
         self, label: str, qubit: int, seconds: float, steps: float
     ) -> Sequence[Placed]:
-        """The errors of a wait of so many `seconds` plus so many `steps` of dt."""
+        """Return the errors of a wait of so many `seconds` plus so many `steps` of dt."""
         return ()
 
     def readout_error(self, qubit: int) -> ReadoutError | None:

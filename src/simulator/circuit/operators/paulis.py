@@ -53,7 +53,7 @@ class PauliSum:
 
     @staticmethod
     def word(x: int, z: int) -> "PauliSum":
-        """The sum of one word, with the coefficient 1."""
+        """Make the sum of one word, with the coefficient 1."""
         made = PauliSum._unchecked((x,), (z,), _ONE)
         made.support = x | z
         return made
@@ -74,7 +74,7 @@ class PauliSum:
 
     @staticmethod
     def joined(sums: Sequence["PauliSum"]) -> "PauliSum":
-        """All the terms, in order, so that they can share passes."""
+        """Concatenate sums, so that their terms can share passes."""
         if len(sums) == 1:
             return sums[0]
         return PauliSum._unchecked(
@@ -94,7 +94,7 @@ class PauliSum:
         return self.support.bit_length()
 
     def take(self, terms: Sequence[int]) -> "PauliSum":
-        """The sum of some terms, which are listed in rising order."""
+        """Return the sum of some terms, which are listed in rising order."""
         if len(terms) == len(self.x):
             return self
         if isinstance(terms, range):
@@ -115,7 +115,7 @@ class PauliSum:
         return PauliSum(self.x, self.z, self.coefficients.real)
 
     def within(self, held: tuple[int, ...]) -> Words:
-        """The terms that can be nonzero when all qubits but `held` are |0>."""
+        """Return the terms that can be nonzero when all qubits but `held` are |0>."""
         known = self._within
         if known is None or known[0] != held:
             known = self._within = held, self._words(held)

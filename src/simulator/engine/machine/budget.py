@@ -28,7 +28,7 @@ _MOST_RANK_BITS = 20
 
 
 def buffer_bytes(shard_bytes: int, ranks: int, on_gpu: bool) -> int:
-    """A bound on what a rank needs beside its shard, in the memory that holds the shard."""
+    """Bound what a rank needs beside its shard, in the memory that holds the shard."""
     mpi_link = BUFFERS * STEP_BYTES["device" if on_gpu else "host"]
     return min(_WORKSPACE_BYTES, 2 * shard_bytes) + (mpi_link if ranks > 1 else 0)
 
@@ -122,7 +122,7 @@ class MemoryRequest(NamedTuple):
 
 
 def host_pools(world: World, promised: int = 0) -> list[Pool]:
-    """The node's memory and every limit on this rank's use of it. Page cache counts as free.
+    """List the node's memory and every limit on this rank's use of it. Page cache is free.
 
     `promised` is what this rank has allocated but not yet written, which the kernel does not count.
     """
@@ -137,7 +137,7 @@ def host_pools(world: World, promised: int = 0) -> list[Pool]:
 
 
 def gpu_pools(world: World, gpu: Gpu, free: int) -> list[Pool]:
-    """The pools of a GPU that reports `free` bytes, net of the contexts that all ranks opened."""
+    """List the pools of a GPU that reports `free` bytes, net of all ranks' contexts."""
     if gpu.integrated:
         # Its memory is the host's, of which CUDA would count the page cache as used.
         return host_pools(world)

@@ -67,7 +67,7 @@ class Machine(Memory):
         return world.cached((Machine, *asked, os.getpid()), partial(_open, world, *asked))
 
     def limited(self, limits: Limits) -> "Machine":
-        """The same ranks, back end and transport under other limits. Not collective."""
+        """Return the same ranks, back end and transport under other limits. Not collective."""
         if limits == self.limits:
             return self
         self._variants.setdefault(self.limits, self)

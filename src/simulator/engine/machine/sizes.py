@@ -18,7 +18,7 @@ _LEAST_WITHOUT_UNIT = 1 << 20
 
 
 def parse_size(size: str | float, name: str) -> int:
-    """The bytes in a number, or in a text such as "9GiB" or "80 GB". `name` is for errors.
+    """Convert a number, or a text such as "9GiB" or "80 GB", to bytes. `name` is for errors.
 
     GB is 10^9 bytes. GiB is 2^30, and so is G, as in Slurm.
     """

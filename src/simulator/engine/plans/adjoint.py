@@ -62,7 +62,7 @@ class _AdjointExecutor(PlanExecutor):
         rotations.add_cross_matrices(self.values, sums, self._sums, threads)
 
     def cross_matrices(self) -> Matrix:
-        """This rank's share of each variable gate's cross matrix, in its place in `values`."""
+        """Return this rank's share of each variable gate's cross matrix, laid out like `values`."""
         if self._running:
             (tile_pass, sums), self._running = self._running, None
             self._add(tile_pass, self._backend.download(sums))

@@ -14,7 +14,7 @@ from simulator.circuit.arrays import Angles, Matrix
 
 
 def chebyshev_coefficients(phases: Angles, tolerance: float) -> Matrix:
-    """The coefficients of the Chebyshev polynomials T_k(h), for a Hermitian h."""
+    """Return the coefficients of the Chebyshev polynomials T_k(h), for a Hermitian h."""
     largest = float(np.abs(phases).max())
     size = next(k for k in count(int(largest) + 2) if _chebyshev_tail(largest, k) < tolerance / 2)
     # They are the Fourier coefficients of exp(-i x cos a). Aliasing adds at most one more tail.
@@ -25,14 +25,14 @@ def chebyshev_coefficients(phases: Angles, tolerance: float) -> Matrix:
 
 
 def _chebyshev_tail(phase: float, first: int) -> float:
-    """A bound on the sum of 2 |J_k(phase)| from k = `first` on, by Kapteyn's inequality."""
+    """Bound the sum of 2 |J_k(phase)| from k = `first` on, by Kapteyn's inequality."""
     root = math.sqrt(1 - (phase / first) ** 2)
     ratio = phase / first / (1 + root)
     return 2 * (ratio * math.exp(root)) ** first / (1 - ratio)
 
 
 def taylor_coefficients(phases: NDArray[Any], tolerance: float) -> Matrix:
-    """The coefficients of the powers of h, for any h. Large phases lose digits to cancellation."""
+    """Return the coefficients of the powers of any h. Large phases lose digits to cancellation."""
     largest = float(np.abs(phases).max())
     size = next(
         k for k in count(2) if math.exp(largest) * largest**k / math.factorial(k) < tolerance

@@ -54,7 +54,7 @@ def write_strays(strays: Iterable[Stray], rank: int, file: BinaryIO) -> None:
 
 
 def _writer_at(state: ShardedState, offset: int) -> int:
-    """The rank whose amplitudes would begin this offset's page, if there were no header.
+    """Return the rank whose amplitudes would begin this offset's page, if there were no header.
 
     So rank 0 writes the header's page.
     """

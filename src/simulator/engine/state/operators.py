@@ -82,7 +82,7 @@ def apply_diagonal(
 
 
 def add_scaled(source: ShardedState, target: ShardedState, factor: ArrayLike) -> None:
-    """target += factor * source, with one factor or one for each batch row."""
+    """Add `factor` times the source to the target, with one factor or one for each batch row."""
     apply_diagonal(source, target, np.reshape(factor, (-1, 1)), (), accumulate=True)
 
 

@@ -20,7 +20,7 @@ from simulator.errors import InputError
 
 
 def rank_bits_for(qubits: int, ranks: int, widest: int = 0) -> int:
-    """How many index bits select the rank. Ranks from 2 ** that upwards stand idle."""
+    """Count the index bits that select the rank. Ranks from 2 ** that upwards stand idle."""
     return max(0, min(ranks.bit_length() - 1, qubits - max(widest, MIN_LOCAL_BITS)))
 
 

@@ -84,7 +84,7 @@ class Builder:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
-        """Gives mistakes their place, and makes room for deep and for long programs."""
+        """Give errors their location, and make room for deep and for long programs."""
         frames, collecting = sys.getrecursionlimit(), gc.isenabled()
         sys.setrecursionlimit(frames + _FRAMES)
         # Searching a million new gates for cycles, again and again, would double the time.
@@ -138,7 +138,7 @@ class Builder:
         return instruction
 
     def label(self) -> int:
-        """The position of the next instruction, for a jump to go to."""
+        """Return the position of the next instruction, for a jump to go to."""
         self._block = None
         return len(self.code)
 
@@ -146,7 +146,7 @@ class Builder:
         self.scope.bind(name, self.scope.new_qubits(size))
 
     def declare(self, name: str, type_: Type, output: bool = False) -> Term:
-        """A variable that starts at zero. Global bits are reported; if any are outputs, those."""
+        """Declare a zeroed variable. Global bits are reported, or only outputs if there are any."""
         variable = self.zeroed(type_)
         self.scope.bind(name, variable)
         if self.scope.is_global and type_.kind == "bit" and len(type_.shape) <= 1:
@@ -188,7 +188,7 @@ class Builder:
         return convert(value, type_)._replace(truncated=False)
 
     def kept(self, term: Term) -> Term:
-        """The value that the term has now, whatever becomes of the variables in it."""
+        """Copy a term's present value, so that later changes to its variables do not affect it."""
         if term.is_constant:
             return term
         slot = stored(term.type, ((PUSH, self.scope.new_slot()),))
@@ -329,7 +329,7 @@ class Builder:
     def add_standard(
         self, gate: Definition, angles: tuple[float | InputExpression, ...], qubits: tuple[int, ...]
     ) -> None:
-        """`add` for a gate of the table on single qubits: what nearly all of a long file is."""
+        """Apply a gate of the table to single qubits. This is the fast path of `add`."""
         self._count(1, gate.widest)
         block = self._block or self._open_block()
         block.items.append(Gate(gate.name, qubits, angles, (), (), False, None, None, gate.label))

@@ -47,7 +47,7 @@ def convert(term: Term, target: Type) -> Term:
 
 
 def number(term: Term) -> Term:
-    """Bits as an unsigned integer, and any other number as it is."""
+    """Read bits as an unsigned integer, and leave any other number as it is."""
     kind, _, shape = term.type
     if kind == "bit" and not shape:
         return Term(Type("uint", 1), read(term).code)
@@ -59,7 +59,7 @@ def number(term: Term) -> Term:
 
 
 def integer(term: Term) -> Term:
-    """An index, a size or a count."""
+    """Convert a term to an index, a size or a count."""
     term = number(term)
     if term.type.kind not in WHOLE_KINDS:
         raise SourceError(f"an integer is needed here, not a value of type {term.type}")

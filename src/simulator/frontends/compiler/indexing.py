@@ -53,7 +53,7 @@ def bits_of(term: Term) -> Term:
 
 
 def with_bits(term: Term, index: Term, bits: Term) -> Term:
-    """The number with some of its binary digits replaced."""
+    """Replace some of a number's binary digits."""
     old = bits_of(term)
     positions = indexed(constant(old.type, tuple(range(term.type.width or 0))), [index])
     new = applied(old.type, arithmetic.replace_bits, old, positions, convert(bits, positions.type))

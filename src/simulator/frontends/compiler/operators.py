@@ -199,12 +199,12 @@ def _integer_type(term: Term) -> Type:
 
 
 def _pattern(term: Term) -> Term:
-    """The bits of a term, as an integer."""
+    """Read a term's bits as an integer."""
     return Term(INT, term.code) if number(term).type.kind == "angle" else integer(term)
 
 
 def _like(model: Term, bits: Term) -> Term:
-    """An integer's bits, in the type of `model`."""
+    """Give an integer's bits the type of `model`."""
     kind, width, shape = model.type
     if None in shape:
         raise SourceError("a bitwise operation needs a register whose size is a constant")

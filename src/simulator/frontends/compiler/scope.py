@@ -92,7 +92,7 @@ class Scope:
         return stored(type_, ((PUSH, nest(range(self.slots - count, self.slots), sizes)),))
 
     def layout(self) -> tuple[int, ...] | None:
-        """Each qubit's true number: the declared ones, and then physical ones in rising order."""
+        """List each qubit's true number: the declared, then the physical in rising order."""
         physical = [self._physical[number] for number in sorted(self._physical)]
         order = sorted(set(range(self.qubits)).difference(physical)) + physical
         if order == sorted(order):
@@ -100,12 +100,12 @@ class Scope:
         return tuple(sorted(range(self.qubits), key=order.__getitem__))
 
     def physical_qubits(self) -> dict[int, int]:
-        """The true number of each physical qubit, by the number after its `$`."""
+        """Map the number after each `$` to that qubit's true number."""
         first = self.qubits - len(self._physical)
         return {number: first + rank for rank, number in enumerate(sorted(self._physical))}
 
     def qubits_named(self, physical: int | None) -> tuple[int, ...]:
-        """A physical qubit, if it is in use, or with None all qubits."""
+        """List a physical qubit if it is in use, or with None all qubits."""
         if physical is None:
             return tuple(range(self.qubits))
         return (self._physical[physical],) if physical in self._physical else ()
@@ -127,13 +127,13 @@ class Scope:
 
 
 def physical_number(name: str) -> int:
-    """The number after a `$`."""
+    """Read the number after a `$`."""
     check_bits(len(name) * 3)
     return int(name[1:])
 
 
 def nest(values: Sequence[Any], sizes: Sequence[int]) -> Any:
-    """The values as nested tuples of these sizes. With no sizes, the one value itself."""
+    """Nest values in tuples of these sizes. With no sizes, return the one value itself."""
     if not sizes:
         return values[0]
     if len(sizes) == 1:

@@ -82,7 +82,7 @@ def constant(type_: Type, value: Any) -> Term:
 
 
 def stored(type_: Type, address: Code, readonly: bool = False) -> Term:
-    """The variable at an address."""
+    """Return the variable at an address."""
     if is_constant(address) and isinstance(address[0][1], int):
         return Term(type_, ((LOAD, address[0][1]),), address, readonly)
     return Term(type_, (*address, (FETCH, None)), address, readonly)
@@ -104,5 +104,5 @@ def applied(type_: Type, function: Callable[..., Any], *operands: Term) -> Term:
 
 
 def read(term: Term) -> Term:
-    """The term with numbers for all its elements. This is what makes a measurement branch."""
+    """Turn all of a term's elements into numbers. This is what makes a measurement branch."""
     return term if term.is_constant else Term(term.type, (*term.code, (READ, None)))

@@ -108,7 +108,7 @@ def check_keys(entry: Mapping[Any, Any], known: Sequence[str]) -> None:
 
 
 def distribution(given: Sequence[Any]) -> tuple[float, ...]:
-    """Probabilities that have to add up to 1."""
+    """Check that probabilities add up to 1, and normalise them."""
     chances = [*map(channels.probability, given)]
     if abs((total := math.fsum(chances)) - 1) > channels.TOLERANCE:
         raise SourceError(f"the probabilities add up to {total:.9g}, and not to 1")
@@ -124,7 +124,7 @@ def qubits_of(given: Any) -> tuple[int, ...]:
 
 
 def _generator(circuit: Sequence[_Step]) -> _Step:
-    """A Pauli word without its identities."""
+    """Check that a circuit is one Pauli word, and drop its identities."""
     if len(circuit) != 1 or not isinstance(word := circuit[0].form, str):
         raise SourceError("a generator must be one Pauli word")
     places = (q for q, letter in zip(circuit[0].qubits, word, strict=True) if letter != "I")
@@ -139,7 +139,7 @@ def _flip_chance(rate: Any) -> float:
 
 
 def _word(label: Any) -> str:
-    """A Pauli label of Qiskit's, with the first qubit first and no sign."""
+    """Convert a Pauli label of Qiskit's to letters, with the first qubit first and no sign."""
     letters = label.lstrip("+-i") if isinstance(label, str) else ""
     if not letters or letters.strip("IXYZ"):
         raise SourceError(f"{label!r} is not a Pauli label, such as 'XZ'")
@@ -172,7 +172,7 @@ def _check_operands(name: str, needed: int, qubits: tuple[int, ...]) -> None:
 
 
 def _complex(matrices: Sequence[Any]) -> Matrix:
-    """Matrices, whose entries are pairs if they come from JSON."""
+    """Convert matrices to an array. Entries that come from JSON are pairs."""
     try:
         array = np.array(matrices, np.complex128)
     except (TypeError, ValueError, OverflowError):
@@ -200,7 +200,7 @@ def _product_word(steps: Sequence[_Step], qubits: int) -> int:
 
 
 def _product(steps: Sequence[_Step], qubits: int) -> Matrix:
-    """The Kraus operators of a circuit."""
+    """Return the Kraus operators of a circuit."""
     size = 1 << qubits
     product = np.eye(size, dtype=np.complex128)[None]
     for step in steps:
@@ -213,7 +213,7 @@ def _product(steps: Sequence[_Step], qubits: int) -> Matrix:
 
 @cached(size=lambda operators, *_: 2 * operators.nbytes)
 def _widened(step: _Step, qubits: int) -> Matrix:
-    """A step's operators on all qubits of its error."""
+    """Extend a step's operators to all qubits of its error."""
     places, form = step
     if isinstance(form, str):
         pairs = zip(form, places, strict=True)

@@ -159,7 +159,7 @@ def _add_readout_error(model: AerModel, table: Sequence[Any], places: Sequence[_
 
 
 def _relaxation(noise_pass: Any) -> Relaxation:
-    """The pass that `from_backend` adds for delays, which the model's dictionary leaves out."""
+    """Read the pass that `from_backend` adds for delays, which the model's dictionary omits."""
     name = type(noise_pass).__name__
     if name != "RelaxationNoisePass" or [op.__name__ for op in noise_pass._ops] != ["Delay"]:
         raise SourceError(f"its {name} is not supported. Run that pass on the circuit instead")

@@ -57,7 +57,7 @@ class ChipModel(NoiseModel):
         return self.readout_errors.get(qubit)
 
     def _pauli_chance(self, qubits: _Qubits, seconds: float, error: float) -> float:
-        """The probability of a Pauli error that makes up what relaxation leaves of `error`."""
+        """Return the chance of a Pauli error that makes up what relaxation leaves of `error`."""
         if not error:
             return 0.0
         size, t1, t2 = 1 << len(qubits), self.relaxation.t1, self.relaxation.t2

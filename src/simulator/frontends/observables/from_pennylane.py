@@ -61,7 +61,7 @@ def pauli_sum(sentence: PauliSentence, qubit_of: Numbering) -> PauliSum:
 
 
 def dense_matrix(op: Operator) -> Any:
-    """An operator's matrix, which is refused beforehand if it would not fit."""
+    """Compute an operator's matrix, or refuse beforehand one that would not fit."""
     if problem := shortage(4 ** len(op.wires), TABLE_COPIES):
         raise OutOfMemoryError(
             f"the matrix of {op.name} on {len(op.wires)} wires {problem}. Write it with Pauli "
@@ -71,7 +71,7 @@ def dense_matrix(op: Operator) -> Any:
 
 
 def products(op: Operator) -> Iterator[tuple[complex, list[Operator]]]:
-    """The operator multiplied out: the coefficient and factors of each summand."""
+    """Multiply an operator out, and yield the coefficient and the factors of each summand."""
     if isinstance(op, Sum):
         for summand in op.operands:
             yield from products(summand)

@@ -119,7 +119,7 @@ def _numbers(coefficients: Any) -> np.ndarray[Any, Any]:
 
 
 def _hermitian(paulis: PauliSum) -> PauliSum:
-    """The sum with real coefficients, once it is known that their imaginary parts cancel."""
+    """Check that a sum's imaginary parts cancel, and drop them."""
     given = paulis.coefficients
     if not np.isfinite(given).all():
         raise InputError("an observable has a coefficient that is NaN or infinite.")

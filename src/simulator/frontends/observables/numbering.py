@@ -25,7 +25,7 @@ class NumberedOperator(NamedTuple):
     width: int | None = None
 
     def placed(self, qubits: int, physical: Mapping[int, int]) -> Operator:
-        """The operator on a circuit of so many qubits, with these indices for its physical ones."""
+        """Fit the operator to a circuit of so many qubits, with these indices for physical ones."""
         operator, paulis = self.operator, self.operator.paulis
         is_plain = self.width is None and not physical and not operator.matrices
         # A list of observables may have thousands that need no more than this.
@@ -62,7 +62,7 @@ class NumberedOperator(NamedTuple):
 
 
 def _resolved(paulis: PauliSum, physical: Mapping[int, int]) -> PauliSum:
-    """The sum with indices for its physical qubits. One that the circuit never uses is |0>."""
+    """Replace a sum's physical qubits by indices. One that the circuit never uses is |0>."""
     xs, zs, coefficients = [], [], paulis.coefficients.copy()
     for term, (x, z) in enumerate(zip(paulis.x, paulis.z, strict=True)):
         own_x, own_z = x & _PLAIN, z & _PLAIN

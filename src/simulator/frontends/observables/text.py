@@ -119,7 +119,7 @@ def _count_on_top(lines: _Lines, paulis: PauliSum) -> _Fault | None:
 
 
 def _clean_lines(text: str) -> list[str]:
-    """The lines without their comments, and with single spaces."""
+    """Split text into lines, without comments and with single spaces."""
     raw = text.replace("\N{MINUS SIGN}", "-").splitlines()
     lines = [" ".join(line.partition("#")[0].split()) for line in raw]
     filled = [number for number, line in enumerate(lines) if line]
@@ -130,7 +130,7 @@ def _clean_lines(text: str) -> list[str]:
 
 
 def _signed(lines: list[str], each_is_a_term: bool) -> Iterator[str]:
-    """The lines, with a plus before each that starts a term."""
+    """Yield the lines, with a plus before each that starts a term."""
     last = "("
     for line in lines:
         follows_term = line and last not in "*@([" and line[0] not in "*@)]"

@@ -30,7 +30,7 @@ class Formulas:
         self._precedence = _PRECEDENCE | ({"^": _POWER} if version == 2 else {})
 
     def listed(self, item: Callable[[], _Item], end: str) -> list[_Item]:
-        """Items between commas, up to and including the token `end`."""
+        """Read items between commas, up to and including the token `end`."""
         source, items = self._source, []
         while not source.accept(end):
             items.append(item())

@@ -37,7 +37,7 @@ class Gates:
 
     @contextlib.contextmanager
     def define(self, name: str, params: Sequence[str], qubits: Sequence[str]) -> Iterator[None]:
-        """The gates that are called inside the context are the body."""
+        """Define a gate, whose body is the calls that are made inside the context."""
         self._check_new(name)
         builder = self._builder
         with builder.defining(name, len(params), len(qubits)) as arguments:
@@ -50,7 +50,7 @@ class Gates:
         self._own.add(name)
 
     def declare_opaque(self, name: str, params: int, qubits: int) -> None:
-        """Exporters declare their machines' native gates so, and the library may know them."""
+        """Declare a gate with no body. It may be a machine's native gate that the library knows."""
         self._check_new(name)
         original = library.original_name(name)
         gate = self._from_library(original) if _in_library(original) else None

@@ -13,7 +13,7 @@ _LISTED = f"{', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}"
 
 
 def checked_file(folder: Path, name: str) -> Path:
-    """The file that an include names, with its links followed. It may not exist."""
+    """Resolve and check the file that an include names. It may not exist."""
     if "\0" in name:
         raise SourceError(f"cannot read {name!r}: its name has a null character")
     file = Path(os.path.realpath(folder / name))

@@ -72,7 +72,7 @@ def compile_text(content: str | bytes, path: Path | None) -> Circuit:
 
 
 def _read_file(compilation: Compilation, source: Source, folder: Path, version: int | None) -> None:
-    """A file that states no version has its includer's `version`, or else the one it looks like."""
+    """Compile a file. If it states no version, it has its includer's, or the one it looks like."""
     builder = compilation.builder
     builder.location = source.location()
     try:

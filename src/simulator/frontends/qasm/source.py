@@ -86,7 +86,7 @@ class Source:
         return self.take()
 
     def unexpected(self, expected: str) -> "SourceSyntaxError":
-        """The error for something that is missing right after the last token."""
+        """Make the error for something that is missing right after the last token."""
         return SourceSyntaxError(
             f"expected {expected}, not {shown(self.token)}", self._previous_end
         )

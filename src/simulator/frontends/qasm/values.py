@@ -22,7 +22,7 @@ _DURATION = re.compile(rf"([-+]?{NUMBER})\s*({'|'.join(UNITS)})")
 
 
 def parse_input(type_: Type, value: Any) -> list[Any]:
-    """The value of each element of an input, in row-major order."""
+    """Convert an input's value to a number for each element, in row-major order."""
     if not type_.shape:
         return [_scalar(type_, value)]
     count = math.prod(size or 0 for size in type_.shape)

@@ -33,7 +33,7 @@ class PageTable:
         self._written[:] = False
 
     def frames(self, pages: slice) -> NDArray[np.intp]:
-        """The frames of some pages in each row, or UNWRITTEN."""
+        """Return the frames of some pages in each row, or UNWRITTEN."""
         return np.where(self._written[:, pages], self._frames[:, pages], UNWRITTEN)
 
     def load(self, shard: int, work: Work) -> NDArray[np.intp]:

@@ -93,7 +93,7 @@ class Declarations:
             self._store(target, index, self._measured(qubits))
 
     def value(self, node: Any) -> Term:
-        """An expression, or the outcome of a measurement."""
+        """Compile an expression, or a measurement whose outcome is the value."""
         if not isinstance(node, ast.QuantumMeasurement):
             return self._term(node)
         return self._measured(self._term(node.qubit))

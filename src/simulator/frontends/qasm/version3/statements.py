@@ -152,7 +152,7 @@ class Statements:
         self._term(node)
 
     def _idle(self, operands: list[Any]) -> None:
-        """A physical qubit that only waits is not allocated."""
+        """Check the operands of a barrier or a nop, without allocating physical qubits."""
         for operand in operands:
             if not _is_physical(operand):
                 check_qubits(self._term(operand))

@@ -61,7 +61,7 @@ def parse_statement(source: Source) -> list[ast.Statement | ast.Pragma]:
 
 
 def _statement_end(source: Source) -> int:
-    """Where the statement ends or, if its brackets are wrong, far enough to show it."""
+    """Find where the statement ends or, if its brackets are wrong, far enough to show that."""
     text, horizon = source.text, source.start + MAX_STATEMENT_CHARACTERS
     opened: list[str] = []
     for match in _LANDMARK.finditer(text, source.start, horizon):
