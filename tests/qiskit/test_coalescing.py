@@ -190,5 +190,6 @@ def check_twirled_circuits_are_rows_on_every_rank(backend):
     assert rows == [20, 20]
 
 
+@pytest.mark.parametrize("backend_name", ["cpu", "cuda"], indirect=True)
 def test_on_two_ranks(check_on_ranks):
     check_on_ranks(2)

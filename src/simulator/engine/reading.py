@@ -96,6 +96,13 @@ class Reading:
                 for row, places in self._by_row(paths.owners):
                     logs[row].add(step.key, values[places], paths.shares[places])
 
+    def take_series(self, path: PathTable, steps: list[Snapshot], state: Evolvable) -> None:
+        """Read one path's snapshots of one point, which are the rows of a state."""
+        with self._counted_apart(own := cast(Representation, state)):
+            for readout, logs in self._by_point.get(steps[0].point, ()):
+                keys = [step.key for step in steps]
+                logs[path.owners[0]].add_each(keys, readout.read(own), path.shares)
+
     def add(self, state: Representation, ending: Ending) -> None:
         """Read some paths that have ended."""
         batch, shares, owners = self._batch, ending.records.shares, ending.owners

@@ -98,7 +98,9 @@ class Runner:
         self.kept.clear()
         with self._history(batch) as history:
             reading = Reading(batch, self.rng, self.usage)
-            wanted = Wanted(choice.observed, reading.only_samples, reading.take_snapshot)
+            wanted = Wanted(
+                choice.observed, reading.only_samples, reading.take_snapshot, reading.take_series
+            )
             executor = choice.executor(history, Splitter(self.rng), wanted, progress)
             cursor = program.cursor(batch.rows.parameters)
             for shares in reading.rounds():

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 from simulator.api.request import BoundCircuit, Session
 from simulator.caches import cached
 from simulator.circuit.circuit import Circuit, has_measurements
-from simulator.circuit.gates.gate import Gate
-from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.interpreter.loaded import BoundRows
-from simulator.circuit.programs import StaticProgram
+from simulator.circuit.programs import Program
 from simulator.errors import InputError
 from simulator.frontends import warned
-from simulator.frontends.qiskit.instructions import Lifted, SavePoint, compile_circuit
+from simulator.frontends.qiskit.instructions import Lifted, compile_circuit
 from simulator.frontends.qiskit.plain import PlainCircuit, PlainReader
+from simulator.frontends.qiskit.save_points import SavePoints
 from simulator.frontends.qiskit.structures import Structure
 
 Values = NDArray[np.float64]
@@ -39,6 +38,19 @@ class Task(NamedTuple):
     kind: Hashable = None
 
 
+class _PlainConversion(NamedTuple):
+    plain: PlainCircuit
+    program: Program
+
+    @property
+    def qubits(self) -> int:
+        return self.plain.qubits
+
+    @property
+    def gate_count(self) -> int:
+        return len(self.plain.gates)
+
+
 class CircuitGroup(NamedTuple):
     """Tasks that share a conversion: a `Circuit`, or the program of a plain circuit.
 
@@ -48,28 +60,24 @@ class CircuitGroup(NamedTuple):
         spans: For each task, by its place in the call, where its rows are.
     """
 
-    circuit: Circuit | StaticProgram
+    circuit: Circuit | _PlainConversion
     rows: Values
     spans: dict[int, slice]
-    saves: Sequence[SavePoint] = ()
+    saves: SavePoints
     names: Sequence[str] = ()
     angles: str = ""
 
     @property
     def measures(self) -> bool:
         own = self.circuit
-        return has_measurements(own) if isinstance(own, Circuit) else bool(own.finish.measured)
-
-    @property
-    def gate_count(self) -> int:
-        return self.circuit.gate_count if isinstance(self.circuit, Circuit) else self.circuit.gates
+        return has_measurements(own) if isinstance(own, Circuit) else bool(own.plain.measured)
 
     def bind(self, session: Session, rows: Values | None = None) -> BoundCircuit:
         """Bind the conversion to all its rows, or to those given."""
         own, table, count = self.circuit, self.rows if rows is None else rows, len(self.names)
-        if isinstance(own, StaticProgram):
-            groups = [BoundRows(range(len(table)), own, table)] * bool(len(table))
-            return BoundCircuit(own.qubits, (("c", len(own.finish.bits)),), own.gates, groups)
+        if isinstance(own, _PlainConversion):
+            groups = [BoundRows(range(len(table)), own.program, table)] * bool(len(table))
+            return BoundCircuit(own.qubits, (("c", own.plain.bits),), own.gate_count, groups)
         inputs = [dict(zip(self.names, row, strict=True)) for row in table[:, :count].tolist()]
         if table.shape[1] > count:
             for named, row in zip(inputs, table[:, count:], strict=True):
@@ -89,22 +97,22 @@ def values_of(pub: Any) -> Values:
 def convert(tasks: Sequence[Task], is_noisy: bool, with_saves: bool = False) -> list[CircuitGroup]:
     """Group tasks by their structure, and convert each group. A noise model needs bytecode."""
     circuits = {id(task.circuit): task.circuit for task in tasks}
-    reader, may_be_plain = PlainReader(_SMALL_QUBITS), len(circuits) > 1 and not is_noisy
+    reader = PlainReader(_SMALL_QUBITS, with_saves)
+    may_be_plain = not is_noisy and (len(circuits) > 1 or any(map(_has_saves, circuits.values())))
     readings: dict[int, PlainCircuit | Structure] = {}
     keys: dict[Hashable, int] = {}
     structure_of: dict[int, int] = {}
     for identity, circuit in circuits.items():
         own = readings[identity] = (may_be_plain and reader.read(circuit)) or Structure(circuit)
-        key = own.key if isinstance(own, Structure) else (*own[:2], *_widths(circuit))
-        structure_of[identity] = keys.setdefault(key, len(keys))
+        structure_of[identity] = keys.setdefault(own.key, len(keys))
     groups: dict[Hashable, dict[int, Any]] = {}
     for number, (circuit, _, kind) in enumerate(tasks):
         groups.setdefault((structure_of[id(circuit)], kind), {})[number] = readings[id(circuit)]
     return [_group(tasks, group, reader, with_saves) for group in groups.values()]
 
 
-def _widths(circuit: Any) -> tuple[int, int]:
-    return circuit.num_qubits, circuit.num_clbits
+def _has_saves(circuit: Any) -> bool:
+    return any(name.startswith("save_") for name in circuit.count_ops())
 
 
 def _group(
@@ -124,10 +132,8 @@ def _group(
     ends = accumulate(counts)
     spans = {n: slice(end - count, end) for n, count, end in zip(group, counts, ends, strict=True)}
     if isinstance(first := group[min(group)], PlainCircuit):
-        qubits, bits = _widths(tasks[min(group)].circuit)
-        gates = _sequence(tuple(map(reader.gates.__getitem__, first.gates)))
-        program = StaticProgram(qubits, (gates,), first.finish(bits))
-        return CircuitGroup(program, table.repeat(counts, axis=0), spans)
+        converted = _PlainConversion(first, reader.program(first))
+        return CircuitGroup(converted, table.repeat(counts, axis=0), spans, first.saves)
     is_kept = first.lasts and len(first.angles) <= _MOST_KEPT_ANGLES
     is_small = is_kept and first.circuit.num_qubits <= _SMALL_QUBITS
     varies = (table != table[0]).any(axis=0) | is_small
@@ -142,11 +148,6 @@ def _group(
     return CircuitGroup(warned(circuit), rows, spans, saves, names, name)
 
 
-@cached(size=lambda gates, _: _GATE_BYTES * len(gates))
-def _sequence(gates: tuple[Gate, ...]) -> GateSequence:
-    return GateSequence(gates)
-
-
 @dataclass(frozen=True)
 class _Template:
     key: Hashable
@@ -154,8 +155,8 @@ class _Template:
     example: Structure = field(compare=False)
 
 
-def _converted(template: _Template, with_saves: bool) -> tuple[Circuit, list[SavePoint]]:
-    circuit, saves = template.example.circuit, list[SavePoint]()
+def _converted(template: _Template, with_saves: bool) -> tuple[Circuit, SavePoints]:
+    circuit, saves = template.example.circuit, SavePoints()
     return compile_circuit(
         circuit, saves=saves if with_saves else None, lifted=template.lifted
     ), saves

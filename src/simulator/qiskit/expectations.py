@@ -189,7 +189,7 @@ def _partition(
     needs: dict[int, set[int]] = {}
     for row, column in zip(rows, columns, strict=True):
         needs.setdefault(row, set()).add(column)
-    per_job = _TERMS_PER_JOB + group.gate_count
+    per_job = _TERMS_PER_JOB + group.circuit.gate_count
     # Each observable of a gradient takes a walk back through the whole circuit.
     costs = {column: len(operators[column].paulis) + gradient * per_job for column in set(columns)}
     needed = sum(costs[column] for own in needs.values() for column in own)

@@ -17,11 +17,11 @@ from simulator.api.stats import Stats
 from simulator.engine.readout.snapshots import Keep, Saved
 from simulator.qiskit.conversions import CircuitGroup, Task, Values, convert
 from simulator.qiskit.options import RunOptions
-from simulator.qiskit.saves import Save, saves_of
+from simulator.qiskit.saves import Save, Saves
 
 
 class _Found(NamedTuple):
-    """What one experiment gave. `saved` has a list for each save instruction."""
+    """What one experiment gave. `saved` has a list for each point of its saves."""
 
     data: dict[str, Any]
     saved: Sequence[Sequence[Saved]]
@@ -31,7 +31,7 @@ class _Found(NamedTuple):
 def run_experiments(tasks: Sequence[Task], options: RunOptions) -> list[Any]:
     """Return an `ExperimentResult` for each row of each task."""
     groups = convert(tasks, options.is_noisy, with_saves=True)
-    saves = [saves_of(group.saves, group.circuit.qubits, options.method) for group in groups]
+    saves = [Saves(group.saves, group.circuit.qubits, options.method) for group in groups]
     by_task: dict[int, list[Any]] = {}
     for group, own, found in zip(groups, saves, _run(tasks, groups, saves, options), strict=True):
         for number, span in group.spans.items():
@@ -43,7 +43,7 @@ def run_experiments(tasks: Sequence[Task], options: RunOptions) -> list[Any]:
 def _run(
     tasks: Sequence[Task],
     groups: Sequence[CircuitGroup],
-    saves: Sequence[list[Save]],
+    saves: Sequence[Saves],
     options: RunOptions,
 ) -> list[list[_Found]]:
     """Run all groups together, and then those again that need more for their saves."""
@@ -62,34 +62,33 @@ def _run(
                 members = [tasks[number] for number in group.spans]
                 counted = _without_saves(members, options)
             found.append([_Found(c.data, row, stats) for c, row in zip(counted, rows, strict=True)])
-        elif stats.paths > 1 and any(save.snapshots.keep is Keep.ALL for save in own):
+        elif stats.paths > 1 and any(readout.keep is Keep.ALL for readout in own.readouts):
             found.append([_shot_by_shot(group, row, own, options) for row in group.rows])
         else:
             found.append([_Found(_shots(group, r, options), saved, r.stats) for r, saved in rows])
     return found
 
 
-def _query(bound: BoundCircuit, saves: list[Save], options: RunOptions) -> Query[Any]:
-    readouts = [save.snapshots for save in saves]
-    if saves and bound.is_noisy and all(map(_is_plain_average, saves)):
+def _query(bound: BoundCircuit, saves: Saves, options: RunOptions) -> Query[Any]:
+    readouts = saves.readouts
+    if readouts and bound.is_noisy and all(map(_is_plain_average, saves.points)):
         return snapshots_query(bound, readouts, options.trajectories)
     return shots_query(bound, options.shots, readouts)
 
 
 def _without_saves(tasks: Sequence[Task], options: RunOptions) -> list[_Found]:
     """Run tasks of one structure for their shots alone."""
-    return _run(tasks, convert(tasks, is_noisy=True), [[]], options)[0]
+    (group,) = convert(tasks, is_noisy=True)
+    return _run(tasks, [group], [Saves(group.saves, 0, options.method)], options)[0]
 
 
 def _is_plain_average(save: Save) -> bool:
     return save.snapshots.keep is Keep.MEAN and not save.is_conditional
 
 
-def _shot_by_shot(
-    group: CircuitGroup, values: Values, saves: list[Save], options: RunOptions
-) -> _Found:
+def _shot_by_shot(group: CircuitGroup, values: Values, saves: Saves, options: RunOptions) -> _Found:
     """Make each shot a row, so that lists of saved data and the memory have one order."""
-    shots, readouts = options.shots, [save.snapshots for save in saves]
+    shots, readouts = options.shots, saves.readouts
     with options.session("sample") as session:
         bound = group.bind(session, values[None].repeat(shots, axis=0))
         rows, stats = session.answer([shots_query(bound, 1, readouts)])[0]
@@ -117,9 +116,8 @@ def _with_memory(samples: NDArray[np.uint8], options: RunOptions) -> dict[str, A
     return {"counts": dict(Counter(memory))} | ({"memory": memory} if options.memory else {})
 
 
-def _experiment(circuit: Any, found: _Found, saves: list[Save], options: RunOptions) -> Any:
-    saved = zip(saves, found.saved, strict=True)
-    data = {save.label: save.data(own, options.shots) for save, own in saved if own}
+def _experiment(circuit: Any, found: _Found, saves: Saves, options: RunOptions) -> Any:
+    data = saves.data(found.saved, options.shots)
     header = {
         "name": circuit.name,
         "metadata": circuit.metadata,

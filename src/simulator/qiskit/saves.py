@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from qiskit import quantum_info
 from qiskit.result import ProbDistribution
 
-from simulator.api.observable import operators_of
 from simulator.circuit.masks import mask_of, members
 from simulator.engine.readout.base import ExactReadout
 from simulator.engine.readout.exact import (
@@ -20,7 +19,8 @@ from simulator.engine.readout.exact import (
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.readout.snapshots import Keep, Saved, Snapshots
 from simulator.errors import InputError
-from simulator.frontends.qiskit.instructions import SavePoint
+from simulator.frontends.observables.libraries import from_words
+from simulator.frontends.qiskit.save_points import SavePoint, SavePoints
 
 # Aer leaves smaller entries out of a dictionary.
 _LEAST_LISTED = 1e-10
@@ -28,21 +28,26 @@ _KEEP = {"single": Keep.ONE, "list": Keep.ALL, "average": Keep.MEAN, "accum": Ke
 
 
 class Save(NamedTuple):
-    """One save instruction. `convert` turns a result of its readout into Qiskit's type."""
+    """The save instructions of one point. `convert` turns a result into Qiskit's type.
 
-    label: str
+    Attributes:
+        method: What stands for the label "_method_".
+    """
+
+    method: str
     kind: str
     is_conditional: bool
     snapshots: Snapshots
     convert: Callable[[NDArray[Any]], Any]
 
-    def data(self, found: Sequence[Saved], shots: int) -> Any:
-        """What goes under its label, from all that was saved in so many shots."""
+    def by_key(self, found: Sequence[Saved], shots: int) -> dict[int, Any]:
+        """Combine all that was saved in so many shots, for each key."""
+        if self.kind in ("single", "average") and len({own.key for own in found}) == len(found):
+            return {own.key: self._converted(own.value) for own in found}
         by_key: dict[int, list[Saved]] = {}
         for saved in found:
             by_key.setdefault(saved.key, []).append(saved)
-        results = {hex(key): self._combined(own, shots) for key, own in sorted(by_key.items())}
-        return results if self.is_conditional else results["0x0"]
+        return {key: self._combined(own, shots) for key, own in by_key.items()}
 
     def _combined(self, found: Sequence[Saved], shots: int) -> Any:
         if self.kind == "list":
@@ -54,44 +59,60 @@ class Save(NamedTuple):
         return self._converted(value, total * shots if self.kind == "accum" else 1)
 
     def _converted(self, value: NDArray[Any], scale: float = 1) -> Any:
-        if isinstance(self.snapshots.readout, Expectations) and len(value) == 2:
+        if len(value) == 2 and type(self.snapshots.readout) is Expectations:
             mean, square = value
             value = np.array([mean, square - mean**2])
         return self.convert(value if scale == 1 else value * scale)
 
 
-def saves_of(points: Sequence[SavePoint], qubits: int, method: str) -> list[Save]:
-    saves = [_save(number, point, qubits, method) for number, point in enumerate(points)]
-    labels = [save.label for save in saves]
-    for label in labels:
-        if labels.count(label) > 1 or label in ("counts", "memory"):
-            raise InputError(
-                f"the label {label!r} of a save instruction is taken. Give it another."
-            )
-    return saves
+class Saves:
+    """All the save instructions of a circuit."""
+
+    def __init__(self, saves: SavePoints, qubits: int, method: str) -> None:
+        self.points = [_save(n, point, qubits, method) for n, point in enumerate(saves.points)]
+        self.readouts = [save.snapshots for save in self.points]
+        self._labels: dict[str, int] = {}
+        for label, point in saves.labels:
+            label = self.points[point].method if label == "_method_" else label
+            if label in self._labels or label in ("counts", "memory"):
+                raise InputError(
+                    f"the label {label!r} of a save instruction is taken. Give it another."
+                )
+            self._labels[label] = point
+
+    def data(self, found: Sequence[Sequence[Saved]], shots: int) -> dict[str, Any]:
+        """Return what goes under each label, from the results of the readouts."""
+        results = [save.by_key(own, shots) for save, own in zip(self.points, found, strict=True)]
+        data = {}
+        for key, (label, point) in enumerate(self._labels.items()):
+            if self.points[point].is_conditional:
+                if results[point]:
+                    data[label] = {hex(bits): own for bits, own in sorted(results[point].items())}
+            elif key in results[point]:
+                data[label] = results[point][key]
+        return data
 
 
 def _save(number: int, point: SavePoint, qubits: int, method: str) -> Save:
-    name, label = point.operation.name, point.operation.label or point.operation.name
+    name = point.operation.name
     if name not in _READOUTS:
         raise InputError(f"{name} is not supported. There are {', '.join(_READOUTS)}.")
     if name == "save_state" and method == "density_matrix":
         name = "save_density_matrix"
-    if label == "_method_":
-        label = "density_matrix" if name == "save_density_matrix" else "statevector"
+    label = "density_matrix" if name == "save_density_matrix" else "statevector"
     readout, convert = _READOUTS[name](point, qubits)
     is_pure = isinstance(readout, Amplitudes)
     kind = point.subtype.removeprefix("c_") or "single"
     kind = "average" if kind == "single" and not is_pure else kind
     snapshots = Snapshots(number, readout, _KEEP[kind])
-    return Save(label, kind, point.subtype.startswith("c_"), snapshots, convert)
+    return Save(label, kind, point.is_conditional, snapshots, convert)
 
 
 _Reading = tuple[ExactReadout, Callable[[NDArray[Any]], Any]]
 
 
 def _whole_state(point: SavePoint, qubits: int) -> Amplitudes:
-    """As in Aer, the order in which the instruction lists the qubits makes no difference."""
+    """Read all amplitudes. As in Aer, the order of the listed qubits makes no difference."""
     if len(point.qubits) != qubits:
         raise InputError(
             f"{point.operation.name} is on {len(point.qubits)} qubits, but it must be on all "
@@ -101,7 +122,7 @@ def _whole_state(point: SavePoint, qubits: int) -> Amplitudes:
 
 
 def _indices(point: SavePoint, qubits: int) -> tuple[int, ...]:
-    """The basis states, whose bits are in the order of the instruction's qubits."""
+    """Return the basis states, whose bits are in the order of the instruction's qubits."""
     listed = point.operation.params
     if not all(0 <= index < 1 << len(point.qubits) for index in listed):
         raise InputError(f"a basis state of {point.operation.name} needs more qubits than it has.")
@@ -115,11 +136,11 @@ def _expectations(point: SavePoint, qubits: int, with_square: bool) -> Expectati
             f"the operator of {point.operation.label} is on {len(words[0])} qubits, but it is "
             f"saved on {len(point.qubits)}."
         )
-    sums = [
-        quantum_info.SparsePauliOp(words, own) for own in np.array(weights).T[: 1 + with_square]
-    ]
-    placed = [own.apply_layout(list(point.qubits), qubits) for own in sums]
-    return Expectations.of(operators_of(placed, qubits, {}))
+    if not set("".join(words)) <= set("IXYZ"):
+        raise InputError(f"the operator of {point.operation.label} is not a sum of Pauli words.")
+    factors = [[*zip(point.qubits, word[::-1], strict=True)] for word in words]
+    sums = [*zip(*weights, strict=True)][: 1 + with_square]
+    return Expectations.of([from_words(zip(factors, own, strict=True)).operator for own in sums])
 
 
 def _listed(values: NDArray[Any]) -> dict[int, Any]:

@@ -8,6 +8,7 @@ large state is the same walk with one path at a time.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import methodcaller
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ from simulator.engine.paths.history import Move, Timeline
 from simulator.engine.paths.pending import Evolving, Parametrized, Pending, Tabulated, entries_of
 from simulator.engine.paths.postponing import due_at_end, due_before
 from simulator.engine.paths.records import Ending, PathRecords
+from simulator.engine.paths.series import LEAST_SNAPSHOTS, Series, series_from
 from simulator.engine.paths.splitting import Splitter
 from simulator.engine.paths.table import PathTable
 from simulator.engine.plans.executor import Progress
@@ -52,11 +54,13 @@ class Wanted(NamedTuple):
         only_samples: It takes nothing but samples in the computational basis. So the states need
             no normalising, and the final Pauli frame can be applied to the sampled bits instead.
         on_snapshot: Is given some paths, which are the normalised rows of a state.
+        on_series: Is given one path, its snapshots of one point, and a state with a row for each.
     """
 
     observed: frozenset[int] | None = None
     only_samples: bool = False
     on_snapshot: Callable[[Snapshot, Evolvable, PathTable], None] | None = None
+    on_series: Callable[[PathTable, list[Snapshot], Evolvable], None] | None = None
 
 
 class IdleQubitsTouched(Exception):
@@ -168,11 +172,24 @@ class BranchExecutor:
         elif self._wanted.on_snapshot:
             if not self._flush(batch, normalizes=True):
                 return False
+            if self._take_series(batch):
+                return True
             self._wanted.on_snapshot(step, self._history.state, batch.paths)
         if batch.settled and not isinstance(step, Snapshot):
             batch.settled -= step.touched
         batch.place += 1
         return True
+
+    def _take_series(self, batch: BranchBatch) -> bool:
+        """Take all the next snapshots and gates of a single path at once, if there are many."""
+        on_series, history = self._wanted.on_series, self._history
+        if not on_series or len(batch.paths) > 1 or len(batch.due) - batch.place < LEAST_SNAPSHOTS:
+            return False
+        if steps := series_from(batch.due, batch.place, history.state, history.capacity):
+            batch.add(series := Series(steps, partial(on_series, batch.paths)))
+            batch.settled, batch.place = batch.settled - series.touched, batch.place + len(steps)
+            self._flush(batch)
+        return bool(steps)
 
     def _flush(self, batch: BranchBatch, normalizes: bool = False, is_last: bool = False) -> bool:
         """Carry out the pending steps, which gives each path a state of its own."""

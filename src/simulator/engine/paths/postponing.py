@@ -62,7 +62,7 @@ def _in_layers(steps: list[Step]) -> list[Step]:
 
     A collapse moves ahead of nothing but noise, since all that follows it runs on every path.
     """
-    if len(steps) < 3:
+    if len(steps) < 3 or Collapse not in map(type, steps):
         return steps
     layers: list[int] = []
     of_qubit: dict[int, int] = {}

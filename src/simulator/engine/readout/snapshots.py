@@ -90,5 +90,14 @@ class SnapshotLog:
                     key, total, values[min(int(place), len(shares) - 1)].copy()
                 )
 
+    def add_each(self, keys: list[int], values: NDArray[Any], share: NDArray[Any]) -> None:
+        """Add a value under each key, for one path."""
+        own = share.item() / self._whole
+        for key, value in zip(keys, values, strict=True):
+            if self._keep is Keep.ALL or key in self._by_key:
+                self.add(key, value[None], share)
+            else:
+                self._by_key[key] = Saved(key, own, value)
+
     def saved(self) -> list[Saved]:
         return self._all + [self._by_key[key] for key in sorted(self._by_key)]

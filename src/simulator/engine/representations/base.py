@@ -5,8 +5,8 @@ lowest bit of an index.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import run_gates
 from simulator.engine.plans.executor import Progress
+from simulator.engine.plans.recording import Recorded, record
 from simulator.engine.representations.terms import Term
 from simulator.engine.state.initial import InitialState
 from simulator.engine.state.sharded import ShardedState
@@ -235,6 +236,10 @@ class Representation(Evolvable):
 
     def apply(self, gates: GateStructure, values: Matrix, progress: Progress | None = None) -> None:
         run_gates(self.storage, gates, values, progress)
+
+    def record(self, steps: Sequence[Recorded]) -> Iterator[tuple[list[int], Self]]:
+        """Apply encoded gates to one row, and yield batches of the states at the labelled steps."""
+        return ((places, type(self)(rows)) for places, rows in record(self.storage, steps))
 
     def run(self, gates: GateSequence, angles: Angles | None = None) -> None:
         """Encode gates and apply them."""

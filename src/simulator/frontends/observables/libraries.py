@@ -33,11 +33,11 @@ def _from_pauli(op: Any) -> NumberedOperator:
 def _from_sparse_observable(op: Any) -> NumberedOperator:
     terms = op.as_paulis().to_sparse_list()
     words = ((zip(qubits, letters, strict=True), weight) for letters, qubits, weight in terms)
-    return _from_words(words)._replace(width=op.num_qubits)
+    return from_words(words)._replace(width=op.num_qubits)
 
 
 def _from_openfermion(op: Any) -> NumberedOperator:
-    return _from_words(op.terms.items())
+    return from_words(op.terms.items())
 
 
 def _refuse_fermions(op: Any) -> NoReturn:
@@ -53,7 +53,7 @@ def _from_cirq_sum(strings: Iterable[Any]) -> NumberedOperator:
     def number(qubit: Any) -> Any:
         return qubit.x if isinstance(qubit, cirq.LineQubit) else qubit
 
-    return _from_words(
+    return from_words(
         ([(number(qubit), str(pauli)) for qubit, pauli in string.items()], string.coefficient)
         for string in strings
     )
@@ -68,7 +68,7 @@ def _from_pennylane(op: Any) -> NumberedOperator:
 
 
 def _from_pauli_sentence(sentence: Any) -> NumberedOperator:
-    return _from_words((word.items(), weight) for word, weight in sentence.pauli_rep.items())
+    return from_words((word.items(), weight) for word, weight in sentence.pauli_rep.items())
 
 
 # By the package and the name of a base class.
@@ -89,7 +89,7 @@ CONVERTERS: dict[tuple[str, str], Callable[[Any], NumberedOperator]] = {
 }
 
 
-def _from_words(terms: Iterable[tuple[Iterable[tuple[Any, str]], Any]]) -> NumberedOperator:
+def from_words(terms: Iterable[tuple[Iterable[tuple[Any, str]], Any]]) -> NumberedOperator:
     """Convert terms that are each a list of qubits with their letters, and a coefficient."""
     xs, zs, coefficients = [], [], []
     for factors, coefficient in terms:

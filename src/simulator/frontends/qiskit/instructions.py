@@ -38,24 +38,13 @@ from simulator.frontends.qiskit.definitions import (
 )
 from simulator.frontends.qiskit.gates import QiskitGates, is_plain
 from simulator.frontends.qiskit.preparation import Preparations
+from simulator.frontends.qiskit.save_points import SavePoints
 
 # In seconds and in dt.
 _UNITS = {"dt": (0.0, 1.0), "s": (1.0, 0.0)} | {
     f"{prefix}s": (1e-3**power, 0.0) for power, prefix in enumerate("munp", 1)
 }
 _EXHAUSTED = "the host ran out of memory for the circuit's gates. Use narrower matrices."
-
-
-class SavePoint(NamedTuple):
-    """A save instruction, on these qubits of the whole circuit."""
-
-    operation: Any
-    qubits: tuple[int, ...]
-
-    @property
-    def subtype(self) -> str:
-        """Aer's word for how shots are combined. With "c_" before it, that is by their bits."""
-        return str(getattr(self.operation, "_subtype", ""))
 
 
 class Lifted(NamedTuple):
@@ -71,10 +60,10 @@ class Lifted(NamedTuple):
 def compile_circuit(
     circuit: Any,
     zeros: Zeros = Zeros.AT_START,
-    saves: list[SavePoint] | None = None,
+    saves: SavePoints | None = None,
     lifted: Lifted | None = None,
 ) -> Circuit:
-    """With a list for `saves`, each becomes a snapshot, whose point is its place in the list."""
+    """Compile a circuit. Its save instructions are added to `saves`, or else have no effect."""
     builder = Builder(f"<{circuit.name}>")
     preparations = Preparations(builder, circuit.num_qubits, zeros)
     with builder.reading():
@@ -90,12 +79,12 @@ def compile_circuit(
 
 
 def _recompiled(circuit: Any, with_saves: bool, lifted: Lifted | None, zeros: Zeros) -> Circuit:
-    return compile_circuit(circuit, zeros, [] if with_saves else None, lifted)
+    return compile_circuit(circuit, zeros, SavePoints() if with_saves else None, lifted)
 
 
 class _Instructions:
     def __init__(
-        self, builder: Builder, preparations: Preparations, saves: list[SavePoint] | None
+        self, builder: Builder, preparations: Preparations, saves: SavePoints | None
     ) -> None:
         self._builder, self._preparations, self._saves = builder, preparations, saves
         # The global phases of the circuit in hand, and of those that it is nested in.
@@ -179,10 +168,9 @@ class _Instructions:
             case qk.Delay():
                 self._delay(operation, qubits[0])
             case _ if self._saves is not None and is_save(operation):
-                self._saves.append(save := SavePoint(operation, tuple(qubits)))
-                is_keyed = save.subtype.startswith("c_")
-                key = applied(INT, _number_of, read(self._bits)) if is_keyed else None
-                builder.snapshot(len(self._saves) - 1, key)
+                point, key = self._saves.add(operation, tuple(qubits))
+                bits = applied(INT, _number_of, read(self._bits)) if key is None else None
+                builder.snapshot(point, bits or constant(INT, key))
             case _ if has_no_effect(operation):
                 pass
             case qk.Measure():

@@ -7,6 +7,7 @@ from qiskit.circuit import Barrier, Delay, Measure, ParameterExpression, Reset
 
 from simulator.frontends.qiskit.definitions import is_save, is_wrapper
 from simulator.frontends.qiskit.gates import is_plain
+from simulator.frontends.qiskit.save_points import params_key
 
 
 class Structure:
@@ -48,7 +49,7 @@ class Structure:
         if is_wrapper(operation):
             return type(operation), self._key_of(operation.definition)
         if is_save(operation):
-            return "save", getattr(operation, "_subtype", None), repr(operation.params)
+            return "save", getattr(operation, "_subtype", None), params_key(operation)
         kind = getattr(operation, "base_class", None)
         if kind in (Measure, Reset, Barrier):
             return kind
