@@ -1,9 +1,7 @@
 """Estimating Pauli words from shots, in as few bases as they allow."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -12,40 +10,25 @@ from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.wide_gates import TO_Z
 from simulator.circuit.masks import members
+from simulator.circuit.operators.commuting import PauliBasis
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.readout.base import SampledBits, SampledReadout
 from simulator.engine.readout.sampled import Samples
 
 
-@dataclass
-class _PauliBasis:
-    """X, Y or Z on each qubit that has been claimed, in the masks of a `PauliSum`."""
-
-    x: int = 0
-    z: int = 0
-
-    def admits(self, x: int, z: int) -> bool:
-        return not ((self.x ^ x) | (self.z ^ z)) & (self.x | self.z) & (x | z)
-
-    def samples(self) -> Samples:
-        gates = [Gate(TO_Z["Y" if self.z >> q & 1 else "X"], (q,)) for q in members(self.x)]
-        return Samples(tuple(members(self.x | self.z)), GateSequence(gates) if gates else None)
-
-
-def common_basis(terms: PauliSum) -> tuple[int, int] | None:
-    """Return the Pauli word whose basis shows all the terms, if they commute qubit by qubit."""
-    x, z = (reduce(operator.or_, masks, 0) for masks in (terms.x, terms.z))
-    return (x, z) if all(map(_PauliBasis(x, z).admits, terms.x, terms.z)) else None
+def _samples_in(basis: PauliBasis) -> Samples:
+    gates = [Gate(TO_Z["Y" if basis.z >> q & 1 else "X"], (q,)) for q in members(basis.x)]
+    return Samples(tuple(members(basis.x | basis.z)), GateSequence(gates) if gates else None)
 
 
 class Draws:
     """The sampled readouts of a job, each known by its number. Pauli words share what they can."""
 
     def __init__(self) -> None:
-        self._draws: list[_PauliBasis | SampledReadout] = []
+        self._draws: list[PauliBasis | SampledReadout] = []
 
     def readouts(self) -> list[SampledReadout]:
-        return [d.samples() if isinstance(d, _PauliBasis) else d for d in self._draws]
+        return [_samples_in(d) if isinstance(d, PauliBasis) else d for d in self._draws]
 
     def add(self, readout: SampledReadout) -> int:
         self._draws.append(readout)
@@ -54,10 +37,10 @@ class Draws:
     def claim(self, x: int, z: int) -> int:
         """Return the number of a draw in a basis that shows this Pauli word."""
         for number, basis in enumerate(self._draws):
-            if isinstance(basis, _PauliBasis) and basis.admits(x, z):
+            if isinstance(basis, PauliBasis) and basis.admits(x, z):
                 basis.x, basis.z = basis.x | x, basis.z | z
                 return number
-        self._draws.append(_PauliBasis(x, z))
+        self._draws.append(PauliBasis(x, z))
         return len(self._draws) - 1
 
     def estimator(self, terms: PauliSum, shared: int | None = None) -> "PauliEstimator":

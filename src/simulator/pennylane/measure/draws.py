@@ -15,9 +15,10 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.masks import mask_of
+from simulator.circuit.operators.commuting import common_basis
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.readout.base import SampledBits
-from simulator.engine.readout.bases import Draws, common_basis
+from simulator.engine.readout.bases import Draws
 from simulator.engine.readout.sampled import Samples
 from simulator.frontends.observables.from_pennylane import products
 from simulator.pennylane.measure.hamiltonians import hermitian_part

@@ -1,6 +1,6 @@
 """Exponentials of operators as products of narrow gates and of evolutions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -13,6 +13,7 @@ from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import Wires
 
+from simulator.circuit.operators.commuting import commuting_groups
 from simulator.pennylane.translate.evolution import (
     PauliEvolution,
     scaled_generator,
@@ -119,7 +120,8 @@ def _general_factors(op: Operator) -> list[Operator] | None:
 
 
 def _factors(op: Operator, terms: PauliSentence) -> list[Operator] | None:
-    groups = list(_commuting_groups(list(terms), op.wires))
+    words = list(terms)
+    groups = [[words[place] for place in group] for group in commuting_groups(words)]
     if len(groups) < len(terms) and (len(groups) == 1 or len(op.wires) <= DENSE_WIRES):
         return None
     parts = []
@@ -146,24 +148,6 @@ def _scaling(word: PauliWord, coefficient: Any, wires: Wires) -> list[Operator]:
         *(qml.CNOT([wire, last]) for wire in others),
     ]
     return [*frame, Exp(qml.Z(last), coefficient), *map(Adjoint, reversed(frame))]
-
-
-def _commuting_groups(words: list[PauliWord], wires: Wires) -> Iterator[list[PauliWord]]:
-    """The smallest groups such that words of different groups commute."""
-    if len(words) == 1:
-        yield words
-        return
-    letters = np.array([[word[wire] for wire in wires] for word in words], str)
-    x, z = (np.packbits(np.isin(letters, [p, "Y"]), axis=-1) for p in "XZ")
-    left = np.arange(len(words))
-    while len(left):
-        group, left = [left[0]], left[1:]
-        for member in group:
-            overlaps = np.bitwise_xor.reduce(x[left] & z[member] ^ z[left] & x[member], axis=1)
-            clashes = np.unpackbits(overlaps[:, None], axis=1).sum(axis=1) % 2 == 1
-            group += left[clashes].tolist()
-            left = left[~clashes]
-        yield [words[member] for member in group]
 
 
 def _angle(op: Operator, weight: Any) -> Any:

@@ -1,16 +1,16 @@
 """Templates as patterns of native gates, which are worked out once for all their parameters."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import pennylane as qml
 from pennylane.operation import Operator
-from pennylane.pauli import PauliWord
 
 from simulator.caches import cached
 from simulator.circuit.gates.gate import Angle
+from simulator.circuit.operators.commuting import commuting_groups
+from simulator.circuit.operators.suzuki import suzuki_shares
 from simulator.pennylane.translate.gate_runs import Form, GateRun, Pattern
 from simulator.pennylane.translate.operations import (
     decomposition,
@@ -188,14 +188,13 @@ def _suzuki_pattern(terms: tuple[tuple[_Word, ...], ...], order: int, steps: int
     rotations: list[list[tuple[Form, Angle]]] = []
     width = 0
     for words in terms:
-        pairs = combinations(map(PauliWord, map(dict, words)), 2)
-        if not all(first.commutes_with(second) for first, second in pairs):
+        if any(group[1:] for group in commuting_groups([*map(dict, words)])):
             return None
         rotations.append([(_rotation(word), Angle(width + n)) for n, word in enumerate(words)])
         width += len(words)
     step = [
         (form, (angle * (-2 * share / steps),))
-        for term, share in _suzuki_shares(len(terms), order)
+        for term, share in suzuki_shares(len(terms), order)
         for form, angle in rotations[term]
     ]
     return Pattern(step, width, steps)
@@ -204,17 +203,6 @@ def _suzuki_pattern(terms: tuple[tuple[_Word, ...], ...], order: int, steps: int
 def _rotation(word: _Word) -> Form:
     wires, letters = (tuple(factor[part] for factor in word) for part in range(2))
     return Form("PauliRot", wires, "".join(map(str, letters)), (), False)
-
-
-def _suzuki_shares(terms: int, order: int) -> list[tuple[int, float]]:
-    """The terms of one step in the order that they act, each with its share of the step's time."""
-    if order == 1:
-        return [(term, 1.0) for term in reversed(range(terms))]
-    if order == 2:
-        return [(term, 0.5) for term in (*range(terms), *reversed(range(terms)))]
-    outer, lower = 1 / (4 - 4 ** (1 / (order - 1))), _suzuki_shares(terms, order - 2)
-    parts = (outer, outer, 1 - 4 * outer, outer, outer)
-    return [(term, part * share) for part in parts for term, share in lower]
 
 
 _INDEXED = (
