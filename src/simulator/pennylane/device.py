@@ -21,9 +21,9 @@ from simulator.distributed.world import World
 from simulator.engine.execute import Settings
 from simulator.engine.machine.limits import Limits
 from simulator.errors import InputError
-from simulator.pennylane import device_transforms, preprocess
+from simulator.pennylane import decomposition, device_transforms, inspection, preprocess
 from simulator.pennylane.execution import Client, Results
-from simulator.pennylane.gradients import differences, jacobians, jitted
+from simulator.pennylane.gradients import differences, jacobians, jitted, suitability
 from simulator.pennylane.translate.operations import DIFFERENTIABLE, NATIVE, is_channel
 
 _Tapes = Sequence[QuantumScript]
@@ -131,7 +131,7 @@ class SimulatorQubit(Device):
 
     @property
     def name(self) -> str:
-        return preprocess.NAME
+        return decomposition.NAME
 
     @property
     def c_dtype(self) -> Any:
@@ -147,27 +147,27 @@ class SimulatorQubit(Device):
                 f"{', '.join(config.device_options)} came with a call."
             )
         if config.gradient_method is qml.gradients.param_shift and circuit is not None:
-            preprocess.warn_of_unsound_shifts(circuit, config.interface)
+            suitability.warn_of_unsound_shifts(circuit, config.interface)
         # PennyLane calls this again on what it returns.
         is_settled = config.gradient_method == "adjoint" and config.use_device_gradient
         if config.gradient_method not in _ADJOINT or is_settled:
             return differences.adapted(config, self._client.settings.precision, circuit)
         mcm, wants_product, is_due = config.mcm_config, False, False
-        if circuit is not None and not preprocess.postselects(circuit):
-            if preprocess.defers(config) and preprocess.measures_midway(circuit):
+        if circuit is not None and not inspection.postselects(circuit):
+            if suitability.defers(config) and inspection.measures_midway(circuit):
                 mcm = replace(mcm, mcm_method="deferred")
             # A loss on many results costs one backward walk as a product, but one for each as a
             # Jacobian. JAX has no forward mode with products, so there it is the user's choice.
             wants_product = config.interface in _REVERSE_ONLY and (
                 self._result_count(circuit) > 1
-                or preprocess.traces_batch(circuit, config.interface)
+                or inspection.traces_batch(circuit, config.interface)
                 or (
                     config.interface == Interface.AUTOGRAD
-                    and preprocess.traces_template(circuit, config.interface)
+                    and inspection.traces_template(circuit, config.interface)
                 )
             )
             # Autograd boxes parameters only while it differentiates, so one job can do both.
-            is_due = config.interface == Interface.AUTOGRAD and preprocess.is_boxed(circuit)
+            is_due = config.interface == Interface.AUTOGRAD and inspection.is_boxed(circuit)
         uses_product = bool(config.use_device_jacobian_product or wants_product)
         joins = is_due and not uses_product
         return replace(
@@ -187,7 +187,7 @@ class SimulatorQubit(Device):
         pipeline.add_transform(preprocess.fix_hamiltonians, config)
         if config.mcm_config.mcm_method == "deferred":
             pipeline.add_transform(qml.defer_measurements, allow_postselect=True)
-        pipeline.add_transform(preprocess.to_native, config, self.wires)
+        pipeline.add_transform(decomposition.to_native, config, self.wires)
         pipeline.add_transform(
             validate_measurements,
             analytic_measurements=preprocess.accepts_analytic,
@@ -224,10 +224,10 @@ class SimulatorQubit(Device):
         is_best = config.gradient_method == "best"
         prefers_shifts = is_best and self._has_tall_jacobian(config, circuit)
         may_suit = config.derivative_order == 1 and not prefers_shifts
-        if may_suit and preprocess.suits_adjoint(circuit, config):
+        if may_suit and suitability.suits_adjoint(circuit, config):
             return True
         # The device claims these, so that they run, and refuses if a gradient is asked for.
-        return is_best and preprocess.misleads_shifts(circuit, config.interface)
+        return is_best and suitability.misleads_shifts(circuit, config.interface)
 
     supports_vjp = supports_jvp = supports_derivatives
 

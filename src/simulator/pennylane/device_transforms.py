@@ -16,7 +16,7 @@ from pennylane.ops import Conditional
 from pennylane.tape import QuantumScript
 from pennylane.transforms.core.transform import generic_apply_transform
 
-from simulator.pennylane.preprocess import Transformed
+from simulator.pennylane.inspection import Transformed
 from simulator.pennylane.translate.operations import is_native
 from simulator.pennylane.translate.tapes import is_gate, loads_state
 

@@ -11,7 +11,7 @@ from pennylane.operation import Operation, Operator
 from pennylane.ops import Conditional
 from pennylane.tape import QuantumScript
 
-from simulator.pennylane.preprocess import Transformed, measures_midway, postselects
+from simulator.pennylane.inspection import Transformed, measures_midway, postselects
 from simulator.pennylane.translate.operations import unwrap
 from simulator.pennylane.translate.parameters import is_constant
 

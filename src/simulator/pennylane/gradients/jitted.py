@@ -19,7 +19,7 @@ from simulator.pennylane.gradients.jacobians import (
     has_differentiable_results,
     parameter_refusal,
 )
-from simulator.pennylane.preprocess import Transformed, traces_batch
+from simulator.pennylane.inspection import Transformed, traces_batch
 from simulator.pennylane.translate.gate_runs import packed_width
 from simulator.pennylane.translate.operations import takes_angles
 from simulator.pennylane.translate.trainable_state import TrainableState
