@@ -14,7 +14,7 @@ from simulator.errors import InputError
 
 
 def parts_of(observables: Any, numbers: Mapping[Any, int]) -> list[Operator]:
-    """The real and the imaginary part of one sum, or of each in a list."""
+    """Return the real and the imaginary part of one sum, or of each in a list."""
     operators = []
     for observable in observables if isinstance(observables, list | tuple) else [observables]:
         strings = list(cirq.PauliSum.wrap(observable))
@@ -36,5 +36,5 @@ def parts_of(observables: Any, numbers: Mapping[Any, int]) -> list[Operator]:
 
 
 def joined(values: NDArray[np.float64]) -> list[complex]:
-    """The values of the sums, from those of their parts."""
+    """Combine the values of real and imaginary parts into those of their sums."""
     return list(map(complex, values[::2], values[1::2]))

@@ -172,7 +172,7 @@ class Simulator(
         qubit_order: Any = _DEFAULT_ORDER,
         initial_state: Any = None,
     ) -> tuple[Any, NDArray[Any], Sequence[Any]]:
-        """The resolver, the final state and the order of the qubits."""
+        """Return the resolver, the final state and the order of the qubits."""
         resolver = cirq.ParamResolver(param_resolver)
         result = next(self.simulate_sweep_iter(program, resolver, qubit_order, initial_state))
         return result.params, result.final_state_vector, tuple(result.qubit_map)
@@ -220,7 +220,7 @@ class Simulator(
         qubit_order: Any = _DEFAULT_ORDER,
         initial_state: Any = None,
     ) -> list[list[complex]]:
-        """The values of observables after each moment, or by a mapping after some, in one run."""
+        """Evaluate observables after each moment, or by a mapping after some, in one run."""
         own = Program(program, self.noise, qubit_order, initial_state)
         if not isinstance(indexed_observables, Mapping):
             indexed_observables = dict.fromkeys(range(len(program)), indexed_observables)
@@ -240,7 +240,7 @@ class Simulator(
     def _one_path(
         self, program: Program, params: Any, readout: Amplitudes
     ) -> Iterator[tuple[Any, dict[str, list[range]], Row]]:
-        """For each resolver, one shot, and a readout of the state that its measurements leave."""
+        """Yield for each resolver one shot, and a readout of the state that it leaves."""
         most = None if readout.indices else max(1, _SWEEP_AMPLITUDES >> len(program.qubits))
         for sweep in program.sweeps(params, _with_snapshot, most=most):
             with self._session("sample", program) as session:

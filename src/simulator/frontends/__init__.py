@@ -55,7 +55,7 @@ def from_cirq(circuit: Any) -> Circuit:
 
 
 def as_circuit(circuit: Any, caller: str) -> Circuit:
-    """A `Circuit` as it is, or the conversion of another library's."""
+    """Return a `Circuit` as it is, or convert another library's."""
     if isinstance(circuit, Circuit):
         return circuit
     if _is_qiskit(circuit):
@@ -79,7 +79,7 @@ def _is_cirq(circuit: Any) -> bool:
 
 
 def _type_name(value: Any) -> str:
-    """The name of a value's type, with that of its package."""
+    """Return the name of a value's type, with that of its package."""
     kind = type(value)
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
 

@@ -80,7 +80,7 @@ class _Decomposer:
         self._unbatchable: dict[int, Operator] = {}
 
     def decompose(self) -> Transformed:
-        """One tape, or one for each row if an operation takes no batch."""
+        """Return the decomposed tape, or one for each row if an operation cannot be broadcast."""
         tape = self._tape
         first = next(iter(tape.operations), None)
         if isinstance(first, qml.StatePrep) and self._needs_angles(first):
@@ -113,7 +113,7 @@ class _Decomposer:
         return config.gradient_method == "adjoint" and is_varied(op, config.interface)
 
     def _may_pack(self, angles: Any) -> bool:
-        """Whether an array of angles can be one parameter, which few of PennyLane's routes take."""
+        """Tell whether an array of angles can be one parameter, as few gradient routes allow."""
         config = self._config
         if config.gradient_method != "adjoint" or is_constant(angles):
             return True
@@ -164,7 +164,7 @@ class _Decomposer:
 
 
 def _keeps_batch(op: Operator, parts: list[Operator]) -> bool:
-    """Whether a decomposition has its operation's rows. Some mistake another axis for them."""
+    """Tell whether a decomposition keeps the broadcast axis. Some mistake another for it."""
     if not op.batch_size:
         return True
     if type(base_of(op)) is qml.SpecialUnitary:
@@ -175,7 +175,7 @@ def _keeps_batch(op: Operator, parts: list[Operator]) -> bool:
 def _wired(
     native: QuantumScript, written: QuantumScript, config: ExecutionConfig, wires: Wires | None
 ) -> QuantumScript:
-    """The tape with its allocated wires resolved, and checked against the device's."""
+    """Resolve a tape's allocated wires, and check its wires against the device's."""
     if any(isinstance(op, qml.allocation.Allocate) for op in native.operations):
         allow_resets = config.mcm_config.mcm_method != "deferred"
         (native,), _ = device_resolve_dynamic_wires(native, wires, allow_resets)

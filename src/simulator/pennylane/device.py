@@ -58,7 +58,7 @@ def _world(mpi: bool | None, comm: Any) -> World:
 
 
 def _tracking(cls: Any) -> Any:
-    """`simulator_tracking`, but a joint call is counted as the run and the derivatives in it."""
+    """Apply `simulator_tracking`, and count a joint call as its run and its derivatives."""
     joint = cls.execute_and_compute_derivatives
     simulator_tracking(cls).execute_and_compute_derivatives = joint
     return cls
@@ -297,7 +297,7 @@ class SimulatorQubit(Device):
         )
 
     def _has_tall_jacobian(self, config: ExecutionConfig, tape: QuantumScript) -> bool:
-        """Whether JAX will ask for a whole Jacobian that has more results than parameters."""
+        """Tell whether JAX will ask for a whole Jacobian that has more results than parameters."""
         uses_product = config.interface == Interface.JAX and config.use_device_jacobian_product
         if config.interface not in (Interface.JAX, Interface.JAX_JIT) or uses_product:
             return False

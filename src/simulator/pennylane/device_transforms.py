@@ -24,7 +24,7 @@ _NOISE = (qml.add_noise, qml.noise.insert)
 
 
 def transformed(device: Any, transform: Any, *arguments: Any, **options: Any) -> Any:
-    """PennyLane's transformed device, but with the transform among its `_added_transforms`."""
+    """Transform a device as PennyLane does, but add the transform to `_added_transforms`."""
     twin = generic_apply_transform.dispatch(Device)(device, transform, *arguments, **options)
     if "preprocess_transforms" in vars(type(twin)):
         del type(twin).preprocess_transforms

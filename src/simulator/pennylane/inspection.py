@@ -20,7 +20,7 @@ Transformed = tuple[Sequence[QuantumScript], Callable[..., Any]]
 
 
 def is_traced(value: Any, interface: Interface) -> bool:
-    """Whether a framework may ask for a derivative by this value.
+    """Tell whether a framework may ask for a derivative by this value.
 
     `pennylane.numpy` marks every array as trainable, but only a box is being differentiated.
     """
@@ -28,7 +28,7 @@ def is_traced(value: Any, interface: Interface) -> bool:
 
 
 def is_varied(op: Operator, interface: Interface) -> bool:
-    """Whether it is worth a longer tape to have the derivatives by its parameters.
+    """Tell whether derivatives by an operation's parameters justify decomposing it.
 
     `jax.jit` traces all its arguments, such as the data that a StatePrep loads.
     """
@@ -39,7 +39,7 @@ def is_varied(op: Operator, interface: Interface) -> bool:
 
 
 def hides_traced(op: Operator) -> bool:
-    """Whether an `Evolution`'s generator has traced parameters, which its `data` leaves out."""
+    """Tell whether an `Evolution`'s generator has traced parameters, which `data` leaves out."""
     found = exponential_in(op)
     return isinstance(found, Evolution) and not is_constant(*found.base.data)
 
@@ -63,12 +63,12 @@ def measures_midway(tape: QuantumScript) -> bool:
 
 
 def is_boxed(tape: QuantumScript) -> bool:
-    """Whether autograd is differentiating by a parameter of some operation."""
+    """Tell whether autograd is differentiating by a parameter of some operation."""
     return any(isbox(value) for op in tape.operations for value in op.data)
 
 
 def traces_batch(tape: QuantumScript, interface: Interface) -> bool:
-    """Whether a framework may ask for a derivative by a parameter that is broadcast."""
+    """Tell whether a framework may ask for a derivative by a parameter that is broadcast."""
     return any(
         is_array(value) and is_traced(value, interface) and op.batch_size
         for op in tape.operations
@@ -77,7 +77,7 @@ def traces_batch(tape: QuantumScript, interface: Interface) -> bool:
 
 
 def traces_template(tape: QuantumScript, interface: Interface) -> bool:
-    """Whether a framework may ask for a derivative by a parameter of a template."""
+    """Tell whether a framework may ask for a derivative by a parameter of a template."""
     return any(
         is_template(op) and any(is_traced(value, interface) for value in op.data)
         for op in tape.operations
@@ -85,6 +85,6 @@ def traces_template(tape: QuantumScript, interface: Interface) -> bool:
 
 
 def names_parameters(tape: QuantumScript, config: ExecutionConfig) -> bool:
-    """Whether the tape may go to `compute_derivatives` by hand, with no framework to trace it."""
+    """Tell whether the tape may go to `compute_derivatives` by hand, with nothing tracing it."""
     is_untraced = config.gradient_method == "adjoint" and config.interface == Interface.NUMPY
     return is_untraced and bool(tape.trainable_params)

@@ -48,7 +48,7 @@ class SimulatorBackend(BackendV2):
 
     @classmethod
     def from_backend(cls, backend: Any, **options: Any) -> Self:
-        """A simulator with a chip's gates, coupling and noise."""
+        """Make a simulator with a chip's gates, coupling and noise."""
         if not isinstance(backend, BackendV2):
             raise InputError(f"from_backend takes a BackendV2, not a {type(backend).__name__}.")
         if "noise_model" not in options:
@@ -127,7 +127,7 @@ class SimulatorBackend(BackendV2):
 
 
 def _basis_of(noise: Any) -> Any:
-    """The gates that a noise model is meant for. Aer's object knows more than its dictionary."""
+    """Return the gates that a noise model is for. Aer's object knows more than its dictionary."""
     model = noise if hasattr(noise, "basis_gates") else model_of(noise)
     return None if model is None else model.basis_gates
 

@@ -31,7 +31,7 @@ class Primitive:
 
     @classmethod
     def from_backend(cls, backend: Any, **keywords: Any) -> Self:
-        """One with the noise of a chip, or with the options of a `SimulatorBackend`."""
+        """Make one with the noise of a chip, or with the options of a `SimulatorBackend`."""
         primitive = cls(**keywords)
         is_ours = isinstance(backend, SimulatorBackend)
         primitive._backend = backend if is_ours else SimulatorBackend.from_backend(backend)

@@ -44,7 +44,7 @@ _ALWAYS = ("delay", "global_phase", "measure", "reset")
 
 
 def simulator_target(basis_gates: Iterable[str] | None, coupling_map: Any) -> Any:
-    """All that runs natively, on any number of qubits, or so much of it as is named."""
+    """Make a target of all native operations on any number of qubits, or of those named."""
     standard = library.get_standard_gate_name_mapping()
     native = {name: gate for name, gate in standard.items() if name in NAMES} | _WIDE_GATES
     names = dict.fromkeys(native if basis_gates is None else basis_gates)
@@ -70,7 +70,7 @@ def simulator_target(basis_gates: Iterable[str] | None, coupling_map: Any) -> An
 
 
 def chip_target(target: Any) -> Any:
-    """A chip's own, with the save instructions."""
+    """Return a chip's target, with the save instructions added."""
     return _with(copy.deepcopy(target), _NOT_GATES)
 
 

@@ -129,7 +129,7 @@ def _all_of(*truths: bool) -> bool:
 
 
 def _as_controlled(operation: Any) -> Any:
-    """The operation as a `ControlledOperation`, if it is one of a unitary."""
+    """Return the operation as a `ControlledOperation`, if it is one of a unitary."""
     if isinstance(gate := operation.gate, cirq.ControlledGate):
         count, qubits = gate.num_controls(), operation.qubits
         inner = gate.sub_gate.on(*qubits[count:])

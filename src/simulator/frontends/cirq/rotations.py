@@ -21,7 +21,7 @@ class Part(NamedTuple):
 
 
 def parts_of(gate: Any) -> list[Part] | None:
-    """The gates that make up one of Cirq's, or None if its family is not known."""
+    """Return the gates that make up one of Cirq's, or None if its family is not known."""
     kind = _family(gate.__class__)
     if kind is None:
         return None
@@ -35,7 +35,7 @@ def parts_of(gate: Any) -> list[Part] | None:
 
 @cache
 def _family(kind: type) -> type | None:
-    """A user's subclass may have another matrix."""
+    """Return the known family of a class. A user's subclass has none, as its matrix may differ."""
     families = (base for base in kind.__mro__ if base in _EIGEN_GATES or base in _OTHERS)
     return next(families, None) if kind.__module__.startswith("cirq.") else None
 

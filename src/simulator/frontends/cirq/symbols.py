@@ -23,7 +23,7 @@ class Symbols:
         self._inputs: dict[str, Term] = {}
 
     def term(self, value: Any, factor: float) -> Term:
-        """A multiple of a number or an expression."""
+        """Return a multiple of a number or an expression."""
         symbols = sorted(getattr(value, "free_symbols", ()), key=str)
         if not symbols:
             return constant(FLOAT, factor * _real(value))
@@ -63,7 +63,7 @@ class _Expression(Formula):
         return np.asarray(self._function(index)(*operands), float)
 
     def _function(self, by: int | None) -> Callable[..., Any]:
-        """The expression, or its derivative by one symbol, as a function of arrays."""
+        """Return the expression, or its derivative by one symbol, as a function of arrays."""
         if by not in self._functions:
             reals = [sympy.Dummy(real=True) for _ in self._symbols]
             own = self._expression.xreplace(dict(zip(self._symbols, reals, strict=True)))

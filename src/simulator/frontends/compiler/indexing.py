@@ -44,7 +44,7 @@ def indexed(term: Term, indices: Sequence[Term]) -> Term:
 
 
 def has_bits(type_: Type) -> bool:
-    """Whether indices pick from the binary digits of one number."""
+    """Tell whether indices pick from the binary digits of one number."""
     return type_.width is not None and not type_.shape
 
 

@@ -65,7 +65,7 @@ class Classical:
         self.variables = variables
 
     def term(self, node: Any) -> Term:
-        """A bit, a register, an expression, or a pair that compares bits with a value."""
+        """Return a bit, a register, an expression, or a pair that compares bits with a value."""
         match node:
             case Clbit():
                 return stored(BIT, ((PUSH, self.slots[node]),))

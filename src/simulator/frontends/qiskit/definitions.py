@@ -15,24 +15,24 @@ from simulator.errors import OutOfMemoryError
 
 
 def label_of(operation: Any) -> str:
-    """The name by which a noise model knows an operation."""
+    """Return the name by which a noise model knows an operation."""
     return own_label(operation) or str(operation.name)
 
 
 def own_label(operation: Any) -> str | None:
-    """What takes the place of an operation's name. Aer knows a `PauliGate` by its word."""
+    """Return the label that replaces an operation's name. A `PauliGate` has its word."""
     if isinstance(operation, library.PauliGate):
         return str(operation.params[0])
     return getattr(operation, "label", None)
 
 
 def has_no_effect(operation: Any) -> bool:
-    """Whether it is a barrier, a delay, or a save instruction."""
+    """Tell whether an operation is a barrier, a delay, or a save instruction."""
     return isinstance(operation, Barrier | Delay) or is_save(operation)
 
 
 def is_save(operation: Any) -> bool:
-    """Whether it is one of Aer's save instructions, or one of ours."""
+    """Tell whether an operation is a save instruction, Aer's or ours."""
     if type(operation) is Instruction:
         # QPY restores Aer's instructions without their classes.
         return bool(operation.name.startswith("save_") and operation.definition is None)
@@ -40,7 +40,7 @@ def is_save(operation: Any) -> bool:
 
 
 def is_wrapper(operation: Any) -> bool:
-    """Whether it is nothing but a name for its definition."""
+    """Tell whether an operation only gives a name to its definition."""
     is_plain = type(operation) in (Gate, Instruction) and operation.name not in ("kraus", "superop")
     return is_plain and operation.definition is not None
 
@@ -56,7 +56,7 @@ def _is_aers(kind: type) -> bool:
 
 
 def definition_of(operation: Any) -> Any:
-    """The circuit that an operation stands for. An operation that has none is refused."""
+    """Return the circuit that an operation stands for. An operation that has none is refused."""
     name = operation.name
     if name in ("kraus", "superop") and not isinstance(operation, Gate):
         raise SourceError(f"{name} is noise, so it cannot be controlled, inverted or in a gate")
@@ -70,7 +70,7 @@ def definition_of(operation: Any) -> Any:
 
 
 def _fitted(circuit: Any, operation: Any) -> Any:
-    """A definition with all of its operation's bits. Some of Qiskit's omit unused ancillas."""
+    """Widen a definition to its operation's bits. Some of Qiskit's omit unused ancillas."""
     found, needed = ((part.num_qubits, part.num_clbits) for part in (circuit, operation))
     if found == needed:
         return circuit
@@ -100,7 +100,7 @@ def _definition(operation: Any) -> Any:
 
 
 def matrix_of(operation: Any) -> Matrix | None:
-    """The matrix of a gate that is given as one, and None for any other operation."""
+    """Return the matrix of a gate that is given as one, and None for any other operation."""
     if not isinstance(operation, library.UnitaryGate) and not (
         isinstance(operation, Gate)
         and hasattr(operation, "__array__")

@@ -147,7 +147,7 @@ class QiskitGates:
         return replace(Definition.of_table(table), label=operation.name)
 
     def _define(self, operation: Any, parts: Conjugation) -> Definition:
-        """A definition whose body is the engine's own gates."""
+        """Define a gate whose body is the engine's own gates."""
         builder = self._builder
         with builder.defining(operation.name, 0, operation.num_qubits):
             for name, qubits, angles, on, off, inverse, table, *_ in parts.gates():
@@ -163,7 +163,7 @@ class QiskitGates:
         return replace(builder.definitions[-1], label=operation.name)
 
     def _phased_u(self) -> Definition:
-        """The gate that a `CUGate` controls."""
+        """Return the gate that a `CUGate` controls."""
         builder = self._builder
         with builder.defining("u", 4, 1) as (*angles, phase):
             builder.call(Definition.standard("gphase"), [phase], [])
@@ -171,7 +171,7 @@ class QiskitGates:
         return replace(builder.definitions[-1], label="u")
 
     def _composite(self, name: str, circuit: Any, modifiers: Modifiers) -> _Resolved:
-        """A definition whose parameters are the loop variables and inputs that are in scope."""
+        """Define a gate by a circuit, with the loop variables and inputs in it as parameters."""
         builder, outer = self._builder, self.parameters
         used = list(circuit.parameters)
         with builder.defining(name, len(used), circuit.num_qubits) as arguments:
@@ -201,7 +201,7 @@ class QiskitGates:
 
 
 def is_plain(instruction: Any) -> bool:
-    """Whether it is a gate of the table whose angles are numbers."""
+    """Tell whether an instruction is a standard gate whose angles are numbers."""
     is_bound = instruction.is_standard_gate() and not instruction.is_parameterized()
     return bool(is_bound and instruction.name in NAMES)
 
@@ -212,7 +212,7 @@ def _standard(name: str, label: str | None) -> Definition:
 
 
 def _on_each_target(operation: Any) -> Any:
-    """The circuit that an `MCMTGate` controls."""
+    """Return the circuit that an `MCMTGate` controls."""
     circuit = QuantumCircuit(operation.num_target_qubits)
     for qubit in circuit.qubits:
         circuit.append(operation.base_gate, [qubit])
@@ -230,13 +230,13 @@ def _has_open_controls(operation: Any) -> bool:
 
 
 def _closed_name(operation: Any) -> str:
-    """An operation's name, without the suffix for its open controls."""
+    """Return an operation's name, without the suffix for its open controls."""
     name = str(operation.name)
     return name.removesuffix(f"_o{operation.ctrl_state}") if _has_open_controls(operation) else name
 
 
 def _is_plainly_controlled(operation: Any) -> bool:
-    """Whether its base gate says all there is to it. If not, its own definition does."""
+    """Tell whether a gate is exactly its base gate under controls."""
     return (
         isinstance(operation, ControlledGate)
         and operation.num_qubits == operation.num_ctrl_qubits + operation.base_gate.num_qubits
@@ -245,7 +245,7 @@ def _is_plainly_controlled(operation: Any) -> bool:
 
 
 def _has_current_base(operation: Any) -> bool:
-    """Whether the base of a controlled gate has all of the gate's parameters, as they are now."""
+    """Tell whether a controlled gate's base has all of the gate's present parameters."""
     base = operation.base_gate
     if base.base_class in _STANDARD:
         # `CUGate` has a phase that its base lacks.

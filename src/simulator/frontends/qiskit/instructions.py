@@ -205,7 +205,7 @@ class _Instructions:
                     self._block(definition_of(operation), qubits, slots, angles)
 
     def _delay(self, operation: Any, qubit: int) -> None:
-        """A length that is a classical expression, such as a stretch, is not known."""
+        """Compile a delay. A length that is an expression, such as a stretch, is unknown."""
         is_known = operation.unit in _UNITS and not isinstance(operation.duration, expr.Expr)
         length = self._gates.angle(operation.duration) if is_known else constant(FLOAT, math.nan)
         unit = _UNITS.get(operation.unit, _UNITS["s"])

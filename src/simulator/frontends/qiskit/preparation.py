@@ -67,13 +67,13 @@ class Preparations:
         return True
 
     def erases_phase(self, operation: Any, qubits: Sequence[int]) -> bool:
-        """Whether global phases have to be applied again. Aer drops them at `set_statevector`."""
+        """Tell whether global phases must be applied again. Aer's `set_statevector` drops them."""
         is_whole = len(qubits) == self._builder.scope.qubits
         return is_whole and isinstance(operation, library.Initialize)
 
 
 def _amplitudes(operation: Any) -> Matrix | None:
-    """The vector of a preparation. One that is given by a label or a number has none."""
+    """Return the vector of a preparation, or None if it is given by a label or a number."""
     if isinstance(operation, library.Initialize | library.StatePreparation):
         entries = operation.params
         if len(entries) != 1 << operation.num_qubits or operation.name.endswith("_dg"):
@@ -94,7 +94,7 @@ def _amplitudes(operation: Any) -> Matrix | None:
 
 
 def _unitary_from(amplitudes: Matrix) -> Matrix:
-    """A unitary matrix whose first column is this vector."""
+    """Return a unitary matrix whose first column is this vector."""
     unitary, _ = np.linalg.qr(amplitudes[:, None], mode="complete")
     unitary[:, 0] = amplitudes
     return np.asarray(unitary, np.complex128)

@@ -31,7 +31,7 @@ _CONNECTIVES = {ast.BitAnd: np.logical_and, ast.BitOr: np.logical_or, ast.BitXor
 
 
 def parts(operation: Any) -> Conjugation | None:
-    """A few gates that do what the operation does, or None if its definition will serve."""
+    """Decompose an operation into a few gates, or return None if its definition will serve."""
     kind = getattr(operation, "base_class", None)
     if kind is library.PermutationGate:
         return wide_gates.permutation([int(source) for source in operation.pattern])
@@ -45,7 +45,7 @@ def parts(operation: Any) -> Conjugation | None:
 
 
 def power(operation: Any, exponents: Sequence[float]) -> Conjugation | None:
-    """The power of a wide gate whose eigenbasis is known, by each exponent in turn, or None."""
+    """Raise a wide gate to each exponent in turn if its eigenbasis is known, or return None."""
     if all(exponent == -1 for exponent in exponents) or operation.num_qubits <= MAX_POWER_QUBITS:
         return None
     kind = getattr(operation, "base_class", None)
@@ -137,7 +137,7 @@ def _bit_flip_oracle(operation: Any) -> Conjugation:
 
 
 def _truth_table(oracle: Any) -> NDArray[np.bool_]:
-    """The value of an oracle's expression, with an axis for each variable, the last one first."""
+    """Evaluate an oracle's expression, with an axis for each variable, the last one first."""
     remedy = "Compute the expression with gates on spare qubits."
     require_memory(oracle, 1 << oracle.num_qubits, TABLE_COPIES, remedy)
     expression = oracle.boolean_expression

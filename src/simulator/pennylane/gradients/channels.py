@@ -33,14 +33,14 @@ _ROUNDING = 1e-15
 
 
 def has_scalar_parameters(op: Operator) -> bool:
-    """Whether it is a channel whose parameters are plain numbers, and not matrices."""
+    """Tell whether an operation is a channel whose parameters are numbers, not matrices."""
     return is_channel(op) and not any(map(qml.math.ndim, op.data))
 
 
 def channel_derivatives(
     client: Client, tape: QuantumScript, numbers: Sequence[int]
 ) -> Iterator[list[Array]]:
-    """For each of some parameters of the tape's channels, the derivative of each measurement."""
+    """Differentiate each measurement by each of some parameters of the tape's channels."""
     for first in range(0, len(numbers), _PARAMETERS_AT_ONCE):
         tapes, factors = [], []
         for number in numbers[first : first + _PARAMETERS_AT_ONCE]:

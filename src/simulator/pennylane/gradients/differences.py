@@ -20,7 +20,7 @@ _STEPS: dict[str, dict[str, float]] = {"double": {}, "single": {"h": 5e-3, "appr
 
 
 def adapted(config: ExecutionConfig, precision: str, tape: QuantumScript | None) -> ExecutionConfig:
-    """The same method, with conditional gates shifted too, and steps that suit the precision.
+    """Adapt a gradient method to shift conditional gates, with steps that suit the precision.
 
     That is the lower of the device's and that of the tape's trainable parameters.
     """
@@ -89,7 +89,7 @@ def _parts_with_rules(op: Operator) -> list[Operator]:
 
 
 def _expand(tape: QuantumScript, *arguments: Any, **options: Any) -> Transformed:
-    """PennyLane's expansion, which by itself does not look under conditions."""
+    """Expand a tape for parameter shifts, also under conditions, which PennyLane leaves out."""
     with qml.QueuingManager.stop_recording():
         operations = [part for op in tape.operations for part in _parts_with_rules(op)]
     if list(map(id, operations)) != list(map(id, tape.operations)):

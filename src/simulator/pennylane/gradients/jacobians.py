@@ -46,7 +46,7 @@ def has_differentiable_results(tape: QuantumScript) -> bool:
 
 
 def parameter_refusal(op: Operator) -> DeviceError:
-    """The error for a trainable parameter that is no angle."""
+    """Return the error for a trainable parameter that is no angle."""
     return DeviceError(
         f"a parameter of {op.name} is trainable, but the device cannot differentiate by it. Make "
         "it a constant, or build a matrix from rotations or Pauli words. With JAX, write "
@@ -124,7 +124,7 @@ def _derivatives(
     cotangents: _Cotangents,
     values: Results | None = None,
 ) -> Iterator[tuple[TapeGroup, Row, Array]]:
-    """For each row of a trainable tape, the derivatives (sums, trainable columns).
+    """Yield each row of a trainable tape with its derivatives, (sums, trainable columns).
 
     The same jobs add the results of those tapes to `values`.
     """
@@ -158,7 +158,7 @@ def _derivatives(
 
 
 def _by_channels(client: Client, trainable: _Trainable) -> dict[int, list[Array]]:
-    """By the column of each trainable parameter of a channel, each measurement's derivative."""
+    """Return each measurement's derivatives, by the columns of trainable channel parameters."""
     tape = trainable.tape
     columns = {
         number: cast(int, place)
@@ -173,7 +173,7 @@ def _by_channels(client: Client, trainable: _Trainable) -> dict[int, list[Array]
 
 
 def _summed_slopes(group: TapeGroup, slopes: list[Array], job: Job, place: int) -> Array:
-    """The derivatives of a job's sums in one of its rows, from those of the measurements."""
+    """Return the derivatives of a job's sums in one of its rows, from those of the measurements."""
     by_result = np.zeros(_measurer(group).readout_ends[-1])
     for results, own in zip(_measurer(group).result_ranges, slopes, strict=True):
         by_result[results] = own[group.rows[place].row]
@@ -195,7 +195,7 @@ def _shapes(client: Client, tape: QuantumScript) -> list[tuple[int, ...]]:
 def jacobian_arrays(
     client: Client, tapes: Sequence[QuantumScript], values: Results | None = None
 ) -> list[list[Array]]:
-    """Per tape and measurement, an array with an axis for the trainable angles first."""
+    """Return the Jacobians by tape and measurement, with the trainable angles' axis first."""
     trainable = [*map(_Trainable.of, tapes)]
     arrays = [
         [np.zeros((len(columns), *shape)) for shape in _shapes(client, tape)]
@@ -242,7 +242,7 @@ def jacobians(
 
 def jvps(client: Client, tapes: Sequence[QuantumScript], tangents: Any) -> tuple[Any, ...]:
     def contracted(array: Array, tangent: Any) -> Array:
-        """The product of the derivatives with some tangents.
+        """Return the product of the derivatives with some tangents.
 
         A broadcast parameter's tangent has an entry for each row.
         """
@@ -256,7 +256,7 @@ def jvps(client: Client, tapes: Sequence[QuantumScript], tangents: Any) -> tuple
 
 
 def _cotangent_table(client: Client, tape: QuantumScript, cotangents: Any) -> list[Array]:
-    """Per measurement (..., rows, size). `jax.jacobian` puts an axis of its own in front."""
+    """Shape each measurement's cotangent as (..., rows, size). `jax.jacobian` adds an axis."""
     shapes, rows = _shapes(client, tape), batch_size(tape) or 1
     is_listed = len(shapes) > 1 or (isinstance(cotangents, tuple) and len(cotangents) == 1)
     listed = cotangents if is_listed else [cotangents]

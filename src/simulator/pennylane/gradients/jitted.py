@@ -118,7 +118,7 @@ def _bound(
 
 
 def _tangent_table(tape: QuantumScript, tangents: dict[int, Any]) -> Any:
-    """The tangents of some parameters, as (rows, angles)."""
+    """Return the tangents of some parameters, as (rows, angles)."""
     import jax.numpy as jnp
 
     rows = tape.batch_size or 1

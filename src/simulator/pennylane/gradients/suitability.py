@@ -32,7 +32,7 @@ from simulator.pennylane.translate.rules import has_parts, parts_of
 
 
 def defers(config: ExecutionConfig) -> bool:
-    """Whether measurements are deferred. The adjoint method needs that, at a wire for each."""
+    """Tell whether measurements are deferred, which the adjoint method needs."""
     method = config.mcm_config.mcm_method
     return bool(method == "deferred" or (method is None and config.gradient_method != "best"))
 
@@ -47,7 +47,7 @@ def suits_adjoint(tape: QuantumScript, config: ExecutionConfig) -> bool:
 
 
 def misleads_shifts(tape: QuantumScript, interface: Interface) -> bool:
-    """Whether PennyLane's parameter shifts would give a wrong gradient, or an obscure error."""
+    """Tell whether parameter shifts would give a wrong gradient, or an obscure error."""
     observables = [m.obs for m in tape.measurements if m.obs is not None]
     leaves = (leaf for op in observables if op.pauli_rep is None for leaf in leaves_of(op))
     return (
@@ -69,7 +69,7 @@ def warn_of_unsound_shifts(tape: QuantumScript, interface: Interface) -> None:
 
 
 def _defeats_shifts(op: Operator, interface: Interface) -> bool:
-    """Whether it is an exponential on which PennyLane's parameter shift goes wrong."""
+    """Tell whether an operation is an exponential that PennyLane's shifts get wrong."""
     if (exponential := exponential_in(op)) is None:
         return False
     if isinstance(exponential, Evolution):

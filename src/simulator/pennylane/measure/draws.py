@@ -57,7 +57,7 @@ class ObservableDraws(Draws):
         self._wiring = wiring
 
     def after(self, rotation: list[Operator], qubits: Sequence[int]) -> int:
-        """The number of a draw that shows some qubits after a rotation."""
+        """Return the number of a draw that shows some qubits after a rotation."""
         if not rotation:
             return self.claim(0, mask_of(qubits))
         return self.add(

@@ -93,7 +93,7 @@ class _Reading:
         self.fixed = FixedSum.of(op)
 
     def is_current(self, op: Operator) -> bool:
-        """Whether it holds for an observable, which is the one that was read or a copy of it."""
+        """Tell whether an observable, or its copy, is unchanged since it was read."""
         scaled = self._scaled if self._observable() is op else [*_scaled_within(op)]
         return (
             (scaled is self._scaled or all(type(part) is SProd for part in scaled))
@@ -109,7 +109,7 @@ _readings: dict[int, _Reading] = {}
 
 
 def fixed_sum(op: Operator) -> FixedSum | None:
-    """What stands for a long Pauli sum, or None if it is none or has traced coefficients."""
+    """Return the cached constant form of a long Pauli sum, unless a coefficient is traced."""
     if op.pauli_rep is None or len(op.pauli_rep) < _LEAST_TERMS or type(op) is FixedSum:
         return None
     known = _readings.get(key := id(op.pauli_rep))
@@ -131,7 +131,7 @@ def fixed_sum(op: Operator) -> FixedSum | None:
 
 
 def _scaled_within(op: Operator) -> Iterator[Operator]:
-    """The operators inside one that have parameters of their own."""
+    """Yield the operators inside one that have parameters of their own."""
     kinds = type(op).__mro__
     is_composite = Sum in kinds or Prod in kinds
     for part in op.operands if is_composite else [op.base] if hasattr(op, "base") else []:
@@ -160,7 +160,7 @@ def hermitian_part(op: Operator, wiring: Wiring) -> observables.Operator:
 
 
 def expectations_of(operators: Sequence[observables.Operator]) -> Expectations:
-    """The readout of some operators. Pauli sums that were read lately get the same one again."""
+    """Return the readout of some operators, which is cached if they are Pauli sums."""
     if any(one.matrices for one in operators):
         return Expectations.of(operators)
     return _pauli_readout(tuple(one.paulis for one in operators))

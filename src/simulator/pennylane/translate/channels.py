@@ -20,7 +20,7 @@ _OF_NUMBERS = {getattr(qml, name) for name in NAMES} - {qml.PauliError, qml.Qubi
 
 
 def channel_of(op: Operator) -> Channel:
-    """The channel on the operation's wires, last first. Equal ones are usually one object."""
+    """Return the channel on the operation's wires, last first. Equal ones are cached."""
     try:
         if type(op) is qml.PauliError:
             word = op.hyperparameters["operators"]
@@ -39,7 +39,7 @@ def channel_of(op: Operator) -> Channel:
 
 
 def with_parameters(op: Operator, parameters: Sequence[Any]) -> Operator:
-    """A copy of a channel with other parameters. Its class may take any arguments."""
+    """Return a copy of a channel with other parameters. Its class may take any arguments."""
     twin = copy.copy(op)
     twin.data = tuple(parameters)
     return twin

@@ -32,14 +32,14 @@ class PauliEvolution(Operation):
 
 
 def takes_polynomial(op: Operator) -> bool:
-    """Whether it is the exponential of a Pauli sum that a polynomial suits better than a matrix."""
+    """Tell whether the exponential of a Pauli sum runs better as a polynomial than a matrix."""
     if len(op.wires) <= MATRIX_WIRES or not isinstance(op, Exp) or op.base.pauli_rep is None:
         return False
     return len(op.wires) > _LONG_MATRIX_WIRES or not _is_long(op)
 
 
 def _is_long(op: Operator) -> bool:
-    """Whether an exponential is known to need a polynomial of a high degree."""
+    """Tell whether an exponential is known to need a polynomial of a high degree."""
     time, weights = op.data[0], op.base.pauli_rep.values()
     if qml.math.is_abstract(time) or not is_constant(*weights):
         return False
@@ -48,13 +48,13 @@ def _is_long(op: Operator) -> bool:
 
 
 def scaled_generator(op: Operator, factor: complex) -> Hamiltonian:
-    """A multiple of an exponential's Pauli sum, on the places of its wires."""
+    """Return a multiple of an exponential's Pauli sum, on the places of its wires."""
     terms = pauli_sum(op.base.pauli_rep, op.wires.index)
     return Hamiltonian(PauliSum(terms.x, terms.z, factor * terms.coefficients))
 
 
 def hamiltonian_of(op: Operator) -> Hamiltonian | None:
-    """The H of an operation that the engine runs as exp(-i t H), or None for any other.
+    """Return the H of an operation that the engine runs as exp(-i t H), or None for any other.
 
     An exponential that is no `PauliEvolution` has its coefficient in H, and the time 1.
     """

@@ -58,7 +58,7 @@ def exponential_parts(op: Operator) -> list[Operator] | None:
 
 
 def has_shift_rule(op: Operator) -> bool:
-    """Whether PennyLane has a sound shift rule for an `Evolution`, under any modifiers."""
+    """Tell whether PennyLane has a sound shift rule for an `Evolution`, under any modifiers."""
     evolution = exponential_in(op)
     assert evolution is not None
     if len(evolution.wires) > _MOST_SHIFTED_WIRES:
@@ -78,7 +78,7 @@ def has_shift_rule(op: Operator) -> bool:
 
 
 def _evolution(op: Operator) -> list[Operator] | None:
-    """A unitary exponential of a constant generator, with its time as an angle, or else None."""
+    """Write a unitary exponential of a constant generator as an evolution, or return None."""
     if not is_constant(*op.base.data, *op.base.pauli_rep.values()) or op.base.batch_size:
         return None
     for phase in (1, 1j):
@@ -89,7 +89,7 @@ def _evolution(op: Operator) -> list[Operator] | None:
 
 
 def _eigenphases(op: Operator) -> list[Operator] | None:
-    """A phase for each eigenvector of a constant generator, so that the time is only in angles."""
+    """Write an exponential as a phase for each eigenvector, so that its time is only in angles."""
     wires, generator = op.wires, op.base
     if len(wires) > _DIAGONALIZED_WIRES or not generator.has_matrix:
         return None
@@ -139,7 +139,7 @@ def _factors(op: Operator, terms: PauliSentence) -> list[Operator] | None:
 
 
 def _scaling(word: PauliWord, coefficient: Any, wires: Wires) -> list[Operator]:
-    """exp(cP) where that is not unitary, as a matrix on one wire that holds the word's parity."""
+    """Write exp(cP), where that is not unitary, as a matrix on a wire that holds P's parity."""
     if not word:
         return [Exp(qml.Identity(wires[0]), coefficient)]
     *others, last = word
@@ -151,7 +151,7 @@ def _scaling(word: PauliWord, coefficient: Any, wires: Wires) -> list[Operator]:
 
 
 def _angle(op: Operator, weight: Any) -> Any:
-    """The angle of the rotation that one term of an exponential is, or None if it is none."""
+    """Return the rotation angle of one term of an exponential, or None if it is not unitary."""
     time = op.param if isinstance(op, Evolution) else 1j * op.coeff
     if is_constant(weight):
         weight = np.real_if_close(qml.math.toarray(weight))[()]
@@ -169,7 +169,7 @@ def _angle(op: Operator, weight: Any) -> Any:
 
 
 def word_rotation(word: PauliWord, angle: Any) -> Operator:
-    """exp(-i angle P / 2) for the Pauli word P."""
+    """Return exp(-i angle P / 2) for the Pauli word P."""
     if not word:
         return qml.GlobalPhase(angle / 2)
     return qml.PauliRot(angle, "".join(word.values()), list(word))

@@ -94,7 +94,7 @@ class GateRun(Operation):
 
 
 def packed_width(op: Operator) -> int:
-    """How many angles a row has in the operation's one array, or 0 if it has no such array."""
+    """Count the angles that a row has in the operation's packed array, or 0 if it has none."""
     op = op.base if type(op) is Conditional else op
     is_packed = type(op) is GateRun and op.hyperparameters["is_packed"]
     return op.hyperparameters["pattern"].width if is_packed else 0

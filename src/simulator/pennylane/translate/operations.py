@@ -142,7 +142,7 @@ def _modifier(kind: type) -> type | None:
 
 
 def unwrap(op: Operator) -> tuple[Operator, tuple[tuple[Wire, bool], ...], bool]:
-    """The operation under any nesting of controls and adjoints, the controls, and the parity."""
+    """Strip controls and adjoints. Return the base, the controls, and whether it is inverted."""
     controls: tuple[tuple[Wire, bool], ...] = ()
     inverse = False
     while modifier := _modifier(op.__class__):
@@ -155,12 +155,12 @@ def unwrap(op: Operator) -> tuple[Operator, tuple[tuple[Wire, bool], ...], bool]
 
 
 def base_of(op: Operator) -> Operator:
-    """The operation under any controls and adjoints."""
+    """Return the operation under any controls and adjoints."""
     return unwrap(op)[0]
 
 
 def takes_angles(op: Operator) -> bool:
-    """Whether the operation is native, and its parameters can be broadcast and differentiated."""
+    """Tell whether an operation is native, with angles that broadcast and have derivatives."""
     return _KINDS.get(type(unwrap(op)[0])) in DIFFERENTIABLE
 
 
@@ -182,7 +182,7 @@ def is_native(op: Operator) -> bool:
 
 
 def is_runnable(op: Operator) -> bool:
-    """Whether the operation should reach the device as it is, natively or as a matrix."""
+    """Tell whether the operation should reach the device as it is, natively or as a matrix."""
     base = unwrap(op)[0]
     if type(base) in _KINDS:
         return True
@@ -253,7 +253,7 @@ def _run_gates(run: Form, wiring: Wiring, numbers: tuple[Any, ...]) -> list[Gate
 
 
 def constant_gates(ops: list[Operator], wiring: Wiring) -> list[Gate]:
-    """The gates of operations that never change, such as an observable's change of basis."""
+    """Return the gates of operations that never change, such as an observable's change of basis."""
     gates: list[Gate] = []
     for op in ops:
         if is_runnable(op):

@@ -11,7 +11,7 @@ from pennylane.ops.functions import bind_new_parameters
 
 
 def is_constant(*values: Any) -> bool:
-    """Whether the values are plain numbers, which no framework is tracing."""
+    """Tell whether the values are plain numbers, which no framework is tracing."""
     return not any(
         isbox(value)
         or qml.math.is_abstract(value)
@@ -21,7 +21,7 @@ def is_constant(*values: Any) -> bool:
 
 
 def exponential_in(op: Operator) -> Operator | None:
-    """The exponential that an operation is, under any controls, conditions, adjoints or powers."""
+    """Return the exponential under any controls, conditions, adjoints or powers, or None."""
     # `isinstance` on PennyLane's abstract classes is too slow to ask of every gate.
     while SymbolicOp in (kinds := type(op).__mro__):
         if Exp in kinds:

@@ -23,7 +23,7 @@ _MOST_REPEATS = 64
 
 
 def power_parts(op: Operator) -> list[Operator] | None:
-    """A power for which PennyLane has only a wide matrix, very many gates, or nothing."""
+    """Decompose a power for which PennyLane has only a wide matrix, very many gates, or nothing."""
     base, exponent = op.base, op.z
     if isinstance(base, Exp):
         # `Exp.pow` returns an operator where PennyLane's decomposition expects a list.
@@ -50,7 +50,7 @@ def power_parts(op: Operator) -> list[Operator] | None:
 
 
 def controlled_powers(sequence: Operator, exponent: int = 1) -> list[Operator] | None:
-    """A `ControlledSequence` or its power, where PennyLane would repeat the base for each power."""
+    """Decompose a `ControlledSequence` or its power, where PennyLane would repeat the base."""
     base = sequence.base
     if not _is_repeated(base):
         return None
@@ -63,7 +63,7 @@ def controlled_powers(sequence: Operator, exponent: int = 1) -> list[Operator] |
 
 
 def _modular_power(op: Operator, exponent: int) -> Operator:
-    """One addition or product for many, on the inputs that PennyLane defines them for.
+    """Write a power of a modular addition or product as one, on the inputs it is defined for.
 
     Those are the numbers below the modulus, with the work wires at zero.
     """
@@ -75,12 +75,12 @@ def _modular_power(op: Operator, exponent: int) -> Operator:
 
 
 def _is_repeated(op: Operator) -> bool:
-    """Whether PennyLane knows no other power of the operation than to repeat it."""
+    """Tell whether PennyLane knows no other power of the operation than to repeat it."""
     return type(op).pow is Operator.pow
 
 
 def _whole_power(op: Operator, exponent: int) -> list[Operator] | None:
-    """A positive power in fewer gates than its repetitions have, or None."""
+    """Return a positive power in fewer gates than its repetitions have, or None."""
     if type(op) is qml.ControlledSequence:
         return controlled_powers(op, exponent)
     # With another modulus, one addition differs from many on the states beyond it.
@@ -97,7 +97,7 @@ def _whole_power(op: Operator, exponent: int) -> list[Operator] | None:
 
 
 def _sparse_power(op: Operator, exponent: Any) -> list[Operator] | None:
-    """The power of a sparse matrix, which PennyLane has only for a positive whole exponent."""
+    """Return the power of a sparse matrix, which PennyLane has only for positive integers."""
     if float(exponent).is_integer() and exponent >= 0:
         return None
     if (entries := sparse_diagonal(op)) is not None:
@@ -111,7 +111,7 @@ def _sparse_power(op: Operator, exponent: Any) -> list[Operator] | None:
 
 
 def _is_rotation(op: Operator) -> bool:
-    """Whether it is a gate of PennyLane's with angles for parameters, and so surely unitary."""
+    """Tell whether an operation is PennyLane's own gate of angles, and so surely unitary."""
     is_plain = isinstance(op, Operation) and not isinstance(op, SymbolicOp | CompositeOp)
     is_builtin = type(op).__module__.startswith("pennylane.ops.")
     return is_plain and is_builtin and bool(op.data) and not any(op.ndim_params)
@@ -129,7 +129,7 @@ def _inverse(op: Operator) -> list[Operator] | None:
 
 
 def _reflection_power(op: Operator, exponent: float) -> list[Operator] | None:
-    """The power of an operator with eigenvalues 1 and -1, or None. The phase of -1 is pi."""
+    """Return the power of an operator with eigenvalues 1 and -1, or None. The phase of -1 is pi."""
     angle = np.pi * exponent
     if type(op) is qml.GroverOperator:
         frame = [qml.Hadamard(wire) for wire in op.wires]

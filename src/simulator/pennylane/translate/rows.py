@@ -24,7 +24,7 @@ from pennylane.tape import QuantumScript
 
 
 def row_of(op: Operator, row: int) -> Operator:
-    """One row of an operation, even of those whose scalars `broadcast_expand` leaves whole."""
+    """Return one row of an operation, even where `broadcast_expand` leaves a scalar whole."""
 
     def own(value: Any, axes: int = 0) -> Any:
         return value[row] if qml.math.ndim(value) > axes else value
@@ -63,7 +63,7 @@ def _bound(op: Operator, data: list[Any]) -> Operator:
 
 
 def split_rows(tape: QuantumScript) -> tuple[list[QuantumScript], Callable[..., Any]]:
-    """A tape for each row of a broadcast, and the function that stacks their results."""
+    """Split a broadcast into a tape for each row, with a function that stacks their results."""
     size = tape.batch_size
     with qml.QueuingManager.stop_recording():
         # Only the stacking is wanted, so PennyLane's transform gets a gate that it can split.

@@ -20,12 +20,12 @@ _Rule = Callable[[Operator], list[Operator] | None]
 
 
 def has_parts(op: Operator) -> bool:
-    """Whether the device or PennyLane can decompose the operation."""
+    """Tell whether the device or PennyLane can decompose the operation."""
     return _own_parts(op) is not None or _pennylane_decomposes(op)
 
 
 def parts_of(op: Operator) -> list[Operator] | None:
-    """The device's decomposition, or else PennyLane's, or None."""
+    """Return the device's decomposition, or else PennyLane's, or None."""
     parts = _own_parts(op)
     return list(op.decomposition()) if parts is None and _pennylane_decomposes(op) else parts
 
@@ -54,12 +54,12 @@ def _unlabelled(op: Operator) -> list[Operator]:
 
 
 def _placeholder_rotation(op: Operator) -> list[Operator]:
-    """The rotation by zero that carries a gradient, which PennyLane cannot decompose under jit."""
+    """Decompose the rotation by zero that carries a gradient, as PennyLane cannot under jit."""
     return [qml.PauliRot(op.data[0], op.hyperparameters["pauli_word"], op.wires)]
 
 
 def _scaled(op: Operator) -> list[Operator] | None:
-    """A wide operator times a number whose modulus is not 1, which one wire's matrix can carry."""
+    """Decompose a wide operator times a number, whose modulus goes into a matrix on one wire."""
     if len(op.wires) <= DENSE_WIRES or op.batch_size or not is_constant(op.scalar):
         return None
     factor = complex(op.scalar) * np.eye(2)
@@ -67,7 +67,7 @@ def _scaled(op: Operator) -> list[Operator] | None:
 
 
 def _block_encoding(op: Operator) -> list[Operator] | None:
-    """The block takes the lowest indices, and the rest of the matrix is the identity."""
+    """Decompose a block encoding into a matrix on the lowest indices. The rest is the identity."""
     rows, columns, _ = op.hyperparameters["subspace"]
     spare = len(op.wires) - (rows + columns - 1).bit_length()
     if len(op.wires) <= DENSE_WIRES or not spare:
@@ -85,7 +85,7 @@ def _special_unitary(op: Operator) -> list[Operator] | None:
 
 
 def _is_tabulated(op: Operator) -> bool:
-    """Whether diagonals serve better than a gate for each amplitude, which a batch would share."""
+    """Tell whether diagonals beat a gate for each amplitude, which a broadcast would share."""
     rows = len(op.data[0]) if qml.math.ndim(op.data[0]) > 1 else 1
     return 1 << len(op.wires) > rows << DENSE_WIRES and is_constant(*op.data)
 
@@ -125,7 +125,7 @@ def _sparse_preparation(op: Operator) -> list[Operator] | None:
 
 
 def _fable(op: Operator) -> list[Operator] | None:
-    """One multiplexed rotation holds all the entries, unless small rotations are to be dropped."""
+    """Decompose FABLE into one multiplexed rotation, unless it is to drop small rotations."""
     half = len(op.wires) // 2
     if half <= DENSE_WIRES // 2 or op.hyperparameters["tol"] or not is_constant(*op.data):
         return None

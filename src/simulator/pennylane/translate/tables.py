@@ -36,7 +36,7 @@ class MatrixTooLargeError(OutOfMemoryError, DeviceError):
 
 
 def gate_matrix(op: Operator) -> Any:
-    """An operation's matrix, if there is room to compute it and run it as a gate."""
+    """Return an operation's matrix, if there is room to compute it and run it as a gate."""
     width = len(op.wires)
     copies = FUNCTION_COPIES if isinstance(op, Exp | Pow) else TABLE_COPIES
     if problem := shortage(4**width, copies, _limits()):
@@ -62,12 +62,12 @@ def _too_large(op: Operator, problem: str) -> MatrixTooLargeError:
 
 
 def is_sparse(op: Operator) -> bool:
-    """Whether the operation was given as a sparse matrix."""
+    """Tell whether the operation was given as a sparse matrix."""
     return type(op) is qml.SparseHamiltonian or (type(op) is qml.QubitUnitary and not op.has_matrix)
 
 
 def sparse_diagonal(op: Operator) -> Any:
-    """The diagonal of an operation that is given as a sparse matrix with no other entries."""
+    """Return the diagonal of an operation given as a sparse matrix with no other entries."""
     if not is_sparse(op):
         return None
     entries = op.data[0].diagonal()
@@ -75,12 +75,12 @@ def sparse_diagonal(op: Operator) -> Any:
 
 
 def diagonal_operation(entries: Any, wires: Any) -> Operator:
-    """A diagonal matrix that, unlike a `DiagonalQubitUnitary`, need not be unitary."""
+    """Make a diagonal gate that, unlike a `DiagonalQubitUnitary`, need not be unitary."""
     return qml.QubitUnitary(scipy.sparse.diags(entries, format="csr"), wires)
 
 
 def monomial_bytes(op: Operator) -> bytes | None:
-    """The columns of a wide sparse matrix that is a permutation times a diagonal, or else None."""
+    """Encode a wide sparse matrix that is a permutation times a diagonal, or return None."""
     if not is_sparse(op) or len(op.wires) <= DENSE_WIRES:
         return None
     matrix = op.data[0].tocsc(copy=True)
@@ -99,7 +99,7 @@ def monomial_bytes(op: Operator) -> bytes | None:
 
 
 def monomial_gates(qubits: tuple[int, ...], data: bytes) -> Conjugation:
-    """The gates of the result of `monomial_bytes`. The first qubit is the highest bit."""
+    """Return the gates of the result of `monomial_bytes`. The first qubit is the highest bit."""
     columns = np.frombuffer(data, _COLUMN)
     flips = conditional_flips(qubits[::-1], columns["row"])
     entries = len(columns) + sum(2 * flip.truth.size for flip in flips)
@@ -113,7 +113,7 @@ def monomial_gates(qubits: tuple[int, ...], data: bytes) -> Conjugation:
 
 
 def diagonal_bytes(op: Operator) -> bytes:
-    """The entries of a `DiagonalQubitUnitary`, which are refused where PennyLane refuses them."""
+    """Encode the entries of a `DiagonalQubitUnitary`, and refuse those that PennyLane does."""
     moduli = np.abs(np.asarray(op.data[0]))
     if not np.abs(moduli - 1).max() <= _LARGEST_MODULUS_ERROR:
         raise InputError(
@@ -124,7 +124,7 @@ def diagonal_bytes(op: Operator) -> bytes:
 
 
 def table_bytes(op: Operator, entries: Any, axes: int) -> bytes:
-    """A matrix or diagonal in a form that can be hashed. One that is not unitary is warned of."""
+    """Encode a matrix or diagonal so that it can be hashed, and warn if it is not unitary."""
     table, shape = np.asarray(entries, np.complex128), (1 << len(op.wires),) * axes
     if table.shape != shape:
         raise InputError(

@@ -124,12 +124,12 @@ def is_gate(op: Operator) -> bool:
 
 
 def loads_state(op: Operator) -> bool:
-    """Whether the operation, when it comes first, is written into the state as an array."""
+    """Tell whether the operation, when it comes first, is written into the state as an array."""
     return isinstance(op, StatePrepBase) and not isinstance(op, BasisState)
 
 
 def parameter_columns(operations: Sequence[Operator]) -> list[int | slice]:
-    """For each parameter of some operations, its column, or those of its packed array."""
+    """Return the column of each parameter of some operations, or those of its packed array."""
     columns: list[int | slice] = []
     first = 0
     for op in operations:
@@ -190,7 +190,7 @@ class BoundTape:
         )
 
     def parameters(self, rows: int) -> Angles:
-        """The angles for each row of the batch, in their columns."""
+        """Return the angles, (rows, columns)."""
         table = np.zeros((rows, self.width), np.complex128)
         for column, angle in self.angles.items():
             table[:, column] = angle
@@ -203,7 +203,7 @@ class BoundTape:
         return table.real
 
     def amplitudes(self, rows: int) -> NDArray[Any]:
-        """The prepared state on the preparation's wires, for each row of the batch."""
+        """Return for each row the prepared state on the preparation's wires."""
         assert self.preparation is not None
         if getattr(self.preparation, "is_sparse", False):
             vector = self.preparation.data[0].toarray()
@@ -222,15 +222,15 @@ class BoundTape:
         return self.compiled.wiring.index_bits(wires)
 
     def outcomes_of(self, values: Any, outcomes: Sequence[int]) -> list[int]:
-        """The outcomes behind some measurement values."""
+        """Return the outcomes behind some measurement values."""
         return [outcomes[self.places[op]] for op in outcome_sources(values)]
 
     def places_read(self, values: Iterable[Any]) -> frozenset[int]:
-        """The places of the outcomes behind some measurement values."""
+        """Return the places of the outcomes behind some measurement values."""
         return frozenset(self.places[op] for value in values for op in outcome_sources(value))
 
     def tabulated(self, value: MeasurementValue) -> Hashable:
-        """A function of outcomes in a form that ranks can compare: its inputs, and some values."""
+        """Tabulate a function of outcomes so that ranks can compare it: inputs, and some values."""
         places = sorted(self.places[op] for op in value.measurements)
         table = []
         for setting in _settings(len(places)):
@@ -242,7 +242,7 @@ class BoundTape:
 
 @cache
 def _settings(outcomes: int) -> list[Sequence[int]]:
-    """All settings of a few outcomes, or a fixed random choice of those of many."""
+    """Return all settings of a few outcomes, or a fixed random choice of those of many."""
     if outcomes <= _TABULATED_OUTCOMES:
         return list(product((0, 1), repeat=outcomes))
     return list(
@@ -251,13 +251,13 @@ def _settings(outcomes: int) -> list[Sequence[int]]:
 
 
 def outcome_sources(values: Any) -> list[MidMeasure]:
-    """The measurements behind a measurement value, or behind a list of them."""
+    """Return the measurements behind a measurement value, or behind a list of them."""
     listed = values if isinstance(values, list) else [values]
     return [op for value in listed for op in value.measurements]
 
 
 def _measurements(op: Operator) -> Iterator[_Measurement]:
-    """The collapses that an operation stands for.
+    """Yield the collapses that an operation stands for.
 
     A Projector among the operations is how deferred measurements postselect.
     """

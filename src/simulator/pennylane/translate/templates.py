@@ -33,7 +33,7 @@ class _Filled(NamedTuple):
 
 
 def as_gate_run(op: Operator, may_pack: Callable[[Any], bool]) -> GateRun | None:
-    """A template under any controls and adjoints as one operation, or None if it has no pattern.
+    """Write a template under any controls and adjoints as one operation, if it has a pattern.
 
     `may_pack` tells whether an array can stay whole.
     """
@@ -55,7 +55,7 @@ def as_gate_run(op: Operator, may_pack: Callable[[Any], bool]) -> GateRun | None
 
 
 def is_template(op: Operator) -> bool:
-    """Whether the operation is of a class that may have a pattern."""
+    """Tell whether the operation is of a class that may have a pattern."""
     return type(unwrap(op)[0]) in _RULES
 
 
@@ -66,12 +66,12 @@ def _columns(numbers: Any) -> Sequence[Any]:
 
 
 def _plain(value: Any) -> Any:
-    """A value as a NumPy array, unless a framework traces it."""
+    """Return a value as a NumPy array, unless a framework traces it."""
     return np.asarray(qml.math.toarray(value)) if is_constant(value) else value
 
 
 def _holds_objects(value: Any) -> bool:
-    """Whether it is a list, or an array made from one, whose entries may be traced one by one."""
+    """Tell whether a value is a list, or an array of objects, whose entries may be traced."""
     return isinstance(value, list | tuple) or (
         isinstance(value, np.ndarray) and value.dtype == object
     )
@@ -97,7 +97,7 @@ class _Outline:
 
 
 def _frozen(option: Any) -> Hashable:
-    """An option in a form that can be hashed. Raises TypeError if it does not settle the gates."""
+    """Make an option hashable. Raises TypeError if it does not settle the gates."""
     if isinstance(option, list | np.ndarray):
         return tuple(map(_frozen, option.tolist() if isinstance(option, np.ndarray) else option))
     if callable(option) and not getattr(option, "__module__", "").startswith("pennylane.ops."):
@@ -113,7 +113,7 @@ def _native(ops: Sequence[Operator]) -> Iterator[Operator]:
 
 
 def _indexed(op: Operator) -> _Filled | None:
-    """A template in which each angle is a multiple of one entry of the weights."""
+    """Fill the pattern of a template whose angles are each a multiple of one of its weights."""
     if _holds_objects(op.data[0]):
         return None
     weights, rows = _plain(op.data[0]), () if op.batch_size is None else (op.batch_size,)
@@ -184,7 +184,7 @@ def _evolution(pattern: Pattern | None, time: Any, weights: list[Any]) -> _Fille
 
 @cached(size=lambda pattern, *_: pattern.nbytes if pattern else 0, oversized=1)
 def _suzuki_pattern(terms: tuple[tuple[_Word, ...], ...], order: int, steps: int) -> Pattern | None:
-    """The product formula for exp(iHt), or None if the words of some term do not commute."""
+    """Return the product formula for exp(iHt), or None if the words of some term do not commute."""
     rotations: list[list[tuple[Form, Angle]]] = []
     width = 0
     for words in terms:

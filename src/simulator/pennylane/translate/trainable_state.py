@@ -36,6 +36,6 @@ class TrainableState(StatePrepBase):
         return (real + 1j * imaginary if len(imaginary) else real).T
 
     def gradients(self, by_amplitude: NDArray[np.complex128]) -> NDArray[np.float64]:
-        """The derivatives by its parameters, on the last axis."""
+        """Return the derivatives by its parameters, on the last axis."""
         parts = np.concatenate([by_amplitude.real, by_amplitude.imag], axis=-1)
         return parts[..., : len(self.data)]

@@ -28,16 +28,16 @@ class Wiring:
         return tuple(self._qubits[wire] for wire in wires)
 
     def index_bits(self, wires: Iterable[Wire]) -> tuple[int, ...]:
-        """The qubits, lowest bit first, that index a PennyLane array over these wires."""
+        """Return the qubits, lowest bit first, that index a PennyLane array over these wires."""
         return self.qubits(wires)[::-1]
 
     def measured_bits(self, measurement: MeasurementProcess) -> tuple[int, ...]:
-        """The qubits of a measurement, lowest bit first. One that names no wires takes all."""
+        """Return a measurement's qubits, lowest bit first. One that names no wires takes all."""
         return self.index_bits(measurement.wires or self.order)
 
 
 def natural_order(tape: QuantumScript) -> list[Wire]:
-    """The wire order of a device made without wires, by default.qubit's rule."""
+    """Return the wire order of a device made without wires, by default.qubit's rule."""
     wires, acted_on = list(tape.wires), set(tape.op_wires)
     numbered = set(wires) == set(range(len(wires))) and acted_on == set(range(len(acted_on)))
     return sorted(wires) if numbered else wires
