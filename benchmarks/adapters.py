@@ -1,21 +1,24 @@
 """Time the Qiskit and Cirq adapters against Aer and qsimcirq, conversion included."""
 
 import argparse
+import itertools
 import os
 from functools import partial
 
 import numpy as np
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import pauli_twirl_2q_gates
 from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import SparsePauliOp
 
 import simulator
 from benchmarks.support.harness import compare, milliseconds, show, timed
-from simulator import caches
 from simulator.qiskit import EstimatorV2, SamplerV2, SimulatorBackend
 
 
 def forget():
+    from simulator import caches
+
     caches.clear()
 
 
@@ -70,6 +73,81 @@ def calls(qubits, repeats, device):
             timed(lambda call=call, own=own: call(own).result(), 60 * repeats) for own in sides
         )
         compare(f"one call of the {label}", ours.seconds, "Aer", theirs.seconds)
+
+
+def add_layer(circuit, rng):
+    for qubit in circuit.qubits:
+        circuit.ry(rng.normal(), qubit)
+        circuit.rz(rng.normal(), qubit)
+    for first in (*range(0, circuit.num_qubits - 1, 2), *range(1, circuit.num_qubits - 1, 2)):
+        circuit.cx(first, first + 1)
+
+
+def twirled(qubits, repeats, device):
+    """Each call has 100 new twirls of one circuit."""
+    from qiskit_aer import primitives
+
+    rng, circuit = np.random.default_rng(0), QuantumCircuit(qubits or 6)
+    for _ in range(4):
+        add_layer(circuit, rng)
+    energy = sum(words(10, circuit.num_qubits, rng))
+    native = partial(transpile, basis_gates=["rz", "sx", "x", "cz"], num_processes=1)
+    for label, prepared in (
+        ("as written", list),
+        ("without identities", lambda twirls: [*map(without_identities, twirls)]),
+        ("in rz, sx, x and cz", partial(native, optimization_level=0)),
+        ("in those, optimised", partial(native, optimization_level=1)),
+    ):
+        batches = [
+            prepared(pauli_twirl_2q_gates(circuit, num_twirls=100, seed=seed))
+            for seed in range(1 + repeats)
+        ]
+
+        def energies(estimator, left):
+            results = estimator.run([(twirl, energy) for twirl in next(left)]).result()
+            return [result.data.evs for result in results]
+
+        options = {"backend_options": {"device": device}}
+        ours, theirs = (
+            timed(partial(energies, own, iter(batches)), repeats)
+            for own in (EstimatorV2(options=options), primitives.EstimatorV2())
+        )
+        np.testing.assert_allclose(ours.result, theirs.result, atol=1e-9)
+        label = f"100 twirls {label} (first call {milliseconds(ours.first)})"
+        compare(label, ours.seconds, "Aer", theirs.seconds)
+
+
+def without_identities(circuit):
+    kept = circuit.copy_empty_like()
+    kept.data = [instruction for instruction in circuit.data if instruction.name != "id"]
+    return kept
+
+
+def saves(qubits, repeats, device):
+    """One circuit with 3,000 save instructions, and a gate or a layer before each."""
+    from qiskit_aer import AerSimulator
+
+    kinds = {
+        "expectation_value": [SparsePauliOp("ZZ"), [0, 1]],
+        "probabilities": [[0, 1]],
+        "statevector": [],
+    }
+    widths = [qubits] if qubits else [4, 10]
+    for width, between, kind in itertools.product(widths, ("gate", "layer"), kinds):
+        rng, circuit = np.random.default_rng(0), QuantumCircuit(width)
+        for step in range(3000):
+            if between == "layer":
+                add_layer(circuit, rng)
+            else:
+                circuit.rx(rng.normal(), step % width)
+            getattr(circuit, f"save_{kind}")(*kinds[kind], label=f"step {step}")
+        ours, theirs = (
+            timed(lambda own=own, circuit=circuit: own.run(circuit).result().data(), repeats)
+            for own in (SimulatorBackend(device=device), AerSimulator())
+        )
+        np.testing.assert_allclose(ours.result["step 2999"], theirs.result["step 2999"], atol=1e-9)
+        label = f"{width} qubits, a {between} and save_{kind} (first {milliseconds(ours.first)})"
+        compare(label, ours.seconds, "Aer", theirs.seconds)
 
 
 def sycamore_like(qubits, cycles):
@@ -140,7 +218,14 @@ def overhead(qubits, repeats, device):
         )
 
 
-CASES = {"pub": pub, "calls": calls, "cirq": cirq_circuit, "overhead": overhead}
+CASES = {
+    "pub": pub,
+    "calls": calls,
+    "twirled": twirled,
+    "saves": saves,
+    "cirq": cirq_circuit,
+    "overhead": overhead,
+}
 
 
 def main():
