@@ -1,7 +1,7 @@
 # simulator._core: the planner and the CPU kernels.
 
-# The planner and the OpenMP helpers, which _cuda needs too.
-file(GLOB_RECURSE plan_sources CONFIGURE_DEPENDS cpp/plan/*.cpp cpp/parallel/*.cpp)
+# The planner, which _cuda needs too. It passes OpenMP on to both.
+file(GLOB_RECURSE plan_sources CONFIGURE_DEPENDS cpp/plan/*.cpp)
 add_library(plan OBJECT ${plan_sources})
 target_link_libraries(plan PUBLIC OpenMP::OpenMP_CXX)
 

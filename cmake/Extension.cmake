@@ -19,11 +19,13 @@ endif()
 # Written by BuildFacts.cmake.
 set(STAMP_SOURCE ${PROJECT_BINARY_DIR}/stamp.cpp)
 
-# add_extension(NAME SOURCES pattern... BINDINGS pattern [CHECK argument...]) builds simulator.NAME,
-# then runs check_build.py on it with the CHECK arguments.
+# add_extension(NAME [SOURCES pattern...] BINDINGS pattern [CHECK argument...]) builds
+# simulator.NAME, then runs check_build.py on it with the CHECK arguments.
 function(add_extension name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" BINDINGS "SOURCES;CHECK")
-  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  if(arg_SOURCES)
+    file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  endif()
 
   # pybind11 is slow to compile and bindings do no arithmetic, so they are one unit, barely optimised.
   file(GLOB bindings CONFIGURE_DEPENDS ${arg_BINDINGS})

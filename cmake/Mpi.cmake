@@ -42,8 +42,7 @@ foreach(installation IN LISTS installations)
 
   # Not linked to the library: at run time it uses the very one that mpi4py has loaded.
   set(name _mpi_${family})
-  add_extension(${name} SOURCES cpp/mpi/*.cpp BINDINGS cpp/bindings/mpi_module.cpp
-                CHECK ${family} ${library})
+  add_extension(${name} BINDINGS cpp/bindings/mpi_module.cpp CHECK ${family} ${library})
   target_include_directories(${name} PRIVATE ${includes})
   target_compile_definitions(${name} PRIVATE SIMULATOR_MODULE=${name} OMPI_SKIP_MPICXX
                                              MPICH_SKIP_MPICXX)

@@ -1,13 +1,9 @@
-#include <pybind11/stl.h>
-
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
 #include "noise/frames.hpp"
 
 namespace simulator::noise {
 namespace {
-
-namespace py = pybind11;
 
 // Filling this many entries takes about as long as waking a team of threads.
 constexpr std::size_t kParallelEntries = 1 << 15;
@@ -30,19 +26,18 @@ std::unique_ptr<FramedGates> make_framed(const RecordArray& records, const Array
                                        std::move(operators), keeps_frame);
 }
 
-py::tuple fill(const FramedGates& gates, const ValueArray& given, const Array<std::int32_t>& sites,
-               const Array<Mask>& choices, int threads) {
-  const std::size_t rows = sites.shape(0), most = sites.shape(1), size = gates.constants.size();
+py::tuple fill(const FramedGates& gates, ValueRows given, BatchRows<const std::int32_t> sites,
+               BatchRows<const Mask> choices, int threads) {
+  const std::size_t rows = sites.rows, size = gates.constants.size();
   ValueArray values({rows, size});
   Array<Mask> flips(rows);
   Complex* const entries = values.mutable_data();
   Mask* const frames = flips.mutable_data();
   {
     const py::gil_scoped_release released;
-    const std::vector<Complex> usual = gates.usual_values(rows_of(given)[0]);
+    const std::vector<Complex> usual = gates.usual_values(given[0]);
     for_each_row(rows, rows * size >= kParallelEntries ? threads : 1, [&](std::size_t row) {
-      const Errors errors{{sites.data() + row * most, most}, {choices.data() + row * most, most}};
-      frames[row] = gates.fill(usual, errors, entries + row * size);
+      frames[row] = gates.fill(usual, {sites[row], choices[row]}, entries + row * size);
     });
   }
   return py::make_tuple(values, flips);

@@ -1,8 +1,5 @@
-#include <pybind11/stl.h>
-
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
-#include "bindings/paulis.hpp"
 #include "parallel/threads.hpp"
 #include "plan/rotations/hamiltonian.hpp"
 #include "plan/rotations/rotation_pass.hpp"
@@ -10,32 +7,24 @@
 namespace simulator {
 namespace {
 
-namespace py = pybind11;
-using namespace pybind11::literals;
-
-ValueArray matrices(const RotationPass& pass, const ValueArray& values, int threads) {
-  const ValueRows rows = rows_of(values);
-  ValueArray table({rows.rows, 4 * pass.pairs.entries});
+ValueArray matrices(const RotationPass& pass, ValueRows values, int threads) {
+  ValueArray table({values.rows, 4 * pass.pairs.entries});
   auto* first = reinterpret_cast<PairMatrix*>(table.mutable_data());
   {
     const py::gil_scoped_release released;
-    for_each_row(rows.rows, threads, [&](std::size_t row) {
-      pass.write_matrices(rows[row], first + row * pass.pairs.entries);
+    for_each_row(values.rows, threads, [&](std::size_t row) {
+      pass.write_matrices(values[row], first + row * pass.pairs.entries);
     });
   }
   return table;
 }
 
-void distribute(const RotationPass& pass, const ValueArray& values, const ValueArray& sums,
-                py::array_t<Complex, py::array::c_style> out, int threads) {
-  const ValueRows rows = rows_of(values);
-  const std::size_t batch = out.shape(0), entries = pass.pairs.entries;
-  require_one_batch(rows, sums, 4 * entries, out);
-  const auto* first = reinterpret_cast<const PairMatrix*>(sums.data());
-  Complex* shares = out.mutable_data();
-  const py::gil_scoped_release released;
-  for_each_row(batch, threads, [&](std::size_t row) {
-    pass.distribute_cross_matrices(rows[row], first + row * entries, shares + row * rows.size);
+void distribute(const RotationPass& pass, ValueRows values, ValueRows sums, BatchRows<Complex> out,
+                int threads) {
+  require_one_batch(values, sums, 4 * pass.pairs.entries, out);
+  for_each_row(out.rows, threads, [&](std::size_t row) {
+    const auto* crosses = reinterpret_cast<const PairMatrix*>(sums[row].data());
+    pass.distribute_cross_matrices(values[row], crosses, out[row].data());
   });
 }
 
@@ -49,8 +38,8 @@ void bind_core_pairs(py::module_& module) {
       .def_readonly("progress", &RotationPass::progress)
       .def_property_readonly("steps", [](const RotationPass& pass) { return pass.steps.size(); })
       .def("matrices", matrices, "values"_a, "threads"_a)
-      .def("add_cross_matrices", distribute, "values"_a, "sums"_a, "out"_a.noconvert(),
-           "threads"_a);
+      .def("add_cross_matrices", distribute, "values"_a, "sums"_a, "out"_a, "threads"_a,
+           without_gil);
   py::class_<HamiltonianPlan>(module, "HamiltonianPlan")
       .def(
           py::init([](const Array<Mask>& x, const Array<Mask>& z, const Array<std::uint8_t>& powers,

@@ -1,5 +1,3 @@
-#include <pybind11/stl.h>
-
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
 #include "parallel/threads.hpp"
@@ -8,9 +6,6 @@
 
 namespace simulator {
 namespace {
-
-namespace py = pybind11;
-using namespace pybind11::literals;
 
 void bind_model(py::module_& module) {
   py::class_<TileModel>(module, "TileModel")
@@ -50,19 +45,14 @@ py::list steps_of(const Pass& pass) {
   return steps;
 }
 
-void add_cross_matrices(const Pass& pass, const ValueArray& values,
-                        const Array<double>& cross_matrices,
-                        py::array_t<Complex, py::array::c_style> out, int threads) {
+void add_cross_matrices(const Pass& pass, ValueRows values, BatchRows<const double> sums,
+                        BatchRows<Complex> out, int threads) {
   // One thread carries this many through their blocks in several times what waking a team takes.
   constexpr std::size_t kParallelMatrices = 32;
-  const ValueRows rows = rows_of(values);
-  const std::size_t batch = out.shape(0), steps = gradient_steps(pass), reals = steps * kCrossReals;
-  require_one_batch(rows, cross_matrices, reals, out);
-  const double* sums = cross_matrices.data();
-  Complex* shares = out.mutable_data();
-  const py::gil_scoped_release released;
-  for_each_row(batch, batch * steps >= kParallelMatrices ? threads : 1, [&](std::size_t row) {
-    distribute_cross_matrices(pass, rows[row], sums + row * reals, shares + row * rows.size);
+  const std::size_t steps = gradient_steps(pass);
+  require_one_batch(values, sums, steps * kCrossReals, out);
+  for_each_row(out.rows, out.rows * steps >= kParallelMatrices ? threads : 1, [&](std::size_t row) {
+    distribute_cross_matrices(pass, values[row], sums[row].data(), out[row].data());
   });
 }
 
@@ -75,8 +65,8 @@ void bind_actions(py::module_& module) {
       .def_property_readonly("gates", gates_of)
       .def_property_readonly("steps", steps_of)
       .def_property_readonly("gradient_steps", gradient_steps)
-      .def("add_cross_matrices", add_cross_matrices, "values"_a, "cross_matrices"_a,
-           "out"_a.noconvert(), "threads"_a = 0);
+      .def("add_cross_matrices", add_cross_matrices, "values"_a, "cross_matrices"_a, "out"_a,
+           "threads"_a, without_gil);
   py::class_<Exchange>(module, "Exchange").def_readonly("swaps", &Exchange::swaps);
   py::class_<Split>(module, "Split")
       .def_readonly("swaps", &Split::swaps)
@@ -124,7 +114,7 @@ void bind_core_plan(py::module_& module) {
       .def(py::init(&make_planner), "records"_a, "operands"_a, "constants"_a, "patterns"_a,
            "model"_a, py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a,
            "adjoint"_a, "spilled"_a = false)
-      .def("next", &Planner::next, py::call_guard<py::gil_scoped_release>())
+      .def("next", &Planner::next, without_gil)
       .def("exit_positions", &Planner::exit_positions);
   module.def("skippable_patterns", skippable_patterns);
   module.attr("MAX_QUBITS") = kMaxWires;

@@ -16,9 +16,4 @@ void bind_core_plan(pybind11::module_& module);
 void bind_core_pairs(pybind11::module_& module);
 void bind_core_noise(pybind11::module_& module);
 
-void bind_cuda_devices(pybind11::module_& module);
-void bind_cuda_memory(pybind11::module_& module);
-void bind_cuda_movement(pybind11::module_& module);
-void bind_cuda_host(pybind11::module_& module);
-
 }  // namespace simulator

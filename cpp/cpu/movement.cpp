@@ -11,6 +11,9 @@
 namespace simulator::cpu {
 namespace {
 
+using Single = std::complex<float>;
+using Double = std::complex<double>;
+
 // Amplitudes in a thread's unit of work.
 constexpr Mask kChunk = bit(12);
 // Waking the threads costs more than moving fewer amplitudes than this.
@@ -48,7 +51,8 @@ void copy(Selection target, Selection source, Mask count, int threads) {
 }
 
 template <class Amplitude>
-void zero(Amplitude* amplitudes, Mask count, Mask dead_mask, int threads) {
+void zero(std::uintptr_t address, Mask count, Mask dead_mask, int threads) {
+  auto* amplitudes = reinterpret_cast<Amplitude*>(address);
   for_each_chunk(count, threads, [=](Mask begin, Mask end) {
     if (begin & dead_mask) {
       std::fill(amplitudes + begin, amplitudes + end, Amplitude{});
@@ -63,20 +67,12 @@ void zero(Amplitude* amplitudes, Mask count, Mask dead_mask, int threads) {
 }  // namespace
 
 void copy_amplitudes(Selection target, Selection source, Mask count, int item_bytes, int threads) {
-  if (item_bytes == sizeof(std::complex<double>)) {
-    copy<std::complex<double>>(target, source, count, threads);
-  } else {
-    copy<std::complex<float>>(target, source, count, threads);
-  }
+  (item_bytes == sizeof(Double) ? copy<Double> : copy<Single>)(target, source, count, threads);
 }
 
 void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item_bytes,
                     int threads) {
-  if (item_bytes == sizeof(std::complex<double>)) {
-    zero(reinterpret_cast<std::complex<double>*>(address), count, dead_mask, threads);
-  } else {
-    zero(reinterpret_cast<std::complex<float>*>(address), count, dead_mask, threads);
-  }
+  (item_bytes == sizeof(Double) ? zero<Double> : zero<Single>)(address, count, dead_mask, threads);
 }
 
 std::vector<int> bound_cores() {

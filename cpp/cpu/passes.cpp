@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "cpu/table_maker.hpp"
 #include "cpu/tile_kernel.hpp"
 #include "parallel/threads.hpp"
 
@@ -129,8 +130,7 @@ void run_on(const Pass& pass, const Operands& operands, const TileKernel<Real>& 
   const Sequence sequence(pass, kernel.lanes);
   std::vector<std::vector<Complex>> tables(threads);
   for_each_row(operands.batch, threads, [&](std::size_t row) {
-    std::vector<Complex>& own =
-        tables[threads > 1 && operands.batch > 1 ? omp_get_thread_num() : 0];
+    auto& own = tables[threads > 1 && operands.batch > 1 ? omp_get_thread_num() : 0];
     if (own.empty() || operands.values.rows > 1)
       sequence.write_tables(operands.values[row], own, own.empty());
     auto* amplitudes =

@@ -1,7 +1,6 @@
 // The numbers of a pass, laid out for the CPU kernel. Places are as in plan/emit/block.hpp.
 #pragma once
 
-#include <optional>
 #include <variant>
 
 #include "plan/emit/block.hpp"
@@ -44,33 +43,5 @@ using StepTable = std::variant<BlockTable<Real>, PhaseTable<Real>, PermutationTa
 
 template <class Real>
 using PassTables = std::vector<StepTable<Real>>;
-
-// Lays out a pass's tables once, and fills in those that differ between the rows of a batch.
-template <class Real>
-class TableMaker {
- public:
-  TableMaker(const Pass& pass, Values values);
-
-  // The tables for the values that it was made with.
-  const PassTables<Real>& first() const { return first_; }
-
-  // Turns a copy of `first` into the tables for other values.
-  void refill(Values values, PassTables<Real>& tables) const;
-
- private:
-  // A block's product, and where in it each entry of the table is.
-  struct BlockLayout {
-    BlockMatrix matrix;
-    std::vector<int> offsets;
-  };
-
-  BlockTable<Real> lay_out_block(const Step& step);
-  void fill(std::size_t step, Values values, StepTable<Real>& table) const;
-
-  const Pass& pass_;
-  PassTables<Real> first_;
-  std::vector<std::optional<BlockLayout>> blocks_;  // By step.
-  std::vector<std::size_t> variable_steps_;
-};
 
 }  // namespace simulator::cpu

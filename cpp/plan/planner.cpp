@@ -25,11 +25,6 @@ std::vector<int> identity(std::size_t size) {
   return numbers;
 }
 
-Fusion fusion_for(const StateShape& shape, const TileModel& model) {
-  if (model.whole_shard()) return Fusion::kNone;
-  return shape.adjoint ? Fusion::kAdjoint : Fusion::kForward;
-}
-
 std::shared_ptr<const FusedCircuit> read_circuit(std::span<const GateRecord> records,
                                                  std::span<const int> operands,
                                                  const KnownTables& known, const StateShape& shape,
@@ -39,8 +34,9 @@ std::shared_ptr<const FusedCircuit> read_circuit(std::span<const GateRecord> rec
   const std::vector<Gate> gates =
       with_rotations(read_gates(records, operands, known.constants, wire_of_qubit), known,
                      {model, shape.local_bits, rank_bits, shape.adjoint});
-  return std::make_shared<const FusedCircuit>(
-      fuse(gates, known, fusion_for(shape, model), wire_of_qubit));
+  const Fusion tiled = shape.adjoint ? Fusion::kAdjoint : Fusion::kForward;
+  const Fusion fusion = model.whole_shard() ? Fusion::kNone : tiled;
+  return std::make_shared<const FusedCircuit>(fuse(gates, known, fusion, wire_of_qubit));
 }
 
 TileModel adapted(TileModel model, const StateShape& shape) {
@@ -54,22 +50,6 @@ TileModel adapted(TileModel model, const StateShape& shape) {
   return model;
 }
 
-// The rank bits to plan as lying inside a node. That is all of them if the shard cannot hold a
-// whole set of new far wires: so small a shard is not worth planning nodes for.
-int near_bits_for(const StateShape& shape) {
-  const int rank_bits = shape.position.size() - shape.local_bits;
-  return rank_bits - shape.near_bits > shape.local_bits ? rank_bits : shape.near_bits;
-}
-
-Pass prototype(std::shared_ptr<const FusedCircuit> circuit, const StateShape& shape) {
-  Pass pass;
-  pass.circuit = std::move(circuit);
-  pass.position = shape.position;
-  pass.local_bits = shape.local_bits;
-  pass.adjoint = shape.adjoint;
-  return pass;
-}
-
 OpList front_of(const OpList& ops) {
   return {ops.begin(), ops.begin() + std::min(ops.size(), kLookAheadOps)};
 }
@@ -81,7 +61,7 @@ Planner::Planner(std::span<const GateRecord> records, std::span<const int> opera
     : model_(adapted(model, shape)),
       wire_of_qubit_(identity(shape.position.size())),
       circuit_(read_circuit(records, operands, known, shape, model, wire_of_qubit_)),
-      placement_(prototype(circuit_, shape), model_, near_bits_for(shape), shape.blank),
+      placement_(circuit_, shape, model_),
       price_(model_.pass_cost(kTypicalWeight / 2 * model_.block_cost[2]) / kTypicalWeight) {
   const Mask wires = low_bits(shape.position.size());
   const Placement entry = placement_.placement();

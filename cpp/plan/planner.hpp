@@ -8,15 +8,6 @@
 
 namespace simulator {
 
-struct StateShape {
-  std::vector<int> position;  // The index bit of each qubit.
-  int local_bits = 0;
-  int near_bits = 0;   // Rank bits that stay inside a node.
-  bool blank = false;  // The state is |0...0>, and has not been written.
-  bool adjoint = false;
-  bool spilled = false;  // The near bits select one of a rank's shards in host memory instead.
-};
-
 class Planner {
  public:
   Planner(std::span<const GateRecord> records, std::span<const int> operands,

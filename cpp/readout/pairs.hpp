@@ -65,7 +65,7 @@ struct PairOperator {
   }
 };
 
-constexpr int kPairCrossBits = 3, kPairCrossReals = 1 << kPairCrossBits;
+constexpr int kPairCrossReals = 8;
 
 // Adds |state><co-state| of one pair to the reals of a 2 x 2 matrix.
 template <class Real>

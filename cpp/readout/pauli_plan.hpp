@@ -6,7 +6,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <map>
 #include <span>
 #include <tuple>
@@ -78,99 +77,88 @@ SIMULATOR_PORTABLE Complex<Real> flipped_amplitude(const Complex<Real>* tile,
                          : Complex<Real>{factor * from.re, factor * from.im};
 }
 
-class PauliPlanner {
- public:
-  // More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
-  static constexpr std::size_t kMaxTerms = 1024;
-
-  // Takes the words, whose X masks lie inside the shard. `measuring` plans for expectation values
-  // of Hermitian words.
-  PauliPlanner(std::span<const PauliString<>> words, int shard_bits, bool measuring)
-      : words_(words), shard_bits_(shard_bits), measuring_(measuring) {}
-
-  std::vector<PauliPass> plan(int tile_bits, int pinned_bits) const {
-    tile_bits = std::min(tile_bits, shard_bits_);
-    std::map<Mask, std::vector<std::size_t>> pending;
-    for (std::size_t term = 0; term < words_.size(); ++term)
-      pending[words_[term].x].push_back(term);
-    std::vector<PauliPass> passes;
-    while (!pending.empty()) {
-      XorSpan span;
-      span.pad(std::min(pinned_bits, tile_bits));
-      std::vector<std::size_t> taken;
-      for (auto next = pending.begin(); next != pending.end() && taken.size() < kMaxTerms;) {
-        auto& [mask, terms] = *next;
-        if (span.try_add(mask, tile_bits)) {
-          for (; !terms.empty() && taken.size() < kMaxTerms; terms.pop_back()) {
-            taken.push_back(terms.back());
-          }
-        }
-        next = terms.empty() ? pending.erase(next) : std::next(next);
-      }
-      span.pad(tile_bits);
-      passes.push_back(encode_pass(span, taken));
-    }
-    return passes;
-  }
-
- private:
-  struct Term {
-    unsigned flip;
-    bool imaginary;
-    PauliSigns signs;
-    std::size_t column;
-    double factor;
-  };
-
-  static unsigned from_pivot(unsigned flip) { return flip ? ~0u << highest(flip) : 0; }
-
-  Term encode_term(const XorSpan& span, std::size_t column) const {
-    const auto [x, z, power] = words_[column];
-    const auto flip = static_cast<unsigned>(extract(x, span.pivots()));
-    unsigned inner = 0;
-    for (std::size_t j = 0; j < span.basis().size(); ++j) inner |= parity(z & span.basis()[j]) << j;
-    int i_power = power;
-    double factor = 1;
-    if (!measuring_) {
-      // Signs are taken at the amplitude that is written, and Z acts on the one that is read.
-      i_power += 2 * parity(x & z);
-    } else if (flip) {
-      // A pair gives twice its product's real part, or twice i times its imaginary part.
-      inner = (inner & ~from_pivot(flip)) | (inner >> 1 & from_pivot(flip));
-      i_power += i_power & 1;
-      factor = 2;
-    }
-    return {flip,
-            (power & 1) != 0,
-            {extract(z, ~span.pivots()), inner},
-            column,
-            i_power & 2 ? -factor : factor};
-  }
-
-  PauliPass encode_pass(const XorSpan& span, const std::vector<std::size_t>& columns) const {
-    std::vector<Term> terms;
-    for (std::size_t column : columns) terms.push_back(encode_term(span, column));
-    std::ranges::sort(terms, {}, [](const Term& term) {
-      return std::tuple(term.flip, term.imaginary, term.signs.inner, term.column);
-    });
-    PauliPass pass{count(span.pivots()), XorMap(span.completed_basis(shard_bits_)), {}, {}, {}, {}};
-    for (const Term& term : terms) {
-      const int number = static_cast<int>(pass.signs.size());
-      if (pass.groups.empty() || pass.groups.back().flip != term.flip ||
-          pass.groups.back().imaginary != term.imaginary) {
-        pass.groups.push_back({term.flip, from_pivot(term.flip), term.imaginary, number, number});
-      }
-      ++pass.groups.back().last;
-      pass.signs.push_back(term.signs);
-      pass.columns.push_back(term.column);
-      pass.factors.push_back(term.factor);
-    }
-    return pass;
-  }
-
-  std::span<const PauliString<>> words_;
-  int shard_bits_;
-  bool measuring_;
+struct PauliTerm {
+  unsigned flip;
+  bool imaginary;
+  PauliSigns signs;
+  std::size_t column;
+  double factor;
 };
+
+inline unsigned from_pivot(unsigned flip) { return flip ? ~0u << highest(flip) : 0; }
+
+inline PauliTerm encode_term(const XorSpan& span, PauliString<> word, std::size_t column,
+                             bool measuring) {
+  const auto [x, z, power] = word;
+  const auto flip = static_cast<unsigned>(extract(x, span.pivots()));
+  unsigned inner = 0;
+  for (std::size_t j = 0; j < span.basis().size(); ++j) inner |= parity(z & span.basis()[j]) << j;
+  int i_power = power;
+  double factor = 1;
+  if (!measuring) {
+    // Signs are taken at the amplitude that is written, and Z acts on the one that is read.
+    i_power += 2 * parity(x & z);
+  } else if (flip) {
+    // A pair gives twice its product's real part, or twice i times its imaginary part.
+    inner = (inner & ~from_pivot(flip)) | (inner >> 1 & from_pivot(flip));
+    i_power += i_power & 1;
+    factor = 2;
+  }
+  return {flip,
+          (power & 1) != 0,
+          {extract(z, ~span.pivots()), inner},
+          column,
+          i_power & 2 ? -factor : factor};
+}
+
+inline PauliPass encode_pass(const XorSpan& span, std::vector<PauliTerm>& terms, int shard_bits) {
+  std::ranges::sort(terms, {}, [](const PauliTerm& term) {
+    return std::tuple(term.flip, term.imaginary, term.signs.inner, term.column);
+  });
+  PauliPass pass{count(span.pivots()), XorMap(span.completed_basis(shard_bits)), {}, {}, {}, {}};
+  for (const PauliTerm& term : terms) {
+    const int number = static_cast<int>(pass.signs.size());
+    if (pass.groups.empty() || pass.groups.back().flip != term.flip ||
+        pass.groups.back().imaginary != term.imaginary) {
+      pass.groups.push_back({term.flip, from_pivot(term.flip), term.imaginary, number, number});
+    }
+    ++pass.groups.back().last;
+    pass.signs.push_back(term.signs);
+    pass.columns.push_back(term.column);
+    pass.factors.push_back(term.factor);
+  }
+  return pass;
+}
+
+// Takes words whose X masks lie inside the shard. `measuring` plans for expectation values of
+// Hermitian words.
+inline std::vector<PauliPass> plan_paulis(std::span<const PauliString<>> words, int shard_bits,
+                                          bool measuring, int tile_bits, int pinned_bits) {
+  // More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
+  constexpr std::size_t kMaxTerms = 1024;
+  tile_bits = std::min(tile_bits, shard_bits);
+  std::map<Mask, std::vector<std::size_t>> pending;
+  for (std::size_t term = 0; term < words.size(); ++term) pending[words[term].x].push_back(term);
+  std::vector<PauliPass> passes;
+  while (!pending.empty()) {
+    XorSpan span;
+    span.pad(std::min(pinned_bits, tile_bits));
+    std::vector<std::size_t> taken;
+    for (auto next = pending.begin(); next != pending.end() && taken.size() < kMaxTerms;) {
+      auto& [mask, terms] = *next;
+      if (span.try_add(mask, tile_bits)) {
+        for (; !terms.empty() && taken.size() < kMaxTerms; terms.pop_back()) {
+          taken.push_back(terms.back());
+        }
+      }
+      next = terms.empty() ? pending.erase(next) : std::next(next);
+    }
+    span.pad(tile_bits);
+    std::vector<PauliTerm> encoded;
+    for (auto term : taken) encoded.push_back(encode_term(span, words[term], term, measuring));
+    passes.push_back(encode_pass(span, encoded, shard_bits));
+  }
+  return passes;
+}
 
 }  // namespace simulator::readout

@@ -6,8 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.backends.base import Bit, Selection
-from simulator.backends.tiled import Buffers
+from simulator.backends.base import Bit, Buffers, Selection
 from simulator.circuit.arrays import Matrix
 
 MAX_QUBITS: int

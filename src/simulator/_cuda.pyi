@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from simulator._core import Pass, _Readout
-from simulator.backends.base import Selection
-from simulator.backends.tiled import Buffers
+from simulator.backends.base import Buffers, Selection
 from simulator.circuit.arrays import Matrix
 
 TRANSPOSE_TILE_BITS: int

@@ -20,9 +20,4 @@ struct Transposition {
   Mask first_tile, end_tile;
 };
 
-// Checks and encodes the arguments of transpose_shards, in runtime/movement.hpp.
-Transposition encode_transposition(const std::vector<std::uintptr_t>& shards, int member,
-                                   Mask exchanged, Mask mask, Mask value, Mask count,
-                                   int item_bytes);
-
 }  // namespace simulator::cuda

@@ -1,4 +1,8 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <mutex>
+#include <new>
 #include <unordered_set>
 
 #include "cuda/runtime/check.cuh"
@@ -36,6 +40,33 @@ void Allocation::free_all() {
 void Allocation::free() const {
   const GpuScope scope;
   memory_ == Memory::device ? cudaFree(data_) : cudaFreeHost(data_);
+}
+
+PinnedBlock::PinnedBlock(std::size_t bytes)
+    : data_(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
+      bytes_(bytes),
+      owner_(getpid()) {
+  if (data_ == MAP_FAILED) throw std::bad_alloc();
+  madvise(data_, bytes, MADV_HUGEPAGE);
+  // A fork would copy all pinned pages at once, or on older kernels take them from the GPU.
+  madvise(data_, bytes, MADV_DONTFORK);
+  // The driver would otherwise fault the pages in itself, under a lock.
+  for (std::size_t at = 0, page = getpagesize(); at < bytes; at += page) {
+    static_cast<volatile char*>(data_)[at] = 0;
+  }
+  const GpuScope scope;
+  const cudaError_t status = cudaHostRegister(data_, bytes, cudaHostRegisterDefault);
+  if (status != cudaSuccess) munmap(data_, bytes);
+  check(status, "pinning host memory");
+}
+
+PinnedBlock::~PinnedBlock() {
+  if (getpid() != owner_) return;
+  const GpuScope scope;
+  // Copies may still be under way, on any stream.
+  cudaDeviceSynchronize();
+  cudaHostUnregister(data_);
+  munmap(data_, bytes_);
 }
 
 std::size_t free_bytes() {

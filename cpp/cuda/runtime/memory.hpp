@@ -1,6 +1,8 @@
 // The owner of all memory that this module takes from the CUDA driver.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <optional>
 
@@ -31,6 +33,27 @@ class Allocation {
   Memory memory_;
   std::size_t bytes_;
   char* data_ = nullptr;
+};
+
+// Host memory that is pinned for the copy engines, for as long as this object lasts.
+//
+// It is mapped here, in huge pages where the system gives them, and then registered. For gigabytes
+// that is several times as fast as cudaMallocHost, and threads can make blocks side by side.
+class PinnedBlock {
+ public:
+  // Allocates, or throws std::bad_alloc.
+  explicit PinnedBlock(std::size_t bytes);
+  ~PinnedBlock();
+  PinnedBlock(const PinnedBlock&) = delete;
+  PinnedBlock& operator=(const PinnedBlock&) = delete;
+
+  void* data() const { return data_; }
+  std::size_t size() const { return bytes_; }
+
+ private:
+  void* data_;
+  std::size_t bytes_;
+  pid_t owner_;
 };
 
 std::size_t free_bytes();

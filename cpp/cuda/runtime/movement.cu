@@ -1,3 +1,5 @@
+#include <stdexcept>
+
 #include "cuda/kernels/movement.cuh"
 #include "cuda/runtime/check.cuh"
 #include "cuda/runtime/movement.hpp"
@@ -18,11 +20,7 @@ unsigned grid_size(Mask count, Mask per_thread_block = movement::kThreads * kPer
 template <class Launch>
 void with_word(int item_bytes, const char* kernel, Launch launch) {
   const GpuScope scope;
-  if (item_bytes == sizeof(float4)) {
-    launch(float4{});
-  } else {
-    launch(float2{});
-  }
+  item_bytes == sizeof(float4) ? launch(float4{}) : launch(float2{});
   check_launch(kernel);
 }
 
@@ -87,8 +85,21 @@ void zero_where_any(std::uintptr_t address, Mask count, Mask dead_mask, int item
 void transpose_shards(const std::vector<std::uintptr_t>& shards, int member, Mask exchanged,
                       Mask mask, Mask value, Mask count, int item_bytes, std::uintptr_t stream) {
   const int group = static_cast<int>(shards.size());
-  const Transposition plan =
-      encode_transposition(shards, member, exchanged, mask, value, count, item_bytes);
+  if (group < 2 || group > kMaxShards || group != 1 << simulator::count(exchanged) ||
+      count % kTransposeTile) {
+    throw std::invalid_argument("these shards cannot be transposed");
+  }
+  Transposition plan{};
+  const Mask fillers = low_bits(kTransposeTileBits - simulator::count(exchanged));
+  plan.tile_bits = exchanged | deposit(fillers, ~(exchanged | mask));
+  plan.exchanged_in_tile = extract(exchanged, plan.tile_bits);
+  plan.fixed_bits = plan.tile_bits | mask;
+  plan.first_tile = count / kTransposeTile * member / group;
+  plan.end_tile = count / kTransposeTile * (member + 1) / group;
+  for (int s = 0; s < group; ++s) {
+    plan.shards[s] = shards[s] + value * item_bytes;
+    plan.columns[s] = static_cast<int>(deposit(s, plan.exchanged_in_tile));
+  }
   if (plan.first_tile == plan.end_tile) return;
   with_word(item_bytes, "transpose_shards",
             [&](auto word) { launch_transpose<decltype(word)>(plan, group, as_stream(stream)); });

@@ -1,5 +1,4 @@
 // A GPU as a readout device. All work goes to the default stream.
-#include <algorithm>
 #include <array>
 #include <memory>
 

@@ -1,3 +1,5 @@
+#include <stdexcept>
+
 #include "cuda/runtime/check.cuh"
 #include "cuda/runtime/scope.hpp"
 #include "cuda/runtime/transfers.hpp"
@@ -31,6 +33,40 @@ void clear(void* target, std::size_t bytes) {
 void synchronize() {
   const GpuScope scope;
   check(cudaStreamSynchronize(nullptr), "waiting for the GPU");
+}
+
+Event::Event(std::uintptr_t stream) {
+  const GpuScope scope;
+  check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "making an event");
+  const cudaError_t status = cudaEventRecord(event_, reinterpret_cast<cudaStream_t>(stream));
+  if (status != cudaSuccess) cudaEventDestroy(event_);
+  check(status, "recording an event");
+}
+
+Event::~Event() {
+  const GpuScope scope;
+  cudaEventDestroy(event_);
+}
+
+void Event::hold(std::uintptr_t stream) const {
+  const GpuScope scope;
+  check(cudaStreamWaitEvent(reinterpret_cast<cudaStream_t>(stream), event_, 0),
+        "waiting for an event");
+}
+
+void copy_pages(const std::vector<std::uintptr_t>& targets,
+                const std::vector<std::uintptr_t>& sources, std::size_t bytes,
+                std::uintptr_t stream) {
+  if (targets.size() != sources.size()) throw std::invalid_argument("each page needs one source");
+  const GpuScope scope;
+  const auto queue = reinterpret_cast<cudaStream_t>(stream);
+  for (std::size_t page = 0; page < targets.size(); ++page) {
+    void* const target = reinterpret_cast<void*>(targets[page]);
+    const void* const source = reinterpret_cast<const void*>(sources[page]);
+    check(source ? cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, queue)
+                 : cudaMemsetAsync(target, 0, bytes, queue),
+          "copying between the GPU and host memory");
+  }
 }
 
 }  // namespace simulator::cuda

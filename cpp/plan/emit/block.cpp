@@ -5,17 +5,6 @@
 namespace simulator {
 namespace {
 
-// The bits of an op's table, as bits of a block's coordinates.
-std::array<int, kBlockBits> coordinates_of(const Op& op, const Pass& pass, Mask rows,
-                                           Mask selectors) {
-  std::array<int, kBlockBits> bits{};
-  for (std::size_t i = 0; i < op.wires.size(); ++i) {
-    const Mask index = bit(pass.position[op.wires[i]]);
-    bits[i] = index & rows ? count(rows & (index - 1)) : count(rows | (selectors & (index - 1)));
-  }
-  return bits;
-}
-
 // The wires that number a block's rows. With a cross matrix, those are all of its wires.
 Mask row_wires(const Pass& pass, const Step& step) {
   return needs_gradient(pass, step) ? step.rows | step.selectors : step.rows;
@@ -81,15 +70,15 @@ void distribute_in_op(const Op& op, Values values, Matrix& cross, Complex* out) 
 
 // A whole op as a factor on a block's coordinates, with its controls unless the kernel tests those.
 Factor in_block(const Op& op, const Pass& pass, const Step& step, Mask rows, Mask selectors) {
-  Factor factor{.targets = coordinates_of(op, pass, rows, selectors),
-                .target_count = int(op.wires.size())};
-  if (step.controlled) return factor;
   const auto coordinate = [&](Mask wires) {
     const Mask index = pass.bits_of(wires);
     return extract(index, rows) | extract(index, selectors) << count(rows);
   };
-  factor.control_mask |= coordinate(op.control_mask);
-  factor.control_value |= coordinate(op.control_value);
+  Factor factor;
+  for (int wire : op.wires) factor.targets[factor.target_count++] = lowest(coordinate(bit(wire)));
+  if (step.controlled) return factor;
+  factor.control_mask = coordinate(op.control_mask);
+  factor.control_value = coordinate(op.control_value);
   return factor;
 }
 

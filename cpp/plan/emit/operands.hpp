@@ -5,12 +5,16 @@
 
 namespace simulator {
 
-// One row of Values for each state of a batch, or one for all of them.
-struct ValueRows {
-  const Complex* data;
+// One row for each state of a batch, or one for all of them.
+template <class T>
+struct BatchRows {
+  T* data;
   std::size_t rows, size;
-  Values operator[](std::size_t item) const { return {data + (rows > 1 ? item : 0) * size, size}; }
+  std::span<T> operator[](std::size_t row) const {
+    return {data + (rows > 1 ? row : 0) * size, size};
+  }
 };
+using ValueRows = BatchRows<const Complex>;
 
 struct Operands {
   ValueRows values;

@@ -6,13 +6,20 @@
 
 namespace simulator {
 
-QubitPlacement::QubitPlacement(Pass prototype, const TileModel& model, int near_bits, bool blank)
-    : prototype_(std::move(prototype)),
-      model_(model),
-      near_bits_(near_bits),
-      position_(prototype_.position),
-      live_(blank ? 0 : low_bits(position_.size())),
-      written_(!blank) {}
+QubitPlacement::QubitPlacement(std::shared_ptr<const FusedCircuit> circuit, const StateShape& shape,
+                               const TileModel& model)
+    : model_(model),
+      near_bits_(shape.near_bits),
+      position_(shape.position),
+      live_(shape.blank ? 0 : low_bits(position_.size())),
+      written_(!shape.blank) {
+  prototype_.circuit = std::move(circuit);
+  prototype_.local_bits = shape.local_bits;
+  prototype_.adjoint = shape.adjoint;
+  // A shard that cannot hold a whole set of new far wires is not worth planning nodes for.
+  const int rank_bits = position_.size() - shape.local_bits;
+  if (rank_bits - near_bits_ > shape.local_bits) near_bits_ = rank_bits;
+}
 
 Mask QubitPlacement::wires_at(Mask bits) const {
   Mask wires = 0;

@@ -10,11 +10,19 @@
 
 namespace simulator {
 
+struct StateShape {
+  std::vector<int> position;  // The index bit of each qubit.
+  int local_bits = 0;
+  int near_bits = 0;   // Rank bits that stay inside a node.
+  bool blank = false;  // The state is |0...0>, and has not been written.
+  bool adjoint = false;
+  bool spilled = false;  // The near bits select one of a rank's shards in host memory instead.
+};
+
 class QubitPlacement {
  public:
-  // Starts at the positions in `prototype`, which has the fields that all passes share. The lowest
-  // `near_bits` rank bits stay inside a node.
-  QubitPlacement(Pass prototype, const TileModel& model, int near_bits, bool blank);
+  QubitPlacement(std::shared_ptr<const FusedCircuit> circuit, const StateShape& shape,
+                 const TileModel& model);
 
   const std::vector<int>& position() const { return position_; }
   Placement placement() const;
@@ -44,7 +52,7 @@ class QubitPlacement {
   Mask wires_at(Mask bits) const;
   void number(int first_bit, std::initializer_list<Mask> groups);
 
-  Pass prototype_;
+  Pass prototype_;  // The fields that all passes share.
   TileModel model_;
   int near_bits_;
   std::vector<int> position_;

@@ -9,7 +9,8 @@ namespace simulator {
 namespace {
 
 std::vector<Complex> diagonal_of(const Op& op, Values values) {
-  const Matrix matrix = op_matrix(op, values);
+  Matrix matrix;
+  multiply_out(op, values, matrix);
   std::vector<Complex> diagonal(bit(op.wires.size()));
   for (std::size_t i = 0; i < diagonal.size(); ++i) diagonal[i] = matrix[i * (diagonal.size() + 1)];
   return diagonal;
@@ -84,14 +85,12 @@ std::vector<Complex> PhaseTerms::towards(int place, int bits, int first) const {
 
 void permutation_sources(const Pass& pass, const Step& step, Values values, Mask outer,
                          std::span<std::uint16_t> sources) {
-  struct Move {
-    std::uint16_t arrival, flip;
-  };
   std::iota(sources.begin(), sources.end(), 0);
   std::vector<std::uint16_t> before;
+  Matrix matrix;
   for (auto index = step.ops.rbegin(); index != step.ops.rend(); ++index) {
     const Op& op = pass.circuit->ops[*index];
-    const Matrix matrix = op_matrix(op, values);
+    multiply_out(op, values, matrix);
     const Mask size = bit(op.wires.size()),
                all = pass.bits_of(pass.circuit->footprints[*index].all);
     const std::uint16_t tested = extract(all, pass.tile);
@@ -102,10 +101,10 @@ void permutation_sources(const Pass& pass, const Step& step, Values values, Mask
       if (row == column || matrix[entry].real() < 0.5) continue;
       const Mask arrival = index_of(row, op, pass) | pass.bits_of(op.control_value);
       if ((arrival ^ outer) & all & ~pass.tile) continue;
-      const Move move{std::uint16_t(extract(arrival, pass.tile)),
-                      std::uint16_t(extract(index_of(row ^ column, op, pass), pass.tile))};
+      const std::uint16_t place = extract(arrival, pass.tile);
+      const std::uint16_t flip = extract(index_of(row ^ column, op, pass), pass.tile);
       for (std::size_t i = 0; i < sources.size(); ++i) {
-        sources[i] ^= (before[i] & tested) == move.arrival ? move.flip : 0;
+        sources[i] ^= (before[i] & tested) == place ? flip : 0;
       }
     }
   }

@@ -1,5 +1,6 @@
 #include "plan/ir/gates.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace simulator {
@@ -8,14 +9,26 @@ namespace {
 bool is_swap(const Gate& gate, Values constants) {
   if (gate.targets.size() != 2 || gate.control_mask) return false;
   if (gate.variable || gate.diagonal_table) return false;
-  for (int entry = 0; entry < 16; ++entry) {
-    const bool one = entry == 0 || entry == 6 || entry == 9 || entry == 15;
-    if (constants[gate.offset + entry] != Complex(one)) return false;
-  }
-  return true;
+  constexpr Complex kSwap[] = {1, 0, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0, 1};
+  return std::ranges::equal(constants.subspan(gate.offset, 16), kSwap);
 }
 
 }  // namespace
+
+std::optional<Mask> Gate::flip(const KnownTables& known) const {
+  if (diagonal_table) return 0;
+  const double floor = variable ? 0 : rounding_floor(known.constants.subspan(offset, table_size()));
+  Mask found = 0;
+  for (Mask entry = 0; entry < table_size(); ++entry) {
+    const Mask flip = (entry ^ entry >> targets.size()) & low_bits(targets.size());
+    if (!flip || flip == found) continue;
+    const std::size_t at = offset + entry;
+    if (variable ? known.patterns[at].is_zero() : std::norm(known.constants[at]) <= floor) continue;
+    if (found) return std::nullopt;
+    found = flip;
+  }
+  return found;
+}
 
 std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<const int> operands,
                              Values constants, std::vector<int>& wire_of_qubit) {

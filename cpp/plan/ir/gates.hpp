@@ -2,8 +2,7 @@
 #pragma once
 
 #include <memory>
-#include <span>
-#include <vector>
+#include <optional>
 
 #include "plan/ir/pattern.hpp"
 
@@ -28,23 +27,9 @@ struct Gate {
   Mask target_mask() const { return mask_of(targets); }
   Mask wires() const { return target_mask() | control_mask; }
   std::size_t table_size() const { return bit(targets.size() * (diagonal_table ? 1 : 2)); }
-  // Calls `visit` with the flip of the targets for each entry off the diagonal that may be nonzero,
-  // until it returns true. Returns whether it did.
-  template <class Visit>
-  bool any_flip(const KnownTables& known, Visit visit) const {
-    if (diagonal_table) return false;
-    const int bits = static_cast<int>(targets.size());
-    const double floor =
-        variable ? 0 : rounding_floor(known.constants.subspan(offset, table_size()));
-    for (Mask entry = 0; entry < table_size(); ++entry) {
-      const Mask flip = (entry ^ entry >> bits) & low_bits(bits);
-      if (!flip) continue;
-      const bool is_zero = variable ? known.patterns[offset + entry].is_zero()
-                                    : std::norm(known.constants[offset + entry]) <= floor;
-      if (!is_zero && visit(flip)) return true;
-    }
-    return false;
-  }
+  // The one way in which its entries flip the targets, which is zero for a diagonal. Nothing if
+  // they have several.
+  std::optional<Mask> flip(const KnownTables& known) const;
 };
 
 // A row of GateSequence.records.
@@ -58,7 +43,8 @@ struct GateRecord {
   int wires() const { return targets + controls + open_controls; }
   std::size_t table_size() const { return bit(targets * (is_diagonal() ? 1 : 2)); }
   Pattern pattern(const KnownTables& known) const {
-    return known.pattern(offset, table_size(), is_variable());
+    if (!is_variable()) return pattern_of(known.constants.subspan(offset, table_size()));
+    return {known.patterns.begin() + offset, known.patterns.begin() + offset + table_size()};
   }
 };
 

@@ -169,13 +169,6 @@ MatrixPattern spelled_out(const Factor& factor, int bits, const Entry* table) {
 
 }  // namespace
 
-Factor moved(Factor factor, std::span<const int> bits) {
-  for (int i = 0; i < factor.target_count; ++i) factor.targets[i] = bits[factor.targets[i]];
-  factor.control_mask = scatter_bits(factor.control_mask, bits);
-  factor.control_value = scatter_bits(factor.control_value, bits);
-  return factor;
-}
-
 void left_multiply(std::span<Complex> matrix, int column_bits, const Factor& factor,
                    const Complex* table) {
   multiply(matrix, column_bits, SparseGate(factor, table));
@@ -185,12 +178,6 @@ void set_stacked_identities(std::span<Complex> matrix, int column_bits) {
   for (Mask row = 0; row < matrix.size() >> column_bits; ++row) {
     matrix[row << column_bits | (row & low_bits(column_bits))] = 1;
   }
-}
-
-Matrix op_matrix(const Op& op, Values values) {
-  Matrix product;
-  multiply_out(op, values, product);
-  return product;
 }
 
 void multiply_out(const Op& op, Values values, Matrix& product) {

@@ -15,14 +15,10 @@ void left_multiply(std::span<Complex> matrix, int column_bits, const Factor& fac
 // Makes a zeroed matrix a column of identities, each with 2^column_bits columns.
 void set_stacked_identities(std::span<Complex> matrix, int column_bits);
 
-// The product of a small op's factors. The second form reuses the memory of `product`.
-Matrix op_matrix(const Op& op, Values values);
+// Sets `product`, whose memory is reused, to that of a small op's factors.
 void multiply_out(const Op& op, Values values, Matrix& product);
 
 // What holds of that product for all values, before any SWAP. `scratch` is only memory to work in.
 MatrixPattern op_pattern(const Op& op, const KnownTables& known, Matrix& scratch);
-
-// Renumbers a factor's bits: bit i of its op becomes `bits[i]`.
-Factor moved(Factor factor, std::span<const int> bits);
 
 }  // namespace simulator

@@ -54,8 +54,11 @@ Op op_of(const Gate& gate, Fusion fusion) {
 
 // Moves a one-wire op to the start or the end of `host`, and leaves it empty.
 void absorb(Op& host, Op& single, bool at_start) {
-  const int place[] = {int(std::ranges::find(host.wires, single.wires[0]) - host.wires.begin())};
-  for (Factor& factor : single.factors) factor = moved(factor, place);
+  const int place = std::ranges::find(host.wires, single.wires[0]) - host.wires.begin();
+  for (Factor& factor : single.factors) {
+    if (factor.target_count) factor.targets[0] = place;
+    factor.control_mask <<= place, factor.control_value <<= place;
+  }
   host.factors.insert(at_start ? host.factors.begin() : host.factors.end(), single.factors.begin(),
                       single.factors.end());
   host.variable |= single.variable;

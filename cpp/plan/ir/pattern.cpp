@@ -60,11 +60,6 @@ void admit_conjugates(std::span<Entry> table, int bits, bool diagonal) {
   }
 }
 
-Pattern KnownTables::pattern(std::size_t offset, std::size_t size, bool variable) const {
-  if (!variable) return pattern_of(constants.subspan(offset, size));
-  return {patterns.begin() + offset, patterns.begin() + offset + size};
-}
-
 MatrixPattern MatrixPattern::of(Values matrix, int bits) {
   const double floor = rounding_floor(matrix);
   MatrixPattern pattern{bits};

@@ -65,8 +65,6 @@ void admit_conjugates(std::span<Entry> table, int bits, bool diagonal);
 struct KnownTables {
   Values constants;
   std::span<const Entry> patterns{};
-
-  Pattern pattern(std::size_t offset, std::size_t size, bool variable) const;
 };
 
 // The pattern of a square matrix on up to kBlockBits bits, as masks of columns for each row.

@@ -67,13 +67,6 @@ class GateMatrix {
     return found;
   }
 
-  // The one way in which its entries flip the targets, if there is at most one.
-  std::optional<Mask> flip(const KnownTables& known) const {
-    Mask found = 0;
-    const auto differs = [&](Mask x) { return x != (found = found ? found : x); };
-    return gate_.any_flip(known, differs) ? std::nullopt : std::optional(found);
-  }
-
  private:
   const Gate& gate_;
   int targets_;
@@ -86,7 +79,7 @@ std::optional<Rotation> Rotation::of(const Gate& gate, const KnownTables& known,
                                      const Tableau<>& frame, bool gradient) {
   if (count(gate.wires()) > kMaxGateWires) return std::nullopt;
   const GateMatrix matrix(gate);
-  const std::optional<Mask> x = matrix.flip(known);
+  const std::optional<Mask> x = gate.flip(known);
   if (!x) return std::nullopt;
   const auto constant_part = [&](std::size_t at) {
     return gate.variable ? Complex(known.patterns[at].is_one()) : known.constants[at];

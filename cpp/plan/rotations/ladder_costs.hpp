@@ -34,16 +34,13 @@ class GateCosts {
 
   double share_of(const Gate& gate) {
     const Mask wires = gate.wires();
-    if (count(wires) < 2) return mixes(gate) ? kSingleShare : 0;
+    if (count(wires) < 2) return gate.flip(known_) != Mask{0} ? kSingleShare : 0;
     const int first = lowest(wires), last = highest(wires);
     const bool repeats = count(wires) == 2 && partner_[first] == last && partner_[last] == first;
     for (Mask rest = wires; rest; rest &= rest - 1) partner_[lowest(rest)] = -1;
     if (count(wires) == 2) partner_[first] = last, partner_[last] = first;
-    return repeats ? 0 : !mixes(gate) ? kDiagonalShare : gate.targets.size() > 2 ? kWideShare : 1;
-  }
-
-  bool mixes(const Gate& gate) const {
-    return gate.any_flip(known_, [](Mask) { return true; });
+    if (repeats) return 0;
+    return gate.flip(known_) == Mask{0} ? kDiagonalShare : gate.targets.size() > 2 ? kWideShare : 1;
   }
 
   KnownTables known_;

@@ -13,7 +13,7 @@
 
 namespace simulator {
 
-constexpr int kPairKeys = 6, kChunkBits = 5, kChunkPairs = 1 << kChunkBits;
+constexpr int kPairKeys = 6, kChunkPairs = 32;
 // Every tile has at least so many of the lowest index bits.
 constexpr int kLeastPinnedBits = 3;
 // Entries are numbered in 16 bits.
@@ -75,7 +75,6 @@ class PairEncoder {
   // calls. A setting is that of a pair's first amplitude, whose first key is zero.
   void add(const PairKeys& keys, const std::function<bool(unsigned setting)>& wanted);
 
-  std::size_t entries() const { return pass_.entries; }
   PairPass finish();
 
  private:

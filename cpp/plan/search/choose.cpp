@@ -10,23 +10,18 @@ constexpr int kLongestMove = 4;
 
 // Orders choices, best first. The order is total, so that every rank makes the same choice whatever
 // its sort does with ties.
-class Better {
- public:
-  explicit Better(int variant = 0) : scramble_(1 + 2 * Mask(variant) * kGoldenRatio) {}
-
-  bool operator()(const WeightedWires& a, const WeightedWires& b) const {
+auto ordering(int variant) {
+  // It is odd, so different masks have different products.
+  const Mask scramble = 1 + 2 * Mask(variant) * kGoldenRatio;
+  return [scramble](const WeightedWires& a, const WeightedWires& b) {
     if (a.weight != b.weight) return a.weight > b.weight;
     if (count(a.wires) != count(b.wires)) return count(a.wires) < count(b.wires);
-    return a.wires * scramble_ < b.wires * scramble_;
-  }
-
- private:
-  Mask scramble_;  // It is odd, so different masks have different products.
-};
+    return a.wires * scramble < b.wires * scramble;
+  };
+}
 
 // Adds a choice to a sorted beam, if it is new and among the best `width`.
-void offer(std::vector<WeightedWires>& beam, WeightedWires choice, std::size_t width,
-           Better better = Better()) {
+void offer(std::vector<WeightedWires>& beam, WeightedWires choice, std::size_t width, auto better) {
   if (beam.size() == width && !better(choice, beam.back())) return;
   if (std::ranges::find(beam, choice.wires, &WeightedWires::wires) != beam.end()) return;
   if (beam.size() == width) beam.pop_back();
@@ -70,7 +65,7 @@ void merge(Demands& demands) {
 
 std::vector<WeightedWires> choose_wires(const Demands& demands, const WireLimit& limit, int width,
                                         int variant) {
-  const Better better(variant);
+  const auto better = ordering(variant);
   std::vector<std::vector<WeightedWires>> by_size(limit.capacity + 1);
   by_size[0].push_back({});
   std::vector<WeightedWires> choices;
@@ -116,7 +111,7 @@ std::vector<WeightedWires> exclude_wires(const Demands& demands, Mask excluded, 
         const Mask wires = choice.wires | bit(wire);
         // No bonus may outweigh making progress at all.
         const float extra = kept[wire] > 0 ? bonus * count(wires & favoured) : 0;
-        offer(next, {wires, kept[wire] + extra}, width);
+        offer(next, {wires, kept[wire] + extra}, width, ordering(0));
       }
     }
     beam = std::move(next);

@@ -44,6 +44,20 @@ class Selection(NamedTuple):
     first: int = 0
 
 
+class Buffers(NamedTuple):
+    """The operands of a pass, as in cpp/plan/emit/operands.hpp. Arrays are given by address."""
+
+    state: int
+    batch: int
+    single: bool
+    high_bits: int
+    part_mask: int = 0
+    part_value: int = 0
+    costate: int = 0
+    cross_matrices: int = 0
+    replicas: int = 0
+
+
 class CopyStream(Protocol):
     """A queue of copies that neither waits for the default stream nor holds it up."""
 
@@ -153,6 +167,12 @@ class Backend(ABC):
         """Multiply two matrices, or with no `out` two stacks of them."""
 
     @abstractmethod
+    def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None: ...
+
+    @abstractmethod
+    def _replicas(self, shard: DeviceArray) -> int:
+        """Return how many partial sums each state's cross matrices are kept in."""
+
     def apply(
         self,
         tile_pass: _core.Pass,
@@ -162,8 +182,8 @@ class Backend(ABC):
         within: Part = WHOLE,
     ) -> None:
         """Run a pass. `high_bits` is the index of the shard's first amplitude in the state."""
+        self._launch(tile_pass, values, self._buffers(shard, high_bits, within))
 
-    @abstractmethod
     def apply_adjoint(
         self,
         tile_pass: _core.Pass,
@@ -175,6 +195,22 @@ class Backend(ABC):
 
         Returns its blocks' cross matrices as (batch, parts of the sum, reals).
         """
+        state, costate = shards
+        replicas = self._replicas(state)
+        reals = tile_pass.gradient_steps * _core.CROSS_REALS
+        cross_matrices = self.empty((len(state), replicas, reals), np.float64)
+        self.clear(cross_matrices)
+        buffers = self._buffers(state, high_bits, WHOLE)._replace(
+            costate=self.address(costate),
+            cross_matrices=self.address(cross_matrices),
+            replicas=replicas,
+        )
+        self._launch(tile_pass, values, buffers)
+        return cross_matrices
+
+    def _buffers(self, shard: DeviceArray, high_bits: int, within: Part) -> Buffers:
+        single = self.precision == "single"
+        return Buffers(self.address(shard), len(shard), single, high_bits, *within)
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         target = self.empty(array.shape, array.dtype)

@@ -10,10 +10,17 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core
-from simulator.backends.base import CopyStream, DeviceArray, Event, PageStream, Selection
+from simulator.backends.base import (
+    Backend,
+    Buffers,
+    CopyStream,
+    DeviceArray,
+    Event,
+    PageStream,
+    Selection,
+)
 from simulator.backends.models import CPU
 from simulator.backends.readout import ReadoutKernels
-from simulator.backends.tiled import Buffers, TiledBackend
 from simulator.circuit.arrays import Matrix
 from simulator.errors import OutOfMemoryError
 
@@ -50,7 +57,7 @@ class _ImmediatePages:
         pass
 
 
-class CpuBackend(TiledBackend):
+class CpuBackend(Backend):
     traits = CPU
 
     def __init__(self, precision: str, threads: int, instruction_set: str | None = None) -> None:

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from simulator import _core, _cuda
-from simulator.backends.base import CopyStream, DeviceArray, PageStream, Selection
+from simulator.backends.base import Backend, Buffers, CopyStream, DeviceArray, PageStream, Selection
 from simulator.backends.cublas import Cublas
-from simulator.backends.cuda_pages import CudaPages, pinned_bytes
+from simulator.backends.cuda_pages import CudaPages
 from simulator.backends.gpu_scope import bind_gpu, gpu_scope
 from simulator.backends.models import CUDA
 from simulator.backends.readout import ReadoutKernels
-from simulator.backends.tiled import Buffers, TiledBackend
 from simulator.circuit.arrays import Matrix
 from simulator.errors import OutOfMemoryError
 
@@ -55,7 +54,7 @@ class _UrgentCopies:
         self._stream.synchronize()
 
 
-class CudaBackend(TiledBackend):
+class CudaBackend(Backend):
     traits = CUDA
     device: int
 
@@ -89,7 +88,13 @@ class CudaBackend(TiledBackend):
         return array
 
     def pinned(self, size: int) -> NDArray[np.uint8]:
-        return pinned_bytes(size)
+        try:
+            return np.asarray(memoryview(_cuda.PinnedBlock(size)))
+        except (MemoryError, RuntimeError) as error:
+            raise OutOfMemoryError(
+                f"the host could not pin {size / 2**30:.2f} GiB more of its memory for the GPU "
+                f"({error}). Use more nodes, or single precision."
+            ) from error
 
     def free_bytes(self) -> int:
         return _cuda.free_bytes()

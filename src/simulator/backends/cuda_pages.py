@@ -1,24 +1,10 @@
-"""Pinned host memory, and the streams that copy pages between it and the GPU."""
+"""The streams that copy pages between the GPU and pinned host memory."""
 
 from collections.abc import Sequence
 from typing import cast
 
-import numpy as np
-from numpy.typing import NDArray
-
 from simulator import _cuda
 from simulator.backends.base import Event
-from simulator.errors import OutOfMemoryError
-
-
-def pinned_bytes(size: int) -> NDArray[np.uint8]:
-    try:
-        return np.asarray(memoryview(_cuda.PinnedBlock(size)))
-    except (MemoryError, RuntimeError) as error:
-        raise OutOfMemoryError(
-            f"the host could not pin {size / 2**30:.2f} GiB more of its memory for the GPU "
-            f"({error}). Use more nodes, or single precision."
-        ) from error
 
 
 class CudaPages:
