@@ -1,7 +1,6 @@
 """Many snapshots on one path, whose states are kept as rows and then read together."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from typing import Any, cast
 
 import numpy as np
@@ -42,14 +41,15 @@ def series_from(
             break
         if count == rows or entries > _MOST_KEPT:
             break
-    return [*islice(steps, first, end)] if count >= LEAST_SNAPSHOTS else []
+    return [*steps[first:end]] if count >= LEAST_SNAPSHOTS else []
 
 
 class Series:
     """A pending step. It reads its snapshots only the first time, since a path may be replayed."""
 
     def __init__(self, steps: Sequence[Apply | Snapshot], on_rows: OnRows) -> None:
-        self._steps, self._on_rows, self._is_read = steps, on_rows, False
+        self._steps: Sequence[Any] = steps
+        self._on_rows, self._is_read = on_rows, False
         self._places: dict[GateSequence, list[int]] = {}
         for place, step in enumerate(steps):
             if type(step) is Apply:
@@ -60,7 +60,7 @@ class Series:
         return frozenset[int]().union(*(gates.touched for gates in self._places))
 
     def __call__(self, state: Evolvable) -> None:
-        steps = cast(Sequence[Snapshot], self._steps)
+        steps = self._steps
         recorded: list[Any] = [step.point if type(step) is Snapshot else None for step in steps]
         for place, gates in self._encoded(state):
             recorded[place] = gates
@@ -74,7 +74,7 @@ class Series:
         for gates, places in self._places.items():
             encoded, angles = state.encode(gates), None
             if gates.symbols:
-                angles = np.concatenate([cast(Any, self._steps[place]).angles for place in places])
+                angles = np.concatenate([self._steps[place].angles for place in places])
             values = encoded.values(angles)
             rows = values[:, None] if gates.symbols else [values] * len(places)
             yield from ((place, (encoded, row)) for place, row in zip(places, rows, strict=True))

@@ -33,27 +33,32 @@ def record(
     known: dict[Hashable, tuple[list[_core.Pass], QubitMap] | None] = {}
     rows_of: dict[Hashable, tuple[QubitMap, list[int]]] = {}
     with closing(state.empty_like(len(labelled))) as kept, ExitStack() as loans:
-        shard, rows, row = state.overwrite(), kept.overwrite(), 0
+        shard, rows, row, passes = state.overwrite(), kept.overwrite(), 0, 0
+        now = state.qubit_map
         for step in steps:
-            before = state.qubit_map
             if isinstance(step, int):
-                rows_of.setdefault((step, before.positions), (before, []))[1].append(row)
+                rows_of.setdefault((step, now.positions), (now, []))[1].append(row)
                 if shard is not None and rows is not None:
-                    backend.write(rows[row : row + 1], shard)
+                    backend.write(rows[row], shard)
                 row += 1
-            elif plan := known.get(key := (id(step[0]), before.positions)):
-                for tile_pass in plan[0] if shard is not None else ():
-                    backend.apply(tile_pass, step[1], state.shard, high_bits)
-                state.work.passes += len(plan[0])
-                state.record_move(plan[1])
+            elif plan := known.get(key := (id(step[0]), now.positions)):
+                if shard is not None:
+                    for tile_pass in plan[0]:
+                        backend.apply(tile_pass, step[1], shard, high_bits)
+                now, passes = plan[1], passes + len(plan[0])
             else:
+                state.record_move(now)
                 start = Start.of(state)
                 run_gates(state, *step)
                 known[key] = None if key in known else _passes(step[0], start, loans)
+                now = state.qubit_map
+        state.record_move(now)
+        state.work.passes += passes
         for qubit_map, own in rows_of.values():
             kept.record_move(qubit_map)
-            with closing(kept.empty_like(len(own))) as batch:
-                copy_rows(kept, batch, np.array(own))
+            with closing(kept.empty_like(len(own)) if len(own) < row else kept) as batch:
+                if batch is not kept:
+                    copy_rows(kept, batch, np.array(own))
                 yield [labelled[row] for row in own], batch
 
 
