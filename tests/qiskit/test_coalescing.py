@@ -193,3 +193,19 @@ def check_twirled_circuits_are_rows_on_every_rank(backend):
 @pytest.mark.parametrize("backend_name", ["cpu", "cuda"], indirect=True)
 def test_on_two_ranks(check_on_ranks):
     check_on_ranks(2)
+
+
+def test_bare_parameters_go_to_their_own_gates(jobs):
+    a, b = Parameter("a"), Parameter("b")
+    circuit = layers()
+    circuit.u(b, 0.2, a, 2)
+    circuit.crx(b, 2, 0)
+    circuits = pauli_twirl_2q_gates(layers(), num_twirls=8, seed=3)
+    circuits = [own.compose(circuit) for own in circuits]
+    values = np.random.default_rng(0).normal(size=(8, 2, 2))
+    result = EstimatorV2().run([(c, ENERGY, v) for c, v in zip(circuits, values, strict=True)])
+    for own, rows, found in zip(circuits, values, result.result(), strict=True):
+        states = [Statevector(own.assign_parameters(row)) for row in rows]
+        expected = [state.expectation_value(ENERGY).real for state in states]
+        np.testing.assert_allclose(found.data.evs, expected, atol=1e-12)
+    assert jobs == [16]

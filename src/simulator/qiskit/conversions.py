@@ -94,11 +94,17 @@ def values_of(pub: Any) -> Values:
     return np.asarray(table, float).reshape(pub.parameter_values.size, len(parameters))
 
 
-def convert(tasks: Sequence[Task], is_noisy: bool, with_saves: bool = False) -> list[CircuitGroup]:
-    """Group tasks by their structure, and convert each group. A noise model needs bytecode."""
+def convert(tasks: Sequence[Task], compiles: bool, with_saves: bool = False) -> list[CircuitGroup]:
+    """Group tasks by their structure, and convert each group.
+
+    If it `compiles`, even plain circuits get bytecode, which noise models and gradients need.
+    """
     circuits = {id(task.circuit): task.circuit for task in tasks}
     reader = PlainReader(_SMALL_QUBITS, with_saves)
-    may_be_plain = not is_noisy and (len(circuits) > 1 or any(map(_has_saves, circuits.values())))
+    # Bytecode knows the name of an input that has a bad value.
+    may_be_plain = not compiles and all(
+        np.isfinite(own.values).all() for own in tasks if own.values.size
+    )
     readings: dict[int, PlainCircuit | Structure] = {}
     keys: dict[Hashable, int] = {}
     structure_of: dict[int, int] = {}
@@ -109,10 +115,6 @@ def convert(tasks: Sequence[Task], is_noisy: bool, with_saves: bool = False) -> 
     for number, (circuit, _, kind) in enumerate(tasks):
         groups.setdefault((structure_of[id(circuit)], kind), {})[number] = readings[id(circuit)]
     return [_group(tasks, group, reader, with_saves) for group in groups.values()]
-
-
-def _has_saves(circuit: Any) -> bool:
-    return any(name.startswith("save_") for name in circuit.count_ops())
 
 
 def _group(
@@ -132,8 +134,13 @@ def _group(
     ends = accumulate(counts)
     spans = {n: slice(end - count, end) for n, count, end in zip(group, counts, ends, strict=True)}
     if isinstance(first := group[min(group)], PlainCircuit):
-        converted = _PlainConversion(first, reader.program(first))
-        return CircuitGroup(converted, table.repeat(counts, axis=0), spans, first.saves)
+        rows = table.repeat(counts, axis=0)
+        if first.columns:
+            places, columns = np.array(first.columns).T
+            rows[:, places] = np.concatenate([tasks[n].values[:, columns] for n in group])
+        return CircuitGroup(
+            _PlainConversion(first, reader.program(first)), rows, spans, first.saves
+        )
     is_kept = first.lasts and len(first.angles) <= _MOST_KEPT_ANGLES
     is_small = is_kept and first.circuit.num_qubits <= _SMALL_QUBITS
     varies = (table != table[0]).any(axis=0) | is_small

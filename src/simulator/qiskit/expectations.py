@@ -118,7 +118,7 @@ class _Operators:
 def evaluate(wanted: Sequence[Pairs], options: RunOptions, gradient: bool = False) -> list[Found]:
     """Compute the results of some pairs. A row or an observable that repeats is computed once."""
     known, parts, spans = _Operators(), list[_Part](), {}
-    for group in convert([pairs.task for pairs in wanted], options.is_noisy):
+    for group in convert([pairs.task for pairs in wanted], options.is_noisy or gradient):
         own = [wanted[number] for number in group.spans]
         ends = [0, *accumulate(len(pairs.rows) for pairs in own)]
         values, errors = np.zeros((2, ends[-1]))

@@ -78,7 +78,7 @@ def _query(bound: BoundCircuit, saves: Saves, options: RunOptions) -> Query[Any]
 
 def _without_saves(tasks: Sequence[Task], options: RunOptions) -> list[_Found]:
     """Run tasks of one structure for their shots alone."""
-    (group,) = convert(tasks, is_noisy=True)
+    (group,) = convert(tasks, compiles=True)
     return _run(tasks, [group], [Saves(group.saves, 0, options.method)], options)[0]
 
 

@@ -6,9 +6,9 @@ as long as running them. So would compiling thousands of save instructions.
 
 from collections.abc import Hashable
 from itertools import pairwise
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from qiskit.circuit import Barrier, Measure
+from qiskit.circuit import Barrier, Measure, Parameter
 
 from simulator.caches import cached
 from simulator.circuit import limits
@@ -33,6 +33,7 @@ class PlainCircuit(NamedTuple):
     Attributes:
         gates: Their places in the `PlainReader`'s list.
         measured: Each measured bit, with its qubit.
+        columns: The place of each angle that is a parameter, with that one's place among all.
         ends: For each of `saves`, how many gates come before it.
     """
 
@@ -40,6 +41,7 @@ class PlainCircuit(NamedTuple):
     bits: int
     gates: tuple[int, ...]
     measured: tuple[tuple[int, int], ...]
+    columns: tuple[tuple[int, int], ...]
     ends: tuple[int, ...]
     saves: SavePoints
     angles: list[float]
@@ -47,7 +49,7 @@ class PlainCircuit(NamedTuple):
     @property
     def key(self) -> Hashable:
         """What is equal for circuits of one reader that differ only in their angles."""
-        return self.qubits, self.bits, self.gates, self.measured, self.ends, self.saves.key
+        return self[:-2], self.saves.key
 
 
 class PlainReader:
@@ -55,24 +57,28 @@ class PlainReader:
 
     def __init__(self, most_qubits: int, with_saves: bool) -> None:
         self._gates, self._most_qubits, self._with_saves = [_PHASE], most_qubits, with_saves
-        # For each list of qubits, by Qiskit's objects for some of them: their indices, and with a
-        # name the place of a gate.
-        self._known: dict[tuple[Any, ...], dict[tuple[Any, ...], Any]] = {}
+        # For each list of qubits, the place of a gate by its name and Qiskit's objects for its
+        # qubits, and the indices of such objects.
+        self._known: dict[
+            Hashable, tuple[dict[Hashable, int], dict[Hashable, tuple[int, ...]]]
+        ] = {}
 
     def read(self, circuit: Any) -> PlainCircuit | None:
         """Return a circuit's plain form, or None if it has none."""
         sizes = circuit.num_qubits, circuit.num_clbits
         fits = 0 < sizes[0] <= limits.MAX_QUBITS and sizes[1] <= limits.MAX_BITS
-        if not fits or circuit.num_parameters or circuit.num_vars:
+        if not fits or circuit.num_vars:
             return None
-        known = self._known.setdefault(tuple(circuit.qubits), {})
-        places, angles, ends, saves = [0], [float(circuit.global_phase)], list[int](), SavePoints()
+        known, numbered = self._known.setdefault(tuple(circuit.qubits), ({}, {}))
+        places, angles, ends, saves = [0], [circuit.global_phase], list[int](), SavePoints()
         bit_of, seen = dict[int, int](), set[int]()
 
+        has_parameters = bool(circuit.num_parameters)
+
         def indices(qubits: tuple[Any, ...]) -> tuple[int, ...]:
-            if (found := known.get(qubits)) is None:
-                found = known[qubits] = tuple(circuit.find_bit(qubit).index for qubit in qubits)
-            return cast(tuple[int, ...], found)
+            if (found := numbered.get(qubits)) is None:
+                found = numbered[qubits] = tuple(circuit.find_bit(qubit).index for qubit in qubits)
+            return found
 
         for instruction in circuit.data:
             if instruction.is_standard_gate():
@@ -87,6 +93,8 @@ class PlainReader:
                     return None
                 places.append(place)
                 angles += instruction.params
+                if has_parameters and not _is_plain_angle(angles[-1]):
+                    return None
             elif is_save(operation := instruction.operation):
                 if self._with_saves:
                     if bit_of or saves.add(operation, indices(instruction.qubits))[1] is None:
@@ -102,19 +110,20 @@ class PlainReader:
         is_narrow = sizes[0] <= self._most_qubits or self._most_qubits >= len(
             {qubit for place in set(places) for qubit in self._gates[place].qubits}
         )
-        if not is_narrow or len(places) > limits.MAX_GATES or set(map(type, angles)) != {float}:
+        if not is_narrow or len(places) > limits.MAX_GATES:
+            return None
+        if (columns := _take_parameters(circuit, angles)) is None:
             return None
         measured = tuple(sorted((bit, qubit) for qubit, bit in bit_of.items()))
-        return PlainCircuit(*sizes, tuple(places), measured, tuple(ends), saves, angles)
+        return PlainCircuit(*sizes, tuple(places), measured, columns, tuple(ends), saves, angles)
 
     def program(self, plain: PlainCircuit) -> Program:
         """Return the program of a circuit that it has read, whose parameters are its angles."""
         qubits, ends, measured = plain.qubits, plain.ends, plain.measured
-        finish = Finish((0,) * plain.bits, dict(measured), {bit: bit for bit, _ in measured})
         snapshots = [Snapshot(own[1], qubits, key) for key, own in enumerate(plain.saves.labels)]
         if not ends or ends[0] == len(plain.gates):
-            gates = self._sequence(plain.gates)
-            return StaticProgram(qubits, (gates,), finish, snapshots=(*snapshots,))
+            return _static(self._sequence(plain.gates), qubits, plain.bits, measured, (*snapshots,))
+        finish = _finish(plain.bits, measured)
         runs = [plain.gates[start:end] for start, end in pairwise((0, *ends, None))]
         distinct = {run: self._sequence(run) for run in set(runs)}
         sequences = [*map(distinct.__getitem__, runs)]
@@ -139,6 +148,39 @@ class PlainReader:
         return _sequence(tuple(map(self._gates.__getitem__, places)))
 
 
-@cached(size=lambda gates, _: _GATE_BYTES * len(gates))
+def _is_plain_angle(angle: Any) -> bool:
+    return type(angle) is float or Parameter in type(angle).__mro__
+
+
+def _take_parameters(circuit: Any, angles: list[Any]) -> tuple[tuple[int, int], ...] | None:
+    """Set the angles that are parameters to 0, and list them. Any expression gives None."""
+    if set(map(type, angles)) == {float}:
+        return ()
+    if not all(map(_is_plain_angle, angles)):
+        return None
+    column_of = {parameter.name: column for column, parameter in enumerate(circuit.parameters)}
+    columns = [(n, column_of[own.name]) for n, own in enumerate(angles) if type(own) is not float]
+    for place, _ in columns:
+        angles[place] = 0.0
+    return tuple(columns)
+
+
+def _finish(bits: int, measured: tuple[tuple[int, int], ...]) -> Finish:
+    return Finish((0,) * bits, dict(measured), {bit: bit for bit, _ in measured})
+
+
+@cached(size=lambda program, *_: _GATE_BYTES * program.gates, oversized=1)
+def _static(
+    gates: GateSequence,
+    qubits: int,
+    bits: int,
+    measured: tuple[tuple[int, int], ...],
+    snapshots: tuple[Snapshot, ...],
+) -> StaticProgram:
+    """Make a program. The same object again finds its light cones cached."""
+    return StaticProgram(qubits, (gates,), _finish(bits, measured), snapshots=snapshots)
+
+
+@cached(size=lambda gates, _: _GATE_BYTES * len(gates), oversized=1)
 def _sequence(gates: tuple[Gate, ...]) -> GateSequence:
     return GateSequence(gates)
