@@ -45,9 +45,13 @@ def angles_of(gate, inputs):
     return [inputs[a.number] * a.scale if isinstance(a, Input) else a for a in gate.angles]
 
 
-def has_inputs(case):
-    gates = (g for step in case.steps for g in (step.gates if isinstance(step, If) else [step]))
-    return any(isinstance(a, Input) for gate in gates for a in getattr(gate, "angles", ()))
+def has_inputs(steps):
+    return any(
+        has_inputs(step.steps)
+        if isinstance(step, If)
+        else any(isinstance(angle, Input) for angle in getattr(step, "angles", ()))
+        for step in steps
+    )
 
 
 def whole_start(case):

@@ -66,7 +66,7 @@ def _operations(case, steps, inputs):
             yield cirq.reset(cirq.LineQubit(step.qubit))
         else:
             condition = sympy.Eq(sympy.Symbol(f"c{step.bit}"), step.value)
-            for operation in _operations(case, step.gates, inputs):
+            for operation in _operations(case, step.steps, inputs):
                 yield operation.with_classical_controls(condition)
 
 

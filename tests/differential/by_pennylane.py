@@ -42,7 +42,7 @@ def _queue(case, steps, inputs, outcomes):
         elif isinstance(step, Reset):
             qml.measure(step.qubit, reset=True)
         else:
-            qml.cond(outcomes[step.bit] == step.value, _queue)(case, step.gates, inputs, outcomes)
+            qml.cond(outcomes[step.bit] == step.value, _queue)(case, step.steps, inputs, outcomes)
 
 
 def _observable(terms):

@@ -22,9 +22,8 @@ def _statement(step):
         return f"c[{step.bit}] = measure q[{step.qubit}];"
     if isinstance(step, Reset):
         return f"reset q[{step.qubit}];"
-    return (
-        f"if ({'!' * (not step.value)}c[{step.bit}]) {{ {' '.join(map(_statement, step.gates))} }}"
-    )
+    head = f"{'while' if step.repeats else 'if'} ({'!' * (not step.value)}c[{step.bit}])"
+    return "\n".join([head + " {", *map(_statement, step.steps), "}"])
 
 
 def text_of(case):

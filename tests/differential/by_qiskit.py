@@ -29,9 +29,10 @@ def _append(circuit, step, inputs):
     elif isinstance(step, Reset):
         circuit.reset(step.qubit)
     else:
-        with circuit.if_test((circuit.clbits[step.bit], step.value)):
-            for gate in step.gates:
-                _append(circuit, gate, inputs)
+        block = circuit.while_loop if step.repeats else circuit.if_test
+        with block((circuit.clbits[step.bit], step.value)):
+            for inner in step.steps:
+                _append(circuit, inner, inputs)
 
 
 def _circuit(case, inputs):
@@ -61,7 +62,7 @@ def answer(case, options):
     observables = [_observable(case, terms) for terms in case.observables]
     rows = case.rows.tolist()
     # Circuits that are bound beforehand have their angles lifted again, and share a conversion.
-    if case.question != "gradient" and (case.variant % 2 or not asking.has_inputs(case)):
+    if case.question != "gradient" and (case.variant % 2 or not asking.has_inputs(case.steps)):
         pubs = [(_circuit(case, row), None) for row in rows]
     else:
         circuit = _circuit(case, [Parameter(f"a{number}") for number in range(len(rows[0]))])

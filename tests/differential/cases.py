@@ -21,7 +21,13 @@ FEATURES = (
     "gradient",
     "light cone",
     "host memory",
+    "control flow",
+    "reuse",
+    "merging",
 )
+_DYNAMIC = frozenset(["feed-forward", "control flow", "merging"])
+# Reuse is for shots, and merging for exact values.
+_EXCLUSIVE = [{"reuse", "gradient"}, {"reuse", "merging"}]
 
 # The qubits and the angles of each gate.
 GATES = {
@@ -67,9 +73,12 @@ class Reset(NamedTuple):
 
 
 class If(NamedTuple):
+    """Its steps are gates, unless the case has control flow. It `repeats` as a while loop does."""
+
     bit: int
     value: int
-    gates: tuple
+    steps: tuple
+    repeats: bool = False
 
 
 @dataclass
@@ -119,7 +128,12 @@ class Case:
 
 def can_meet(front_end, features):
     """Whether a front end takes these features together. Only PennyLane shifts through outcomes."""
-    return front_end == "pennylane" or not {"gradient", "feed-forward"} <= features
+    if "control flow" in features and front_end not in ("qasm", "qiskit"):
+        return False
+    is_shifted = "gradient" in features and not _DYNAMIC.isdisjoint(features)
+    return not any(map(features.issuperset, _EXCLUSIVE)) and (
+        front_end == "pennylane" or not is_shifted
+    )
 
 
 def case_of(seed):
@@ -133,8 +147,10 @@ class _Drawer:
         self.features = None
         while self.features is None or not can_meet(self.front_end, self.features):
             self.features = frozenset(one for one in FEATURES if self.chance(0.42))
-        self.is_noisy, self.is_dynamic = (f in self.features for f in ("noise", "feed-forward"))
+        self.is_noisy, self.is_dynamic = "noise" in self.features, bool(_DYNAMIC & self.features)
+        self.reuses, self.merges = (name in self.features for name in ("reuse", "merging"))
         questions = ["values"] * 2 + ["counts"] + ["trajectories"] * self.is_noisy
+        questions = ["counts"] if self.reuses else ["values"] if self.merges else questions
         self.question = "gradient" if "gradient" in self.features else self.pick(questions)
         # Cirq has no way to ask for a density matrix that has to be kept in host memory.
         if self.front_end == "cirq" and self.features >= {"noise", "host memory"}:
@@ -152,7 +168,7 @@ class _Drawer:
         return [items[place] for place in self.rng.permutation(len(items))[:count]]
 
     def case(self):
-        is_density = self.is_noisy and self.is_exact
+        is_density = (self.is_noisy or self.merges) and self.is_exact
         self.is_wide = "host memory" in self.features or self.chance(0.15)
         sizes = self.sizes(
             self.pick([6, 7] if is_density else [12, 13])
@@ -160,12 +176,13 @@ class _Drawer:
             else self.pick([1, 2, 3, 3, 4, 5])
         )
         # The planner takes ladders for rotations only if they are many, on a wide state.
-        self.is_trotter = not self.is_noisy and self.chance(0.15)
+        self.is_trotter = not (self.is_noisy or self.merges) and self.chance(0.15)
         sizes = [5, 5, 4] if self.is_trotter else sizes
+        sizes += [2] * (self.reuses and not self.is_wide)
         seen, most = len(sizes), 7 if is_density else 16
         if "light cone" in self.features:
             # Feed-forward and a whole initial state keep every qubit in the state.
-            is_whole = self.is_dynamic or "initial state" in self.features
+            is_whole = (self.is_dynamic and not self.reuses) or "initial state" in self.features
             sizes += self.sizes(min(most - sum(sizes), 2) if is_whole else 24)
         order = iter(self.rng.permutation(sum(sizes)).tolist())
         clusters = [Cluster([next(order) for _ in range(size)]) for size in sizes]
@@ -276,12 +293,33 @@ class _Drawer:
             )
         if is_first and self.is_dynamic:
             steps += self.conditional(cluster, [self.gate(qubits)])
+        if is_first and "control flow" in self.features:
+            steps += self.nested(cluster)
+            steps += self.loops(cluster) if not (self.is_wide or self.is_trotter) else []
         steps += [self.gate(qubits) for _ in range(self.pick([0, 1, 2]))]
         if self.question == "counts" and is_seen:
             steps += [self.measure(cluster, qubit) for qubit in self.some(qubits, 1 + is_first)]
 
     def conditional(self, cluster, gates):
         return [If(self.pick(cluster.bits), int(self.chance(0.7)), tuple(gates))]
+
+    def nested(self, cluster):
+        """A branch that measures into a bit again or resets, with another branch inside."""
+        qubit = self.pick(cluster.qubits)
+        measure = [Measure(qubit, self.pick(cluster.bits)), Gate("z", (qubit,))]
+        steps = [self.gate(cluster.qubits), *self.pick([measure, [Reset(qubit)], []])]
+        return self.conditional(cluster, steps + self.conditional(cluster, [self.gate([qubit])]))
+
+    def loops(self, cluster):
+        """Repeat until success, which each try has a chance of at least a quarter."""
+        steps = []
+        for _ in range(self.pick([0, 1, 1, 1 + self.merges])):
+            (qubit, *others), bit = self.some(cluster.qubits, 2), self.pick(cluster.bits)
+            body = [self.gate(cluster.qubits), Reset(qubit), Gate("ry", (qubit,), (math.pi / 2,))]
+            body += [Gate("rzz", (qubit, other), (self.angle(),)) for other in others]
+            body += [Gate("rx", (qubit,), (0.4,)), Measure(qubit, bit)]
+            steps.append(If(bit, 1, tuple(body), repeats=True))
+        return steps
 
     def separator(self, cluster):
         """Something that ends a run of gates, or nothing."""

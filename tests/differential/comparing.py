@@ -10,7 +10,9 @@ import numpy as np
 from simulator import _core
 from simulator.backends.models import TRAITS
 from simulator.distributed.world import World
+from simulator.engine import methods
 from simulator.engine.machine.budget import buffer_bytes
+from simulator.engine.paths import merging
 from simulator.engine.plans.planning import Plan
 from simulator.engine.runner import Runner
 from tests.differential import oracle
@@ -21,6 +23,11 @@ _TOLERANCES = {"double": 1e-9, "single": 3e-4}
 _GRADIENT_TOLERANCE = 1e-7
 # A right mean lies outside its bound with a chance of at most twice the exponential of minus this.
 _SURPRISE = 24
+# Small cases would never repay these methods, so their features make them free.
+_PRICES = {
+    "reuse": {"_REUSE_MARGIN": 0, "_LEAST_REUSED_PATHS": 0},
+    "merging": {"_FREE_PATHS": 0, "_DENSITY_COST": 1e-9},
+}
 
 
 def _options(case, backend):
@@ -59,6 +66,7 @@ def _expected(case):
 def compare(case, backend):
     """Assert that the answer is right. Return how this rank's engine went about it."""
     front_end = importlib.import_module(f"tests.differential.by_{case.front_end}")
+    prices = {k: v for feature in case.features for k, v in _PRICES.get(feature, {}).items()}
     seen, allocate, actions = set(), Runner._initial_state, Plan.__iter__
 
     def watched(runner, batch, *rest):
@@ -66,11 +74,16 @@ def compare(case, backend):
         seen.add(batch.choice.method.name.lower())
         ways = {
             "spilled": state.spill,
+            "reused": batch.choice.reuses,
             "split": state.rank_bits,
             "pruned": batch.choice.cone.columns is not None,
         }
         seen.update(way for way, holds in ways.items() if holds)
         return state, write
+
+    def mix(parts, groups, weights, mixture=merging._mixture):
+        seen.update(["merged"] * (len(set(groups)) < len(groups)))
+        return mixture(parts, groups, weights)
 
     def follow(plan):
         for action in actions(plan):
@@ -80,6 +93,8 @@ def compare(case, backend):
     with (
         mock.patch.object(Runner, "_initial_state", watched),
         mock.patch.object(Plan, "__iter__", follow),
+        mock.patch.object(merging, "_mixture", mix),
+        mock.patch.dict(vars(methods), prices),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", ".*(stand idle|matches no gate)")

@@ -4,6 +4,7 @@ It shares no code with the simulator, or with any library but NumPy.
 """
 
 import math
+from collections import defaultdict
 from functools import lru_cache
 
 import numpy as np
@@ -81,16 +82,15 @@ def _unitary(name, places, angles, controls, inverse, count):
 
 
 class _Mixture:
-    """One cluster's density matrices, by the tuple of the bits that it has measured."""
+    """One cluster's density matrices, by the tuple of its classical bits."""
 
     def __init__(self, case, cluster, row):
         self._case, self._cluster, self._row = case, cluster, row
         self._count = len(cluster.qubits)
         has_start = case.start is not None and cluster is case.clusters[0]
         start = case.start if has_start else np.eye(1 << self._count)[0]
-        self.states = {(): np.outer(start, start.conj())}
-        for step in cluster.steps:
-            self._take(step)
+        first = {(0,) * len(cluster.bits): np.outer(start, start.conj())}
+        self.states = self._run(first, cluster.steps)
 
     def expectation(self, word):
         operator = np.eye(1 << self._count)
@@ -117,21 +117,36 @@ class _Mixture:
             return self._after(state, model[1]._replace(qubit=step.qubits[0]))
         return state
 
-    def _take(self, step):
-        states, self.states = self.states, {}
-        for bits, state in states.items():
+    def _run(self, states, steps):
+        for step in steps:
             if isinstance(step, Measure):
-                up, down = self._case.misread or (0, 0)
-                zero, one = (self._mapped(state, [own], step.qubit) for own in (ZERO, ONE))
-                self.states[*bits, 0] = (1 - up) * zero + down * one
-                self.states[*bits, 1] = up * zero + (1 - down) * one
-                continue
-            if not isinstance(step, If):
-                state = self._after(state, step)
-            elif bits[self._cluster.bits.index(step.bit)] == step.value:
-                for gate in step.gates:
-                    state = self._after(state, gate)
-            self.states[bits] = state
+                states = self._measured(states, step)
+            elif isinstance(step, If):
+                states = self._branched(states, step)
+            else:
+                states = {bits: self._after(state, step) for bits, state in states.items()}
+        return states
+
+    def _measured(self, states, step):
+        place, (up, down) = self._cluster.bits.index(step.bit), self._case.misread or (0, 0)
+        found = defaultdict(int)
+        for bits, state in states.items():
+            zero, one = (self._mapped(state, [own], step.qubit) for own in (ZERO, ONE))
+            found[*bits[:place], 0, *bits[place + 1 :]] += (1 - up) * zero + down * one
+            found[*bits[:place], 1, *bits[place + 1 :]] += up * zero + (1 - down) * one
+        return found
+
+    def _branched(self, states, step):
+        place, done, is_first = self._cluster.bits.index(step.bit), defaultdict(int), True
+        while sum(np.trace(state).real for state in states.values()) > 1e-18:
+            taken = {}
+            for bits, state in states.items():
+                if bits[place] == step.value and (is_first or step.repeats):
+                    taken[bits] = state
+                else:
+                    done[bits] += state
+            states, is_first = self._run(taken, step.steps), False
+        return done
 
 
 def values(case, row):

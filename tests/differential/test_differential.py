@@ -31,10 +31,16 @@ def test_cases_match_the_oracle(front_end, backend_name):
         for feature in case.features:
             ways.setdefault(feature, set()).update(seen)
     assert not failures
+
     # Each feature has met each way to hold a state, and those that were asked for did happen.
-    assert all("density_matrix" in ways[feature] for feature in FEATURES)
-    assert all("statevector" in ways[feature] for feature in set(FEATURES) - {"noise"})
-    assert all("trajectories" in ways[feature] for feature in set(FEATURES) - {"gradient"})
+    def meeting(feature):
+        return {own for own in FEATURES if can_meet(front_end, frozenset([own, feature]))}
+
+    assert all("density_matrix" in ways[feature] for feature in meeting("noise") - {"reuse"})
+    assert all("statevector" in ways[feature] for feature in meeting("rows") - {"noise", "merging"})
+    assert all("trajectories" in ways[own] for own in meeting("noise") - {"gradient", "merging"})
+    assert all("reused" in ways[own] for own in meeting("reuse") - {"initial state"})
+    assert all("merged" in ways[own] for own in meeting("merging") - {"host memory"})
     assert "spilled" in ways["host memory"] and "pruned" in ways["light cone"]
 
 
@@ -59,5 +65,10 @@ def test_the_cases_have_every_pair_of_features_in_every_front_end():
             pair for pair in map(frozenset, combinations(FEATURES, 2)) if can_meet(front_end, pair)
         }
         assert pairs <= pairs_in(seeds)
-    wanted = {frozenset((feature, front_end)) for feature in FEATURES for front_end in FRONT_ENDS}
+    wanted = {
+        frozenset((feature, front_end))
+        for feature in FEATURES
+        for front_end in FRONT_ENDS
+        if can_meet(front_end, frozenset([feature]))
+    }
     assert wanted <= pairs_in(ON_RANKS)

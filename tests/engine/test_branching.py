@@ -115,7 +115,7 @@ def copies(monkeypatch):
     monkeypatch.setattr(
         ShardedState, "empty_like", lambda *given: made.append(like(*given)) or made[-1]
     )
-    monkeypatch.setattr(Machine, "fits", lambda *request: len(made) < made.room)
+    monkeypatch.setattr(Machine, "fits", lambda *request, **_: len(made) < made.room)
     return made
 
 

@@ -172,7 +172,7 @@ def test_the_width_of_the_registers_counts(host_with):
 
 def test_a_copy_at_a_fork_leaves_room_for_the_readout(monkeypatch):
     asked = []
-    monkeypatch.setattr(Machine, "fits", lambda *request: asked.append(request[4:]))
+    monkeypatch.setattr(Machine, "fits", lambda *request, **_: asked.append(request[4:]))
 
     @qml.qnode(qml.device("simulator.qubit", wires=19, backend="cpu"), diff_method=None)
     def variance():

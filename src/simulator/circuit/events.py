@@ -141,6 +141,10 @@ class Finish:
     readout_errors: Mapping[int, ReadoutError] = field(default_factory=dict)
     tail: tuple[Step, ...] = field(default=(), compare=False)
 
+    def __setstate__(self, fields: dict[str, object]) -> None:
+        # Results that version 0.1 pickled have another name for the readout errors.
+        vars(self).update({"readout_errors": fields.pop("misreads", {})} | fields)
+
 
 Event = Step | Read | Finish
 
@@ -164,3 +168,26 @@ class Cursor(Protocol):
 
     def copy(self) -> Self:
         """Return an independent cursor at the same place."""
+
+
+class Forgotten(NamedTuple):
+    """What a cursor has left after forgetting.
+
+    Attributes:
+        time: It is later in the program than a cursor with a lower one.
+        serials: The outcomes that it may still need, each with its new serial.
+    """
+
+    time: tuple[int, ...]
+    serials: Mapping[int, int]
+
+
+class Forgetful(Cursor, Protocol):
+    """A cursor for exact values, which keeps no classical value that its results do not need."""
+
+    def forget(self) -> Forgotten:
+        """Drop what will not be read after the `Read` in hand, which may get other serials."""
+
+
+class ForgottenValueRead(Exception):
+    """A cursor needs what it has dropped. A new copy of the first cursor will keep that."""

@@ -129,6 +129,7 @@ class DynamicProgram:
         code: Gives something to hash that is equal for programs that do the same.
         noise_width: A bound on that of the channels that it may meet.
         scratch: How many more states its evolutions need while they run.
+        forgetful: Gives a `Forgetful` cursor, unless `cursor` does.
     """
 
     qubits: int
@@ -139,6 +140,7 @@ class DynamicProgram:
     code: Callable[[], object]
     noise_width: int = 0
     scratch: int = 0
+    forgetful: Callable[[NDArray[Any]], Cursor] | None = None
 
     may_branch = True
     gates = entries = 0

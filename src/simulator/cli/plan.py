@@ -102,7 +102,7 @@ def plan(
     _, program, parameters, *_ = single_program(
         circuit, inputs, read_noise(noise, depolarizing, readout_error)
     )
-    job = sampling_job(program, RowTable(parameters), shots if program.noise_width else 1)
+    job = sampling_job(program, RowTable(parameters), shots)
     if trajectories and program.noise_width:
         job = replace(job, sampling=Trajectories(trajectories))
     found = forecast(job, cluster, TRAITS[name], precision.value)

@@ -127,7 +127,8 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
     def fits(bits: int, copies: int) -> bool:
         return machine.fits(bits, rank_bits_for(bits, machine.world.size), 1, copies)
 
-    choices = [choices_for(job, Resources(machine.backend.traits, fits)) for job in jobs]
+    resources = Resources(machine.backend.traits, fits, machine.may_spill, runner.count_paths)
+    choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
     others = sorted({*range(len(jobs))} - {*shifted})
     plain, chosen = [jobs[n] for n in others], [choices[n] for n in others]

@@ -137,7 +137,7 @@ def _placed(
     memory = cluster.memory or math.inf
     room = Room(cluster.memory or 0, f"a rank has {size_text(cluster.memory or 0)}")
     for ranks in [cluster.ranks] if cluster.ranks else (1 << n for n in range(_MOST_RANK_BITS + 1)):
-        (choice,) = choices_for(job, Resources(traits, partial(fits, ranks)))
+        (choice,) = choices_for(job, Resources(traits, partial(fits, ranks), cluster.host_memory))
         cone = (choice := choice.holding(more)).cone
         require_plannable(len(cone.held))
         request = request_for(choice.bits, ranks, cone.widest)

@@ -15,7 +15,7 @@ from simulator.distributed.calls import Digest
 from simulator.engine.paths.averaging import Average
 from simulator.engine.paths.records import PathRecords
 from simulator.engine.readout.base import DifferentiableReadout, Readout
-from simulator.engine.readout.sampled import Samples
+from simulator.engine.readout.sampled import Measurements
 from simulator.engine.rows import RowTable
 from simulator.engine.sampling import Exact, Sampling, Shots
 from simulator.engine.state.initial import InitialState
@@ -92,7 +92,9 @@ def sampling_job(
     measured = None
     if isinstance(program, StaticProgram):
         measured = tuple(sorted(set(program.finish.measured.values())))
-    return Job(program, rows, [*readouts, *[Samples(measured)] * bool(shots)], Shots(shots or 1))
+    return Job(
+        program, rows, [*readouts, *[Measurements(measured)] * bool(shots)], Shots(shots or 1)
+    )
 
 
 def job_digest(jobs: Sequence[Job]) -> Digest:
@@ -145,6 +147,7 @@ class Usage:
     shard_bytes: int = 0
     host_bytes: int = 0
     active_ranks: int = 1
+    reuses_qubits: bool = False
     seconds: float = 0.0
     sampling_seconds: float = 0.0
     allocation_seconds: float = 0.0
@@ -154,6 +157,7 @@ class Usage:
         self.gates.add(other.gates)
         self.readouts.add(other.readouts)
         self.method = max(self.method, other.method)
+        self.reuses_qubits |= other.reuses_qubits
         self.simulated_qubits = max(self.simulated_qubits, other.simulated_qubits)
         self.shard_bytes = max(self.shard_bytes, other.shard_bytes)
         self.host_bytes = max(self.host_bytes, other.host_bytes)

@@ -1,52 +1,75 @@
 """Choosing how each cone of a job runs, by the price of each method that could serve it.
 
-A price counts amplitudes times gates.
+A price counts amplitudes times gates, for one row of the job.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from simulator.backends.models import Traits
-from simulator.circuit.gates.sequence import GateSequence
-from simulator.circuit.programs import StaticProgram
+from simulator.circuit.events import Apply, Collapse, Cursor, Evolve, Snapshot, Step
+from simulator.circuit.programs import DynamicProgram
 from simulator.engine.job import Job, Method
+from simulator.engine.paths.census import Census, MergingCensus, Survey, survey
 from simulator.engine.paths.executor import BranchExecutor
 from simulator.engine.paths.merging import MergingExecutor
-from simulator.engine.paths.noise_segments import expected_work
+from simulator.engine.paths.noise_segments import hazard_of
 from simulator.engine.paths.trajectories import TrajectoryExecutor
-from simulator.engine.readout.base import observed_by
+from simulator.engine.readout.base import ExactReadout, observed_by
+from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
 from simulator.engine.representations.base import Representation
 from simulator.engine.representations.dense.vector import StateVector
 from simulator.engine.representations.density.matrix import DensityMatrices
 from simulator.engine.rewrite.cones import Cone, light_cones
+from simulator.engine.rewrite.reuse.ordering import least_width
+from simulator.engine.rewrite.reuse.program import reusing
 from simulator.engine.sampling import Exact, Sampling, Shots, Trajectories
+from simulator.errors import InputError
 
 # An entry of a density matrix costs as much as this many amplitudes, since its blocks are wider.
 _DENSITY_COST = 4
 # An exact value is preferred to its fallback up to this size, however few the trajectories.
 _EXACT_AMPLITUDES = 1 << 10
-# Making a path's tables takes as long as running them on this many amplitudes.
-_CPU_ROW_COST, _GPU_ROW_COST = 1 << 10, 1 << 16
+# Paths that cost no more than this many paths' tables are cheaper to follow than to count.
+_FREE_PATHS = 256
+# So many stand for any number, as a loop may have.
+_MANY_FORKS = 512
+# Reuse has to be this much cheaper, since it cuts the gates into runs that fuse less well. A
+# collapse costs as much as so many gates, and its Python as much as so many paths' tables.
+_REUSE_MARGIN, _COLLAPSE_GATES, _COLLAPSE_PATHS = 2, 3, 1024
+# It is not tried on a state that costs less than so many paths' tables.
+_LEAST_REUSED_PATHS = 8
+# Work could never end if a row has more paths than this, or takes longer on one device.
+_MOST_PATHS, _MOST_SECONDS = 2**32, 365 * 86400
+# With no noise, trajectories are taken only if following every path would take longer than this.
+_EXACT_SECONDS = 60
 
-_PARTS: dict[Method, tuple[type[Representation], type[BranchExecutor]]] = {
-    Method.STATEVECTOR: (StateVector, BranchExecutor),
-    Method.TRAJECTORIES: (StateVector, TrajectoryExecutor),
-    Method.DENSITY_MATRIX: (DensityMatrices, MergingExecutor),
+
+class _Device(NamedTuple):
+    """The price of making a path's tables, and the price that is paid in a second."""
+
+    path_cost: int
+    speed: float
+
+
+_CPU, _GPU = _Device(1 << 10, 2e9), _Device(1 << 16, 2e12)
+
+
+class _Parts(NamedTuple):
+    representation: type[Representation]
+    executor: type[BranchExecutor]
+    census: type[Census]
+
+
+_PARTS = {
+    Method.STATEVECTOR: _Parts(StateVector, BranchExecutor, Census),
+    Method.TRAJECTORIES: _Parts(StateVector, TrajectoryExecutor, Census),
+    Method.DENSITY_MATRIX: _Parts(DensityMatrices, MergingExecutor, MergingCensus),
 }
-
-
-class Resources(NamedTuple):
-    """What a choice may ask of the machine.
-
-    Attributes:
-        fits: Tells whether so many states, with so many index bits, could be allocated.
-    """
-
-    traits: Traits
-    fits: Callable[[int, int], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +77,9 @@ class Choice:
     """A cone, the way in which it runs, and the `reason` for that.
 
     Attributes:
-        paths: About how many states each row takes, if ranks can share them out by its shots.
+        paths: The most states that a row takes, if ranks can share them out by its shots.
         by_shifts: Its gradient takes shift rules.
+        reuses: Its qubits take turns in the state, which is therefore not the circuit's.
     """
 
     cone: Cone
@@ -64,14 +88,19 @@ class Choice:
     reason: str
     paths: int = 1
     by_shifts: bool = False
+    reuses: bool = False
 
     @property
     def representation(self) -> type[Representation]:
-        return _PARTS[self.method][0]
+        return _PARTS[self.method].representation
 
     @property
     def executor(self) -> type[BranchExecutor]:
-        return _PARTS[self.method][1]
+        return _PARTS[self.method].executor
+
+    @property
+    def census(self) -> type[Census]:
+        return _PARTS[self.method].census
 
     @cached_property
     def bits(self) -> int:
@@ -90,49 +119,286 @@ class Choice:
         return replace(self, cone=replace(self.cone, held=self.cone.held | qubits))
 
 
+class Resources(NamedTuple):
+    """What a choice may ask of the machine.
+
+    Attributes:
+        fits: Tells whether so many states, with so many index bits, could be allocated.
+        may_spill: Those that cannot may be kept in host memory.
+        count_paths: Takes a census of a job's paths, up to a limit. With None, nothing will run.
+    """
+
+    traits: Traits
+    fits: Callable[[int, int], bool]
+    may_spill: bool
+    count_paths: Callable[[Job, Choice, float], float] | None = None
+
+
 def choices_for(job: Job, resources: Resources) -> list[Choice]:
-    """Cut a job into cones, and choose for each."""
+    """Cut a job into cones, and choose for each. Collective."""
     # Each qubit of a density matrix is two of its state.
     power = 2 if job.program.noise_width and job.sampling == Exact() else 1
-    copies = Cone(job.program, dict(enumerate(job.readouts))).copies(job)
-    cones = light_cones(job, resources.traits, power, lambda bits: resources.fits(bits, copies))
-    return [choose(job, cone, resources) for cone in cones]
+
+    def fits(bits: int) -> bool:
+        return resources.fits(bits, Cone(job.program, dict(enumerate(job.readouts))).copies(job))
+
+    cones = light_cones(job, resources.traits, power, fits)
+    return [choice for cone in cones for choice in _Pricing(job, cone, resources).cheapest()]
 
 
-def choose(job: Job, cone: Cone, resources: Resources) -> Choice:
-    """Return the cheapest method that gives what the job's sampling asks for."""
-    program, sampling, qubits = cone.program, job.sampling, len(cone.held)
-    if not program.noise_width:
-        exact = sampling if isinstance(sampling, Shots) else Exact()
-        return Choice(cone, Method.STATEVECTOR, exact, "there is no noise")
+class _Pricing:
+    """The methods for one cone, and their prices."""
 
-    def fits() -> bool:
-        return resources.fits(2 * qubits, cone.copies(job))
+    def __init__(self, job: Job, cone: Cone, resources: Resources) -> None:
+        self._job, self._cone, self._resources = job, cone, resources
+        self._qubits, self._is_noisy = len(cone.held), bool(cone.program.noise_width)
+        self._device = _GPU if resources.traits.on_gpu else _CPU
 
-    if isinstance(sampling, Exact):
-        if not (count := sampling.fallback):
-            return _density(
-                cone, sampling, "the values have to be exact", job.gradient and not fits()
+    def cheapest(self) -> list[Choice]:
+        """Return the choice, or one for each readout. Raise if none would ever end."""
+        sampling = self._job.sampling
+        if isinstance(sampling, Shots):
+            return self._for_shots(sampling)
+        if not self._is_noisy:
+            return [self._for_pure_paths(sampling)]
+        if isinstance(sampling, Trajectories):
+            return [self._trajectories(sampling, "they were asked for")]
+        if (count := sampling.fallback) and not self._is_small_enough(count):
+            return [self._trajectories(Trajectories(count), "a density matrix is too large")]
+        exact = self._density(Exact(), "values under noise are to be exact")
+        if (
+            not exact.may_branch
+            or self._count(exact, self._survey.live, self._most_paths(exact)) != math.inf
+        ):
+            return [exact]
+        if count:
+            return [self._trajectories(Trajectories(count), "too many outcomes stay in use")]
+        raise self._endless(exact)
+
+    def _is_small_enough(self, trajectories: int) -> bool:
+        """Tell whether density matrices cost no more than about so many trajectories, and fit."""
+        if (size := 1 << self._qubits) <= _EXACT_AMPLITUDES:
+            return self._matrix_fits
+        if not self._cone.program.may_branch:
+            return size <= _DENSITY_COST * trajectories and self._matrix_fits
+        path = self._survey
+        return size << path.live <= _DENSITY_COST * trajectories and self._matrices_fit(path)
+
+    def _for_pure_paths(self, sampling: Exact | Trajectories) -> Choice:
+        """Follow every path of a program with no noise, or merge them in a density matrix."""
+        dense = Choice(self._cone, Method.STATEVECTOR, Exact(), "its paths are few")
+        if not self._cone.program.may_branch:
+            return dense
+        own, other = self._survey, survey(self._cursor(self._cone), dense.observed, flip=1)
+        is_bounded = own.blocks == other.blocks < math.inf
+        forks = min(max(own.forks, other.forks), _MANY_FORKS) if is_bounded else _MANY_FORKS
+        enough = self._most_paths(dense)
+        if isinstance(sampling, Trajectories):
+            patience = _EXACT_SECONDS * self._device.speed / self._path_price(dense)
+            enough = min(enough, max(sampling.count, patience))
+        mixed = self._density(Exact(), "it is cheaper than following every path")
+        free = _FREE_PATHS * self._device.path_cost * self._gates
+        matrices = self._path_price(mixed) * 2.0 ** min(own.live, 64)
+        break_even = max(free, matrices) / self._path_price(dense)
+        may_merge = (
+            break_even < min(enough, 2.0**forks)
+            and self._may_mix([*own.steps, *other.steps])
+            and self._matrices_fit(own)
+        )
+        paths = self._count(dense, forks, break_even if may_merge else enough)
+        if paths is None and may_merge:
+            return mixed
+        if paths != math.inf:
+            return dense
+        if may_merge:
+            return mixed
+        if isinstance(sampling, Trajectories):
+            return self._trajectories(sampling, "following every path would take too long")
+        raise self._endless(dense)
+
+    def _for_shots(self, shots: Shots) -> list[Choice]:
+        cone, count = self._cone, shots.count
+        choice = Choice(cone, Method.STATEVECTOR, shots, "there is no noise")
+        only_samples = all(isinstance(own, Samples) for own in cone.readouts.values())
+        if self._is_noisy:
+            choice = Choice(cone, Method.TRAJECTORIES, shots, "each shot draws its errors", count)
+            if only_samples and not cone.program.may_branch:
+                mixed = self._density(shots, "it is cheaper than the shots' trajectories")
+                runs = int(_runs(self._survey.steps, count))
+                if self._path_price(mixed) < runs * self._path_price(choice) and self._matrix_fits:
+                    choice = mixed
+        choices = self._with_reuse(choice) or [choice]
+        if choices[0].method is Method.TRAJECTORIES and not choices[0].reuses:
+            return [self._trajectories(shots, choice.reason)]
+        return choices
+
+    def _with_reuse(self, plain: Choice) -> list[Choice] | None:
+        """Return a choice for each readout in which qubits take turns, if that is cheaper."""
+        job, cone, count = self._job, self._cone, plain.sampling.count or 1
+        samples = {n: own for n, own in cone.readouts.items() if isinstance(own, Samples)}
+        others = [own for own in cone.readouts.values() if not isinstance(own, Samples)]
+        if (
+            (others and not samples)
+            or 1 << self._qubits < _LEAST_REUSED_PATHS * self._device.path_cost
+            or (job.initial and len(job.initial.held) == self._qubits)
+            or (job.initial and job.initial.is_single_use)
+            or any(not isinstance(own, FinalState) or own.required for own in others)
+            or (others and (self._resources.may_spill or self._fits(self._qubits)))
+        ):
+            return None
+        steps = self._survey.steps
+        least = least_width(steps, cone.held)
+        # The draws of separate runs would not go with one set of outcomes.
+        is_reported = any(
+            isinstance(own, Collapse) and (own.is_needed or own.postselect is not None)
+            for own in steps
+        )
+        if least >= self._qubits - 1 or (is_reported and len(samples) > 1):
+            return None
+        price = math.inf
+        if plain.method is Method.DENSITY_MATRIX:
+            price = self._path_price(plain)
+        elif self._fits(self._qubits):
+            price = self._shots_price(steps, self._qubits, count)
+        if price < _REUSE_MARGIN * self._least_reuse_price(least, count):
+            return None
+        choices, total = [], 0.0
+        # With no readout, the results are the outcomes of mid-circuit measurements.
+        for number, readout in samples.items() or [(-1, Samples(()))]:
+            alive = job.initial.held if job.initial else ()
+            program, recorded = reusing(cone.program, readout, alive)
+            narrow = Cone(
+                program, {number: recorded} if samples else {}, frozenset(alive), 0, cone.columns
             )
-        if 1 << qubits <= max(_EXACT_AMPLITUDES, _DENSITY_COST * count) and fits():
-            return _density(cone, Exact(), "it is small enough to be exact")
-        return _trajectories(job, cone, Trajectories(count), "a density matrix is too large")
-    only_samples = all(isinstance(readout, Samples) for readout in cone.readouts.values())
-    if isinstance(sampling, Shots) and only_samples and isinstance(program, StaticProgram):
-        row = (1 << qubits) + (_GPU_ROW_COST if resources.traits.on_gpu else _CPU_ROW_COST)
-        gates = [own for own in program.operations if isinstance(own, GateSequence)]
-        runs = int(expected_work(gates, sampling.count))
-        if _DENSITY_COST << 2 * qubits < row * runs and fits():
-            return _density(cone, sampling, f"it is cheaper than {runs:,} trajectories")
-    return _trajectories(job, cone, sampling, "they are asked for, or cheaper")
+            steps = survey(self._cursor(narrow), observed_by([recorded], plain.sampling)).steps
+            held = narrow.held.union({0}, *(own.touched for own in steps))
+            total += self._shots_price(steps, len(held), count)
+            if len(held) >= self._qubits or _REUSE_MARGIN * total > price:
+                return None
+            narrow = replace(narrow, held=held, widest=program.widest)
+            method = Method.TRAJECTORIES if self._is_noisy else Method.STATEVECTOR
+            reason = f"only {len(held)} of its {self._qubits} qubits are alive at once"
+            choices.append(Choice(narrow, method, plain.sampling, reason, count, reuses=True))
+        return choices
+
+    def _least_reuse_price(self, width: int, shots: int) -> float:
+        """Price the best case, in which half of the gates run after all early measurements."""
+        early = self._qubits - width
+        paths = min(shots, 1 << early) if self._cone.program.gates else 1
+        work = self._gates / 2 * paths * ((1 << width) + self._device.path_cost)
+        return float(work) + early * _COLLAPSE_PATHS * self._device.path_cost / len(self._job.rows)
+
+    def _shots_price(self, steps: Sequence[Step], qubits: int, shots: int) -> float:
+        """Price some steps, through which paths multiply until each shot has its own."""
+        price, branches, hazard = 0.0, 1.0, 0.0
+        per_gate = 2.0 ** min(qubits, 512) + self._device.path_cost
+        for step in steps:
+            gates = _COLLAPSE_GATES
+            if isinstance(step, Collapse):
+                branches = min(2 * branches, shots)
+                price += _COLLAPSE_PATHS * self._device.path_cost / len(self._job.rows)
+            elif isinstance(step, Apply):
+                gates, hazard = len(step.operation), hazard + hazard_of(step.operation)
+            price += gates * per_gate * min(shots, branches - shots * math.expm1(-hazard))
+        return price
+
+    def _path_price(self, choice: Choice) -> float:
+        """Price one path through the program."""
+        amplitudes = 2.0 ** min(choice.bits, 512)
+        if choice.method is Method.DENSITY_MATRIX:
+            return self._gates * _DENSITY_COST * amplitudes
+        return self._gates * (amplitudes + self._device.path_cost)
+
+    def _most_paths(self, choice: Choice) -> float:
+        seconds = max(self._path_price(choice), 1) / self._device.speed
+        return min(_MOST_PATHS, max(1.0, _MOST_SECONDS / seconds))
+
+    def _count(self, choice: Choice, forks: int, limit: float) -> float | None:
+        """Bound the paths by their forks, or else take a census. Past a limit, they are infinite.
+
+        With None, they cannot be counted.
+        """
+        job, count_paths = self._job, self._resources.count_paths
+        if (bound := 2.0 ** min(forks, _MANY_FORKS)) <= limit:
+            return bound
+        if count_paths is None or (job.initial and job.initial.is_single_use):
+            return None
+        return count_paths(job, choice, limit)
+
+    def _endless(self, choice: Choice) -> InputError:
+        why = "too many of their outcomes stay in use for them to merge"
+        if choice.method is Method.STATEVECTOR and not self._matrices_fit(self._survey):
+            why = f"there is no room to merge them in density matrices of {self._qubits} qubits"
+        return InputError(
+            "an exact value would follow every path through the circuit's measurements and "
+            f"resets, but there are more than {self._most_paths(choice):.1e}, which could never "
+            f"end, and {why}. Ask for an estimate, with shots=N or trajectories=N, or in Qiskit "
+            "with a precision above 0."
+        )
+
+    def _density(self, sampling: Sampling, reason: str) -> Choice:
+        cone, program = self._cone, self._cone.program
+        widest = max(
+            program.widest, 2 * program.noise_width, *(r.widest for r in cone.readouts.values())
+        )
+        if isinstance(program, DynamicProgram):
+            program = replace(program, cursor=program.forgetful or program.cursor)
+        by_shifts = bool(self._job.gradient) and not self._matrix_fits
+        cone = replace(cone, program=program, widest=widest)
+        return Choice(cone, Method.DENSITY_MATRIX, sampling, reason, by_shifts=by_shifts)
+
+    def _trajectories(self, sampling: Shots | Trajectories, reason: str) -> Choice:
+        count, by_shifts = sampling.count, bool(self._job.gradient)
+        choice = Choice(self._cone, Method.TRAJECTORIES, sampling, reason, count, by_shifts)
+        # What does not fit is refused for its memory.
+        if self._resources.count_paths and count > (most := self._most_paths(choice)):
+            runs = _runs(self._survey.steps, count)
+            runs = runs if self._is_noisy else count
+            if runs > most and self._fits(self._qubits):
+                advice = ", or for exact values" * isinstance(sampling, Trajectories)
+                raise InputError(
+                    f"{count:,} noisy runs of {self._qubits} qubits could never end: about "
+                    f"{runs:.1e} of them differ, and each is simulated. Ask for at most "
+                    f"{most * count / runs:.1e}{advice}."
+                )
+        return choice
+
+    def _may_mix(self, steps: Sequence[Step]) -> bool:
+        """Tell whether a density matrix gives what the paths of pure states would."""
+        readouts = [getattr(own, "readout", own) for own in self._cone.readouts.values()]
+        return all(
+            isinstance(own, ExactReadout) and not own.needs_one_path for own in readouts
+        ) and all(own.operation.is_unitary for own in steps if isinstance(own, Apply | Evolve))
+
+    def _matrices_fit(self, path: Survey) -> bool:
+        """Tell whether there is room to merge: for each live outcome's matrices, a few times."""
+        return self._fits(2 * self._qubits, 1 if path.blocks == 1 else 8 << min(path.live, 4))
+
+    @cached_property
+    def _matrix_fits(self) -> bool:
+        return self._fits(2 * self._qubits)
+
+    def _fits(self, bits: int, times: int = 1) -> bool:
+        return self._resources.fits(bits, times * self._cone.copies(self._job))
+
+    @cached_property
+    def _gates(self) -> int:
+        if not self._cone.program.may_branch:
+            return max(1, self._cone.program.gates)
+        steps = (own for own in self._survey.steps if not isinstance(own, Snapshot))
+        return max(1, sum(len(own.operation) if isinstance(own, Apply) else 1 for own in steps))
+
+    @cached_property
+    def _survey(self) -> Survey:
+        observed = observed_by(self._cone.readouts.values(), self._job.sampling)
+        return survey(self._cursor(self._cone), observed)
+
+    def _cursor(self, cone: Cone) -> Cursor:
+        return cone.program.cursor(cone.parameters_in(self._job.rows.parameters[:1]))
 
 
-def _density(cone: Cone, sampling: Sampling, reason: str, by_shifts: object = False) -> Choice:
-    program, readouts = cone.program, cone.readouts.values()
-    widest = max(program.widest, 2 * program.noise_width, *(own.widest for own in readouts))
-    cone = replace(cone, widest=widest)
-    return Choice(cone, Method.DENSITY_MATRIX, sampling, reason, by_shifts=bool(by_shifts))
-
-
-def _trajectories(job: Job, cone: Cone, sampling: Shots | Trajectories, reason: str) -> Choice:
-    return Choice(cone, Method.TRAJECTORIES, sampling, reason, sampling.count, bool(job.gradient))
+def _runs(steps: Sequence[Step], shots: int) -> float:
+    """Estimate how many times noisy gates run for so many shots, if equal draws share a path."""
+    sequences = [step.operation for step in steps if isinstance(step, Apply)]
+    rejects = any(one.neg_log_acceptance for own in sequences for one in own.channels)
+    return (1 - shots * math.expm1(-sum(map(hazard_of, sequences)))) * (1 + rejects)

@@ -2,19 +2,20 @@
 
 import contextlib
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
 from simulator.circuit.digest import digest
-from simulator.circuit.events import Collapse, Finish, Step
+from simulator.circuit.events import Collapse, Cursor, Finish, ForgottenValueRead, Step
 from simulator.circuit.programs import Replay, StaticProgram
 from simulator.engine.gradients import differentiate
-from simulator.engine.job import JobResult, Usage
+from simulator.engine.job import Job, JobResult, Usage
 from simulator.engine.machine.machine import Machine
+from simulator.engine.methods import Choice
 from simulator.engine.paths.executor import BranchExecutor, IdleQubitsTouched, Wanted
 from simulator.engine.paths.history import History, Timeline
 from simulator.engine.paths.records import Ending
@@ -26,6 +27,8 @@ from simulator.engine.representations.base import Representation, Rerun, Restart
 from simulator.engine.schedule import Batch
 from simulator.engine.state.sharded import ShardedState, rank_bits_for
 from simulator.errors import OutOfMemoryError
+
+T = TypeVar("T")
 
 
 class KeptState:
@@ -71,7 +74,7 @@ class Runner:
         """Return the results of the batch's rows, for its cone's readouts and by its symbols."""
         gradient = batch.job.gradient
         if gradient is None or gradient.with_values:
-            result = self._run_forward(batch, None if gradient else progress)
+            result = self._attempt(batch, partial(self._read_paths, None if gradient else progress))
         else:
             result = JobResult([None] * len(batch.job.readouts), [[]] * batch.size)
         if gradient:
@@ -80,20 +83,41 @@ class Runner:
             self.kept.clear()
         return result
 
-    def _run_forward(self, batch: Batch, progress: Progress | None) -> JobResult:
-        """Run until no path meets a qubit that the state lacks.
+    def count_paths(self, job: Job, choice: Choice, limit: float) -> float:
+        """Estimate the most paths that a row has, from three rows. See `Census.count`."""
+        scratch, most = replace(self, usage=Usage()), 0.0
+
+        def count(batch: Batch, cursor: Cursor) -> float:
+            with scratch._history(batch) as history:
+                census = choice.census(history, Splitter(self.rng), Wanted(choice.observed))
+                return census.count(cursor, limit)
+
+        self.kept.clear()
+        for row in dict.fromkeys((len(job.rows) // 3, len(job.rows) - 1, 0)):
+            if most <= limit:
+                batch = Batch(0, job, choice, slice(row, row + 1), None)
+                most = max(most, self._attempt(batch, count))
+        return most
+
+    def _attempt(self, batch: Batch, walk: Callable[[Batch, Cursor], T]) -> T:
+        """Walk until no path meets a qubit that the state lacks, or a value that is forgotten.
 
         Each attempt draws the same random numbers, or starting again would favour some outcomes.
         """
-        start = self.rng.bit_generator.state if batch.choice.cone.program.may_branch else {}
+        cursor = batch.choice.cone.program.cursor(batch.rows.parameters)
+        if not batch.choice.cone.program.may_branch:
+            return walk(batch, cursor)
+        start = self.rng.bit_generator.state
         while True:
             try:
-                return self._read_paths(batch, progress)
+                return walk(batch, cursor.copy())
             except IdleQubitsTouched as more:
                 batch = replace(batch, choice=batch.choice.holding(more.qubits))
+            except ForgottenValueRead:
+                pass
             self.rng.bit_generator.state = start
 
-    def _read_paths(self, batch: Batch, progress: Progress | None) -> JobResult:
+    def _read_paths(self, progress: Progress | None, batch: Batch, cursor: Cursor) -> JobResult:
         choice, program = batch.choice, batch.choice.cone.program
         self.kept.clear()
         with self._history(batch) as history:
@@ -102,7 +126,6 @@ class Runner:
                 choice.observed, reading.only_samples, reading.take_snapshot, reading.take_series
             )
             executor = choice.executor(history, Splitter(self.rng), wanted, progress)
-            cursor = program.cursor(batch.rows.parameters)
             for shares in reading.rounds():
                 for state, ending in executor.endings(cursor.copy(), shares):
                     reading.add(cast(Representation, state), ending)
@@ -170,9 +193,7 @@ class Runner:
 
     @contextlib.contextmanager
     def _history(self, batch: Batch) -> Iterator[History]:
-        cone, initial = batch.choice.cone, batch.job.initial
-        storage, write = self._initial_state(batch)
-        restart = None if initial and initial.is_single_use else write
+        cone, (storage, restart) = batch.choice.cone, self._initial_state(batch)
         history = History(
             batch.choice.representation(storage), restart, cone.scratch, cone.most_paths
         )
@@ -190,6 +211,7 @@ class Runner:
             write(state)
         state.work = usage.gates
         usage.method = max(usage.method, choice.method)
+        usage.reuses_qubits |= choice.reuses
         usage.simulated_qubits = max(usage.simulated_qubits, len(choice.cone.held))
         usage.shard_bytes = max(usage.shard_bytes, state.shard_bytes)
         usage.host_bytes = max(usage.host_bytes, state.spill.host_bytes if state.spill else 0)

@@ -4,7 +4,7 @@ An instruction changes nothing until it has all that it needs, so one that is in
 of an outcome or of the inputs is simply run again.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sized
 from typing import Any, NamedTuple, Self
 
 from simulator.circuit import limits
@@ -86,7 +86,7 @@ class Interpreter:
         # The errors of qubits that have waited since a measurement that is put off.
         self._waits: dict[int, tuple[GateList, ...]] = {}
         # What the instruction in hand has asked for so far.
-        self._asked: tuple[Measured, ...] = ()
+        self.asked: tuple[Measured, ...] = ()
         self._frames: list[_Frame] = []
         self._open_spans = 0
         self._serial = 0
@@ -113,6 +113,20 @@ class Interpreter:
         is_asking = self._requests and not self.gathered
         return course if is_asking else (course, *map(id, self.gathered), *memory.outcomes.items())
 
+    @property
+    def positions(self) -> list[int]:
+        """Those of the subroutine calls under way, and last its own."""
+        return [*(frame.resume - 1 for frame in self._frames), self.position]
+
+    def renumber(self, renumbered: Callable[[Any], Any], serials: Sized) -> None:
+        """Put a function's result in the place of each value, at a question. It fills `serials`."""
+        self.asked = renumbered(self.asked)
+        self._requests = [Question(self.asked)]
+        self._put_off = {qubit: renumbered(bit) for qubit, bit in sorted(self._put_off.items())}
+        self.memory.slots[:] = map(renumbered, [*self.memory.slots])
+        self._frames = [own._replace(saved=[*map(renumbered, own.saved)]) for own in self._frames]
+        self._serial = len(serials)
+
     def run(self) -> CollapseRequest | Initialize | Snapshot | Question | None:
         """Go on until the engine has to be asked for something other than gates, or to the end."""
         code, memory = self.bytecode.code, self.memory
@@ -123,11 +137,11 @@ class Interpreter:
                 memory.steps += 1
                 target = _ACTIONS[type(instruction)](self, instruction)
                 self.position = self.position + 1 if target is None else target
-                self._asked = ()
+                self.asked = ()
         except NeedsOutcome as need:
             bits = [Measured(bit.qubit, bit.serial) for bit in need.bits]
-            self._asked = tuple(dict.fromkeys((*self._asked, *bits)))
-            self._requests.append(Question(self._asked))
+            self.asked = tuple(dict.fromkeys((*self.asked, *bits)))
+            self._requests.append(Question(self.asked))
             self._request_collapses({b.qubit for b in bits if self._put_off.get(b.qubit) == b})
         except SourceError as error:
             raise error.at(memory.location) from None

@@ -22,6 +22,7 @@ from simulator.circuit.interpreter.classical import PUSH, NeedsInputs, column_of
 from simulator.circuit.interpreter.cursor import ProgramCursor
 from simulator.circuit.interpreter.inputs import InputTable, RowError
 from simulator.circuit.interpreter.interpreter import Ideal, Interpreter, Question
+from simulator.circuit.interpreter.liveness import ForgetfulCursor
 from simulator.circuit.interpreter.noise import ProgramNoise
 from simulator.circuit.interpreter.trace import Trace
 from simulator.circuit.noise.model import NoiseModel
@@ -125,8 +126,15 @@ class LoadedProgram:
             columns = parameters.T.tolist()
             return self.cursor([column_of(own) if own[1:] else own[0] for own in columns])
 
-        qubits, code = self.bytecode.qubits, lambda: self._digest
-        return DynamicProgram(qubits, *self._touched, self.widest, cursor, code, self._noise_width)
+        return DynamicProgram(
+            self.bytecode.qubits,
+            *self._touched,
+            self.widest,
+            cursor,
+            lambda: self._digest,
+            self._noise_width,
+            forgetful=lambda parameters: ForgetfulCursor(cursor(parameters)),
+        )
 
     @cached_property
     def _touched(self) -> tuple[frozenset[int], bool]:

@@ -17,6 +17,8 @@ from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_or_refuse
 from simulator.errors import OutOfMemoryError
 
+# No device has room for a larger shard.
+_MOST_SHARD_BITS = 42
 # This process's shards in host memory that have no pages yet, by id.
 _unwritten: weakref.WeakValueDictionary[int, DeviceArray] = weakref.WeakValueDictionary()
 
@@ -93,15 +95,20 @@ class Memory:
         """Note that the system now counts this shard as used. Not collective."""
         _unwritten.pop(id(shard), None)
 
-    def fits(self, qubits: int, rank_bits: int, batch: int = 1, copies: int = 1) -> bool:
-        """Whether the device has room for so many such states now, beside those that exist."""
-        request = self._request(qubits, rank_bits, batch, copies)
-        if self._shortfall_under_cap(request):
+    def fits(
+        self, qubits: int, rank_bits: int, batch: int = 1, copies: int = 1, is_needed: bool = True
+    ) -> bool:
+        """Tell whether the device has room for so many such states now, beside those that exist.
+
+        Garbage, which can take a long time to collect, counts as room only if that `is_needed`.
+        """
+        request = self._request(qubits, rank_bits, batch)._replace(copies=copies)
+        if qubits - rank_bits > _MOST_SHARD_BITS or self._shortfall_under_cap(request, is_needed):
             return False
         if self._unmeasured + copies * request.shard_bytes <= budget.UNMEASURED_BYTES:
             return True
-        need = self._rivals * request.peak_bytes
-        return not self._shortfall(need, partial(self._pools, rank_bits))
+        need, pools = self._rivals * request.peak_bytes, partial(self._pools, rank_bits)
+        return not self._shortfall(need, pools, math.inf if is_needed else 0)
 
     def fits_on_each_rank(self, qubits: int, batch: int, copies: int) -> bool:
         """Whether all ranks at once have room for so many whole states."""
@@ -174,10 +181,10 @@ class Memory:
         name = f"the cap of {size_text(cap)} (--gpu-memory)"
         return [Pool(self.world.rank, name, cap - _bytes_of(self._capped))]
 
-    def _shortfall_under_cap(self, request: MemoryRequest) -> Supply | None:
+    def _shortfall_under_cap(self, request: MemoryRequest, is_needed: bool = True) -> Supply | None:
         if (cap := self.limits.gpu_memory) is None:
             return None
-        return self._shortfall(request.under_cap().peak_bytes, self._cap_pools, most=cap)
+        return self._shortfall(request.under_cap().peak_bytes, self._cap_pools, cap * is_needed)
 
     def _request(self, qubits: int, rank_bits: int, batch: int, copies: int = 1) -> MemoryRequest:
         backend = self.backend
@@ -209,7 +216,7 @@ class Memory:
     ) -> Supply | None:
         """Return the supply that cannot give each of its ranks `need` bytes, if there is one.
 
-        `most` is what a rank would have if all its states were freed.
+        `most` is what a rank could have by freeing garbage.
         """
         self.transport.unmap()
         supply = budget.tightest(self.world.gather_all(pools()))

@@ -59,7 +59,7 @@ class _Own(NamedTuple):
     end: Read | Finish
 
 
-def next_blocks(cursors: Sequence[Cursor]) -> list[BasicBlock]:
+def next_blocks(cursors: Sequence[Cursor], most_variants: int = _MOST_VARIANTS) -> list[BasicBlock]:
     """Advance each cursor, and sort them into those that can go on together."""
     if len(cursors) == 1:
         steps = []
@@ -70,7 +70,11 @@ def next_blocks(cursors: Sequence[Cursor]) -> list[BasicBlock]:
     for member, cursor in enumerate(cursors):
         own = _advanced(member, cursor)
         kinds.setdefault(_outline(own), []).append(own)
-    return [_joint(part) for alike in kinds.values() for part in _with_few_variants(alike)]
+    return [
+        _joint(part)
+        for alike in kinds.values()
+        for part in _with_few_variants(alike, most_variants)
+    ]
 
 
 def _advanced(member: int, cursor: Cursor) -> _Own:
@@ -96,16 +100,16 @@ def _identity(apply: Operate) -> Hashable:
     return apply.operation.key, None if apply.angles is None else apply.angles.tobytes()
 
 
-def _with_few_variants(alike: list[_Own]) -> list[list[_Own]]:
-    if len(alike) <= _MOST_VARIANTS:
+def _with_few_variants(alike: list[_Own], most: int) -> list[list[_Own]]:
+    if len(alike) <= most:
         return [alike]
     variants: dict[Hashable, list[_Own]] = {}
     for own in alike:
         variants.setdefault(tuple(tuple(map(_identity, gap)) for gap in own.gaps), []).append(own)
     listed = list(variants.values())
     return [
-        [own for variant in listed[first : first + _MOST_VARIANTS] for own in variant]
-        for first in range(0, len(listed), _MOST_VARIANTS)
+        [own for variant in listed[first : first + most] for own in variant]
+        for first in range(0, len(listed), most)
     ]
 
 

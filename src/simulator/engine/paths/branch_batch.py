@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.arrays import Places
-from simulator.circuit.events import Apply, Evolve, Finish, Read, Step
+from simulator.circuit.events import Apply, Evolve, Finish, Forgotten, Read, Step
 from simulator.engine.paths.blocks import BasicBlock
 from simulator.engine.paths.pending import SKIP, Pending
 from simulator.engine.paths.table import PathTable
@@ -24,6 +24,8 @@ class BranchBatch:
         loose: Collapses that can wait.
         has_shrunk: Kraus operators have left the states with norms below 1.
         collapsed, misread: The serials that have an outcome, and whose readout error is drawn.
+        forgotten: What each of the block's cursors has left, if paths merge at its end.
+        multiplicity: How many such batches it stands for, in a census.
     """
 
     paths: PathTable
@@ -38,6 +40,8 @@ class BranchBatch:
     has_shrunk: bool = False
     collapsed: set[int] = field(default_factory=set)
     misread: set[int] = field(default_factory=set)
+    forgotten: Sequence[Forgotten] = ()
+    multiplicity: float = 1
 
     def with_paths(self, places: Places, shares: NDArray[Any] | None = None) -> "BranchBatch":
         """Return an independent batch of some of the paths."""

@@ -198,8 +198,7 @@ class BranchExecutor:
             batch.has_shrunk = False
         count = len(batch.paths)
         if count > self._history.first_rows and count > (most := self._most_paths(batch.pending)):
-            parts = np.array_split(np.arange(count), -(-count // most))
-            self._wait([batch.with_paths(part) for part in parts])
+            self._cut(batch, most)
             return False
         paths = batch.paths = batch.paths.near_their_sources()
         self._history.move(
@@ -210,6 +209,10 @@ class BranchExecutor:
         batch.depth, batch.pending = self._history.depth, ()
         paths.sources, paths.picks = np.arange(count), []
         return True
+
+    def _cut(self, batch: BranchBatch, most: int) -> None:
+        parts = np.array_split(np.arange(len(batch.paths)), -(-len(batch.paths) // most))
+        self._wait([batch.with_paths(part) for part in parts])
 
     def _most_paths(self, steps: Sequence[Pending]) -> int:
         return max(1, min(self._history.capacity, _MOST_ENTRIES // max(1, entries_of(steps))))
@@ -316,11 +319,15 @@ class BranchExecutor:
         """Return the held qubits whose samples have to be flipped in each path, if any do."""
         return None
 
+    def _others(self) -> list[BranchBatch]:
+        """Return the batches that are yet to be walked."""
+        return self._waiting
+
     def _reporter(self, batch: BranchBatch, is_last: bool) -> Progress | None:
         """Turn the progress of a batch's last gates into the share of all paths that is done."""
         if (progress := self._progress) is None:
             return None
         whole = self._whole.sum(dtype=float)
-        share, *others = (own.paths.shares.sum() / whole for own in (batch, *self._waiting))
+        share, *others = (own.paths.shares.sum() / whole for own in (batch, *self._others()))
         done = max(1 - share - sum(others), 0)
         return lambda fraction: progress(done + share * fraction * is_last)

@@ -15,6 +15,8 @@ from simulator.engine.state.transfer import copy_rows, rearrange_rows
 _CPU_AMPLITUDES, _GPU_AMPLITUDES = 1 << 22, 1 << 27
 # Batches are made only so large that there is room for this many. Two are needed.
 _WANTED_BATCHES = 4
+# However large the states, so many may wait together if they fit.
+_FEW_ROWS = 16
 # Past this many entries in their rows, moves are forgotten, and going back always takes a copy.
 _MOST_KEPT_ENTRIES = 1 << 21
 
@@ -64,9 +66,11 @@ class History(Timeline):
     def __init__(
         self, state: Representation, restart: Restart | None, reserve: int, most_rows: int
     ) -> None:
-        super().__init__(state)
-        self.first_rows = state.storage.batch
         self._reserve, self._most_rows = reserve, most_rows
+        self._begin(state, restart)
+
+    def _begin(self, state: Representation, restart: Restart | None) -> None:
+        self.state, self.depth, self.first_rows = state, 0, state.storage.batch
         self._restart = ShardedState.reset if state.is_blank else restart
         self._moves: list[Move | None] = []
         self._entries = 0
@@ -119,6 +123,16 @@ class History(Timeline):
         for number, move in enumerate(again):
             assert move is not None
             self.move(move, returns=has_copy and not number)
+
+    def has_room_for(self, rows: int) -> bool:
+        """Tell whether a batch of so many rows can be made, and later be started from."""
+        most = min(self._most_rows, max(self.capacity, _FEW_ROWS))
+        return rows <= most and self._fits(rows, _WANTED_BATCHES + self._reserve)
+
+    def start_from(self, storage: ShardedState) -> None:
+        """Forget all, and own other storage instead."""
+        self.close()
+        self._begin(type(self.state)(storage), None)
 
     def release(self) -> ShardedState:
         """Hand the storage as it is now to the caller."""
@@ -174,4 +188,6 @@ class History(Timeline):
     def _fits(self, rows: int, copies: int) -> bool:
         # Pinning memory for a copy of a spilled state takes far longer than a stage of gates.
         state = self._storage
-        return not state.spill and state.machine.fits(state.bits, state.rank_bits, rows, copies)
+        return not state.spill and state.machine.fits(
+            state.bits, state.rank_bits, rows, copies, is_needed=False
+        )

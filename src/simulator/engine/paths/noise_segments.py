@@ -219,11 +219,11 @@ def require_unitary(operations: Sequence[Operation]) -> None:
                 raise InputError(f"trajectories of a Kraus channel need unitary gates, but {found}")
 
 
-def expected_work(sequences: Sequence[GateSequence], shots: int) -> float:
-    """Estimate how many times some gates run for so many shots, if equal draws share a row."""
-    hazard = sum(_hazards(_by_gate(own, lambda one: one.error_rate)).sum() for own in sequences)
-    rejects = any(one.neg_log_acceptance for own in sequences for one in own.channels)
-    return (1 - shots * math.expm1(-hazard)) * (1 + rejects)
+def hazard_of(gates: GateSequence) -> float:
+    """Return minus the logarithm of the chance that no error is proposed."""
+    if not gates.channels:
+        return 0.0
+    return float(_hazards(_by_gate(gates, lambda channel: channel.error_rate)).sum())
 
 
 def _by_gate(gates: GateSequence, of: Callable[[Channel], float]) -> Reals:

@@ -107,6 +107,7 @@ class DifferentiableReadout(ExactReadout):
 class SampledBits(NamedTuple):
     """One row's samples. Bit j of an index is `qubits[j]`, and all other qubits were 0.
 
+    With more than 64 qubits, the indices are Python's integers.
     In a classical shadow, `bases` has the basis of each shot and qubit: 0, 1, 2 for X, Y, Z.
     """
 
@@ -142,15 +143,15 @@ class SampledBits(NamedTuple):
 
     def basis_index(self, qubits: Sequence[int]) -> NDArray[np.uint64]:
         """Return each shot's basis state of at most 64 qubits, listed lowest bit first."""
-        index = np.zeros_like(self.indices)
+        index = np.zeros(len(self.indices), np.uint64)
         for bit, place in self._places(qubits):
-            index |= (self.indices >> place & 1) << bit
+            index |= (self.indices >> place & 1).astype(np.uint64, copy=False) << bit
         return index
 
     def parity(self, mask: int) -> NDArray[np.uint8]:
         """Tell for each shot whether an odd number of the qubits in a mask were 1."""
         places = sum(1 << place for place, qubit in enumerate(self.qubits) if mask >> qubit & 1)
-        return np.asarray(np.bitwise_count(self.indices & np.uint64(places)) & 1)
+        return np.asarray(np.bitwise_count(self.indices & places) & 1, np.uint8)
 
     def _places(self, qubits: Sequence[int]) -> Iterator[tuple[int, int]]:
         places = {qubit: place for place, qubit in enumerate(self.qubits)}

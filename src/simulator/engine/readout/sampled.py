@@ -6,6 +6,7 @@ import numpy as np
 
 from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.masks import WORD_BITS, masks_of_rows
 from simulator.circuit.operators.support import Support
 from simulator.engine.paths.records import Ending
 from simulator.engine.readout.base import SampledBits, SampledReadout, rotated, support_in_basis
@@ -50,6 +51,31 @@ class Samples(SampledReadout):
         if ending.flips is not None:
             indices ^= np.repeat(ending.flips, shots)
         return SampledBits(indices, state.held)
+
+
+class Measurements(Samples):
+    """The samples that complete a program's classical bits, which `Outcomes` puts together."""
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedSamples(Samples):
+    """The outcomes of the qubits `recorded`, which a program measures into its last bits."""
+
+    recorded: tuple[int, ...] = ()
+
+    def draw(
+        self, state: Representation, ending: Ending, first_shot: int, rng: np.random.Generator
+    ) -> SampledBits:
+        records, drawn = ending.records, super().draw(state, ending, first_shot, rng)
+        first = len(records.finish.bits) - len(self.recorded)
+        bits, measured = (
+            records.bits[:, first:].repeat(records.shares, axis=0),
+            records.finish.measured,
+        )
+        bits[:, [bit - first for bit in measured]] = drawn.bits([*measured.values()])
+        if len(self.recorded) > WORD_BITS:
+            return SampledBits(np.array(masks_of_rows(bits), object), self.recorded)
+        return SampledBits(bits @ (1 << np.arange(bits.shape[1], dtype=np.uint64)), self.recorded)
 
 
 @dataclass(frozen=True, eq=False)

@@ -167,7 +167,7 @@ class Representation(Evolvable):
     ) -> tuple[ShardedState, Restart | None]:
         """Allocate a blank state, and return how to write the initial one into it.
 
-        Storage that the initial state gives up is written already, and has None.
+        Storage that has used up the initial state is written already, and has None.
         """
 
     @classmethod

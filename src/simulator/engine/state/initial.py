@@ -56,8 +56,12 @@ class InitialState(ABC):
 
     @property
     def is_single_use(self) -> bool:
-        """Whether it can be written only once."""
+        """Whether its memory is to be freed as soon as it has been written."""
         return False
+
+    def release(self) -> None:
+        """Free that memory."""
+        return
 
 
 @dataclass(eq=False)
@@ -149,5 +153,6 @@ class FromState(InitialState):
 
     def write(self, state: ShardedState) -> None:
         state.assign(self.source)
-        if self.consume:
-            self.source.close()
+
+    def release(self) -> None:
+        self.source.close()

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from simulator.circuit.arrays import Angles
-from simulator.circuit.events import Collapse, Event, Finish, Read, Step
+from simulator.circuit.events import Collapse, Event, Finish, Forgotten, Read, Step
 from simulator.pennylane.translate.tapes import BoundTape
 
 
 @dataclass
 class TapeCursor:
-    """A place in a tape. The bits that it finishes with are the outcomes, in order.
+    """A `Forgetful` place in a tape. The bits that it finishes with are the outcomes, in order.
 
     Attributes:
         reported: The places of the outcomes that the tape's measurements read.
@@ -52,6 +52,12 @@ class TapeCursor:
         step = self.tape.compiled.steps[self.place]
         assert not isinstance(step, Collapse) and step.condition is not None
         self.holds = bool(self.tape.evaluate(self.tape.conditions[step.condition], outcomes))
+
+    def forget(self) -> Forgotten:
+        ahead = self.tape.compiled.steps[self.place :]
+        numbers = {step.condition for step in ahead if not isinstance(step, Collapse)}
+        read = self.tape.places_read(self.tape.conditions[n] for n in numbers if n is not None)
+        return Forgotten((self.place,), {place: place for place in read | self.reported})
 
     def copy(self) -> Self:
         return replace(self)

@@ -54,6 +54,10 @@ class StateVector(Representation):
             storage.machine = machine
             return storage, None
         storage = ShardedState(machine, qubits, rows, widest, held, copies)
+        if initial and initial.is_single_use:
+            initial.write(storage)
+            initial.release()
+            return storage, None
         return storage, initial.write if initial else ShardedState.reset
 
     @classmethod

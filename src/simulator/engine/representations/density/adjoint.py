@@ -160,7 +160,7 @@ class _Checkpoints:
         room = max(math.isqrt(2 * len(wanted)), _SMALL_BYTES // storage.shard_bytes)
         room = 0 if storage.spill else max(0, min(room, len(wanted) - 1))
         shape = storage.bits, storage.rank_bits, storage.batch
-        while room and not storage.machine.fits(*shape, room + scratch):
+        while room and not storage.machine.fits(*shape, room + scratch, is_needed=False):
             room = room * 3 // 4
         self._free = [storage.empty_like() for _ in range(room)]
 
