@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import simulator
+from tests.support.reading import all_alive
 
 ROOT = Path(__file__).parents[2]
 WORK = ("qubits", "active_ranks", "backend", "passes", "exchanges", "bytes_sent", "shard_bytes")
@@ -78,8 +79,15 @@ def test_text_gives_sizes_in_units_and_warns_of_idle_ranks(cli):
     ],
 )
 def test_the_fewest_gpus_that_hold_shard_and_buffers_are_chosen(cli, options, ranks):
-    plan = planned(cli, "qubit[36] q; h q;", *options)
+    plan = planned(cli, all_alive(36), *options)
     assert (plan["ranks"], plan["active_ranks"], plan["backend"]) == (ranks, ranks, "cuda")
+
+
+def test_qubits_that_take_turns_need_one_gpu_unless_the_whole_state_is_planned(cli):
+    text, memory = "qubit[36] q; h q;", ["--gpu-memory", "80GB"]
+    assert planned(cli, text, *memory)["simulated_qubits"] == 1
+    assert "alive at once" in cli("plan", "-", *memory, input=text.encode()).stdout
+    assert planned(cli, text, *memory, "--shots", 0)["ranks"] == 16
 
 
 @pytest.mark.parametrize(
@@ -87,7 +95,7 @@ def test_the_fewest_gpus_that_hold_shard_and_buffers_are_chosen(cli, options, ra
     [(["80GB", "--ranks", 4], "Use 16 ranks"), (["1MB"], "Give each rank more memory")],
 )
 def test_a_job_that_does_not_fit_is_refused_with_advice(cli, options, advice):
-    done = cli("plan", "-", "--gpu-memory", *options, input=b"qubit[36] q; h q;")
+    done = cli("plan", "-", "--gpu-memory", *options, input=all_alive(36).encode())
     assert (done.returncode, done.stdout) == (3, "")
     assert advice in done.stderr
 
@@ -164,7 +172,7 @@ def test_a_circuit_that_branches_is_planned_along_one_path(cli):
         ("qubit q; h q;", ["--node-speed", 0], "--node-speed takes"),
         ("qubit q; h q;", ["--memory-speed", "nan"], "--memory-speed takes"),
         ("qubit q; h q;", ["--network-speed", "400Gb/s"], "gigabits by 8"),
-        ("qubit[300] q; h q;", [], "300 qubits"),
+        (all_alive(300), [], "300 qubits"),
         ("qubit q;\nhadamard q;", [], ":2"),
     ],
 )

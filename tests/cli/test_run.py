@@ -13,6 +13,7 @@ import pytest
 import simulator
 from simulator.api import progress
 from simulator.cli import histogram
+from tests.support.reading import all_alive
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GHZ, ANSATZ, TELEPORT = (EXAMPLES / f"{name}.qasm" for name in ("ghz", "ansatz", "teleport"))
@@ -184,7 +185,7 @@ def test_a_failed_run_leaves_an_earlier_output_as_it_was(cli, tmp_path):
 
 
 def test_what_the_machine_cannot_do_is_status_3(cli):
-    assert_refused(cli("run", "-", input=b"qubit[50] q; h q;"), 3, "50 qubits", "At most")
+    assert_refused(cli("run", "-", input=all_alive(50).encode()), 3, "50 qubits", "At most")
     assert_refused(cli("run", GHZ, "--backend", "cpu", "--transport", "peer"), 3, "peer")
 
 

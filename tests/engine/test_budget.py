@@ -19,6 +19,7 @@ from simulator.distributed.world import World
 from simulator.engine.machine import budget
 from simulator.engine.machine.machine import Machine
 from simulator.engine.state.sharded import ShardedState
+from tests.support.reading import all_alive
 
 MIB, GIB = 1 << 20, 1 << 30
 DOUBLE = np.dtype(np.complex128)
@@ -143,7 +144,7 @@ def test_the_limits_of_a_containers_version_1_cgroup_count(tmp_path):
 
 def test_an_address_space_limit_is_named_with_exit_status_3(tmp_path):
     file = tmp_path / "big.qasm"
-    file.write_text("OPENQASM 2.0; qreg q[27]; h q;")
+    file.write_text(all_alive(27))
     limited = ["bash", "-c", 'ulimit -v 2097152; OPENBLAS_NUM_THREADS=1 exec "$@"', "bash"]
     command = [*limited, sys.executable, "-m", "simulator", "run", file, "--backend", "cpu"]
     job = subprocess.run(command, capture_output=True, text=True)

@@ -169,6 +169,9 @@ def test_qiskit_and_cirq_take_the_limits():
     ghz, line = QuantumCircuit(14), cirq.LineQubit.range(14)
     ghz.h(0)
     ghz.cx(range(13), range(1, 14))
+    # These undo each other, but keep all qubits alive to the end.
+    ghz.cx(range(13, 0, -1), range(12, -1, -1))
+    ghz.cx(range(1, 14), range(13))
     backend = SimulatorBackend(device="CPU", host_memory=True, gpu_memory="80KiB")
     result = backend.run(ghz.measure_all(False)).result()
     assert set(result.get_counts()) == {"0" * 14, "1" * 14}

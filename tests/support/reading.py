@@ -62,3 +62,11 @@ def assert_refused(text, line, reason):
         simulator.loads(text)
     assert str(refusal.value).startswith(f"<text>:{line}: ")
     assert reason in str(refusal.value)
+
+
+def all_alive(qubits):
+    """OpenQASM in which each qubit depends on all the others, so that none can be reused."""
+    return (
+        f"qubit[{qubits}] q; h q; for int i in [1:{qubits - 1}] cx q[i - 1], q[i]; "
+        f"for int i in [{qubits - 1}:-1:1] cx q[i], q[i - 1];"
+    )

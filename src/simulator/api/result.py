@@ -11,7 +11,7 @@ from simulator.api.stats import Stats
 from simulator.circuit.source_errors import counted
 from simulator.engine.job import MixedStateError
 from simulator.engine.readout.outcomes import Outcomes
-from simulator.errors import InputError, OutOfMemoryError
+from simulator.errors import InputError
 
 
 class Result:
@@ -22,16 +22,11 @@ class Result:
     """
 
     def __init__(
-        self,
-        outcomes: Outcomes,
-        stats: Stats,
-        state: State | None,
-        is_mixed: bool,
-        is_too_wide: bool = False,
+        self, outcomes: Outcomes, stats: Stats, state: State | None, is_mixed: bool
     ) -> None:
         """Wrap what `run` or `sample` has found. Not for direct use."""
         self._outcomes = outcomes
-        self._state, self._reasons = state, (is_mixed, is_too_wide)
+        self._state, self._is_mixed = state, is_mixed
         self.stats = stats
 
     @cached_property
@@ -49,13 +44,7 @@ class Result:
         """The state before the final measurements. Raises if the shots took different paths."""
         if self._state is not None:
             return self._state
-        is_mixed, is_too_wide = self._reasons
-        if is_too_wide:
-            raise OutOfMemoryError(
-                f"there is no final state, since it would not fit: the shots were taken with "
-                f"{self.stats.simulated_qubits} qubits at a time. Use more ranks, or estimate."
-            )
-        if is_mixed:
+        if self._is_mixed:
             raise MixedStateError
         raise InputError(
             "this result has no state: `sample` keeps none, and pickling leaves it out. Use "
@@ -74,10 +63,10 @@ class Result:
         self.close()
 
     def __copy__(self) -> Self:
-        return type(self)(self._outcomes, self.stats, self._state, *self._reasons)
+        return type(self)(self._outcomes, self.stats, self._state, self._is_mixed)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        return type(self), (self._outcomes, self.stats, None, *self._reasons)
+        return type(self), (self._outcomes, self.stats, None, self._is_mixed)
 
     def __repr__(self) -> str:
         shots, qubits = counted(self.stats.shots, "shot"), counted(self.stats.qubits, "qubit")

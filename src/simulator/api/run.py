@@ -148,8 +148,8 @@ def shots_query(bound: BoundCircuit, shots: int, readouts: Sequence[Readout] = (
                 if keeps_state and (final := found.values[len(values)]):
                     assert isinstance(bound, Request)
                     state = State(final, bound.session.serial, bound.circuit, _state_end(paths[0]))
-                why = wants_state and state is None, keeps_state and execution.usage.reuses_qubits
-                result = Result(outcomes, replace(stats, paths=count_paths(paths)), state, *why)
+                is_mixed = wants_state and state is None
+                result = Result(outcomes, replace(stats, paths=count_paths(paths)), state, is_mixed)
                 rows[row] = Row(result, [value[place] for value in values])
         return Sweep([rows[row] for row in range(len(rows))], stats)
 

@@ -82,6 +82,7 @@ def plan(
     from simulator.engine.forecast import Cluster, forecast
     from simulator.engine.job import sampling_job
     from simulator.engine.machine.machine import idle_complaint
+    from simulator.engine.readout.exact import FinalState
     from simulator.engine.rows import RowTable
     from simulator.engine.sampling import Trajectories
 
@@ -102,13 +103,14 @@ def plan(
     _, program, parameters, *_ = single_program(
         circuit, inputs, read_noise(noise, depolarizing, readout_error)
     )
-    job = sampling_job(program, RowTable(parameters), shots)
+    job = sampling_job(program, RowTable(parameters), shots, [] if shots else [FinalState()])
     if trajectories and program.noise_width:
         job = replace(job, sampling=Trajectories(trajectories))
     found = forecast(job, cluster, TRAITS[name], precision.value)
     if complaint := idle_complaint(found.ranks, found.active_ranks.bit_length() - 1):
         note("warning", complaint)
     fields = {"qubits": circuit.qubits, "gates": circuit.gate_count, **asdict(found)}
+    del fields["reason"]
     print(json.dumps(fields) if as_json else _as_text(found, cluster, circuit.gate_count, remark))
 
 
@@ -167,6 +169,7 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
         {
             "circuit": circuit_text(found.qubits, found.simulated_qubits, gates),
             "back end": f"{found.backend}, {found.precision} precision{remark}",
+            "method": f"{found.method.replace('_', ' ')}, since {found.reason}",
             "runs on": ranks,
             "memory": memory,
             "work": work,

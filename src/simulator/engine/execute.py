@@ -127,7 +127,7 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
     def fits(bits: int, copies: int) -> bool:
         return machine.fits(bits, rank_bits_for(bits, machine.world.size), 1, copies)
 
-    resources = Resources(machine.backend.traits, fits, machine.may_spill, runner.count_paths)
+    resources = Resources(machine.backend.traits, fits, runner.count_paths)
     choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
     others = sorted({*range(len(jobs))} - {*shifted})

@@ -36,6 +36,7 @@ class Forecast:
     qubits: int
     simulated_qubits: int
     method: str
+    reason: str
     backend: str
     precision: str
     ranks: int
@@ -98,6 +99,7 @@ def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Fore
         qubits=job.program.qubits,
         simulated_qubits=len(cone.held),
         method=choice.method.name.lower(),
+        reason=choice.reason,
         backend=traits.name,
         precision=precision,
         ranks=ranks,
@@ -137,7 +139,7 @@ def _placed(
     memory = cluster.memory or math.inf
     room = Room(cluster.memory or 0, f"a rank has {size_text(cluster.memory or 0)}")
     for ranks in [cluster.ranks] if cluster.ranks else (1 << n for n in range(_MOST_RANK_BITS + 1)):
-        (choice,) = choices_for(job, Resources(traits, partial(fits, ranks), cluster.host_memory))
+        (choice,) = choices_for(job, Resources(traits, partial(fits, ranks)))
         cone = (choice := choice.holding(more)).cone
         require_plannable(len(cone.held))
         request = request_for(choice.bits, ranks, cone.widest)

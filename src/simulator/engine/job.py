@@ -147,7 +147,6 @@ class Usage:
     shard_bytes: int = 0
     host_bytes: int = 0
     active_ranks: int = 1
-    reuses_qubits: bool = False
     seconds: float = 0.0
     sampling_seconds: float = 0.0
     allocation_seconds: float = 0.0
@@ -157,7 +156,6 @@ class Usage:
         self.gates.add(other.gates)
         self.readouts.add(other.readouts)
         self.method = max(self.method, other.method)
-        self.reuses_qubits |= other.reuses_qubits
         self.simulated_qubits = max(self.simulated_qubits, other.simulated_qubits)
         self.shard_bytes = max(self.shard_bytes, other.shard_bytes)
         self.host_bytes = max(self.host_bytes, other.host_bytes)

@@ -19,7 +19,6 @@ from simulator.engine.paths.merging import MergingExecutor
 from simulator.engine.paths.noise_segments import hazard_of
 from simulator.engine.paths.trajectories import TrajectoryExecutor
 from simulator.engine.readout.base import ExactReadout, observed_by
-from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
 from simulator.engine.representations.base import Representation
 from simulator.engine.representations.dense.vector import StateVector
@@ -124,13 +123,11 @@ class Resources(NamedTuple):
 
     Attributes:
         fits: Tells whether so many states, with so many index bits, could be allocated.
-        may_spill: Those that cannot may be kept in host memory.
         count_paths: Takes a census of a job's paths, up to a limit. With None, nothing will run.
     """
 
     traits: Traits
     fits: Callable[[int, int], bool]
-    may_spill: bool
     count_paths: Callable[[Job, Choice, float], float] | None = None
 
 
@@ -196,7 +193,7 @@ class _Pricing:
         if isinstance(sampling, Trajectories):
             patience = _EXACT_SECONDS * self._device.speed / self._path_price(dense)
             enough = min(enough, max(sampling.count, patience))
-        mixed = self._density(Exact(), "it is cheaper than following every path")
+        mixed = self._density(Exact(), "that is cheaper than following every path")
         free = _FREE_PATHS * self._device.path_cost * self._gates
         matrices = self._path_price(mixed) * 2.0 ** min(own.live, 64)
         break_even = max(free, matrices) / self._path_price(dense)
@@ -223,7 +220,7 @@ class _Pricing:
         if self._is_noisy:
             choice = Choice(cone, Method.TRAJECTORIES, shots, "each shot draws its errors", count)
             if only_samples and not cone.program.may_branch:
-                mixed = self._density(shots, "it is cheaper than the shots' trajectories")
+                mixed = self._density(shots, "that is cheaper than the shots' trajectories")
                 runs = int(_runs(self._survey.steps, count))
                 if self._path_price(mixed) < runs * self._path_price(choice) and self._matrix_fits:
                     choice = mixed
@@ -236,14 +233,11 @@ class _Pricing:
         """Return a choice for each readout in which qubits take turns, if that is cheaper."""
         job, cone, count = self._job, self._cone, plain.sampling.count or 1
         samples = {n: own for n, own in cone.readouts.items() if isinstance(own, Samples)}
-        others = [own for own in cone.readouts.values() if not isinstance(own, Samples)]
         if (
-            (others and not samples)
+            len(samples) < len(cone.readouts)
             or 1 << self._qubits < _LEAST_REUSED_PATHS * self._device.path_cost
             or (job.initial and len(job.initial.held) == self._qubits)
             or (job.initial and job.initial.is_single_use)
-            or any(not isinstance(own, FinalState) or own.required for own in others)
-            or (others and (self._resources.may_spill or self._fits(self._qubits)))
         ):
             return None
         steps = self._survey.steps

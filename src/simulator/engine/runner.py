@@ -211,7 +211,6 @@ class Runner:
             write(state)
         state.work = usage.gates
         usage.method = max(usage.method, choice.method)
-        usage.reuses_qubits |= choice.reuses
         usage.simulated_qubits = max(usage.simulated_qubits, len(choice.cone.held))
         usage.shard_bytes = max(usage.shard_bytes, state.shard_bytes)
         usage.host_bytes = max(usage.host_bytes, state.spill.host_bytes if state.spill else 0)
