@@ -11,7 +11,7 @@ from simulator.errors import InputError
 from simulator.qiskit import EstimatorV2
 
 RESET = Kraus([[[1, 0], [0, 0]], [[0, 1], [0, 0]]])
-ROUND = "rx(a) q[0]; rzz(0.4) q[0], q[1]; rxx(0.9) q[1], q[2]; ryy(0.9) q[1], q[2];"
+ROUND = "rx(a) q[0]; rzz(0.4) q[0], q[1]; rxx(0.9) q[1], q[2]; ryy(0.3) q[1], q[2];"
 HEAD = "input float a; qubit[3] q; bit[40] c; bit b; int n = 0;"
 # Each has 40 rounds, and leaves qubit 2 in |0> after each.
 COOLINGS = {
@@ -24,8 +24,8 @@ COOLINGS = {
     "measured again": f"for int i in [0:39] {{ {ROUND} b = measure q[2];"
     "if (b) { x q[2]; c[i] = measure q[2]; if (c[i]) x q[2]; } }",
     "until it is 0": f"for int i in [0:39] {{ {ROUND} b = measure q[2];"
-    "while (b) { h q[2]; b = measure q[2]; } }",
-    "counted": f"for int i in [0:39] {{ {ROUND} b = measure q[2]; if (b) {{ x q[2]; n += 1; }} }}",
+    "while (b) { rx(3.1) q[2]; b = measure q[2]; } }",
+    "counted": f"for int i in [0:39] {{ {ROUND} b = measure q[2]; if (b) {{ x q[2]; n = (n + 1) % 3; }} }}",
     "in a subroutine": "def cool(qubit a) { bit m = measure a; if (m) x a; }"
     f"for int i in [0:39] {{ {ROUND} cool(q[2]); }}",
     "read at the end": f"for int i in [0:39] {{ {ROUND} c[i] = measure q[2]; reset q[2]; }}"
@@ -38,7 +38,7 @@ def cooled(angle, rounds=40):
     step.rx(angle, 0)
     step.rzz(0.4, 0, 1)
     step.rxx(0.9, 1, 2)
-    step.ryy(0.9, 1, 2)
+    step.ryy(0.3, 1, 2)
     state = DensityMatrix.from_label("00+").evolve(Pauli("IXI"))
     for _ in range(rounds):
         state = state.evolve(step).evolve(RESET, [2])
@@ -105,12 +105,12 @@ def test_pennylane_merges_and_keeps_the_outcomes_that_it_reports():
             qml.RX(0.5, 0)
             qml.IsingZZ(0.4, [0, 1])
             qml.IsingXX(0.9, [1, 2])
-            qml.IsingYY(0.9, [1, 2])
+            qml.IsingYY(0.3, [1, 2])
             outcomes.append(qml.measure(2))
             qml.cond(outcomes[-1], qml.X)(2)
         return qml.expval(qml.Z(0)), qml.expval(qml.Y(0) @ qml.Z(1)), qml.expval(outcomes[0])
 
-    np.testing.assert_allclose(values(), [*cooled(0.5), np.sin(0.9) ** 2], atol=1e-11)
+    np.testing.assert_allclose(values(), [*cooled(0.5), np.sin(0.6) ** 2], atol=1e-11)
 
 
 def wide(qubits, turn):

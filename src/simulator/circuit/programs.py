@@ -130,6 +130,7 @@ class DynamicProgram:
         noise_width: A bound on that of the channels that it may meet.
         scratch: How many more states its evolutions need while they run.
         forgetful: Gives a `Forgetful` cursor, unless `cursor` does.
+        eager: Gives one that puts no measurement off past a `Read`, unless `cursor` does.
     """
 
     qubits: int
@@ -141,6 +142,7 @@ class DynamicProgram:
     noise_width: int = 0
     scratch: int = 0
     forgetful: Callable[[NDArray[Any]], Cursor] | None = None
+    eager: Callable[[NDArray[Any]], Cursor] | None = None
 
     may_branch = True
     gates = entries = 0

@@ -134,7 +134,8 @@ class Resources(NamedTuple):
 def choices_for(job: Job, resources: Resources) -> list[Choice]:
     """Cut a job into cones, and choose for each. Collective."""
     # Each qubit of a density matrix is two of its state.
-    power = 2 if job.program.noise_width and job.sampling == Exact() else 1
+    is_exact = isinstance(job.sampling, Exact) and not job.sampling.fallback
+    power = 2 if job.program.noise_width and is_exact else 1
 
     def fits(bits: int) -> bool:
         return resources.fits(bits, Cone(job.program, dict(enumerate(job.readouts))).copies(job))
@@ -190,9 +191,12 @@ class _Pricing:
         is_bounded = own.blocks == other.blocks < math.inf
         forks = min(max(own.forks, other.forks), _MANY_FORKS) if is_bounded else _MANY_FORKS
         enough = self._most_paths(dense)
-        if isinstance(sampling, Trajectories):
+        count = sampling.count
+        if isinstance(sampling, Exact) and sampling.is_optional:
+            count = sampling.fallback
+        if count:
             patience = _EXACT_SECONDS * self._device.speed / self._path_price(dense)
-            enough = min(enough, max(sampling.count, patience))
+            enough = min(enough, max(count, patience))
         mixed = self._density(Exact(), "that is cheaper than following every path")
         free = _FREE_PATHS * self._device.path_cost * self._gates
         matrices = self._path_price(mixed) * 2.0 ** min(own.live, 64)
@@ -209,8 +213,8 @@ class _Pricing:
             return dense
         if may_merge:
             return mixed
-        if isinstance(sampling, Trajectories):
-            return self._trajectories(sampling, "following every path would take too long")
+        if count:
+            return self._trajectories(Trajectories(count), "its paths are too many to follow")
         raise self._endless(dense)
 
     def _for_shots(self, shots: Shots) -> list[Choice]:

@@ -16,9 +16,11 @@ class Exact:
     """Results are averaged over all outcomes and errors.
 
     Noise that is too wide for a density matrix may take so many trajectories as a `fallback`.
+    So may too many paths with no noise, if being exact `is_optional`.
     """
 
     fallback: int | None = None
+    is_optional: bool = False
     count = None
 
 

@@ -73,7 +73,8 @@ class _Part:
     def query(self, bound: BoundCircuit) -> Query[tuple[Execution, Values, Values]]:
         if gradient := bool(self.found.gradients.shape[1]):
             require_derivatives(cast(Request, bound), shots=0)
-        return expectations_query(bound, self.readout, Exact(self.trajectories), gradient)
+        sampling = Exact(self.trajectories, is_optional=bool(np.isfinite(self.precisions).all()))
+        return expectations_query(bound, self.readout, sampling, gradient)
 
     def record(
         self, bound: BoundCircuit, execution: Execution, values: Values, errors: Values

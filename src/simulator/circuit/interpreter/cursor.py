@@ -133,7 +133,7 @@ class ProgramCursor:
             values += map(memory.force, memory.fetch(register.slots))
         if not bytecode.registers:
             in_order = sorted(range(bytecode.qubits), key=self.true_qubit)
-            values = [Measured(qubit, qubit) for qubit in in_order]
+            values = [Measured(qubit, self.interpreter.serial + qubit) for qubit in in_order]
         outcomes = {place: bit for place, bit in enumerate(values) if type(bit) is Measured}
         return Finish(
             tuple(int(bit.is_inverted if type(bit) is Measured else bit) for bit in values),

@@ -89,7 +89,10 @@ class Interpreter:
         self.asked: tuple[Measured, ...] = ()
         self._frames: list[_Frame] = []
         self._open_spans = 0
-        self._serial = 0
+        # That of the next measurement.
+        self.serial = 0
+        # No measurement is put off past a question.
+        self.is_eager = False
         self._measurements = 0
         self._iterations = 0
         self._measuring_iterations = 0
@@ -108,7 +111,7 @@ class Interpreter:
         """What is equal for interpreters that ask the same question and are alike."""
         memory, frames = self.memory, [(*own[:2], *own.saved) for own in self._frames]
         waiting = *self._requests, *self._put_off.values(), *self._waits.items()
-        course = self.position, self._serial, memory.row, waiting, (*frames,), (*memory.slots,)
+        course = self.position, self.serial, memory.row, waiting, (*frames,), (*memory.slots,)
         # One that waits for a row has stopped in the middle of an instruction or of its gates.
         is_asking = self._requests and not self.gathered
         return course if is_asking else (course, *map(id, self.gathered), *memory.outcomes.items())
@@ -125,7 +128,7 @@ class Interpreter:
         self._put_off = {qubit: renumbered(bit) for qubit, bit in sorted(self._put_off.items())}
         self.memory.slots[:] = map(renumbered, [*self.memory.slots])
         self._frames = [own._replace(saved=[*map(renumbered, own.saved)]) for own in self._frames]
-        self._serial = len(serials)
+        self.serial = len(serials)
 
     def run(self) -> CollapseRequest | Initialize | Snapshot | Question | None:
         """Go on until the engine has to be asked for something other than gates, or to the end."""
@@ -142,7 +145,8 @@ class Interpreter:
             bits = [Measured(bit.qubit, bit.serial) for bit in need.bits]
             self.asked = tuple(dict.fromkeys((*self.asked, *bits)))
             self._requests.append(Question(self.asked))
-            self._request_collapses({b.qubit for b in bits if self._put_off.get(b.qubit) == b})
+            asked = {bit.qubit for bit in bits if self._put_off.get(bit.qubit) == bit}
+            self._request_collapses(set(self._put_off) if self.is_eager else asked)
         except SourceError as error:
             raise error.at(memory.location) from None
         return self._requests[-1] if self._requests else None
@@ -223,8 +227,8 @@ class Interpreter:
         self._count_measurements(len(qubits))
         for number, qubit in enumerate(qubits):
             if qubit not in self._put_off:
-                self._put_off[qubit] = Measured(qubit, self._serial)
-                self._serial += 1
+                self._put_off[qubit] = Measured(qubit, self.serial)
+                self.serial += 1
             if slots is not None:
                 bit = Measured(qubit, self._put_off[qubit].serial, measure.inverts)
                 self.memory.slots[slots[number]] = bit

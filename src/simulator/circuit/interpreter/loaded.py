@@ -126,6 +126,11 @@ class LoadedProgram:
             columns = parameters.T.tolist()
             return self.cursor([column_of(own) if own[1:] else own[0] for own in columns])
 
+        def eager(parameters: NDArray[Any]) -> ProgramCursor:
+            own = cursor(parameters)
+            own.interpreter.is_eager = bool(self.bytecode.registers)
+            return own
+
         return DynamicProgram(
             self.bytecode.qubits,
             *self._touched,
@@ -134,6 +139,7 @@ class LoadedProgram:
             lambda: self._digest,
             self._noise_width,
             forgetful=lambda parameters: ForgetfulCursor(cursor(parameters)),
+            eager=eager,
         )
 
     @cached_property

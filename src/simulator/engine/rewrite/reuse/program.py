@@ -49,9 +49,13 @@ _NODE_BYTES = 1000
 
 def reusing(program: Program, samples: Samples, alive: Sequence[int]) -> tuple[Program, Samples]:
     """Rewrite a program for one readout. The qubits `alive` at its start keep their own slots."""
+    start = program.cursor
+    # Other readouts take the place of the last measurements, which therefore have to wait.
+    if isinstance(program, DynamicProgram) and isinstance(samples, Measurements):
+        start = program.eager or start
 
     def cursor(parameters: NDArray[Any]) -> Cursor:
-        inner, slots = program.cursor(parameters), _Slots(program.qubits, alive)
+        inner, slots = start(parameters), _Slots(program.qubits, alive)
         first = _Segment(inner, samples, [], slots, frozenset())
         return _ReusingCursor(first, Cache(), inner.least_probability)
 
