@@ -182,3 +182,8 @@ def test_empty_ranks_and_a_norm_under_one_lose_no_shot_and_invent_none(answers_t
     assert counts.keys() == {f"{77:07b}", "1111111"}
     assert sum(counts.values()) == 10**7
     assert counts["1111111"] == pytest.approx(6.4e6, abs=8000)
+
+
+def test_a_measurement_with_no_bit_does_not_stand_for_an_implied_one():
+    circuit = simulator.loads("qubit[2] q; x q[1]; measure q[1]; x q[1];")
+    assert simulator.sample(circuit, shots=9).counts == {"00": 9}

@@ -1,10 +1,12 @@
 """What a released version offered, which every later one must. Only add to this file.
 
-The files in released/ were written by version 0.1.0, from `SAVED`.
+The files in released/ were written by version 0.1.0: the states from `SAVED`, and the result from
+50 shots of a Bell pair made by feed-forward, under readout errors.
 """
 
 import inspect
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -118,3 +120,11 @@ def test_a_state_file_of_the_release_opens_and_is_written_alike(precision, tmp_p
     assert state.gather() == pytest.approx([0, 0, np.cos(0.3), 0, 0, 0, 0, 1j * np.sin(0.3)])
     state.save(tmp_path / "again.npy")
     assert (tmp_path / "again.npy").read_bytes() == file.read_bytes()
+
+
+def test_a_result_that_the_release_pickled_opens():
+    result = pickle.loads((Path(__file__).with_name("released") / "result.pickle").read_bytes())
+    ones = {"1 00": 1, "1 01": 1, "1 10": 4, "1 11": 23}
+    assert result.counts == {"0 00": 17, "0 01": 2, "0 10": 2} | ones
+    assert "".join(map(str, result.samples[:6].ravel())) == "011111111101111111"
+    assert (result.stats.shots, result.stats.seed) == (50, 1)

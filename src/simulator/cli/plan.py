@@ -65,7 +65,10 @@ def plan(
         str | None, typer.Option(metavar="GB/S", help="What a rank copies to and from its host.")
     ] = None,
     shots: Annotated[
-        int, typer.Option(min=0, metavar="N", help="They decide how noise is run.")
+        int,
+        typer.Option(
+            min=0, metavar="N", help="They decide the method. With 0, the whole state is planned."
+        ),
     ] = 1024,
     backend: BackendOption = Backend.AUTO,
     precision: PrecisionOption = Precision.DOUBLE,
