@@ -48,7 +48,7 @@ def check_binding(extension, family, library_path):
         )
 
     binding = load(extension)
-    wanted = ("family", "start", "sendrecv", "library_version", "initialized")
+    wanted = ("family", "start", "library_version", "initialized")
     if missing := [name for name in wanted if not hasattr(binding, name)]:
         raise CheckError(f"it has no MPI binding in it (missing: {', '.join(missing)})")
     if binding.family != family:

@@ -18,5 +18,11 @@ PYBIND11_MODULE(_core, module) {
   module.def("copy_amplitudes", &cpu::copy_amplitudes, without_gil);
   module.def("zero_where_any", &cpu::zero_where_any, without_gil);
   module.def("bound_cores", &cpu::bound_cores);
-  readout::bind(module).def("open", &readout::cpu_readout);
+  module.def("map_bits", [](const readout::Array<Mask>& masks, const std::vector<Mask>& columns) {
+    Array<Mask> images(masks.size());
+    std::ranges::transform(readout::span_of(masks), images.mutable_data(),
+                           readout::XorMap(columns));
+    return images;
+  });
+  readout::bind(module, readout::cpu_readout);
 }

@@ -9,18 +9,12 @@ namespace {
 
 void bind_model(py::module_& module) {
   py::class_<TileModel>(module, "TileModel")
-      .def(py::init<int, int, int, int, std::array<double, 5>, double, double, double, int, double,
+      .def(py::init<int, int, int, std::array<double, 5>, double, double, double, int, double,
                     double, bool, bool>(),
-           py::kw_only(), "tile_bits"_a, "pinned_bits"_a, "max_selectors"_a,
-           "max_tile_bits_per_block"_a, "block_cost"_a, "phase_cost"_a, "permutation_cost"_a,
-           "overlap"_a, "quick_bits"_a, "pair_cost"_a = 0, "ladder_cost"_a = 0,
-           "op_by_op"_a = false, "asynchronous"_a = false)
+           py::kw_only(), "tile_bits"_a, "pinned_bits"_a, "max_selectors"_a, "block_cost"_a,
+           "phase_cost"_a, "permutation_cost"_a, "overlap"_a, "quick_bits"_a, "pair_cost"_a = 0,
+           "ladder_cost"_a = 0, "op_by_op"_a = false, "asynchronous"_a = false)
       .def_static("whole_shard", [](int quick_bits) { return TileModel{.quick_bits = quick_bits}; })
-      .def("with_quick_bits",
-           [](TileModel model, int bits) {
-             model.quick_bits = bits;
-             return model;
-           })
       .def_readonly("tile_bits", &TileModel::tile_bits);
 }
 

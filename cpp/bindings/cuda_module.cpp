@@ -111,13 +111,12 @@ PYBIND11_MODULE(_cuda, module) {
   cuda::bind_transfers(module);
   cuda::bind_movement(module);
   py::class_<cuda::Launcher>(module, "Launcher")
-      .def(py::init<bool, int>(), py::arg("tensor_cores"), py::arg("threads") = 0)
-      .def_property_readonly("tensor_cores", &cuda::Launcher::tensor_cores)
+      .def(py::init<bool, int>())
       .def(
           "run",
           [](cuda::Launcher& launcher, const Pass& pass, ValueRows values, const Buffers& buffers) {
             launcher.run(pass, operands_of(values, buffers));
           },
           without_gil);
-  readout::bind(module).def("open", &readout::cuda_readout);
+  readout::bind(module, [](bool single, int) { return readout::cuda_readout(single); });
 }

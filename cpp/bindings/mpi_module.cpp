@@ -22,21 +22,12 @@ Transfer start(const py::object& comm, int partner, std::uintptr_t send, std::ui
                   reinterpret_cast<std::byte*>(receive), bytes, chunk_bytes);
 }
 
-void sendrecv(const py::object& comm, int partner, std::uintptr_t send, std::uintptr_t receive,
-              std::size_t bytes, std::size_t chunk_bytes) {
-  Transfer transfer = start(comm, partner, send, receive, bytes, chunk_bytes);
-  const py::gil_scoped_release released;
-  transfer.wait();
-}
-
 }  // namespace
 
 PYBIND11_MODULE(SIMULATOR_MODULE, module) {
   py::class_<Transfer>(module, "Transfer", py::module_local())
       .def("wait", &Transfer::wait, py::call_guard<py::gil_scoped_release>());
   module.def("start", &start, "comm"_a, "partner"_a, "send_address"_a, "receive_address"_a,
-             "nbytes"_a, "chunk_bytes"_a);
-  module.def("sendrecv", &sendrecv, "comm"_a, "partner"_a, "send_address"_a, "receive_address"_a,
              "nbytes"_a, "chunk_bytes"_a);
 
   module.attr("family") = kFamily;

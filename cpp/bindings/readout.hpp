@@ -1,162 +1,168 @@
-// The `readout` submodule, which is the same in both extensions but for its `open`.
+// The class ReadoutKernels, of which each extension has its own.
 #pragma once
 
-#include <pybind11/complex.h>
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+#include <mutex>
 
 #include "bindings/arrays.hpp"
 #include "readout/pauli_plan.hpp"
 #include "readout/readout.hpp"
 
+template <>
+struct pybind11::detail::type_caster<simulator::readout::AmplitudeSlice>
+    : tuple_as<simulator::readout::AmplitudeSlice, size_t, size_t, std::vector<int>> {};
+
 namespace simulator::readout {
 
+// An array that is converted only where nothing is lost.
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;
 
-template <class T>
-std::span<const T> span_of(const Array<T>& array) {
+using Slice = const AmplitudeSlice&;
+
+template <class T, int kFlags>
+std::span<const T> span_of(const py::array_t<T, kFlags>& array) {
   return {array.data(), static_cast<std::size_t>(array.size())};
 }
 
-template <class T>
-Array<T> new_rows(Shard shard, std::size_t columns) {
-  return Array<T>({shard.rows, columns});
+inline Table on_host(const py::array& table) {
+  return {reinterpret_cast<std::uintptr_t>(table.data()), true, table.shape(0) == 1};
 }
 
-// Runs a call with the GIL released and the readout locked. Arrays must have been made or unpacked
-// before.
-template <class... Parameters, class... Arguments>
-void locked(Readout& self, void (Readout::*method)(Parameters...), Arguments&&... arguments) {
-  py::gil_scoped_release released;
-  const auto lock = self.lock();
-  (self.*method)(std::forward<Arguments>(arguments)...);
-}
+struct ReadoutKernels {
+  std::unique_ptr<Readout> readout;
+  py::dtype dtype;
+  py::function address;  // Of an array on the device.
+  std::mutex mutex{};
 
-// Wraps a method that takes no arrays in `locked`.
+  Table on_device(py::handle table) const {
+    return {address(table).cast<std::uintptr_t>(), false, false};
+  }
+
+  // Runs a method alone, with the GIL released. Arrays must have been made or unpacked before.
+  void call(auto method, const auto&... arguments) {
+    const py::gil_scoped_release released;
+    const std::lock_guard guard(mutex);
+    (*readout.*method)(arguments...);
+  }
+};
+
+// Binds a method whose arguments are Python's as they are.
 template <class... Parameters>
-auto locked(void (Readout::*method)(Parameters...)) {
-  return [method](Readout& self, Parameters... arguments) { locked(self, method, arguments...); };
+auto direct(void (Readout::*method)(Parameters...)) {
+  return [method](ReadoutKernels& self, Parameters... given) { self.call(method, given...); };
 }
 
-inline void bind_descriptions(py::module_& module) {
-  py::class_<Shard>(module, "Shard", py::module_local())
-      .def(py::init<std::uintptr_t, std::size_t, int, Mask>())
-      .def_readonly("rows", &Shard::rows);
-  py::class_<AmplitudeSlice>(module, "AmplitudeSlice", py::module_local())
-      .def(py::init<Mask, Mask, std::vector<int>>());
-  py::class_<Table>(module, "Table", py::module_local())
-      .def(py::init<std::uintptr_t, bool, bool>());
-  py::enum_<Form>(module, "Form", py::module_local())
-      .value("native", Form::kNative)
-      .value("wide", Form::kWide)
-      .value("wide_conjugate", Form::kWideConjugate);
-  py::class_<PauliPass>(module, "PauliPass", py::module_local());
-  module.def("map_bits", [](const Array<Mask>& masks, const std::vector<Mask>& columns) {
-    Array<Mask> images(masks.size());
-    std::ranges::transform(span_of(masks), images.mutable_data(), XorMap(columns));
-    return images;
+inline void bind_copies(py::class_<ReadoutKernels>& kernels) {
+  const auto read = [](ReadoutKernels& self, Shard shard, Slice slice,
+                       std::optional<py::array> out) {
+    const py::array table =
+        out ? *out : py::array(self.dtype, {shard.rows, bit(slice.bits.size())});
+    self.call(&Readout::read, shard, slice, on_host(table), Form::kNative);
+    return table;
+  };
+  kernels.def("read", read, py::arg(), py::arg(), "out"_a = py::none());
+  kernels.def("write", [](ReadoutKernels& self, Shard shard, Slice slice, py::array table) {
+    table = py::module_::import("numpy").attr("ascontiguousarray")(table, self.dtype);
+    self.call(&Readout::write, shard, slice, on_host(table));
+  });
+  const auto pack = [](ReadoutKernels& self, Shard shard, Slice slice, py::handle table,
+                       const std::string& form) {
+    static const std::map<std::string, Form> forms{
+        {"native", Form::kNative}, {"wide", Form::kWide}, {"wide_conjugate", Form::kWideConjugate}};
+    self.call(&Readout::read, shard, slice, self.on_device(table), forms.at(form));
+  };
+  kernels.def("pack", pack, py::arg(), py::arg(), py::arg(), "form"_a = "native");
+  kernels.def("unpack", [](ReadoutKernels& self, Shard shard, Slice slice, py::handle table) {
+    self.call(&Readout::write, shard, slice, self.on_device(table));
+  });
+  kernels.def("pick", [](ReadoutKernels& self, Shard shard, const Array<Mask>& indices) {
+    py::array amplitudes(self.dtype, {shard.rows, std::size_t(indices.size())});
+    self.call(&Readout::pick, shard, span_of(indices), amplitudes.mutable_data());
+    return amplitudes;
+  });
+  using Numbers = const simulator::Array<Mask>&;
+  kernels.def("copy_rows",
+              [](ReadoutKernels& self, Shard source, Shard target, Numbers from, Numbers to) {
+                self.call(&Readout::copy_rows, source, target, span_of(from), span_of(to));
+              });
+  kernels.def("reflect", direct(&Readout::reflect), py::arg(), py::arg(), "offset"_a = 0);
+}
+
+inline void bind_sums(py::class_<ReadoutKernels>& kernels) {
+  kernels.def("sum_probabilities", [](ReadoutKernels& self, Shard shard, Slice slice) {
+    Array<double> sums({shard.rows, bit(slice.bits.size())});
+    self.call(&Readout::sum_probabilities, shard, slice, sums.mutable_data());
+    return sums;
+  });
+  const auto overlaps = [](ReadoutKernels& self, Shard bra, Shard ket, Slice slice, Mask flip) {
+    ValueArray sums({ket.rows, bit(slice.bits.size())});
+    self.call(&Readout::sum_overlaps, bra, ket, flip, slice, sums.mutable_data());
+    return sums;
+  };
+  kernels.def("sum_overlaps", overlaps, py::arg(), py::arg(), py::arg(), "flip"_a = 0);
+  kernels.def("squared_norms", [](ReadoutKernels& self, Shard shard) {
+    Array<double> totals(shard.rows);
+    self.call(&Readout::squared_norms, shard, totals.mutable_data());
+    return totals;
+  });
+  kernels.def(
+      "draw", [](ReadoutKernels& self, Shard shard, const Array<double>& shares,
+                 const std::vector<Mask>& columns, std::pair<Mask, Mask> stream, py::object shots) {
+        const bool listed = py::isinstance<py::array>(shots);
+        const auto rows = listed ? Array<Mask>(shots) : Array<Mask>(0);
+        auto outcomes = listed ? Array<Mask>(rows.size())
+                               : Array<Mask>({shard.rows, shots.cast<std::size_t>()});
+        self.call(&Readout::draw, shard, span_of(shares), columns, stream.first, stream.second,
+                  span_of(rows), std::span(outcomes.mutable_data(), outcomes.size()));
+        return outcomes;
+      });
+  kernels.def("sum_paulis", direct(&Readout::sum_paulis));
+  kernels.def("sum_energy", [](ReadoutKernels& self, Shard shard, const HamiltonianPlan& plan) {
+    Array<double> energies(shard.rows);
+    self.call(&Readout::sum_energy, shard, plan, energies.mutable_data());
+    return energies;
   });
 }
 
-inline void bind_sums(py::class_<Readout>& readout) {
-  readout
-      .def("sum_probabilities",
-           [](Readout& self, Shard shard, const AmplitudeSlice& slice) {
-             auto sums = new_rows<double>(shard, std::size_t{1} << slice.bits.size());
-             locked(self, &Readout::sum_probabilities, shard, slice, sums.mutable_data());
-             return sums;
-           })
-      .def("sum_overlaps",
-           [](Readout& self, Shard bra, Shard ket, Mask flip, const AmplitudeSlice& slice) {
-             auto sums = new_rows<std::complex<double>>(ket, std::size_t{1} << slice.bits.size());
-             locked(self, &Readout::sum_overlaps, bra, ket, flip, slice,
-                    reinterpret_cast<double*>(sums.mutable_data()));
-             return sums;
-           })
-      .def("squared_norms",
-           [](Readout& self, Shard shard) {
-             Array<double> totals(shard.rows);
-             locked(self, &Readout::squared_norms, shard, totals.mutable_data());
-             return totals;
-           })
-      .def("draw", [](Readout& self, Shard shard, const Array<double>& shares,
-                      const std::vector<Mask>& columns, Mask seed, Mask first,
-                      const Array<Mask>& rows, std::size_t shots) {
-        Array<Mask> outcomes(shots);
-        locked(self, &Readout::draw, shard, span_of(shares), columns, seed, first, span_of(rows),
-               std::span(outcomes.mutable_data(), shots));
-        return outcomes;
-      });
+inline void bind_operators(py::class_<ReadoutKernels>& kernels) {
+  using Sparse = std::tuple<Mask, Array<std::int64_t>, Array<std::int64_t>, ValueArray>;
+  kernels.def("scale", direct(&Readout::scale));
+  kernels.def("add_sparse", [](ReadoutKernels& self, Shard source, Shard target,
+                               const std::vector<int>& bits, const Sparse& rows) {
+    const auto& [first, starts, columns, values] = rows;
+    self.call(&Readout::add_sparse, source, target, bits,
+              SparseRows{first, span_of(starts), span_of(columns), values.data()});
+  });
+  kernels.def("plan_paulis",
+              [](const ReadoutKernels& self, const Array<Mask>& x, const Array<Mask>& z,
+                 const Array<std::uint8_t>& i_powers, int shard_bits, bool measuring) {
+                return plan_paulis(paulis_of(x, z, i_powers), shard_bits, measuring,
+                                   self.readout->tile_bits(), self.readout->pinned_bits());
+              });
+  kernels.def("apply_paulis", direct(&Readout::apply_paulis));
+  kernels.def("rotate", direct(&Readout::rotate));
+  kernels.def("rotate_adjoint", [](ReadoutKernels& self, Shard shard, Shard costate,
+                                   const PairPass& pass, ValueRows matrices) {
+    ValueArray crosses({shard.rows, 4 * pass.entries});
+    self.call(&Readout::rotate_adjoint, shard, costate, pass, matrices, crosses.mutable_data());
+    return crosses;
+  });
 }
 
-inline void bind_operators(py::class_<Readout>& readout) {
-  readout.def("scale", locked(&Readout::scale))
-      .def("add_sparse",
-           [](Readout& self, Shard source, Shard target, const std::vector<int>& bits, Mask first,
-              const Array<std::int64_t>& starts, const Array<std::int64_t>& columns,
-              const Array<std::complex<double>>& values) {
-             locked(self, &Readout::add_sparse, source, target, bits,
-                    SparseRows{first, span_of(starts), span_of(columns),
-                               reinterpret_cast<const double*>(values.data())});
-           })
-      .def("plan_paulis",
-           [](const Readout& self, const Array<Mask>& x, const Array<Mask>& z,
-              const Array<std::uint8_t>& i_powers, int shard_bits, bool measuring) {
-             return plan_paulis(paulis_of(x, z, i_powers), shard_bits, measuring, self.tile_bits(),
-                                self.pinned_bits());
-           })
-      .def(
-          "sum_paulis",
-          [](Readout& self, Shard shard, const PauliPass& pass, Array<double> values) {
-            locked(self, &Readout::sum_paulis, shard, pass, values.mutable_data(), values.shape(1));
-          },
-          py::arg(), py::arg(), py::arg().noconvert())
-      .def("apply_paulis", [](Readout& self, Shard source, Shard target, const PauliPass& pass,
-                              const Array<double>& weights, bool accumulate) {
-        locked(self, &Readout::apply_paulis, source, target, pass, span_of(weights),
-               weights.shape(1), accumulate);
-      });
-}
-
-inline void bind_pairs(py::class_<Readout>& readout) {
-  readout
-      .def("rotate", [](Readout& self, Shard shard, const PairPass& pass,
-                        Table matrices) { locked(self, &Readout::rotate, shard, pass, matrices); })
-      .def("rotate_adjoint",
-           [](Readout& self, Shard shard, Shard costate, const PairPass& pass, Table matrices) {
-             auto crosses = new_rows<std::complex<double>>(shard, 4 * pass.entries);
-             locked(self, &Readout::rotate_adjoint, shard, costate, pass, matrices,
-                    reinterpret_cast<double*>(crosses.mutable_data()));
-             return crosses;
-           })
-      .def("sum_energy", [](Readout& self, Shard shard, const HamiltonianPlan& plan) {
-        Array<double> energies(shard.rows);
-        locked(self, &Readout::sum_energy, shard, plan, energies.mutable_data());
-        return energies;
-      });
-}
-
-inline py::module_ bind(py::module_& extension) {
-  py::module_ module = extension.def_submodule("readout");
-  bind_descriptions(module);
-  py::class_<Readout> readout(module, "Readout", py::module_local());
-  readout.def("read", locked(&Readout::read))
-      .def("write", locked(&Readout::write))
-      .def("reflect", locked(&Readout::reflect))
-      .def("copy_rows",
-           [](Readout& self, Shard source, Shard target, const Array<Mask>& from,
-              const Array<Mask>& to) {
-             locked(self, &Readout::copy_rows, source, target, span_of(from), span_of(to));
-           })
-      .def("pick", [](Readout& self, Shard shard, const Array<Mask>& indices, Table amplitudes) {
-        locked(self, &Readout::pick, shard, span_of(indices), amplitudes);
-      });
-  bind_sums(readout);
-  bind_operators(readout);
-  bind_pairs(readout);
-  return module;
+inline void bind(py::module_& module, std::unique_ptr<Readout> (*open)(bool single, int threads)) {
+  py::class_<Shard>(module, "Shard", py::module_local()).def_readonly("rows", &Shard::rows);
+  py::class_<PauliPass>(module, "PauliPass", py::module_local());
+  py::class_<ReadoutKernels> kernels(module, "ReadoutKernels", py::module_local());
+  kernels.def(py::init([open](py::dtype dtype, py::function address, int threads) {
+    return new ReadoutKernels{open(dtype.itemsize() != sizeof(Wide), threads), dtype, address};
+  }));
+  kernels.def("shard", [](const ReadoutKernels& self, py::handle array, Mask high_bits) {
+    const auto [rows, size] = array.attr("shape").cast<std::pair<std::size_t, Mask>>();
+    return Shard{self.on_device(array).address, rows, highest(size), high_bits};
+  });
+  bind_copies(kernels);
+  bind_sums(kernels);
+  bind_operators(kernels);
 }
 
 }  // namespace simulator::readout

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "readout/device.hpp"
@@ -30,15 +29,17 @@ class DeviceReadout final : public Readout {
   }
 
   void write(Shard shard, const AmplitudeSlice& slice, Table table) override {
+    Rows<const Amplitude> from{reinterpret_cast<Amplitude*>(table.address), table_bits(slice),
+                               table.shared};
+    const std::size_t size = (table.shared ? 1 : shard.rows) << from.bits;
+    if (table.on_host) from.data = device_.input(Slot::kInputA, from.data, size);
     over(slice, shard.rows,
-         WriteWindow<Real>{WindowMaps(slice, shard.bits), amplitudes(shard),
-                           entries<Amplitude>(table, slice, shard.rows)});
+         WriteWindow<Real>{WindowMaps(slice, shard.bits), amplitudes(shard), from});
   }
 
-  void pick(Shard shard, std::span<const Mask> indices, Table picked) override {
+  void pick(Shard shard, std::span<const Mask> indices, void* picked) override {
     const Mask* wanted = input(Slot::kInputA, indices);
-    Amplitude* found =
-        device_.output(reinterpret_cast<Amplitude*>(picked.address), shard.rows * indices.size());
+    Amplitude* found = device_.output(static_cast<Amplitude*>(picked), shard.rows * indices.size());
     device_.template for_each<Device::kLoopsPerThread>(
         shard.rows, indices.size(), 1,
         Pick<Real>{amplitudes(shard), shard.high_bits, wanted, indices.size(), found});
@@ -63,7 +64,7 @@ class DeviceReadout final : public Readout {
   }
 
   void sum_overlaps(Shard bra, Shard ket, Mask flip, const AmplitudeSlice& slice,
-                    double* sums) override {
+                    std::complex<double>* sums) override {
     sum(Overlaps<Real>{amplitudes(bra), amplitudes(ket), flip}, ket, slice,
         reinterpret_cast<Wide*>(sums));
   }
@@ -90,11 +91,14 @@ class DeviceReadout final : public Readout {
     device_.download();
   }
 
-  void scale(Shard source, Shard target, const AmplitudeSlice& slice, Table factors,
+  void scale(Shard source, Shard target, const AmplitudeSlice& slice, ValueRows factors,
              bool accumulate) override {
     over(slice, source.rows,
-         ScaleWindow<Real>{WindowMaps(slice, source.bits), amplitudes(source), amplitudes(target),
-                           entries<Wide>(factors, slice, source.rows), accumulate});
+         ScaleWindow<Real>{WindowMaps(slice, source.bits),
+                           amplitudes(source),
+                           amplitudes(target),
+                           {upload(factors), table_bits(slice), factors.rows == 1},
+                           accumulate});
   }
 
   void add_sparse(Shard source, Shard target, const std::vector<int>& bits,
@@ -107,15 +111,13 @@ class DeviceReadout final : public Readout {
     const std::size_t lines = matrix.starts.size() - 1, filled = matrix.columns.size();
     device_.template for_each<Device::kLoopsPerThread>(
         source.rows, lines << other_bits, 1 + filled / lines,
-        AddSparse<Real>{
-            XorMap(listed), XorMap(others), other_bits, listed_mask, source.high_bits,
-            target.high_bits, amplitudes(source), amplitudes(target), matrix.first,
-            input(Slot::kInputB, matrix.starts), input(Slot::kInputC, matrix.columns),
-            device_.input(Slot::kInputA, reinterpret_cast<const Wide*>(matrix.values), filled)});
+        AddSparse<Real>{XorMap(listed), XorMap(others), other_bits, listed_mask, source.high_bits,
+                        target.high_bits, amplitudes(source), amplitudes(target), matrix.first,
+                        input(Slot::kInputB, matrix.starts), input(Slot::kInputC, matrix.columns),
+                        upload({matrix.values, 1, filled})});
   }
 
-  void sum_paulis(Shard shard, const PauliPass& pass, double* values, std::size_t terms) override {
-    tree_shard_.reset();
+  void sum_paulis(Shard shard, const PauliPass& pass, BatchRows<double> values) override {
     const PauliView view = view_of(pass, shard);
     const int term_bits = bits_to_count(pass.signs.size());
     const int most_part_bits = kPartialBits - Device::kWarpBits - term_bits;
@@ -126,13 +128,13 @@ class DeviceReadout final : public Readout {
       // Each warp of each part has sums of its own, so none waits for another.
       const int partial_bits = part_bits + Device::kWarpBits + term_bits;
       double* partial = zeros(rows << partial_bits);
-      device_.sum_paulis(view, Rows<Amplitude>{amplitudes(shard)[first], shard.bits}, rows,
-                         part_bits, Rows<double>{partial, term_bits});
+      device_.sum_paulis(view, amplitudes(shard, first), rows, part_bits,
+                         Rows<double>{partial, term_bits});
 
       const std::vector<double> sums = totals(partial, rows, partial_bits, term_bits);
       for (std::size_t row = 0; row < rows; ++row) {
         for (std::size_t term = 0; term < pass.columns.size(); ++term) {
-          values[(first + row) * terms + pass.columns[term]] =
+          values[first + row][pass.columns[term]] =
               pass.factors[term] * sums[row << term_bits | term];
         }
       }
@@ -140,11 +142,11 @@ class DeviceReadout final : public Readout {
   }
 
   void apply_paulis(Shard source, Shard target, const PauliPass& pass,
-                    std::span<const double> weights, std::size_t terms, bool accumulate) override {
+                    BatchRows<const double> weights, bool accumulate) override {
     tree_shard_.reset();
     const PauliView view = view_of(pass, source);
     const int term_bits = bits_to_count(pass.signs.size());
-    const bool shared = weights.size() == terms;
+    const bool shared = weights.rows == 1;
     const std::size_t most_rows = shared ? source.rows : bit(kPartialBits - term_bits);
     for (std::size_t first = 0; first < source.rows; first += most_rows) {
       const std::size_t rows = std::min(most_rows, source.rows - first);
@@ -152,33 +154,30 @@ class DeviceReadout final : public Readout {
       for (std::size_t row = 0; row < own.size() >> term_bits; ++row) {
         for (std::size_t term = 0; term < pass.columns.size(); ++term) {
           own[row << term_bits | term] =
-              pass.factors[term] * weights[(first + row) * terms + pass.columns[term]];
+              pass.factors[term] * weights[first + row][pass.columns[term]];
         }
       }
-      device_.apply_paulis(view, Rows<Amplitude>{amplitudes(source)[first], source.bits},
-                           Rows<Amplitude>{amplitudes(target)[first], target.bits}, rows,
+      device_.apply_paulis(view, amplitudes(source, first), amplitudes(target, first), rows,
                            split(source, pass.tile_bits, rows, Device::kPartBits),
                            Rows<const double>{input(Slot::kPartial, own), term_bits, shared},
                            accumulate);
     }
   }
 
-  void rotate(Shard shard, const PairPass& pass, Table matrices) override {
+  void rotate(Shard shard, const PairPass& pass, ValueRows matrices) override {
     tree_shard_.reset();
     if (!pass.entries) return;
     device_.rotate_pairs(view_of(pass, shard), amplitudes(shard), Rows<Amplitude>{}, shard.rows,
                          split(shard, pass.tile_bits, shard.rows, Device::kPartBits),
-                         upload(matrices, pass, shard), matrices.shared ? 0 : 4 * pass.entries,
-                         Rows<double>{});
+                         upload(matrices), matrices.rows == 1 ? 0 : matrices.size, Rows<double>{});
   }
 
-  void rotate_adjoint(Shard shard, Shard costate, const PairPass& pass, Table matrices,
-                      double* crosses) override {
-    tree_shard_.reset();
+  void rotate_adjoint(Shard shard, Shard costate, const PairPass& pass, ValueRows matrices,
+                      std::complex<double>* crosses) override {
     if (!pass.entries) return;
     const PairView view = view_of(pass, shard);
-    const Wide* table = upload(matrices, pass, shard);
-    const std::size_t per_row = matrices.shared ? 0 : 4 * pass.entries;
+    const Wide* table = upload(matrices);
+    const std::size_t per_row = matrices.rows == 1 ? 0 : matrices.size;
     const std::size_t reals = pass.entries * kPairCrossReals;
     const int real_bits = bits_to_count(reals);
     const int most_part_bits = std::min(kPartialBits - real_bits, kSummingPartBits);
@@ -186,24 +185,23 @@ class DeviceReadout final : public Readout {
       const std::size_t rows = std::min<std::size_t>(bit(most_part_bits), shard.rows - first);
       const int part_bits = split(shard, pass.tile_bits, rows, most_part_bits);
       double* partial = zeros(rows << (part_bits + real_bits));
-      device_.rotate_pairs(view, Rows<Amplitude>{amplitudes(shard)[first], shard.bits},
-                           Rows<Amplitude>{amplitudes(costate)[first], shard.bits}, rows, part_bits,
-                           table + first * per_row, per_row, Rows<double>{partial, real_bits});
+      device_.rotate_pairs(view, amplitudes(shard, first), amplitudes(costate, first), rows,
+                           part_bits, table + first * per_row, per_row,
+                           Rows<double>{partial, real_bits});
       const std::vector<double> sums = totals(partial, rows, part_bits + real_bits, real_bits);
       for (std::size_t row = 0; row < rows; ++row) {
-        std::copy_n(&sums[row << real_bits], reals, crosses + (first + row) * reals);
+        std::copy_n(&sums[row << real_bits], reals,
+                    reinterpret_cast<double*>(crosses) + (first + row) * reals);
       }
     }
   }
 
   void sum_energy(Shard shard, const HamiltonianPlan& plan, double* energies) override {
-    tree_shard_.reset();
     const int part_bits = split(shard, kPairTileBits, shard.rows, Device::kPartBits);
     double* partial = zeros(shard.rows << (part_bits + Device::kPairWarpBits));
     for (const auto& [pairs, weights] : plan.passes) {
-      const auto* table = reinterpret_cast<const Wide*>(weights.data());
       device_.sum_pairs(view_of(pairs, shard), amplitudes(shard), shard.rows, part_bits,
-                        device_.input(Slot::kInputA, table, weights.size()), partial);
+                        upload({weights.data(), 1, weights.size()}), partial);
     }
     std::ranges::copy(totals(partial, shard.rows, part_bits + Device::kPairWarpBits, 0), energies);
   }
@@ -215,8 +213,8 @@ class DeviceReadout final : public Readout {
   // Each part of an adjoint pass has sums of its own, which have to be cleared and added up.
   static constexpr int kSummingPartBits = Device::kPartBits - 2;
 
-  static Rows<Amplitude> amplitudes(Shard shard) {
-    return {reinterpret_cast<Amplitude*>(shard.address), shard.bits};
+  static Rows<Amplitude> amplitudes(Shard shard, std::size_t first_row = 0) {
+    return {reinterpret_cast<Amplitude*>(shard.address) + (first_row << shard.bits), shard.bits};
   }
 
   static int table_bits(const AmplitudeSlice& slice) { return static_cast<int>(slice.bits.size()); }
@@ -229,14 +227,6 @@ class DeviceReadout final : public Readout {
   template <class Range>
   auto input(Slot slot, const Range& host) {
     return device_.input(slot, host.data(), host.size());
-  }
-
-  template <class Entry>
-  Rows<const Entry> entries(Table table, const AmplitudeSlice& slice, std::size_t rows) {
-    const auto* data = reinterpret_cast<const Entry*>(table.address);
-    const std::size_t size = (table.shared ? 1 : rows) << table_bits(slice);
-    return {table.on_host ? device_.input(Slot::kInputA, data, size) : data, table_bits(slice),
-            table.shared};
   }
 
   // Reserves the device's copy of a host table. Entries outside the slice are zero.
@@ -273,6 +263,7 @@ class DeviceReadout final : public Readout {
   }
 
   double* zeros(std::size_t count) {
+    tree_shard_.reset();
     double* partial = device_.template scratch<double>(Slot::kPartial, count);
     device_.clear(partial, count);
     return partial;
@@ -289,9 +280,9 @@ class DeviceReadout final : public Readout {
     return sums;
   }
 
-  const Wide* upload(Table matrices, const PairPass& pass, Shard shard) {
-    return device_.input(Slot::kInputA, reinterpret_cast<const Wide*>(matrices.address),
-                         4 * pass.entries * (matrices.shared ? 1 : shard.rows));
+  const Wide* upload(ValueRows table) {
+    return device_.input(Slot::kInputA, reinterpret_cast<const Wide*>(table.data),
+                         table.rows * table.size);
   }
 
   PairView view_of(const PairPass& pass, Shard shard) {

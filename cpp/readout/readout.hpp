@@ -1,10 +1,7 @@
 // Everything that reads or sets one shard outside the planned passes, as the bindings see it.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -47,24 +44,22 @@ struct SparseRows {
   Mask first;
   std::span<const std::int64_t> starts;
   std::span<const std::int64_t> columns;
-  const double* values;
+  const std::complex<double>* values;
 };
 
 // The readout kernels of one device and precision. Pointers and spans are host memory, and each
 // caller keeps them to about a million elements: the GPU's copies of them are kept for the next
 // call. Results have a leading batch axis. Calls with a result wait for it; others leave their work
-// queued on the default stream. Calls share buffers, so a thread holds `lock()` during each.
+// queued on the default stream. Calls share buffers, so only one may run at a time.
 class Readout {
  public:
   virtual ~Readout() = default;
-
-  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
   // Copies a slice's amplitudes to a table. A host table's other entries become zero.
   virtual void read(Shard shard, const AmplitudeSlice& slice, Table table, Form form) = 0;
   virtual void write(Shard shard, const AmplitudeSlice& slice, Table table) = 0;
   // Copies the amplitudes at some indices, with zero for an index that is in another shard.
-  virtual void pick(Shard shard, std::span<const Mask> indices, Table amplitudes) = 0;
+  virtual void pick(Shard shard, std::span<const Mask> indices, void* amplitudes) = 0;
   // Copies row from[i] of the source over row to[i] of the target. No row may be on both sides.
   virtual void copy_rows(Shard source, Shard target, std::span<const Mask> from,
                          std::span<const Mask> to) = 0;
@@ -75,7 +70,7 @@ class Readout {
   // For each entry, the sum of |amplitude|^2, or of ket[i] * conj(bra[i ^ flip]).
   virtual void sum_probabilities(Shard shard, const AmplitudeSlice& slice, double* sums) = 0;
   virtual void sum_overlaps(Shard bra, Shard ket, Mask flip, const AmplitudeSlice& slice,
-                            double* sums) = 0;
+                            std::complex<double>* sums) = 0;
 
   // Gives each row's squared norm, and prepares for `draw`. Call it again if the shard changes.
   virtual void squared_norms(Shard shard, double* totals) = 0;
@@ -86,36 +81,31 @@ class Readout {
                     Mask seed, Mask first, std::span<const Mask> rows,
                     std::span<Mask> outcomes) = 0;
 
-  // target (+)= entry * source, with complex128 entries.
-  virtual void scale(Shard source, Shard target, const AmplitudeSlice& slice, Table entries,
+  // target (+)= entry * source.
+  virtual void scale(Shard source, Shard target, const AmplitudeSlice& slice, ValueRows entries,
                      bool accumulate) = 0;
   // target += matrix * source, for the columns that `source` holds. Bit j of the matrix's indices
   // is index bit `bits[j]`.
   virtual void add_sparse(Shard source, Shard target, const std::vector<int>& bits,
                           const SparseRows& matrix) = 0;
 
-  // Measures a pass's Pauli words, or applies their weighted sum. `values` and `weights` have
-  // `terms` columns, of which the pass uses its own.
-  virtual void sum_paulis(Shard shard, const PauliPass& pass, double* values,
-                          std::size_t terms) = 0;
+  // Measures a pass's Pauli words, or applies their weighted sum. `values` and `weights` have a
+  // column for every term, of which the pass uses its own.
+  virtual void sum_paulis(Shard shard, const PauliPass& pass, BatchRows<double> values) = 0;
   virtual void apply_paulis(Shard source, Shard target, const PauliPass& pass,
-                            std::span<const double> weights, std::size_t terms,
-                            bool accumulate) = 0;
+                            BatchRows<const double> weights, bool accumulate) = 0;
 
-  // Multiplies pairs by the matrices of their entries, of which there is one row or one for each.
-  virtual void rotate(Shard shard, const PairPass& pass, Table matrices) = 0;
+  // Multiplies pairs by the matrices of their entries.
+  virtual void rotate(Shard shard, const PairPass& pass, ValueRows matrices) = 0;
   // The same on two states. First it sums each entry's cross matrix, as four complex numbers.
-  virtual void rotate_adjoint(Shard shard, Shard costate, const PairPass& pass, Table matrices,
-                              double* crosses) = 0;
+  virtual void rotate_adjoint(Shard shard, Shard costate, const PairPass& pass, ValueRows matrices,
+                              std::complex<double>* crosses) = 0;
   // This shard's share of each row's energy.
   virtual void sum_energy(Shard shard, const HamiltonianPlan& plan, double* energies) = 0;
 
   // The shape of a Pauli pass's tile: its bits, and how many of them are the lowest index bits.
   virtual int tile_bits() const = 0;
   virtual int pinned_bits() const = 0;
-
- private:
-  std::mutex mutex_;
 };
 
 std::unique_ptr<Readout> cpu_readout(bool single, int threads);

@@ -1,12 +1,13 @@
 """The planner and the CPU kernels. The classes are described in cpp/plan/."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.backends.base import Bit, Buffers, Selection
+from simulator.backends.base import Bit, Buffers, DeviceArray, Selection
+from simulator.backends.readout import AmplitudeSlice, Masks, Sparse
 from simulator.circuit.arrays import Matrix
 
 MAX_QUBITS: int
@@ -21,7 +22,6 @@ class TileModel:
         tile_bits: int,
         pinned_bits: int,
         max_selectors: int,
-        max_tile_bits_per_block: int,
         block_cost: Sequence[float],
         phase_cost: float,
         permutation_cost: float,
@@ -34,7 +34,6 @@ class TileModel:
     ) -> None: ...
     @staticmethod
     def whole_shard(quick_bits: int, /) -> TileModel: ...
-    def with_quick_bits(self, bits: int, /) -> TileModel: ...
 
 class Pass:
     tile: int
@@ -146,93 +145,76 @@ def zero_where_any(
     address: int, count: int, dead_mask: int, item_bytes: int, threads: int, /
 ) -> None: ...
 def bound_cores() -> list[int]: ...
+def map_bits(masks: Masks, columns: Sequence[int], /) -> Masks:
+    """Multiply each mask by a matrix over GF(2): XOR the columns of its set bits."""
 
-class _Readout:
-    """The submodule `readout`, which both extensions have. See cpp/readout/readout.hpp."""
-
-    class Shard:
-        rows: int
-        def __init__(self, address: int, rows: int, bits: int, high_bits: int, /) -> None: ...
-
-    class AmplitudeSlice:
-        def __init__(self, free: int, base: int, bits: Sequence[int], /) -> None: ...
-
-    class Table:
-        def __init__(self, address: int, on_host: bool, shared: bool, /) -> None: ...
-
-    class Form:
-        native: _Readout.Form
-        wide: _Readout.Form
-        wide_conjugate: _Readout.Form
-
-    class PauliPass: ...
-
-    class Readout:
-        def read(
-            self, shard: _Shard, slice: _Slice, to: _Table, form: _Readout.Form, /
-        ) -> None: ...
-        def write(self, shard: _Shard, slice: _Slice, table: _Table, /) -> None: ...
-        def pick(self, shard: _Shard, indices: _Masks, to: _Table, /) -> None: ...
-        def copy_rows(
-            self, source: _Shard, target: _Shard, rows: _Masks, to: _Masks, /
-        ) -> None: ...
-        def reflect(self, shard: _Shard, columns: Sequence[int], offset: int, /) -> None: ...
-        def sum_probabilities(self, shard: _Shard, slice: _Slice, /) -> _Reals: ...
-        def sum_overlaps(self, bra: _Shard, ket: _Shard, flip: int, slice: _Slice, /) -> Matrix: ...
-        def squared_norms(self, shard: _Shard, /) -> _Reals: ...
-        def draw(
-            self,
-            shard: _Shard,
-            shares: _Reals,
-            columns: Sequence[int],
-            seed: int,
-            first: int,
-            rows: _Masks,
-            shots: int,
-            /,
-        ) -> _Masks: ...
-        def scale(
-            self, source: _Shard, target: _Shard, slice: _Slice, by: _Table, accumulate: bool, /
-        ) -> None: ...
-        def add_sparse(
-            self,
-            source: _Shard,
-            target: _Shard,
-            bits: Sequence[int],
-            first: int,
-            starts: NDArray[np.int64],
-            columns: NDArray[np.int64],
-            values: Matrix,
-            /,
-        ) -> None: ...
-        def plan_paulis(
-            self, x: _Masks, z: _Masks, i_powers: NDArray[np.uint8], bits: int, measuring: bool, /
-        ) -> list[_Readout.PauliPass]: ...
-        def sum_paulis(self, shard: _Shard, words: _Readout.PauliPass, to: _Reals, /) -> None: ...
-        def rotate(self, shard: _Shard, pairs: PairPass, matrices: _Readout.Table, /) -> None: ...
-        def rotate_adjoint(
-            self, shard: _Shard, costate: _Shard, pairs: PairPass, matrices: _Readout.Table, /
-        ) -> Matrix: ...
-        def sum_energy(self, shard: _Shard, plan: HamiltonianPlan, /) -> _Reals: ...
-        def apply_paulis(
-            self,
-            source: _Shard,
-            target: _Shard,
-            words: _Readout.PauliPass,
-            weights: _Reals,
-            accumulate: bool,
-            /,
-        ) -> None: ...
-
-    @staticmethod
-    def map_bits(masks: _Masks, columns: Sequence[int], /) -> _Masks: ...
-
-_Shard: TypeAlias = _Readout.Shard
-_Slice: TypeAlias = _Readout.AmplitudeSlice
-_Table: TypeAlias = _Readout.Table
-_Masks: TypeAlias = NDArray[np.uint64]
 _Reals: TypeAlias = NDArray[np.float64]
+_Form: TypeAlias = Literal["native", "wide", "wide_conjugate"]
 
-class readout(_Readout):
-    @staticmethod
-    def open(single: bool, threads: int, /) -> _Readout.Readout: ...
+class Shard:
+    rows: int
+
+class PauliPass: ...
+
+class ReadoutKernels:
+    """One back end's kernels and their buffers, as cpp/readout/readout.hpp describes them."""
+
+    def __init__(
+        self, dtype: np.dtype[Any], address: Callable[[DeviceArray], int], threads: int, /
+    ) -> None: ...
+    def shard(self, array: DeviceArray, high_bits: int, /) -> Shard: ...
+    def read(
+        self, shard: Shard, region: AmplitudeSlice, /, out: NDArray[Any] | None = None
+    ) -> NDArray[Any]:
+        """Read a slice into a table, with zeros where it has no amplitude. `out` is contiguous."""
+    def write(self, shard: Shard, region: AmplitudeSlice, table: NDArray[Any], /) -> None:
+        """Set a slice's amplitudes. A table of one row serves the whole batch."""
+    def pack(
+        self, shard: Shard, region: AmplitudeSlice, table: DeviceArray, /, form: _Form = "native"
+    ) -> None:
+        """Copy a slice's table into device memory. The wide forms are always complex128."""
+    def unpack(self, shard: Shard, region: AmplitudeSlice, table: DeviceArray, /) -> None: ...
+    def pick(self, shard: Shard, indices: Masks, /) -> NDArray[Any]: ...
+    def copy_rows(
+        self, source: Shard, target: Shard, rows: NDArray[np.intp], places: NDArray[np.intp], /
+    ) -> None: ...
+    def reflect(self, shard: Shard, columns: Sequence[int], /, offset: int = 0) -> None: ...
+    def sum_probabilities(self, shard: Shard, region: AmplitudeSlice, /) -> _Reals: ...
+    def sum_overlaps(
+        self, bra: Shard, ket: Shard, region: AmplitudeSlice, /, flip: int = 0
+    ) -> Matrix: ...
+    def squared_norms(self, shard: Shard, /) -> _Reals:
+        """Return each row's squared norm. Any calls of `draw` must follow this directly."""
+    def draw(
+        self,
+        shard: Shard,
+        shares: _Reals,
+        columns: Sequence[int],
+        stream: tuple[int, int],
+        shots: int | Masks,
+        /,
+    ) -> Masks:
+        """Sample indices of the whole state, mapped by `columns`. Other shards' shots are zero.
+
+        `shares` holds every shard's probability, as (batch, shards). `stream` is a seed and how
+        many of its numbers are used up. `shots` is a number for every row, or else lists the row of
+        each shot.
+        """
+    def scale(
+        self, source: Shard, target: Shard, region: AmplitudeSlice, by: NDArray[Any], adds: bool, /
+    ) -> None: ...
+    def add_sparse(
+        self, source: Shard, target: Shard, bits: Sequence[int], rows: Sparse, /
+    ) -> None: ...
+    def plan_paulis(
+        self, x: Masks, z: Masks, i_powers: NDArray[np.uint8], local_bits: int, measuring: bool, /
+    ) -> list[PauliPass]: ...
+    def sum_paulis(self, shard: Shard, words: PauliPass, values: _Reals, /) -> None: ...
+    def apply_paulis(
+        self, source: Shard, target: Shard, words: PauliPass, weights: _Reals, adds: bool, /
+    ) -> None: ...
+    def rotate(self, shard: Shard, pairs: PairPass, matrices: Matrix, /) -> None: ...
+    def rotate_adjoint(
+        self, shard: Shard, costate: Shard, pairs: PairPass, matrices: Matrix, /
+    ) -> Matrix: ...
+    def sum_energy(self, shard: Shard, plan: HamiltonianPlan, /) -> _Reals: ...

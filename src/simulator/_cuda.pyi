@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from simulator._core import Pass, _Readout
+from simulator._core import Pass
+from simulator._core import ReadoutKernels as ReadoutKernels
 from simulator.backends.base import Buffers, Selection
 from simulator.circuit.arrays import Matrix
 
@@ -14,7 +15,6 @@ class Allocation:
     def __init__(self, size: int, pinned: bool = False) -> None: ...
 
 class Launcher:
-    tensor_cores: bool
     def __init__(self, tensor_cores: bool, threads: int, /) -> None: ...
     def run(self, tile_pass: Pass, values: Matrix, buffers: Buffers, /) -> None: ...
 
@@ -63,7 +63,3 @@ def visible_devices() -> list[tuple[str, str, bool, tuple[bool, int, float]]]: .
 def open_gpu(device: int, /) -> None: ...
 def enter_scope() -> None: ...
 def leave_scope() -> None: ...
-
-class readout(_Readout):
-    @staticmethod
-    def open(single: bool, /) -> _Readout.Readout: ...

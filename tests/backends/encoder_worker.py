@@ -9,15 +9,20 @@ import stand_in_driver as driver
 
 from simulator import _cuda
 from simulator.backends.cuda import CudaBackend
-from simulator.backends.models import CUDA
 from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
-from tests.support.gate_soup import FLAVOURS, Soup, check_evolution, check_gradient
+from tests.support.gate_soup import (
+    FLAVOURS,
+    Soup,
+    check_evolution,
+    check_gradient,
+    searched_gpu_tiles,
+)
 
 PRECISION = sys.argv[1]
-HARDEST = CUDA.tile_model(PRECISION, 16, False).with_quick_bits(10)
+HARDEST = searched_gpu_tiles(PRECISION)
 
 
 class Searching(CudaBackend):

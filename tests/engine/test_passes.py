@@ -10,7 +10,14 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans import executor
-from tests.support.gate_soup import ShapedCpu, Soup, check_evolution, check_gradient, small_tiles
+from tests.support.gate_soup import (
+    ShapedCpu,
+    Soup,
+    check_evolution,
+    check_gradient,
+    searched_gpu_tiles,
+    small_tiles,
+)
 
 SEEDS = range(10)
 
@@ -85,7 +92,7 @@ def test_both_gpu_kernels_run_the_most_searched_plans(gpu, precision, tensor_cor
         def model(self, local_bits, adjoint=False):
             return hardest
 
-    hardest = CUDA.tile_model(precision, 16, False).with_quick_bits(10)
+    hardest = searched_gpu_tiles(precision)
     machine = alone(Searching(precision, tensor_cores=tensor_cores))
     for seed in SEEDS:
         check_evolution(machine, Soup(seed, 16, 80, seed % 3))

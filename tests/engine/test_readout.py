@@ -97,7 +97,7 @@ def test_a_heisenberg_chain_of_81_terms_takes_at_most_8_passes(machine, rng):
         chain = pauli_sum(["".join(word[bit] for bit in positions) for word in words])
         held = chain.within(tuple(range(28)))
         for measuring in (True, False):
-            passes = machine.backend.readout.plan_paulis(
+            passes = machine.backend.plan_paulis(
                 held.x, held.z, held.y_counts, 28, measuring=measuring
             )
             assert len(chain) == 81

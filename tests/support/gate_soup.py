@@ -1,8 +1,12 @@
 """Seeded circuits that reach every kind of step, with a plain NumPy simulation of them."""
 
+from unittest import mock
+
 import numpy as np
 
 from simulator import _core
+from simulator.backends import models
+from simulator.backends.cards import H100
 from simulator.backends.cpu import CpuBackend
 from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.gates.sequence import GateSequence
@@ -167,13 +171,18 @@ class ShapedCpu(CpuBackend):
         return self._model
 
 
+def searched_gpu_tiles(precision):
+    """The GPU's tiles, with the search that it makes only for a large state."""
+    with mock.patch.object(models, "_GPU_QUICK_BITS", 10 - (precision == "single")):
+        return models._cuda_model.__wrapped__(precision, H100.step_costs(precision))
+
+
 def small_tiles(tile_bits, quick_bits, max_selectors=4):
     """Makes a few qubits behave like many. The lower `quick_bits`, the harder the search."""
     return _core.TileModel(
         tile_bits=tile_bits,
         pinned_bits=tile_bits - 5,
         max_selectors=max_selectors,
-        max_tile_bits_per_block=6,
         block_cost=(0.1, 0.1, 0.14, 0.14, 0.21),
         phase_cost=0.1,
         permutation_cost=0.1,

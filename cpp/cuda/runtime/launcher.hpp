@@ -14,8 +14,6 @@ class Launcher {
   // `threads` encode a batch's tables, and zero leaves their number to OpenMP.
   Launcher(bool tensor_cores, int threads);
 
-  bool tensor_cores() const { return tensor_cores_; }
-
   // Queues a pass, without waiting for it. Threads that call at once take turns.
   void run(const Pass& pass, const Operands& operands);
 

@@ -1,6 +1,5 @@
 // A GPU as a readout device. All work goes to the default stream.
 #include <array>
-#include <memory>
 
 #include "cuda/kernels/readout.cuh"
 #include "cuda/kernels/readout_pairs.cuh"
@@ -14,24 +13,16 @@
 namespace simulator::readout {
 namespace gpu {
 
-template <class... Parameters, class... Arguments>
+template <int kSharedBytes = 0, class... Parameters, class... Arguments>
 void launch(const char* name, void (*kernel)(Parameters...), std::size_t grid, int threads,
             const Arguments&... arguments) {
   if (grid == 0) return;
   const cuda::GpuScope scope;
-  kernel<<<static_cast<unsigned>(grid), threads>>>(arguments...);
-  cuda::check_launch(name);
-}
-
-// Launches a kernel whose thread blocks each hold a tile of a pass over pairs.
-template <class Real, class... Parameters, class... Arguments>
-void launch_on_pairs(const char* name, void (*kernel)(Parameters...), std::size_t grid,
-                     const Arguments&... arguments) {
-  constexpr int kBytes = sizeof(Complex<Real>) << kPairTileBits;
-  const cuda::GpuScope scope;
-  cuda::check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes),
-              name);
-  kernel<<<static_cast<unsigned>(grid), kPairThreads, kBytes>>>(arguments...);
+  if constexpr (kSharedBytes != 0) {
+    const auto limit = cudaFuncAttributeMaxDynamicSharedMemorySize;
+    cuda::check(cudaFuncSetAttribute(kernel, limit, kSharedBytes), name);
+  }
+  kernel<<<static_cast<unsigned>(grid), threads, kSharedBytes>>>(arguments...);
   cuda::check_launch(name);
 }
 
@@ -112,17 +103,19 @@ class Device {
   void rotate_pairs(const PairView& pass, Rows<Complex<Real>> shard, Rows<Complex<Real>> costate,
                     std::size_t rows, int part_bits, const Wide* matrices,
                     std::size_t matrices_per_row, Rows<double> crosses) const {
-    launch_on_pairs<Real>(
+    launch<sizeof(Complex<Real>) << kPairTileBits>(
         "applying rotations",
         crosses.data ? gpu::rotate_pairs<Real, true> : gpu::rotate_pairs<Real, false>,
-        rows << part_bits, pass, shard, costate, part_bits, matrices, matrices_per_row, crosses);
+        rows << part_bits, kPairThreads, pass, shard, costate, part_bits, matrices,
+        matrices_per_row, crosses);
   }
 
   template <class Real>
   void sum_pairs(const PairView& pass, Rows<Complex<Real>> shard, std::size_t rows, int part_bits,
                  const Wide* weights, double* sums) const {
-    launch_on_pairs<Real>("summing an energy", gpu::sum_pairs<Real>, rows << part_bits, pass, shard,
-                          part_bits, weights, sums);
+    launch<sizeof(Complex<Real>) << kPairTileBits>("summing an energy", gpu::sum_pairs<Real>,
+                                                   rows << part_bits, kPairThreads, pass, shard,
+                                                   part_bits, weights, sums);
   }
 
  private:

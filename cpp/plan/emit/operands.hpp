@@ -5,17 +5,6 @@
 
 namespace simulator {
 
-// One row for each state of a batch, or one for all of them.
-template <class T>
-struct BatchRows {
-  T* data;
-  std::size_t rows, size;
-  std::span<T> operator[](std::size_t row) const {
-    return {data + (rows > 1 ? row : 0) * size, size};
-  }
-};
-using ValueRows = BatchRows<const Complex>;
-
 struct Operands {
   ValueRows values;
   char* state;             // [batch][2^local_bits]

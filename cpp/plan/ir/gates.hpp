@@ -24,8 +24,7 @@ struct Gate {
   // If it stands for a step of rotations, it has no table, and `targets` are all their wires.
   std::shared_ptr<const RotationStep> step{};
 
-  Mask target_mask() const { return mask_of(targets); }
-  Mask wires() const { return target_mask() | control_mask; }
+  Mask wires() const { return mask_of(targets) | control_mask; }
   std::size_t table_size() const { return bit(targets.size() * (diagonal_table ? 1 : 2)); }
   // The one way in which its entries flip the targets, which is zero for a diagonal. Nothing if
   // they have several.

@@ -20,7 +20,6 @@ struct TileModel {
 
   // The most selectors of a block: wires on which it is diagonal, with a matrix for each value.
   int max_selectors = 0;
-  int max_tile_bits_per_block = 6;
 
   std::array<double, 5> block_cost{};  // By the number of bits that the matrix mixes.
   double phase_cost = 0;

@@ -19,6 +19,17 @@ using Complex = std::complex<double>;
 // The entries of every gate of a sequence, at one set of angles.
 using Values = std::span<const Complex>;
 
+// One row for each state of a batch, or one for all of them.
+template <class T>
+struct BatchRows {
+  T* data;
+  std::size_t rows, size;
+  std::span<T> operator[](std::size_t row) const {
+    return {data + (rows > 1 ? row : 0) * size, size};
+  }
+};
+using ValueRows = BatchRows<const Complex>;
+
 // The most wires that a block's matrix mixes.
 constexpr int kBlockBits = 4;
 

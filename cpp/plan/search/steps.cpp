@@ -10,6 +10,9 @@ namespace {
 // Permutation tables are cheap to make, so even a small state affords a Toffoli's controls.
 constexpr int kMinPermutationSelectors = 2;
 
+// A block's rows and its selectors inside the tile, for which the GPU kernel has six axes.
+constexpr int kMaxTileBitsPerBlock = 6;
+
 // A phase or permutation step clears the way for several blocks; the next one bears this share.
 constexpr double kOverheadShare = 0.5;
 
@@ -66,7 +69,7 @@ class Scheduler {
   };
 
   bool fits(Mask all) const {
-    return count(all & tile_) <= model_.max_tile_bits_per_block &&
+    return count(all & tile_) <= kMaxTileBitsPerBlock &&
            count(all & ~tile_) <= policy_.max_selectors &&
            count(all) <= kBlockBits + policy_.max_selectors;
   }

@@ -1,7 +1,7 @@
 """The interface of a back end: all that the engine may ask of a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, NewType, Protocol
 
 import numpy as np
@@ -10,7 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 from simulator import _core
 from simulator.backends.device_array import DeviceArray as DeviceArray
 from simulator.backends.models import Traits
-from simulator.backends.readout import ReadoutKernels
+from simulator.backends.readout import Masks, ReadoutKernels
+from simulator.caches import Cache
 from simulator.circuit.arrays import Matrix
 
 # A bit of the amplitude index, as opposed to the qubit that it holds at the moment.
@@ -20,6 +21,9 @@ PRECISIONS: dict[str, np.dtype[Any]] = {
     "double": np.dtype(np.complex128),
     "single": np.dtype(np.complex64),
 }
+
+# The measured bytes of a word in its plan.
+_WORD_BYTES = 150
 
 
 class Part(NamedTuple):
@@ -97,6 +101,7 @@ class Backend(ABC):
         self.precision = precision
         self.threads = threads
         self.dtype = PRECISIONS[precision]
+        self._pauli_plans = Cache[Hashable, list[_core.PauliPass]](oversized=2)
 
     @property
     def name(self) -> str:
@@ -211,6 +216,16 @@ class Backend(ABC):
     def _buffers(self, shard: DeviceArray, high_bits: int, within: Part) -> Buffers:
         single = self.precision == "single"
         return Buffers(self.address(shard), len(shard), single, high_bits, *within)
+
+    def plan_paulis(
+        self, x: Masks, z: Masks, i_powers: NDArray[np.uint8], local_bits: int, *, measuring: bool
+    ) -> list[_core.PauliPass]:
+        """Plan passes for the words i^power X^x Z^z, whose X masks must lie inside the shard."""
+        key = x.tobytes(), z.tobytes(), i_powers.tobytes(), local_bits, measuring
+        if (passes := self._pauli_plans.get(key)) is None:
+            passes = self.readout.plan_paulis(x, z, i_powers, local_bits, measuring)
+            self._pauli_plans.put(key, passes, _WORD_BYTES * len(x))
+        return passes
 
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         target = self.empty(array.shape, array.dtype)

@@ -153,8 +153,7 @@ class CudaBackend(Backend):
 
     @cached_property
     def readout(self) -> ReadoutKernels:
-        calls = _cuda.readout.open(self.precision == "single")
-        return ReadoutKernels(self.dtype, self.address, _cuda.readout, calls)
+        return _cuda.ReadoutKernels(self.dtype, self.address, self.threads)
 
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         self._launcher.run(tile_pass, values, buffers)

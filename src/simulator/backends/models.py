@@ -61,7 +61,6 @@ def _cpu_model(tile_bits: int, op_by_op: bool = False) -> _core.TileModel:
         tile_bits=tile_bits,
         pinned_bits=0 if op_by_op else 3,
         max_selectors=4,
-        max_tile_bits_per_block=6,
         # A matrix on 3 or 4 qubits does not fit in the registers, so it costs more than its sums.
         block_cost=(0.11, 0.11, 0.2, 0.55, 1.2),
         phase_cost=0.14,
@@ -82,7 +81,6 @@ def _cuda_model(precision: str, costs: StepCosts) -> _core.TileModel:
         tile_bits=12 + single,
         pinned_bits=3 + single,
         max_selectors=4,
-        max_tile_bits_per_block=6,
         block_cost=(half, half, half, half, costs.full_block),
         phase_cost=costs.phase,
         permutation_cost=costs.permutation,

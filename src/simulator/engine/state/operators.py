@@ -54,7 +54,9 @@ def apply_paulis(
     readout = source.machine.backend.readout
     for stage in stages(paulis, source, target):
         (_, x, z, i_powers), real_weights = _with_real_weights(stage, table[:, stage.terms])
-        passes = readout.plan_paulis(x, z, i_powers, source.local_bits, measuring=False)
+        passes = source.machine.backend.plan_paulis(
+            x, z, i_powers, source.local_bits, measuring=False
+        )
         source.work.passes += len(passes)
         for old, new in open_shards([source, target], writes=(False, True)):
             for number, words in enumerate(passes):

@@ -22,7 +22,7 @@ def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
     readout = state.machine.backend.readout
     values = np.zeros((state.batch, len(paulis)))
     for terms, x, z, i_powers in stages(paulis, state):
-        passes = readout.plan_paulis(x, z, i_powers, state.local_bits, measuring=True)
+        passes = state.machine.backend.plan_paulis(x, z, i_powers, state.local_bits, measuring=True)
         state.work.passes += len(passes)
         for shard in state.shards():
             own, operand = np.empty((state.batch, len(terms))), shard.operand
