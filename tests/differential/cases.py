@@ -7,7 +7,7 @@ know that, and the oracle can take a wide circuit one cluster at a time.
 
 import math
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -144,9 +144,12 @@ class _Drawer:
     def __init__(self, seed):
         self.seed, self.rng = seed, np.random.default_rng(seed)
         self.front_end = FRONT_ENDS[seed % len(FRONT_ENDS)]
-        self.features = None
+        # The seeds take each pair of features in turn, with any of the others.
+        pairs = map(frozenset, combinations(FEATURES, 2))
+        pairs = [pair for pair in pairs if can_meet(self.front_end, pair)]
+        pair, self.features = pairs[seed // len(FRONT_ENDS) % len(pairs)], None
         while self.features is None or not can_meet(self.front_end, self.features):
-            self.features = frozenset(one for one in FEATURES if self.chance(0.42))
+            self.features = pair.union(one for one in FEATURES if self.chance(0.3))
         self.is_noisy, self.is_dynamic = "noise" in self.features, bool(_DYNAMIC & self.features)
         self.reuses, self.merges = (name in self.features for name in ("reuse", "merging"))
         questions = ["values"] * 2 + ["counts"] + ["trajectories"] * self.is_noisy
