@@ -25,7 +25,8 @@ COOLINGS = {
     "if (b) { x q[2]; c[i] = measure q[2]; if (c[i]) x q[2]; } }",
     "until it is 0": f"for int i in [0:39] {{ {ROUND} b = measure q[2];"
     "while (b) { rx(3.1) q[2]; b = measure q[2]; } }",
-    "counted": f"for int i in [0:39] {{ {ROUND} b = measure q[2]; if (b) {{ x q[2]; n = (n + 1) % 3; }} }}",
+    "counted": f"for int i in [0:39] {{ {ROUND} b = measure q[2];"
+    "if (b) { x q[2]; n = (n + 1) % 3; } }",
     "in a subroutine": "def cool(qubit a) { bit m = measure a; if (m) x a; }"
     f"for int i in [0:39] {{ {ROUND} cool(q[2]); }}",
     "read at the end": f"for int i in [0:39] {{ {ROUND} c[i] = measure q[2]; reset q[2]; }}"
