@@ -23,7 +23,7 @@ from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.paths.records import PathRecords
 from simulator.engine.plans.planning import forget_plans
-from simulator.engine.readout.base import Shots
+from simulator.engine.readout.base import SampledBits
 from simulator.engine.readout.outcomes import Outcomes
 from simulator.engine.representations.dense.sampling import sample
 
@@ -113,8 +113,12 @@ def time_shots(ours: Ours, finish: Finish, arguments: argparse.Namespace) -> flo
     for seed in range(arguments.repeats):
         start = ours.clock()
         rng = np.random.default_rng(seed)
-        shots = Shots(sample(ours.state, arguments.shots, rng)[0], ours.state.held)
-        paths = [PathRecords.single(finish, arguments.shots)]
+        shots = SampledBits(sample(ours.state, arguments.shots, rng)[0], ours.state.held)
+        paths = [
+            PathRecords(
+                finish, np.packbits([finish.bits], 1, "little"), np.array([arguments.shots])
+            )
+        ]
         Outcomes([len(finish.bits)], paths, shots, [seed]).samples()
         runs.append(ours.clock() - start)
     return statistics.median(runs)

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from simulator.circuit.operation.gate import Gate
 
 from simulator.backends.custatevec_handles import Operation, Prepared, StateVector, Updater
 from simulator.circuit.events import Apply
+from simulator.circuit.gates.gate import Gate
 from simulator.engine.machine.machine import Machine
-from simulator.engine.plans.evolve import evolve
+from simulator.engine.plans.evolve import evolve, run_gates
 from simulator.engine.plans.planning import forget_plans
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.work import Work
@@ -107,7 +107,7 @@ class Ours(Contender):
         self.reset_state()
         marks: list[float] = []
         gates, angles = self.circuit.operation, self.circuit.angles
-        evolve(self.state, gates, angles, lambda _: marks.append(self.clock()))
+        run_gates(self.state, gates, gates.values(angles), lambda _: marks.append(self.clock()))
         return np.diff([*marks, self.clock()]).tolist()
 
     def copy_seconds(self) -> float:

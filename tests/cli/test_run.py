@@ -237,7 +237,7 @@ def test_ranks_share_standard_input_and_print_one_report(mpirun, backend_name, t
         (["absent.qasm"], "", 2, "absent.qasm"),
         (["-"], "qubit q;\nhadamard q;", 2, ":2"),
         (["-", "--shots", "many"], "", 2, "--shots"),
-        (["-"], "qubit[50] q; h q;", 3, "each of 2 ranks"),
+        (["-"], all_alive(50), 3, "each of 2 ranks"),
     ],
 )
 def test_ranks_that_fail_give_one_message(mpirun, arguments, text, status, word):

@@ -187,7 +187,7 @@ class Driver:
         return address_of(memory), memory
 
     def allocation_of(self, array):
-        return max(start for start in allocations if start <= array.ctypes.data)
+        return max(start for start in [*allocations] if start <= array.ctypes.data)
 
     def export(self, allocation):
         return HANDLE.pack(RANK, os.getpid(), allocations[allocation][0])

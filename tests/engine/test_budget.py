@@ -155,7 +155,7 @@ def test_an_address_space_limit_is_named_with_exit_status_3(tmp_path):
 
 def test_ranks_that_share_a_node_add_up_their_needs(mpirun, tmp_path):
     file = tmp_path / "big.qasm"
-    file.write_text("OPENQASM 2.0; qreg q[45]; h q;")
+    file.write_text(all_alive(45))
     job = mpirun(2, "-m", "simulator", "run", file, "--backend", "cpu")
     assert job.returncode == 3
     assert job.stderr.count("256.0 TiB on each of 2 ranks") == 1

@@ -210,3 +210,8 @@ def test_a_matrix_that_is_not_unitary_reweights_earlier_qubits():
 
     with pytest.warns(UserWarning, match="not unitary"):
         assert samples().all()
+
+
+def test_a_run_whose_state_does_not_fit_points_to_sample():
+    with pytest.raises(simulator.OutOfMemoryError, match=r"simulator\.sample"):
+        simulator.run(chain(50, False), backend="cpu")

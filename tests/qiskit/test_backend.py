@@ -162,6 +162,8 @@ def test_bad_arguments_are_refused_at_once_and_a_failed_run_by_its_result():
         backend.run(bell(), shots=0)
     wide = QuantumCircuit(60)
     wide.h(range(60))
+    wide.cx(range(59), range(1, 60))
+    wide.cx(range(59, 0, -1), range(58, -1, -1))
     wide.measure_all()
     job = backend.run(wide)
     assert job.status() == JobStatus.ERROR

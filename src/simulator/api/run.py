@@ -25,6 +25,7 @@ from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.outcomes import Outcomes
 from simulator.engine.readout.snapshots import Snapshots
+from simulator.errors import OutOfMemoryError
 
 
 def run(
@@ -69,7 +70,12 @@ def run(
         seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *memory
     )
     with requested("run", circuit, inputs, options) as request:
-        return take_shots(request, shots, [FinalState()]).rows[0].result
+        try:
+            return take_shots(request, shots, [FinalState()]).rows[0].result
+        except OutOfMemoryError as error:
+            if shots and not request.is_noisy:
+                error.add_note("For the counts alone, simulator.sample may need fewer qubits.")
+            raise
 
 
 @overload
