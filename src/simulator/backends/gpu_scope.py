@@ -5,6 +5,7 @@ that has chosen others, by a worker of JAX's that has chosen none, or by the gar
 any of them. The functions and objects of `_cuda` see to this themselves.
 """
 
+import os
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,6 +34,15 @@ def bind_gpu(device: int) -> None:
     _cuda.open_gpu(device)
     streams = cupy.cuda.get_current_stream, cupy.cuda.Stream.null
     _calls = _Calls(_cuda.enter_scope, _cuda.leave_scope, *streams)
+
+
+def _unbind() -> None:
+    global _calls
+    _calls = None
+
+
+# A fork cannot call CUDA, but may still run on the CPU.
+os.register_at_fork(after_in_child=_unbind)
 
 
 @contextmanager

@@ -92,13 +92,17 @@ class Expectations(DifferentiableReadout):
     def _parted(self) -> tuple["Expectations", list[tuple[int, PauliSum]]]:
         """All but the terms of large operators that are off the diagonal, and those by owner."""
         ends = self.owners.searchsorted(np.arange(self.count + 1)).tolist()
-        hamiltonians, is_left = [], np.ones(len(self.paulis), bool)
+        hamiltonians, sums, owners, first = [], [], [], 0
         for owner in np.flatnonzero(np.diff(ends) >= _HAMILTONIAN_TERMS).tolist():
-            own = self.paulis.take(range(ends[owner], ends[owner + 1]))
-            if len(flipping := own.by_flip[1]) >= _HAMILTONIAN_TERMS:
+            diagonal, flipping = self.paulis.take(range(ends[owner], ends[owner + 1])).by_flip
+            if len(flipping) >= _HAMILTONIAN_TERMS:
                 hamiltonians.append((owner, flipping))
-                is_left[ends[owner] : ends[owner + 1]] = [not flip for flip in own.x]
-        return self.part(np.flatnonzero(is_left).tolist()), hamiltonians
+                sums += self.paulis.take(range(first, ends[owner])), diagonal
+                owners += self.owners[first : ends[owner]], np.full(len(diagonal), owner)
+                first = ends[owner + 1]
+        sums.append(self.paulis.take(range(first, ends[-1])))
+        left = np.concatenate([*owners, self.owners[first:]])
+        return Expectations(self.count, PauliSum.joined(sums), left, ()), hamiltonians
 
     @cached_property
     def _first_terms(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
