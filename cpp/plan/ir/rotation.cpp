@@ -92,6 +92,7 @@ std::optional<Rotation> Rotation::of(const Gate& gate, const KnownTables& known,
   const double floor =
       gate.variable ? 0 : rounding_floor(known.constants.subspan(gate.offset, gate.table_size()));
   std::vector<Mask> words;
+  words.reserve(2 * matrix.size());
   for (Mask word = 0; word < 2 * kMaxSize; ++word) {
     const Mask z = word % kMaxSize;
     if (z >= matrix.size()) continue;
@@ -107,6 +108,7 @@ std::optional<Rotation> Rotation::of(const Gate& gate, const KnownTables& known,
   std::array<int, kMaxGateWires> wires{};
   auto last = std::ranges::copy(gate.targets, wires.begin()).out;
   for_each_bit(gate.control_mask, [&](int wire) { *last++ = wire; });
+  rotation.terms.reserve(words.size());
   for (Mask word : words) {
     const auto own_x = std::uint8_t(word / kMaxSize * *x), z = std::uint8_t(word % kMaxSize);
     const auto image = frame(PauliString<>{scatter_bits(own_x, wires), scatter_bits(z, wires)});

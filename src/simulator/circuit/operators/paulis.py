@@ -75,7 +75,7 @@ class PauliSum:
     @staticmethod
     def joined(sums: Sequence["PauliSum"]) -> "PauliSum":
         """Concatenate sums, so that their terms can share passes."""
-        if len(sums) == 1:
+        if len(sums := [*filter(len, sums)]) == 1:
             return sums[0]
         return PauliSum._unchecked(
             tuple([mask for terms in sums for mask in terms.x]),

@@ -14,7 +14,7 @@ A Pauli channel only changes signs, and so spreads no operator.
 
 import math
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, reduce
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -101,6 +101,7 @@ class _Sweep:
         for qubit in gates.touched:
             x, y, z = (roots & 1 << 1 + axis * width + qubit for axis in (_X, _Y, _Z))
             self._clashes[qubit] = [y | z, x | z, x | y]
+        self._known_images: dict[Hashable, list[tuple[int | None, ...]]] = {}
         # For each qubit, the roots that need one of its gates.
         self.reached = dict.fromkeys(gates.touched, 0)
 
@@ -182,15 +183,28 @@ class _Sweep:
         """Find what the gates make of each qubit's Paulis. See `_pauli_images`."""
         if len(run) > 1:
             return _pauli_images(tuple(self._factors_on_pair(run, qubits)))
-        targets, table = self._gates.table_of(run[0], self._values)
+        gate = self._gates.gates[run[0]]
+        if (
+            gate.table is not None
+            or gate.controls
+            or gate.open_controls
+            or self._is_variable[run[0]]
+        ):
+            return self._images_of_gate(run[0], qubits)
+        if (kind := (gate.name, gate.params, gate.inverse)) not in self._known_images:
+            self._known_images[kind] = self._images_of_gate(run[0], qubits)
+        return self._known_images[kind]
+
+    def _images_of_gate(self, place: int, qubits: tuple[int, ...]) -> list[tuple[int | None, ...]]:
+        targets, table = self._gates.table_of(place, self._values)
         images = dict.fromkeys(qubits, (None, None, _Z))
         if table.ndim == 1:
             return list(images.values())
         found: list[tuple[int | None, ...]] = [(None, None, None)] * len(targets)
         if 0 < len(targets) <= _MOST_ANALYSED_QUBITS:
             pattern = b""
-            if self._is_variable[run[0]]:
-                pattern = self._gates.table_of(run[0], self._gates.patterns)[1].tobytes()
+            if self._is_variable[place]:
+                pattern = self._gates.table_of(place, self._gates.patterns)[1].tobytes()
             found = _pauli_images((_Factor(table.tobytes(), pattern),))
         if len(targets) < len(qubits):
             # Where the controls do not hold, every Pauli stays as it is.
