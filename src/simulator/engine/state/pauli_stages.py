@@ -36,6 +36,12 @@ def stages(paulis: PauliSum, state: ShardedState, *companions: ShardedState) -> 
             f"but the state has qubits 0 to {state.qubits - 1}."
         )
     words = paulis.within(state.held)
+    if state.bits == state.local_bits and len(words.terms):
+        to_index = state.qubit_map.to_index
+        yield Stage(
+            words.terms, map_bits(words.x, to_index), map_bits(words.z, to_index), words.y_counts
+        )
+        return
     pending, limit = np.arange(len(words.terms)), np.uint64(1 << state.local_bits)
     while pending.size:
         to_index = state.qubit_map.to_index
