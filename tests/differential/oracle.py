@@ -144,7 +144,7 @@ class _Mixture:
                 if bits[place] == step.value and (is_first or step.repeats):
                     taken[bits] = state
                 else:
-                    done[bits] += state
+                    done[bits] = done[bits] + state
             states, is_first = self._run(taken, step.steps), False
         return done
 

@@ -41,6 +41,7 @@ std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<cons
       throw std::invalid_argument("a channel cannot be planned as a gate");
     }
     Gate gate;
+    gate.targets.reserve(record.targets);
     gate.offset = record.offset;
     gate.diagonal_table = record.is_diagonal();
     gate.variable = record.is_variable();

@@ -43,6 +43,7 @@ Op op_of(const Gate& gate, Fusion fusion) {
     inside = gate.control_mask ? bit(lowest(gate.control_mask)) : 1;
   }
   Op op;
+  op.wires.reserve(gate.targets.size() + count(inside));
   op.wires = gate.targets;
   op.step = gate.step;
   for (Mask rest = inside; rest; rest &= rest - 1) op.wires.push_back(lowest(rest));
@@ -82,6 +83,7 @@ std::vector<Op> merge_runs(const std::vector<Gate>& gates, Fusion fusion) {
     const int first = lowest(wires), second = highest(wires);
     const int width = gate.step ? kMaxWires : count(wires);
     if (width == 1 && single[first] >= 0) {
+      ops[single[first]].factors.reserve(kUsualFactors / 4);
       append(ops[single[first]], gate);
     } else if (width == 2 && last_shared[first] >= 0 && last_shared[first] == last_shared[second] &&
                is_bare(ops[last_shared[first]], 2)) {

@@ -25,6 +25,7 @@ void offer(std::vector<WeightedWires>& beam, WeightedWires choice, std::size_t w
   if (beam.size() == width && !better(choice, beam.back())) return;
   if (std::ranges::find(beam, choice.wires, &WeightedWires::wires) != beam.end()) return;
   if (beam.size() == width) beam.pop_back();
+  beam.reserve(width);
   beam.insert(std::ranges::upper_bound(beam, choice, better), choice);
 }
 
@@ -33,6 +34,7 @@ void offer(std::vector<WeightedWires>& beam, WeightedWires choice, std::size_t w
 Demands demands_of(Footprints footprints, const OpList& pending, const WireLimit& limit,
                    Mask wires) {
   Demands demands;
+  demands.reserve(std::min(pending.size(), kUsualDemands));
   DependencyTracer tracer;
   for (int op : pending) {
     const Footprint& footprint = footprints[op];
@@ -69,7 +71,9 @@ std::vector<WeightedWires> choose_wires(const Demands& demands, const WireLimit&
   std::vector<std::vector<WeightedWires>> by_size(limit.capacity + 1);
   by_size[0].push_back({});
   std::vector<WeightedWires> choices;
+  choices.reserve(limit.capacity * width);
   Demands missing;
+  missing.reserve(demands.size());
   for (int size = 0; size <= limit.capacity; ++size) {
     for (const WeightedWires& choice : by_size[size]) {
       if (size) choices.push_back(choice);

@@ -11,6 +11,9 @@ struct WeightedWires {
   Mask wires = 0;
   float weight = 0;
 };
+// A list of demands mostly has up to this many.
+constexpr std::size_t kUsualDemands = 32;
+
 using Demands = std::vector<WeightedWires>;
 
 // Which sets of wires fit in a shard, a tile or a block.

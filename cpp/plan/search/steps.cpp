@@ -79,6 +79,7 @@ class Scheduler {
 
   std::vector<Candidate> candidates(const OpList& pending) const {
     std::vector<Candidate> found;
+    found.reserve(std::min(pending.size(), kUsualDemands));
     DependencyTracer rows, all;
     Mask open = tile_;
     for (int op : pending) {
@@ -118,6 +119,7 @@ class Scheduler {
   Step best_block(const OpList& pending) const {
     const std::vector<Candidate> ops = candidates(pending);
     Demands demands;
+    demands.reserve(ops.size());
     for (const Candidate& op : ops) demands.push_back({demand(op), op.footprint->weight});
     merge(demands);
     Step best;

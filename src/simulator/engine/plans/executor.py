@@ -72,8 +72,9 @@ class PlanExecutor:
 
     def _visit(self, visit: Visit, progress: Progress | None, done: float) -> float:
         """Run a visit after a share `done` of the plan, and return the share that is done then."""
-        first = self.states[0]
-        end = max([done, *(getattr(action, "progress", 0) for action in visit.actions)])
+        first, end = self.states[0], done
+        if progress:
+            end = max([done, *(getattr(action, "progress", 0) for action in visit.actions)])
         for turn, shards in enumerate(visit_shards(self.states, visit)):
             if progress:
                 first.machine.backend.synchronize()

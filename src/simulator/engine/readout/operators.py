@@ -92,7 +92,7 @@ class Expectations(DifferentiableReadout):
     def _parted(self) -> tuple["Expectations", list[tuple[int, PauliSum]]]:
         """All but the terms of large operators that are off the diagonal, and those by owner."""
         ends = self.owners.searchsorted(np.arange(self.count + 1)).tolist()
-        hamiltonians, sums, owners, first = [], [], [], 0
+        hamiltonians, sums, owners, first = [], list[PauliSum](), list[NDArray[np.intp]](), 0
         for owner in np.flatnonzero(np.diff(ends) >= _HAMILTONIAN_TERMS).tolist():
             diagonal, flipping = self.paulis.take(range(ends[owner], ends[owner + 1])).by_flip
             if len(flipping) >= _HAMILTONIAN_TERMS:

@@ -43,6 +43,7 @@ class SwapLocal(NamedTuple):
 
 
 ShardAction: TypeAlias = Action | Overlap | Send | KeepOwn | SwapLocal
+_PASSES = _core.Pass, _core.RotationPass
 
 
 class Visit(NamedTuple):
@@ -60,7 +61,7 @@ class Visit(NamedTuple):
         """Count its passes and exchanges. An adjoint pass takes both `states` at once."""
         nbytes = bytes_per_shard * len(self.shards)
         for action in self.actions:
-            if isinstance(action, _core.Pass | _core.RotationPass):
+            if isinstance(action, _PASSES):
                 work.passes += 1
             elif isinstance(action, _core.Exchange | Send):
                 for _ in range(states):
