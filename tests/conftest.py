@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from mpitests import skips
+from simulator import caches
 from tests.support.backends import require_backend
 from tests.support.rank_checks import run_checks
 
@@ -149,6 +150,13 @@ def check_on_ranks(on_ranks, backend_name, request):
         on_ranks(ranks, run_checks, module, backend_name, sharing)
 
     return check
+
+
+@pytest.fixture
+def empty_caches():
+    caches.clear()
+    yield
+    caches.set_budget(caches.BUDGET)
 
 
 @pytest.fixture

@@ -12,12 +12,7 @@ import pytest
 from simulator import caches
 from simulator.caches import ENTRY_BYTES, Cache, cached
 
-
-@pytest.fixture(autouse=True)
-def empty_caches():
-    caches.clear()
-    yield
-    caches.set_budget(caches.BUDGET)
+pytestmark = pytest.mark.usefixtures("empty_caches")
 
 
 def test_the_entry_that_was_used_longest_ago_goes_first_whatever_its_cache():

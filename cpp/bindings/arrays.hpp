@@ -21,6 +21,11 @@ using ValueArray = Array<Complex>;
 using RecordArray = Array<std::int64_t>;
 using PatternArray = Array<std::int8_t>;
 
+template <class T, int kFlags>
+std::span<const T> span_of(const py::array_t<T, kFlags>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
 inline std::span<const GateRecord> records_of(const RecordArray& records) {
   return {reinterpret_cast<const GateRecord*>(records.data()), std::size_t(records.shape(0))};
 }

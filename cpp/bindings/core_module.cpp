@@ -20,8 +20,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("bound_cores", &cpu::bound_cores);
   module.def("map_bits", [](const readout::Array<Mask>& masks, const std::vector<Mask>& columns) {
     Array<Mask> images(masks.size());
-    std::ranges::transform(readout::span_of(masks), images.mutable_data(),
-                           readout::XorMap(columns));
+    std::ranges::transform(span_of(masks), images.mutable_data(), readout::XorMap(columns));
     return images;
   });
   readout::bind(module, readout::cpu_readout);

@@ -14,7 +14,7 @@ using Channel = std::tuple<ValueArray, std::vector<Mask>, bool>;
 std::unique_ptr<FramedGates> make_framed(const RecordArray& records, const Array<int>& operands,
                                          const ValueArray& constants, const PatternArray& patterns,
                                          const std::vector<Channel>& channels, bool keeps_frame) {
-  const std::span wires(operands.data(), operands.size());
+  const auto wires = span_of(operands);
   if (std::ranges::any_of(wires, [](int wire) { return wire < 0 || wire >= kMaxWires; })) {
     throw py::value_error("too many qubits to plan for");
   }

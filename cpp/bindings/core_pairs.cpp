@@ -47,7 +47,7 @@ void bind_core_pairs(py::module_& module) {
             const auto words = paulis_of(x, z, powers);
             if (coefficients.size() != x.size())
               throw py::value_error("each word needs one coefficient");
-            const std::span weights(coefficients.data(), words.size());
+            const auto weights = span_of(coefficients);
             const py::gil_scoped_release released;
             return HamiltonianPlan{plan_hamiltonian(words, weights, shard_bits, pinned_bits)};
           }))

@@ -81,7 +81,7 @@ std::unique_ptr<Planner> make_planner(const RecordArray& records, const Array<in
                                       bool spilled) {
   if (positions.size() > kMaxWires) throw py::value_error("too many qubits to plan for");
   const StateShape shape{std::move(positions), local_bits, near_bits, blank, adjoint, spilled};
-  return std::make_unique<Planner>(records_of(records), std::span(operands.data(), operands.size()),
+  return std::make_unique<Planner>(records_of(records), span_of(operands),
                                    known_of(constants, patterns), shape, model);
 }
 

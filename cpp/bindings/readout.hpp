@@ -19,11 +19,6 @@ using Array = py::array_t<T, py::array::c_style>;
 
 using Slice = const AmplitudeSlice&;
 
-template <class T, int kFlags>
-std::span<const T> span_of(const py::array_t<T, kFlags>& array) {
-  return {array.data(), static_cast<std::size_t>(array.size())};
-}
-
 inline Table on_host(const py::array& table) {
   return {reinterpret_cast<std::uintptr_t>(table.data()), true, table.shape(0) == 1};
 }

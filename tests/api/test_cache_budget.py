@@ -27,11 +27,7 @@ c = measure q;
 """
 
 
-@pytest.fixture(autouse=True)
-def empty_caches():
-    caches.clear()
-    yield
-    caches.set_budget(caches.BUDGET)
+pytestmark = pytest.mark.usefixtures("empty_caches")
 
 
 def noisy_feed_forward():

@@ -8,14 +8,13 @@ import pytest
 from scipy.linalg import expm
 from scipy.sparse.csgraph import connected_components
 
+from mpitests.reference import PAULIS
 from simulator.circuit.operators.commuting import commuting_groups
 from simulator.circuit.operators.suzuki import suzuki_shares
 
-PAULIS = {"I": np.eye(2), "X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1]]}
-
 
 def matrix(word):
-    return reduce(np.kron, [np.array(PAULIS[letter]) for letter in word])
+    return reduce(np.kron, [PAULIS[letter] for letter in word])
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,12 +1,12 @@
 import pytest
 
-from tests.support.backends import require_backend
+from tests.support.backends import QISKIT_DEVICES, require_backend
 from tests.support.job_rows import job_rows
 
 
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
-    return {"cpu": "CPU", "cuda": "GPU"}[require_backend(request.param)]
+    return QISKIT_DEVICES[require_backend(request.param)]
 
 
 @pytest.fixture

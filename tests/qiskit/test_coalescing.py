@@ -8,6 +8,7 @@ from qiskit.quantum_info import DensityMatrix, SparsePauliOp, Statevector, rando
 
 from simulator.qiskit import AdjointGradient, EstimatorV2, SamplerV2, SimulatorBackend
 from simulator.qiskit.save_methods import SaveData
+from tests.support.backends import QISKIT_DEVICES
 from tests.support.job_rows import job_rows
 
 ENERGY = SparsePauliOp(["ZZII", "IXYI", "YIIZ"], [1, 0.5, -2])
@@ -182,7 +183,7 @@ def test_each_experiment_reports_its_own_width():
 
 
 def check_twirled_circuits_are_rows_on_every_rank(backend):
-    circuits, device = twirls(), {"cpu": "CPU", "cuda": "GPU"}[backend]
+    circuits, device = twirls(), QISKIT_DEVICES[backend]
     with job_rows() as rows:
         assert_same_energies(circuits, device)
         states = final_states(circuits, device)

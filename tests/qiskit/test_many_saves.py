@@ -8,6 +8,7 @@ from qiskit.quantum_info import DensityMatrix, SparsePauliOp, Statevector
 from simulator.engine.paths import history, series
 from simulator.qiskit import SimulatorBackend
 from simulator.qiskit.save_methods import add_save_methods
+from tests.support.backends import QISKIT_DEVICES
 
 add_save_methods()
 ENERGY = SparsePauliOp(["XY", "ZI"], [0.5, -2])
@@ -132,7 +133,7 @@ def test_a_series_of_density_matrices(device):
 
 def check_a_series_on_several_ranks(backend):
     for qubits in (3, 12):
-        assert_series_matches({"cpu": "CPU", "cuda": "GPU"}[backend], qubits)
+        assert_series_matches(QISKIT_DEVICES[backend], qubits)
 
 
 @pytest.mark.parametrize("backend_name", ["cpu", "cuda"], indirect=True)

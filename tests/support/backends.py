@@ -6,6 +6,8 @@ import pytest
 
 import simulator
 
+QISKIT_DEVICES = {"cpu": "CPU", "cuda": "GPU"}
+
 
 @functools.cache
 def why_unusable(backend_name):

@@ -111,7 +111,7 @@ def estimate(
             )
         axes = slice(None) if request.is_sweep else 0, slice(None) if is_list(observables) else 0
         gradients = gradients_of(request, execution, axes) if gradient else Gradients()
-        return Estimate(values[axes], errors[axes], gradients, stats_of(circuit, execution, shots))
+        return Estimate(values[axes], errors[axes], gradients, stats_of(request, execution, shots))
 
 
 def expectations(

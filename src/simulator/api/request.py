@@ -142,7 +142,9 @@ class Session:
         )
         answers, results, first_row = [], iter(whole.results), 0
         for circuit, _, read, _ in queries:
-            own = _part(whole, [*islice(results, len(circuit.groups))]) if queries[1:] else whole
+            own = whole
+            if len(queries) > 1:
+                own = _part(whole, [*islice(results, len(circuit.groups))])
             answers.append(read(own, first_row))
             first_row += circuit.row_count
         return answers
@@ -150,8 +152,9 @@ class Session:
     def _execute(self, jobs: list[Job], more_digest: Callable[[], Digest]) -> Execution:
         options, initial = self._options, self._initial
         used_up = options.initial_state if options.consume else None
-        if isinstance(used_up, State) and [len(j.rows) for j in jobs] == [1]:
-            initial = initial if jobs[0].gradient else initial_from(used_up, consume=True)
+        is_one_run = len(jobs) == 1 and len(jobs[0].rows) == 1 and not jobs[0].gradient
+        if isinstance(used_up, State) and is_one_run:
+            initial = initial_from(used_up, consume=True)
         at_terminal = options.progress is None and sys.stderr is not None and sys.stderr.isatty()
         shows_bar = self._settings.world.rank == 0 and (options.progress or at_terminal)
         with ProgressBar() if shows_bar else contextlib.nullcontext() as bar:

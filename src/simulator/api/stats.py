@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from simulator.api.request import BoundCircuit
-from simulator.circuit.circuit import Circuit
 from simulator.engine.execute import Execution
 from simulator.engine.paths.records import count_paths
 
@@ -50,7 +49,7 @@ class Stats(Mapping[str, Any]):
         return len(vars(self))
 
 
-def stats_of(circuit: Circuit | BoundCircuit, execution: Execution, shots: int) -> Stats:
+def stats_of(circuit: BoundCircuit, execution: Execution, shots: int) -> Stats:
     """The facts of some jobs. `paths` is the most that one row took."""
     machine, usage = execution.machine, execution.usage
     return Stats(

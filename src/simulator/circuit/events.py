@@ -89,6 +89,11 @@ class Collapse:
     def touched(self) -> frozenset[int]:
         return frozenset([self.qubit])
 
+    @property
+    def decides_a_result(self) -> bool:
+        """Whether its outcome matters even if the program never reads it."""
+        return self.is_needed or self.postselect is not None
+
 
 @dataclass(frozen=True)
 class Snapshot:

@@ -87,7 +87,7 @@ class Questions:
             RowReport(own, {}, {}, error if trajectories else {})
             for own, error in zip(values, errors, strict=True)
         ]
-        return Answers(rows, stats_of(self._circuit, execution, 0), None)
+        return Answers(rows, stats_of(request, execution, 0), None)
 
     def _sampled(
         self, options: Options, shots: int, operators: Mapping[str, Operator], keep_state: bool

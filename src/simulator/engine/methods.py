@@ -207,12 +207,10 @@ class _Pricing:
             and self._matrices_fit(own)
         )
         paths = self._count(dense, forks, break_even if may_merge else enough)
-        if paths is None and may_merge:
+        if may_merge and paths in (None, math.inf):
             return mixed
         if paths != math.inf:
             return dense
-        if may_merge:
-            return mixed
         if count:
             return self._trajectories(Trajectories(count), "its paths are too many to follow")
         raise self._endless(dense)
@@ -228,10 +226,11 @@ class _Pricing:
                 runs = int(_runs(self._survey.steps, count))
                 if self._path_price(mixed) < runs * self._path_price(choice) and self._matrix_fits:
                     choice = mixed
-        choices = self._with_reuse(choice) or [choice]
-        if choices[0].method is Method.TRAJECTORIES and not choices[0].reuses:
+        if reusing_choices := self._with_reuse(choice):
+            return reusing_choices
+        if choice.method is Method.TRAJECTORIES:
             return [self._trajectories(shots, choice.reason)]
-        return choices
+        return [choice]
 
     def _with_reuse(self, plain: Choice) -> list[Choice] | None:
         """Return a choice for each readout in which qubits take turns, if that is cheaper."""
@@ -247,10 +246,7 @@ class _Pricing:
         steps = self._survey.steps
         least = least_width(steps, cone.held)
         # The draws of separate runs would not go with one set of outcomes.
-        is_reported = any(
-            isinstance(own, Collapse) and (own.is_needed or own.postselect is not None)
-            for own in steps
-        )
+        is_reported = any(isinstance(own, Collapse) and own.decides_a_result for own in steps)
         if least >= self._qubits - 1 or (is_reported and len(samples) > 1):
             return None
         price = math.inf
@@ -350,8 +346,7 @@ class _Pricing:
         choice = Choice(self._cone, Method.TRAJECTORIES, sampling, reason, count, by_shifts)
         # What does not fit is refused for its memory.
         if self._resources.count_paths and count > (most := self._most_paths(choice)):
-            runs = _runs(self._survey.steps, count)
-            runs = runs if self._is_noisy else count
+            runs = _runs(self._survey.steps, count) if self._is_noisy else count
             if runs > most and self._fits(self._qubits):
                 advice = ", or for exact values" * isinstance(sampling, Trajectories)
                 raise InputError(

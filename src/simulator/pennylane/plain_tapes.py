@@ -58,9 +58,9 @@ class _Lowered:
 
 
 class _Reading(NamedTuple):
-    """An operation: the number of its form in this call, and the values of its gates' symbols."""
+    """An operation: the gates of its form, and the values of its gates' symbols."""
 
-    form: int
+    lowered: _Lowered
     angles: list[float]
 
 
@@ -76,38 +76,36 @@ def plain_groups(tapes: Sequence[QuantumScript], wires: Sequence[Wire] | None) -
         wires = [*dict.fromkeys(wire for number in keys for wire in tapes[number].wires)]
         if len(wires) > _FEW_WIRES:
             return []
-    order, forms = tuple(wires), dict[Form, tuple[int, _Lowered | None]]()
+    order, forms = tuple(wires), dict[Form, _Lowered | None]()
     distinct = {id(op): op for number in keys for op in tapes[number].operations}
     readings = {identity: _read(op, order, forms) for identity, op in distinct.items()}
-    lowered = {number: own for number, own in forms.values() if own}
     groups: dict[Hashable, PlainGroup] = {}
     measurers: dict[Hashable, Measurer] = {}
     for number, key in keys.items():
         read = [*map(readings.__getitem__, map(id, tapes[number].operations))]
         if not read or None in read:
             continue
-        numbers, angles = zip(*cast(list[_Reading], read), strict=True)
+        parts, angles = zip(*cast(list[_Reading], read), strict=True)
         if (measurer := measurers.get(key)) is None:
             measurer = measurers[key] = AnalyticMeasurer(tapes[number], BoundTape.of((), order))
-        if (group := groups.get((numbers, measurer))) is None:
-            program = _program(tuple(map(lowered.__getitem__, numbers)), len(order))
-            group = groups[numbers, measurer] = PlainGroup(program, measurer)
+        if (group := groups.get((parts, measurer))) is None:
+            group = groups[parts, measurer] = PlainGroup(_program(parts, len(order)), measurer)
         group.rows.append(Row(number, 0, [*chain.from_iterable(angles)], None))
     return [*groups.values()]
 
 
 def _read(
-    op: Operator, order: tuple[Wire, ...], forms: dict[Form, tuple[int, _Lowered | None]]
+    op: Operator, order: tuple[Wire, ...], forms: dict[Form, _Lowered | None]
 ) -> _Reading | None:
     """Read an operation if it is plain, and add its form to those that are known."""
     if type(op) is GateRun or not takes_angles(op) or any(map(is_array, data := op.data)):
         return None
-    if (known := forms.get(form := form_of(op))) is None:
-        known = forms[form] = len(forms), _lowered(form, order, len(data))
-    (number, lowered), values = known, [*map(complex, data)]
+    if (form := form_of(op)) not in forms:
+        forms[form] = _lowered(form, order, len(data))
+    lowered, values = forms[form], [*map(complex, data)]
     if lowered is None or any(value.imag for value in values):
         return None
-    return _Reading(number, [values[own.parameter].real * own.scale for own in lowered.symbols])
+    return _Reading(lowered, [values[own.parameter].real * own.scale for own in lowered.symbols])
 
 
 @cached(size=lambda lowered, *_: _GATE_BYTES * len(lowered.gates) if lowered else 0)

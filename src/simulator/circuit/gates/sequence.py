@@ -175,6 +175,10 @@ class GateSequence:
         # The tolerance admits a matrix that was computed in single precision.
         return all(found <= 1e-6 for found in self.deviations.values())
 
+    def is_exactly_unitary(self, place: int) -> bool:
+        """Tell whether a gate's matrix, if it has one, is unitary but for rounding in a double."""
+        return self.deviations.get(place, 0.0) <= 1e-12
+
     @cached_property
     def deviations(self) -> dict[int, float]:
         """How far from unitary each table is, by its place."""

@@ -4,7 +4,7 @@ An instruction changes nothing until it has all that it needs, so one that is in
 of an outcome or of the inputs is simply run again.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sized
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, Self
 
 from simulator.circuit import limits
@@ -121,14 +121,13 @@ class Interpreter:
         """Those of the subroutine calls under way, and last its own."""
         return [*(frame.resume - 1 for frame in self._frames), self.position]
 
-    def renumber(self, renumbered: Callable[[Any], Any], serials: Sized) -> None:
-        """Put a function's result in the place of each value, at a question. It fills `serials`."""
+    def renumber(self, renumbered: Callable[[Any], Any]) -> None:
+        """Put a function's result in the place of each value, at a question."""
         self.asked = renumbered(self.asked)
         self._requests = [Question(self.asked)]
         self._put_off = {qubit: renumbered(bit) for qubit, bit in sorted(self._put_off.items())}
         self.memory.slots[:] = map(renumbered, [*self.memory.slots])
         self._frames = [own._replace(saved=[*map(renumbered, own.saved)]) for own in self._frames]
-        self.serial = len(serials)
 
     def run(self) -> CollapseRequest | Initialize | Snapshot | Question | None:
         """Go on until the engine has to be asked for something other than gates, or to the end."""

@@ -69,7 +69,8 @@ class ForgetfulCursor(ProgramCursor):
                 return replace(value, serial=serials.setdefault(value.serial, len(serials)))
             return tuple(map(renumbered, value)) if type(value) is tuple else value
 
-        interpreter.renumber(renumbered, serials)
+        interpreter.renumber(renumbered)
+        interpreter.serial = len(serials)
         return Forgotten(time, serials)
 
     @property

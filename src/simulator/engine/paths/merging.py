@@ -121,7 +121,7 @@ class MergingExecutor(BranchExecutor):
 def _opens_paths(collapse: Collapse, live: set[int] | None) -> bool:
     """Whether its outcome matters, where `live` has the serials that may be read, if known."""
     is_read = collapse.serial is not None and (live is None or collapse.serial in live)
-    return is_read or collapse.is_needed or collapse.postselect is not None
+    return is_read or collapse.decides_a_result
 
 
 @cached()

@@ -54,7 +54,7 @@ def _serial(step: Step) -> int | None:
 
 
 def _is_optional(step: Step) -> bool:
-    return isinstance(step, Collapse) and not step.is_needed and step.postselect is None
+    return isinstance(step, Collapse) and not step.decides_a_result
 
 
 def _in_layers(steps: list[Step]) -> list[Step]:

@@ -115,7 +115,7 @@ class _Sweep:
                 for member in run:
                     needed_by[member] = roots
             if place % max(1, len(self._clashes)) == 0 and self._is_saturated():
-                keeps_norm = all(map(self._is_unitary, range(place)))
+                keeps_norm = all(map(self._gates.is_exactly_unitary, range(place)))
                 rest = self._roots & ~1 if keeps_norm else self._roots
                 needed_by[:place] = [rest if own is None else own for own in needed_by[:place]]
                 self.reached = {qubit: own | rest for qubit, own in self.reached.items()}
@@ -155,7 +155,7 @@ class _Sweep:
         qubits = self._qubits[run[-1]]
         clashes = [self._clashes[qubit] for qubit in qubits]
         images: Sequence[tuple[int | None, ...]] = [(None, None, None)] * len(qubits)
-        if not all(map(self._is_unitary, run)):
+        if not all(map(self._gates.is_exactly_unitary, run)):
             needed_by = self._roots
         elif not any(map(any, clashes)):
             return 0
@@ -175,9 +175,6 @@ class _Sweep:
             ]
             self.reached[qubit] |= needed_by
         return needed_by
-
-    def _is_unitary(self, place: int) -> bool:
-        return self._gates.deviations.get(place, 0.0) <= 1e-12
 
     def _images(self, run: list[int], qubits: tuple[int, ...]) -> list[tuple[int | None, ...]]:
         """Find what the gates make of each qubit's Paulis. See `_pauli_images`."""

@@ -169,8 +169,10 @@ class _Instructions:
                 self._delay(operation, qubits[0])
             case _ if self._saves is not None and is_save(operation):
                 point, key = self._saves.add(operation, tuple(qubits))
-                bits = applied(INT, _number_of, read(self._bits)) if key is None else None
-                builder.snapshot(point, bits or constant(INT, key))
+                if key is None:
+                    builder.snapshot(point, applied(INT, _number_of, read(self._bits)))
+                else:
+                    builder.snapshot(point, constant(INT, key))
             case _ if has_no_effect(operation):
                 pass
             case qk.Measure():

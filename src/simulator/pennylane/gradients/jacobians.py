@@ -274,12 +274,10 @@ def vjps(
     tables = [[np.broadcast_to(a, (*outer, *a.shape[-2:])) for a in table] for table in tables]
 
     def weights(group: TapeGroup) -> Array:
-        ends = _measurer(group).readout_ends
-        joined = np.zeros((*outer, len(group.rows), ends[-1]))
+        measurer = _measurer(group)
+        joined = np.zeros((*outer, len(group.rows), measurer.readout_ends[-1]))
         for place, row in enumerate(group.rows):
-            for table, results in zip(
-                tables[row.tape], _measurer(group).result_ranges, strict=True
-            ):
+            for table, results in zip(tables[row.tape], measurer.result_ranges, strict=True):
                 joined[..., place, results] = table[..., row.row, :]
         return joined.reshape(-1, *joined.shape[-2:]).swapaxes(0, 1)
 

@@ -31,8 +31,6 @@ from simulator.engine.state.transfer import gather
 
 # Up to this many bytes of checkpoints, every layer has its own.
 _SMALL_BYTES = 1 << 28
-# A matrix that is further from unitary is not undone.
-_MOST_DEVIATION = 1e-12
 _BOTH_FROM_ZERO = np.array([[1, 0], [1, 0]], np.complex128)
 
 
@@ -94,7 +92,7 @@ def _sorted_into_layers(gates: GateSequence) -> list[tuple[GateSequence, Places]
         layer = max((of_qubit.get(qubit, 0) for qubit in gate.operands), default=0)
         if is_variable[place]:
             layer |= 1
-        elif gate.channel or gates.deviations.get(place, 0) > _MOST_DEVIATION:
+        elif gate.channel or not gates.is_exactly_unitary(place):
             layer += layer % 2
         of_qubit.update(dict.fromkeys(gate.operands, layer))
         layers.setdefault(layer, []).append(place)

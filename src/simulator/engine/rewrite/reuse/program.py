@@ -182,9 +182,8 @@ class _Segment:
             serials[bit]: qubit for bit, qubit in measured.items() if serials[bit] not in known
         }
         nodes += (collapse_node(Collapse(qubit, serial=serial)) for serial, qubit in final.items())
-        wanted = {serials[bit] for bit in measured}
-        roots = [n for n, node in enumerate(nodes) if node.is_barrier or _is_result(node, wanted)]
         if not any(node.is_barrier for node in nodes):
+            roots = _results(nodes, {serials[bit] for bit in measured})
             nodes = [nodes[place] for place in Graph(nodes, self._slots.of).past(roots)]
         alive = dict.fromkeys(self._slots.of)
         for node in nodes:
@@ -200,7 +199,7 @@ class _Segment:
         graph = Graph(nodes, self._slots.of)
         if isinstance(end, Finish):
             return graph.order(range(len(nodes)))
-        roots = [place for place, node in enumerate(nodes) if _is_result(node, {*end.serials})]
+        roots = _results(nodes, {*end.serials})
         return graph.order(graph.with_free_nodes(graph.past(roots)))
 
 
@@ -210,10 +209,14 @@ def _at_once(node: Node) -> Node:
     return node
 
 
-def _is_result(node: Node, serials: set[int]) -> bool:
-    if not isinstance(step := node.item, Collapse):
-        return False
-    return step.is_needed or step.postselect is not None or step.serial in serials
+def _results(nodes: Sequence[Node], serials: set[int]) -> list[int]:
+    """List the places of the collapses that have these serials, or decide a result themselves."""
+    return [
+        place
+        for place, node in enumerate(nodes)
+        if isinstance(step := node.item, Collapse)
+        and (step.decides_a_result or step.serial in serials)
+    ]
 
 
 def _instructions(nodes: Sequence[Node]) -> Iterator[_Instruction]:
