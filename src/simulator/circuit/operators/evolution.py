@@ -8,10 +8,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simulator.circuit.arrays import Places
+from simulator.circuit.arrays import Places, Reals
 from simulator.circuit.gates.gate import Symbol
 from simulator.circuit.limits import MAX_EVOLUTION_PHASE
 from simulator.circuit.masks import mask_of, members
+from simulator.circuit.operators.combination import Combination
+from simulator.circuit.operators.observables import Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.errors import InputError
 
@@ -40,6 +42,16 @@ class Hamiltonian:
         self.paulis = PauliSum(x, z, (coefficients.real if self.is_hermitian else coefficients) + 0)
         terms = repr((x, z)).encode() + self.paulis.coefficients.tobytes()
         self.key = hashlib.sha256(terms).hexdigest()
+
+    @cached_property
+    def combination(self) -> Combination:
+        """Its parts, if it is Hermitian."""
+        return Combination([Operator(self.paulis)])
+
+    @property
+    def exponents(self) -> Reals:
+        """The factors of its parts in each exponential that an evolution applies, in order."""
+        return np.ones((1, 1))
 
     def renumbered(self, qubits: Sequence[int] | Mapping[int, int]) -> "Hamiltonian":
         """Return the same sum with each qubit q at `qubits[q]`."""

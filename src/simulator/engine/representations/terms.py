@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from simulator.circuit.arrays import Reals
+from simulator.circuit.operators.combination import Combination
 from simulator.circuit.operators.observables import MatrixTerm, Operator, Product, SparseMatrix
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.plans.evolve import evolve
@@ -41,14 +42,39 @@ def write_image(terms: Sequence[Term], source: ShardedState, target: ShardedStat
             apply_paulis(source, target, *term, accumulate=adds)
         elif isinstance(term, Diagonal):
             apply_diagonal(source, target, *term, accumulate=adds)
-        elif isinstance(term, SparseMatrix):
-            apply_sparse(source, target, term.matrix, term.qubits, accumulate=adds)
         elif adds:
-            with closing(source.empty_like()) as summand:
-                _write_product(term, source, summand)
-                add_scaled(summand, target, 1.0)
+            _add_matrix(term, 1.0, source, target)
+        elif isinstance(term, SparseMatrix):
+            apply_sparse(source, target, term.matrix, term.qubits)
         else:
             _write_product(term, source, target)
+
+
+def apply_combination(
+    source: ShardedState,
+    target: ShardedState,
+    parts: Combination,
+    factors: Reals,
+    constant: float,
+    *,
+    accumulate: bool,
+) -> None:
+    """Apply a combination, with `constant` in place of its own. A `Product` takes a third state."""
+    weights = parts.weights(factors, constant)
+    apply_paulis(source, target, parts.paulis, weights, accumulate=accumulate)
+    for owner, term in parts.matrices:
+        _add_matrix(term, factors[owner], source, target)
+
+
+def _add_matrix(
+    term: MatrixTerm, factor: float, source: ShardedState, target: ShardedState
+) -> None:
+    if isinstance(term, SparseMatrix):
+        matrix = term.matrix if factor == 1 else factor * term.matrix
+        return apply_sparse(source, target, matrix, term.qubits, accumulate=True)
+    with closing(source.empty_like()) as summand:
+        _write_product(term, source, summand)
+        add_scaled(summand, target, factor)
 
 
 def _write_product(term: Product, source: ShardedState, target: ShardedState) -> None:

@@ -9,7 +9,7 @@ from simulator.circuit.arrays import Angles
 from simulator.circuit.events import Apply, Evolve
 from simulator.circuit.operators.evolution import Evolution
 from simulator.engine.plans.adjoint import backpropagate
-from simulator.engine.plans.evolution import apply_evolution, apply_generator
+from simulator.engine.representations.dense.evolution import apply_evolution, apply_generator
 from simulator.engine.representations.dense.expectation import inner
 from simulator.engine.state.sharded import ShardedState
 

@@ -16,11 +16,11 @@ from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.operators.observables import MatrixTerm, Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.machine.machine import Machine
-from simulator.engine.plans.evolution import apply_evolution
 from simulator.engine.plans.evolve import initialize
 from simulator.engine.representations.base import Representation, Rerun, Restart, Shape
 from simulator.engine.representations.dense import expectation, probabilities
 from simulator.engine.representations.dense.adjoint import undo
+from simulator.engine.representations.dense.evolution import apply_evolution
 from simulator.engine.representations.dense.sampling import sample_unevenly
 from simulator.engine.representations.terms import Term, terms_of, write_image
 from simulator.engine.state.initial import InitialState

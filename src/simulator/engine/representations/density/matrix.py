@@ -16,9 +16,9 @@ from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.operators.observables import MatrixTerm, Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.machine.machine import Machine
-from simulator.engine.plans.evolution import apply_evolution
 from simulator.engine.plans.evolve import initialize
 from simulator.engine.representations.base import Representation, Rerun, Restart, Shape
+from simulator.engine.representations.dense.evolution import apply_evolution
 from simulator.engine.representations.dense.sampling import require_norms
 from simulator.engine.representations.density.adjoint import sweep
 from simulator.engine.representations.density.doubling import (

@@ -16,7 +16,7 @@ from simulator.circuit.arrays import Angles, Matrix
 def chebyshev_coefficients(phases: Angles, tolerance: float) -> Matrix:
     """Return the coefficients of the Chebyshev polynomials T_k(h), for a Hermitian h."""
     largest = float(np.abs(phases).max())
-    size = next(k for k in count(int(largest) + 2) if _chebyshev_tail(largest, k) < tolerance / 2)
+    size = next(k for k in count(int(largest) + 1) if _chebyshev_tail(largest, k) < tolerance / 2)
     # They are the Fourier coefficients of exp(-i x cos a). Aliasing adds at most one more tail.
     cosines = np.cos(np.arange(2 * size) * (math.pi / size))
     coefficients = np.fft.fft(np.exp(-1j * np.outer(phases, cosines)))[:, :size] / size

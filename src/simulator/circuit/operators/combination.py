@@ -1,0 +1,90 @@
+"""Linear combinations of Hermitian operators, and bounds on their eigenvalues."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, reduce
+
+import numpy as np
+
+from simulator.circuit.arrays import Matrix, Reals
+from simulator.circuit.masks import members
+from simulator.circuit.operators.observables import MatrixTerm, Operator, SparseMatrix
+from simulator.circuit.operators.paulis import PauliSum
+
+# Terms on the same few qubits are bounded together, by the eigenvalues of their matrix.
+_DIAGONALIZED_QUBITS = 3
+# By the bit of a word's X mask, plus twice that of its Z mask.
+_LETTERS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[1, 0], [0, -1]], [[0, -1j], [1j, 0]]])
+
+
+class Combination:
+    """A sum of Hermitian parts, each of which takes a real factor later.
+
+    The parts' constant terms are kept apart, so that a large one costs no precision.
+
+    Attributes:
+        constants: That of each part.
+        paulis: The other Pauli terms of all parts, and last the identity.
+        matrices: The terms that are no Pauli words, each after the number of its part.
+    """
+
+    def __init__(self, parts: Sequence[Operator]) -> None:
+        split = [_split_constant(part.paulis) for part in parts]
+        self.constants = np.array([constant for constant, _ in split])
+        self.paulis = PauliSum.joined([*(words for _, words in split), PauliSum.word(0, 0)])
+        self.matrices = [(n, term) for n, part in enumerate(parts) for term in part.matrices]
+        self._owners = np.repeat(np.arange(len(parts)), [len(words) for _, words in split])
+        ranges = np.array([_eigenvalue_range(words) for _, words in split]).reshape(-1, 2)
+        for owner, term in self.matrices:
+            ranges[owner] += np.array([-1, 1]) * matrix_norm_bound(term)
+        self._centres, self._radii = ranges.mean(axis=1), np.ptp(ranges, axis=1) / 2
+
+    def spectrum(self, factors: Reals) -> tuple[float, float]:
+        """Return the centre and radius of a range that has all eigenvalues, less the constants."""
+        return float(factors @ self._centres), float(np.abs(factors) @ self._radii)
+
+    def weights(self, factors: Reals, constant: float) -> Reals:
+        """Return the coefficients of `paulis`, with `constant` in place of the parts' own."""
+        return np.append(self.paulis.coefficients[:-1] * factors[self._owners], constant)
+
+
+def matrix_norm_bound(term: MatrixTerm) -> float:
+    """Bound a term's largest singular value."""
+    if isinstance(term, SparseMatrix):
+        tables = [term.matrix]
+    else:
+        tables = [gate.table for gate in term.gates.gates]
+    sums = ((abs(table).sum(axis).max() for axis in (0, 1)) for table in tables)
+    return math.prod(math.sqrt(columns * rows) for columns, rows in sums)
+
+
+def _split_constant(paulis: PauliSum) -> tuple[float, PauliSum]:
+    is_word = np.array([bool(x | z) for x, z in zip(paulis.x, paulis.z, strict=True)], bool)
+    words = paulis.take(np.flatnonzero(is_word).tolist())
+    return float(paulis.coefficients[~is_word].sum()), words
+
+
+def _eigenvalue_range(paulis: PauliSum) -> tuple[float, float]:
+    by_support = defaultdict[int, list[tuple[int, int, float]]](list)
+    for term in zip(paulis.x, paulis.z, paulis.coefficients.tolist(), strict=True):
+        by_support[term[0] | term[1]].append(term)
+    low = high = 0.0
+    for support, terms in by_support.items():
+        if len(terms) > 1 and support.bit_count() <= _DIAGONALIZED_QUBITS:
+            qubits = [*members(support)]
+            matrix = sum(
+                weight * _matrix(tuple((x >> q & 1) + 2 * (z >> q & 1) for q in qubits))
+                for x, z, weight in terms
+            )
+            least, most = np.linalg.eigvalsh(matrix)[[0, -1]].tolist()
+        else:
+            most = sum(abs(weight) for *_, weight in terms)
+            least = -most
+        low, high = low + least, high + most
+    return low, high
+
+
+@cache
+def _matrix(letters: tuple[int, ...]) -> Matrix:
+    return np.asarray(reduce(np.kron, _LETTERS[list(letters)]), np.complex128)
