@@ -19,7 +19,7 @@ from simulator.engine.readout.exact import (
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.readout.snapshots import Keep, Saved, Snapshots
 from simulator.errors import InputError
-from simulator.frontends.observables.libraries import from_words
+from simulator.frontends.observables.libraries import from_words, hermitian
 from simulator.frontends.qiskit.save_points import SavePoint, SavePoints
 
 # Aer leaves smaller entries out of a dictionary.
@@ -140,7 +140,8 @@ def _expectations(point: SavePoint, qubits: int, with_square: bool) -> Expectati
         raise InputError(f"the operator of {point.operation.label} is not a sum of Pauli words.")
     factors = [[*zip(point.qubits, word[::-1], strict=True)] for word in words]
     sums = [*zip(*weights, strict=True)][: 1 + with_square]
-    return Expectations.of([from_words(zip(factors, own, strict=True)).operator for own in sums])
+    read = [hermitian(from_words(zip(factors, own, strict=True))) for own in sums]
+    return Expectations.of([own.operator for own in read])
 
 
 def _listed(values: NDArray[Any]) -> dict[int, Any]:

@@ -1,6 +1,7 @@
 """From text, files and other libraries' operators to the engine's `Operator`."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from simulator.circuit.operators.observables import Operator
@@ -10,18 +11,35 @@ from simulator.frontends.observables import libraries, text
 from simulator.frontends.observables.numbering import NumberedOperator
 
 
+def read_operator(source: Any) -> NumberedOperator:
+    """Convert an operator, Hermitian or not. Its Pauli coefficients are real unless one is not."""
+    if isinstance(source, str):
+        text.refuse_lone_i(source, None)
+    elif isinstance(source, os.PathLike):
+        text.refuse_lone_i(lines := read_text(source), file := os.fspath(source))
+        return NumberedOperator(Operator(text.parse_lines(lines, file)))
+    return _read(source, libraries.CONVERTERS)
+
+
 def read_observable(source: Any) -> NumberedOperator:
-    """Convert an observable. No library is imported unless the object is one of its own."""
+    """Convert a Hermitian operator. PennyLane's wide matrix terms give their Hermitian part."""
+    return libraries.hermitian(_read(source, libraries.OBSERVABLE_CONVERTERS))
+
+
+def _read(
+    source: Any, converters: Mapping[tuple[str, str], libraries.Converter]
+) -> NumberedOperator:
+    """Convert any source. No library is imported unless the object is one of its own."""
     if isinstance(source, str):
         return NumberedOperator(Operator(text.parse_sum(source)))
     if isinstance(source, os.PathLike):
         return NumberedOperator(Operator(text.parse_lines(read_text(source), os.fspath(source))))
     kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
-    for kind, convert in libraries.CONVERTERS.items():
+    for kind, convert in converters.items():
         if kind in kinds:
             return convert(source)
     raise InputError(
-        'an observable is text such as "0.5*Z0 Z1 + X2", the Path of a file, a SparsePauliOp, a '
+        'an operator is text such as "0.5*Z0 Z1 + X2", the Path of a file, a SparsePauliOp, a '
         "PennyLane operator, an OpenFermion QubitOperator or a cirq.PauliSum, not a "
         f"{type(source).__name__}."
     )

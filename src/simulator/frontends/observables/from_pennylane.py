@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pennylane.math import expand_matrix
 from pennylane.operation import Operator
 from pennylane.ops import Identity, Prod, SparseHamiltonian, SProd, Sum
 from pennylane.ops.qubit.observables import BasisStateProjector
 from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import Wires
+from scipy.sparse import csr_matrix
 
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.gate import Gate, undone
@@ -26,6 +28,8 @@ from simulator.errors import OutOfMemoryError
 
 # Gives the qubit of a wire.
 Numbering = Callable[[Hashable], int]
+# Matrices with their qubits, in the order in which they act.
+_Tables = list[tuple[tuple[int, ...], Matrix]]
 
 # Pauli terms share passes and need no second state, so a matrix becomes a sum of them while that
 # sum is short: a factor on k wires has up to 4^k.
@@ -33,8 +37,8 @@ _PAULI_WIRES = 3
 _PAULI_TERMS = 1024
 
 
-def operator_of(op: Operator, qubit_of: Numbering) -> observables.Operator:
-    """Convert an operator. Pauli terms stay complex, and other terms give their Hermitian part."""
+def operator_of(op: Operator, qubit_of: Numbering, hermitian: bool = True) -> observables.Operator:
+    """Convert an operator. If `hermitian`, terms but the Pauli ones give their Hermitian part."""
     if op.pauli_rep is not None:
         return observables.Operator(pauli_sum(op.pauli_rep, qubit_of))
     sentence = PauliSentence()
@@ -43,9 +47,14 @@ def operator_of(op: Operator, qubit_of: Numbering) -> observables.Operator:
         if (expanded := _as_sentence(factors)) is not None:
             sentence += coefficient * expanded
         elif any(isinstance(factor, SparseHamiltonian) for factor in factors):
-            matrices.append(_as_sparse(coefficient, factors, qubit_of))
+            matrices.append(_as_sparse(coefficient, factors, qubit_of, hermitian))
         else:
-            matrices += _as_products(coefficient, factors, qubit_of)
+            tables = _tables(coefficient, factors, qubit_of)
+            matrices += (
+                _hermitian_products(tables)
+                if hermitian
+                else [Product(GateSequence(_gates(tables)))]
+            )
     return observables.Operator(pauli_sum(sentence, qubit_of), tuple(matrices))
 
 
@@ -111,18 +120,24 @@ def _as_sentence(factors: list[Operator]) -> PauliSentence | None:
     return reduce(matmul, sentences) if math.prod(map(len, sentences)) <= _PAULI_TERMS else None
 
 
-def _as_sparse(coefficient: complex, factors: list[Operator], qubit_of: Numbering) -> SparseMatrix:
+def _as_sparse(
+    coefficient: complex, factors: list[Operator], qubit_of: Numbering, hermitian: bool
+) -> SparseMatrix:
     wires = Wires.all_wires([factor.wires for factor in factors])
-    matrix = coefficient * reduce(matmul, [f.sparse_matrix(wire_order=wires) for f in factors])
-    if len(factors) > 1 or coefficient.imag:
+    matrix = coefficient * reduce(matmul, [_sparse_on(wires, factor) for factor in factors])
+    if hermitian and (len(factors) > 1 or coefficient.imag):
         matrix = (matrix + matrix.conj().T) / 2
     return SparseMatrix(matrix.tocsr(), tuple(map(qubit_of, wires))[::-1])
 
 
-def _as_products(
-    coefficient: complex, factors: list[Operator], qubit_of: Numbering
-) -> list[Product]:
-    tables: list[tuple[tuple[int, ...], Matrix]] = []
+def _sparse_on(wires: Wires, factor: Operator) -> Any:
+    if factor.has_sparse_matrix:
+        return factor.sparse_matrix(wire_order=wires)
+    return expand_matrix(csr_matrix(dense_matrix(factor)), factor.wires, wires)
+
+
+def _tables(coefficient: complex, factors: list[Operator], qubit_of: Numbering) -> _Tables:
+    tables: _Tables = []
     for factor in reversed(factors):
         if isinstance(factor, BasisStateProjector):
             for wire, bit in zip(factor.wires, factor.data[0], strict=True):
@@ -131,12 +146,20 @@ def _as_products(
             matrix = np.array(dense_matrix(factor), np.complex128)
             tables.append((tuple(map(qubit_of, factor.wires))[::-1], matrix))
     tables[0] = tables[0][0], coefficient * tables[0][1]
+    return tables
+
+
+def _gates(tables: _Tables) -> list[Gate]:
+    return [Gate("matrix", qubits, table=table) for qubits, table in tables]
+
+
+def _hermitian_products(tables: _Tables) -> list[Product]:
     touched = [qubit for qubits, _ in tables for qubit in qubits]
     hermitian = len(set(touched)) == len(touched) and all(
         np.allclose(table, table.conj().T, rtol=1e-12, atol=1e-14) for _, table in tables
     )
     if not hermitian:
         tables[0] = tables[0][0], tables[0][1] / 2
-    gates = [Gate("matrix", qubits, table=table) for qubits, table in tables]
+    gates = _gates(tables)
     halves = [gates] if hermitian else [gates, undone(gates)]
     return [Product(GateSequence(half)) for half in halves]

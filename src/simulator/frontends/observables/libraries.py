@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,6 +14,8 @@ from simulator.circuit.operators.paulis import PauliSum
 from simulator.errors import InputError
 from simulator.frontends.observables.numbering import NumberedOperator
 
+Converter = Callable[[Any], NumberedOperator]
+
 # Imaginary parts up to this share of the largest coefficient are rounding errors.
 _IMAGINARY_TOLERANCE = 1e-9
 
@@ -21,7 +24,7 @@ def _from_sparse_pauli_op(op: Any) -> NumberedOperator:
     _qubit(max(op.num_qubits - 1, 0))
     masks = masks_of_rows(op.paulis.x), masks_of_rows(op.paulis.z)
     coefficients = _numbers(op.coeffs) * np.array([1, -1j, -1, 1j])[op.paulis.phase]
-    return NumberedOperator(Operator(_hermitian(PauliSum(*masks, coefficients))), op.num_qubits)
+    return NumberedOperator(Operator(_finite(PauliSum(*masks, coefficients))), op.num_qubits)
 
 
 def _from_pauli(op: Any) -> NumberedOperator:
@@ -59,12 +62,23 @@ def _from_cirq_sum(strings: Iterable[Any]) -> NumberedOperator:
     )
 
 
-def _from_pennylane(op: Any) -> NumberedOperator:
+def _from_pennylane(op: Any, hermitian: bool = False) -> NumberedOperator:
+    from pennylane.exceptions import OperatorPropertyUndefined
+
     from simulator.frontends.observables.from_pennylane import operator_of
 
-    _numbers([leaf for value in op.data if np.ndim(value) < 2 for leaf in np.ravel(value)])
-    operator = operator_of(op, _qubit)
-    return NumberedOperator(replace(operator, paulis=_hermitian(operator.paulis)))
+    for value in op.data:
+        _numbers(value.tocsr().data if hasattr(value, "tocsr") else value)
+    if op.pauli_rep is None and op.batch_size is not None:
+        raise InputError(f"{op.name} has a batch of parameters. Give one operator at a time.")
+    try:
+        operator = operator_of(op, _qubit, hermitian)
+    except OperatorPropertyUndefined:
+        raise InputError(
+            f"PennyLane has no matrix for {op.name}, or for a part of it. Write it with Pauli "
+            "words, or with operators that have one."
+        ) from None
+    return NumberedOperator(replace(operator, paulis=_finite(operator.paulis)))
 
 
 def _from_pauli_sentence(sentence: Any) -> NumberedOperator:
@@ -72,7 +86,7 @@ def _from_pauli_sentence(sentence: Any) -> NumberedOperator:
 
 
 # By the package and the name of a base class.
-CONVERTERS: dict[tuple[str, str], Callable[[Any], NumberedOperator]] = {
+CONVERTERS: dict[tuple[str, str], Converter] = {
     ("qiskit", "SparsePauliOp"): _from_sparse_pauli_op,
     ("qiskit", "Pauli"): _from_pauli,
     ("qiskit", "SparseObservable"): _from_sparse_observable,
@@ -87,6 +101,9 @@ CONVERTERS: dict[tuple[str, str], Callable[[Any], NumberedOperator]] = {
     ("cirq", "PauliSum"): _from_cirq_sum,
     ("cirq", "PauliString"): lambda string: _from_cirq_sum([string]),
 }
+OBSERVABLE_CONVERTERS = CONVERTERS | {
+    ("pennylane", "Operator"): partial(_from_pennylane, hermitian=True)
+}
 
 
 def from_words(terms: Iterable[tuple[Iterable[tuple[Any, str]], Any]]) -> NumberedOperator:
@@ -97,7 +114,7 @@ def from_words(terms: Iterable[tuple[Iterable[tuple[Any, str]], Any]]) -> Number
         xs.append(mask_of(qubit for qubit, letter in letters.items() if letter in "XY"))
         zs.append(mask_of(qubit for qubit, letter in letters.items() if letter in "YZ"))
         coefficients.append(coefficient)
-    return NumberedOperator(Operator(_hermitian(PauliSum(xs, zs, _numbers(coefficients)))))
+    return NumberedOperator(Operator(_finite(PauliSum(xs, zs, _numbers(coefficients)))))
 
 
 def _qubit(name: Any) -> int:
@@ -111,18 +128,26 @@ def _qubit(name: Any) -> int:
 
 def _numbers(coefficients: Any) -> np.ndarray[Any, Any]:
     try:
-        return np.array(coefficients, np.complex128)
+        numbers = np.asarray(coefficients, np.complex128)
     except (TypeError, ValueError, RuntimeError):
         raise InputError(
             "an observable's coefficients must be plain numbers. Bind its parameters first."
         ) from None
+    if not np.isfinite(numbers).all():
+        raise InputError("an operator has a coefficient that is NaN or infinite.")
+    return numbers
 
 
-def _hermitian(paulis: PauliSum) -> PauliSum:
-    """Check that a sum's imaginary parts cancel, and drop them."""
-    given = paulis.coefficients
-    if not np.isfinite(given).all():
-        raise InputError("an observable has a coefficient that is NaN or infinite.")
+def _finite(paulis: PauliSum) -> PauliSum:
+    """Check that a sum's coefficients are finite, and store them as real if they all are."""
+    return paulis if _numbers(paulis.coefficients).imag.any() else paulis.real
+
+
+def hermitian(numbered: NumberedOperator) -> NumberedOperator:
+    """Check that the imaginary parts of an operator's Pauli terms cancel, and drop them."""
+    paulis = numbered.operator.paulis
+    if (given := paulis.coefficients).dtype.kind != "c":
+        return numbered
     imaginary: dict[tuple[int, int], float] = {}
     for term in np.flatnonzero(given.imag).tolist():
         word = paulis.x[term], paulis.z[term]
@@ -133,4 +158,4 @@ def _hermitian(paulis: PauliSum) -> PauliSum:
             f"an observable must be Hermitian, but a coefficient has the imaginary part "
             f"{worst:.6g}. Ask for its real and imaginary parts as two observables."
         )
-    return paulis.real
+    return numbered._replace(operator=replace(numbered.operator, paulis=paulis.real))

@@ -60,6 +60,30 @@ class NumberedOperator(NamedTuple):
         places = physical or {number: number for number in members(named)}
         return replace(operator, paulis=_resolved(paulis, places))
 
+    def acting_on(self, qubits: int, physical: Mapping[int, int]) -> Operator:
+        """Fit the operator as `placed` does, but refuse to flip a qubit that the state lacks."""
+        placed, paulis = self.placed(qubits, physical), self.operator.paulis
+        shift = FIRST_PHYSICAL if self.width in (None, qubits) else 0
+        used = mask_of(physical) if physical else -1
+        for term, (x, z) in enumerate(zip(paulis.x, paulis.z, strict=True)):
+            if (lacking := x >> shift & ~used) and paulis.coefficients[term]:
+                number = next(members(lacking))
+                raise InputError(
+                    f"term {term} of the operator has {'XY'[z >> shift + number & 1]}${number}, "
+                    "but the circuit never uses that physical qubit, so the state lacks it. Add a "
+                    f"gate on ${number} to the circuit, or drop the term."
+                )
+        return placed
+
+    @property
+    def qubits(self) -> int:
+        """How many qubits it needs without a circuit: its width, or one more than its highest."""
+        if self.width is not None:
+            return self.width
+        support = self.operator.paulis.support
+        on_matrices = mask_of({qubit for term in self.operator.matrices for qubit in term.qubits})
+        return (support & _PLAIN | support >> FIRST_PHYSICAL | on_matrices).bit_length()
+
 
 def _resolved(paulis: PauliSum, physical: Mapping[int, int]) -> PauliSum:
     """Replace a sum's physical qubits by indices. One that the circuit never uses is |0>."""

@@ -1,5 +1,6 @@
 """Pauli sums as text, and as files with a term on each line."""
 
+import cmath
 import math
 import operator
 import re
@@ -11,8 +12,8 @@ from simulator.errors import InputError
 from simulator.frontends.observables.numbering import FIRST_PHYSICAL
 
 _REAL = r"(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?\d++)?+"
-# OpenFermion writes real coefficients as (0.5+0j).
-_NUMBER = rf"{_REAL}|\(\s*+[+-]?{_REAL}(?:[+-]0\.?0*+j)?\s*+\)"
+# As Python prints them: 0.5, 0.5j and (0.5+0.5j).
+_NUMBER = rf"{_REAL}j?+|\(\s*+[+-]?{_REAL}(?:j|\s*+[+-]\s*+{_REAL}j)?\s*+\)"
 _FACTOR = re.compile(r"([IXYZ])(?:_?(\$?\d++)|\((\$?\d++)\))|I(?:\(\))?(?![A-Z])", re.I | re.A)
 _WORD = rf"(?:{_FACTOR.pattern})(?:\s*+[*@]?\s*+(?:{_FACTOR.pattern}))*+"
 _TERM = re.compile(
@@ -24,6 +25,7 @@ _TERM = re.compile(
     re.I | re.A | re.X,
 )
 _BARE_WORD = re.compile(_WORD, re.I | re.A)
+_LONE_I = re.compile(r"i(?![_(]?\$?\d|\(\))", re.A)
 _STARTS_WITH_NUMBER = re.compile(_NUMBER, re.I | re.A)
 
 # The shapes of lines in tables. A sign that touches its number is taken for part of it.
@@ -57,6 +59,13 @@ def parse_lines(text: str, file: str) -> PauliSum:
     if not any(lines := _clean_lines(text)):
         raise InputError(f"{file}: the file has no terms. Write one on each line, as in 0.5 Z0 Z1.")
     return _parsed(lines, file)
+
+
+def refuse_lone_i(text: str, file: str | None) -> None:
+    """Refuse an `i` with no qubit, which reads as the identity but may mean the imaginary unit."""
+    for number, line in enumerate(_clean_lines(text) if "i" in text else (), 1):
+        if _LONE_I.search(line):
+            _refuse(file, (number, "write the imaginary unit as 1j and the identity as I, not i"))
 
 
 def _parsed(lines: list[str], file: str | None) -> PauliSum:
@@ -140,8 +149,8 @@ def _signed(lines: list[str], each_is_a_term: bool) -> Iterator[str]:
 
 
 def _parse(text: str, file: str | None) -> PauliSum:
-    terms: list[tuple[int, int, float]] = []
-    start = 0
+    terms: list[tuple[int, int, complex]] = []
+    start, previous = 0, None
     try:
         while start < len(text) or not terms:
             match = _TERM.match(text, start)
@@ -149,27 +158,41 @@ def _parse(text: str, file: str | None) -> PauliSum:
                 shown = " ".join(text[start : start + 40].split())
                 raise InputError(
                     f"cannot read the Pauli sum at {shown!r}. Give each letter its qubit and "
-                    'each term a real factor, as in "0.5*Z0 Z1 - X2".'
+                    'each term one factor, as in "0.5*Z0 Z1 - X2".'
+                )
+            if previous and _splits_a_number(previous, match):
+                raise InputError(
+                    f"{(previous[0] + match[0]).strip()[:40]!r} may be one term or two. Put a "
+                    "complex factor in brackets, as in (0.5+0.5j)*X0, or spaces around the sign."
                 )
             terms.append((*_masks(match["word"] or ""), _coefficient(match)))
-            start = match.end()
+            start, previous = match.end(), match
     except InputError as error:
         if file is None:
             raise
         line = text.count("\n", 0, len(text) - len(text[start:].lstrip("+- \n"))) + 1
         raise InputError(f"{file}:{line}: {error}") from None
-    if not math.isfinite(sum(abs(weight) for *_, weight in terms)):
+    if not math.isfinite(sum(abs(weight.real) + abs(weight.imag) for *_, weight in terms)):
         raise InputError(
             f"the factors of {file or 'the Pauli sum'} add up to more than a double holds."
         )
     return PauliSum(*zip(*terms, strict=True))
 
 
-def _coefficient(term: re.Match[str]) -> float:
+def _splits_a_number(first: re.Match[str], second: re.Match[str]) -> bool:
+    """Tell whether two terms meet as in 0.5+0.5j X0, which may be one with a complex factor."""
+    if not (second["before"] or "").endswith(("j", "J")) or len(second["signs"]) > 1:
+        return False
+    last = "after" if first["word"] else "before"
+    return first.end(last) == second.start() and bool(first["word"] or second["word"])
+
+
+def _coefficient(term: re.Match[str]) -> complex:
     numbers = ["".join(number.split()) for number in term.group("before", "after") if number]
-    value = math.prod((complex(number).real for number in numbers), start=1.0)
-    if not math.isfinite(value):
+    value = math.prod(map(complex, numbers), start=1 + 0j)
+    if not cmath.isfinite(value):
         raise InputError(f"the factor of {term[0].strip()[:40]!r} is too large for a double.")
+    value = value if value.imag else value.real
     return -value if term["signs"].count("-") % 2 else value
 
 
