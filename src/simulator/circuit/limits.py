@@ -29,3 +29,5 @@ MAX_PAULI_CHANNEL_QUBITS = 31
 MAX_KRAUS_QUBITS = 6
 # Of |t| times the norm of H in exp(-i t H). The degree of its polynomial is a little higher.
 MAX_EVOLUTION_PHASE = 100_000
+# Of an evolution whose coefficients depend on time. Each applies its Pauli sum about ten times.
+MAX_EVOLUTION_EXPONENTIALS = 1_000_000
