@@ -142,6 +142,10 @@ def test_an_evolution_follows_its_own_synthesis():
     assert_acts_as(from_qiskit(holding(gate)), gate.definition)
 
 
+class OwnExponential(MatrixExponential):
+    """It may synthesise otherwise, so its own definition is taken."""
+
+
 class Tabulated(Gate):
     def __init__(self, qubits, matrix):
         super().__init__("tabulated", qubits, [])
@@ -154,7 +158,7 @@ class Tabulated(Gate):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: library.PauliEvolutionGate(Pauli(word(WIDE)), 1, synthesis=MatrixExponential()),
+        lambda: library.PauliEvolutionGate(Pauli(word(WIDE)), 1, synthesis=OwnExponential()),
         lambda: Tabulated(WIDE, lambda: pytest.fail("the matrix was asked for")),
     ],
 )

@@ -8,6 +8,7 @@ from simulator.circuit.events import Initialize
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.interpreter.calls import Call, Definition
 from simulator.circuit.interpreter.classical import Code
+from simulator.circuit.operators.evolution import Hamiltonian
 from simulator.circuit.source_errors import SourceLocation
 
 
@@ -189,3 +190,5 @@ class Bytecode:
     widest: int
     # Of the channels among its gates.
     noise_width: int = 0
+    # Those of its evolutions, by the names of their gates.
+    hamiltonians: Mapping[str, Hamiltonian] = field(default_factory=dict)

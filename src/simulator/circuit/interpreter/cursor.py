@@ -8,34 +8,36 @@ import numpy as np
 
 from simulator.caches import Cache
 from simulator.circuit import limits
-from simulator.circuit.events import Apply, Collapse, Event, Finish, Initialize, Read, Snapshot
+from simulator.circuit.events import Collapse, Event, Finish, Initialize, Read, Snapshot
 from simulator.circuit.gates.gate import Gate, moved
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import bytes_of
 from simulator.circuit.interpreter.bytecode import Bytecode, GateList
 from simulator.circuit.interpreter.calls import Call
 from simulator.circuit.interpreter.classical import Measured, NeedsRow
+from simulator.circuit.interpreter.evolutions import operations
 from simulator.circuit.interpreter.expansion import Expander
 from simulator.circuit.interpreter.interpreter import Ideal, Interpreter, Question
 from simulator.circuit.interpreter.noise import ProgramNoise
 from simulator.circuit.noise.model import ReadoutError
+from simulator.circuit.programs import Operation, step_of
 from simulator.circuit.source_errors import SourceError
 
 _Part = GateList | Call | Ideal
 
 
 class ProgramCursor:
-    """A place in bytecode. `ready` has the gates that are to run next, once they are expanded."""
+    """A place in bytecode. `ready` has the operations that are to run next, once expanded."""
 
     # A loop that repeats until success has no last path. Those below this cannot show in a double.
     least_probability = 1e-20
 
     def __init__(self, bytecode: Bytecode, noise: ProgramNoise | None = None) -> None:
         self.interpreter = Interpreter(bytecode, noise=noise)
-        self.ready: GateSequence | None = None
+        self.ready: tuple[Operation, ...] = ()
         self._needs_row = False
         # The sequences made from constant blocks, which many paths have in common, with weights.
-        self._sequences = Cache[tuple[_Part, ...], tuple[GateSequence, int]](oversized=2)
+        self._sequences = Cache[tuple[_Part, ...], tuple[tuple[Operation, ...], int]](oversized=2)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -52,22 +54,22 @@ class ProgramCursor:
         except NeedsRow:
             self._needs_row = True
             return Read((), by_row=True)
-        if not isinstance(request, GateSequence):
+        if not isinstance(request, Operation):
             return request
         angles = list(map(self.interpreter.memory.peek, request.symbols))
         if np.ndarray in map(type, angles):
-            return Apply(request, np.array(np.broadcast_arrays(*angles), np.float64).T)
-        return Apply(request, np.array([angles], np.float64) if angles else None)
+            return step_of(request, np.array(np.broadcast_arrays(*angles), np.float64).T)
+        return step_of(request, np.array([angles], np.float64) if angles else None)
 
-    def request(self) -> GateSequence | Initialize | Snapshot | Collapse | Read | Finish:
+    def request(self) -> Operation | Initialize | Snapshot | Collapse | Read | Finish:
         """Advance, but leave the angles of gates as symbols."""
         interpreter = self.interpreter
         if (request := interpreter.run()) is None:
             interpreter.add_final_errors()
         self.prepare()
-        if self.ready is not None:
-            gates, self.ready = self.ready, None
-            return gates
+        if self.ready:
+            operation, self.ready = self.ready[0], self.ready[1:]
+            return operation
         if request is None:
             return self._finish()
         if isinstance(request, Question):
@@ -87,7 +89,7 @@ class ProgramCursor:
             self.interpreter.answer(outcomes)
 
     def prepare(self) -> None:
-        """Turn the gates gathered so far into the sequence that is `ready`."""
+        """Turn the gates gathered so far into the operations that are `ready`."""
         interpreter = self.interpreter
         gathered = tuple(interpreter.gathered)
         if not gathered:
@@ -102,13 +104,14 @@ class ProgramCursor:
             self.ready, weight = self._expand(gathered)
             # The body of a defined gate can see the inputs.
             if constant and interpreter.memory.input_uses == uses:
-                self._sequences.put(gathered, (self.ready, weight), bytes_of(self.ready))
+                size = sum(bytes_of(own) for own in self.ready if isinstance(own, GateSequence))
+                self._sequences.put(gathered, (self.ready, weight), size)
         interpreter.weight += weight
         interpreter.gathered = []
 
-    def _expand(self, gathered: Sequence[_Part]) -> tuple[GateSequence, int]:
-        interpreter = self.interpreter
-        expander = Expander(interpreter.memory, interpreter.weight)
+    def _expand(self, gathered: Sequence[_Part]) -> tuple[tuple[Operation, ...], int]:
+        interpreter, hamiltonians = self.interpreter, self.interpreter.bytecode.hamiltonians
+        expander = Expander(interpreter.memory, interpreter.weight, hamiltonians)
         gates: list[Gate] = []
         try:
             for part in gathered:
@@ -124,7 +127,7 @@ class ProgramCursor:
             raise error.at(interpreter.memory.location) from None
         if layout := interpreter.bytecode.layout:
             gates = [moved(gate, layout) for gate in gates]
-        return GateSequence(gates), expander.weight - interpreter.weight
+        return operations(gates, hamiltonians), expander.weight - interpreter.weight
 
     def _finish(self) -> Finish:
         bytecode, memory = self.interpreter.bytecode, self.interpreter.memory

@@ -7,6 +7,7 @@ from simulator.circuit.gates.gate import Gate, moved, undone
 from simulator.circuit.gates.table import GATE_TYPES
 from simulator.circuit.interpreter.calls import Call, Definition, rows
 from simulator.circuit.interpreter.classical import InputExpression, Memory, compute
+from simulator.circuit.interpreter.evolutions import Hamiltonians, as_matrix
 from simulator.circuit.interpreter.noise import ProgramNoise
 from simulator.circuit.interpreter.powers import PERIODS, matrix_of, matrix_power, scaled_angle
 from simulator.circuit.limits import MAX_GATES, MAX_POWER_QUBITS
@@ -26,8 +27,8 @@ class Expander:
     `weight` grows by what the calls' own weights cannot foresee: the cost of their powers.
     """
 
-    def __init__(self, memory: Memory, weight: int) -> None:
-        self._memory = memory
+    def __init__(self, memory: Memory, weight: int, hamiltonians: Hamiltonians) -> None:
+        self._memory, self._hamiltonians = memory, hamiltonians
         self.weight = weight
 
     def expand(self, call: Call, gates: list[Gate], noise: ProgramNoise | None = None) -> None:
@@ -152,6 +153,8 @@ class Expander:
             )
         self._charge(_POWER_WEIGHT + 4**qubits + len(gates) * (10 + 4**qubits // 256))
         known = [gate._replace(params=self._memory.read(gate.params)) for gate in gates]
+        sums = self._hamiltonians
+        known = [as_matrix(gate, sums[gate.name]) if gate.name in sums else gate for gate in known]
         if len(known) == 1:
             return [_raised_in_place(known[0], exponent)]
         table = compute(matrix_power, [matrix_of(known, qubits), exponent])

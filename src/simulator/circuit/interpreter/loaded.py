@@ -26,6 +26,7 @@ from simulator.circuit.interpreter.liveness import ForgetfulCursor
 from simulator.circuit.interpreter.noise import ProgramNoise
 from simulator.circuit.interpreter.trace import Trace
 from simulator.circuit.noise.model import NoiseModel
+from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.programs import DynamicProgram, Program
 from simulator.errors import InputError
 
@@ -62,8 +63,8 @@ class LoadedProgram:
             if interpreter.run() is None:
                 interpreter.add_final_errors()
             self._start.prepare()
-        if ended and (gates := self._start.ready) is not None:
-            self.gate_count, self.widest = len(gates), gates.widest
+        if ended and (ready := self._start.ready):
+            self.gate_count, self.widest = sum(map(len, ready)), max(own.widest for own in ready)
 
     def with_noise(self, model: NoiseModel, from_zero: bool, on_final: bool) -> "LoadedProgram":
         """Add a noise model. `on_final` tells whether final measurements have errors."""
@@ -138,6 +139,7 @@ class LoadedProgram:
             cursor,
             lambda: self._digest,
             self._noise_width,
+            Evolution.scratch if self.bytecode.hamiltonians else 0,
             forgetful=lambda parameters: ForgetfulCursor(cursor(parameters)),
             eager=eager,
         )
@@ -161,7 +163,7 @@ class LoadedProgram:
         for flip in (0, 1) if computed else ():
             named |= _qubits_on_a_path(self._start.interpreter.copy(), flip)
         touched = frozenset(map(self._start.true_qubit, named))
-        return touched.union(self._start.ready.touched if self._start.ready else ()), computed
+        return touched.union(*(own.touched for own in self._start.ready)), computed
 
     @cached_property
     def _digest(self) -> bytes:

@@ -1,4 +1,4 @@
-"""A program as one run of gates, with the formulas that lead from its inputs to its angles."""
+"""A program as one basic block, with the formulas that lead from its inputs to its angles."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from simulator.circuit.interpreter.bytecode import Input
 from simulator.circuit.interpreter.classical import Assignment, InputExpression, compute_rows
 from simulator.circuit.interpreter.cursor import ProgramCursor
 from simulator.circuit.interpreter.inputs import InputTable, RowError
-from simulator.circuit.programs import StaticProgram
+from simulator.circuit.programs import Operation, StaticProgram, operations_of
 from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
 
@@ -33,7 +33,6 @@ class Trace:
     `formulas`. The trace holds for all inputs that give the `decisive` values as it found them.
     """
 
-    gates: GateSequence
     program: StaticProgram
     inputs: tuple[Input, ...]
     formulas: Sequence[Assignment]
@@ -46,7 +45,7 @@ class Trace:
         If the program starts `from_zero`, a qubit that no gate has touched is known to be 0.
         Snapshots have to come last.
         """
-        runs: list[GateSequence] = []
+        runs: list[Operation] = []
         prepared: list[Initialize] = []
         touched: set[int] = set()
         zeros: set[int | None] = set()
@@ -56,7 +55,7 @@ class Trace:
                 snapshots.append(request)
             elif snapshots:
                 return None
-            elif isinstance(request, GateSequence):
+            elif isinstance(request, Operation):
                 runs.append(request)
                 touched |= request.touched
             elif isinstance(request, Initialize):
@@ -75,10 +74,20 @@ class Trace:
                 return None
         measured = {b: q for b, q in request.measured.items() if request.serials[b] not in zeros}
         request = replace(request, measured=measured)
-        gates = runs[0] if len(runs) == 1 else GateSequence(chain(*(run.gates for run in runs)))
+        if len(runs) != 1:
+            items = chain[Any](
+                *(run.gates if isinstance(run, GateSequence) else [run] for run in runs)
+            )
+            runs = [*operations_of(items)] or [GateSequence(())]
         bytecode, memory = cursor.interpreter.bytecode, cursor.interpreter.memory
-        program = StaticProgram(bytecode.qubits, (gates,), request, (*prepared,), (*snapshots,))
-        return Trace(gates, program, bytecode.inputs, memory.formulas, frozenset(memory.decisive))
+        program = StaticProgram(bytecode.qubits, (*runs,), request, (*prepared,), (*snapshots,))
+        return Trace(program, bytecode.inputs, memory.formulas, frozenset(memory.decisive))
+
+    @cached_property
+    def gates(self) -> GateSequence:
+        """All its gates, without the evolutions between them."""
+        runs = [own for own in self.program.operations if isinstance(own, GateSequence)]
+        return runs[0] if len(runs) == 1 else GateSequence(chain(*(run.gates for run in runs)))
 
     @cached_property
     def decisive_inputs(self) -> list[int]:
@@ -150,7 +159,8 @@ class Trace:
 
     @cached_property
     def _symbols(self) -> list[int]:
-        return [symbol.index for symbol in cast(list[InputExpression], self.gates.symbols)]
+        symbols = chain(*(own.symbols for own in self.program.operations))
+        return [cast(InputExpression, symbol).index for symbol in symbols]
 
     @cached_property
     def _continuous(self) -> set[int]:

@@ -37,6 +37,7 @@ from simulator.circuit.interpreter.calls import (
 from simulator.circuit.interpreter.classical import ARGUMENT, INPUT, PUSH, Code, InputExpression
 from simulator.circuit.interpreter.interpreter import mismatch
 from simulator.circuit.noise.channels import Channel, noise_width
+from simulator.circuit.operators.evolution import Hamiltonian
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit, counted
 from simulator.frontends.compiler.aliasing import Aliasing
 from simulator.frontends.compiler.conversions import convert, exponent, real
@@ -69,6 +70,7 @@ class Builder:
         self.body: list[Call] | None = None
         self.definitions: list[Definition] = []
         self.vector_sizes: dict[str, int] = {}
+        self.hamiltonians: dict[str, Hamiltonian] = {}
         self._block: GateList | None = None
         self._registers: list[Register] = []
         self._outputs: list[Register] = []
@@ -118,6 +120,7 @@ class Builder:
             vector_sizes=self.vector_sizes,
             widest=self._widest,
             noise_width=self._noise_width,
+            hamiltonians=self.hamiltonians,
         )
         for call, name in self.aliasing.search(bytecode).items():
             message = f"{name} is given the same qubit twice, so two of its names mean one qubit"

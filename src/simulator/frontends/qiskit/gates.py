@@ -18,9 +18,10 @@ from qiskit.circuit import (
 
 from simulator.caches import cached
 from simulator.circuit.arrays import Matrix
+from simulator.circuit.gates.gate import Angle, Gate
 from simulator.circuit.gates.table import GATE_TYPES
 from simulator.circuit.gates.unitarity import unitarity_warning
-from simulator.circuit.gates.wide_gates import Conjugation
+from simulator.circuit.interpreter.arithmetic import multiply
 from simulator.circuit.interpreter.calls import Definition, Label
 from simulator.circuit.interpreter.classical import InputExpression
 from simulator.circuit.source_errors import SourceError
@@ -35,6 +36,7 @@ from simulator.frontends.qiskit.definitions import (
     matrix_of,
     own_label,
 )
+from simulator.frontends.qiskit.evolution import evolution_gates, is_exact_evolution
 from simulator.frontends.qiskit.expressions import Expression, real_number
 
 # By class, since a user's gate may have a standard gate's name.
@@ -126,15 +128,21 @@ class QiskitGates:
             # Its definition is this one's inverse, with every multiplexer written out.
             modifiers.add("inv")
             return self._resolve(operation.inv_gate(), modifiers)
+        if is_exact_evolution(operation):
+            return self._evolution(operation, modifiers)
         if (power := structured.power(operation, _exponents(modifiers))) is not None:
             modifiers.exponents = []
-            return _Resolved(self._define(operation, power), [], modifiers)
+            return _Resolved(
+                self._define(operation.name, operation.num_qubits, power.gates()), [], modifiers
+            )
         if isinstance(operation, library.DiagonalGate):
             return _Resolved(
                 self._table(operation, np.array(operation.params, complex)), [], modifiers
             )
         if (parts := structured.parts(operation)) is not None:
-            return _Resolved(self._define(operation, parts), [], modifiers)
+            return _Resolved(
+                self._define(operation.name, operation.num_qubits, parts.gates()), [], modifiers
+            )
         if (matrix := matrix_of(operation)) is not None:
             return _Resolved(self._table(operation, matrix), [], modifiers)
         if modifiers.controls or modifiers.exponents:
@@ -146,21 +154,41 @@ class QiskitGates:
             self._builder.warn(f"the matrix of {operation.name} {warning}")
         return replace(Definition.of_table(table), label=operation.name)
 
-    def _define(self, operation: Any, parts: Conjugation) -> Definition:
-        """Define a gate whose body is the engine's own gates."""
+    def _evolution(self, operation: Any, modifiers: Modifiers) -> _Resolved:
+        """Define an exact evolution. Noise models see the nested gates of Qiskit's definition."""
+        builder, width, time = self._builder, operation.num_qubits, self.angle(operation.time)
+        params = [] if time.is_constant else [time]
+        gates = evolution_gates(operation, Angle(0) if params else time.value, builder.hamiltonians)
+        gate = self._define("unitary", width, gates, len(params))
+        for name in ("hamiltonian", operation.name):
+            with builder.defining(name, len(params), width) as arguments:
+                builder.call(gate, arguments, [constant(QUBIT, qubit) for qubit in range(width)])
+            gate = builder.definitions[-1]
+        return _Resolved(gate, params, modifiers)
+
+    def _define(self, label: str, width: int, gates: list[Gate], params: int = 0) -> Definition:
+        """Define a gate whose body is the engine's own gates. An `Angle` is one of its `params`."""
         builder = self._builder
-        with builder.defining(operation.name, 0, operation.num_qubits):
-            for name, qubits, angles, on, off, inverse, table, *_ in parts.gates():
+
+        def term(angle: Any) -> Term:
+            if not isinstance(angle, Angle):
+                return self.angle(angle)
+            return applied(FLOAT, multiply, arguments[angle.parameter], self.angle(angle.scale))
+
+        with builder.defining(label, params, width) as arguments:
+            for name, qubits, angles, on, off, inverse, table, *_ in gates:
                 modifiers = Modifiers([True] * len(on) + [False] * len(off))
                 if inverse:
                     modifiers.add("inv")
-                builder.call(
-                    Definition.standard(name) if table is None else Definition.of_table(table),
-                    [*map(self.angle, angles)],
-                    [constant(QUBIT, qubit) for qubit in (*on, *off, *qubits)],
-                    modifiers,
-                )
-        return replace(builder.definitions[-1], label=operation.name)
+                if name in builder.hamiltonians:
+                    gate = Definition(name, params=1, qubits=len(qubits), widest=0)
+                else:
+                    gate = (
+                        Definition.standard(name) if table is None else Definition.of_table(table)
+                    )
+                operands = [constant(QUBIT, qubit) for qubit in (*on, *off, *qubits)]
+                builder.call(gate, [*map(term, angles)], operands, modifiers)
+        return replace(builder.definitions[-1], label=label)
 
     def _phased_u(self) -> Definition:
         """Return the gate that a `CUGate` controls."""
