@@ -86,6 +86,7 @@ CASES = {
     "kinks": ([Z, X], [None, lambda t: np.interp(t, KNOTS, LEVELS)], KNOTS),
     "square root": ([Z, X], [None, math.sqrt], [0, 1]),
     "sinc": ([Z, X], [None, lambda t: math.sin(t) / t], [0, 2]),
+    "rounded zero": ([Z, X], [None, lambda t: math.sin(t) ** 2 + math.cos(t) ** 2 - 1], [0, 2]),
     "chirp": ([Z, X], [None, lambda t: math.cos(t * t)], [0, 6]),
     "annealing": ([FIELD, BONDS], [lambda t: 1 - t / 4, lambda t: t / 4], [0, 4]),
     "backwards": ([FIELD, BONDS], [math.cos, None], [1, -1]),

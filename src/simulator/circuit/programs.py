@@ -80,9 +80,10 @@ class StaticProgram:
     @cached_property
     def nbytes(self) -> int:
         """An estimate of its memory, for the caches that keep it."""
-        return sum(bytes_of(own) for own in self.operations if isinstance(own, GateSequence)) + sum(
-            step.amplitudes.nbytes for step in self.prepared
-        )
+        return sum(
+            own.hamiltonian.nbytes if isinstance(own, Evolution) else bytes_of(own)
+            for own in self.operations
+        ) + sum(step.amplitudes.nbytes for step in self.prepared)
 
     def code(self) -> object:
         return self.prepared, [own.key for own in self.operations], self.snapshots, self.finish

@@ -146,6 +146,8 @@ class SimulatorQubit(Device):
                 f"{self.name} takes its options when it is made, but "
                 f"{', '.join(config.device_options)} came with a call."
             )
+        if circuit is not None:
+            inspection.require_untraced_pulses(circuit)
         if config.gradient_method is qml.gradients.param_shift and circuit is not None:
             suitability.warn_of_unsound_shifts(circuit, config.interface)
         # PennyLane calls this again on what it returns.

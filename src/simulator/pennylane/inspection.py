@@ -6,6 +6,7 @@ from typing import Any
 import pennylane as qml
 from autograd.tracer import isbox
 from pennylane.devices import ExecutionConfig
+from pennylane.exceptions import DeviceError
 from pennylane.math import Interface
 from pennylane.operation import Operator
 from pennylane.ops import CompositeOp, Evolution, MidMeasure, Projector, SProd
@@ -13,6 +14,7 @@ from pennylane.tape import QuantumScript
 
 from simulator.pennylane.jobs import is_array
 from simulator.pennylane.translate.parameters import exponential_in, is_constant
+from simulator.pennylane.translate.pulses import hidden_tracers, pulses_in
 from simulator.pennylane.translate.tapes import is_gate
 from simulator.pennylane.translate.templates import is_template
 
@@ -42,6 +44,17 @@ def hides_traced(op: Operator) -> bool:
     """Tell whether an `Evolution`'s generator has traced parameters, which `data` leaves out."""
     found = exponential_in(op)
     return isinstance(found, Evolution) and not is_constant(*found.base.data)
+
+
+def require_untraced_pulses(tape: QuantumScript) -> None:
+    """Refuse a pulse with traced values that are no parameters, whose derivatives would be zero."""
+    for pulse in pulses_in(tape.operations):
+        if hidden := hidden_tracers(pulse):
+            raise DeviceError(
+                f"a ParametrizedEvolution has traced {hidden}, which PennyLane does not count as "
+                "parameters. Give them as Python or NumPy numbers, or let its functions read them "
+                "from `params`."
+            )
 
 
 def leaves_of(op: Operator) -> list[Operator]:

@@ -26,6 +26,7 @@ from simulator.pennylane.measure.measurer import Measurer
 from simulator.pennylane.measure.sampled import SampledMeasurer
 from simulator.pennylane.translate.cursor import TapeCursor
 from simulator.pennylane.translate.operations import takes_angles
+from simulator.pennylane.translate.pulses import PulseTable
 from simulator.pennylane.translate.tapes import BoundTape, loads_state
 from simulator.pennylane.translate.wiring import Wire, natural_order
 
@@ -102,11 +103,12 @@ def tape_groups(
 ) -> list[TapeGroup]:
     """Sort the rows of tapes by their gates and measurements, but for the tapes `left_out`."""
     groups: dict[Hashable, TapeGroup] = {}
+    pulses = PulseTable()
     for number, tape in enumerate(tapes):
         if number in left_out:
             continue
         order, row = tuple(natural_order(tape) if wires is None else wires), 0
-        for bound, size in _bound_tapes(tape, order):
+        for bound, size in _bound_tapes(tape, order, pulses):
             # A dynamic tape's conditions and outcomes are its own.
             own = (number, row) if bound.compiled.is_dynamic else None
             structure = bound.compiled.signature, order, bound.width, bound.prepared_qubits, own
@@ -121,13 +123,15 @@ def tape_groups(
     return list(groups.values())
 
 
-def _bound_tapes(tape: QuantumScript, order: tuple[Wire, ...]) -> Iterator[tuple[BoundTape, int]]:
+def _bound_tapes(
+    tape: QuantumScript, order: tuple[Wire, ...], pulses: PulseTable
+) -> Iterator[tuple[BoundTape, int]]:
     """Yield bound tapes with their numbers of rows. A broadcast matrix has one for each row."""
     size, operations = batch_size(tape), tape.operations
     gates = operations[bool(operations) and loads_state(operations[0]) :]
     bases = (op.base if isinstance(op, Conditional) else op for op in gates)
     if size is None or all(op.batch_size is None or takes_angles(op) for op in bases):
-        yield BoundTape.of(operations, order), size or 1
+        yield BoundTape.of(operations, order, pulses), size or 1
     else:
         for single in qml.transforms.broadcast_expand(QuantumScript(operations))[0]:
-            yield BoundTape.of(single.operations, order), 1
+            yield BoundTape.of(single.operations, order, pulses), 1

@@ -1,9 +1,9 @@
 """Evolutions exp(-i t H), whose Pauli sum H is too wide for a matrix."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,8 @@ from simulator.errors import InputError
 
 # An imaginary part below this share of the norm is a rounding error.
 _ROUNDING = 1e-15
+# A term's masks and coefficient, and what the engine derives from them.
+_TERM_BYTES = 400
 
 
 @dataclass(init=False, unsafe_hash=True)
@@ -53,13 +55,20 @@ class Hamiltonian:
         """The factors of its parts in each exponential that an evolution applies, in order."""
         return np.ones((1, 1))
 
+    @property
+    def nbytes(self) -> int:
+        """An estimate of its memory, for the caches that keep it."""
+        return _TERM_BYTES * len(self.paulis) + self.exponents.nbytes
+
+    def mapped(
+        self, change: Callable[[PauliSum], PauliSum], reverse: bool = False
+    ) -> "Hamiltonian":
+        """Return it with each part changed, and perhaps with its exponentials in reverse order."""
+        return Hamiltonian(change(self.paulis))
+
     def renumbered(self, qubits: Sequence[int] | Mapping[int, int]) -> "Hamiltonian":
         """Return the same sum with each qubit q at `qubits[q]`."""
-        x, z = (
-            [mask_of(qubits[qubit] for qubit in members(mask)) for mask in masks]
-            for masks in (self.paulis.x, self.paulis.z)
-        )
-        return Hamiltonian(PauliSum(x, z, self.paulis.coefficients))
+        return self.mapped(partial(_renumbered, qubits))
 
     def require_feasible(self, times: ArrayLike) -> None:
         """Raise `InputError` if one of the times needs a polynomial of too high a degree."""
@@ -72,6 +81,33 @@ class Hamiltonian:
                 f"{phase:.6g}, and it would apply its Pauli sum at least that many times. The "
                 f"limit is {MAX_EVOLUTION_PHASE:,}. Check the units, or evolve for a shorter time."
             )
+
+
+class DrivenHamiltonian(Hamiltonian):
+    """A time-dependent sum of Hermitian parts, as the exponentials that evolve by it.
+
+    The rows of `exponents` include their durations, so an evolution by it has the constant time 1,
+    or 0 where it is skipped. `paulis` has the terms of all parts, and `norm` is that of all rows.
+    """
+
+    def __init__(self, parts: Sequence[PauliSum], exponents: Reals) -> None:
+        self._parts, self._exponents = parts, exponents
+        hashed = [*map(Hamiltonian, parts)]
+        self.paulis, self.is_hermitian = PauliSum.joined(parts), True
+        self.norm = float(np.abs(exponents).sum(axis=0) @ [part.norm for part in hashed])
+        self.key = hashlib.sha256(repr(hashed).encode() + exponents.tobytes()).hexdigest()
+
+    @cached_property
+    def combination(self) -> Combination:
+        return Combination([*map(Operator, self._parts)])
+
+    @property
+    def exponents(self) -> Reals:
+        return self._exponents
+
+    def mapped(self, change: Callable[[PauliSum], PauliSum], reverse: bool = False) -> Hamiltonian:
+        rows = self._exponents[:: -1 if reverse else 1]
+        return DrivenHamiltonian([*map(change, self._parts)], rows)
 
 
 @dataclass(frozen=True)
@@ -115,17 +151,12 @@ class Evolution:
     @cached_property
     def inverse(self) -> "Evolution":
         """Its adjoint, at the same time."""
-        terms = self.hamiltonian.paulis
-        adjoint = Hamiltonian(PauliSum(terms.x, terms.z, -terms.coefficients.conj()))
-        return replace(self, hamiltonian=adjoint)
+        return replace(self, hamiltonian=self.hamiltonian.mapped(_negated_adjoint, reverse=True))
 
     @cached_property
     def conjugate(self) -> "Evolution":
         """Its complex conjugate, at the same time."""
-        terms = self.hamiltonian.paulis
-        signs = [-((-1) ** (x & z).bit_count()) for x, z in zip(terms.x, terms.z, strict=True)]
-        conjugate = PauliSum(terms.x, terms.z, terms.coefficients.conj() * signs)
-        return replace(self, hamiltonian=Hamiltonian(conjugate))
+        return replace(self, hamiltonian=self.hamiltonian.mapped(_negated_conjugate))
 
     def subsequence(self, places: Sequence[int]) -> tuple["Evolution", Places]:
         return self, np.arange(len(self.symbols))
@@ -137,3 +168,20 @@ class Evolution:
             for own in (self.qubits, self.controls, self.open_controls)
         )
         return Evolution(self.hamiltonian.renumbered(places), qubits, self.time, on, off)
+
+
+def _negated_adjoint(terms: PauliSum) -> PauliSum:
+    return PauliSum(terms.x, terms.z, -terms.coefficients.conj())
+
+
+def _negated_conjugate(terms: PauliSum) -> PauliSum:
+    signs = [-((-1) ** (x & z).bit_count()) for x, z in zip(terms.x, terms.z, strict=True)]
+    return PauliSum(terms.x, terms.z, terms.coefficients.conj() * signs)
+
+
+def _renumbered(places: Sequence[int] | Mapping[int, int], terms: PauliSum) -> PauliSum:
+    x, z = (
+        [mask_of(places[qubit] for qubit in members(mask)) for mask in masks]
+        for masks in (terms.x, terms.z)
+    )
+    return PauliSum(x, z, terms.coefficients)

@@ -170,7 +170,7 @@ class _Fitter:
             # Noise is on both sides, and a jump on one.
             sides = self._interpolate(time - window, time), self._interpolate(time, time + window)
             noise = max(noise, min(np.abs(series[-_TAIL:]).sum() for series, _ in sides))
-            if noise > _MOST_NOISE * self._size > 0:
+            if self._size and noise > max(_MOST_NOISE * self._size, self._error / self._span):
                 raise InputError(
                     f"{self._name} is noisy, or varies too fast to follow, near t = {time:.6g}. "
                     "Check the units, and give noise as an interpolation of fixed samples."

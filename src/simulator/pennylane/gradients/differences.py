@@ -11,9 +11,11 @@ from pennylane.operation import Operation, Operator
 from pennylane.ops import Conditional
 from pennylane.tape import QuantumScript
 
+from simulator.pennylane.gradients.jacobians import parameter_refusal
 from simulator.pennylane.inspection import Transformed, measures_midway, postselects
 from simulator.pennylane.translate.operations import unwrap
 from simulator.pennylane.translate.parameters import is_constant
+from simulator.pennylane.translate.pulses import pulses_in
 
 # PennyLane's own steps drown in rounding to single precision. This one balances the two errors.
 _STEPS: dict[str, dict[str, float]] = {"double": {}, "single": {"h": 5e-3, "approx_order": 2}}
@@ -106,6 +108,8 @@ def _expand(tape: QuantumScript, *arguments: Any, **options: Any) -> Transformed
     final_transform=True,
 )
 def _shift_with_conditionals(tape: QuantumScript, *arguments: Any, **options: Any) -> Transformed:
+    for pulse in pulses_in(tape.par_info[number]["op"] for number in tape.trainable_params):
+        raise parameter_refusal(pulse)
     # Postselection divides by a probability, and no shift rule holds for the quotient.
     if measures_midway(tape) and not postselects(tape):
         operations = [

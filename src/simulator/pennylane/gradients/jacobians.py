@@ -19,6 +19,7 @@ from simulator.pennylane.jobs import Row, TapeGroup, batch_size, is_array, tape_
 from simulator.pennylane.measure.analytic import AnalyticMeasurer
 from simulator.pennylane.translate.gate_runs import packed_width
 from simulator.pennylane.translate.operations import is_channel
+from simulator.pennylane.translate.pulses import pulses_in
 from simulator.pennylane.translate.tapes import parameter_columns
 from simulator.pennylane.translate.trainable_state import TrainableState
 
@@ -47,6 +48,12 @@ def has_differentiable_results(tape: QuantumScript) -> bool:
 
 def parameter_refusal(op: Operator) -> DeviceError:
     """Return the error for a trainable parameter that is no angle."""
+    if any(pulses_in([op])):
+        return DeviceError(
+            "a parameter of a ParametrizedEvolution is trainable, but it has no adjoint derivative "
+            "or shift rule. Use diff_method='finite-diff', qml.gradients.pulse_odegen or "
+            "qml.gradients.stoch_pulse_grad."
+        )
     return DeviceError(
         f"a parameter of {op.name} is trainable, but the device cannot differentiate by it. Make "
         "it a constant, or build a matrix from rotations or Pauli words. With JAX, write "

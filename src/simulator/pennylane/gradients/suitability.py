@@ -27,6 +27,7 @@ from simulator.pennylane.translate.operations import (
     takes_angles,
 )
 from simulator.pennylane.translate.parameters import exponential_in, is_constant
+from simulator.pennylane.translate.pulses import is_pulse
 from simulator.pennylane.translate.rows import row_of
 from simulator.pennylane.translate.rules import has_parts, parts_of
 
@@ -90,6 +91,8 @@ def _reaches_angles(op: Operator, interface: Interface) -> bool:
     if is_channel(op):
         return has_scalar_parameters(op) or not is_varied(op, interface)
     base = base_of(op)
+    if is_pulse(base):
+        return not is_varied(op, interface)
     if isinstance(base, Exp):
         with qml.QueuingManager.stop_recording():
             parts = parts_of(row_of(base, 0))

@@ -29,6 +29,7 @@ from simulator.errors import InputError
 from simulator.pennylane.translate.channels import channel_of
 from simulator.pennylane.translate.evolution import PauliEvolution, hamiltonian_of
 from simulator.pennylane.translate.gate_runs import Form, GateRun, Pattern
+from simulator.pennylane.translate.pulses import PulseTable, is_pulse
 from simulator.pennylane.translate.rules import has_parts, parts_of
 from simulator.pennylane.translate.tables import (
     diagonal_bytes,
@@ -203,7 +204,7 @@ def decomposition(op: Operator) -> list[Operator]:
     return parts
 
 
-def form_of(op: Operator) -> Form:
+def form_of(op: Operator, pulses: PulseTable | None = None) -> Form:
     if is_channel(op):
         return Form(_CHANNEL, op.wires.labels, channel_of(op), (), False)
     if type(op) is GateRun:
@@ -211,8 +212,10 @@ def form_of(op: Operator) -> Form:
         return Form(_RUN, (), options["pattern"], options["controls"], options["inverse"])
     base, controls, inverse = unwrap(op)
     kind = _KINDS.get(type(base), "QubitUnitary")
-    if kind in (_EVOLUTION, "QubitUnitary") and (hamiltonian := hamiltonian_of(base)):
-        return Form(kind, base.wires.labels, hamiltonian, controls, inverse)
+    if kind in (_EVOLUTION, "QubitUnitary"):
+        convert = pulses.hamiltonian_of if pulses and is_pulse(base) else hamiltonian_of
+        if hamiltonian := convert(base):
+            return Form(kind, base.wires.labels, hamiltonian, controls, inverse)
     if kind == "QubitUnitary" and (columns := monomial_bytes(base)) is not None:
         return Form(_MONOMIAL, base.wires.labels, columns, controls, inverse)
     detail = _DETAILS[kind](base) if kind in _DETAILS else None

@@ -10,6 +10,7 @@ from pennylane.ops import Adjoint, CompositeOp, Controlled, Exp, Pow, SymbolicOp
 
 from simulator.pennylane.translate.exponentials import phase_where, word_rotation
 from simulator.pennylane.translate.parameters import is_constant
+from simulator.pennylane.translate.pulses import hermitian_parts, is_pulse, pulses_in
 from simulator.pennylane.translate.tables import (
     DENSE_WIRES,
     diagonal_operation,
@@ -38,7 +39,7 @@ def power_parts(op: Operator) -> list[Operator] | None:
         return _sparse_power(base, exponent)
     if is_whole and exponent > 1 and (parts := _whole_power(base, int(exponent))) is not None:
         return parts
-    if is_dense:
+    if is_dense and not (is_whole and any(pulses_in([base]))):
         return [Adjoint(base)] if exponent == -1 and _is_rotation(base) else None
     if op.has_decomposition:
         return None
@@ -121,7 +122,7 @@ def _inverse(op: Operator) -> list[Operator] | None:
     """Invert part by part, since the adjoint does not undo a part that is not unitary."""
     if isinstance(op, Adjoint):
         return [Adjoint(Pow(op.base, -1))]
-    if isinstance(op, qml.BlockEncode):
+    if isinstance(op, qml.BlockEncode) or (is_pulse(op) and hermitian_parts(op)):
         return [Adjoint(op)]
     if not op.has_decomposition:
         return None

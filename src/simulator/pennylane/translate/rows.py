@@ -22,6 +22,8 @@ from pennylane.ops import (
 from pennylane.ops.functions import bind_new_parameters
 from pennylane.tape import QuantumScript
 
+from simulator.pennylane.translate.pulses import is_pulse, row_of_pulse
+
 
 def row_of(op: Operator, row: int) -> Operator:
     """Return one row of an operation, even where `broadcast_expand` leaves a scalar whole."""
@@ -31,6 +33,8 @@ def row_of(op: Operator, row: int) -> Operator:
 
     if op.batch_size is None:
         return op
+    if is_pulse(op):
+        return row_of_pulse(op, row)
     # `isinstance` on PennyLane's abstract classes is too slow to ask of every gate.
     if {SymbolicOp, CompositeOp}.isdisjoint(type(op).__mro__):
         return _bound(op, [*map(own, op.data, op.ndim_params)])

@@ -20,6 +20,7 @@ from simulator.circuit.programs import Operation, StaticProgram, operations_of
 from simulator.errors import InputError
 from simulator.pennylane.translate.gate_runs import Form, packed_width
 from simulator.pennylane.translate.operations import DIFFERENTIABLE, form_of, lower
+from simulator.pennylane.translate.pulses import PulseTable
 from simulator.pennylane.translate.wiring import Wire, Wiring
 
 _TABULATED_OUTCOMES = 8
@@ -157,7 +158,12 @@ class BoundTape:
     places: dict[MidMeasure, int]
 
     @classmethod
-    def of(cls, operations: Sequence[Operator], order: tuple[Wire, ...]) -> "BoundTape":
+    def of(
+        cls,
+        operations: Sequence[Operator],
+        order: tuple[Wire, ...],
+        pulses: PulseTable | None = None,
+    ) -> "BoundTape":
         preparation = operations[0] if operations and loads_state(operations[0]) else None
         width = 0 if preparation is None else len(preparation.data)
         angles: dict[int, Any] = {}
@@ -181,7 +187,7 @@ class BoundTape:
                 entries += measurements
                 outcomes += len(measurements)
             elif role is not Snapshot:
-                form = form_of(op)
+                form = form_of(op, pulses)
                 columns = range(first, width if form.kind in DIFFERENTIABLE else first)
                 (packed if in_array else angles).update(zip(columns, data, strict=False))
                 entries.append(_Operation(form, columns, condition))

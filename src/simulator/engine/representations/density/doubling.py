@@ -106,7 +106,7 @@ def column_side(step: Initialize, offset: int) -> Initialize:
     return replace(step, qubits=qubits, amplitudes=step.amplitudes.conj(), overwrites=False)
 
 
-@cached(lambda _, evolution, offset: 400 * len(evolution.hamiltonian.paulis))
+@cached(lambda _, evolution, offset: evolution.hamiltonian.nbytes)
 def column_evolution(evolution: Evolution, offset: int) -> Evolution:
     """Return what must follow an evolution for it to act on a density matrix."""
     return evolution.conjugate.moved(range(offset, 2 * offset))
