@@ -1,10 +1,13 @@
 """Asking a case through the PennyLane device."""
 
+from unittest import mock
+
 import numpy as np
 import pennylane as qml
 
+from simulator.pennylane.translate import evolution
 from tests.differential import asking
-from tests.differential.cases import Channel, Gate, If, Measure, Reset
+from tests.differential.cases import Channel, Gate, If, Input, Measure, Reset
 
 _KINDS = {
     "id": qml.I,
@@ -27,11 +30,21 @@ _KINDS |= {
 _KINDS |= {"amplitude_damping": qml.AmplitudeDamping, "phase_damping": qml.PhaseDamping}
 
 
+def _operation(step, angles, wires):
+    if not step.terms:
+        return _KINDS[step.name](*angles, wires=wires)
+    with qml.QueuingManager.stop_recording():
+        total = _observable((f, dict(zip(wires, word, strict=True))) for f, word in step.terms)
+    if isinstance(step.angles[0], Input):
+        return qml.evolve(total, *angles)
+    return qml.exp(total, -1j * angles[0])
+
+
 def _queue(case, steps, inputs, outcomes):
     for step in (own for given in steps for own in asking.with_errors(case, given)):
         if isinstance(step, Gate):
             count = len(step.controls)
-            op = _KINDS[step.name](*asking.angles_of(step, inputs), wires=step.qubits[count:])
+            op = _operation(step, asking.angles_of(step, inputs), step.qubits[count:])
             op = qml.adjoint(op) if step.inverse else op
             if count:
                 qml.ctrl(op, step.qubits[:count], step.controls)
@@ -54,6 +67,8 @@ def _observable(terms):
     )
 
 
+# Clusters are so narrow that their evolutions would be matrices.
+@mock.patch.object(evolution, "MATRIX_WIRES", 0)
 def answer(case, options):
     settings = {name: options[name] for name in options.keys() - {"precision"}}
     settings["c_dtype"] = np.complex64 if case.precision == "single" else np.complex128

@@ -1,10 +1,14 @@
 """Asking a case through Qiskit's back end, primitives and gradient."""
 
+from unittest import mock
+
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter, library
+from qiskit.circuit import AnnotatedOperation, Parameter, library
 from qiskit.quantum_info import Kraus, SparsePauliOp
+from qiskit.synthesis import MatrixExponential
 
+from simulator.frontends.qiskit import evolution
 from simulator.qiskit import AdjointGradient, EstimatorV2, SamplerV2, SimulatorBackend
 from tests.differential import asking
 from tests.differential.cases import Channel, Gate, Measure, Reset
@@ -13,9 +17,17 @@ from tests.differential.oracle import kraus_operators
 _KINDS = {name: gate.base_class for name, gate in library.get_standard_gate_name_mapping().items()}
 
 
+def _evolution(terms, time):
+    operator = SparsePauliOp.from_list([(word[::-1], factor) for factor, word in terms])
+    gate = library.PauliEvolutionGate(operator, time, synthesis=MatrixExponential())
+    # The gate's own methods give other evolutions, whereas an annotated one gets modifiers.
+    return AnnotatedOperation(gate, []) if len(terms) == 3 else gate
+
+
 def _append(circuit, step, inputs):
     if isinstance(step, Gate):
-        gate = _KINDS[step.name](*asking.angles_of(step, inputs))
+        angles = asking.angles_of(step, inputs)
+        gate = _evolution(step.terms, *angles) if step.terms else _KINDS[step.name](*angles)
         # The plain inverse of iswap is a defined gate, whose body would take the model's errors.
         gate = gate.inverse(annotated=step.name == "iswap") if step.inverse else gate
         if step.controls:
@@ -53,6 +65,8 @@ def _observable(case, terms):
     return SparsePauliOp.from_sparse_list(listed, case.qubits)
 
 
+# Clusters are so narrow that their evolutions would be matrices.
+@mock.patch.multiple(evolution, MATRIX_QUBITS={}, EIGENBASIS_QUBITS=0)
 def answer(case, options):
     settings = {name: options[name] for name in options.keys() - {"backend"}}
     settings |= {"device": "CPU" if options["backend"] == "cpu" else "GPU", "shots": asking.SHOTS}

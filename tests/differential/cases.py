@@ -24,6 +24,7 @@ FEATURES = (
     "control flow",
     "reuse",
     "merging",
+    "evolution",
 )
 _DYNAMIC = frozenset(["feed-forward", "control flow", "merging"])
 # Reuse is for shots, and merging for exact values.
@@ -39,7 +40,7 @@ GATES = {
 }
 CHANNELS = ("bit_flip", "phase_flip", "depolarizing", "amplitude_damping", "phase_damping")
 _SPECIAL_ANGLES = [math.pi * quarters / 4 for quarters in (0, 0, 1, 2, -2, 4, 4, -4, 8, 16)]
-_INPUTS, _MOST_COLLAPSES = 2, 4
+_INPUTS, _MOST_COLLAPSES, _MOST_EVOLUTIONS = 2, 4, 3
 
 
 class Input(NamedTuple):
@@ -48,13 +49,18 @@ class Input(NamedTuple):
 
 
 class Gate(NamedTuple):
-    """The first qubits are the controls, each of which is on 1 or on 0."""
+    """The first qubits are the controls, each of which is on 1 or on 0.
+
+    One named "evolution" is exp(-i angle H), where H has `terms`: each a factor, and a letter for
+    each qubit after the controls.
+    """
 
     name: str
     qubits: tuple
     angles: tuple = ()
     controls: tuple = ()
     inverse: bool = False
+    terms: tuple = ()
 
 
 class Channel(NamedTuple):
@@ -130,6 +136,8 @@ def can_meet(front_end, features):
     """Whether a front end takes these features together. Only PennyLane shifts through outcomes."""
     if "control flow" in features and front_end not in ("qasm", "qiskit"):
         return False
+    if "evolution" in features and front_end not in ("qiskit", "pennylane"):
+        return False
     is_shifted = "gradient" in features and not _DYNAMIC.isdisjoint(features)
     return not any(map(features.issuperset, _EXCLUSIVE)) and (
         front_end == "pennylane" or not is_shifted
@@ -196,6 +204,9 @@ class _Drawer:
         self.most_channels = 10**6
         if self.is_wide and not self.is_exact:
             self.most_channels = 1 if "host memory" in self.features else 4
+        # An evolution reads its state some twenty times, so a wide one gets only one.
+        most = 1 if self.is_wide or self.is_trotter else _MOST_EVOLUTIONS
+        self.evolutions_left = most * ("evolution" in self.features)
         model = None
         if self.is_noisy and self.most_channels > 100 and self.chance(0.5):
             name = self.pick([n for n in self.alphabet if n in ("h", "id", "rx", "ry", "rz", "z")])
@@ -251,7 +262,29 @@ class _Drawer:
             return Input(int(self.rng.integers(_INPUTS)), self.pick([1.0, 1.0, -1.0, 0.5]))
         return self.number()
 
+    def evolution(self, qubits):
+        """Its first two words never commute, since they differ in one letter."""
+        self.evolutions_left -= 1
+        count = min(self.pick([0, 0, 0, 1, 2]), len(qubits) - 1)
+        operands = tuple(self.some(qubits, count + self.pick([2, 3, 5])))
+        words = [
+            "".join(self.pick("IXYZ") for _ in operands[count:])
+            for _ in range(self.pick([1, 2, 4]))
+        ]
+        words[:1] = [letter + words[0][1:] for letter in self.some("XYZ", 2)]
+        # Each term of the series takes a spilled state through the device, so that series is short.
+        spills = "host memory" in self.features
+        size = 0.01 if spills else 0.25
+        terms = tuple((size * self.pick([1, -1, self.rng.uniform(-2, 2)]), word) for word in words)
+        controls = tuple(self.chance(0.7) for _ in range(count))
+        # A shift rule would run a spilled state twenty times more for a variable time.
+        is_shifted = self.question == "gradient" and self.is_dynamic
+        time = self.number() if is_shifted and spills else self.angle()
+        return Gate("evolution", operands, (time,), controls, self.chance(0.2), terms)
+
     def gate(self, qubits):
+        if self.evolutions_left and self.chance(0.25):
+            return self.evolution(qubits)
         name = self.pick([name for name in self.alphabet if GATES[name][0] <= len(qubits)])
         width, angles = GATES[name]
         count = min(self.pick([0] * 8 + [1, 1, 2]), len(qubits) - width)
@@ -285,6 +318,8 @@ class _Drawer:
             ]
         if is_first and self.is_noisy:
             steps.append(self.channel(self.pick(qubits)))
+        if is_first and self.evolutions_left:
+            steps.append(self.evolution(qubits))
         if is_first and self.is_dynamic:
             self.collapses += 2
             steps += [self.measure(cluster, self.pick(qubits)) for _ in range(2)]

@@ -75,6 +75,7 @@ def compare(case, backend):
         ways = {
             "spilled": state.spill,
             "reused": batch.choice.reuses,
+            "evolved": batch.choice.cone.program.scratch,
             "split": state.rank_bits,
             "pruned": batch.choice.cone.columns is not None,
         }

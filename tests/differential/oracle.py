@@ -5,7 +5,7 @@ It shares no code with the simulator, or with any library but NumPy.
 
 import math
 from collections import defaultdict
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from tests.differential.cases import Channel, Gate, If, Input, Measure
 I2, X, Z = np.eye(2), np.array([[0, 1], [1, 0]]), np.diag([1, -1])
 Y = 1j * X @ Z
 ZERO, ONE, LOWER = np.diag([1, 0]), np.diag([0, 1]), np.array([[0, 1], [0, 0]])
-_LETTERS = {"X": X, "Y": Y, "Z": Z}
+_LETTERS = {"I": I2, "X": X, "Y": Y, "Z": Z}
 _SWAP = np.eye(4)[[0, 2, 1, 3]]
 
 
@@ -71,9 +71,15 @@ def _embedded(matrix, places, count):
     return matrix[own[:, None], own] * (rest[:, None] == rest)
 
 
+def _exponential(terms, time):
+    total = sum(factor * reduce(np.kron, map(_LETTERS.get, word)) for factor, word in terms)
+    energies, vectors = np.linalg.eigh(total)
+    return vectors @ np.diag(np.exp(-1j * time * energies)) @ vectors.conj().T
+
+
 @lru_cache(maxsize=4096)
-def _unitary(name, places, angles, controls, inverse, count):
-    matrix = _MATRICES[name](*angles)
+def _unitary(name, places, angles, controls, inverse, terms, count):
+    matrix = _exponential(terms, *angles) if terms else _MATRICES[name](*angles)
     matrix = matrix.conj().T if inverse else matrix
     for state in reversed(controls):
         active, idle = (ONE, ZERO) if state else (ZERO, ONE)
