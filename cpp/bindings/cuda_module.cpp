@@ -118,5 +118,5 @@ PYBIND11_MODULE(_cuda, module) {
             launcher.run(pass, operands_of(values, buffers));
           },
           without_gil);
-  readout::bind(module, [](bool single, int) { return readout::cuda_readout(single); });
+  readout::bind(module, readout::cuda_readout);
 }

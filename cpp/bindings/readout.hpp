@@ -122,18 +122,28 @@ inline void bind_sums(py::class_<ReadoutKernels>& kernels) {
 inline void bind_operators(py::class_<ReadoutKernels>& kernels) {
   using Sparse = std::tuple<Mask, Array<std::int64_t>, Array<std::int64_t>, ValueArray>;
   kernels.def("scale", direct(&Readout::scale));
+  kernels.def("combine", [](ReadoutKernels& self, Shard source, double a, Shard target, double b) {
+    Array<double> norms(target.rows);
+    self.call(&Readout::combine, source, a, target, b, norms.mutable_data());
+    return norms;
+  });
+  kernels.def("randomize", direct(&Readout::randomize));
   kernels.def("add_sparse", [](ReadoutKernels& self, Shard source, Shard target,
                                const std::vector<int>& bits, const Sparse& rows) {
     const auto& [first, starts, columns, values] = rows;
     self.call(&Readout::add_sparse, source, target, bits,
               SparseRows{first, span_of(starts), span_of(columns), values.data()});
   });
-  kernels.def("plan_paulis",
-              [](const ReadoutKernels& self, const Array<Mask>& x, const Array<Mask>& z,
-                 const Array<std::uint8_t>& i_powers, int shard_bits, bool measuring) {
-                return plan_paulis(paulis_of(x, z, i_powers), shard_bits, measuring,
-                                   self.readout->tile_bits(), self.readout->pinned_bits());
-              });
+  kernels.def("plan_paulis", [](const ReadoutKernels& self, const Array<Mask>& x,
+                                const Array<Mask>& z, const Array<std::uint8_t>& i_powers,
+                                int shard_bits, const std::string& name) {
+    static const std::map<std::string, PauliUse> uses{{"values", PauliUse::kValues},
+                                                      {"image", PauliUse::kImage},
+                                                      {"elements", PauliUse::kElements}};
+    const PauliUse use = uses.at(name);
+    return plan_paulis(paulis_of(x, z, i_powers), shard_bits, use, self.readout->tile_bits(use),
+                       self.readout->pinned_bits());
+  });
   kernels.def("apply_paulis", direct(&Readout::apply_paulis));
   kernels.def("rotate", direct(&Readout::rotate));
   kernels.def("rotate_adjoint", [](ReadoutKernels& self, Shard shard, Shard costate,
@@ -144,12 +154,15 @@ inline void bind_operators(py::class_<ReadoutKernels>& kernels) {
   });
 }
 
-inline void bind(py::module_& module, std::unique_ptr<Readout> (*open)(bool single, int threads)) {
+// A device's `settings` follow the dtype and the function that gives an array's address.
+template <class... Settings>
+void bind(py::module_& module,
+          std::unique_ptr<Readout> (*open)(bool single, Settings... settings)) {
   py::class_<Shard>(module, "Shard", py::module_local()).def_readonly("rows", &Shard::rows);
   py::class_<PauliPass>(module, "PauliPass", py::module_local());
   py::class_<ReadoutKernels> kernels(module, "ReadoutKernels", py::module_local());
-  kernels.def(py::init([open](py::dtype dtype, py::function address, int threads) {
-    return new ReadoutKernels{open(dtype.itemsize() != sizeof(Wide), threads), dtype, address};
+  kernels.def(py::init([open](py::dtype dtype, py::function address, Settings... settings) {
+    return new ReadoutKernels{open(dtype.itemsize() != sizeof(Wide), settings...), dtype, address};
   }));
   kernels.def("shard", [](const ReadoutKernels& self, py::handle array, Mask high_bits) {
     const auto [rows, size] = array.attr("shape").cast<std::pair<std::size_t, Mask>>();

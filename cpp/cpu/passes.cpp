@@ -149,17 +149,21 @@ std::vector<std::string> instruction_sets() {
   return names;
 }
 
+const TileKernels& kernels_for(const std::string& instruction_set) {
+  static const auto usable = usable_kernels();
+  for (const auto& [name, kernels] : usable) {
+    if (name == instruction_set) return *kernels;
+  }
+  throw std::invalid_argument("this CPU cannot run " + instruction_set);
+}
+
 void run_pass(const Pass& pass, const Operands& operands, int threads,
               const std::string& instruction_set) {
   threads = team_size(threads);
   if (pass.adjoint) threads = std::min(threads, operands.replicas);
-  static const auto usable = usable_kernels();
-  for (const auto& [name, kernels] : usable) {
-    if (name != instruction_set) continue;
-    if (operands.single) return run_on(pass, operands, kernels->in_single, threads);
-    return run_on(pass, operands, kernels->in_double, threads);
-  }
-  throw std::invalid_argument("this CPU cannot run " + instruction_set);
+  const TileKernels& kernels = kernels_for(instruction_set);
+  if (operands.single) return run_on(pass, operands, kernels.in_single, threads);
+  run_on(pass, operands, kernels.in_double, threads);
 }
 
 }  // namespace simulator::cpu

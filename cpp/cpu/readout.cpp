@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "cpu/readout_image.hpp"
 #include "cpu/readout_pairs.hpp"
 #include "cpu/readout_pauli.hpp"
 #include "parallel/threads.hpp"
@@ -14,15 +15,17 @@ namespace {
 class Cpu {
  public:
   static constexpr unsigned kItemsPerThread = 256, kLoopsPerThread = 256;
-  // A tile, its image and its signed values take 320 KiB, which stays in L2.
+  // A tile of 256 KiB stays in L2. One that is measured has its products beside it, and is half.
   template <class Real>
-  static constexpr int kTileBits = sizeof(Real) == 8 ? 13 : 14;
+  static constexpr int tile_bits(PauliUse use) {
+    return (sizeof(Real) == 8 ? 13 : 14) + (use == PauliUse::kImage);
+  }
   // Runs of 512 bytes give the hardware's prefetcher something to follow.
   template <class Real>
   static constexpr int kPinnedBits = sizeof(Real) == 8 ? 5 : 6;
   static constexpr int kPartBits = 9, kWarpBits = 0, kPairWarpBits = 0;
 
-  explicit Cpu(int threads) : threads_(threads) {}
+  Cpu(int threads, const cpu::TileKernels* kernels) : threads_(threads), kernels_(*kernels) {}
 
   template <unsigned kLength, class Kernel>
   void for_each(std::size_t rows, Mask items, Mask cost, const Kernel& kernel) const {
@@ -77,19 +80,22 @@ class Cpu {
   }
 
   template <class Real>
-  void sum_paulis(const PauliView& pass, Rows<Complex<Real>> shard, std::size_t rows, int part_bits,
-                  Rows<double> sums) const {
-    for_each_tile<PauliTile<Real>>(
-        pass, pass.group_count, shard, rows, part_bits,
-        [&](auto& tile, std::size_t part, Mask) { tile.add_sums(sums[part]); });
+  void sum_paulis(const PauliView& pass, Rows<Complex<Real>> bra, Rows<Complex<Real>> ket,
+                  std::size_t rows, int part_bits, Rows<double> sums) const {
+    for_each_tile<PauliTile<Real>>(pass, pass.tile_bits, pass.group_count, ket, rows, part_bits,
+                                   [&](auto& tile, std::size_t part, Mask number) {
+                                     if (pass.has_bra) tile.load(bra[part >> part_bits], number, 1);
+                                     tile.add_sums(sums[part]);
+                                   });
   }
 
   template <class Real>
   void apply_paulis(const PauliView& pass, Rows<Complex<Real>> source, Rows<Complex<Real>> target,
                     std::size_t rows, int part_bits, Rows<const double> weights,
                     bool accumulate) const {
-    for_each_tile<PauliTile<Real>>(
-        pass, pass.group_count, source, rows, part_bits, [&](auto& tile, std::size_t part, Mask) {
+    for_each_tile<ImageTile<Real>>(
+        ImagePlan<Real>(pass, kernel(Real{})), pass.tile_bits, pass.group_count, source, rows,
+        part_bits, [&](auto& tile, std::size_t part, Mask) {
           tile.apply(weights[part >> part_bits], target[part >> part_bits], accumulate);
         });
   }
@@ -106,25 +112,29 @@ class Cpu {
       tile.store(shard[row]);
       if (crosses.data) tile.store(costate[row], 1);
     };
-    for_each_tile<PairTile<Real>>(pass, pass.arrays.steps, shard, rows, part_bits, rotate);
+    for_each_tile<PairTile<Real>>(pass, pass.tile_bits, pass.arrays.steps, shard, rows, part_bits,
+                                  rotate);
   }
 
   template <class Real>
   void sum_pairs(const PairView& pass, Rows<Complex<Real>> shard, std::size_t rows, int part_bits,
                  const Wide* weights, double* sums) const {
     for_each_tile<PairTile<Real>>(
-        pass, pass.arrays.steps, shard, rows, part_bits,
+        pass, pass.tile_bits, pass.arrays.steps, shard, rows, part_bits,
         [&](auto& tile, std::size_t part, Mask) { sums[part] += tile.energy(weights); });
   }
 
  private:
+  const cpu::TileKernel<float>& kernel(float) const { return kernels_.in_single; }
+  const cpu::TileKernel<double>& kernel(double) const { return kernels_.in_double; }
+
   // Waking threads takes as long as one of them needs for about this many amplitudes.
   int threads_for(Mask amplitudes) const { return amplitudes < bit(16) ? 1 : team_size(threads_); }
 
   template <class Tile, class View, class Real, class Visit>
-  void for_each_tile(const View& pass, int steps, Rows<Complex<Real>> shard, std::size_t rows,
-                     int part_bits, Visit visit) const {
-    const Mask tiles_per_part = bit(shard.bits - pass.tile_bits - part_bits);
+  void for_each_tile(const View& pass, int tile_bits, int steps, Rows<Complex<Real>> shard,
+                     std::size_t rows, int part_bits, Visit visit) const {
+    const Mask tiles_per_part = bit(shard.bits - tile_bits - part_bits);
     const int threads = threads_for((rows << shard.bits) * steps);
     // Made out here, since running out of memory inside a parallel region would end the process.
     std::vector<Tile> tiles;
@@ -143,13 +153,14 @@ class Cpu {
   }
 
   int threads_;
+  const cpu::TileKernels& kernels_;
   std::array<std::vector<double>, static_cast<int>(Slot::kCount)> slots_;
 };
 
 }  // namespace
 
-std::unique_ptr<Readout> cpu_readout(bool single, int threads) {
-  return make_readout<Cpu>(single, threads);
+std::unique_ptr<Readout> cpu_readout(bool single, int threads, const std::string& instruction_set) {
+  return make_readout<Cpu>(single, threads, &cpu::kernels_for(instruction_set));
 }
 
 }  // namespace simulator::readout

@@ -1,4 +1,4 @@
-// One thread's work on the tiles of a Pauli pass.
+// One thread's work on the tiles of a pass that measures Pauli words.
 //
 // The signed sums of a group's terms are a few entries of a Walsh-Hadamard transform. Only the
 // branches of that transform that lead to a term are computed, so n single Zs cost about three
@@ -12,6 +12,22 @@
 
 namespace simulator::readout {
 
+// How many of a tile's lowest bits are those of the index.
+inline int run_bits(const PauliView& pass) {
+  int bits = 0;
+  while (bits < pass.tile_bits && pass.index(bit(bits)) == bit(bits)) ++bits;
+  return bits;
+}
+
+template <class Amplitude>
+void copy_tile(const PauliView& pass, const Amplitude* row, Mask number, Amplitude* tile) {
+  const int bits = run_bits(pass);
+  XorMapIterator indices(pass.index, ThreadRange{number << pass.tile_bits, bits, 0});
+  for (unsigned place = 0; place < bit(pass.tile_bits); place += bit(bits)) {
+    std::copy_n(row + indices.next(), bit(bits), tile + place);
+  }
+}
+
 template <class Real>
 class PauliTile {
   using Amplitude = Complex<Real>;
@@ -20,14 +36,13 @@ class PauliTile {
   explicit PauliTile(const PauliView& pass)
       : pass_(pass),
         size_(1u << pass.tile_bits),
-        tile_(new Amplitude[2 * size_]),
+        tile_(new Amplitude[size_ << pass.has_bra]),
         values_(new double[size_]) {}
 
-  void load(const Amplitude* row, Mask number) {
+  // Side 1 is the bra's half of the tile.
+  void load(const Amplitude* row, Mask number, int side = 0) {
     number_ = number;
-    for_each_run([&](unsigned place, Mask index, unsigned length) {
-      std::copy_n(row + index, length, &tile_[place]);
-    });
+    copy_tile(pass_, row, number, &tile_[side * size_]);
   }
 
   void add_sums(double* sums) {
@@ -37,34 +52,7 @@ class PauliTile {
     }
   }
 
-  void apply(const double* weights, Amplitude* row, bool accumulate) {
-    Amplitude* result = &tile_[size_];
-    std::fill_n(result, size_, Amplitude{});
-    for (const PauliGroup group : std::span(pass_.groups, pass_.group_count)) {
-      transform_from_weights(values_.get(), pass_.tile_bits, group.first, group.last, weights);
-      for (unsigned place = 0; place < size_; ++place) {
-        result[place] += flipped_amplitude<Real>(tile_.get(), group, place, values_[place]);
-      }
-    }
-    for_each_run([&](unsigned place, Mask index, unsigned length) {
-      if (!accumulate) return void(std::copy_n(result + place, length, row + index));
-      for (unsigned j = 0; j < length; ++j) row[index + j] += result[place + j];
-    });
-  }
-
  private:
-  // Visits the stretches of the tile that are contiguous in the shard.
-  template <class Visit>
-  void for_each_run(Visit visit) const {
-    int run_bits = 0;
-    while (run_bits < pass_.tile_bits && pass_.index(bit(run_bits)) == bit(run_bits)) ++run_bits;
-    XorMapIterator indices(pass_.index,
-                           ThreadRange{number_ << pass_.tile_bits, run_bits, size_ >> run_bits});
-    for (unsigned place = 0; place < size_; place += 1u << run_bits) {
-      visit(place, indices.next(), 1u << run_bits);
-    }
-  }
-
   template <bool kImaginary>
   void multiply_pairs(const PauliGroup group) {
     const unsigned pairs = 1u << pass_.product_bits(group);
@@ -109,30 +97,9 @@ class PauliTile {
     for (int term = first; term < last; ++term) sums[term] += tile_sign(term) * values[0];
   }
 
-  // Sets 2^bits values to the sum of the terms' signed weights: the reverse of transform_to_sums.
-  void transform_from_weights(double* values, int bits, int first, int last,
-                              const double* weights) const {
-    if (bits == 0) {
-      values[0] = 0;
-      for (int term = first; term < last; ++term) values[0] += tile_sign(term) * weights[term];
-      return;
-    }
-    const unsigned half = 1u << (bits - 1);
-    const int middle = first_with_z(first, last, bits - 1);
-    if (middle == first || middle == last) {
-      transform_from_weights(values, bits - 1, first, last, weights);
-      const double sign = middle == first ? -1 : 1;
-      for (unsigned j = 0; j < half; ++j) values[std::size_t{half} + j] = sign * values[j];
-    } else {
-      transform_from_weights(values, bits - 1, first, middle, weights);
-      transform_from_weights(values + half, bits - 1, middle, last, weights);
-      butterfly(values, values + half, half);
-    }
-  }
-
   const PauliView& pass_;
   unsigned size_;
-  std::unique_ptr<Amplitude[]> tile_;  // The tile, and after it what `apply` makes of it.
+  std::unique_ptr<Amplitude[]> tile_;
   std::unique_ptr<double[]> values_;
   Mask number_ = 0;
 };

@@ -4,6 +4,9 @@
 // every qubit of the tile is as cheap as any other.
 #pragma once
 
+#include <string>
+
+#include "cpu/image_tables.hpp"
 #include "cpu/sequence.hpp"
 #include "cpu/tables.hpp"
 
@@ -30,6 +33,8 @@ struct TileKernel {
   // Runs a pass op by op on one state. `scratch` holds a vector for each of `sequence`'s.
   void (*run_sequence)(const Pass& pass, const Sequence& sequence, const SequenceState<Real>& state,
                        void* scratch);
+  // Applies a sum of Pauli words to one tile.
+  void (*add_image)(const ImageTables<Real>& tables, const ImageOperands<Real>& tile);
 };
 
 struct TileKernels {
@@ -38,5 +43,8 @@ struct TileKernels {
 };
 
 extern const TileKernels baseline, avx2, avx512;
+
+// Those of an instruction set that this CPU has.
+const TileKernels& kernels_for(const std::string& instruction_set);
 
 }  // namespace simulator::cpu

@@ -10,7 +10,7 @@
 //   clear(data, count)               zeroes device memory
 //   sum_chunks, sum_paulis, apply_paulis, rotate_pairs, sum_pairs
 //                                    the kernels whose threads work together
-//   kTileBits, kPinnedBits           the shape of a Pauli pass's tile
+//   tile_bits(use), kPinnedBits      the shape of a Pauli pass's tile
 //   kPartBits, kWarpBits             log2 of the most parts in a Pauli pass, and of a part's warps
 //   kPairWarpBits                    the same for the warps of a pass over pairs
 #pragma once

@@ -101,6 +101,16 @@ class DeviceReadout final : public Readout {
                            accumulate});
   }
 
+  void combine(Shard source, double a, Shard target, double b, double* norms) override {
+    sum(Combined<Real>{amplitudes(source), amplitudes(target), a, b}, target,
+        {low_bits(target.bits), target.high_bits, {}}, norms);
+  }
+
+  void randomize(Shard shard, Mask seed) override {
+    device_.template for_each<Device::kItemsPerThread>(
+        shard.rows, bit(shard.bits), 1, Randomize<Real>{amplitudes(shard), shard.high_bits, seed});
+  }
+
   void add_sparse(Shard source, Shard target, const std::vector<int>& bits,
                   const SparseRows& matrix) override {
     std::vector<Mask> listed, others;
@@ -117,7 +127,8 @@ class DeviceReadout final : public Readout {
                         upload({matrix.values, 1, filled})});
   }
 
-  void sum_paulis(Shard shard, const PauliPass& pass, BatchRows<double> values) override {
+  void sum_paulis(Shard bra, Shard shard, const PauliPass& pass,
+                  BatchRows<double> values) override {
     const PauliView view = view_of(pass, shard);
     const int term_bits = bits_to_count(pass.signs.size());
     const int most_part_bits = kPartialBits - Device::kWarpBits - term_bits;
@@ -128,7 +139,7 @@ class DeviceReadout final : public Readout {
       // Each warp of each part has sums of its own, so none waits for another.
       const int partial_bits = part_bits + Device::kWarpBits + term_bits;
       double* partial = zeros(rows << partial_bits);
-      device_.sum_paulis(view, amplitudes(shard, first), rows, part_bits,
+      device_.sum_paulis(view, amplitudes(bra, first), amplitudes(shard, first), rows, part_bits,
                          Rows<double>{partial, term_bits});
 
       const std::vector<double> sums = totals(partial, rows, partial_bits, term_bits);
@@ -206,7 +217,7 @@ class DeviceReadout final : public Readout {
     std::ranges::copy(totals(partial, shard.rows, part_bits + Device::kPairWarpBits, 0), energies);
   }
 
-  int tile_bits() const override { return Device::template kTileBits<Real>; }
+  int tile_bits(PauliUse use) const override { return Device::template tile_bits<Real>(use); }
   int pinned_bits() const override { return Device::template kPinnedBits<Real>; }
 
  private:
@@ -298,6 +309,7 @@ class DeviceReadout final : public Readout {
 
   PauliView view_of(const PauliPass& pass, Shard shard) {
     return {pass.tile_bits,
+            pass.has_bra,
             pass.index,
             shard.high_bits >> pass.tile_bits,
             input(Slot::kInputB, pass.groups),

@@ -14,6 +14,7 @@
 #include "bits/xor_span.hpp"
 #include "pauli/pauli_string.hpp"
 #include "readout/indexing.hpp"
+#include "readout/readout.hpp"
 
 namespace simulator::readout {
 
@@ -27,7 +28,8 @@ struct PauliSigns {
 //
 // For expectation values, a place numbers a pair of amplitudes, which are `flip` apart: it is the
 // first one's place with the pivot, the highest bit of `flip`, taken out. The group's terms share
-// the real or the imaginary part of each pair's product.
+// the real or the imaginary part of each pair's product. For matrix elements, the bra's tile
+// follows the ket's, and the bit that tells them apart is every group's pivot.
 struct PauliGroup {
   unsigned flip;
   unsigned from_pivot;  // The pivot and all bits above it, or zero where nothing is flipped.
@@ -37,9 +39,10 @@ struct PauliGroup {
 
 struct PauliPass {
   int tile_bits;
+  bool has_bra;
   // Maps a tile's number, with a place in the tile below it, to the index in the shard.
   XorMap index;
-  std::vector<PauliGroup> groups;
+  std::vector<PauliGroup> groups;  // The imaginary ones come last.
   std::vector<PauliSigns> signs;
   // For each term, which of the caller's it is, and what turns its signed sum into the word's.
   std::vector<std::size_t> columns;
@@ -49,6 +52,7 @@ struct PauliPass {
 // A pass as its kernels see it.
 struct PauliView {
   int tile_bits;
+  bool has_bra;
   XorMap index;
   Mask first_tile;  // The shard's first tile in the whole state, so that signs see rank bits.
   const PauliGroup* groups;
@@ -56,7 +60,7 @@ struct PauliView {
   const PauliSigns* signs;
 
   SIMULATOR_PORTABLE int product_bits(const PauliGroup& group) const {
-    return tile_bits - (group.flip != 0);
+    return tile_bits + has_bra - (group.flip != 0);
   }
 };
 
@@ -66,15 +70,6 @@ SIMULATOR_PORTABLE double pair_product(const Complex<Real>* tile, const PauliGro
   const unsigned place = pair + (pair & group.from_pivot);
   const Complex<Real> ket = tile[place], bra = tile[place ^ group.flip];
   return kImaginary ? bra.re * ket.im - bra.im * ket.re : bra.re * ket.re + bra.im * ket.im;
-}
-
-template <class Real>
-SIMULATOR_PORTABLE Complex<Real> flipped_amplitude(const Complex<Real>* tile,
-                                                   const PauliGroup& group, unsigned place,
-                                                   Real factor) {
-  const Complex<Real> from = tile[place ^ group.flip];
-  return group.imaginary ? Complex<Real>{-factor * from.im, factor * from.re}
-                         : Complex<Real>{factor * from.re, factor * from.im};
 }
 
 struct PauliTerm {
@@ -87,15 +82,23 @@ struct PauliTerm {
 
 inline unsigned from_pivot(unsigned flip) { return flip ? ~0u << highest(flip) : 0; }
 
-inline PauliTerm encode_term(const XorSpan& span, PauliString<> word, std::size_t column,
-                             bool measuring) {
+inline void add_terms(const XorSpan& span, PauliString<> word, std::size_t column, PauliUse use,
+                      std::vector<PauliTerm>& terms) {
   const auto [x, z, power] = word;
   const auto flip = static_cast<unsigned>(extract(x, span.pivots()));
   unsigned inner = 0;
   for (std::size_t j = 0; j < span.basis().size(); ++j) inner |= parity(z & span.basis()[j]) << j;
+  const Mask outer = extract(z, ~span.pivots());
+  if (use == PauliUse::kElements) {
+    for (bool imaginary : {false, true}) {
+      terms.push_back(
+          {flip | 1u << span.size(), imaginary, {outer, inner}, 2 * column + imaginary, 1});
+    }
+    return;
+  }
   int i_power = power;
   double factor = 1;
-  if (!measuring) {
+  if (use == PauliUse::kImage) {
     // Signs are taken at the amplitude that is written, and Z acts on the one that is read.
     i_power += 2 * parity(x & z);
   } else if (flip) {
@@ -104,18 +107,15 @@ inline PauliTerm encode_term(const XorSpan& span, PauliString<> word, std::size_
     i_power += i_power & 1;
     factor = 2;
   }
-  return {flip,
-          (power & 1) != 0,
-          {extract(z, ~span.pivots()), inner},
-          column,
-          i_power & 2 ? -factor : factor};
+  terms.push_back({flip, (power & 1) != 0, {outer, inner}, column, i_power & 2 ? -factor : factor});
 }
 
-inline PauliPass encode_pass(const XorSpan& span, std::vector<PauliTerm>& terms, int shard_bits) {
+inline PauliPass encode_pass(const XorSpan& span, std::vector<PauliTerm>& terms, int shard_bits,
+                             bool has_bra) {
   std::ranges::sort(terms, {}, [](const PauliTerm& term) {
-    return std::tuple(term.flip, term.imaginary, term.signs.inner, term.column);
+    return std::tuple(term.imaginary, term.flip, term.signs.inner, term.column);
   });
-  PauliPass pass{count(span.pivots()), XorMap(span.completed_basis(shard_bits)), {}, {}, {}, {}};
+  PauliPass pass{span.size(), has_bra, XorMap(span.completed_basis(shard_bits)), {}, {}, {}, {}};
   for (const PauliTerm& term : terms) {
     const int number = static_cast<int>(pass.signs.size());
     if (pass.groups.empty() || pass.groups.back().flip != term.flip ||
@@ -130,13 +130,14 @@ inline PauliPass encode_pass(const XorSpan& span, std::vector<PauliTerm>& terms,
   return pass;
 }
 
-// Takes words whose X masks lie inside the shard. `measuring` plans for expectation values of
-// Hermitian words.
+// Takes words whose X masks lie inside the shard.
 inline std::vector<PauliPass> plan_paulis(std::span<const PauliString<>> words, int shard_bits,
-                                          bool measuring, int tile_bits, int pinned_bits) {
+                                          PauliUse use, int tile_bits, int pinned_bits) {
   // More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
   constexpr std::size_t kMaxTerms = 1024;
-  tile_bits = std::min(tile_bits, shard_bits);
+  const bool has_bra = use == PauliUse::kElements;
+  const std::size_t most = kMaxTerms >> has_bra;
+  tile_bits = std::min(tile_bits - has_bra, shard_bits);
   std::map<Mask, std::vector<std::size_t>> pending;
   for (std::size_t term = 0; term < words.size(); ++term) pending[words[term].x].push_back(term);
   std::vector<PauliPass> passes;
@@ -144,10 +145,10 @@ inline std::vector<PauliPass> plan_paulis(std::span<const PauliString<>> words, 
     XorSpan span;
     span.pad(std::min(pinned_bits, tile_bits));
     std::vector<std::size_t> taken;
-    for (auto next = pending.begin(); next != pending.end() && taken.size() < kMaxTerms;) {
+    for (auto next = pending.begin(); next != pending.end() && taken.size() < most;) {
       auto& [mask, terms] = *next;
       if (span.try_add(mask, tile_bits)) {
-        for (; !terms.empty() && taken.size() < kMaxTerms; terms.pop_back()) {
+        for (; !terms.empty() && taken.size() < most; terms.pop_back()) {
           taken.push_back(terms.back());
         }
       }
@@ -155,8 +156,8 @@ inline std::vector<PauliPass> plan_paulis(std::span<const PauliString<>> words, 
     }
     span.pad(tile_bits);
     std::vector<PauliTerm> encoded;
-    for (auto term : taken) encoded.push_back(encode_term(span, words[term], term, measuring));
-    passes.push_back(encode_pass(span, encoded, shard_bits));
+    for (auto term : taken) add_terms(span, words[term], term, use, encoded);
+    passes.push_back(encode_pass(span, encoded, shard_bits, has_bra));
   }
   return passes;
 }

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "plan/rotations/hamiltonian.hpp"
@@ -38,6 +39,10 @@ struct Table {
 
 // What `read` makes of an amplitude. The wide forms are complex128 in either precision.
 enum class Form { kNative, kWide, kWideConjugate };
+
+// What a pass finds for Pauli words: the expectation values of Hermitian ones, a state's image
+// under their weighted sum, or their matrix elements between two states.
+enum class PauliUse { kValues, kImage, kElements };
 
 // Consecutive rows of a complex128 matrix in CSR format. `starts` counts from `columns[0]`.
 struct SparseRows {
@@ -84,14 +89,20 @@ class Readout {
   // target (+)= entry * source.
   virtual void scale(Shard source, Shard target, const AmplitudeSlice& slice, ValueRows entries,
                      bool accumulate) = 0;
+  // target = a * source + b * target, and the squared norm of each row of that.
+  virtual void combine(Shard source, double a, Shard target, double b, double* norms) = 0;
+  // Sets the amplitudes to real numbers between -1 and 1, which `seed` and their indices decide.
+  virtual void randomize(Shard shard, Mask seed) = 0;
   // target += matrix * source, for the columns that `source` holds. Bit j of the matrix's indices
   // is index bit `bits[j]`.
   virtual void add_sparse(Shard source, Shard target, const std::vector<int>& bits,
                           const SparseRows& matrix) = 0;
 
   // Measures a pass's Pauli words, or applies their weighted sum. `values` and `weights` have a
-  // column for every term, of which the pass uses its own.
-  virtual void sum_paulis(Shard shard, const PauliPass& pass, BatchRows<double> values) = 0;
+  // column for every term, of which the pass uses its own. A matrix element takes two, as a
+  // complex number, and lacks its word's power of i. Only those read the bra.
+  virtual void sum_paulis(Shard bra, Shard ket, const PauliPass& pass,
+                          BatchRows<double> values) = 0;
   virtual void apply_paulis(Shard source, Shard target, const PauliPass& pass,
                             BatchRows<const double> weights, bool accumulate) = 0;
 
@@ -104,11 +115,11 @@ class Readout {
   virtual void sum_energy(Shard shard, const HamiltonianPlan& plan, double* energies) = 0;
 
   // The shape of a Pauli pass's tile: its bits, and how many of them are the lowest index bits.
-  virtual int tile_bits() const = 0;
+  virtual int tile_bits(PauliUse use) const = 0;
   virtual int pinned_bits() const = 0;
 };
 
-std::unique_ptr<Readout> cpu_readout(bool single, int threads);
+std::unique_ptr<Readout> cpu_readout(bool single, int threads, const std::string& instruction_set);
 std::unique_ptr<Readout> cuda_readout(bool single);
 
 }  // namespace simulator::readout

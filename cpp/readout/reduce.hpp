@@ -27,6 +27,19 @@ struct Overlaps {
   }
 };
 
+// Overwrites each amplitude of the target as it is summed.
+template <class Real>
+struct Combined {
+  Rows<Complex<Real>> source, target;
+  double a, b;
+  SIMULATOR_PORTABLE double operator()(std::size_t row, Mask index) const {
+    const Wide from = widen(source[row][index]), to = widen(target[row][index]);
+    const auto sum = Wide{a * from.re + b * to.re, a * from.im + b * to.im}.as<Real>();
+    target[row][index] = sum;
+    return probability(sum);
+  }
+};
+
 template <class Value>
 struct Stored {
   Rows<Value> values;

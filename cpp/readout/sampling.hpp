@@ -63,6 +63,18 @@ SIMULATOR_PORTABLE double uniform(Mask seed, Mask number) {
   return static_cast<double>((mixed ^ mixed >> 31) >> 11) * 0x1p-53;
 }
 
+template <class Real>
+struct Randomize {
+  Rows<Complex<Real>> shard;
+  Mask high_bits, seed;
+
+  SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
+    for (unsigned step = 0; step < range.count; ++step) {
+      shard[row][range[step]] = {Real(2 * uniform(seed, high_bits | range[step]) - 1), 0};
+    }
+  }
+};
+
 // The candidate that `point` falls into; `point` becomes its place within that one. Rounding can
 // put it past the end, and even then a candidate of weight zero is never chosen.
 template <class Weight>

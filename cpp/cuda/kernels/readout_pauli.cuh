@@ -1,5 +1,5 @@
-// The kernels of a Pauli pass. A thread block holds one tile at a time in shared memory, and a
-// thread 16 values of it in registers, so that a term costs it one multiply-add for each value.
+// The kernel that measures a pass's Pauli words. A thread block holds one tile at a time in shared
+// memory, and a thread 16 products in registers, so that a term costs it a multiply-add for each.
 #pragma once
 
 #include <cuda_pipeline_primitives.h>
@@ -9,6 +9,7 @@
 namespace simulator::readout::gpu {
 
 constexpr int kLaneBits = 5, kWarpSize = 1 << kLaneBits;
+constexpr unsigned kAllLanes = 0xffffffffu;
 constexpr int kWarpBits = 2, kTileThreadBits = kLaneBits + kWarpBits;
 constexpr int kTileThreads = 1 << kTileThreadBits;
 constexpr int kPerThreadBits = 4, kPerThread = 1 << kPerThreadBits;
@@ -17,26 +18,32 @@ constexpr int kPerThreadBits = 4, kPerThread = 1 << kPerThreadBits;
 template <class Real>
 constexpr int kTileBits = sizeof(Real) == 8 ? 11 : 12;
 
+// The shared memory of the kernels whose launches give its size.
+extern __shared__ __align__(128) char tile_memory[];
+
 __device__ __forceinline__ double sign_if(bool negative) { return negative ? -1.0 : 1.0; }
 
 // Sums a value over the warp. The result is in lane 0.
 __device__ __forceinline__ double warp_sum(double value) {
 #pragma unroll
   for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-    value += __shfl_down_sync(0xffffffffu, value, distance);
+    value += __shfl_down_sync(kAllLanes, value, distance);
   }
   return value;
 }
 
 template <class Real>
 __device__ __forceinline__ void load_tile(const PauliView& pass, const Complex<Real>* row,
-                                          Mask number, Complex<Real>* tile) {
+                                          Mask number, Complex<Real>* tile,
+                                          const Complex<Real>* bra) {
   const unsigned size = 1u << pass.tile_bits;
   XorMapIterator indices(pass.index,
                          ThreadRange{number << pass.tile_bits | threadIdx.x, kTileThreadBits, 0});
   __syncthreads();  // Slower warps may still be reading the last tile.
   for (unsigned place = threadIdx.x; place < size; place += kTileThreads) {
-    __pipeline_memcpy_async(tile + place, row + indices.next(), sizeof(Complex<Real>));
+    const Mask index = indices.next();
+    __pipeline_memcpy_async(tile + place, row + index, sizeof(Complex<Real>));
+    if (bra) __pipeline_memcpy_async(tile + size + place, bra + index, sizeof(Complex<Real>));
   }
   __pipeline_commit();
   __pipeline_wait_prior(0);
@@ -52,15 +59,6 @@ __device__ __forceinline__ double signed_sum(const double* values, unsigned z) {
     return signed_sum<kBits - 1>(values, z) +
            sign_if(z >> (kBits - 1) & 1) * signed_sum<kBits - 1>(values + (1 << (kBits - 1)), z);
   }
-}
-
-// Adds `weight` to values[j], negated where j & z has odd parity.
-__device__ __forceinline__ void add_signed(double* values, unsigned z, double weight) {
-  const double low[4] = {1, sign_if(z & 1), sign_if(z & 2), sign_if((z ^ z >> 1) & 1)};
-  const double third = z & 4 ? -weight : weight;
-  const double high[4] = {weight, third, z & 8 ? -weight : weight, z & 8 ? -third : third};
-#pragma unroll
-  for (int j = 0; j < kPerThread; ++j) values[j] += high[j / 4] * low[j % 4];
 }
 
 // Adds a warp's 512 products to the sums of a group's terms. This lane's start at `first`.
@@ -90,14 +88,15 @@ __device__ __forceinline__ void sum_slice(const PauliView& pass, const PauliGrou
 // warps has a row of `sums`.
 template <class Real>
 __global__ void __launch_bounds__(kTileThreads, 4)
-    sum_paulis(const __grid_constant__ PauliView pass, Rows<Complex<Real>> shard, int part_bits,
-               Rows<double> sums) {
+    sum_paulis(const __grid_constant__ PauliView pass, Rows<Complex<Real>> bra,
+               Rows<Complex<Real>> shard, int part_bits, Rows<double> sums) {
   __shared__ Complex<Real> tile[1 << kTileBits<Real>];
   const unsigned warp = threadIdx.x / kWarpSize, lane = threadIdx.x % kWarpSize;
   const Mask tiles = Mask{1} << (shard.bits - pass.tile_bits), parts = Mask{1} << part_bits;
   double* own_sums = sums[std::size_t{blockIdx.x} << kWarpBits | warp];
   for (Mask number = blockIdx.x & (parts - 1); number < tiles; number += parts) {
-    load_tile(pass, shard[blockIdx.x >> part_bits], number, tile);
+    const std::size_t row = blockIdx.x >> part_bits;
+    load_tile(pass, shard[row], number, tile, pass.has_bra ? bra[row] : nullptr);
     unsigned slice_number = 0;
     for (int next = 0; next < pass.group_count; ++next) {
       const PauliGroup group = pass.groups[next];
@@ -110,62 +109,6 @@ __global__ void __launch_bounds__(kTileThreads, 4)
           sum_slice<false>(pass, group, tile, pass.first_tile | number, slice + lane, own_sums);
         }
       }
-    }
-  }
-}
-
-// Computes and stores a thread's 16 amplitudes of a tile's image, from place `first` on.
-template <class Real>
-__device__ __forceinline__ void apply_slice(const PauliView& pass, const Complex<Real>* tile,
-                                            Mask number, unsigned first, const double* weights,
-                                            Complex<Real>* row, bool accumulate) {
-  const unsigned size = 1u << pass.tile_bits;
-  const XorMapIterator start(
-      pass.index, ThreadRange{number << pass.tile_bits | first, kTileThreadBits, kPerThread});
-  XorMapIterator reads = start, writes = start;
-  Complex<Real> image[kPerThread];
-#pragma unroll
-  for (int j = 0; j < kPerThread; ++j) {
-    const Mask index = reads.next();
-    image[j] = accumulate && first + j * kTileThreads < size ? row[index] : Complex<Real>{};
-  }
-  for (int next = 0; next < pass.group_count; ++next) {
-    const PauliGroup group = pass.groups[next];
-    double factors[kPerThread] = {};
-    for (int term = group.first; term < group.last; ++term) {
-      const PauliSigns signs = pass.signs[term];
-      const bool negative =
-          parity(((pass.first_tile | number) & signs.outer) ^ (first & signs.inner));
-      add_signed(factors, signs.inner >> kTileThreadBits,
-                 negative ? -weights[term] : weights[term]);
-    }
-#pragma unroll
-    for (int j = 0; j < kPerThread; ++j) {
-      // Places past the end of a small tile wrap around here, and are not written below.
-      const unsigned place = (first + j * kTileThreads) & (size - 1);
-      image[j] += flipped_amplitude(tile, group, place, static_cast<Real>(factors[j]));
-    }
-  }
-#pragma unroll
-  for (int j = 0; j < kPerThread; ++j) {
-    const Mask index = writes.next();
-    if (first + j * kTileThreads < size) row[index] = image[j];
-  }
-}
-
-template <class Real>
-__global__ void __launch_bounds__(kTileThreads, 3)
-    apply_paulis(const __grid_constant__ PauliView pass, Rows<Complex<Real>> source,
-                 Rows<Complex<Real>> target, int part_bits, Rows<const double> weights,
-                 bool accumulate) {
-  __shared__ Complex<Real> tile[1 << kTileBits<Real>];
-  const Mask tiles = Mask{1} << (source.bits - pass.tile_bits), parts = Mask{1} << part_bits;
-  const std::size_t row = blockIdx.x >> part_bits;
-  for (Mask number = blockIdx.x & (parts - 1); number < tiles; number += parts) {
-    load_tile(pass, source[row], number, tile);
-    for (unsigned first = threadIdx.x; first < 1u << pass.tile_bits;
-         first += kPerThread * kTileThreads) {
-      apply_slice(pass, tile, number, first, weights[row], target[row], accumulate);
     }
   }
 }

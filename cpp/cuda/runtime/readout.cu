@@ -2,6 +2,7 @@
 #include <array>
 
 #include "cuda/kernels/readout.cuh"
+#include "cuda/kernels/readout_image.cuh"
 #include "cuda/kernels/readout_pairs.cuh"
 #include "cuda/kernels/readout_pauli.cuh"
 #include "cuda/runtime/check.cuh"
@@ -30,7 +31,9 @@ class Device {
  public:
   static constexpr unsigned kItemsPerThread = 16, kLoopsPerThread = 1;
   template <class Real>
-  static constexpr int kTileBits = gpu::kTileBits<Real>;
+  static constexpr int tile_bits(PauliUse use) {
+    return use == PauliUse::kImage ? kImageTileBits : kTileBits<Real>;
+  }
   // 128 contiguous bytes per access keep a pass close to a plain read.
   template <class Real>
   static constexpr int kPinnedBits = sizeof(Real) == 8 ? 3 : 4;
@@ -84,18 +87,25 @@ class Device {
   }
 
   template <class Real>
-  void sum_paulis(const PauliView& pass, Rows<Complex<Real>> shard, std::size_t rows, int part_bits,
-                  Rows<double> sums) const {
+  void sum_paulis(const PauliView& pass, Rows<Complex<Real>> bra, Rows<Complex<Real>> ket,
+                  std::size_t rows, int part_bits, Rows<double> sums) const {
     launch("measuring Pauli words", gpu::sum_paulis<Real>, rows << part_bits, kTileThreads, pass,
-           shard, part_bits, sums);
+           bra, ket, part_bits, sums);
   }
 
   template <class Real>
   void apply_paulis(const PauliView& pass, Rows<Complex<Real>> source, Rows<Complex<Real>> target,
                     std::size_t rows, int part_bits, Rows<const double> weights,
                     bool accumulate) const {
-    launch("applying Pauli words", gpu::apply_paulis<Real>, rows << part_bits, kTileThreads, pass,
-           source, target, part_bits, weights, accumulate);
+    const auto run = [&]<int kBits>() {
+      constexpr int kBlockBits = kBits - kPerThreadBits;
+      launch<sizeof(Complex<Real>) << kBits>(
+          "applying Pauli words", gpu::apply_paulis<Real, kBlockBits>, rows << part_bits,
+          1 << kBlockBits, pass, source, target, part_bits, weights, accumulate);
+    };
+    // Smaller thread blocks leave fewer threads idle on a batch of small states.
+    if (pass.tile_bits < kImageTileBits) return run.template operator()<kImageTileBits - 1>();
+    run.template operator()<kImageTileBits>();
   }
 
   // It is an adjoint pass if there are `crosses`.

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from simulator import _core
 from simulator.backends.device_array import DeviceArray as DeviceArray
 from simulator.backends.models import Traits
-from simulator.backends.readout import Masks, ReadoutKernels
+from simulator.backends.readout import Masks, PauliUse, ReadoutKernels
 from simulator.caches import Cache
 from simulator.circuit.arrays import Matrix
 
@@ -218,12 +218,12 @@ class Backend(ABC):
         return Buffers(self.address(shard), len(shard), single, high_bits, *within)
 
     def plan_paulis(
-        self, x: Masks, z: Masks, i_powers: NDArray[np.uint8], local_bits: int, *, measuring: bool
+        self, x: Masks, z: Masks, i_powers: NDArray[np.uint8], local_bits: int, use: PauliUse
     ) -> list[_core.PauliPass]:
         """Plan passes for the words i^power X^x Z^z, whose X masks must lie inside the shard."""
-        key = x.tobytes(), z.tobytes(), i_powers.tobytes(), local_bits, measuring
+        key = x.tobytes(), z.tobytes(), i_powers.tobytes(), local_bits, use
         if (passes := self._pauli_plans.get(key)) is None:
-            passes = self.readout.plan_paulis(x, z, i_powers, local_bits, measuring)
+            passes = self.readout.plan_paulis(x, z, i_powers, local_bits, use)
             self._pauli_plans.put(key, passes, _WORD_BYTES * len(x))
         return passes
 

@@ -125,7 +125,7 @@ class CpuBackend(Backend):
 
     @cached_property
     def readout(self) -> ReadoutKernels:
-        return ReadoutKernels(self.dtype, self.address, self.threads)
+        return ReadoutKernels(self.dtype, self.address, self.threads, self.instruction_set)
 
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         _core.run_pass(tile_pass, values, buffers, self.threads, self.instruction_set)

@@ -153,7 +153,7 @@ class CudaBackend(Backend):
 
     @cached_property
     def readout(self) -> ReadoutKernels:
-        return _cuda.ReadoutKernels(self.dtype, self.address, self.threads)
+        return _cuda.ReadoutKernels(self.dtype, self.address)
 
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         self._launcher.run(tile_pass, values, buffers)

@@ -1,7 +1,7 @@
 """The arguments of the kernels that read or set a shard outside the planned passes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ Masks = NDArray[np.uint64]
 ReadoutKernels: TypeAlias = _core.ReadoutKernels
 Shard: TypeAlias = _core.Shard
 map_bits = _core.map_bits
+# What a pass finds for Pauli words: expectation values, a state's image, or matrix elements.
+PauliUse = Literal["values", "image", "elements"]
 
 # Tables travel in pieces of a million entries, which is 16 MiB at most.
 PIECE_BITS = 20

@@ -55,7 +55,7 @@ def apply_paulis(
     for stage in stages(paulis, source, target):
         (_, x, z, i_powers), real_weights = _with_real_weights(stage, table[:, stage.terms])
         passes = source.machine.backend.plan_paulis(
-            x, z, i_powers, source.local_bits, measuring=False
+            x, z, i_powers, source.local_bits, "image"
         )
         source.work.passes += len(passes)
         for old, new in open_shards([source, target], writes=(False, True)):

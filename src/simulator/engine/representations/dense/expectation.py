@@ -22,12 +22,12 @@ def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
     readout = state.machine.backend.readout
     values = np.zeros((state.batch, len(paulis)))
     for terms, x, z, i_powers in stages(paulis, state):
-        passes = state.machine.backend.plan_paulis(x, z, i_powers, state.local_bits, measuring=True)
+        passes = state.machine.backend.plan_paulis(x, z, i_powers, state.local_bits, "values")
         state.work.passes += len(passes)
         for shard in state.shards():
             own, operand = np.empty((state.batch, len(terms))), shard.operand
             for words in passes:
-                readout.sum_paulis(operand, words, own)
+                readout.sum_paulis(operand, operand, words, own)
             values[:, terms] += own
     return state.machine.world.sum(values)
 
