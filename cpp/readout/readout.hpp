@@ -91,7 +91,7 @@ class Readout {
                      bool accumulate) = 0;
   // target = a * source + b * target, and the squared norm of each row of that.
   virtual void combine(Shard source, double a, Shard target, double b, double* norms) = 0;
-  // Sets the amplitudes to real numbers between -1 and 1, which `seed` and their indices decide.
+  // Sets the amplitudes to points of a square around zero, which `seed` and their indices decide.
   virtual void randomize(Shard shard, Mask seed) = 0;
   // target += matrix * source, for the columns that `source` holds. Bit j of the matrix's indices
   // is index bit `bits[j]`.

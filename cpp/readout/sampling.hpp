@@ -70,7 +70,9 @@ struct Randomize {
 
   SIMULATOR_PORTABLE void operator()(std::size_t row, ThreadRange range) const {
     for (unsigned step = 0; step < range.count; ++step) {
-      shard[row][range[step]] = {Real(2 * uniform(seed, high_bits | range[step]) - 1), 0};
+      const Mask number = 2 * (high_bits | range[step]);
+      shard[row][range[step]] = {Real(uniform(seed, number) - 0.5),
+                                 Real(uniform(seed, number + 1) - 0.5)};
     }
   }
 };

@@ -2,8 +2,8 @@
 
 `load`, `loads`, `from_qiskit` and `from_cirq` make a `Circuit`. `run` gives its counts and final
 `State`, `sample` the counts for many rows of inputs, and `estimate` the values and gradients of
-`Observable`s, with or without `Noise`. Under mpirun, every rank makes the same calls and gets the
-whole result.
+`Observable`s, with or without `Noise`. `evolve` and `ground_state` work from a Hamiltonian. Under
+mpirun, every rank makes the same calls and gets the whole result.
 """
 
 import importlib
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from simulator.api.estimate import estimate
     from simulator.api.noise import Noise
     from simulator.api.observable import Observable
+    from simulator.api.physics import evolve, ground_state
     from simulator.api.result import Result
     from simulator.api.run import run, sample
     from simulator.api.state import State
@@ -34,8 +35,10 @@ __all__ = [
     "SimulatorError",
     "State",
     "estimate",
+    "evolve",
     "from_cirq",
     "from_qiskit",
+    "ground_state",
     "load",
     "loads",
     "run",
@@ -54,8 +57,10 @@ _HOMES = {
     "Result": "api.result",
     "State": "api.state",
     "estimate": "api.estimate",
+    "evolve": "api.physics",
     "from_cirq": "frontends",
     "from_qiskit": "frontends",
+    "ground_state": "api.physics",
     "load": "frontends",
     "loads": "frontends",
     "run": "api.run",

@@ -17,28 +17,19 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 import simulator
 from mpitests import reference
 from mpitests.states import assert_close, pauli_sum, random_words, some_qubits
-from simulator.backends.models import TRAITS
 from simulator.distributed.world import World
-from simulator.engine.machine.budget import buffer_bytes
 from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.executor import PlanExecutor
-from simulator.engine.representations.dense import expectation, probabilities
+from simulator.engine.representations.dense import entanglement, expectation
 from simulator.engine.state import operators
 from simulator.engine.state.rearranging import align
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import gather, scatter
 from tests.support import gate_soup, noise_oracle
+from tests.support.backends import spilling
 from tests.support.ladders import Ladders
 from tests.support.rank_checks import checks_in
-
-
-def spilling(backend, qubits, share=0.3, item_bytes=16):
-    """Options that give each rank's device a share of its amplitudes."""
-    ranks = World.of().size
-    cap = int(share * (item_bytes << qubits) / ranks)
-    cap += buffer_bytes(0, ranks, on_gpu=True) * TRAITS[backend].on_gpu
-    return {"backend": backend, "host_memory": True, "gpu_memory": f"{cap} bytes"}
 
 
 def capped(backend, qubits, share=0.3, precision="double"):
@@ -89,7 +80,7 @@ def check_operators_under_any_qubit_map(backend):
     assert_close(machine, gather(image), summed)
     for count in (1, 3, 8):
         listed = some_qubits(rng, qubits, count)
-        found = probabilities.density_matrix(scrambled(), listed)
+        found = entanglement.density_matrix(scrambled(), listed)
         assert_close(machine, found, reference.density_matrix(states, listed))
         matrix = scipy.sparse.random(1 << count, 1 << count, 0.6**count, random_state=count)
         operators.apply_sparse(scrambled(), image, matrix, listed)

@@ -97,9 +97,7 @@ def test_a_heisenberg_chain_of_81_terms_takes_at_most_8_passes(machine, rng):
         chain = pauli_sum(["".join(word[bit] for bit in positions) for word in words])
         held = chain.within(tuple(range(28)))
         for use in ("values", "image", "elements"):
-            passes = machine.backend.plan_paulis(
-                held.x, held.z, held.y_counts, 28, use
-            )
+            passes = machine.backend.plan_paulis(held.x, held.z, held.y_counts, 28, use)
             assert len(chain) == 81
             assert 0 < len(passes) <= 8
 

@@ -8,14 +8,14 @@ import numpy as np
 from simulator.circuit.masks import members
 from simulator.circuit.operators.observables import Operator
 from simulator.circuit.source_errors import counted
-from simulator.frontends.observables import read_observable
+from simulator.frontends.observables import read_observable, read_operator
 from simulator.frontends.observables.numbering import FIRST_PHYSICAL, NumberedOperator
 
 _TERMS_SHOWN = 3
 
 
 class Observable:
-    """A Hermitian operator that is read once, for `State.expval` and `estimate`.
+    """A Hermitian operator that is read once, for any function that takes one.
 
     Those also take whatever this does, but then read it at every call.
 
@@ -27,7 +27,7 @@ class Observable:
     """
 
     def __init__(self, source: Any) -> None:
-        self._numbered = _read(source)
+        self._numbered = numbered_observable(source)
 
     def __repr__(self) -> str:
         operator = self._numbered.operator
@@ -49,11 +49,16 @@ def is_list(value: Any) -> bool:
 def operators_of(observables: Any, qubits: int, physical: Mapping[int, int]) -> list[Operator]:
     """One observable or a list of them, on the qubits of a circuit."""
     listed = observables if is_list(observables) else [observables]
-    return [_read(one).placed(qubits, physical) for one in listed]
+    return [numbered_observable(one).placed(qubits, physical) for one in listed]
 
 
-def _read(source: Any) -> NumberedOperator:
+def numbered_observable(source: Any) -> NumberedOperator:
     return source._numbered if isinstance(source, Observable) else read_observable(source)
+
+
+def numbered_operator(source: Any) -> NumberedOperator:
+    """Read an operator that need not be Hermitian."""
+    return source._numbered if isinstance(source, Observable) else read_operator(source)
 
 
 def _word(x: int, z: int) -> str:

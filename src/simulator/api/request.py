@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from simulator.api.noise import model_of
 from simulator.api.observable import is_list
 from simulator.api.progress import ProgressBar
-from simulator.api.state import State, initial_from, sharded_of
+from simulator.api.state import State, initial_from, is_normalized, sharded_of
 from simulator.circuit.circuit import Circuit, noisy_program
 from simulator.circuit.digest import digest
 from simulator.circuit.interpreter.inputs import InputTable, RowError, input_table
@@ -26,8 +26,9 @@ from simulator.distributed.world import World
 from simulator.engine.execute import Execution, Settings, execute
 from simulator.engine.job import Job, JobResult, Method
 from simulator.engine.machine.limits import Limits
+from simulator.engine.readout.base import SampledReadout
 from simulator.engine.rows import RowTable
-from simulator.engine.state.initial import FromAmplitudes, FromFile, InitialState
+from simulator.engine.state.initial import FromAmplitudes, FromFile, InitialState, Norm
 from simulator.errors import InputError
 from simulator.frontends import as_circuit
 
@@ -101,6 +102,23 @@ class Session:
         self._call, self._options, self._settings = call, options, _settings(world, options)
         self._on_final = on_final
         self._initial: InitialState | None = None
+        # Whatever the ranks must have in common beside the queries.
+        self.more_digest: Callable[[], Digest] = dict
+
+    @property
+    def precision(self) -> str:
+        return self._settings.precision
+
+    @property
+    def starts_normalized(self) -> bool:
+        start = self._options.initial_state
+        return not isinstance(start, State) or is_normalized(start)
+
+    def progress_bar(self) -> contextlib.AbstractContextManager[ProgressBar | None]:
+        wanted = self._options.progress
+        at_terminal = wanted is None and sys.stderr is not None and sys.stderr.isatty()
+        shows_bar = self._settings.world.rank == 0 and (wanted or at_terminal)
+        return ProgressBar() if shows_bar else contextlib.nullcontext()
 
     @property
     def serial(self) -> int:
@@ -135,6 +153,7 @@ class Session:
         whole = self._execute(
             jobs,
             lambda: {
+                **self.more_digest(),
                 "observables": digest([query.observables for query in queries]),
                 "registers": digest([query.circuit.registers for query in queries]),
                 "values for the inputs": digest([query.circuit.table for query in queries]),
@@ -153,11 +172,9 @@ class Session:
         options, initial = self._options, self._initial
         used_up = options.initial_state if options.consume else None
         is_one_run = len(jobs) == 1 and len(jobs[0].rows) == 1 and not jobs[0].gradient
-        if isinstance(used_up, State) and is_one_run:
-            initial = initial_from(used_up, consume=True)
-        at_terminal = options.progress is None and sys.stderr is not None and sys.stderr.isatty()
-        shows_bar = self._settings.world.rank == 0 and (options.progress or at_terminal)
-        with ProgressBar() if shows_bar else contextlib.nullcontext() as bar:
+        if isinstance(start := options.initial_state, State):
+            initial = initial_from(start, options.consume and is_one_run, self._norm_for(jobs))
+        with self.progress_bar() as bar:
             execution = execute(
                 self._call,
                 self._settings,
@@ -169,6 +186,15 @@ class Session:
         if isinstance(used_up, State):
             used_up.close()
         return execution
+
+    def _norm_for(self, jobs: Sequence[Job]) -> Norm:
+        """Return the norms at which some jobs' results have one meaning, whatever the method."""
+        if not self._on_final or any(
+            job.program.may_branch or job.program.noise_width for job in jobs
+        ):
+            return Norm.ONE
+        samples = any(isinstance(one, SampledReadout) for job in jobs for one in job.readouts)
+        return Norm.POSITIVE if samples else Norm.ANY
 
 
 @dataclass(kw_only=True)
@@ -270,7 +296,7 @@ def _initial(options: Options, qubits: int) -> InitialState | None:
     return initial_from(start, consume=False)
 
 
-def _amplitudes(initial: ArrayLike, qubits: int) -> NDArray[Any]:
+def amplitudes_of(initial: ArrayLike) -> NDArray[Any]:
     try:
         array = np.asarray(initial)
     except (TypeError, ValueError) as error:
@@ -280,6 +306,11 @@ def _amplitudes(initial: ArrayLike, qubits: int) -> NDArray[Any]:
             "initial_state must be a State, an array of amplitudes or the path of a .npy file, "
             f"not a {type(initial).__name__} of {array.dtype}."
         )
+    return array
+
+
+def _amplitudes(initial: ArrayLike, qubits: int) -> NDArray[Any]:
+    array = amplitudes_of(initial)
     if array.shape != (1 << qubits,):
         raise InputError(
             f"the initial state has the shape {array.shape}, but a circuit of {qubits} qubits "

@@ -1,24 +1,26 @@
 """The state as callers see it: read by qubit and basis index, wherever its amplitudes are."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from simulator.api.basis_states import basis_indices
-from simulator.api.observable import is_list, operators_of
-from simulator.circuit.circuit import Circuit
+from simulator.api.observable import is_list, numbered_operator, operators_of
+from simulator.circuit.arrays import Matrix
 from simulator.circuit.digest import digest
 from simulator.circuit.events import Finish
 from simulator.circuit.source_errors import counted
 from simulator.distributed.calls import Call
+from simulator.engine.physics.elements import image_of, matrix_elements, overlap
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.readout.widening import widened
 from simulator.engine.representations.base import Representation
+from simulator.engine.representations.pure import PureState
 from simulator.engine.state import statefile
-from simulator.engine.state.initial import FromState
+from simulator.engine.state.initial import FromState, Norm
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.slices import checked_qubits
 from simulator.errors import InputError
@@ -31,10 +33,17 @@ class State:
     each rank the same whole answer.
     """
 
-    def __init__(self, state: Representation, serial: int, circuit: Circuit, end: Finish) -> None:
-        """Wrap the state that `run` has left. Not for direct use."""
+    def __init__(
+        self,
+        state: Representation,
+        serial: int,
+        physical: Mapping[int, int],
+        end: Finish,
+        is_normalized: bool,
+    ) -> None:
+        """Wrap the state that a call has left. Not for direct use."""
         self._state, self._sharded, self._serial, self._end = state, state.storage, serial, end
-        self._physical = circuit.physical_qubits
+        self._physical, self._is_normalized = physical, is_normalized
         self._calls = state.storage.machine.world.calls
 
     @property
@@ -69,6 +78,48 @@ class State:
                 values = readout.read(state)[0]
             return values if is_list(observable) else float(values[0])
 
+    def inner(self, other: "State", operator: Any = None) -> Any:
+        """The overlap <self|other>, or with an operator <self|operator|other>.
+
+        An operator is what `Observable` takes, but need not be Hermitian. A list of them gives an
+        array, from passes over the states that they share.
+        """
+        with self._calls.call() as call:
+            _require_alike(self, other)
+            if operator is None:
+                self._begin(call, "inner", other=other)
+                return overlap(pure_state_of(self), pure_state_of(other))
+            listed = map(numbered_operator, operator if is_list(operator) else [operator])
+            physical = self._physical or other._physical
+            operators = [one.placed(self.qubits, physical) for one in listed]
+            self._begin(call, "inner", operators, other)
+            values = matrix_elements(pure_state_of(self), operators, pure_state_of(other))
+            return values if is_list(operator) else complex(values[0])
+
+    def apply(self, operator: Any) -> "State":
+        """A new state, the operator times this one. It is not normalised.
+
+        The operator is what `Observable` takes, but need not be Hermitian.
+        """
+        with self._calls.call() as call:
+            placed = numbered_operator(operator).acting_on(self.qubits, self._physical)
+            self._begin(call, "apply", placed)
+            return successor_of(self, image_of(placed, pure_state_of(self)), call.number, False)
+
+    def density_matrix(self, qubits: Iterable[int]) -> NDArray[np.complex128]:
+        """The state of some qubits with all others traced out. The first is the lowest bit."""
+        with self._calls.call() as call:
+            listed = checked_qubits(self._sharded, qubits)
+            found: Matrix = self._begin(call, "density_matrix", listed).reduced(listed)[0]
+            return found
+
+    def entropy(self, qubits: Iterable[int]) -> float:
+        """The von Neumann entropy of some qubits, in bits: their entanglement with the others."""
+        with self._calls.call() as call:
+            listed = checked_qubits(self._sharded, qubits)
+            self._begin(call, "entropy", listed)
+            return pure_state_of(self).entropy(listed)
+
     def gather(self) -> NDArray[Any]:
         """All amplitudes in one array on every rank, if the hosts have the memory for that."""
         with self._calls.call() as call:
@@ -102,11 +153,37 @@ class State:
     def __reduce__(self) -> Any:
         raise TypeError("a State cannot be copied or pickled. Use its save() or gather().")
 
-    def _begin(self, call: Call, method: str, argument: Any = None) -> Representation:
+    def _begin(
+        self, call: Call, method: str, argument: Any = None, other: "State | None" = None
+    ) -> Representation:
         sharded_of(self)
-        call.begin(lambda: {"calls": method, "states": self._serial, "readouts": digest(argument)})
+        serials = self._serial, other and other._serial
+        call.begin(lambda: {"calls": method, "states": serials, "readouts": digest(argument)})
         sharded_of(self)
         return self._state
+
+
+def _require_alike(bra: State, ket: Any) -> None:
+    if not isinstance(ket, State):
+        raise InputError(
+            f"inner takes a simulator.State, not a {type(ket).__name__}. Make one with "
+            "simulator.run, whose initial_state may be an array."
+        )
+    own, theirs = sharded_of(bra).machine, sharded_of(ket).machine
+    if own.world is not theirs.world:
+        raise InputError("these states were made on different communicators. Make both on one.")
+    for what, left, right in (
+        ("numbers of qubits", bra.qubits, ket.qubits),
+        ("precisions", own.backend.precision, theirs.backend.precision),
+        ("back ends", own.backend.name, theirs.backend.name),
+        ("physical qubits", *([*one._physical] for one in (bra, ket))),
+    ):
+        # The GPU's back ends share its memory, and plain qubits can stand for any physical ones.
+        is_harmless = what == "back ends" and own.backend.on_gpu == theirs.backend.on_gpu
+        if left and right and left != right and not is_harmless:
+            raise InputError(
+                f"these states have different {what}, {left} and {right}. Make both alike."
+            )
 
 
 def sharded_of(state: State) -> ShardedState:
@@ -122,5 +199,27 @@ def sharded_of(state: State) -> ShardedState:
     return state._sharded
 
 
-def initial_from(state: State, consume: bool) -> FromState:
-    return FromState(state._serial, consume, sharded_of(state))
+def pure_state_of(state: State) -> PureState:
+    sharded_of(state)
+    assert isinstance(state._state, PureState)
+    return state._state
+
+
+def physical_qubits_of(state: State) -> Mapping[int, int]:
+    return state._physical
+
+
+def is_normalized(state: State) -> bool:
+    """Whether its norm is known to be 1."""
+    return state._is_normalized
+
+
+def successor_of(state: State, pure: PureState, serial: int, normalized: bool | None) -> State:
+    """Wrap what has been made from a state. With None, it has the same norm."""
+    normalized = state._is_normalized if normalized is None else normalized
+    return State(pure, serial, state._physical, state._end, normalized)
+
+
+def initial_from(state: State, consume: bool, norm: Norm = Norm.ANY) -> FromState:
+    known = Norm.ANY if state._is_normalized else norm
+    return FromState(state._serial, consume, sharded_of(state), known)

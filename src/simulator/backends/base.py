@@ -95,6 +95,8 @@ class Backend(ABC):
     device: int | None = None
     # Why another process could not map this back end's shards, if that is known beforehand.
     unmappable: str | None = None
+    # How many times the size of its matrix `eigenvalues` takes beside it.
+    eigenvalue_copies = 1
 
     def __init__(self, precision: str, threads: int) -> None:
         """Set the precision, and the host threads that run a CPU's passes or prepare a GPU's."""
@@ -170,6 +172,14 @@ class Backend(ABC):
         self, left: DeviceArray, right: DeviceArray, out: DeviceArray | None = None
     ) -> DeviceArray:
         """Multiply two matrices, or with no `out` two stacks of them."""
+
+    @abstractmethod
+    def add_product(self, left: DeviceArray, right: DeviceArray, total: DeviceArray) -> None:
+        """Add the products of two stacks of matrices to a third."""
+
+    def eigenvalues(self, matrix: DeviceArray) -> NDArray[np.float64]:
+        """Return those of a Hermitian complex128 matrix, which it may overwrite."""
+        return np.asarray(np.linalg.eigvalsh(self.download(matrix)), np.float64)
 
     @abstractmethod
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None: ...

@@ -25,6 +25,8 @@ from simulator.circuit.arrays import Matrix
 from simulator.errors import OutOfMemoryError
 
 _CACHE_LINE = 64
+# NumPy cannot add a product in place, so it makes so many rows of one at a time.
+_PANEL_ROWS = 512
 
 # Below this many amplitudes in all, a sum for each thread costs more than the threads save.
 _THREADED_CROSS_MATRICES = 1 << 15
@@ -116,6 +118,11 @@ class CpuBackend(Backend):
     ) -> DeviceArray:
         target = None if out is None else self.download(out)
         return cast(DeviceArray, np.matmul(self.download(left), self.download(right), out=target))
+
+    def add_product(self, left: DeviceArray, right: DeviceArray, total: DeviceArray) -> None:
+        first, second, sums = map(self.download, (left, right, total))
+        for row in range(0, sums.shape[1], _PANEL_ROWS):
+            sums[:, row : row + _PANEL_ROWS] += first[:, row : row + _PANEL_ROWS] @ second
 
     def download(self, array: DeviceArray) -> NDArray[Any]:
         return np.asarray(array)

@@ -30,10 +30,10 @@ class Cublas:
         destroy_with(self, library.destroy, self._handle)
 
     @gpu_scope()
-    def multiply(self, left: Any, right: Any, out: Any) -> None:
-        """Queue `out = left @ right`, for CuPy's matrices or stacks of them. Each is contiguous."""
+    def multiply(self, left: Any, right: Any, out: Any, kept: int = 0) -> None:
+        """Queue `out = left @ right + kept * out`, for CuPy's contiguous matrices or stacks."""
         (rows, inner), columns = left.shape[-2:], right.shape[-1]
-        factors, untransposed = np.array([1, 0], out.dtype), self._library.CUBLAS_OP_N
+        factors, untransposed = np.array([1, kept], out.dtype), self._library.CUBLAS_OP_N
         # cuBLAS goes by columns, so it sees the transposes, and they multiply in the other order.
         self._products[out.dtype.char](
             self._handle,

@@ -12,11 +12,12 @@ from simulator import _core, _cuda
 from simulator.backends.base import Backend, Buffers, CopyStream, DeviceArray, PageStream, Selection
 from simulator.backends.cublas import Cublas
 from simulator.backends.cuda_pages import CudaPages
+from simulator.backends.cusolver import Cusolver
 from simulator.backends.gpu_scope import bind_gpu, gpu_scope
 from simulator.backends.models import CUDA
 from simulator.backends.readout import ReadoutKernels
 from simulator.circuit.arrays import Matrix
-from simulator.errors import OutOfMemoryError
+from simulator.errors import MachineError, OutOfMemoryError
 
 # Smaller arrays come from a pool, since the driver's allocator would cost more than their use.
 _OWN_ALLOCATION_BYTES = 1 << 20
@@ -57,6 +58,8 @@ class _UrgentCopies:
 class CudaBackend(Backend):
     traits = CUDA
     device: int
+    # cuSOLVER asks for a little over four.
+    eigenvalue_copies = 5
 
     def __init__(
         self, precision: str, device: int = 0, tensor_cores: bool = True, threads: int = 1
@@ -136,6 +139,15 @@ class CudaBackend(Backend):
         self._cublas.multiply(left, right, out)
         return out
 
+    def add_product(self, left: DeviceArray, right: DeviceArray, total: DeviceArray) -> None:
+        self._cublas.multiply(left, right, total, kept=1)
+
+    def eigenvalues(self, matrix: DeviceArray) -> NDArray[np.float64]:
+        values, status = map(self.download, self._cusolver.eigenvalues(matrix, self.empty))
+        if status[0]:
+            raise MachineError(f"cuSOLVER found no eigenvalues, with the status {status[0]}.")
+        return values
+
     def download(self, array: DeviceArray) -> NDArray[Any]:
         if not _cupy(array).flags.c_contiguous:
             raise ValueError("only a contiguous array can be downloaded")
@@ -150,6 +162,10 @@ class CudaBackend(Backend):
     def _cublas(self) -> Cublas:
         """The cuBLAS handle. It is made on first use, since it takes time and memory."""
         return Cublas()
+
+    @cached_property
+    def _cusolver(self) -> Cusolver:
+        return Cusolver()
 
     @cached_property
     def readout(self) -> ReadoutKernels:

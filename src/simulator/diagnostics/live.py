@@ -75,6 +75,16 @@ def cublas() -> Finding:
     return Finding(Status.OK, "a product of two matrices is right")
 
 
+def cusolver() -> Finding:
+    world = _world()
+    backend = Machine.open(world, "cuda", transport="staged").backend
+    with world.agreed():
+        found = backend.eigenvalues(backend.upload(np.array([[2, 1j], [-1j, 2]])))
+        if not np.allclose(found, [1, 3], rtol=0, atol=1e-12):
+            raise MachineError(f"a matrix's eigenvalues came out wrong: {found}")
+    return Finding(Status.OK, "a matrix's eigenvalues are right")
+
+
 def ranks() -> Finding:
     world = _world()
     try:

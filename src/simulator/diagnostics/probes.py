@@ -60,8 +60,14 @@ JOB_PROBES = (
     Probe("ranks", _live("ranks"), _CHECK_GPU_STACK, needs="cpu back end"),
     Probe("host transport", _live("transport", "cpu", "staged"), _CHECK_NETWORK, "ranks"),
     Probe("cuda back end", _live("backend", "cuda"), _CHECK_GPU_STACK, needs="ranks"),
-    Probe(
-        "cuBLAS", _live("cublas"), "Install the extra `cuda12` or `cuda13` again.", "cuda back end"
+    *(
+        Probe(
+            name,
+            _live(name.lower()),
+            "Install the extra `cuda12` or `cuda13` again.",
+            "cuda back end",
+        )
+        for name in ("cuBLAS", "cuSOLVER")
     ),
     Probe(
         "custatevec back end",

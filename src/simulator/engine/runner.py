@@ -23,6 +23,7 @@ from simulator.engine.paths.splitting import OnePathSplitter, PathsPart, Splitte
 from simulator.engine.plans.executor import Progress
 from simulator.engine.reading import Reading
 from simulator.engine.readout.base import SampledBits
+from simulator.engine.readout.exact import Workspace
 from simulator.engine.representations.base import Representation, Rerun, Restart
 from simulator.engine.schedule import Batch
 from simulator.engine.state.sharded import ShardedState, rank_bits_for
@@ -218,11 +219,14 @@ class Runner:
         return state, write
 
     def _require_room_to_evolve(self, batch: Batch, allocated: int = 0) -> None:
-        """Raise `OutOfMemoryError` now if the states that an evolution holds would not fit."""
+        """Raise `OutOfMemoryError` now if an evolution's or a workspace's states would not fit."""
         cone, bits, machine = batch.choice.cone, batch.choice.bits, self.machine
-        if not cone.program.scratch or machine.may_spill:
+        purposes = [own.purpose for own in cone.readouts.values() if isinstance(own, Workspace)]
+        if not (purposes or cone.program.scratch) or machine.may_spill:
             return
-        copies = 1 + bool(batch.job.gradient) + cone.program.scratch
+        copies = 1 + bool(batch.job.gradient) + (cone if purposes else cone.program).scratch
+        if (start := batch.initial) and start.is_single_use and len(start.held) == bits:
+            allocated = 1
         rank_bits = rank_bits_for(bits, machine.world.size, cone.widest)
         if machine.fits(bits, rank_bits, batch.size, copies - allocated):
             return
@@ -232,4 +236,6 @@ class Runner:
         except OutOfMemoryError as error:
             what = "the gradient of an evolution" if batch.job.gradient else "an evolution"
             rest = f", of which {allocated} is allocated" if allocated else ""
-            raise OutOfMemoryError(f"{what} holds {copies} states at once{rest}: {error}") from None
+            raise OutOfMemoryError(
+                f"{[*purposes, what][0]} holds {copies} states at once{rest}: {error}"
+            ) from None

@@ -69,6 +69,11 @@ def as_circuit(circuit: Any, caller: str) -> Circuit:
     )
 
 
+def is_circuit(value: Any) -> bool:
+    """Whether `as_circuit` takes it."""
+    return isinstance(value, Circuit) or _is_qiskit(value) or _is_cirq(value)
+
+
 def _is_qiskit(circuit: Any) -> bool:
     return any(kind.__name__ == "QuantumCircuit" for kind in type(circuit).__mro__)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simulator.circuit.masks import compressed
+from simulator.circuit.masks import compressed, members
 
 # A hash reads only the last terms, since a molecule has thousands.
 _HASHED_TERMS = 32
@@ -87,6 +87,11 @@ class PauliSum:
     def support(self) -> int:
         """The mask of the qubits that some term acts on."""
         return reduce(operator.or_, self.x + self.z, 0)
+
+    @property
+    def flipped(self) -> frozenset[int]:
+        """The qubits on which some term has X or Y."""
+        return frozenset(members(reduce(operator.or_, self.x, 0)))
 
     @property
     def qubits(self) -> int:

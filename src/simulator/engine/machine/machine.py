@@ -91,6 +91,12 @@ class Machine(Memory):
         """Whether this process is a fork, and so cannot reach the GPU or the other ranks."""
         return self._pid != os.getpid() and (self.backend.on_gpu or self.world.size > 1)
 
+    def has_room(self, on_each: int, on_first: int) -> bool:
+        """Whether there are so many bytes for each rank on its device, and then for rank 0."""
+        each, first = (-(-size // self.backend.dtype.itemsize) for size in (on_each, on_first))
+        others = self.world.broadcast(len(self.sharers) - 1)
+        return self.fits_on_each_rank(0, each, 1) and self.fits(0, 0, first + others * each)
+
     def warn_of_idle_ranks(self, rank_bits: int) -> None:
         _warn(self.world, idle_complaint(self.world.size, rank_bits))
 

@@ -135,3 +135,17 @@ class FinalState(Readout):
     @property
     def observed(self) -> list[Support]:
         return []
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Workspace(FinalState):
+    """The final state, allocated so that an algorithm can go on from it.
+
+    Attributes:
+        purpose: What errors call the algorithm.
+    """
+
+    purpose: str
+    held: frozenset[int] = frozenset()
+    widest: int = 0
+    scratch: int = 0

@@ -134,8 +134,7 @@ class Moments(ExactReadout):
 
     @cached_property
     def held(self) -> frozenset[int]:
-        flipped = (qubit for mask in set(self.operator.paulis.x) for qubit in members(mask))
-        return frozenset(flipped).union(*(term.qubits for term in self.operator.matrices))
+        return self.operator.paulis.flipped.union(*(term.qubits for term in self.operator.matrices))
 
     @property
     def widest(self) -> int:

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import TypeVar
 
 from simulator.engine.readout.base import Readout
 from simulator.engine.representations.base import Representation
 from simulator.engine.state.initial import FromState
 from simulator.engine.state.sharded import ShardedState
 
+Kind = TypeVar("Kind", bound=Representation)
+
 
 @contextmanager
-def widened(whole: Representation, readout: Readout) -> Iterator[Representation]:
+def widened(whole: Kind, readout: Readout) -> Iterator[Kind]:
     """Yield the state, or a copy if the readout needs more qubits or other shards. Collective."""
     state = whole.storage
     suits = readout.held.issubset(state.held) and readout.widest <= state.local_bits

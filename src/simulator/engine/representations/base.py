@@ -191,7 +191,7 @@ class Representation(Evolvable):
 
     @abstractmethod
     def reduced(self, qubits: Sequence[int]) -> Matrix:
-        """Return the density matrix of some held qubits, with all others traced out."""
+        """Return the density matrix of some qubits, with all others traced out."""
 
     @abstractmethod
     def amplitudes(self, indices: Iterable[int] | None) -> NDArray[Any]:

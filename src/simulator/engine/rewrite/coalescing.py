@@ -87,7 +87,7 @@ def _compatible(jobs: Sequence[Job]) -> Iterator[list[int]]:
 
 def _frame_key(job: Job, number: int) -> Hashable:
     """Return what jobs must share to be joined, besides their readouts."""
-    if any(type(readout) is FinalState for readout in job.readouts):
+    if any(isinstance(readout, FinalState) for readout in job.readouts):
         return number
     program, rows = job.program, job.rows
     # Nothing tells for sure that two dynamic programs do the same.

@@ -1,9 +1,11 @@
 """The state that a job starts from, if that is not |0...0>."""
 
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,6 +17,12 @@ from simulator.errors import InputError
 
 # A sharded state up to this size is gathered, so that rows which start from it can be dealt out.
 _MOST_GATHERED_BITS = 24
+
+
+class Norm(Enum):
+    """What a job asks of the norm of the state that it starts from."""
+
+    ANY, POSITIVE, ONE = range(3)
 
 
 class InitialState(ABC):
@@ -35,7 +43,7 @@ class InitialState(ABC):
         return None
 
     def check(self, world: World) -> None:
-        """Raise if the ranks differ in a way that the digest cannot show. Collective."""
+        """Raise if it will not do, or ranks differ in a way that no digest shows. Collective."""
         return
 
     def fitted(self, held: frozenset[int], widest: int) -> tuple[frozenset[int], int]:
@@ -119,6 +127,20 @@ class FromState(InitialState):
     serial: int
     consume: bool
     source: ShardedState = field(compare=False)
+    norm: Norm = Norm.ANY
+
+    def check(self, world: World) -> None:
+        if self.norm is Norm.ANY:
+            return
+        found = float(statefile.norms_of(self.source).item())
+        if not 0 < found < math.inf:
+            raise InputError(f"the initial state has the norm {found:g}, so it has no outcomes.")
+        drift = statefile.NORM_DRIFT[self.source.machine.backend.precision]
+        if self.norm is Norm.ONE and abs(found - 1) > drift:
+            raise InputError(
+                f"the initial state has the norm {found:.6g}, but estimates, noise and mid-circuit "
+                f'measurements need the norm 1. Scale it first, with state.apply("{1 / found!r}").'
+            )
 
     @property
     def held(self) -> Sequence[int]:

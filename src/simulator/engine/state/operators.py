@@ -54,9 +54,7 @@ def apply_paulis(
     readout = source.machine.backend.readout
     for stage in stages(paulis, source, target):
         (_, x, z, i_powers), real_weights = _with_real_weights(stage, table[:, stage.terms])
-        passes = source.machine.backend.plan_paulis(
-            x, z, i_powers, source.local_bits, "image"
-        )
+        passes = source.machine.backend.plan_paulis(x, z, i_powers, source.local_bits, "image")
         source.work.passes += len(passes)
         for old, new in open_shards([source, target], writes=(False, True)):
             for number, words in enumerate(passes):
@@ -86,6 +84,15 @@ def apply_diagonal(
 def add_scaled(source: ShardedState, target: ShardedState, factor: ArrayLike) -> None:
     """Add `factor` times the source to the target, with one factor or one for each batch row."""
     apply_diagonal(source, target, np.reshape(factor, (-1, 1)), (), accumulate=True)
+
+
+def combine(source: ShardedState, a: float, target: ShardedState, b: float) -> NDArray[np.float64]:
+    """Set the target to `a` times the source plus `b` times itself. Returns its squared norms."""
+    _prepare(source, target, accumulate=True)
+    norms = np.zeros(target.batch)
+    for old, new in open_shards([source, target], writes=(False, True)):
+        norms += old.readout.combine(old.operand, a, new.operand, b)
+    return target.machine.world.sum(norms)
 
 
 def apply_sparse(

@@ -173,24 +173,27 @@ class ShardedState:
     def assign(self, source: "ShardedState") -> None:
         """Become a copy of a state, or of one that holds fewer qubits and no more on each rank.
 
-        The qubits that it lacks go on top of its bits within a rank, and then of its rank bits.
+        The qubits that it lacks go on top of its bits within a rank, and then of its rank bits. Any
+        that only the source holds must be on top of its bits within a rank, and are taken as 0.
         """
         source.materialize()
         raised = self.own_bits - source.own_bits
         bits = {
             qubit: bit + raised * (bit >= source.own_bits)
             for qubit, bit in zip(source.held, source.qubit_map.positions, strict=True)
+            if qubit in self._qubit_map
         }
+        copied_bits = len(bits) - source.rank_bits
         spare = iter(sorted(set(range(self.bits)).difference(bits.values())))
         positions = [bits[qubit] if qubit in bits else next(spare) for qubit in self.held]
         self.overwrite(self._qubit_map.moved_to(positions))
-        is_alike = (self.bits, self.batch) == (source.bits, source.batch)
+        is_alike = (self.held, self.batch) == (source.held, source.batch)
         if is_alike and self.host_bits == source.host_bits == 0:
             return self.machine.backend.write(self.shard, source.shard) if self.active else None
         assert source.batch in (1, self.batch)
         self.clear()
-        count = 1 << min(self.local_bits, source.own_bits)
-        end = self.high_bits + (source.active << source.own_bits)
+        count = 1 << min(self.local_bits, copied_bits)
+        end = self.high_bits + (source.active << copied_bits)
         for shard in self.shards(writes=True, where=lambda high_bits: high_bits < end):
             first = shard.high_bits - self.high_bits
             for place, target in enumerate(shard.array):

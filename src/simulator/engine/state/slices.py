@@ -72,18 +72,24 @@ def stretches(
 
 
 def blocks(
-    state: ShardedState, shard: OpenShard, bits: Sequence[int], fixed: int = 0, setting: int = 0
+    state: ShardedState,
+    shard: OpenShard,
+    bits: Sequence[int],
+    fixed: int = 0,
+    setting: int = 0,
+    *,
+    most: int = PIECE_BITS,
 ) -> Iterator[tuple[slice, Shard, AmplitudeSlice]]:
     """Cut a shard, where its `fixed` bits are as in `setting`, into blocks that span `bits`.
 
     A block is a slice of some batch rows, whose table has `bits` as its lowest. The first is the
-    largest. It has at most PIECE amplitudes, unless `bits` alone span more.
+    largest. It has at most 2 ** `most` amplitudes, unless `bits` alone span more.
     """
     if (shard.high_bits ^ setting) >> state.local_bits & fixed >> state.local_bits:
         return
     taken = fixed | mask_of(bits)
     others = [bit for bit in range(state.local_bits) if not taken >> bit & 1]
-    spanned = [*bits, *others[: max(0, PIECE_BITS - len(bits))]]
+    spanned = [*bits, *others[: max(0, most - len(bits))]]
     # Few enough rows that a square matrix over `bits` for each of them is no larger either.
     step = max(1, PIECE >> max(len(spanned), 2 * len(bits)))
     for first in range(0, len(shard.array), step):

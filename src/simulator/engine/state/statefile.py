@@ -34,7 +34,7 @@ _SINGLE_NORM_TOLERANCE = 0.05
 # The comment, in the header of a saved state, that vouches for a norm further from 1 than that.
 _VOUCHER = b"# saved with this norm"
 # A run can drift this far by rounding. Such a state is left alone, so that it loads as saved.
-_NORM_DRIFT = {"double": 1e-10, "single": 1e-4}
+NORM_DRIFT = {"double": 1e-10, "single": 1e-4}
 
 
 def check_writable(path: PathLike) -> None:
@@ -51,7 +51,7 @@ def save(state: ShardedState, path: PathLike) -> None:
     # Each shard is then one stretch of the file.
     state.localize(state.held[: state.local_bits])
     state.materialize()
-    is_off_norm = abs(_norms(state).item() - 1) > _tolerance(state.machine.backend.dtype) / 2
+    is_off_norm = abs(norms_of(state).item() - 1) > _tolerance(state.machine.backend.dtype) / 2
     with contextlib.ExitStack() as cleanup:
         with world.agreed(), _reported("write", path):
             draft = Path()
@@ -97,6 +97,12 @@ def load(state: ShardedState, path: PathLike) -> None:
     normalize(state, name, found.dtype, found.is_vouched_for)
 
 
+def amplitude_count(path: PathLike) -> int:
+    """Return how many numbers a file's header promises. Not collective."""
+    with _reported("read", path), open(os.path.expanduser(path), "rb") as file:
+        return math.prod(_read_header(file, repr(os.fspath(path)))[0])
+
+
 def normalize(
     state: ShardedState, name: str, source: np.dtype[Any], is_vouched_for: bool = False
 ) -> None:
@@ -104,7 +110,7 @@ def normalize(
 
     `name` is for errors. A state that `is_vouched_for` may have any norm but zero.
     """
-    norms = _norms(state)
+    norms = norms_of(state)
     worst = norms.flat[np.abs(norms - 1).argmax()]
     if not np.isfinite(worst):
         raise InputError(f"{name} has amplitudes that are NaN, infinite or far too large.")
@@ -113,7 +119,7 @@ def normalize(
             f"{name} has norm {worst:.6g}, but a state has norm 1. It must hold amplitudes, not "
             "probabilities, and be divided by its norm."
         )
-    if abs(worst - 1) > _NORM_DRIFT[state.machine.backend.precision]:
+    if abs(worst - 1) > NORM_DRIFT[state.machine.backend.precision]:
         apply_diagonal(state, state, 1 / norms, ())
 
 
@@ -132,7 +138,7 @@ def require_same_file(world: World, path: PathLike) -> None:
                 raise DifferentCalls(rank, "initial states")
 
 
-def _norms(state: ShardedState) -> NDArray[np.float64]:
+def norms_of(state: ShardedState) -> NDArray[np.float64]:
     kernel = state.machine.backend.readout.sum_probabilities
     return np.asarray(np.sqrt(assemble(state, (), np.float64, "the norm", kernel)))
 

@@ -26,6 +26,14 @@ def read_observable(source: Any) -> NumberedOperator:
     return libraries.hermitian(_read(source, libraries.OBSERVABLE_CONVERTERS))
 
 
+def is_library_operator(source: Any) -> bool:
+    return not _kinds_of(source).isdisjoint(libraries.CONVERTERS)
+
+
+def _kinds_of(source: Any) -> set[tuple[str, str]]:
+    return {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
+
+
 def _read(
     source: Any, converters: Mapping[tuple[str, str], libraries.Converter]
 ) -> NumberedOperator:
@@ -34,7 +42,7 @@ def _read(
         return NumberedOperator(Operator(text.parse_sum(source)))
     if isinstance(source, os.PathLike):
         return NumberedOperator(Operator(text.parse_lines(read_text(source), os.fspath(source))))
-    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
+    kinds = _kinds_of(source)
     for kind, convert in converters.items():
         if kind in kinds:
             return convert(source)

@@ -5,6 +5,7 @@ import ctypes
 import numpy as np
 
 import cupy.cuda.cublas
+import cupy.cuda.cusolver
 
 __version__ = "stand-in"
 

@@ -5,9 +5,10 @@ commute with H, so they only project the first term.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ _TOLERANCES = {"double": 1e-14, "single": 1e-8}
 _CHEBYSHEV_STEP, _TAYLOR_STEP = 1000, 2
 # Chebyshev polynomials grow fast outside [-1, 1], where rounding must not move an eigenvalue.
 _NORM_MARGIN = 1.001
+# About how many terms a series has beyond its phase.
+_LEAST_TERMS = 10
 # A projector on this many controls is one small table.
 _CONTROLS_PER_PASS = 10
 
@@ -122,6 +125,29 @@ def apply_evolution(state: ShardedState, evolution: Evolution, times: Angles) ->
         for factors in exponents:
             share = tolerance / len(exponents)
             propagator.exponentiate(hamiltonian.combination, factors, times, share)
+
+
+def apply_exponentials(
+    state: ShardedState,
+    parts: Combination,
+    intervals: Sequence[Reals],
+    tolerance: float,
+    progress: Progress,
+) -> Generator[None, None, None]:
+    """Apply exp(-i H) for each row of factors, and pause after each interval's rows."""
+    rows = [factors for own in intervals for factors in own]
+    costs = np.array([_LEAST_TERMS + parts.spectrum(factors)[1] for factors in rows])
+    shares = pairwise(np.append(0, costs.cumsum() / costs.sum()).tolist())
+    with propagating(state) as propagator:
+        for own in intervals:
+            for factors, span in zip(own, shares, strict=False):
+                report = partial(_report_within, progress, *span)
+                propagator.exponentiate(parts, factors, np.ones(1), tolerance / len(rows), report)
+            yield
+
+
+def _report_within(progress: Progress, start: float, end: float, share: float) -> None:
+    progress(start + share * (end - start))
 
 
 def apply_generator(source: ShardedState, target: ShardedState, evolution: Evolution) -> None:

@@ -1,4 +1,4 @@
-"""Expectation values of Pauli words and of their sums, and inner products."""
+"""Expectation values of Pauli words and of their sums, inner products, and matrix elements."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from simulator import _core
 from simulator.backends.readout import AmplitudeSlice
 from simulator.caches import cached
+from simulator.circuit.arrays import Matrix
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.state.pauli_stages import stages
 from simulator.engine.state.rearranging import align
@@ -13,6 +14,7 @@ from simulator.engine.state.sharded import ShardedState, open_shards
 
 # The lowest index bits, which are in every tile so that it is read 128 bytes at a time.
 _PINNED_BITS = {"double": 3, "single": 4}
+_POWERS_OF_I = np.array([1, 1j, -1, -1j])
 # The measured bytes of a Hamiltonian's plan: to begin with, and for each term.
 _PLAN_BYTES, _TERM_BYTES = 4096, 500
 
@@ -30,6 +32,23 @@ def term_values(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:
                 readout.sum_paulis(operand, operand, words, own)
             values[:, terms] += own
     return state.machine.world.sum(values)
+
+
+def word_elements(bra: ShardedState, paulis: PauliSum, ket: ShardedState) -> Matrix:
+    """<bra|word|ket> for each word, without its coefficient, (batch, terms)."""
+    if bra is ket:
+        return term_values(ket, paulis).astype(np.complex128)
+    align(bra, ket.qubit_map)
+    backend, values = ket.machine.backend, np.zeros((ket.batch, len(paulis)), np.complex128)
+    for terms, x, z, i_powers in stages(paulis, ket, bra):
+        passes = backend.plan_paulis(x, z, i_powers, ket.local_bits, "elements")
+        ket.work.passes += len(passes)
+        for left, right in open_shards([bra, ket]):
+            own = np.empty((ket.batch, 2 * len(terms)))
+            for words in passes:
+                backend.readout.sum_paulis(left.operand, right.operand, words, own)
+            values[:, terms] += own.view(np.complex128) * _POWERS_OF_I[i_powers % 4]
+    return ket.machine.world.sum(values)
 
 
 def energy(state: ShardedState, paulis: PauliSum) -> NDArray[np.float64]:

@@ -1,8 +1,9 @@
 """The dense representation: a batch of state vectors."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import closing
-from typing import Any, ClassVar
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,24 +13,28 @@ from simulator.backends.readout import Masks
 from simulator.circuit.arrays import Angles, Counts, Matrix, Reals
 from simulator.circuit.events import Apply, Evolve, Initialize
 from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.operators.combination import Combination
 from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.operators.observables import MatrixTerm, Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import initialize
-from simulator.engine.representations.base import Representation, Rerun, Restart, Shape
-from simulator.engine.representations.dense import expectation, probabilities
+from simulator.engine.plans.executor import Progress
+from simulator.engine.representations.base import Rerun, Restart, Shape
+from simulator.engine.representations.dense import entanglement, expectation, probabilities
 from simulator.engine.representations.dense.adjoint import undo
-from simulator.engine.representations.dense.evolution import apply_evolution
+from simulator.engine.representations.dense.evolution import apply_evolution, apply_exponentials
 from simulator.engine.representations.dense.sampling import sample_unevenly
-from simulator.engine.representations.terms import Term, terms_of, write_image
+from simulator.engine.representations.pure import Needs, PureState
+from simulator.engine.representations.terms import Term, apply_combination, terms_of, write_image
 from simulator.engine.state.initial import InitialState
-from simulator.engine.state.operators import apply_diagonal
+from simulator.engine.state.operators import apply_diagonal, combine
+from simulator.engine.state.refitting import side_by_side
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import gather
 
 
-class StateVector(Representation):
+class StateVector(PureState):
     negligible: ClassVar = {"double": 1e-24, "single": 1e-10}
 
     @classmethod
@@ -90,7 +95,7 @@ class StateVector(Representation):
         return probabilities.marginal(self.storage, qubits)
 
     def reduced(self, qubits: Sequence[int]) -> Matrix:
-        return probabilities.density_matrix(self.storage, qubits)
+        return entanglement.density_matrix(self.storage, qubits)
 
     def amplitudes(self, indices: Iterable[int] | None) -> NDArray[Any]:
         if indices is None:
@@ -125,3 +130,53 @@ class StateVector(Representation):
 
     def sample(self, shots: Counts, rng: np.random.Generator) -> Masks:
         return sample_unevenly(self.storage, shots, rng)
+
+    def empty_like(self) -> Self:
+        return type(self)(self.storage.empty_like())
+
+    @contextmanager
+    def beside(self, other: Self, needs: Needs) -> Iterator[tuple[Self, Self]]:
+        # Where a qubit is idle in one state and stays so, only its 0 counts in the other.
+        own, theirs = frozenset(self.held), frozenset(other.held)
+        held = own & theirs | needs.flipped & (own | theirs) | needs.held or frozenset([0])
+        states = self.storage, other.storage
+        with side_by_side(states, held, needs.widest, needs.scratch) as (left, right):
+            yield type(self)(left), type(self)(right)
+
+    def assign(self, source: Self) -> None:
+        self.storage.assign(source.storage)
+
+    def randomize(self, seed: int) -> None:
+        self.storage.reset()
+        self.storage.overwrite()
+        stream = int(np.random.default_rng(seed).integers(1 << 63))
+        for shard in self.storage.shards(writes=True):
+            shard.readout.randomize(shard.operand, stream)
+
+    def combine(self, own: float, factor: float, source: Self) -> float:
+        return math.sqrt(combine(source.storage, factor, self.storage, own)[0])
+
+    def inner(self, ket: Self) -> complex:
+        return complex(expectation.inner(self.storage, ket.storage)[0])
+
+    def word_elements(self, paulis: PauliSum, ket: Self) -> Matrix:
+        return expectation.word_elements(self.storage, paulis, ket.storage).ravel()
+
+    def write_image(self, operator: Operator, source: Self) -> None:
+        if terms := terms_of(operator):
+            write_image(terms, source.storage, self.storage)
+        else:
+            self.storage.clear()
+
+    def add_image(
+        self, parts: Combination, factors: Reals, constant: float, source: Self, *, keep: bool
+    ) -> None:
+        apply_combination(source.storage, self.storage, parts, factors, constant, accumulate=keep)
+
+    def exponentials(
+        self, parts: Combination, intervals: Sequence[Reals], tolerance: float, progress: Progress
+    ) -> Generator[None, None, None]:
+        return apply_exponentials(self.storage, parts, intervals, tolerance, progress)
+
+    def entropy(self, qubits: Sequence[int]) -> float:
+        return entanglement.entropy(self.storage, qubits)

@@ -28,8 +28,9 @@ def _multiply(dtype, handle, transa, transb, m, n, k, alpha, *operands):
     assert transa == transb == CUBLAS_OP_N
     work_now("cuBLAS", get_current_stream().ptr)
     a, b, beta, c, count = operands[:3], operands[3:6], operands[6], operands[7:10], operands[10]
-    assert not stack(beta, 0, 0, 1, 1).any(), "the stand-in only overwrites"
-    stack(*c, m, n)[...] = stack(alpha, 0, 0, 1, 1) * (stack(*a, m, k) @ stack(*b, k, n))
+    kept = stack(beta, 0, 0, 1, 1)
+    product = stack(alpha, 0, 0, 1, 1) * (stack(*a, m, k) @ stack(*b, k, n))
+    stack(*c, m, n)[...] = product + kept * stack(*c, m, n) if kept.any() else product
 
 
 cgemmStridedBatched = partial(_multiply, np.dtype(np.complex64))

@@ -1,0 +1,112 @@
+"""The start of `evolve` or `ground_state`, as a state that is allocated with room to go on."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from simulator.api.request import Options, Session, amplitudes_of, open_session
+from simulator.api.run import take_shots
+from simulator.api.state import State, physical_qubits_of, pure_state_of, successor_of
+from simulator.api.stats import Stats
+from simulator.circuit.circuit import Circuit
+from simulator.circuit.digest import digest
+from simulator.circuit.interpreter.inputs import RowError
+from simulator.engine.plans.executor import Progress
+from simulator.engine.readout.exact import Workspace
+from simulator.engine.representations.pure import PureState
+from simulator.engine.state import statefile
+from simulator.errors import InputError
+from simulator.frontends import as_circuit, is_circuit, loads
+from simulator.frontends.observables.numbering import NumberedOperator
+
+
+class Work(NamedTuple):
+    """A state to work on, as the engine and the caller have it, and the run that gave it."""
+
+    pure: PureState
+    state: State
+    progress: Progress
+    start: Stats
+    started: float
+
+    def stats(self) -> Stats:
+        """Return the facts of the whole call so far. Collective."""
+        storage = self.pure.storage
+        storage.machine.backend.synchronize()
+        own = {**vars(storage.work), "seconds": time.perf_counter() - self.started}
+        everyones = storage.machine.world.gather_all(own)
+        most: dict[str, Any] = {name: max(theirs[name] for theirs in everyones) for name in own}
+        return replace(self.start, **most)
+
+
+class Start:
+    """An initial state of any kind, in a call that has yet to begin.
+
+    Attributes:
+        qubits: Its own or, if there is none, those that the operators need.
+    """
+
+    def __init__(
+        self, session: Session, given: Any, inputs: Any, operators: Sequence[NumberedOperator]
+    ) -> None:
+        self._session, self._given = session, given
+        if is_circuit(given):
+            circuit = as_circuit(given, "initial_state")
+        elif inputs:
+            raise InputError("inputs are for a circuit, but initial_state is none.")
+        else:
+            circuit = _without_gates(_qubits_of(given, operators))
+        try:
+            self._request = session.bind(circuit, inputs)
+        except RowError as error:
+            raise InputError(error.message) from None
+        if self._request.is_sweep:
+            raise InputError("inputs must map names to values, like {'theta': 0.3}.")
+        self.qubits, self.precision = circuit.qubits, session.precision
+        is_state = isinstance(given, State)
+        self.physical = physical_qubits_of(given) if is_state else circuit.physical_qubits
+
+    @contextmanager
+    def work(self, needs: Workspace, task: dict[str, Any], normalizes: bool) -> Iterator[Work]:
+        """Begin the call, and make the state. The ranks must agree on each part of the `task`."""
+        self._session.more_digest = lambda: {name: digest(part) for name, part in task.items()}
+        started = time.perf_counter()
+        result = take_shots(self._request, 0, [needs]).rows[0].result
+        pure = pure_state_of(result.state)
+        # The result keeps the names that the start has for its qubits and outcomes.
+        like = self._given if isinstance(self._given, State) else result.state
+        state = successor_of(like, pure, self._session.serial, normalizes or None)
+        with ExitStack() as on_failure, self._session.progress_bar() as bar:
+            on_failure.callback(state.close)
+            yield Work(pure, state, bar or (lambda share: None), result.stats, started)
+            on_failure.pop_all()
+
+
+@contextmanager
+def session_from(caller: str, options: Options) -> Iterator[Session]:
+    """Make a call whose initial state may be a circuit."""
+    if is_circuit(options.initial_state):
+        options = replace(options, initial_state=None)
+    with open_session(caller, options) as session:
+        yield session
+
+
+def _qubits_of(given: Any, operators: Sequence[NumberedOperator]) -> int:
+    if given is None:
+        return max([1, *(operator.qubits for operator in operators)])
+    if isinstance(given, State):
+        return given.qubits
+    if isinstance(given, str | os.PathLike):
+        count = statefile.amplitude_count(given)
+    else:
+        count = amplitudes_of(given).size
+    if count < 2 or count.bit_count() != 1:
+        raise InputError(f"the initial state has {count} amplitudes, but n qubits have 2^n.")
+    return count.bit_length() - 1
+
+
+def _without_gates(qubits: int) -> Circuit:
+    return loads(f"OPENQASM 2.0; qreg q[{qubits}];")

@@ -1,0 +1,1 @@
+"""Computing with states: matrix elements, evolution in time, and ground states."""

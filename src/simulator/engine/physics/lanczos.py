@@ -1,0 +1,186 @@
+"""The lowest eigenstate that a start overlaps, by Lanczos' method in three states.
+
+A first run of the recurrence finds the eigenvector's coefficients, and a second sums it up. Both
+round alike, bit for bit, so the vectors need not be kept. The residual is then measured, and the
+sum starts another round if it is not yet small enough.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from simulator.circuit.arrays import Reals
+from simulator.circuit.operators.combination import Combination
+from simulator.engine.plans.executor import Progress
+from simulator.engine.representations.pure import PureState
+from simulator.errors import InputError, SimulatorError
+
+# By precision, the default residual as a share of half the range of the eigenvalues.
+_RELATIVE_TOLERANCES = {"double": 1e-10, "single": 1e-5}
+# Rounding errors reach the eigenstates that a symmetry keeps a start from, and grow. An overlap
+# below this counts as none.
+_LEAST_OVERLAPS = {"double": 1e-10, "single": 1e-6}
+# The tridiagonal matrix is solved as a dense one, which bounds the iterations of a round. It is
+# solved again once it has grown by one part in so many.
+_ROUND_ITERATIONS, _GROWTH_PARTS = 1000, 24
+
+
+class Eigenvalue(NamedTuple):
+    """`residual` is the norm of (H - energy) times the state."""
+
+    energy: float
+    residual: float
+    iterations: int
+
+
+def find_ground_state(
+    state: PureState,
+    hamiltonian: Combination,
+    *,
+    seed: int | None,
+    tolerance: float | None,
+    max_iterations: int,
+    progress: Progress,
+) -> Eigenvalue:
+    """Turn a state into the lowest eigenstate that it overlaps. Collective.
+
+    With a `seed`, it starts from a random vector instead.
+    """
+    precision = state.storage.machine.backend.precision
+    with closing(state.empty_like()) as even, closing(state.empty_like()) as odd:
+        if seed is not None:
+            state.randomize(seed)
+        least_overlap = _LEAST_OVERLAPS[precision] if seed is None else 0
+        search = _Search(state, (even, odd), hamiltonian, least_overlap, progress)
+        if tolerance is None:
+            tolerance = _RELATIVE_TOLERANCES[precision] * search.unit
+        return search.converge(tolerance, max_iterations)
+
+
+class _Step(NamedTuple):
+    """Column k of the tridiagonal matrix, and Lanczos vector k + 1 times `beta`."""
+
+    alpha: float
+    beta: float
+    state: PureState
+
+
+class _Search:
+    """Works on h = (H - centre) / unit, whose norm is at most 1."""
+
+    def __init__(
+        self,
+        state: PureState,
+        pair: tuple[PureState, PureState],
+        hamiltonian: Combination,
+        least_overlap: float,
+        progress: Progress,
+    ) -> None:
+        self._state, self._pair, self._hamiltonian = state, pair, hamiltonian
+        self._least_overlap, self._progress, self._done = least_overlap, progress, 0.0
+        self._centre, radius = hamiltonian.spectrum(np.ones(1))
+        self.unit = radius or 1.0
+
+    def converge(self, tolerance: float, max_iterations: int) -> Eigenvalue:
+        if not 0 < float(self._state.norms()[0]) < math.inf:
+            raise InputError("the initial state has the norm 0, so it overlaps no eigenstate.")
+        self._state.normalize()
+        iterations, best = 0, math.inf
+        while True:
+            # Half, since rounding adds to the estimate.
+            goal, left = tolerance / self.unit / 2, max_iterations - iterations
+            alphas, vector, estimate = self._tridiagonalize(goal, min(left, _ROUND_ITERATIONS))
+            iterations += len(alphas)
+            self._sum_up(alphas, vector)
+            found = Eigenvalue(*self._measure(), iterations)
+            if found.residual <= tolerance:
+                return found
+            if iterations == max_iterations:
+                raise _failure(found, tolerance, "Raise max_iterations, or the tolerance.")
+            if estimate <= goal and not found.residual < best / 2:
+                raise _failure(found, tolerance, "Rounding allows no less, so raise the tolerance.")
+            best = found.residual
+
+    def _steps(self, alphas: Sequence[float] = ()) -> Iterator[_Step]:
+        """Run the recurrence from the state. Given `alphas` spare their inner products."""
+        (current, other), norm, earlier = self._pair, 1.0, 0.0
+        current.assign(self._state)
+        known = iter(alphas)
+        while True:
+            # `other` holds the last vector, so it becomes `scale` times h v - beta v_last.
+            scale = -earlier / norm if earlier else 1.0
+            self._multiply(current, other, scale / norm, keep=bool(earlier))
+            if (alpha := next(known, None)) is None:
+                alpha = current.inner(other).real / (norm * scale)
+            beta = other.combine(1 / scale, -alpha / norm, current)
+            yield _Step(alpha, beta, other)
+            current, other, norm, earlier = other, current, beta, norm
+
+    def _tridiagonalize(self, goal: float, most: int) -> tuple[list[float], Reals, float]:
+        """Return the diagonal, the eigenvector in the Lanczos basis, and its estimated residual."""
+        alphas, betas, due, done = [], [], 1, self._done
+        for size, (alpha, beta, _) in enumerate(self._steps(), 1):
+            alphas.append(alpha)
+            betas.append(beta)
+            if size < min(due, most) and beta > goal:
+                continue
+            due = size + 1 + size // _GROWTH_PARTS
+            # All ranks must stop alike, whatever their LAPACK.
+            world = self._state.storage.machine.world
+            vector = world.broadcast(
+                self._ritz_vector(alphas, betas) if not world.rank else np.ones(0)
+            )
+            if (estimate := beta * abs(vector[-1])) <= goal or size == most:
+                break
+            if estimate < betas[0]:
+                share = math.log(estimate / betas[0]) / math.log(goal / betas[0])
+                self._report(done + (1 - done) * share / 2)
+        return alphas, vector, estimate
+
+    def _ritz_vector(self, alphas: list[float], betas: list[float]) -> Reals:
+        vectors = np.linalg.eigh(np.diag(alphas) + np.diag(betas[:-1], -1))[1]
+        return vectors[:, np.argmax(np.abs(vectors[0]) >= self._least_overlap)]
+
+    def _sum_up(self, alphas: list[float], vector: Reals) -> None:
+        """Replace the state, which is the first Lanczos vector, by a normalised sum of them all."""
+        own, waiting, done = float(vector[0]), [], self._done
+        for k, (_, beta, term) in enumerate(islice(self._steps(alphas), len(vector) - 1), 1):
+            waiting.append((vector[k] / beta, term))
+            # The two vectors share a qubit map, so the sum is moved to it once for both.
+            if k % 2 == 0 or k == len(vector) - 1:
+                for factor, held in waiting:
+                    self._state.combine(own, factor, held)
+                    own = 1.0
+                waiting = []
+            self._report(done + (1 - done) * k / len(vector))
+        self._state.normalize()
+
+    def _measure(self) -> tuple[float, float]:
+        """Return the state's energy and residual."""
+        image = self._pair[0]
+        self._multiply(self._state, image, 1.0, keep=False)
+        value = self._state.inner(image).real / float(self._state.norms()[0])
+        residual = image.combine(1.0, -value, self._state)
+        offset = self._centre + float(self._hamiltonian.constants[0])
+        return value * self.unit + offset, residual * self.unit
+
+    def _multiply(self, source: PureState, target: PureState, factor: float, keep: bool) -> None:
+        factor /= self.unit
+        scaled = np.array([factor]), -factor * self._centre
+        target.add_image(self._hamiltonian, *scaled, source, keep=keep)
+
+    def _report(self, share: float) -> None:
+        self._done = max(self._done, share)
+        self._progress(self._done)
+
+
+def _failure(found: Eigenvalue, tolerance: float, remedy: str) -> SimulatorError:
+    return SimulatorError(
+        f"the ground state did not converge: after {found.iterations:,} iterations the residual is "
+        f"{found.residual:.3g}, at the energy {found.energy:.12g}, but the tolerance is "
+        f"{tolerance:.3g}. {remedy}"
+    )
