@@ -7,10 +7,10 @@ import simulator
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.plans.evolve import evolve
+from simulator.engine.representations.dense.entanglement import density_matrix
 from simulator.engine.representations.dense.expectation import inner, term_values
 from simulator.engine.representations.dense.probabilities import (
     amplitudes,
-    density_matrix,
     marginal,
 )
 from simulator.engine.representations.dense.sampling import sample

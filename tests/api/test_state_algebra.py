@@ -31,7 +31,7 @@ def any_state(rng, qubits, backend, precision):
     count = rng.choice([0, 1, 3, qubits - 3, qubits - 1, qubits, qubits])
     circuit = random_circuit(rng, qubits, rng.permutation(qubits)[:count], rng.choice([0, 0, 0, 6]))
     options = {"backend": backend}
-    if rng.random() < 0.35 and count >= qubits - 1:
+    if rng.random() < 0.5 and count >= 11:
         options = spilling(backend, qubits, 0.9, 16 if precision == "double" else 8)
     return made(circuit, precision=precision, **options)
 

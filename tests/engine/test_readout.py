@@ -14,10 +14,10 @@ from mpitests.states import (
     some_qubits,
 )
 from simulator import InputError
+from simulator.engine.representations.dense.entanglement import density_matrix
 from simulator.engine.representations.dense.expectation import inner, term_values
 from simulator.engine.representations.dense.probabilities import (
     amplitudes,
-    density_matrix,
     marginal,
 )
 from simulator.engine.representations.dense.sampling import sample
