@@ -147,7 +147,10 @@ def test_an_image_evolves_linearly_and_keeps_its_idle_qubits():
     ("hamiltonian", "times", "options", "message"),
     [
         ("1j*X0", [1], {}, "must be Hermitian"),
-        ("X2", [1], {}, "acts on qubit 2"),
+        ("Z0 + 0.5i*X0", [1], {}, "imaginary unit as 1j"),
+        (1j * qml.Projector([0] * 4, range(4)), [1], {}, "products of matrices is not"),
+        (qml.SparseHamiltonian(scipy.sparse.eye(16, k=1).tocsr(), range(4)), [1], {}, "sparse"),
+        ("X4", [1], {}, "acts on qubit 4"),
         ([], [1], {}, "empty list"),
         (["X0", ["Z0", "cos(t)"]], [1], {}, "term 1 of the Hamiltonian"),
         (["X0", ["Z0", lambda t: 1j]], [1], {}, "term 1"),
@@ -163,7 +166,7 @@ def test_an_image_evolves_linearly_and_keeps_its_idle_qubits():
     ],
 )
 def test_bad_input_is_named_and_consumes_nothing(hamiltonian, times, options, message):
-    state = simulator.run(simulator.loads("qubit[2] q;")).state
+    state = simulator.run(simulator.loads("qubit[4] q;")).state
     with pytest.raises(simulator.InputError, match=message):
         simulator.evolve(hamiltonian, times, initial_state=state, consume=True, **options)
     assert state.expval("Z0") == 1

@@ -1,13 +1,15 @@
-// The kernel that applies a pass's Pauli words. A thread block holds one tile of the source at a
-// time in shared memory, and a thread sums 16 amplitudes of its image in registers.
+// The kernel that applies a pass's Pauli words. A thread block holds one tile of the source in
+// shared memory, and a thread sums 16 amplitudes of its image in registers.
 #pragma once
 
 #include "cuda/kernels/readout_pauli.cuh"
 
 namespace simulator::readout::gpu {
 
-// Three passes then take a ring of 30 spins, where tiles of 11 bits need four.
-constexpr int kImageTileBits = 12;
+template <class Real>
+constexpr int kImageThreadBits = kTileBits<Real> - kPerThreadBits;
+// A tile's number has at most 31 bits, as a thread block's has.
+constexpr int kMostIndexBits = 43;
 
 // Adds `weight` to values[j], negated where j & z has odd parity.
 __device__ __forceinline__ void add_signed(double* values, unsigned z, double weight) {
@@ -21,10 +23,9 @@ __device__ __forceinline__ void add_signed(double* values, unsigned z, double we
 // Visits this thread's amplitudes of a tile, with their indices. The first has the index `first`.
 template <int kBlockBits, class Visit>
 __device__ __forceinline__ void for_own_places(const PauliView& pass, Mask first, Visit visit) {
-  constexpr bool kIsWhole = kBlockBits + kPerThreadBits == kImageTileBits;
 #pragma unroll
   for (unsigned j = 0; j < kPerThread; ++j) {
-    if (kIsWhole || (j << kBlockBits | threadIdx.x) >> pass.tile_bits == 0) visit(j, first);
+    if ((j << kBlockBits | threadIdx.x) >> pass.tile_bits == 0) visit(j, first);
     first ^= pass.index.of_run(kBlockBits, kBlockBits + 1 + trailing_zeros(j + 1));
   }
 }
@@ -57,38 +58,37 @@ __device__ __forceinline__ int add_groups(const PauliView& pass, int next,
   return next;
 }
 
-// A thread block of 2^kBlockBits threads takes every 2^part_bits-th tile of a row.
-template <class Real, int kBlockBits>
+// Thread blocks take one tile each, so those that run at once read neighbouring lines.
+template <class Real, int kBlockBits = kImageThreadBits<Real>>
 __global__ void __launch_bounds__(1 << kBlockBits, 512 >> kBlockBits)
     apply_paulis(const __grid_constant__ PauliView pass, Rows<Complex<Real>> source,
-                 Rows<Complex<Real>> target, int part_bits, Rows<const double> weights,
-                 bool accumulate) {
-  auto* tile = reinterpret_cast<Complex<Real>*>(tile_memory);
-  const Mask tiles = Mask{1} << (source.bits - pass.tile_bits), parts = Mask{1} << part_bits;
-  const unsigned row = blockIdx.x >> part_bits;
+                 Rows<Complex<Real>> target, Rows<const double> weights, bool accumulate) {
+  __shared__ Complex<Real> tile[1 << kTileBits<Real>];
+  const unsigned row = blockIdx.x >> (source.bits - pass.tile_bits);
+  const Mask number = blockIdx.x ^ row << (source.bits - pass.tile_bits);
   const Complex<Real>* from = source[row];
   Complex<Real>* to = target[row];
-  const double* own_weights = weights[row];
-  const Mask own = pass.index(threadIdx.x);
-  for (Mask number = blockIdx.x & (parts - 1); number < tiles; number += parts) {
-    const Mask first = pass.index(number << pass.tile_bits) ^ own;
-    __syncthreads();  // Slower warps may still be reading the last tile.
-    for_own_places<kBlockBits>(pass, first, [&](unsigned j, Mask index) {
-      __pipeline_memcpy_async(tile + (j << kBlockBits | threadIdx.x), from + index, sizeof *tile);
-    });
-    __pipeline_commit();
-    Complex<Real> image[kPerThread] = {};
-    if (accumulate) {
-      for_own_places<kBlockBits>(pass, first,
-                                 [&](unsigned j, Mask index) { image[j] = to[index]; });
-    }
-    __pipeline_wait_prior(0);
-    __syncthreads();
-    const Mask whole = pass.first_tile | number;
-    const int next = add_groups<kBlockBits, false>(pass, 0, tile, whole, own_weights, image);
-    add_groups<kBlockBits, true>(pass, next, tile, whole, own_weights, image);
-    for_own_places<kBlockBits>(pass, first, [&](unsigned j, Mask index) { to[index] = image[j]; });
+  const Mask place = number << pass.tile_bits | threadIdx.x;
+  Mask first = 0;
+#pragma unroll
+  for (int j = 0; j < kMostIndexBits; ++j) {
+    if (place >> j & 1) first ^= pass.index.of_run(j, j + 1);
   }
+  for_own_places<kBlockBits>(pass, first, [&](unsigned j, Mask index) {
+    __pipeline_memcpy_async(tile + (j << kBlockBits | threadIdx.x), from + index, sizeof *tile);
+  });
+  __pipeline_commit();
+  Complex<Real> image[kPerThread] = {};
+  if (accumulate) {
+    for_own_places<kBlockBits>(pass, first, [&](unsigned j, Mask index) { image[j] = to[index]; });
+  }
+  __pipeline_wait_prior(0);
+  __syncthreads();
+  if (threadIdx.x >> pass.tile_bits) return;
+  const Mask whole = pass.first_tile | number;
+  const int next = add_groups<kBlockBits, false>(pass, 0, tile, whole, weights[row], image);
+  add_groups<kBlockBits, true>(pass, next, tile, whole, weights[row], image);
+  for_own_places<kBlockBits>(pass, first, [&](unsigned j, Mask index) { to[index] = image[j]; });
 }
 
 }  // namespace simulator::readout::gpu

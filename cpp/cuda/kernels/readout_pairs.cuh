@@ -11,6 +11,8 @@ constexpr int kPairWarpBits = 3, kPairWarps = 1 << kPairWarpBits;
 constexpr int kPairThreadBits = kLaneBits + kPairWarpBits, kPairThreads = 1 << kPairThreadBits;
 static_assert(kChunkPairs == kWarpSize);
 
+extern __shared__ __align__(128) char pair_memory[];
+
 // Visits this thread's amplitudes of a tile of 2^kBits, with their addresses and indices.
 template <int kBits, class Visit>
 __device__ __forceinline__ void for_own_amplitudes(const PairView& pass, Mask first, Visit visit) {
@@ -81,7 +83,7 @@ __global__ void __launch_bounds__(kPairThreads, 3)
                  Rows<Complex<Real>> costate, int part_bits, const Wide* matrices,
                  std::size_t matrices_per_row, Rows<double> crosses) {
   constexpr int kBits = kPairTileBits - kAdjoint;
-  auto* tile = reinterpret_cast<Complex<Real>*>(tile_memory);
+  auto* tile = reinterpret_cast<Complex<Real>*>(pair_memory);
   auto* upper = tile + (1 << kBits);
   const unsigned warp = threadIdx.x / kWarpSize, row = blockIdx.x >> part_bits;
   const Mask tiles = Mask{1} << (shard.bits - kBits), parts = Mask{1} << part_bits;
@@ -119,7 +121,7 @@ template <class Real>
 __global__ void __launch_bounds__(kPairThreads, 3)
     sum_pairs(const __grid_constant__ PairView pass, Rows<Complex<Real>> shard, int part_bits,
               const Wide* __restrict__ weights, double* sums) {
-  auto* tile = reinterpret_cast<Complex<Real>*>(tile_memory);
+  auto* tile = reinterpret_cast<Complex<Real>*>(pair_memory);
   const unsigned warp = threadIdx.x / kWarpSize, row = blockIdx.x >> part_bits;
   const Mask tiles = Mask{1} << (shard.bits - kPairTileBits), parts = Mask{1} << part_bits;
   const Mask own = pass.index(threadIdx.x);

@@ -18,9 +18,6 @@ constexpr int kPerThreadBits = 4, kPerThread = 1 << kPerThreadBits;
 template <class Real>
 constexpr int kTileBits = sizeof(Real) == 8 ? 11 : 12;
 
-// The shared memory of the kernels whose launches give its size.
-extern __shared__ __align__(128) char tile_memory[];
-
 __device__ __forceinline__ double sign_if(bool negative) { return negative ? -1.0 : 1.0; }
 
 // Sums a value over the warp. The result is in lane 0.

@@ -31,8 +31,8 @@ class Device {
  public:
   static constexpr unsigned kItemsPerThread = 16, kLoopsPerThread = 1;
   template <class Real>
-  static constexpr int tile_bits(PauliUse use) {
-    return use == PauliUse::kImage ? kImageTileBits : kTileBits<Real>;
+  static constexpr int tile_bits(PauliUse) {
+    return kTileBits<Real>;
   }
   // 128 contiguous bytes per access keep a pass close to a plain read.
   template <class Real>
@@ -95,17 +95,9 @@ class Device {
 
   template <class Real>
   void apply_paulis(const PauliView& pass, Rows<Complex<Real>> source, Rows<Complex<Real>> target,
-                    std::size_t rows, int part_bits, Rows<const double> weights,
-                    bool accumulate) const {
-    const auto run = [&]<int kBits>() {
-      constexpr int kBlockBits = kBits - kPerThreadBits;
-      launch<sizeof(Complex<Real>) << kBits>(
-          "applying Pauli words", gpu::apply_paulis<Real, kBlockBits>, rows << part_bits,
-          1 << kBlockBits, pass, source, target, part_bits, weights, accumulate);
-    };
-    // Smaller thread blocks leave fewer threads idle on a batch of small states.
-    if (pass.tile_bits < kImageTileBits) return run.template operator()<kImageTileBits - 1>();
-    run.template operator()<kImageTileBits>();
+                    std::size_t rows, int, Rows<const double> weights, bool accumulate) const {
+    launch("applying Pauli words", gpu::apply_paulis<Real>, rows << (source.bits - pass.tile_bits),
+           1 << kImageThreadBits<Real>, pass, source, target, weights, accumulate);
   }
 
   // It is an adjoint pass if there are `crosses`.

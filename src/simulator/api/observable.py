@@ -8,7 +8,7 @@ import numpy as np
 from simulator.circuit.masks import members
 from simulator.circuit.operators.observables import Operator
 from simulator.circuit.source_errors import counted
-from simulator.frontends.observables import read_observable, read_operator
+from simulator.frontends.observables import read_hamiltonian, read_observable, read_operator
 from simulator.frontends.observables.numbering import FIRST_PHYSICAL, NumberedOperator
 
 _TERMS_SHOWN = 3
@@ -59,6 +59,10 @@ def numbered_observable(source: Any) -> NumberedOperator:
 def numbered_operator(source: Any) -> NumberedOperator:
     """Read an operator that need not be Hermitian."""
     return source._numbered if isinstance(source, Observable) else read_operator(source)
+
+
+def numbered_hamiltonian(source: Any) -> NumberedOperator:
+    return source._numbered if isinstance(source, Observable) else read_hamiltonian(source)
 
 
 def _word(x: int, z: int) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simulator.api.observable import is_list, numbered_observable
+from simulator.api.observable import is_list, numbered_hamiltonian, numbered_observable
 from simulator.api.request import Inputs, Options
 from simulator.api.state import State
 from simulator.api.stats import Stats
@@ -94,7 +94,7 @@ def evolve(
     with session_from("evolve", options) as session:
         course, allowed = _checked_times(times), _checked_tolerance(tolerance)
         sources, coefficients = _parts(hamiltonian)
-        numbered = [*map(numbered_observable, sources)]
+        numbered = [*map(numbered_hamiltonian, sources)]
         wanted = [*map(numbered_observable, observables if is_list(observables) else [observables])]
         start = Start(session, initial_state, inputs, numbered + wanted)
         parts = [part.acting_on(start.qubits, start.physical) for part in numbered]
@@ -147,20 +147,21 @@ def ground_state(
         seed, backend, precision, transport, comm, initial_state, consume, progress, None, *memory
     )
     with session_from("ground_state", options) as session:
-        allowed, numbered = _checked_tolerance(tolerance), numbered_observable(hamiltonian)
+        allowed, numbered = _checked_tolerance(tolerance), numbered_hamiltonian(hamiltonian)
         if not isinstance(max_iterations, Integral) or max_iterations < 1:
             raise InputError(
                 f"max_iterations must be a whole number, 1 or more, not {max_iterations!r}."
             )
         start = Start(session, initial_state, inputs, [numbered])
         operator = numbered.acting_on(start.qubits, start.physical)
+        combination = Combination([operator])
         more = members(operator.paulis.support) if is_random else ()
         needs = workspace_for("the search for a ground state", [operator], held=more)
         task = {"Hamiltonians": operator, "tolerances": (allowed, int(max_iterations))}
         with start.work(needs, task, normalizes=True) as work:
             found = find_ground_state(
                 work.pure,
-                Combination([operator]),
+                combination,
                 seed=work.start.seed if is_random else None,
                 tolerance=allowed,
                 max_iterations=int(max_iterations),

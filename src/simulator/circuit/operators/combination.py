@@ -11,9 +11,12 @@ from simulator.circuit.arrays import Matrix, Reals
 from simulator.circuit.masks import members
 from simulator.circuit.operators.observables import MatrixTerm, Operator, SparseMatrix
 from simulator.circuit.operators.paulis import PauliSum
+from simulator.errors import InputError
 
 # Terms on the same few qubits are bounded together, by the eigenvalues of their matrix.
 _DIAGONALIZED_QUBITS = 3
+# A matrix that differs from its adjoint by this share of its largest entry is Hermitian.
+_ROUNDING = 1e-12
 # By the bit of a word's X mask, plus twice that of its Z mask.
 _LETTERS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[1, 0], [0, -1]], [[0, -1j], [1j, 0]]])
 
@@ -37,6 +40,7 @@ class Combination:
         self._owners = np.repeat(np.arange(len(parts)), [len(words) for _, words in split])
         ranges = np.array([_eigenvalue_range(words) for _, words in split]).reshape(-1, 2)
         for owner, term in self.matrices:
+            _require_hermitian(term)
             ranges[owner] += np.array([-1, 1]) * matrix_norm_bound(term)
         self._centres, self._radii = ranges.mean(axis=1), np.ptp(ranges, axis=1) / 2
 
@@ -57,6 +61,13 @@ def matrix_norm_bound(term: MatrixTerm) -> float:
         tables = [gate.table for gate in term.gates.gates]
     sums = ((abs(table).sum(axis).max() for axis in (0, 1)) for table in tables)
     return math.prod(math.sqrt(columns * rows) for columns, rows in sums)
+
+
+def _require_hermitian(term: MatrixTerm) -> None:
+    if isinstance(term, SparseMatrix):
+        matrix = term.matrix
+        if not abs(matrix - matrix.conj().T).max() <= _ROUNDING * abs(matrix).max():
+            raise InputError("a Hamiltonian must be Hermitian, but a sparse matrix in it is not.")
 
 
 def _split_constant(paulis: PauliSum) -> tuple[float, PauliSum]:

@@ -1,4 +1,4 @@
-"""Hermitian operators as sums of parts, none of which needs a wide dense matrix."""
+"""Operators as sums of parts, none of which needs a wide dense matrix."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +36,7 @@ MatrixTerm = SparseMatrix | Product
 
 @dataclass(frozen=True, eq=False)
 class Operator:
-    """A Hermitian operator: `paulis` plus each of `matrices`."""
+    """`paulis` plus each of `matrices`. An observable's is Hermitian."""
 
     paulis: PauliSum
     matrices: tuple[MatrixTerm, ...] = ()

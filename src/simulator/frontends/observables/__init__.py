@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from simulator.circuit.operators.observables import Operator
@@ -24,6 +25,21 @@ def read_operator(source: Any) -> NumberedOperator:
 def read_observable(source: Any) -> NumberedOperator:
     """Convert a Hermitian operator. PennyLane's wide matrix terms give their Hermitian part."""
     return libraries.hermitian(_read(source, libraries.OBSERVABLE_CONVERTERS))
+
+
+def read_hamiltonian(source: Any) -> NumberedOperator:
+    """Convert a Hermitian operator, and never put a term's Hermitian part in its place."""
+    observable = read_observable(source)
+    if not observable.operator.matrices:
+        return observable
+    exact = replace(observable.operator, matrices=read_operator(source).operator.matrices)
+    # A product that is not Hermitian has become two halves.
+    if len(exact.matrices) < len(observable.operator.matrices):
+        raise InputError(
+            "a Hamiltonian must be Hermitian, but one of its products of matrices is not. If their "
+            "sum is, pass it as a simulator.Observable, which takes the Hermitian part of each."
+        )
+    return observable._replace(operator=exact)
 
 
 def is_library_operator(source: Any) -> bool:

@@ -26,6 +26,7 @@ _TERM = re.compile(
 )
 _BARE_WORD = re.compile(_WORD, re.I | re.A)
 _LONE_I = re.compile(r"i(?![_(]?\$?\d|\(\))", re.A)
+_NUMBER_AND_I = re.compile(rf"(?<![\w$.]){_REAL}{_LONE_I.pattern}", re.A)
 _STARTS_WITH_NUMBER = re.compile(_NUMBER, re.I | re.A)
 
 # The shapes of lines in tables. A sign that touches its number is taken for part of it.
@@ -61,15 +62,16 @@ def parse_lines(text: str, file: str) -> PauliSum:
     return _parsed(lines, file)
 
 
-def refuse_lone_i(text: str, file: str | None) -> None:
+def refuse_lone_i(text: str, file: str | None, lone_i: re.Pattern[str] = _LONE_I) -> None:
     """Refuse an `i` with no qubit, which reads as the identity but may mean the imaginary unit."""
     for number, line in enumerate(_clean_lines(text) if "i" in text else (), 1):
-        if _LONE_I.search(line):
+        if lone_i.search(line):
             _refuse(file, (number, "write the imaginary unit as 1j and the identity as I, not i"))
 
 
 def _parsed(lines: list[str], file: str | None) -> PauliSum:
     """Read lines, unless they are a table that would be mistaken for another sum."""
+    refuse_lone_i("\n".join(lines), file, _NUMBER_AND_I)
     filled = [(number, line) for number, line in enumerate(lines, 1) if line]
     if file or filled[1:]:
         _refuse(file, _factors_in_a_column(filled))
