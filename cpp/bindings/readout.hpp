@@ -95,6 +95,11 @@ inline void bind_sums(py::class_<ReadoutKernels>& kernels) {
     return sums;
   };
   kernels.def("sum_overlaps", overlaps, py::arg(), py::arg(), py::arg(), "flip"_a = 0);
+  kernels.def("inner", [](ReadoutKernels& self, Shard bra, Shard ket) {
+    ValueArray sums(ket.rows);
+    self.call(&Readout::inner, bra, ket, sums.mutable_data());
+    return sums;
+  });
   kernels.def("squared_norms", [](ReadoutKernels& self, Shard shard) {
     Array<double> totals(shard.rows);
     self.call(&Readout::squared_norms, shard, totals.mutable_data());

@@ -48,6 +48,9 @@ struct ImageOperands {
   Real* target;
   std::uint64_t first_index;
   bool accumulate;
+  // The source's row, and the first index of the tile that comes next, which is fetched meanwhile.
+  const Real* row;
+  std::uint64_t next_index;
   std::uint8_t* settings;
   ActiveStep* active;
 };

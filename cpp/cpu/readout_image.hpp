@@ -98,9 +98,7 @@ class ImageTile {
       : plan_(plan),
         size_(1u << plan.pass.tile_bits),
         is_contiguous_(run_bits(plan.pass) == plan.pass.tile_bits && size_ >= kBlockSize),
-        rows_(plan.steps.size() << cpu::kImageKeys),
-        settings_(plan.steps.size()),
-        active_(plan.steps.size()) {
+        rows_(plan.steps.size() << cpu::kImageKeys) {
     if (!is_contiguous_) copy_.reset(new cpu::RealBlock<Real>[plan.offsets.size()]);
     if (size_ < kBlockSize) copy_[0] = {};
     std::size_t most_rows = 0;
@@ -109,7 +107,7 @@ class ImageTile {
   }
 
   void load(const Amplitude* row, Mask number) {
-    number_ = number;
+    number_ = number, row_ = row;
     auto* copy = reinterpret_cast<Amplitude*>(copy_.get());
     source_ = is_contiguous_ ? row + (number << plan_.pass.tile_bits) : copy;
     if (!is_contiguous_) copy_tile(plan_.pass, row, number, copy);
@@ -118,14 +116,17 @@ class ImageTile {
   void apply(const double* weights, Amplitude* row, bool accumulate) {
     if (weights != weights_) fill_factors(weights_ = weights);
     const Mask first_block = (plan_.pass.first_tile | number_) << plan_.number_bits;
-    std::ranges::transform(plan_.steps, settings_.begin(),
+    // On the stack, where no other thread shares their cache lines.
+    std::uint8_t settings[kMaxPassTerms];
+    cpu::ActiveStep active[kMaxPassTerms];
+    std::ranges::transform(plan_.steps, settings,
                            [&](const auto& step) { return step.setting(first_block); });
     const auto add_image = [&](Amplitude* target) {
       plan_.kernel.add_image(
           {plan_.ends.data(), plan_.flips.data(), rows_.data(), factors_.get(), plan_.moves.data(),
            static_cast<int>(plan_.steps.size()), plan_.offsets.data(), 1u << plan_.number_bits},
           {&source_->re, &target->re, plan_.pass.index(number_ << plan_.pass.tile_bits), accumulate,
-           settings_.data(), active_.data()});
+           &row_->re, plan_.pass.index((number_ + 1) << plan_.pass.tile_bits), settings, active});
     };
     if (size_ >= kBlockSize) return add_image(row);
     Amplitude block[kBlockSize] = {};
@@ -180,10 +181,8 @@ class ImageTile {
   unsigned size_;
   bool is_contiguous_;
   std::vector<std::int32_t> rows_;
-  std::vector<std::uint8_t> settings_;
-  std::vector<cpu::ActiveStep> active_;
   std::unique_ptr<cpu::RealBlock<Real>[]> copy_, factors_;
-  const Amplitude* source_ = nullptr;
+  const Amplitude *row_ = nullptr, *source_ = nullptr;
   const double* weights_ = nullptr;  // Those that `factors_` are for.
   Mask number_ = 0;
 };

@@ -69,6 +69,11 @@ class DeviceReadout final : public Readout {
         reinterpret_cast<Wide*>(sums));
   }
 
+  void inner(Shard bra, Shard ket, std::complex<double>* sums) override {
+    sum_all(Overlaps<Real>{amplitudes(bra), amplitudes(ket), 0}, ket,
+            reinterpret_cast<Wide*>(sums));
+  }
+
   void squared_norms(Shard shard, double* totals) override {
     make_tree(shard);
     const Rows<double> roots{device_.output(totals, shard.rows), 0};
@@ -102,8 +107,7 @@ class DeviceReadout final : public Readout {
   }
 
   void combine(Shard source, double a, Shard target, double b, double* norms) override {
-    sum(Combined<Real>{amplitudes(source), amplitudes(target), a, b}, target,
-        {low_bits(target.bits), target.high_bits, {}}, norms);
+    sum_all(Combined<Real>{amplitudes(source), amplitudes(target), a, b}, target, norms);
   }
 
   void randomize(Shard shard, Mask seed) override {
@@ -270,6 +274,13 @@ class DeviceReadout final : public Readout {
     for (int free : members(slice.free)) bits.push_back({bit(free), table_column(slice, free)});
     reduce_bits(device_, source, shard.rows, bits, slice.base & low_bits(shard.bits),
                 first_entry(slice), result(sums, slice, shard.rows));
+    device_.download();
+  }
+
+  template <class Source, class Value>
+  void sum_all(Source source, Shard shard, Value* sums) {
+    reduce_all(device_, source, shard.rows, shard.bits,
+               Rows<Value>{device_.output(sums, shard.rows), 0});
     device_.download();
   }
 

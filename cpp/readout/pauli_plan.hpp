@@ -18,6 +18,9 @@
 
 namespace simulator::readout {
 
+// More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
+constexpr std::size_t kMaxPassTerms = 1024;
+
 // A term's Z mask. Its sign at a place is parity(tile's number & outer) ^ parity(place & inner).
 struct PauliSigns {
   Mask outer;
@@ -133,10 +136,8 @@ inline PauliPass encode_pass(const XorSpan& span, std::vector<PauliTerm>& terms,
 // Takes words whose X masks lie inside the shard.
 inline std::vector<PauliPass> plan_paulis(std::span<const PauliString<>> words, int shard_bits,
                                           PauliUse use, int tile_bits, int pinned_bits) {
-  // More terms than this cost so much arithmetic that another pass over memory goes unnoticed.
-  constexpr std::size_t kMaxTerms = 1024;
   const bool has_bra = use == PauliUse::kElements;
-  const std::size_t most = kMaxTerms >> has_bra;
+  const std::size_t most = kMaxPassTerms >> has_bra;
   tile_bits = std::min(tile_bits - has_bra, shard_bits);
   std::map<Mask, std::vector<std::size_t>> pending;
   for (std::size_t term = 0; term < words.size(); ++term) pending[words[term].x].push_back(term);

@@ -76,6 +76,7 @@ class Readout {
   virtual void sum_probabilities(Shard shard, const AmplitudeSlice& slice, double* sums) = 0;
   virtual void sum_overlaps(Shard bra, Shard ket, Mask flip, const AmplitudeSlice& slice,
                             std::complex<double>* sums) = 0;
+  virtual void inner(Shard bra, Shard ket, std::complex<double>* sums) = 0;
 
   // Gives each row's squared norm, and prepares for `draw`. Call it again if the shard changes.
   virtual void squared_norms(Shard shard, double* totals) = 0;

@@ -48,6 +48,26 @@ struct Stored {
   }
 };
 
+// Sums runs of neighbouring values, which lets a CPU thread read straight through its share.
+template <class Source, class Value>
+struct RunSums {
+  static constexpr int kRunBits = 12;
+  Source source;
+  Rows<Value> result;
+
+  void operator()(std::size_t row, ThreadRange range) const {
+    const Source own = source;  // A source that writes could otherwise change its own fields.
+    for (unsigned step = 0; step < range.count; ++step) {
+      Value sums[4] = {};
+      for (Mask index = range[step] << kRunBits; index >> kRunBits == range[step]; index += 4) {
+        for (int j = 0; j < 4; ++j) sums[j] += own(row, index + j);
+      }
+      for (int j = 1; j < 4; ++j) sums[0] += sums[j];
+      result[row][range[step]] = sums[0];
+    }
+  }
+};
+
 // One round of a reduction. A CPU thread adds up many neighbouring sums side by side, to read whole
 // cache lines; on the GPU the threads of a warp do that together.
 template <class Source, class Value, unsigned kLoopsPerThread>
@@ -120,6 +140,25 @@ void reduce_bits(Device& device, Source source, std::size_t rows,
   if (last) return;
   reduce_bits(device, Stored<Value>{sums}, rows, remaining, 0, first_entry, result,
               slot == Slot::kReduceEven ? Slot::kReduceOdd : Slot::kReduceEven);
+}
+
+// Sums `source` over all indices of so many bits, into one value for each row.
+template <class Device, class Source, class Value>
+void reduce_all(Device& device, Source source, std::size_t rows, int bits, Rows<Value> result) {
+  const auto reduce = [&](auto values, int count) {
+    std::vector<ReductionBit> summed;
+    for (int j = 0; j < count; ++j) summed.push_back({bit(j), 0});
+    reduce_bits(device, values, rows, summed, 0, 0, result);
+  };
+  if constexpr (Device::kLoopsPerThread > 1) {
+    using Runs = RunSums<Source, Value>;
+    if (const int left = bits - Runs::kRunBits; left >= 0) {
+      const Rows<Value> sums{device.template scratch<Value>(Slot::kReduceOdd, rows << left), left};
+      device.template for_each<1>(rows, bit(left), bit(Runs::kRunBits), Runs{source, sums});
+      return reduce(Stored<Value>{sums}, left);
+    }
+  }
+  reduce(source, bits);
 }
 
 }  // namespace simulator::readout

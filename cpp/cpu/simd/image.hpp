@@ -18,6 +18,11 @@ Vector<Real> load_vector(const void* address) {
   return vector;
 }
 
+[[gnu::always_inline]] inline void prefetch_block(const void* address) {
+  for (int line = 0; line < kBlockBytes; line += 64)
+    __builtin_prefetch(static_cast<const char*>(address) + line, 0, 2);
+}
+
 // Adds the steps that move a real from lane j ^ kFlip to lane j.
 template <int kFlip, class Real, int... kLane>
 [[gnu::always_inline]] inline void add_steps(const ImageTables<Real>& tables,
@@ -53,9 +58,8 @@ void add_blocks(const ImageTables<Real> tables, const ImageOperands<Real> tile,
     return tile.target + 2 * (tile.first_index ^ tables.offsets[block]);
   };
   for (unsigned block = 0; block < tables.blocks; ++block) {
-    const auto* ahead =
-        reinterpret_cast<char*>(target_of((block + kBlocksAhead) & (tables.blocks - 1)));
-    for (int line = 0; line < kBlockBytes; line += 64) __builtin_prefetch(ahead + line, 1);
+    prefetch_block(target_of((block + kBlocksAhead) & (tables.blocks - 1)));
+    prefetch_block(tile.row + 2 * (tile.next_index ^ tables.offsets[block]));
     Real* target = target_of(block);
     Vector<Real> sums[kBlockVectors];
 #pragma GCC unroll 16

@@ -24,9 +24,8 @@ _RELATIVE_TOLERANCES = {"double": 1e-10, "single": 1e-5}
 # Rounding errors reach the eigenstates that a symmetry keeps a start from, and grow. An overlap
 # below this counts as none.
 _LEAST_OVERLAPS = {"double": 1e-10, "single": 1e-6}
-# The tridiagonal matrix is solved as a dense one, which bounds the iterations of a round. It is
-# solved again once it has grown by one part in so many.
-_ROUND_ITERATIONS, _GROWTH_PARTS = 1000, 24
+# The tridiagonal matrix is solved as a dense one, which bounds the iterations of a round.
+_ROUND_ITERATIONS = 1000
 
 
 class Eigenvalue(NamedTuple):
@@ -122,26 +121,25 @@ class _Search:
 
     def _tridiagonalize(self, goal: float, most: int) -> tuple[list[float], Reals, float]:
         """Return the diagonal, the eigenvector in the Lanczos basis, and its estimated residual."""
-        alphas, betas, due, done = [], [], 1, self._done
+        alphas, betas, done = [], [], self._done
+        world, solved, estimate, left = self._state.storage.machine.world, 0, 0.0, 0.0
         for size, (alpha, beta, _) in enumerate(self._steps(), 1):
             alphas.append(alpha)
             betas.append(beta)
-            if size < min(due, most) and beta > goal:
-                continue
-            due = size + 1 + size // _GROWTH_PARTS
-            # All ranks must stop alike, whatever their LAPACK.
-            world = self._state.storage.machine.world
-            vector = world.broadcast(
-                self._ritz_vector(alphas, betas) if not world.rank else np.ones(0)
-            )
-            if (estimate := beta * abs(vector[-1])) <= goal or size == most:
-                break
-            if estimate < betas[0]:
-                share = math.log(estimate / betas[0]) / math.log(goal / betas[0])
-                self._report(done + (1 - done) * share / 2)
+            # LAPACK's threads stay busy after each call, so it waits for half of what seems left.
+            if size > solved + min(left / 2, solved / 3) or size == most or beta <= goal:
+                # All ranks must stop alike, whatever their LAPACK.
+                vector = world.broadcast(np.ones(0) if world.rank else self._solve(alphas, betas))
+                earlier, estimate = estimate, beta * abs(vector[-1])
+                if estimate <= goal or size == most:
+                    break
+                rate = math.log(earlier / estimate) / (size - solved) if earlier > estimate else 0
+                solved, left = size, math.log(estimate / goal) / rate if rate else most
+            self._report(done + (1 - done) * size / (2 * max(size, solved + left)))
         return alphas, vector, estimate
 
-    def _ritz_vector(self, alphas: list[float], betas: list[float]) -> Reals:
+    def _solve(self, alphas: list[float], betas: list[float]) -> Reals:
+        """Return the tridiagonal matrix's lowest eigenvector that overlaps the start."""
         vectors = np.linalg.eigh(np.diag(alphas) + np.diag(betas[:-1], -1))[1]
         return vectors[:, np.argmax(np.abs(vectors[0]) >= self._least_overlap)]
 

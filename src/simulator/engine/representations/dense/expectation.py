@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator import _core
-from simulator.backends.readout import AmplitudeSlice
 from simulator.caches import cached
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.operators.paulis import PauliSum
@@ -83,6 +82,5 @@ def inner(bra: ShardedState, ket: ShardedState) -> NDArray[np.complex128]:
     align(bra, ket.qubit_map)
     readout, own = ket.machine.backend.readout, np.zeros(ket.batch, np.complex128)
     for left, right in open_shards([bra, ket]):
-        everything = AmplitudeSlice((1 << ket.local_bits) - 1, right.high_bits, ())
-        own += readout.sum_overlaps(left.operand, right.operand, everything)[:, 0]
+        own += readout.inner(left.operand, right.operand)
     return ket.machine.world.sum(own)
