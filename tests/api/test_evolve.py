@@ -77,6 +77,17 @@ def check_time_dependent_coefficients_meet_the_tolerance(backend):
         assert_near(out.values, values_of(expected, parts), 10 * tolerance)
 
 
+def check_a_resonant_drive_turns_one_qubit_of_a_wide_state(backend):
+    """In the frame that turns with the drive, the Hamiltonian is constant."""
+    circuit, times = random_circuit(np.random.default_rng(3), 9, range(1, 7)), [0, 7.7, 60]
+    listed = ["3*Z4 Z8", ["0.1*X4", lambda t: np.cos(6 * t)], ["0.1*Y4", lambda t: np.sin(6 * t)]]
+    x, z = (sparse(SparsePauliOp.from_sparse_list([(p, [4], 1)], 9)) for p in "XZ")
+    turned = evolved(0.1 * x, Statevector(circuit).data, times)
+    out = simulator.evolve(listed, times, initial_state=circuit, observables="Z4", backend=backend)
+    assert_near(out.values, np.vecdot(turned, (z @ turned.T).T).real)
+    assert_near(out.state.gather(), evolved(3 * z, turned[-1], [60])[0])
+
+
 def check_matrices_that_are_no_pauli_sums_evolve(backend):
     rng, qubits = np.random.default_rng(2), 7
     dense = (rng.normal(size=(32, 32)) + 1j * rng.normal(size=(32, 32))) / 8

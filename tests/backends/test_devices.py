@@ -93,7 +93,8 @@ def test_slow_fp64_is_pointed_out_once(ranks):
     assert "--precision single" in advice and "modelled" in advice
 
 
-def test_cublas_is_probed_and_a_missing_one_is_named(ask_stand_in):
+def test_cublas_and_cusolver_are_probed_and_a_missing_one_is_named(ask_stand_in):
     found = ask_stand_in("no_cublas_worker")
-    assert found["probe"] == "ok"
-    assert "libcublas.so.13" in found["error"] and "pip install nvidia-cublas" in found["error"]
+    assert found["probes"] == ["ok", "ok"]
+    for name, error in zip(["cublas", "cusolver"], found["errors"], strict=True):
+        assert f"lib{name}.so.13" in error and f"pip install nvidia-{name}" in error

@@ -109,7 +109,7 @@ def test_gpu_launch_tests_each_transport_that_is_safe(gpu, mpirun):
     assert {row["gpu"] for row in report["ranks"]["data"]["ranks"]} <= uuids
     for name in ("staged", "peer", "auto"):
         assert report[f"{name} transport"]["status"] == "ok"
-    assert report["cuBLAS"]["status"] == "ok"
+    assert report["cuBLAS"]["status"] == report["cuSOLVER"]["status"] == "ok"
     aware = report["CUDA-aware MPI"]["data"]["verdict"] == "yes"
     assert [pair["link"] for pair in report["links"]["data"]["pairs"]] == ["peer"]
     assert report["cuda-mpi transport"]["status"] == ("ok" if aware else "skipped")

@@ -13,7 +13,7 @@ from pennylane.pulse import ParametrizedEvolution
 from scipy.integrate import solve_ivp
 
 from simulator.errors import InputError
-from simulator.pennylane.translate import pulses
+from simulator.pennylane.translate import operations, pulses
 from tests.support.pennylane_oracle import (
     WIRES,
     assert_close,
@@ -66,8 +66,11 @@ def exact(params=(0.8, -0.5), t=(0.1, 0.5), hamiltonian=H):
     return qml.QubitUnitary(found.reshape(size, size), wires)
 
 
-@pytest.fixture
-def no_matrix():
+@pytest.fixture(params=["multiplied", "applied"])
+def no_matrix(request, monkeypatch, empty_caches):
+    """Forbid PennyLane's matrix, and have a narrow pulse go its own way or that of a wide one."""
+    if request.param == "applied":
+        monkeypatch.setattr(operations, "MULTIPLIED_QUBITS", 0)
     with mock.patch.object(ParametrizedEvolution, "matrix", side_effect=AssertionError):
         yield
 

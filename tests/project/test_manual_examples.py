@@ -43,7 +43,9 @@ def test_the_commands_print_what_the_page_shows(cli, mpirun, page, least):
             assert outline(done.stderr if done.returncode else done.stdout) == outline(shown)
 
 
-@pytest.mark.parametrize("page", ["python.md", "jobs.md", "noise.md", "qiskit.md", "cirq.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "jobs.md", "noise.md", "qiskit.md", "cirq.md", "physics.md"]
+)
 def test_the_python_session_prints_what_the_page_shows(page):
     text = "\n".join(blocks(page, "pycon"))
     session = doctest.DocTestParser().get_doctest(text, {}, page, None, 0)

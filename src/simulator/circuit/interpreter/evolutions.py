@@ -14,6 +14,7 @@ from simulator.circuit.arrays import Matrix, Reals
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.operators.evolution import Evolution, Hamiltonian
+from simulator.circuit.operators.matrices import pauli_matrix
 from simulator.circuit.programs import Operation, operations_of
 
 Hamiltonians = Mapping[str, Hamiltonian]
@@ -50,10 +51,5 @@ def as_matrix(gate: Gate, hamiltonian: Hamiltonian) -> Gate:
 
 def eigensystem(hamiltonian: Hamiltonian, qubits: int) -> tuple[Reals, Matrix]:
     """Return the eigenvalues of a Hermitian sum on so many qubits, and its eigenvectors."""
-    terms, columns = hamiltonian.paulis, np.arange(1 << qubits)
-    matrix = np.zeros((1 << qubits, 1 << qubits), np.complex128)
-    for x, z, weight in zip(terms.x, terms.z, terms.coefficients, strict=True):
-        signs = (-1.0) ** np.bitwise_count(columns & z)
-        matrix[columns ^ x, columns] += weight * 1j ** (x & z).bit_count() * signs
-    energies, vectors = np.linalg.eigh(matrix)
+    energies, vectors = np.linalg.eigh(pauli_matrix(hamiltonian.paulis, range(qubits)))
     return energies, np.ascontiguousarray(vectors, np.complex128)

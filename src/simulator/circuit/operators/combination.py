@@ -3,12 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, reduce
 
 import numpy as np
 
-from simulator.circuit.arrays import Matrix, Reals
+from simulator.circuit.arrays import Reals
 from simulator.circuit.masks import members
+from simulator.circuit.operators.matrices import pauli_matrix
 from simulator.circuit.operators.observables import MatrixTerm, Operator, SparseMatrix
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.errors import InputError
@@ -17,8 +17,6 @@ from simulator.errors import InputError
 _DIAGONALIZED_QUBITS = 3
 # A matrix that differs from its adjoint by this share of its largest entry is Hermitian.
 _ROUNDING = 1e-12
-# By the bit of a word's X mask, plus twice that of its Z mask.
-_LETTERS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[1, 0], [0, -1]], [[0, -1j], [1j, 0]]])
 
 
 class Combination:
@@ -33,6 +31,7 @@ class Combination:
     """
 
     def __init__(self, parts: Sequence[Operator]) -> None:
+        self.parts = parts
         split = [_split_constant(part.paulis) for part in parts]
         self.constants = np.array([constant for constant, _ in split])
         self.paulis = PauliSum.joined([*(words for _, words in split), PauliSum.word(0, 0)])
@@ -77,25 +76,16 @@ def _split_constant(paulis: PauliSum) -> tuple[float, PauliSum]:
 
 
 def _eigenvalue_range(paulis: PauliSum) -> tuple[float, float]:
-    by_support = defaultdict[int, list[tuple[int, int, float]]](list)
-    for term in zip(paulis.x, paulis.z, paulis.coefficients.tolist(), strict=True):
-        by_support[term[0] | term[1]].append(term)
-    low = high = 0.0
+    by_support = defaultdict[int, list[int]](list)
+    for term, (x, z) in enumerate(zip(paulis.x, paulis.z, strict=True)):
+        by_support[x | z].append(term)
+    low, high, sizes = 0.0, 0.0, np.abs(paulis.coefficients).tolist()
     for support, terms in by_support.items():
         if len(terms) > 1 and support.bit_count() <= _DIAGONALIZED_QUBITS:
-            qubits = [*members(support)]
-            matrix = sum(
-                weight * _matrix(tuple((x >> q & 1) + 2 * (z >> q & 1) for q in qubits))
-                for x, z, weight in terms
-            )
+            matrix = pauli_matrix(paulis.take(terms), members(support))
             least, most = np.linalg.eigvalsh(matrix)[[0, -1]].tolist()
         else:
-            most = sum(abs(weight) for *_, weight in terms)
+            most = sum(sizes[term] for term in terms)
             least = -most
         low, high = low + least, high + most
     return low, high
-
-
-@cache
-def _matrix(letters: tuple[int, ...]) -> Matrix:
-    return np.asarray(reduce(np.kron, _LETTERS[list(letters)]), np.complex128)

@@ -91,7 +91,7 @@ class DrivenHamiltonian(Hamiltonian):
     """
 
     def __init__(self, parts: Sequence[PauliSum], exponents: Reals) -> None:
-        self._parts, self._exponents = parts, exponents
+        self.parts, self._exponents = parts, exponents
         hashed = [*map(Hamiltonian, parts)]
         self.paulis, self.is_hermitian = PauliSum.joined(parts), True
         self.norm = float(np.abs(exponents).sum(axis=0) @ [part.norm for part in hashed])
@@ -99,7 +99,7 @@ class DrivenHamiltonian(Hamiltonian):
 
     @cached_property
     def combination(self) -> Combination:
-        return Combination([*map(Operator, self._parts)])
+        return Combination([*map(Operator, self.parts)])
 
     @property
     def exponents(self) -> Reals:
@@ -107,7 +107,7 @@ class DrivenHamiltonian(Hamiltonian):
 
     def mapped(self, change: Callable[[PauliSum], PauliSum], reverse: bool = False) -> Hamiltonian:
         rows = self._exponents[:: -1 if reverse else 1]
-        return DrivenHamiltonian([*map(change, self._parts)], rows)
+        return DrivenHamiltonian([*map(change, self.parts)], rows)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ from simulator.circuit.gates.wide_gates import (
     phase,
     projector_phase,
 )
-from simulator.circuit.operators.evolution import Evolution, Hamiltonian
+from simulator.circuit.operators.evolution import DrivenHamiltonian, Evolution, Hamiltonian
+from simulator.circuit.operators.matrices import MULTIPLIED_QUBITS, propagator
 from simulator.errors import InputError
 from simulator.pennylane.translate.channels import channel_of
 from simulator.pennylane.translate.evolution import PauliEvolution, hamiltonian_of
@@ -231,6 +232,9 @@ def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> Sequence[Gate 
         return [channel_gate(cast(Any, form.detail), qubits[::-1])]
     ones = tuple(wiring[wire] for wire, value in form.controls if value)
     zeros = tuple(wiring[wire] for wire, value in form.controls if not value)
+    if isinstance(driven := form.detail, DrivenHamiltonian) and len(qubits) <= MULTIPLIED_QUBITS:
+        table = propagator(driven.parts, driven.exponents, range(len(qubits)))
+        return Conjugation([Gate("matrix", qubits, table=table)]).gates(ones, zeros, form.inverse)
     if isinstance(form.detail, Hamiltonian):
         alone = Evolution(form.detail, tuple(range(len(qubits))), angles[0] if angles else 1.0)
         evolution = replace(alone.moved(qubits), controls=ones, open_controls=zeros)

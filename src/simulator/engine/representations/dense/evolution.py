@@ -14,9 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.circuit.arrays import Angles, Matrix, Reals
+from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.masks import mask_of
 from simulator.circuit.operators.combination import Combination
 from simulator.circuit.operators.evolution import Evolution, Hamiltonian
+from simulator.circuit.operators.matrices import MULTIPLIED_QUBITS, propagator
+from simulator.engine.plans.evolve import evolve
 from simulator.engine.plans.executor import Progress
 from simulator.engine.representations.dense.evolution_series import (
     chebyshev_coefficients,
@@ -118,13 +122,13 @@ def apply_evolution(state: ShardedState, evolution: Evolution, times: Angles) ->
     hamiltonian.require_feasible(times)
     if not np.abs(times).max() * hamiltonian.norm:
         return
-    with propagating(state, partial(_project, evolution)) as propagator:
+    with propagating(state, partial(_project, evolution)) as series:
         if not hamiltonian.is_hermitian:
-            return propagator.exponentiate_any(hamiltonian, times, tolerance)
+            return series.exponentiate_any(hamiltonian, times, tolerance)
         exponents = hamiltonian.exponents
         for factors in exponents:
             share = tolerance / len(exponents)
-            propagator.exponentiate(hamiltonian.combination, factors, times, share)
+            series.exponentiate(hamiltonian.combination, factors, times, share)
 
 
 def apply_exponentials(
@@ -136,13 +140,21 @@ def apply_exponentials(
 ) -> Generator[None, None, None]:
     """Apply exp(-i H) for each row of factors, and pause after each interval's rows."""
     rows = [factors for own in intervals for factors in own]
+    qubits = [qubit for qubit in state.held if parts.paulis.support >> qubit & 1] or state.held[:1]
+    if len(rows) > len(intervals) and len(qubits) <= MULTIPLIED_QUBITS and not parts.matrices:
+        for done, own in enumerate(intervals, 1):
+            table = propagator([part.paulis for part in parts.parts], own, qubits)
+            evolve(state, GateSequence([Gate("matrix", tuple(qubits), table=table)]))
+            progress(done / len(intervals))
+            yield
+        return
     costs = np.array([_LEAST_TERMS + parts.spectrum(factors)[1] for factors in rows])
     shares = pairwise(np.append(0, costs.cumsum() / costs.sum()).tolist())
-    with propagating(state) as propagator:
+    with propagating(state) as series:
         for own in intervals:
             for factors, span in zip(own, shares, strict=False):
                 report = partial(_report_within, progress, *span)
-                propagator.exponentiate(parts, factors, np.ones(1), tolerance / len(rows), report)
+                series.exponentiate(parts, factors, np.ones(1), tolerance / len(rows), report)
             yield
 
 
