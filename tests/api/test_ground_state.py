@@ -162,10 +162,15 @@ def test_a_sparse_matrix_takes_no_more_than_three_states():
         simulator.ground_state(ring(12), backend="cpu", gpu_memory="190KiB")
 
 
-def test_a_long_search_starts_again_from_its_best_vector(monkeypatch):
-    monkeypatch.setattr(lanczos, "_ROUND_ITERATIONS", 7)
+def test_a_vector_that_rounding_has_spoilt_starts_another_round(monkeypatch):
+    errors, sum_up = iter([1e-6]), lanczos._Search._sum_up
+    monkeypatch.setattr(
+        lanczos._Search,
+        "_sum_up",
+        lambda self, alphas, vector: sum_up(self, alphas, vector + next(errors, 0)),
+    )
     out = simulator.ground_state(ring(8))
-    assert out.iterations > 21
+    assert next(errors, None) is None
     assert_eigenpair(out, sparse(ring(8)), -3.651093408937)
 
 

@@ -119,7 +119,7 @@ def ground_state(
     *,
     initial_state: Any = None,
     tolerance: float | None = None,
-    max_iterations: int = 10_000,
+    max_iterations: int = 3000,
     inputs: Inputs | None = None,
     seed: int | None = None,
     backend: str = "auto",

@@ -1,15 +1,15 @@
 """The lowest eigenstate that a start overlaps, by Lanczos' method in three states.
 
 A first run of the recurrence finds the eigenvector's coefficients, and a second sums it up. Both
-round alike, bit for bit, so the vectors need not be kept. The residual is then measured, and the
-sum starts another round if it is not yet small enough.
+round alike, bit for bit, so the vectors need not be kept. The residual is then measured. If
+rounding has left it too large, the sum starts another round.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -24,8 +24,6 @@ _RELATIVE_TOLERANCES = {"double": 1e-10, "single": 1e-5}
 # Rounding errors reach the eigenstates that a symmetry keeps a start from, and grow. An overlap
 # below this counts as none.
 _LEAST_OVERLAPS = {"double": 1e-10, "single": 1e-6}
-# The tridiagonal matrix is solved as a dense one, which bounds the iterations of a round.
-_ROUND_ITERATIONS = 1000
 
 
 class Eigenvalue(NamedTuple):
@@ -68,6 +66,14 @@ class _Step(NamedTuple):
     state: PureState
 
 
+class _RitzPair(NamedTuple):
+    """An eigenvalue of the tridiagonal matrix, its eigenvector, and the implied residual."""
+
+    value: float
+    vector: Reals
+    residual: float
+
+
 class _Search:
     """Works on h = (H - centre) / unit, whose norm is at most 1."""
 
@@ -88,21 +94,23 @@ class _Search:
         if not 0 < float(self._state.norms()[0]) < math.inf:
             raise InputError("the initial state has the norm 0, so it overlaps no eigenstate.")
         self._state.normalize()
-        iterations, best = 0, math.inf
+        # Half, since rounding adds to the estimate, and no less than rounding allows.
+        epsilon = float(np.finfo(self._state.storage.machine.backend.dtype).eps)
+        goal, iterations, best = max(tolerance / self.unit / 2, epsilon / 4), 0, math.inf
         while True:
-            # Half, since rounding adds to the estimate.
-            goal, left = tolerance / self.unit / 2, max_iterations - iterations
-            alphas, vector, estimate = self._tridiagonalize(goal, min(left, _ROUND_ITERATIONS))
+            alphas, ritz = self._tridiagonalize(goal, max_iterations - iterations)
             iterations += len(alphas)
-            self._sum_up(alphas, vector)
-            found = Eigenvalue(*self._measure(), iterations)
+            if ritz.residual > goal:
+                found = self._in_units(ritz.value, ritz.residual, iterations)
+                raise _failure(found, tolerance, "Raise max_iterations, or the tolerance.")
+            self._sum_up(alphas, ritz.vector)
+            found = self._in_units(*self._measure(), iterations)
             if found.residual <= tolerance:
                 return found
-            if iterations == max_iterations:
-                raise _failure(found, tolerance, "Raise max_iterations, or the tolerance.")
-            if estimate <= goal and not found.residual < best / 2:
-                raise _failure(found, tolerance, "Rounding allows no less, so raise the tolerance.")
-            best = found.residual
+            if iterations == max_iterations or not found.residual < best / 2:
+                raise _failure(found, tolerance, "Rounding leaves that, so raise the tolerance.")
+            # The next round keeps to this eigenstate, whatever else its errors overlap.
+            best, self._least_overlap = found.residual, 0.5
 
     def _steps(self, alphas: Sequence[float] = ()) -> Iterator[_Step]:
         """Run the recurrence from the state. Given `alphas` spare their inner products."""
@@ -119,8 +127,8 @@ class _Search:
             yield _Step(alpha, beta, other)
             current, other, norm, earlier = other, current, beta, norm
 
-    def _tridiagonalize(self, goal: float, most: int) -> tuple[list[float], Reals, float]:
-        """Return the diagonal, the eigenvector in the Lanczos basis, and its estimated residual."""
+    def _tridiagonalize(self, goal: float, most: int) -> tuple[list[float], _RitzPair]:
+        """Iterate until the residual meets the goal, or `most` times. Returns the diagonal too."""
         alphas, betas, done = [], [], self._done
         world, solved, estimate, left = self._state.storage.machine.world, 0, 0.0, 0.0
         for size, (alpha, beta, _) in enumerate(self._steps(), 1):
@@ -129,19 +137,21 @@ class _Search:
             # LAPACK's threads stay busy after each call, so it waits for half of what seems left.
             if size > solved + min(left / 2, solved / 3) or size == most or beta <= goal:
                 # All ranks must stop alike, whatever their LAPACK.
-                vector = world.broadcast(np.ones(0) if world.rank else self._solve(alphas, betas))
-                earlier, estimate = estimate, beta * abs(vector[-1])
+                ritz = cast(_RitzPair, world.broadcast(world.rank or self._solve(alphas, betas)))
+                earlier, estimate = estimate, ritz.residual
                 if estimate <= goal or size == most:
                     break
                 rate = math.log(earlier / estimate) / (size - solved) if earlier > estimate else 0
                 solved, left = size, math.log(estimate / goal) / rate if rate else most
             self._report(done + (1 - done) * size / (2 * max(size, solved + left)))
-        return alphas, vector, estimate
+        return alphas, ritz
 
-    def _solve(self, alphas: list[float], betas: list[float]) -> Reals:
-        """Return the tridiagonal matrix's lowest eigenvector that overlaps the start."""
-        vectors = np.linalg.eigh(np.diag(alphas) + np.diag(betas[:-1], -1))[1]
-        return vectors[:, np.argmax(np.abs(vectors[0]) >= self._least_overlap)]
+    def _solve(self, alphas: list[float], betas: list[float]) -> _RitzPair:
+        """Return the tridiagonal matrix's lowest eigenpair that overlaps the start."""
+        values, vectors = np.linalg.eigh(np.diag(alphas) + np.diag(betas[:-1], -1))
+        overlaps = np.abs(vectors[0])
+        lowest = np.argmax(overlaps >= min(self._least_overlap, overlaps.max()))
+        return _RitzPair(values[lowest], vectors[:, lowest], betas[-1] * abs(vectors[-1, lowest]))
 
     def _sum_up(self, alphas: list[float], vector: Reals) -> None:
         """Replace the state, which is the first Lanczos vector, by a normalised sum of them all."""
@@ -158,13 +168,15 @@ class _Search:
         self._state.normalize()
 
     def _measure(self) -> tuple[float, float]:
-        """Return the state's energy and residual."""
+        """Return the state's value of h, and its residual."""
         image = self._pair[0]
         self._multiply(self._state, image, 1.0, keep=False)
         value = self._state.inner(image).real / float(self._state.norms()[0])
-        residual = image.combine(1.0, -value, self._state)
+        return value, image.combine(1.0, -value, self._state)
+
+    def _in_units(self, value: float, residual: float, iterations: int) -> Eigenvalue:
         offset = self._centre + float(self._hamiltonian.constants[0])
-        return value * self.unit + offset, residual * self.unit
+        return Eigenvalue(value * self.unit + offset, residual * self.unit, iterations)
 
     def _multiply(self, source: PureState, target: PureState, factor: float, keep: bool) -> None:
         factor /= self.unit
