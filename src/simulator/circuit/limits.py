@@ -31,5 +31,3 @@ MAX_KRAUS_QUBITS = 6
 MAX_EVOLUTION_PHASE = 100_000
 # Of an evolution whose coefficients depend on time. Each applies its Pauli sum about ten times.
 MAX_EVOLUTION_EXPONENTIALS = 1_000_000
-# On the smaller side of a cut. Its density matrix then takes 4 GiB.
-MAX_ENTROPY_QUBITS = 14

@@ -7,12 +7,13 @@ import numpy as np
 from simulator.backends.base import DeviceArray
 from simulator.backends.readout import PIECE, PIECE_BITS, AmplitudeSlice, Shard
 from simulator.circuit.arrays import Matrix, Reals
-from simulator.circuit.limits import MAX_ENTROPY_QUBITS
 from simulator.engine.state.sharded import OpenShard, ShardedState
 from simulator.engine.state.slices import blocks, checked_qubits, new_result, settings_of
 from simulator.engine.state.transfer import gather
 from simulator.errors import InputError
 
+# On the smaller side of a cut. Its density matrix then takes 4 GiB.
+MAX_ENTROPY_QUBITS = 14
 # A matrix product with so few rows and columns keeps a GPU less busy than one pass per diagonal.
 _MOST_QUBITS_BY_DIAGONALS = 2
 # Narrower matrices are summed as a stack of up to 2 ** 8, since one product would not fill a GPU.
