@@ -98,14 +98,16 @@ def against_copies(options):
     stored, hamiltonian = [sharded_of(a), sharded_of(b)], ring(options.qubits)
     backend = stored[0].machine.backend
 
+    images = []
+
     def seconds(call, repeats=options.repeats):
-        return timed(lambda: (call(), backend.synchronize())[1], repeats).seconds
+        return timed(lambda: (call(), backend.synchronize())[1], repeats, images.clear).seconds
 
     read = seconds(lambda: [squared_norms(state) for state in stored])
     copy, inner = seconds(partial(stored[1].assign, stored[0])), seconds(partial(a.inner, b))
     show(f"inner: {milliseconds(inner)}, {inner / read:.2f} reads of both at {milliseconds(read)}")
     for label, call in [
-        ("apply, with its allocation", lambda: a.apply(hamiltonian).close()),
+        ("apply, with its allocation", lambda: images.append(a.apply(hamiltonian))),
         ("inner with the ring between", partial(a.inner, b, hamiltonian)),
     ]:
         own = seconds(call)

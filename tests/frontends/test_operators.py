@@ -2,7 +2,6 @@
 
 import cirq
 import numpy as np
-import openfermion
 import pennylane as qml
 import pytest
 from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
@@ -86,6 +85,7 @@ def test_the_other_libraries_keep_their_complex_coefficients():
 
 
 def test_what_libraries_print_is_read_back(tmp_path):
+    openfermion = pytest.importorskip("openfermion")
     ladder = openfermion.jordan_wigner(openfermion.FermionOperator("4^ 1", 1 - 0.5j))
     ladder += openfermion.QubitOperator("Y0", -0.25j) + openfermion.QubitOperator("", 1e-7j)
     expected = Operator(openfermion.get_sparse_operator(ladder).toarray()).reverse_qargs().data
@@ -125,7 +125,7 @@ def test_complex_factors_are_read_as_people_type_them(text, terms):
         (lambda: "X0 - i Y0", "imaginary unit as 1j"),
         (lambda: "1e999j*X0", "too large"),
         (lambda: SparsePauliOp("X", complex(0, np.inf)), "NaN or infinite"),
-        (lambda: openfermion.QubitOperator("X0", np.nan), "NaN or infinite"),
+        (lambda: pytest.importorskip("openfermion").QubitOperator("X0", np.nan), "NaN or infinite"),
         (lambda: np.nan * qml.QFT(WIDE), "NaN or infinite"),
         (lambda: qml.QubitUnitary(matrix(4) * np.nan, WIDE), "NaN or infinite"),
         (lambda: sparse_operator() * np.nan, "NaN or infinite"),

@@ -96,8 +96,11 @@ class Device {
   template <class Real>
   void apply_paulis(const PauliView& pass, Rows<Complex<Real>> source, Rows<Complex<Real>> target,
                     std::size_t rows, int, Rows<const double> weights, bool accumulate) const {
-    launch("applying Pauli words", gpu::apply_paulis<Real>, rows << (source.bits - pass.tile_bits),
-           1 << kImageThreadBits<Real>, pass, source, target, weights, accumulate);
+    launch("applying Pauli words",
+           pass.tile_bits == kTileBits<Real> ? gpu::apply_paulis<Real, true>
+                                             : gpu::apply_paulis<Real, false>,
+           rows << (source.bits - pass.tile_bits), 1 << kImageThreadBits<Real>, pass, source,
+           target, weights, accumulate);
   }
 
   // It is an adjoint pass if there are `crosses`.

@@ -19,6 +19,9 @@
 struct float2 {
   float x, y;
 };
+struct double2 {
+  double x, y;
+};
 struct float4 {
   float x, y, z, w;
 };
@@ -87,3 +90,6 @@ T __shfl_down_sync(unsigned lanes, T value, unsigned distance) {
 }
 
 inline void atomicAdd(double* sum, double term) { *sum += term; }
+
+auto __ldcs(const auto* address) { return *address; }
+void __stcs(auto* address, auto value) { *address = value; }
