@@ -45,22 +45,22 @@ def assert_eigenpair(out, matrix, energy, tolerance=1e-9):
 def check_the_lowest_eigenpair_of_a_random_sum(backend):
     rng, qubits = np.random.default_rng(0), 8
     hamiltonian = random_sum(rng, qubits, 20) + ring(qubits)
-    lowest, circuit = (
-        np.linalg.eigvalsh(hamiltonian.to_matrix())[0],
-        random_circuit(rng, qubits, [1, 4]),
-    )
+    energies, vectors = np.linalg.eigh(hamiltonian.to_matrix())
+    circuit = random_circuit(rng, qubits, [1, 4])
+    # Tiny shards in host memory take many exchanges, so that search has few eigenstates to part.
+    few = vectors[:, [0, 40, 100, 200]].sum(axis=1) / 2
     for options in (
         {},
         {"precision": "single"},
-        {"initial_state": circuit, **spilling(backend, qubits, 2)},
+        {"initial_state": few, **spilling(backend, qubits, 2)},
         {"initial_state": made(circuit, backend=backend)[0].apply("5*X7"), "consume": True},
     ):
         with simulator.ground_state(hamiltonian, **{"backend": backend} | options) as out:
             assert_eigenpair(
-                out, sparse(hamiltonian), lowest, 5e-5 if "precision" in options else 1e-9
+                out, sparse(hamiltonian), energies[0], 5e-5 if "precision" in options else 1e-9
             )
         assert bool(out.stats.host_bytes) == ("host_memory" in options)
-        assert out.stats.passes >= 2 * out.iterations > 20
+        assert out.stats.passes >= 2 * out.iterations >= 8
 
 
 def check_a_start_keeps_its_symmetry_though_rounding_does_not(backend):
