@@ -100,7 +100,7 @@ def evolve(
         parts = [part.acting_on(start.qubits, start.physical) for part in numbered]
         readout = Expectations.of([one.placed(start.qubits, start.physical) for one in wanted])
         # A precision that does not exist is refused when the machine is opened.
-        allowed = allowed or DEFAULT_TOLERANCES.get(start.precision, 1)
+        allowed = allowed or DEFAULT_TOLERANCES.get(session.precision, 1)
         schedule = Schedule.of(parts, coefficients, course.ravel(), allowed)
         task = {
             "Hamiltonians": parts,

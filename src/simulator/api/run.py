@@ -153,11 +153,9 @@ def shots_query(bound: BoundCircuit, shots: int, readouts: Sequence[Readout] = (
                 state = None
                 if keeps_state and (final := found.values[len(values)]):
                     assert isinstance(bound, Request)
-                    session, labels = (
-                        bound.session,
-                        (bound.circuit.physical_qubits, _state_end(paths[0])),
-                    )
-                    state = State(final, session.serial, *labels, session.starts_normalized)
+                    session, physical = bound.session, bound.circuit.physical_qubits
+                    end = _state_end(paths[0])
+                    state = State(final, session.serial, physical, end, session.starts_normalized)
                 is_mixed = wants_state and state is None
                 result = Result(outcomes, replace(stats, paths=count_paths(paths)), state, is_mixed)
                 rows[row] = Row(result, [value[place] for value in values])

@@ -172,18 +172,20 @@ def _require_alike(bra: State, ket: Any) -> None:
     own, theirs = sharded_of(bra).machine, sharded_of(ket).machine
     if own.world is not theirs.world:
         raise InputError("these states were made on different communicators. Make both on one.")
-    for what, left, right in (
-        ("numbers of qubits", bra.qubits, ket.qubits),
-        ("precisions", own.backend.precision, theirs.backend.precision),
-        ("back ends", own.backend.name, theirs.backend.name),
-        ("physical qubits", *([*one._physical] for one in (bra, ket))),
-    ):
-        # The GPU's back ends share its memory, and plain qubits can stand for any physical ones.
-        is_harmless = what == "back ends" and own.backend.on_gpu == theirs.backend.on_gpu
-        if left and right and left != right and not is_harmless:
-            raise InputError(
-                f"these states have different {what}, {left} and {right}. Make both alike."
-            )
+    _require_equal("numbers of qubits", bra.qubits, ket.qubits)
+    _require_equal("precisions", own.backend.precision, theirs.backend.precision)
+    # The GPU's back ends share its memory, and plain qubits can stand for any physical ones.
+    if own.backend.on_gpu != theirs.backend.on_gpu:
+        _require_equal("back ends", own.backend.name, theirs.backend.name)
+    if bra._physical and ket._physical:
+        _require_equal("physical qubits", [*bra._physical], [*ket._physical])
+
+
+def _require_equal(what: str, left: object, right: object) -> None:
+    if left != right:
+        raise InputError(
+            f"these states have different {what}, {left} and {right}. Make both alike."
+        )
 
 
 def sharded_of(state: State) -> ShardedState:
@@ -214,9 +216,8 @@ def is_normalized(state: State) -> bool:
     return state._is_normalized
 
 
-def successor_of(state: State, pure: PureState, serial: int, normalized: bool | None) -> State:
-    """Wrap what has been made from a state. With None, it has the same norm."""
-    normalized = state._is_normalized if normalized is None else normalized
+def successor_of(state: State, pure: PureState, serial: int, normalized: bool) -> State:
+    """Wrap what has been made from a state, with its names for qubits and outcomes."""
     return State(pure, serial, state._physical, state._end, normalized)
 
 

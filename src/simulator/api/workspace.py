@@ -9,7 +9,13 @@ from typing import Any, NamedTuple
 
 from simulator.api.request import Options, Session, amplitudes_of, open_session
 from simulator.api.run import take_shots
-from simulator.api.state import State, physical_qubits_of, pure_state_of, successor_of
+from simulator.api.state import (
+    State,
+    is_normalized,
+    physical_qubits_of,
+    pure_state_of,
+    successor_of,
+)
 from simulator.api.stats import Stats
 from simulator.circuit.circuit import Circuit
 from simulator.circuit.digest import digest
@@ -65,7 +71,7 @@ class Start:
             raise InputError(error.message) from None
         if self._request.is_sweep:
             raise InputError("inputs must map names to values, like {'theta': 0.3}.")
-        self.qubits, self.precision = circuit.qubits, session.precision
+        self.qubits = circuit.qubits
         is_state = isinstance(given, State)
         self.physical = physical_qubits_of(given) if is_state else circuit.physical_qubits
 
@@ -78,7 +84,7 @@ class Start:
         pure = pure_state_of(result.state)
         # The result keeps the names that the start has for its qubits and outcomes.
         like = self._given if isinstance(self._given, State) else result.state
-        state = successor_of(like, pure, self._session.serial, normalizes or None)
+        state = successor_of(like, pure, self._session.serial, normalizes or is_normalized(like))
         with ExitStack() as on_failure, self._session.progress_bar() as bar:
             on_failure.callback(state.close)
             yield Work(pure, state, bar or (lambda share: None), result.stats, started)

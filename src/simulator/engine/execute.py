@@ -15,7 +15,7 @@ from simulator.engine.job import Job, JobResult, Usage, job_digest
 from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice, Resources, choices_for
-from simulator.engine.plans.executor import Progress
+from simulator.engine.plans.executor import Progress, part_of
 from simulator.engine.readout.base import SampledBits, SampledReadout
 from simulator.engine.rewrite.coalescing import coalesce
 from simulator.engine.runner import KeptState, Runner
@@ -132,10 +132,10 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
     others = sorted({*range(len(jobs))} - {*shifted})
     plain, chosen = [jobs[n] for n in others], [choices[n] for n in others]
-    found = _run_chosen(runner, plain, chosen, _part_of(progress, 0, share * len(others)))
+    found = _run_chosen(runner, plain, chosen, part_of(progress, 0, share * len(others)))
     by_number = dict(zip(others, found, strict=True))
     for done, number in enumerate(shifted, len(others)):
-        run_part = partial(_run_part, runner, _part_of(progress, share * done, share))
+        run_part = partial(_run_part, runner, part_of(progress, share * done, share))
         by_number[number] = ShiftedJob(jobs[number]).result(run_part)
     return [by_number[number] for number in range(len(jobs))]
 
@@ -157,7 +157,7 @@ def _run_chosen(
 def _run_part(
     runner: Runner, progress: Progress | None, job: Job, start: float, end: float
 ) -> JobResult:
-    return _run_jobs(runner, [job], _part_of(progress, start, end - start))[0]
+    return _run_jobs(runner, [job], part_of(progress, start, end - start))[0]
 
 
 def _require_room_for_gradients(machine: Machine, jobs: Sequence[Job]) -> None:
@@ -189,7 +189,7 @@ def _run(
     # A gradient starts with the last batch, since the forward run may have left that one's state.
     backwards = any(batch.job.gradient for batch in batches)
     for batch in batches[:: -1 if backwards else 1]:
-        report = _part_of(progress, done / total, batch.cost / total)
+        report = part_of(progress, done / total, batch.cost / total)
         try:
             found.append((batch, runner.run(batch, report)))
         except KeyboardInterrupt as interrupt:
@@ -200,10 +200,6 @@ def _run(
         if progress:
             progress(done / total)
     return found
-
-
-def _part_of(progress: Progress | None, start: float, share: float) -> Progress | None:
-    return None if progress is None else lambda fraction: progress(start + share * fraction)
 
 
 def _run_dealt(

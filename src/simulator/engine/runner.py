@@ -221,10 +221,16 @@ class Runner:
     def _require_room_to_evolve(self, batch: Batch, allocated: int = 0) -> None:
         """Raise `OutOfMemoryError` now if an evolution's or a workspace's states would not fit."""
         cone, bits, machine = batch.choice.cone, batch.choice.bits, self.machine
-        purposes = [own.purpose for own in cone.readouts.values() if isinstance(own, Workspace)]
-        if not (purposes or cone.program.scratch) or machine.may_spill:
+        workspace = next(
+            (one for one in cone.readouts.values() if isinstance(one, Workspace)), None
+        )
+        if not (workspace or cone.program.scratch) or machine.may_spill:
             return
-        copies = 1 + bool(batch.job.gradient) + (cone if purposes else cone.program).scratch
+        if workspace:
+            what, copies = workspace.purpose, cone.copies(batch.job)
+        else:
+            what = "the gradient of an evolution" if batch.job.gradient else "an evolution"
+            copies = 1 + bool(batch.job.gradient) + cone.program.scratch
         if (start := batch.initial) and start.is_single_use and len(start.held) == bits:
             allocated = 1
         rank_bits = rank_bits_for(bits, machine.world.size, cone.widest)
@@ -234,8 +240,5 @@ class Runner:
             # Asking for all at once gives the refusal the sizes and the advice that suit all.
             machine.allocate(bits, rank_bits, batch.size * (copies - allocated))
         except OutOfMemoryError as error:
-            what = "the gradient of an evolution" if batch.job.gradient else "an evolution"
             rest = f", of which {allocated} is allocated" if allocated else ""
-            raise OutOfMemoryError(
-                f"{[*purposes, what][0]} holds {copies} states at once{rest}: {error}"
-            ) from None
+            raise OutOfMemoryError(f"{what} holds {copies} states at once{rest}: {error}") from None

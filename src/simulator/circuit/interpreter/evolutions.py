@@ -19,9 +19,6 @@ from simulator.circuit.programs import Operation, operations_of
 
 Hamiltonians = Mapping[str, Hamiltonian]
 
-# A term in a sum, in its key and in its combination.
-_TERM_BYTES = 400
-
 
 def operations(gates: list[Gate], hamiltonians: Hamiltonians) -> tuple[Operation, ...]:
     """Part expanded gates into evolutions and the sequences between them."""
@@ -36,7 +33,7 @@ def _evolution(gate: Gate, hamiltonian: Hamiltonian) -> Evolution:
     return Evolution(placed, gate.qubits, gate.params[0], gate.controls, gate.open_controls)
 
 
-@cached(size=lambda placed, *_: _TERM_BYTES * len(placed.paulis))
+@cached(size=lambda placed, *_: placed.nbytes)
 def _placed(hamiltonian: Hamiltonian, qubits: tuple[int, ...], inverse: bool) -> Hamiltonian:
     evolution = Evolution(hamiltonian.renumbered(qubits), qubits, 1.0)
     return (evolution.inverse if inverse else evolution).hamiltonian

@@ -35,6 +35,11 @@ _LEAST_OVERLAPPED_BITS = 24
 _MOST_OVERLAPPED_PASSES = 8
 
 
+def part_of(progress: Progress | None, start: float, share: float) -> Progress | None:
+    """Return the progress of work that takes a `share` of the whole, from `start` on."""
+    return None if progress is None else lambda fraction: progress(start + share * fraction)
+
+
 class PlanExecutor:
     """Carries out a plan on some states that share a qubit map, and adds to the first one's work.
 

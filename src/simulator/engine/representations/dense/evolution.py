@@ -21,7 +21,7 @@ from simulator.circuit.operators.combination import Combination
 from simulator.circuit.operators.evolution import Evolution, Hamiltonian
 from simulator.circuit.operators.matrices import MULTIPLIED_QUBITS, propagator
 from simulator.engine.plans.evolve import evolve
-from simulator.engine.plans.executor import Progress
+from simulator.engine.plans.executor import Progress, part_of
 from simulator.engine.representations.dense.evolution_series import (
     chebyshev_coefficients,
     taylor_coefficients,
@@ -152,14 +152,10 @@ def apply_exponentials(
     shares = pairwise(np.append(0, costs.cumsum() / costs.sum()).tolist())
     with propagating(state) as series:
         for own in intervals:
-            for factors, span in zip(own, shares, strict=False):
-                report = partial(_report_within, progress, *span)
+            for factors, (start, end) in zip(own, shares, strict=False):
+                report = part_of(progress, start, end - start)
                 series.exponentiate(parts, factors, np.ones(1), tolerance / len(rows), report)
             yield
-
-
-def _report_within(progress: Progress, start: float, end: float, share: float) -> None:
-    progress(start + share * (end - start))
 
 
 def apply_generator(source: ShardedState, target: ShardedState, evolution: Evolution) -> None:
