@@ -5,7 +5,8 @@ file(GLOB_RECURSE plan_sources CONFIGURE_DEPENDS cpp/plan/*.cpp)
 add_library(plan OBJECT ${plan_sources})
 target_link_libraries(plan PUBLIC OpenMP::OpenMP_CXX)
 
-add_extension(_core SOURCES cpp/cpu/*.cpp cpp/noise/*.cpp BINDINGS cpp/bindings/core*.cpp)
+add_extension(_core SOURCES cpp/cpu/*.cpp cpp/noise/*.cpp cpp/sector/find/*.cpp
+              BINDINGS cpp/bindings/core*.cpp)
 target_link_libraries(_core PRIVATE plan)
 
 # The vector kernels are compiled once for each instruction set and chosen at run time.

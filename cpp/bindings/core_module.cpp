@@ -9,6 +9,7 @@ PYBIND11_MODULE(_core, module) {
   watch_forks(shared_fork_flag());
   bind_core_plan(module);
   bind_core_noise(module);
+  bind_core_sector_find(module);
   module.def("instruction_sets", cpu::instruction_sets);
   const auto run_pass = [](const Pass& pass, ValueRows values, const Buffers& buffers, int threads,
                            const std::string& instruction_set) {

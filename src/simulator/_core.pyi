@@ -134,6 +134,29 @@ class FramedGates:
         /,
     ) -> tuple[Matrix, NDArray[np.uint64]]: ...
 
+class SectorOps:
+    """Gates as ops that keep the number of ones, as cpp/sector/find/find.hpp describes them."""
+
+    obstacle: int | None
+    ones: int
+    phase: complex
+    qubits: list[int]
+    # A row for each op: its flip, mask, value and sign, and its matrix.
+    masks: NDArray[np.uint64]
+    matrices: Matrix
+    # A row for each generator: the numbers of its op and its derivative, and its matrix.
+    generator_places: NDArray[np.int64]
+    generators: Matrix
+    leak: int | None
+
+def find_sector_ops(
+    records: NDArray[np.int64],
+    operands: NDArray[np.int32],
+    values: Matrix,
+    derivative_gates: NDArray[np.int64],
+    derivative_values: Matrix,
+    start: bool,
+) -> SectorOps: ...
 def instruction_sets() -> list[str]: ...
 def run_pass(
     tile_pass: Pass, values: Matrix, buffers: Buffers, threads: int, instruction_set: str, /

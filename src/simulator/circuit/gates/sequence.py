@@ -14,7 +14,14 @@ from simulator.caches import cached
 from simulator.circuit.arrays import Angles, Matrix
 from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.gates.patterns import Pattern, gate_pattern
-from simulator.circuit.gates.structure import CHANNEL, DIAGONAL_TABLE, VARIABLE, Arrays, bytes_of
+from simulator.circuit.gates.structure import (
+    CHANNEL,
+    DIAGONAL_TABLE,
+    TARGETS,
+    VARIABLE,
+    Arrays,
+    bytes_of,
+)
 from simulator.circuit.gates.table import GATE_TYPES, GateType
 from simulator.circuit.gates.unitarity import deviation
 from simulator.circuit.noise.channels import Channel
@@ -292,6 +299,34 @@ class GateSequence:
                 derivative = family.oriented(family.kind.derivative(at, index))
                 gradients[:, places] = 2 * np.einsum("...ij,...ji->...", derivative, weights).real
         return gradients[:, : len(self.symbols)]
+
+    def derivative_tables(
+        self, angles: Angles, symbols: NDArray[np.intp]
+    ) -> tuple[NDArray[np.int64], Matrix]:
+        """Compute dU/dx at one row of angles for each of some rising symbols x of gates U.
+
+        Returns the place of each symbol's gate, and the tables, joined.
+        """
+        if not len(symbols):
+            return np.zeros(0, np.int64), np.zeros(0, np.complex128)
+        gates = self.symbol_owners[symbols].astype(np.int64)
+        sizes = 1 << 2 * self.records[gates, TARGETS]
+        tables = np.empty(sizes.sum(), np.complex128)
+        pool = self._layout.pool(np.reshape(angles, (1, -1)))[0]
+        starts = np.full(len(pool), -1)
+        starts[symbols] = np.cumsum(sizes) - sizes
+        for family in self._layout.variable:
+            kind = family.kind
+            for index, columns in enumerate(family.place_array.T):
+                places = family.place_array[starts[columns] >= 0]
+                at = [*pool[places.T]]
+                if kind.params == 1:
+                    derivatives = kind.matrix(*at) @ kind.generator
+                else:
+                    derivatives = kind.derivative(at, index)
+                entries = starts[places[:, index], None] + np.arange(4**kind.targets)
+                tables[entries] = family.oriented(derivatives).reshape(entries.shape)
+        return gates, tables
 
     def _symbolic(self) -> list[Gate]:
         return [self.gates[index] for index in np.flatnonzero(self.records[:, 3] & VARIABLE)]

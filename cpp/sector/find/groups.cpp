@@ -1,0 +1,120 @@
+#include "sector/find/groups.hpp"
+
+namespace simulator::sector::find {
+namespace {
+
+// Each factor is compared with all that are open, so these bound the time for a hopeless circuit.
+// A quadruple excitation has 128 words, and a hop of a molecule one string for each other orbital.
+constexpr std::size_t kMaxFactors = 512, kMaxGroups = 256;
+// A group that conserves stays open for further generators only while there are few of both.
+constexpr std::size_t kMaxIdleFactors = 32, kMaxIdleGroups = 16;
+
+}  // namespace
+
+bool OpenGroups::Group::take(Factor factor) {
+  if (factors.size() == kMaxFactors || !block.multiply(factor)) return false;
+  factors.push_back(std::move(factor));
+  conserves = block.conserves();
+  return true;
+}
+
+bool OpenGroups::Group::commutes_with(const Factor& factor) const {
+  return std::ranges::all_of(factors, [&](const Factor& own) { return own.commutes_with(factor); });
+}
+
+Failure OpenGroups::Group::failure() const {
+  return {since, block.conserves(flipped) ? flipped & block.flip() : 0};
+}
+
+std::optional<Failure> OpenGroups::add(Factor factor, Mask flipped) {
+  clear_way(factor);
+  if (!blocking_.empty()) {
+    const Group& first = open_[blocking_[0]];
+    const Mask flip = factor.flip ? factor.flip : first.block.flip();
+    for (std::size_t number : blocking_) {
+      if (factor.mask || open_[number].block.flip() != flip) return open_[number].failure();
+    }
+    const Failure failure = first.failure();
+    const auto number = blocking_.size() == 1 ? blocking_[0] : merge(flip);
+    return number ? join(*number, std::move(factor), flipped) : failure;
+  }
+  // Commuting factors with different strings are kept apart, since each string can close by itself.
+  for (std::size_t number = 0; number < open_.size() && !factor.mask; ++number) {
+    const Block& block = open_[number].block;
+    if (block.flip() == factor.flip && block.covers(factor)) {
+      return join(number, std::move(factor), flipped);
+    }
+  }
+  if (open_.size() == kMaxGroups) return close_all().value_or(Failure{factor.place});
+  open_.push_back({Block(factor)});
+  return join(open_.size() - 1, std::move(factor), flipped);
+}
+
+void OpenGroups::clear_way(const Factor& factor) {
+  blocking_.clear();
+  for (std::size_t number = 0; number < open_.size();) {
+    const Group& group = open_[number];
+    const Mask flip = group.block.flip();
+    if (group.commutes_with(factor)) {
+      ++number;
+      continue;
+    }
+    const bool can_join = flip == factor.flip && !factor.mask;
+    if (group.conserves && !(can_join && group.block.covers(factor))) {
+      close(number);
+      continue;
+    }
+    // Groups with one flip may conserve only together.
+    const auto is_alike = [&](const Group& other) { return other.block.flip() == flip; };
+    if (!can_join && std::ranges::count_if(open_, is_alike) > 1 && merge(flip)) {
+      return clear_way(factor);
+    }
+    blocking_.push_back(number++);
+  }
+}
+
+std::optional<Failure> OpenGroups::join(std::size_t number, Factor factor, Mask flipped) {
+  Group& group = open_[number];
+  if (group.conserves) group.since = factor.place, group.flipped = flipped;
+  const bool has_controls = factor.mask;
+  if (!group.take(std::move(factor))) return Failure{group.since};
+  if (!group.conserves) return has_controls ? std::optional(group.failure()) : std::nullopt;
+  // At an angle of zero every word of an excitation conserves, but they should still share ops.
+  const bool waits = !has_controls && group.factors.size() < kMaxIdleFactors &&
+                     open_.size() <= kMaxIdleGroups && group.block.only_leaks();
+  if (!waits) close(number);
+  return std::nullopt;
+}
+
+std::optional<std::size_t> OpenGroups::merge(Mask flip) {
+  const auto is_alike = [&](const Group& group) { return group.block.flip() == flip; };
+  const auto first = std::ranges::find_if(open_, is_alike);
+  Group merged = *first;
+  for (const Group& group : std::span(first + 1, open_.end())) {
+    if (!is_alike(group)) continue;
+    if (merged.conserves) merged.since = group.since, merged.flipped = group.flipped;
+    for (const Factor& factor : group.factors) {
+      if (!merged.take(factor)) return std::nullopt;
+    }
+  }
+  *first = std::move(merged);
+  const std::size_t number = first - open_.begin();
+  open_.erase(std::remove_if(first + 1, open_.end(), is_alike), open_.end());
+  return number;
+}
+
+void OpenGroups::close(std::size_t number) {
+  open_[number].block.write(writer_);
+  open_.erase(open_.begin() + number);
+}
+
+std::optional<Failure> OpenGroups::close_all() {
+  while (!open_.empty()) {
+    if (!open_[0].conserves) merge(open_[0].block.flip());
+    if (!open_[0].conserves) return open_[0].failure();
+    close(0);
+  }
+  return std::nullopt;
+}
+
+}  // namespace simulator::sector::find
