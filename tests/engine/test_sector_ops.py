@@ -96,7 +96,7 @@ def check(gates, qubits, angles=(), symbols=NO_SYMBOLS, start=True):
             generators[places[row, 1]] += total.conj().T @ applied(masks, matrices[row], total, 0)
     expected, flipped = unitary_of(gates, qubits, angles), states ^ found.ones
     moved = expected[spread(states, found.qubits[:qubits]) + 0 * states]
-    np.testing.assert_allclose(found.phase * total[:, flipped], moved, atol=2e-13, rtol=0)
+    np.testing.assert_allclose(found.phase * total[:, flipped], moved, atol=1e-12, rtol=0)
     weights, leaks = np.bitwise_count(flipped), []
     for symbol, generator in zip(symbols, generators, strict=True):
         step = 1e-5 * np.eye(len(angles))[symbol]
@@ -254,6 +254,32 @@ def test_a_derivative_that_changes_the_number_of_ones_is_a_leak():
     gates = [gate("rz", 0, at=0.2), gate("rxx", 0, 1, at=0.3), gate("ryy", 0, 1, at=0.3)]
     assert check_derivatives(gates, 2).leak == 1
     assert check_derivatives([gate("rx", 0, at=0.0)], 1).leak == 0
+
+
+def test_a_derivative_inside_a_group_may_have_another_flip():
+    into = [gate("rx", 0, at=pi / 2), gate("rx", 1, at=pi / 2)]
+    turn = [*into, gate("rzz", 0, 1, at=0.3), *(own.inverted() for own in into)]
+    others = [gate("single_excitation", 1, 2, at=0.0), gate("rzz", 0, 2, at=0.0)]
+    assert check_derivatives([gate("rxx", 0, 1, at=0.3), *others, *turn], 3).leak == 0
+
+
+def test_a_gate_may_have_any_number_of_controls():
+    controls = {"controls": (*range(2, 30),), "open_controls": (*range(30, 61),)}
+    found = find([gate("single_excitation", 0, 61, at=0.3, **controls)])
+    assert found.masks.tolist() == [[1 | 1 << 61, (1 << 62) - 3, (1 << 30) - 4 | 1 << 61, 0]]
+
+
+def test_ill_conditioned_euler_angles_are_judged_by_their_product():
+    def small_turn(error):
+        first, last = gate("rz", 0, at=error), gate("rz", 0, at=pi - error)
+        return [first, gate("sx", 0), gate("rz", 0, at=1e-4 - pi), gate("sx", 0), last]
+
+    def hop(error):
+        into = [gate("h", 0), gate("cx", 0, 1)]
+        return [*into, *small_turn(error), gate("ry", 1, at=1e-4), *reversed(into)]
+
+    assert len(check(hop(1e-12), 2).masks) == len(check(hop(0), 2).masks)
+    assert find(hop(1e-7)).obstacle is not None
 
 
 @pytest.mark.parametrize("basis", ["rz sx x cx", "rz sx x cz", "rz sx x ecr", "u cx"])

@@ -1,18 +1,12 @@
 #include "sector/find/block.hpp"
 
+#include "sector/find/tables.hpp"
+
 namespace simulator::sector::find {
 namespace {
 
 // Enough for a quadruple excitation with two controls.
 constexpr int kMaxAxes = 9;
-constexpr Matrix2 kIdentity{1, 0, 0, 1};
-
-Matrix2 product(const Matrix2& a, const Matrix2& b) {
-  return {a[0] * b[0] + a[1] * b[2], a[0] * b[1] + a[1] * b[3], a[2] * b[0] + a[3] * b[2],
-          a[2] * b[1] + a[3] * b[3]};
-}
-
-Matrix2 adjoint(const Matrix2& m) { return {conj(m[0]), conj(m[2]), conj(m[1]), conj(m[3])}; }
 
 bool mixes(const Matrix2& m, double error) { return !within(m[1], error) || !within(m[2], error); }
 

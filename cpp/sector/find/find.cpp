@@ -1,5 +1,6 @@
 #include "sector/find/find.hpp"
 
+#include "sector/find/fused_runs.hpp"
 #include "sector/find/groups.hpp"
 #include "sector/find/survey.hpp"
 
@@ -62,24 +63,33 @@ SectorOps follow(const Survey& survey, const GateList& gates, Derivatives deriva
   return found;
 }
 
-}  // namespace
-
-SectorOps find_ops(const GateList& gates, const Derivatives& derivatives, bool start) {
-  check(gates, derivatives);
+// Tries each way of taking turns out of angles that could make a difference.
+SectorOps try_turns(const GateList& gates, const Derivatives& derivatives, bool start,
+                    Hints& hints) {
   // The reading that gets furthest is the one that the circuit was written for.
   Place furthest = 0;
-  bool has_halves = false, has_quarters = false;
   for (const Turns turns : {Turns::kNone, Turns::kHalves, Turns::kQuarters}) {
-    if (turns == Turns::kHalves && !has_halves) continue;
-    if (turns == Turns::kQuarters && !has_quarters) continue;
+    if (turns == Turns::kHalves && !hints.halves) continue;
+    if (turns == Turns::kQuarters && !hints.quarters) continue;
     const Survey survey = Survey::of(gates, turns, start);
     SectorOps found = follow(survey, gates, derivatives, turns, start);
     if (!found.obstacle) return found;
     furthest = std::max(furthest, *found.obstacle);
-    has_halves |= survey.splitter.has_met(Turns::kHalves);
-    has_quarters |= survey.splitter.has_met(Turns::kQuarters);
+    hints |= survey.splitter.hints();
   }
   return obstructed(furthest);
+}
+
+}  // namespace
+
+SectorOps find_ops(const GateList& gates, const Derivatives& derivatives, bool start) {
+  check(gates, derivatives);
+  Hints hints;
+  SectorOps found = try_turns(gates, derivatives, start, hints);
+  if (!found.obstacle || !hints.near_miss) return found;
+  SectorOps fused = try_turns(FusedRuns(gates, derivatives).gates(), derivatives, start, hints);
+  if (fused.obstacle) fused.obstacle = std::max(*fused.obstacle, *found.obstacle);
+  return fused;
 }
 
 }  // namespace simulator::sector::find

@@ -19,7 +19,7 @@ class FrameWatch {
 
   // Takes note of what the gate at `place` has done to the frame.
   void update(const CliffordFrame& frame, Mask qubits, Place place) {
-    const Place since = std::min(place, open_since(qubits));
+    const Place since = std::min(place, earliest(opened_at_, qubits & open_));
     for_each_bit(qubits, [&](int qubit) {
       const PauliString<>&x = frame.inverse().xs[qubit], &z = frame.inverse().zs[qubit];
       if (!is_single_z(z) || x.x != z.z) {
@@ -31,8 +31,8 @@ class FrameWatch {
     });
   }
 
-  // The first of the gates that keep some of these qubits open.
-  Place open_since(Mask qubits = ~Mask{0}) const { return earliest(opened_at_, qubits & open_); }
+  // The first of the gates that keep some qubit open.
+  Place open_since() const { return earliest(opened_at_, open_); }
   // The wires that were flipped when they were last closed.
   Mask flipped() const { return flipped_; }
   // The first of the gates that last flipped each of these wires, either way.

@@ -1,8 +1,10 @@
 // Gates with their numbers, read in place, since most circuits are turned down after a few.
 #pragma once
 
+#include <algorithm>
 #include <stdexcept>
 
+#include "bits/bit_vector.hpp"
 #include "plan/ir/gates.hpp"
 
 namespace simulator::sector::find {
@@ -30,6 +32,16 @@ struct GateView {
     if (is_diagonal) return row == column ? table[row] : 0;
     return table[row * rows() + column];
   }
+  // As one matrix on all its wires: the wire of each bit of the index, and where the table starts.
+  template <std::size_t kMost>
+  std::array<int, kMost> index_wires() const {
+    std::array<int, kMost> wires{};
+    auto last = std::ranges::copy(targets, wires.begin()).out;
+    for_each_bit(control_mask, [&](int wire) { *last++ = wire; });
+    return wires;
+  }
+  Mask first_active() const { return extract(control_value, control_mask) * rows(); }
+
   // The same wires, with another full matrix.
   GateView with(Values matrix) const { return {targets, control_mask, control_value, matrix}; }
 };

@@ -1,11 +1,13 @@
 #include "sector/find/groups.hpp"
 
+#include <utility>
+
 namespace simulator::sector::find {
 namespace {
 
 // Each factor is compared with all that are open, so these bound the time for a hopeless circuit.
 // A quadruple excitation has 128 words, and a hop of a molecule one string for each other orbital.
-constexpr std::size_t kMaxFactors = 512, kMaxGroups = 256;
+constexpr std::size_t kMaxFactors = 512, kMaxGroups = 256, kMaxWords = 1024;
 // A group that conserves stays open for further generators only while there are few of both.
 constexpr std::size_t kMaxIdleFactors = 32, kMaxIdleGroups = 16;
 
@@ -32,7 +34,9 @@ std::optional<Failure> OpenGroups::add(Factor factor, Mask flipped) {
     const Group& first = open_[blocking_[0]];
     const Mask flip = factor.flip ? factor.flip : first.block.flip();
     for (std::size_t number : blocking_) {
-      if (factor.mask || open_[number].block.flip() != flip) return open_[number].failure();
+      if (!factor.mask && open_[number].block.flip() == flip) continue;
+      if (factor.mask || factor.generators.empty()) return open_[number].failure();
+      return add_apart(std::move(factor), flipped);
     }
     const Failure failure = first.failure();
     const auto number = blocking_.size() == 1 ? blocking_[0] : merge(flip);
@@ -48,6 +52,42 @@ std::optional<Failure> OpenGroups::add(Factor factor, Mask flipped) {
   if (open_.size() == kMaxGroups) return close_all().value_or(Failure{factor.place});
   open_.push_back({Block(factor)});
   return join(open_.size() - 1, std::move(factor), flipped);
+}
+
+std::optional<Failure> OpenGroups::add_apart(Factor factor, Mask flipped) {
+  const Place place = factor.place;
+  std::vector<Factor::Slope> generators = std::exchange(factor.generators, {});
+  factor.flip = 0;
+  for (const Term& term : factor.unitary) factor.flip |= term.x;
+  if (const auto failure = add(std::move(factor), flipped)) return failure;
+  for (Factor::Slope& generator : generators) {
+    if (!write_ahead(std::move(generator), place)) return Failure{place};
+  }
+  return std::nullopt;
+}
+
+bool OpenGroups::write_ahead(Factor::Slope generator, Place place) {
+  PauliSum& sum = generator.sum;
+  for (const Group& group : open_) {
+    for (auto own = group.factors.rbegin(); own != group.factors.rend(); ++own) {
+      if (!own->unitary.empty()) sum = carried_back(sum, own->unitary);
+      if (sum.size() > kMaxWords) return false;
+    }
+  }
+  while (!sum.empty()) {
+    const Mask flip = sum.back().x;
+    const auto own = std::ranges::partition(sum, [&](const Term& term) { return term.x != flip; });
+    const Factor part{{}, {{generator.derivative, {own.begin(), own.end()}}}, flip, 0, 0, place};
+    sum.erase(own.begin(), own.end());
+    if (odd(flip)) {
+      writer_.note_leak(place);
+      continue;
+    }
+    Block block(part);
+    if (!block.multiply(part)) return false;
+    block.write(writer_);
+  }
+  return true;
 }
 
 void OpenGroups::clear_way(const Factor& factor) {

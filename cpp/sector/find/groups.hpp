@@ -40,6 +40,10 @@ class OpenGroups {
   void close(std::size_t number);
   // Closes the groups in a factor's way that conserve, but for one that it can simply join.
   void clear_way(const Factor& factor);
+  // Adds a factor without its generators, which fit no group, and then writes those.
+  std::optional<Failure> add_apart(Factor factor, Mask flipped);
+  // Carries a generator back through the open groups, to where the state is in its sector.
+  bool write_ahead(Factor::Slope generator, Place place);
   std::optional<Failure> join(std::size_t number, Factor factor, Mask flipped);
 
   OpWriter& writer_;

@@ -1,5 +1,7 @@
 #include "sector/find/pauli_sum.hpp"
 
+#include <map>
+
 #include "sector/find/rounding.hpp"
 #include "sector/find/tables.hpp"
 
@@ -16,17 +18,38 @@ void walsh_transform(std::span<Complex> entries) {
   }
 }
 
+PauliSum product(const PauliSum& left, const PauliSum& right) {
+  std::map<std::pair<Mask, Mask>, Complex> coefficients;
+  for (const Term& a : left) {
+    for (const Term& b : right) {
+      const Term term = Term::of(PauliString<>{a.x, a.z} * PauliString<>{b.x, b.z},
+                                 a.coefficient * b.coefficient);
+      coefficients[{term.x, term.z}] += term.coefficient;
+    }
+  }
+  PauliSum sum;
+  for (const auto& [word, coefficient] : coefficients) {
+    if (!within(coefficient, kEntryError)) sum.push_back({word.first, word.second, coefficient});
+  }
+  return sum;
+}
+
 }  // namespace
 
+PauliSum carried_back(const PauliSum& generator, const PauliSum& unitary) {
+  PauliSum adjoint = unitary;
+  for (auto& [x, z, coefficient] : adjoint)
+    coefficient = std::conj(odd(x & z) ? -coefficient : coefficient);
+  return product(adjoint, product(generator, unitary));
+}
+
 PauliSum expand(const GateView& gate, Role role) {
-  std::array<int, kMaxExpandedWires> wires{};
-  auto last = std::ranges::copy(gate.targets, wires.begin()).out;
-  for_each_bit(gate.control_mask, [&](int wire) { *last++ = wire; });
-  const Mask size = bit(last - wires.begin());
-  const Mask first_active = extract(gate.control_value, gate.control_mask) * gate.rows();
+  const auto wires = gate.index_wires<kMaxExpandedWires>();
+  const Mask size = bit(count(gate.wires()));
+  const Mask first_active = gate.first_active();
   const double error = role == Role::kUnitary ? kEntryError / 2 : kGeneratorError;
   // A coefficient is a mean of entries, whose errors partly cancel.
-  const double floor = error / std::sqrt(size);
+  const double floor = error / std::sqrt(size), share = 1.0 / size;
   PauliSum sum;
   for_each_bit(flips_of(gate, error) | 1, [&](Mask x) {
     std::array<Complex, bit(kMaxExpandedWires)> sums;
@@ -37,7 +60,7 @@ PauliSum expand(const GateView& gate, Role role) {
     walsh_transform(std::span(sums).first(size));
     sum.reserve(sum.size() + size);
     for (Mask z = 0; z < size; ++z) {
-      const Complex coefficient = sums[z] * (1.0 / size);
+      const Complex coefficient = sums[z] * share;
       if (within(coefficient, floor)) continue;
       sum.push_back({scatter_bits(x, wires), scatter_bits(z, wires), coefficient});
     }

@@ -30,6 +30,9 @@ enum class Role { kUnitary, kGenerator };
 
 PauliSum expand(const GateView& gate, Role role);
 
+// U^dagger A U for a generator A.
+PauliSum carried_back(const PauliSum& generator, const PauliSum& unitary);
+
 // A unitary whose words have one flip or none, and generators of that kind, which follow it.
 struct Factor {
   struct Slope {

@@ -1,5 +1,7 @@
 #include "sector/find/splitter.hpp"
 
+#include <utility>
+
 #include "sector/find/rounding.hpp"
 #include "sector/find/tables.hpp"
 
@@ -8,6 +10,9 @@ namespace {
 
 // A diagonal table becomes an op for every two entries.
 constexpr int kMaxDiagonalTargets = 12;
+// Beside a tilt t, the outer Euler angles are off by about 1e-16 / t. Transpilers drop t below
+// 1e-12.
+constexpr double kNearMiss = 1e-4;
 
 double off_quarter_turns(double angle) {
   return angle - std::rint(angle / kQuarterTurn) * kQuarterTurn;
@@ -49,13 +54,7 @@ bool Splitter::split(const GateView& gate, Place place) {
 bool Splitter::add_single(const GateView& gate) {
   const Mask wire = gate.wires();
   if (!wire) return scalar_ *= gate.table[0], is_unitary(gate);
-  std::array<Complex, 4> m{1, 0, 0, 1};
-  if (gate.control_mask) {
-    m[gate.control_value ? 3 : 0] = gate.table[0];
-  } else {
-    m = {gate.at(0, 0), gate.at(0, 1), gate.at(1, 0), gate.at(1, 1)};
-  }
-  std::optional<EulerAngles> angles = EulerAngles::of(m);
+  std::optional<EulerAngles> angles = EulerAngles::of(single_matrix(gate));
   if (!angles) return false;
   const int at = lowest(wire);
   if (angles->tilt) snap_outer_angles(*angles);
@@ -80,11 +79,9 @@ bool Splitter::add_controlled_pauli(const GateView& gate) {
 }
 
 bool Splitter::add_double(const GateView& gate) {
-  if (exact_ && !is_unitary(gate)) return false;
-  std::array<int, 2> wires{};
-  auto last = std::ranges::copy(gate.targets, wires.begin()).out;
-  for_each_bit(gate.control_mask, [&](int wire) { *last++ = wire; });
-  const Mask first_active = extract(gate.control_value, gate.control_mask) * gate.rows();
+  if (!is_unitary(gate)) return false;
+  const auto wires = gate.index_wires<2>();
+  const Mask first_active = gate.first_active();
   Monomial monomial{{0, 1, 2, 3}, {1, 1, 1, 1}};
   Mask entries = 0;
   for (Mask column = 0; column < gate.rows(); ++column) {
@@ -228,15 +225,13 @@ void Splitter::add_phase(int wire, double angle) {
 int Splitter::add_rotation(const PauliString<>& word, double angle) {
   const double quarters = angle / kQuarterTurn;
   int turns = static_cast<int>(std::rint(quarters));
-  if (std::abs(angle - turns * kQuarterTurn) <= kAngleTolerance) return turns;
+  const double miss = std::abs(angle - turns * kQuarterTurn);
+  if (miss <= kAngleTolerance) return turns;
   const PauliString<> image = frame_.inverse()(word);
   const int by_halves = 2 * static_cast<int>(std::rint(quarters / 2));
   // An odd multiple of pi / 4 is as near to either, and rounding must not part two equal angles.
   if (std::abs(quarters - by_halves) < 0.5 + 1e-9) turns = by_halves;
-  if (image.x) {
-    met_[static_cast<int>(Turns::kHalves)] |= by_halves != 0;
-    met_[static_cast<int>(Turns::kQuarters)] |= turns != by_halves;
-  }
+  if (image.x) hints_ |= {by_halves != 0, turns != by_halves, miss < kNearMiss};
   // A diagonal rotation conserves at any angle.
   if (!image.x || turns_ == Turns::kNone) {
     turns = 0;

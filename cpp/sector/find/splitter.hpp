@@ -11,6 +11,18 @@ namespace simulator::sector::find {
 // Clifford gates into their neighbours, and so write rz(theta + pi), for one.
 enum class Turns { kNone, kHalves, kQuarters };
 
+// What the angles so far say of other ways to read the gates.
+struct Hints {
+  // Some rotation has such turns to take out.
+  bool halves = false, quarters = false;
+  // Some angle is very near to a quarter turn, without being one.
+  bool near_miss = false;
+
+  void operator|=(const Hints& other) {
+    halves |= other.halves, quarters |= other.quarters, near_miss |= other.near_miss;
+  }
+};
+
 // The gates so far equal the factors so far, then the frame, times a scalar.
 class Splitter {
  public:
@@ -29,8 +41,7 @@ class Splitter {
   const CliffordFrame& frame() const { return frame_; }
   const FrameWatch& watch() const { return watch_; }
   Complex scalar() const { return scalar_; }
-  // Whether some angle so far has such turns to take out.
-  bool has_met(Turns turns) const { return met_[static_cast<int>(turns)]; }
+  const Hints& hints() const { return hints_; }
 
  private:
   // A unitary on two wires with one entry in each column.
@@ -58,7 +69,7 @@ class Splitter {
 
   Turns turns_;
   bool exact_, skips_factors_ = false;
-  std::array<bool, 3> met_{};
+  Hints hints_;
   CliffordFrame frame_;
   FrameWatch watch_;
   Complex scalar_ = 1;

@@ -3,6 +3,11 @@
 #include "sector/find/rounding.hpp"
 
 namespace simulator::sector::find {
+namespace {
+
+bool is_set(Complex entry) { return !within(entry, 0); }
+
+}  // namespace
 
 bool is_unitary(const GateView& gate) {
   if (gate.is_diagonal) {
@@ -17,12 +22,24 @@ bool is_unitary(const GateView& gate) {
 Table times_adjoint(Values table, const GateView& gate) {
   const Mask size = gate.rows();
   Table product(size * size);
-  for (Mask entry = 0; entry < table.size(); ++entry) {
-    if (table[entry] == 0.0) continue;
-    const Mask row = gate.is_diagonal ? entry : entry >> gate.targets.size();
+  if (gate.is_diagonal) {
+    for (Mask i = 0; i < size; ++i) product[i * size + i] = table[i] * std::conj(gate.table[i]);
+    return product;
+  }
+  // Most entries are zero. These have the rows of the others, for each column.
+  std::array<Mask, 64> left{}, right{};
+  for (Mask row = 0; row < size; ++row) {
     for (Mask column = 0; column < size; ++column) {
-      product[row * size + column] += table[entry] * std::conj(gate.at(column, entry & (size - 1)));
+      if (is_set(table[row * size + column])) left[column] |= bit(row);
+      if (is_set(gate.table[row * size + column])) right[column] |= bit(row);
     }
+  }
+  for (Mask k = 0; k < size; ++k) {
+    for_each_bit(left[k], [&](int i) {
+      for_each_bit(right[k], [&](int j) {
+        product[i * size + j] += table[i * size + k] * std::conj(gate.table[j * size + k]);
+      });
+    });
   }
   return product;
 }

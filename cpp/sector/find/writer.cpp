@@ -5,6 +5,13 @@
 namespace simulator::sector::find {
 namespace {
 
+// How many ops a phase may move back through, to join one of its kind.
+constexpr std::int64_t kLookBack = 8;
+
+bool is_trivial_phase(const Op& op, double error) {
+  return within(op.matrix[0] - 1.0, error) && within(op.matrix[3] - 1.0, error);
+}
+
 Op subcube_phase(Mask mask, Mask value, Complex phase) {
   return {0, mask, value, 0, {phase, 0, 0, phase}};
 }
@@ -48,7 +55,7 @@ void OpWriter::add_pair(Op op, std::span<const Generator> generators) {
 void OpWriter::add_phase(Op op, std::vector<Generator> generators, double error) {
   const Complex even = op.matrix[0], if_odd = op.matrix[3];
   if (generators.empty()) {
-    if (within(even - 1.0, error) && within(if_odd - 1.0, error)) return;
+    if (is_trivial_phase(op, error)) return;
     if (!op.mask) return multiply(even), add_parity_phase(op.sign, if_odd * std::conj(even), error);
     if (count(op.mask) == 1 && within(even - if_odd, error)) {
       if (!op.value) multiply(even);
@@ -56,7 +63,25 @@ void OpWriter::add_phase(Op op, std::vector<Generator> generators, double error)
     }
   }
   narrow(op, generators, error);
-  append(op, generators);
+  generators.empty() ? merge_or_append(op, error) : append(op, generators);
+}
+
+void OpWriter::merge_or_append(const Op& op, double error) {
+  std::vector<Op>& ops = found_.ops;
+  // Ops with generators keep their numbers.
+  const std::int64_t fixed = found_.generators.empty() ? -1 : found_.generators.back().op;
+  const std::int64_t stop = std::max(fixed, std::ssize(ops) - 1 - kLookBack);
+  for (std::int64_t number = std::ssize(ops) - 1; number > stop; --number) {
+    Op& earlier = ops[number];
+    if (earlier.flip & op.mask || odd(earlier.flip & op.sign)) break;
+    if (earlier.flip || earlier.mask != op.mask || earlier.value != op.value ||
+        earlier.sign != op.sign)
+      continue;
+    for (const int entry : {0, 3}) earlier.matrix[entry] *= op.matrix[entry];
+    if (is_trivial_phase(earlier, error)) ops.erase(ops.begin() + number);
+    return;
+  }
+  append(op);
 }
 
 void OpWriter::add_parity_phase(Mask sign, Complex if_odd, double error) {
@@ -68,10 +93,10 @@ void OpWriter::add_parity_phase(Mask sign, Complex if_odd, double error) {
   if (count(sign) == 2 && (is_waiting(low) || is_waiting(high))) {
     postpone(low, if_odd), postpone(high, if_odd);
     const Complex phase = std::conj(if_odd * if_odd);
-    if (!within(phase - 1.0, error)) append(subcube_phase(sign, sign, phase));
+    if (!within(phase - 1.0, error)) merge_or_append(subcube_phase(sign, sign, phase), error);
     return;
   }
-  append({0, 0, 0, sign, {1, 0, 0, if_odd}});
+  merge_or_append({0, 0, 0, sign, {1, 0, 0, if_odd}}, error);
 }
 
 SectorOps OpWriter::finish(const CliffordFrame& frame) && {
@@ -83,7 +108,7 @@ SectorOps OpWriter::finish(const CliffordFrame& frame) && {
     found_.qubits[wire] = qubit;
     postpone(wire, std::conj(Term::of(x, 1).coefficient));
     if (const Mask partners = x.z & low_bits(wire)) {
-      add_phase({0, x.x, x.x, partners, {1, 0, 0, -1}}, {}, 0);
+      add_phase({0, x.x, x.x, partners, {1, 0, 0, -1}}, {}, kEntryError);
     }
   }
   for (int wire = 0; wire < kMaxWires; ++wire) {

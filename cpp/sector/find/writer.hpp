@@ -24,6 +24,8 @@ class OpWriter {
 
  private:
   void append(const Op& op, std::span<const Generator> generators = {});
+  // Multiplies a phase with no generator into a recent one of its kind, or else appends it.
+  void merge_or_append(const Op& op, double error);
   void add_parity_phase(Mask sign, Complex if_odd, double error);
   void postpone(int wire, Complex phase) { waiting_[wire] = renormalised(waiting_[wire] * phase); }
   bool is_waiting(int wire) const { return !within(waiting_[wire] - 1.0, kEntryError); }

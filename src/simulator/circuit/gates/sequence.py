@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from simulator.caches import cached
@@ -319,13 +320,16 @@ class GateSequence:
             kind = family.kind
             for index, columns in enumerate(family.place_array.T):
                 places = family.place_array[starts[columns] >= 0]
+                if not len(places):
+                    continue
                 at = [*pool[places.T]]
                 if kind.params == 1:
-                    derivatives = kind.matrix(*at) @ kind.generator
+                    derivatives = np.tensordot(kind.matrix(*at), kind.generator, 1)
                 else:
                     derivatives = kind.derivative(at, index)
-                entries = starts[places[:, index], None] + np.arange(4**kind.targets)
-                tables[entries] = family.oriented(derivatives).reshape(entries.shape)
+                rows = family.oriented(derivatives).reshape(len(places), -1)
+                windows = sliding_window_view(tables, rows.shape[1], writeable=True)
+                windows[starts[places[:, index]]] = rows
         return gates, tables
 
     def _symbolic(self) -> list[Gate]:
