@@ -7,6 +7,7 @@ import pytest
 
 from simulator.backends.base import Part
 from simulator.distributed.links import ipc_probe, race
+from simulator.distributed.links.transport import partners_in_rounds
 from simulator.distributed.world import World
 from simulator.engine.state.sharded import ShardedState
 
@@ -51,6 +52,41 @@ class Labelled:
         return list(zip(local_bits, high, strict=False))
 
 
+def assert_parts_are_swapped(machine, length, seed):
+    """Swap parts of random lengths, among them a whole row and from three ranks on an empty one."""
+    backend, rank, size = machine.backend, machine.world.rank, machine.world.size
+    counts = np.triu(np.random.default_rng(seed).integers(length + 1, size=(size, size)), 1)
+    counts[0, -1], counts[0, 1] = 0, length
+    counts = (counts + counts.T)[rank]
+    places, rows = np.arange(length), np.arange(size)[:, None]
+    before = (places + 1j * (rank * size + rows)).astype(backend.dtype)
+    expected = np.where(places < counts[:, None], places + 1j * (rows * size + rank), before)
+    buffer, counts[rank] = backend.upload(before), length
+    machine.transport.swap_parts(buffer, counts.tolist())
+    wrong = np.count_nonzero(backend.download(buffer) != expected)
+    machine.transport.unmap()
+    assert machine.world.sum(np.array([wrong]))[0] == 0
+
+
+@pytest.mark.parametrize("length", [1, 77, (1 << MAPPED_BITS - 1) + 3])
+def test_parts_of_any_lengths_are_swapped_among_all_ranks(route, length):
+    assert_parts_are_swapped(route.open(), length, seed=length)
+
+
+@pytest.mark.parametrize("length", [5, (1 << MAPPED_BITS) + 1])
+def test_every_two_ranks_swap_whole_arrays(route, world, length):
+    machine, wrong = route.open(), 0
+    for partner in partners_in_rounds(world.rank, world.size):
+        if partner is not None:
+            labels = np.arange(2 * length).reshape(2, -1) + 1j * world.rank
+            rows = machine.backend.upload(labels.astype(machine.backend.dtype))
+            machine.transport.swap_with(partner, rows[1])
+            labels.imag[1] = partner
+            wrong += np.count_nonzero(machine.backend.download(rows) != labels)
+    machine.transport.unmap()
+    assert world.sum(np.array([wrong]))[0] == 0
+
+
 @pytest.mark.parametrize(("local_bits", "batch"), [(4, 1), (9, 3), (MAPPED_BITS, 1)])
 def test_low_high_and_scattered_bits_are_traded(route, rng, local_bits, batch):
     labelled = Labelled(route.open(), local_bits, batch)
@@ -78,6 +114,7 @@ def test_messages_forced_into_tiny_chunks_arrive_whole(route, monkeypatch):
     labelled = Labelled(machine, 7, batch=3)
     labelled.state.exchange(labelled.swaps([5, 0, 2, 6]))
     labelled.assert_in_place()
+    assert_parts_are_swapped(machine, 301, seed=0)
 
 
 def test_an_exchange_waits_for_the_work_that_is_queued(route):
@@ -157,4 +194,5 @@ def test_links_of_different_kinds_share_an_exchange(layout, world, monkeypatch):
     for chosen in (range(MAPPED_BITS), range(MAPPED_BITS)[::-1], [5, 0, 9]):
         labelled.state.exchange(labelled.swaps(chosen))
         labelled.assert_in_place()
+    assert_parts_are_swapped(machine, 1 << MAPPED_BITS - 1, seed=0)
     comm.Free()

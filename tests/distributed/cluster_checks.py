@@ -17,6 +17,7 @@ from simulator.distributed import world as world_module
 from simulator.distributed.links import nccl
 from simulator.distributed.links.buffered import BufferedLink
 from simulator.distributed.links.matrix import LinkMatrix
+from simulator.distributed.links.transport import partners_in_rounds
 from simulator.distributed.waiting import wait_until
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
@@ -121,6 +122,57 @@ def check_random_clusters_choose_their_links_and_give_the_right_state():
             transposes += events["transpose"]
     assert names == {"peer", "cuda-mpi", "nccl", "staged"}
     assert parts and transposes
+
+
+def misplaced_parts(machine, counts, length):
+    """Swap parts of a view at an offset. How many amplitudes are wrong, in all?"""
+    places, rows = np.arange(length), np.arange(SIZE)[:, None]
+    buffer = machine.backend.empty((SIZE + 1, length))[1:]
+    buffer[:] = places + 1j * (RANK * SIZE + rows)
+    expected = np.where(places < counts[:, None], places + 1j * (rows * SIZE + RANK), buffer)
+    machine.transport.swap_parts(buffer, counts.tolist())
+    return sum(machine.world.gather_all(np.count_nonzero(buffer != expected)))
+
+
+def check_runs_are_swapped_between_all_pairs_over_their_own_links():
+    names, others = set(), set(range(SIZE)) - {RANK}
+    for seed in range(16):
+        cluster, rng = random_cluster(seed), np.random.default_rng(seed)
+        with cluster.world() as world:
+            events.clear()
+            machine = cluster.machine(world, precision=("double", "single")[seed % 3 == 2])
+            links = {(expected_link(cluster, RANK, other), other) for other in others}
+            # Both have tried each pair before any state takes the memory.
+            assert all(events[key] for key in links if key[0] in ("peer", "nccl"))
+            for link in machine.transport.links.values():
+                link.step_bytes = 1 << int(rng.integers(9, 13))
+            events.clear()
+            assert not misplaced_parts(machine, np.zeros(SIZE, int), 333) and not events
+            assert not misplaced_parts(machine, np.full(SIZE, 333), 333)
+            assert {key for key in events if isinstance(key, tuple)} == links, seed
+            for length in (1, 7, 1001):
+                counts = rng.integers(-length // 2, length + 1, size=(SIZE, SIZE)).clip(0)
+                assert not misplaced_parts(machine, np.minimum(counts, counts.T)[RANK], length)
+            for partner in partners_in_rounds(RANK, SIZE):
+                if partner is not None:
+                    array = machine.backend.empty((3, 111))
+                    array[:] = np.arange(111) + 1j * RANK
+                    machine.transport.swap_with(partner, array)
+                    assert (array == np.arange(111) + 1j * partner).all()
+            machine.transport.unmap()
+            names.update(machine.transport.name.split("+"))
+    assert names == {"peer", "cuda-mpi", "nccl", "staged"}
+
+
+def check_the_nccl_transport_connects_all_pairs():
+    cluster = Cluster(TWO_NODES)
+    with cluster.world() as world:
+        events.clear()
+        machine = cluster.machine(world, "nccl")
+        assert all(events["nccl", other] for other in range(SIZE) if other != RANK)
+        assert not misplaced_parts(machine, np.full(SIZE, 300), 333)
+        with pytest.raises(ValueError, match="cannot swap"):
+            misplaced_parts(machine, np.full(SIZE, 334), 333)
 
 
 def check_ranks_that_judge_a_group_by_their_own_links_are_caught():

@@ -38,7 +38,7 @@ def test_the_suite_passes_without_mpirun():
 @pytest.mark.parametrize(
     ("ranks", "chosen"),
     [
-        (3, "double and (world or runs or files or roomy or too_few)"),
+        (3, "double and (world or runs or files or roomy or too_few or swap or chunks)"),
         (4, "single and (exchange or every_gate or six_control or tiny)"),
         (8, "double and not (roomy or seed or every_gate or deep)"),
     ],

@@ -47,6 +47,9 @@ class Selection(NamedTuple):
     value: int = 0
     first: int = 0
 
+    def skipping(self, count: int) -> "Selection":
+        return self._replace(first=self.first + count)
+
 
 class Buffers(NamedTuple):
     """The operands of a pass, as in cpp/plan/emit/operands.hpp. Arrays are given by address."""

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from simulator.backends.base import Backend, Selection
-from simulator.distributed.links.base import AllToAll
+from simulator.distributed.links.base import Exchange
 from simulator.distributed.links.driver import Driver
 from simulator.errors import OutOfMemoryError
 
@@ -33,12 +33,16 @@ class SendRecv(NamedTuple):
     size: int
 
 
-class _Step(NamedTuple):
-    """Messages of `length` amplitudes each, with the part of the shard that each one carries."""
+class _Piece(NamedTuple):
+    """A message, and the `length` amplitudes of the shard that it carries."""
 
-    messages: list[SendRecv]
-    parts: list[Selection]
+    message: SendRecv
+    part: Selection
     length: int
+
+
+# The pieces that are in flight together.
+_Step = list[_Piece]
 
 
 class BufferedLink(ABC):
@@ -50,7 +54,7 @@ class BufferedLink(ABC):
         self._packing, self._unpacking = backend.copy_stream(), backend.copy_stream()
         self.step_bytes = STEP_BYTES[memory]
 
-    def start(self, exchange: AllToAll, partners: Sequence[int]) -> None:
+    def start(self, exchange: Exchange, partners: Sequence[int]) -> None:
         """Make the trades.
 
         While one step is in flight, the one before it is unpacked and the one after it is packed.
@@ -63,7 +67,7 @@ class BufferedLink(ABC):
                 following = next(steps, None)
                 self._packing.wait()
                 self._unpacking.wait()
-                wait = self._send(current.messages)
+                wait = self._send([piece.message for piece in current])
                 self._unpack(previous)
                 self._pack(following)
                 wait()
@@ -78,34 +82,34 @@ class BufferedLink(ABC):
     def _send(self, messages: Sequence[SendRecv]) -> Callable[[], None]:
         """Start the messages, and return a function that waits for them."""
 
-    def _steps(self, exchange: AllToAll, partners: set[int], start: int) -> Iterator[_Step]:
+    def _steps(self, exchange: Exchange, partners: set[int], start: int) -> Iterator[_Step]:
         boxes = [start + number * STEP_BYTES[self._memory] for number in range(BUFFERS)]
-        item_bytes, count = exchange.shard.dtype.itemsize, exchange.count
+        item_bytes = exchange.shard.dtype.itemsize
         # Rounds that go over another link count too, so that both partners cut the steps alike.
-        rounds = list(exchange.group)[1:]
+        rounds = exchange.rounds
         for begin in range(0, len(rounds), _ROUNDS_PER_STEP):
             ranks = rounds[begin : begin + _ROUNDS_PER_STEP]
             share = self.step_bytes // item_bytes >> (len(ranks) - 1).bit_length()
-            parts = {rank: exchange.bound_for(rank) for rank in ranks if rank in partners}
-            for first in range(0, count if parts else 0, share):
-                length = min(share, count - first)
-                size = length * item_bytes
-                messages = [
-                    SendRecv(rank, boxes[0] + slot * size, boxes[1] + slot * size, size)
-                    for slot, rank in enumerate(parts)
-                ]
-                yield _Step(messages, [p._replace(first=first) for p in parts.values()], length)
+            own = [rank for rank in ranks if rank is not None and rank in partners]
+            trades = [(rank, exchange.bound_for(rank), exchange.count_for(rank)) for rank in own]
+            for first in range(0, max((count for *_, count in trades), default=0), share):
+                step, offset = _Step(), 0
+                for rank, part, count in trades:
+                    if (length := min(share, count - first)) > 0:
+                        size = length * item_bytes
+                        message = SendRecv(rank, boxes[0] + offset, boxes[1] + offset, size)
+                        step.append(_Piece(message, part.skipping(first), length))
+                        offset += size
+                yield step
                 boxes = boxes[2:] + boxes[:2]
 
     def _pack(self, step: _Step | None) -> None:
-        if step:
-            for message, part in zip(step.messages, step.parts, strict=True):
-                self._packing.copy(Selection(message.outgoing), part, step.length)
+        for message, part, length in step or ():
+            self._packing.copy(Selection(message.outgoing), part, length)
 
     def _unpack(self, step: _Step | None) -> None:
-        if step:
-            for message, part in zip(step.messages, step.parts, strict=True):
-                self._unpacking.copy(part, Selection(message.incoming), step.length)
+        for message, part, length in step or ():
+            self._unpacking.copy(part, Selection(message.incoming), length)
 
 
 # The sets of buffers that no exchange is using. They last, so that MPI registers them only once.

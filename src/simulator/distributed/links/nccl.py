@@ -11,7 +11,7 @@ import numpy as np
 
 from simulator.backends.base import Backend
 from simulator.backends.gpu_scope import gpu_scope
-from simulator.distributed.links.base import AllToAll
+from simulator.distributed.links.base import Exchange
 from simulator.distributed.links.buffered import BufferedLink, SendRecv
 from simulator.distributed.links.driver import Driver
 from simulator.distributed.waiting import wait_until
@@ -53,7 +53,7 @@ class NcclLink(BufferedLink):
         if communicator.follow_aborts not in world.watchers:
             world.watchers.append(communicator.follow_aborts)
 
-    def start(self, exchange: AllToAll, partners: Sequence[int]) -> None:
+    def start(self, exchange: Exchange, partners: Sequence[int]) -> None:
         self._communicator.follow_aborts()
         self._communicator.require_open()
         # NCCL's kernel would spin on the GPU for as long as a partner is behind.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from simulator.backends.base import DeviceArray
 from simulator.backends.gpu_scope import gpu_scope
-from simulator.distributed.links.base import AllToAll
+from simulator.distributed.links.base import AllToAll, Exchange
 from simulator.distributed.links.driver import Driver
 from simulator.distributed.waiting import wait_until
 from simulator.distributed.world import World
@@ -41,12 +41,12 @@ class PeerLink:
         self._retired: list[tuple[object, Callable[[], bool]]] = []
         world.calls.endings.append(self.unmap)
 
-    def start(self, exchange: AllToAll, partners: Sequence[int]) -> None:
+    def start(self, exchange: Exchange, partners: Sequence[int]) -> None:
         """Queue this rank's share of the swaps, once its partners are ready too."""
-        rank, group, shard = self._world.rank, exchange.group, exchange.shard
+        rank, item_bytes = self._world.rank, exchange.shard.dtype.itemsize
         addresses = {rank: exchange.address} | self._map(exchange, partners)
-        item_bytes, count = shard.dtype.itemsize, exchange.count
-        if self._should_transpose(exchange):
+        if isinstance(exchange, AllToAll) and self._should_transpose(exchange):
+            group, count = exchange.group, exchange.count
             order = sorted(group, key=group.__getitem__)
             shards, place = [addresses[member] for member in order], order.index(rank)
             self._driver.transpose(
@@ -54,10 +54,11 @@ class PeerLink:
             )
             return
         for partner in partners:
+            count = exchange.count_for(partner)
             # Each of the two swaps half, which loads their link equally in both directions.
             first, end = (0, count // 2) if rank < partner else (count // 2, count)
-            ours = exchange.bound_for(partner)._replace(first=first)
-            theirs = exchange.bound_for(rank)._replace(address=addresses[partner], first=first)
+            ours = exchange.bound_for(partner).skipping(first)
+            theirs = exchange.bound_for(rank)._replace(address=addresses[partner]).skipping(first)
             self._driver.swap(ours, theirs, end - first, item_bytes)
 
     def finish(self, partners: Sequence[int]) -> None:
@@ -86,7 +87,7 @@ class PeerLink:
         self._retired = [entry for entry in self._retired if not entry[1]()]
         return not self._retired
 
-    def _map(self, exchange: AllToAll, partners: Sequence[int]) -> dict[int, int]:
+    def _map(self, exchange: Exchange, partners: Sequence[int]) -> dict[int, int]:
         """Offer the shard to the partners, and return the addresses of theirs."""
         own = self._driver.allocation_of(exchange.shard)
         if own not in self._exports:

@@ -1,11 +1,11 @@
-"""The exchange of local index bits with rank bits, over the link that joins each pair of ranks."""
+"""Exchanges of index bits or of runs of amplitudes, over the link that joins each pair of ranks."""
 
 from collections.abc import Mapping, Sequence
 
 from simulator.backends.base import WHOLE, Backend, DeviceArray, Part
 from simulator.backends.gpu_scope import gpu_scope
 from simulator.distributed.links import peer
-from simulator.distributed.links.base import AllToAll, Link
+from simulator.distributed.links.base import AllToAll, Exchange, Link, RunSwap
 from simulator.distributed.links.choice import choose_links
 from simulator.distributed.links.driver import Driver
 from simulator.distributed.links.matrix import LINKS, LinkMatrix
@@ -28,6 +28,19 @@ def exchange_group(rank: int, swaps: Sequence[tuple[int, int]]) -> dict[int, int
     for local_bit, rank_bit in swaps:
         group |= {other ^ 1 << rank_bit: value ^ 1 << local_bit for other, value in group.items()}
     return group
+
+
+def partners_in_rounds(rank: int, size: int) -> list[int | None]:
+    """List the partner of `rank` in each round of a round robin, in which every pair meets once.
+
+    With an odd `size`, each rank sits out one round, which is None.
+    """
+    # An odd number of ranks pair up by their sum. The one left over meets any further rank.
+    circle = size - 1 + size % 2
+    if rank == circle:
+        return list(range(circle))
+    last = circle if circle < size else None
+    return [last if turn == rank else (2 * turn - rank) % circle for turn in range(circle)]
 
 
 class Transport:
@@ -70,22 +83,50 @@ class Transport:
         """Exchange within a group such as `exchange_group` gives. Only its ranks call this."""
         if within.value == 0:
             self._backend.synchronize()
-        rank, *others = group
-        mappable = shard.nbytes >= peer.SMALLEST_SHARD_BYTES
-        partners: dict[str, list[int]] = {name: [] for name in LINKS}
-        for other in others:
-            partners[self.matrix.link(rank, other, mappable)].append(other)
         address = self._backend.address(shard)
-        exchange = AllToAll(shard, address, group, within, self.matrix.is_all_mapped(group))
+        self._carry_out(AllToAll(shard, address, group, within, self.matrix.is_all_mapped(group)))
+
+    @gpu_scope()
+    def swap_parts(self, buffer: DeviceArray, counts: Sequence[int]) -> None:
+        """Trade the first `counts[r]` amplitudes of `buffer[r]` with rank r, in place. Collective.
+
+        There they are the first of the row for this rank. The contiguous buffer has one shape on
+        all ranks, and two ranks have the same count for each other. A rank's own is ignored.
+        """
+        rank, size = self._world.rank, self._world.size
+        rows, stride = buffer.shape
+        wanted = {other: int(count) for other, count in enumerate(counts) if other != rank}
+        if not rows == len(counts) == size or not all(0 <= n <= stride for n in wanted.values()):
+            raise ValueError(f"{size} ranks cannot swap {counts} of a buffer of {buffer.shape}")
+        self._backend.synchronize()
+        address = self._backend.address(buffer)
+        self._carry_out(RunSwap(buffer, address, partners_in_rounds(rank, size), wanted, stride))
+
+    @gpu_scope()
+    def swap_with(self, partner: int, array: DeviceArray) -> None:
+        """Trade a contiguous array for the partner's, of equal size. Only those two call this."""
+        if partner == self._world.rank or not 0 <= partner < self._world.size:
+            raise ValueError(f"rank {self._world.rank} cannot swap with rank {partner}")
+        self._backend.synchronize()
+        address = self._backend.address(array)
+        self._carry_out(RunSwap(array, address, [partner], {partner: array.size}, stride=0))
+
+    def unmap(self) -> None:
+        """Let go of the shards that were exchanged, so that dropped ones are freed. Collective."""
+        self._world.calls.run_endings()
+
+    def _carry_out(self, exchange: Exchange) -> None:
+        """Trade with each partner over the link to it, and return when all has arrived."""
+        mappable = exchange.shard.nbytes >= peer.SMALLEST_SHARD_BYTES
+        partners: dict[str, list[int]] = {name: [] for name in LINKS}
+        for other in exchange.rounds:
+            if other is not None and exchange.count_for(other):
+                partners[self.matrix.link(self._world.rank, other, mappable)].append(other)
         used = [(self.links[name], ranks) for name, ranks in partners.items() if ranks]
         for link, ranks in used:
             link.start(exchange, ranks)
         for link, ranks in used:
             link.finish(ranks)
-
-    def unmap(self) -> None:
-        """Let go of the shards that were exchanged, so that dropped ones are freed. Collective."""
-        self._world.calls.run_endings()
 
     def _open_links(self, wanted: str) -> None:
         world, backend = self._world, self._backend
