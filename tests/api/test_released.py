@@ -128,3 +128,5 @@ def test_a_result_that_the_release_pickled_opens():
     assert result.counts == {"0 00": 17, "0 01": 2, "0 10": 2} | ones
     assert "".join(map(str, result.samples[:6].ravel())) == "011111111101111111"
     assert (result.stats.shots, result.stats.seed) == (50, 1)
+    assert result.stats["representation"] == "dense"
+    assert result.stats.simulated_amplitudes == 1 << result.stats.simulated_qubits

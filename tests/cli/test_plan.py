@@ -14,6 +14,7 @@ from tests.support.reading import all_alive
 
 ROOT = Path(__file__).parents[2]
 WORK = ("qubits", "active_ranks", "backend", "passes", "exchanges", "bytes_sent", "shard_bytes")
+WORK += ("representation", "simulated_amplitudes", "ranks_per_state")
 
 
 def ladder(qubits):

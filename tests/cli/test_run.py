@@ -226,6 +226,7 @@ def test_ranks_share_standard_input_and_print_one_report(mpirun, backend_name, t
     done = mpirun(3, "-m", "simulator", "run", "-", *options, input=GHZ.read_text())
     found = report(done)
     assert (found["ranks"], found["active_ranks"], found["shard_bytes"]) == (3, 2, 16 << 11)
+    assert (found["ranks_per_state"], found["simulated_amplitudes"]) == (2, 1 << 12)
     assert found["counts"].keys() == {"0" * 12, "1" * 12}
     assert np.load(tmp_path / "psi.npy")[[0, -1]] == pytest.approx([0.5**0.5] * 2)
     assert done.stderr.count("warning: 1 of 3 ranks") == 1

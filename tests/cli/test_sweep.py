@@ -83,5 +83,5 @@ def test_ranks_share_out_the_rows_and_print_one_report(mpirun, tmp_path):
     (tmp_path / "rows.csv").write_text(CLEAN)
     arguments = ["run", "c.qasm", "--sweep", "rows.csv", "--expval", "X0", "--json"]
     report = json.loads(mpirun(2, "-m", "simulator", *arguments, cwd=tmp_path).stdout)
-    assert (report["active_ranks"], report["bytes_sent"]) == (2, 0)
+    assert (report["active_ranks"], report["ranks_per_state"], report["bytes_sent"]) == (2, 1, 0)
     assert np.allclose([row["expvals"]["X0"] for row in report["rows"]], np.sin([0.5, -1.5]))

@@ -1,13 +1,13 @@
 """Expectation values and their gradients, for one set of inputs or many."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.api.input_gradients import Gradients, gradients_of, require_derivatives
+from simulator.api.input_gradients import Gradients, gradient_for, gradients_of, require_derivatives
 from simulator.api.observable import is_list, operators_of
 from simulator.api.request import (
     BoundCircuit,
@@ -25,7 +25,7 @@ from simulator.circuit.interpreter.inputs import listed
 from simulator.circuit.operators.observables import Operator
 from simulator.circuit.programs import Program
 from simulator.engine.execute import Execution
-from simulator.engine.job import Gradient, Job
+from simulator.engine.job import Job
 from simulator.engine.readout.bases import Draws
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.rows import RowTable
@@ -67,6 +67,7 @@ def estimate(
     seed: int | None = None,
     backend: str = "auto",
     precision: str | None = None,
+    representation: str = "auto",
     transport: str = "auto",
     host_memory: bool = False,
     gpu_memory: str | int | None = None,
@@ -92,9 +93,9 @@ def estimate(
     Returns:
         An object with `values`, `errors`, `gradients` and `stats`.
     """
-    memory = host_memory, gpu_memory
+    storage = host_memory, gpu_memory, representation
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *memory
+        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *storage
     )
     with requested("estimate", circuit, inputs, options) as request:
         circuit, shots = request.circuit, 0 if shots is None else whole_shots(shots)
@@ -123,12 +124,17 @@ def expectations(
 
 
 def expectations_query(
-    bound: BoundCircuit, readout: Expectations, sampling: Sampling, gradient: bool = False
+    bound: BoundCircuit,
+    readout: Expectations,
+    sampling: Sampling,
+    gradient: bool = False,
+    fixed: Collection[str] = (),
 ) -> Query[tuple[Execution, Reals, Reals]]:
-    """Ask for what `expectations` returns."""
+    """Ask for what `expectations` returns. No derivative by the `fixed` inputs will be read."""
 
     def job_of(program: Program, rows: RowTable) -> Job:
-        return Job(program, rows, [readout], sampling, gradient=Gradient() if gradient else None)
+        wanted = gradient_for(bound, program, fixed) if gradient else None
+        return Job(program, rows, [readout], sampling, gradient=wanted)
 
     def read(execution: Execution, _: int) -> tuple[Execution, Reals, Reals]:
         values, squared_errors = np.zeros((2, bound.row_count, readout.count))

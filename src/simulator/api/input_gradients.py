@@ -1,14 +1,17 @@
 """Derivatives by a circuit's inputs, from those by its gates' angles."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.api.request import Request
+from simulator.api.request import BoundCircuit, Request
 from simulator.circuit.circuit import loaded_program
 from simulator.circuit.interpreter.inputs import RowError, listed, name_of, vectors_of
+from simulator.circuit.programs import Program
 from simulator.engine.execute import Execution
+from simulator.engine.job import Gradient
 from simulator.errors import InputError
 
 
@@ -42,6 +45,13 @@ def require_derivatives(request: Request, shots: int) -> None:
         group.trace.require_derivatives()
         if not group.trace.gates.is_unitary:
             raise InputError("there is no gradient through a matrix that is not unitary.")
+
+
+def gradient_for(bound: BoundCircuit, program: Program, fixed: Collection[str]) -> Gradient:
+    """Ask for the derivatives of one of a circuit's programs, by all but the `fixed` inputs."""
+    trace = next(group.trace for group in bound.groups if group.program is program)
+    assert trace is not None
+    return Gradient(wanted=trace.varying_symbols(fixed))
 
 
 def gradients_of(request: Request, execution: Execution, axes: tuple[Any, Any]) -> Gradients:

@@ -70,6 +70,7 @@ def evolve(
     seed: int | None = None,
     backend: str = "auto",
     precision: str | None = None,
+    representation: str = "auto",
     transport: str = "auto",
     host_memory: bool = False,
     gpu_memory: str | int | None = None,
@@ -87,9 +88,9 @@ def evolve(
         tolerance: A bound on the norm of the state's error, apart from rounding. By default
             1e-10, or 1e-6 in single precision. The other arguments are those of `run`.
     """
-    memory = host_memory, gpu_memory
+    storage = host_memory, gpu_memory, representation
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, None, *memory
+        seed, backend, precision, transport, comm, initial_state, consume, progress, None, *storage
     )
     with session_from("evolve", options) as session:
         course, allowed = _checked_times(times), _checked_tolerance(tolerance)
@@ -124,6 +125,7 @@ def ground_state(
     seed: int | None = None,
     backend: str = "auto",
     precision: str | None = None,
+    representation: str = "auto",
     transport: str = "auto",
     host_memory: bool = False,
     gpu_memory: str | int | None = None,
@@ -141,10 +143,10 @@ def ground_state(
             Hamiltonian's norm, or 1e-5 of it in single precision.
         max_iterations: Those of Lanczos' method. The other arguments are those of `run`.
     """
-    is_random, memory = initial_state is None, (host_memory, gpu_memory)
+    is_random, storage = initial_state is None, (host_memory, gpu_memory, representation)
     seed = 0 if seed is None and is_random else seed
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, None, *memory
+        seed, backend, precision, transport, comm, initial_state, consume, progress, None, *storage
     )
     with session_from("ground_state", options) as session:
         allowed, numbered = _checked_tolerance(tolerance), numbered_hamiltonian(hamiltonian)

@@ -24,7 +24,7 @@ from simulator.circuit.programs import Program
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
 from simulator.engine.execute import Execution, Settings, execute
-from simulator.engine.job import Job, JobResult, Method
+from simulator.engine.job import Job, JobResult, StateSummary
 from simulator.engine.machine.limits import Limits
 from simulator.engine.readout.base import SampledReadout
 from simulator.engine.rows import RowTable
@@ -52,6 +52,7 @@ class Options:
     noise: Any = None
     host_memory: bool = False
     gpu_memory: str | int | None = None
+    representation: str = "auto"
 
 
 @dataclass
@@ -237,11 +238,9 @@ def requested(caller: str, circuit: Any, inputs: Any, options: Options) -> Itera
 
 def _part(whole: Execution, results: list[JobResult]) -> Execution:
     """Return the execution of some of a call's jobs. Work and times stay those of the call."""
-    usage = replace(
-        whole.usage,
-        method=max((own.method for own in results), default=Method.STATEVECTOR),
-        simulated_qubits=max((own.simulated_qubits for own in results), default=0),
-    )
+    usage = replace(whole.usage, **vars(StateSummary()))
+    for own in results:
+        usage.include(own)
     return whole._replace(results=results, usage=usage)
 
 
@@ -263,9 +262,10 @@ def _rows(inputs: Any) -> Sequence[Inputs]:
 
 def _settings(world: World, options: Options) -> Settings:
     limits = Limits.of(options.host_memory, options.gpu_memory)
+    transport, representation = options.transport, options.representation
     if not isinstance(options.initial_state, State):
         precision = "double" if options.precision is None else options.precision
-        return Settings(world, options.backend, precision, options.transport, limits=limits)
+        return Settings(world, options.backend, precision, transport, None, limits, representation)
     machine = sharded_of(options.initial_state).machine
     advice = "Leave that argument out, or pass the state's gather(), or a file from its save()."
     if options.comm is not None and World.of(options.comm) is not machine.world:
@@ -278,7 +278,7 @@ def _settings(world: World, options: Options) -> Settings:
         if asked not in (default, held):
             raise InputError(f"{what} is {asked!r}, but the initial state's is {held!r}. {advice}")
     limits = machine.limits if limits == Limits() else limits
-    return Settings(machine.world, name, precision, options.transport, machine, limits)
+    return Settings(machine.world, name, precision, transport, machine, limits, representation)
 
 
 def _initial(options: Options, qubits: int) -> InitialState | None:

@@ -37,6 +37,7 @@ def run(
     seed: int | None = None,
     backend: str = "auto",
     precision: str | None = None,
+    representation: str = "auto",
     transport: str = "auto",
     host_memory: bool = False,
     gpu_memory: str | int | None = None,
@@ -56,6 +57,7 @@ def run(
         seed: Repeats a run on the same version, back end and rank count. `stats` has the one used.
         backend: "auto", "cuda", "cpu" or "custatevec".
         precision: "double", the default, or "single".
+        representation: How the state is held: "auto", "dense" or "sector".
         transport: How GPUs exchange amplitudes: "auto", "peer", "cuda-mpi", "nccl" or "staged".
         host_memory: Keep what does not fit on the GPUs in host memory. See docs/host-memory.md.
         gpu_memory: The most that a rank takes on its GPU, in bytes or as a text such as "9GiB".
@@ -65,9 +67,9 @@ def run(
         consume: Work in the memory of the `State` given, and close it, instead of copying it.
         progress: Show a bar once a second has passed. By default, if standard error is a terminal.
     """
-    memory = host_memory, gpu_memory
+    storage = host_memory, gpu_memory, representation
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *memory
+        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *storage
     )
     with requested("run", circuit, inputs, options) as request:
         try:
@@ -91,6 +93,7 @@ def sample(  # type: ignore[misc]
     seed: int | None = None,
     backend: str = "auto",
     precision: str | None = None,
+    representation: str = "auto",
     transport: str = "auto",
     host_memory: bool = False,
     gpu_memory: str | int | None = None,
@@ -106,9 +109,9 @@ def sample(  # type: ignore[misc]
             which gives a list. The results have no `state`.
         shots: For each row. The other arguments are those of `run`.
     """
-    memory = host_memory, gpu_memory
+    storage = host_memory, gpu_memory, representation
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *memory
+        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *storage
     )
     with requested("sample", circuit, inputs, options) as request:
         results = [row.result for row in take_shots(request, shots).rows]

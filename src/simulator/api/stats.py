@@ -38,6 +38,20 @@ class Stats(Mapping[str, Any]):
     host_bytes: int
     bytes_to_host: int
     bytes_from_host: int
+    representation: str = "dense"
+    simulated_amplitudes: int = 0
+    ranks_per_state: int = 1
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickle, and fill in what a version that had only dense states did not record."""
+        vars(self).update(state)
+        if "representation" not in state:
+            bits = self.simulated_qubits * (2 if state.get("method") == "density_matrix" else 1)
+            vars(self).update(
+                representation="dense",
+                simulated_amplitudes=1 << bits,
+                ranks_per_state=self.active_ranks,
+            )
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
@@ -73,4 +87,7 @@ def stats_of(circuit: BoundCircuit, execution: Execution, shots: int) -> Stats:
         allocation_seconds=usage.allocation_seconds,
         simulated_qubits=usage.simulated_qubits,
         method=usage.method.name.lower(),
+        representation=usage.representation,
+        simulated_amplitudes=usage.simulated_amplitudes,
+        ranks_per_state=usage.ranks_per_state,
     )

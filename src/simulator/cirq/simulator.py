@@ -64,6 +64,7 @@ class Simulator(
         dtype: Any = np.complex128,
         trajectories: int | None = None,
         backend: str = "auto",
+        representation: str = "auto",
         transport: str = "auto",
         host_memory: bool = False,
         gpu_memory: str | int | None = None,
@@ -87,6 +88,7 @@ class Simulator(
             progress=progress,
             host_memory=host_memory,
             gpu_memory=gpu_memory,
+            representation=representation,
         )
         source: Any = np.random if seed is None else getattr(seed, "bit_generator", seed)
         self._prng = source if hasattr(source, "randint") else np.random.RandomState(source)

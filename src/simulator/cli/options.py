@@ -26,11 +26,20 @@ class Precision(StrEnum):
     SINGLE = "single"
 
 
+class Representation(StrEnum):
+    AUTO = "auto"
+    DENSE = "dense"
+    SECTOR = "sector"
+
+
 FileArgument = Annotated[
     str, typer.Argument(metavar="FILE", help="An OpenQASM 2 or 3 file, or - for standard input.")
 ]
 BackendOption = Annotated[Backend, typer.Option(help="auto is cuda where it works, or else cpu.")]
 PrecisionOption = Annotated[Precision, typer.Option(help="complex128 or complex64.")]
+RepresentationOption = Annotated[
+    Representation, typer.Option(help="Hold all amplitudes, or one particle-number sector.")
+]
 InputOption = Annotated[
     list[str] | None,
     typer.Option("--input", metavar="NAME=VALUE", help="Bind an input variable. Repeatable."),

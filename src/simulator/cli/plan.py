@@ -19,6 +19,8 @@ from simulator.cli.options import (
     Precision,
     PrecisionOption,
     ReadoutErrorOption,
+    Representation,
+    RepresentationOption,
     TrajectoriesOption,
     parse_inputs,
     read_circuit,
@@ -72,6 +74,7 @@ def plan(
     ] = 1024,
     backend: BackendOption = Backend.AUTO,
     precision: PrecisionOption = Precision.DOUBLE,
+    representation: RepresentationOption = Representation.AUTO,
     bindings: InputOption = None,
     noise: NoiseOption = None,
     depolarizing: DepolarizingOption = None,
@@ -109,7 +112,7 @@ def plan(
     job = sampling_job(program, RowTable(parameters), shots, [] if shots else [FinalState()])
     if trajectories and program.noise_width:
         job = replace(job, sampling=Trajectories(trajectories))
-    found = forecast(job, cluster, TRAITS[name], precision.value)
+    found = forecast(job, cluster, TRAITS[name], precision.value, representation.value)
     if complaint := idle_complaint(found.ranks, found.active_ranks.bit_length() - 1):
         note("warning", complaint)
     fields = {"qubits": circuit.qubits, "gates": circuit.gate_count, **asdict(found)}

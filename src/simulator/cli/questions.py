@@ -127,7 +127,10 @@ def _joined(sampled: Answers, estimated: Answers) -> Answers:
         for row, values in zip(sampled.rows, estimated.rows, strict=True)
     ]
     seconds = sampled.stats.seconds + estimated.stats.seconds
-    return Answers(rows, replace(sampled.stats, seconds=seconds), sampled.result)
+    stats = replace(sampled.stats, seconds=seconds)
+    if estimated.stats.representation != "dense":
+        stats = replace(stats, representation=estimated.stats.representation)
+    return Answers(rows, stats, sampled.result)
 
 
 def _operator(text: str, circuit: Circuit) -> Operator:

@@ -23,6 +23,8 @@ from simulator.cli.options import (
     Precision,
     PrecisionOption,
     ReadoutErrorOption,
+    Representation,
+    RepresentationOption,
     TrajectoriesOption,
     parse_inputs,
     read_circuit,
@@ -46,6 +48,7 @@ def run(
     seed: Annotated[int | None, typer.Option(min=0, metavar="S", help="Repeats a run.")] = None,
     backend: BackendOption = Backend.AUTO,
     precision: PrecisionOption = Precision.DOUBLE,
+    representation: RepresentationOption = Representation.AUTO,
     transport: Annotated[
         Transport, typer.Option(help="How GPUs exchange amplitudes.")
     ] = Transport.AUTO,
@@ -119,6 +122,7 @@ def run(
         progress=progress,
         host_memory=host_memory,
         gpu_memory=cap and f"{cap} bytes",
+        representation=representation.value,
     )
     answers, stats, result = questions.answer(options, shots, trajectories, bool(save_state))
     with result or contextlib.nullcontext():

@@ -11,7 +11,7 @@ import numpy as np
 
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
-from simulator.engine.job import Job, JobResult, Usage, job_digest
+from simulator.engine.job import Job, JobResult, Usage, job_digest, require_representation
 from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice, Resources, choices_for
@@ -39,6 +39,7 @@ class Settings:
     transport: str = "auto"
     machine: Machine | None = None
     limits: Limits = field(default_factory=Limits)
+    representation: str = "auto"
 
     def digest(self) -> Digest:
         return {
@@ -46,6 +47,7 @@ class Settings:
             "precisions": repr(self.precision),
             "transports": repr(self.transport),
             "limits on memory": repr(self.limits),
+            "representations": repr(self.representation),
         }
 
     def in_this_process(self) -> "Settings":
@@ -54,6 +56,7 @@ class Settings:
 
     def open(self) -> Machine:
         """Start the back end and the transport, or find them started. Collective."""
+        require_representation(self.representation)
         if self.machine and self.transport == "auto":
             return self.machine.limited(self.limits)
         backend = self.machine.backend if self.machine else self.backend
@@ -108,7 +111,7 @@ def execute(
         initial.check(world)
     _require_room_for_shots(machine, jobs)
     _require_room_for_gradients(machine, jobs)
-    runner = Runner(machine, rng, usage, kept or KeptState(), keep_state)
+    runner = Runner(machine, rng, usage, kept or KeptState(), keep_state, settings.representation)
     results = coalesced.split(_run_jobs(runner, jobs, progress))
     times = time.perf_counter() - started, usage.sampling_seconds, usage.allocation_seconds
     everyones = world.gather_all((times, (usage.gates.bytes_to_host, usage.gates.bytes_from_host)))
@@ -127,7 +130,7 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
     def fits(bits: int, copies: int) -> bool:
         return machine.fits(bits, rank_bits_for(bits, machine.world.size), 1, copies)
 
-    resources = Resources(machine.backend.traits, fits, runner.count_paths)
+    resources = Resources(machine.backend.traits, fits, runner.count_paths, runner.representation)
     choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
     others = sorted({*range(len(jobs))} - {*shifted})
@@ -149,9 +152,8 @@ def _run_chosen(
         own_rng = np.random.default_rng([int(runner.rng.integers(1 << 63)), world.rank])
         solo = replace(runner, machine=machine.solo, rng=own_rng, usage=Usage())
         found = _run_dealt(solo, world, shares, runner.usage, progress)
-    else:
-        found = _run(runner, shares[0], progress)
-    return _assemble(machine, jobs, _with_shots_joined(found) if dealt else found)
+        return _assemble(machine, jobs, _with_shots_joined(found), ranks=1)
+    return _assemble(machine, jobs, _run(runner, shares[0], progress), world.size)
 
 
 def _run_part(
@@ -243,15 +245,14 @@ def _with_shots_joined(found: Iterable[tuple[Batch, JobResult]]) -> list[tuple[B
 
 
 def _assemble(
-    machine: Machine, jobs: Sequence[Job], found: Iterable[tuple[Batch, JobResult]]
+    machine: Machine, jobs: Sequence[Job], found: Iterable[tuple[Batch, JobResult]], ranks: int
 ) -> list[JobResult]:
-    """Put the batches' rows in order, and add up the results of each job's cones."""
+    """Put the rows of batches that each ran on `ranks` in order, and add up each job's cones."""
     wholes = [JobResult([None] * len(job.readouts), [[]] * len(job.rows)) for job in jobs]
     for batch, part in found:
         whole, rows = wholes[batch.number], len(batch.job.rows)
         whole.paths[batch.span] = part.paths
-        whole.method = max(whole.method, batch.choice.method)
-        whole.simulated_qubits = max(whole.simulated_qubits, len(batch.choice.cone.held))
+        whole.include(batch.choice.summary(ranks))
         for number, value in enumerate(part.values):
             whole.values[number] = _with_rows(machine, whole.values[number], value, batch, rows)
         for number, average in part.averages.items():

@@ -9,7 +9,7 @@ import numpy as np
 
 from simulator.backends.base import PRECISIONS
 from simulator.backends.models import Traits
-from simulator.engine.job import Job
+from simulator.engine.job import Job, require_representation
 from simulator.engine.machine.budget import MemoryRequest, size_text
 from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_or_refuse
 from simulator.engine.methods import Choice, Resources, choices_for
@@ -35,12 +35,15 @@ class Forecast:
 
     qubits: int
     simulated_qubits: int
+    simulated_amplitudes: int
     method: str
+    representation: str
     reason: str
     backend: str
     precision: str
     ranks: int
     active_ranks: int
+    ranks_per_state: int
     ranks_per_node: int
     shard_bytes: int
     peak_bytes: int
@@ -72,11 +75,16 @@ class Cluster(NamedTuple):
     host_memory: bool = False
 
 
-def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Forecast:
+def forecast(
+    job: Job, cluster: Cluster, traits: Traits, precision: str, representation: str = "auto"
+) -> Forecast:
     """Plan a job of one row and one readout, without a device, MPI or a state."""
+    require_representation(representation)
     more = frozenset[int]()
     while True:
-        ranks, choice, request, spill = _placed(job, more, cluster, traits, precision)
+        ranks, choice, request, spill = _placed(
+            job, more, cluster, traits, precision, representation
+        )
         cone, per_node = choice.cone, min(ranks, cluster.ranks_per_node or ranks)
         stored = choice.representation.stored_among(cone.held, cone.program.qubits)
         counter = WorkCounter(stored, ranks, per_node, traits, precision, cone.widest, spill)
@@ -98,12 +106,15 @@ def forecast(job: Job, cluster: Cluster, traits: Traits, precision: str) -> Fore
     return Forecast(
         qubits=job.program.qubits,
         simulated_qubits=len(cone.held),
+        simulated_amplitudes=choice.amplitudes,
         method=choice.method.name.lower(),
+        representation=choice.representation_name,
         reason=choice.reason,
         backend=traits.name,
         precision=precision,
         ranks=ranks,
         active_ranks=1 << request.rank_bits,
+        ranks_per_state=choice.ranks_per_state(ranks),
         ranks_per_node=per_node,
         shard_bytes=request.shard_bytes,
         peak_bytes=spill.device_bytes if spill else request.peak_bytes,
@@ -124,7 +135,12 @@ def _run_one_path(job: Job, choice: Choice, state: Counting) -> None:
 
 
 def _placed(
-    job: Job, more: frozenset[int], cluster: Cluster, traits: Traits, precision: str
+    job: Job,
+    more: frozenset[int],
+    cluster: Cluster,
+    traits: Traits,
+    precision: str,
+    representation: str,
 ) -> tuple[int, Choice, MemoryRequest, Spill | None]:
     """Find the number of ranks, how they would run the job with `more` qubits, and its memory."""
 
@@ -139,7 +155,8 @@ def _placed(
     memory = cluster.memory or math.inf
     room = Room(cluster.memory or 0, f"a rank has {size_text(cluster.memory or 0)}")
     for ranks in [cluster.ranks] if cluster.ranks else (1 << n for n in range(_MOST_RANK_BITS + 1)):
-        (choice,) = choices_for(job, Resources(traits, partial(fits, ranks)))
+        resources = Resources(traits, partial(fits, ranks), representation=representation)
+        (choice,) = choices_for(job, resources)
         cone = (choice := choice.holding(more)).cone
         require_plannable(len(cone.held))
         request = request_for(choice.bits, ranks, cone.widest)

@@ -31,6 +31,15 @@ class Method(IntEnum):
     DENSITY_MATRIX = auto()
 
 
+REPRESENTATIONS = ("auto", "dense", "sector")
+
+
+def require_representation(name: object) -> None:
+    if not isinstance(name, str) or name not in REPRESENTATIONS:
+        choices = ", ".join(REPRESENTATIONS)
+        raise InputError(f"there is no representation {name!r}. Choose from {choices}.")
+
+
 class MixedStateError(InputError):
     """A readout needs one final state, but mid-circuit measurements leave several."""
 
@@ -53,11 +62,19 @@ class Gradient:
         first_symbol: No derivative is wanted by the symbols before this one.
         by_amplitudes: They are also wanted by the amplitudes of the job's initial state.
         with_values: The readouts are read too.
+        wanted: The rising columns of the symbols whose derivatives can matter to the caller, none
+            of them before `first_symbol`. By default all from there on. The other derivatives may
+            come back as any finite numbers.
     """
 
     first_symbol: int = 0
     by_amplitudes: bool = False
     with_values: bool = True
+    wanted: NDArray[np.intp] | None = None
+
+    def columns(self, symbols: int) -> NDArray[np.intp]:
+        """Return the wanted columns of a program that has so many symbols."""
+        return np.arange(self.first_symbol, symbols) if self.wanted is None else self.wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +126,33 @@ def job_digest(jobs: Sequence[Job]) -> Digest:
     }
 
 
+@dataclass(kw_only=True)
+class StateSummary:
+    """The kinds and sizes of some states. Sizes are the largest that any one state had.
+
+    Attributes:
+        representation: "sector" if any of them was one, and otherwise "dense".
+    """
+
+    method: Method = Method.STATEVECTOR
+    representation: str = "dense"
+    simulated_qubits: int = 0
+    simulated_amplitudes: int = 0
+    ranks_per_state: int = 1
+
+    def include(self, other: "StateSummary") -> None:
+        """Count some more states too."""
+        self.method = max(self.method, other.method)
+        if other.representation != "dense":
+            self.representation = other.representation
+        self.simulated_qubits = max(self.simulated_qubits, other.simulated_qubits)
+        self.simulated_amplitudes = max(self.simulated_amplitudes, other.simulated_amplitudes)
+        self.ranks_per_state = max(self.ranks_per_state, other.ranks_per_state)
+
+
 @dataclass
-class JobResult:
-    """What came of some rows of a job.
+class JobResult(StateSummary):
+    """What came of some rows of a job, and a summary of that job's states alone.
 
     Attributes:
         values: For each readout, its results by row: an array, a list of `SampledBits`,
@@ -123,7 +164,6 @@ class JobResult:
         amplitude_gradients: Those by each amplitude's real part, plus i times by its other.
         squared_errors: By readout, those of the values that are averages over trajectories.
         averages: What those are made from, while they may still be joined by other ranks' shots.
-        method, simulated_qubits: As in `Usage`, for this job alone.
     """
 
     values: list[Any]
@@ -132,18 +172,14 @@ class JobResult:
     amplitude_gradients: NDArray[np.complex128] | None = None
     squared_errors: dict[int, Reals] = field(default_factory=dict)
     averages: dict[int, Average] = field(default_factory=dict)
-    method: Method = Method.STATEVECTOR
-    simulated_qubits: int = 0
 
 
 @dataclass
-class Usage:
+class Usage(StateSummary):
     """What some jobs cost. Work is added up over the states, and sizes are the largest."""
 
     gates: Work = field(default_factory=Work)
     readouts: Work = field(default_factory=Work)
-    method: Method = Method.STATEVECTOR
-    simulated_qubits: int = 0
     shard_bytes: int = 0
     host_bytes: int = 0
     active_ranks: int = 1
@@ -155,7 +191,6 @@ class Usage:
         """Count another rank's own rows too."""
         self.gates.add(other.gates)
         self.readouts.add(other.readouts)
-        self.method = max(self.method, other.method)
-        self.simulated_qubits = max(self.simulated_qubits, other.simulated_qubits)
+        self.include(other)
         self.shard_bytes = max(self.shard_bytes, other.shard_bytes)
         self.host_bytes = max(self.host_bytes, other.host_bytes)

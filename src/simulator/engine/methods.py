@@ -12,7 +12,7 @@ from typing import NamedTuple
 from simulator.backends.models import Traits
 from simulator.circuit.events import Apply, Collapse, Cursor, Evolve, Snapshot, Step
 from simulator.circuit.programs import DynamicProgram
-from simulator.engine.job import Job, Method
+from simulator.engine.job import Job, Method, StateSummary
 from simulator.engine.paths.census import Census, MergingCensus, Survey, survey
 from simulator.engine.paths.executor import BranchExecutor
 from simulator.engine.paths.merging import MergingExecutor
@@ -27,6 +27,7 @@ from simulator.engine.rewrite.cones import Cone, light_cones
 from simulator.engine.rewrite.reuse.ordering import least_width
 from simulator.engine.rewrite.reuse.program import reusing
 from simulator.engine.sampling import Exact, Sampling, Shots, Trajectories
+from simulator.engine.state.sharded import rank_bits_for
 from simulator.errors import InputError
 
 # An entry of a density matrix costs as much as this many amplitudes, since its blocks are wider.
@@ -107,6 +108,30 @@ class Choice:
         return self.representation.index_bits(len(self.cone.held))
 
     @property
+    def representation_name(self) -> str:
+        """What `stats` calls its representation."""
+        return "dense"
+
+    @property
+    def amplitudes(self) -> int:
+        """How many amplitudes one of its states has."""
+        return 1 << self.bits
+
+    def ranks_per_state(self, ranks: int) -> int:
+        """Return how many of so many ranks hold a part of one of its states."""
+        return 1 << rank_bits_for(self.bits, ranks, self.cone.widest)
+
+    def summary(self, ranks: int) -> StateSummary:
+        """Describe its states on a machine of so many ranks."""
+        return StateSummary(
+            method=self.method,
+            representation=self.representation_name,
+            simulated_qubits=len(self.cone.held),
+            simulated_amplitudes=self.amplitudes,
+            ranks_per_state=self.ranks_per_state(ranks),
+        )
+
+    @property
     def observed(self) -> frozenset[int] | None:
         return observed_by(self.cone.readouts.values(), self.sampling)
 
@@ -124,11 +149,13 @@ class Resources(NamedTuple):
     Attributes:
         fits: Tells whether so many states, with so many index bits, could be allocated.
         count_paths: Takes a census of a job's paths, up to a limit. With None, nothing will run.
+        representation: The one that the caller asked for, of `REPRESENTATIONS`.
     """
 
     traits: Traits
     fits: Callable[[int, int], bool]
     count_paths: Callable[[Job, Choice, float], float] | None = None
+    representation: str = "auto"
 
 
 def choices_for(job: Job, resources: Resources) -> list[Choice]:

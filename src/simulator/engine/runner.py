@@ -70,6 +70,8 @@ class Runner:
     kept: KeptState
     # Whether a forward run leaves its final state in `kept`.
     keep_state: bool = False
+    # The one that the caller asked for.
+    representation: str = "auto"
 
     def run(self, batch: Batch, progress: Progress | None) -> JobResult:
         """Return the results of the batch's rows, for its cone's readouts and by its symbols."""
@@ -211,8 +213,7 @@ class Runner:
         if write:
             write(state)
         state.work = usage.gates
-        usage.method = max(usage.method, choice.method)
-        usage.simulated_qubits = max(usage.simulated_qubits, len(choice.cone.held))
+        usage.include(choice.summary(self.machine.world.size))
         usage.shard_bytes = max(usage.shard_bytes, state.shard_bytes)
         usage.host_bytes = max(usage.host_bytes, state.spill.host_bytes if state.spill else 0)
         usage.active_ranks = max(usage.active_ranks, 1 << state.rank_bits)

@@ -47,10 +47,10 @@ class ShiftedJob:
         self._job, self._gradient = job, cast(Gradient, job.gradient)
         operations = cast(StaticProgram, job.program).operations
         rules = [rule for operation in operations for rule in _rules(operation)]
-        first = self._gradient.first_symbol
-        counts = [len(own.T) for own in rules[first:]]
-        self._symbols = np.repeat(np.arange(first, len(rules)), counts)
-        self._shifts, self._weights = np.hstack([np.zeros((2, 0)), *rules[first:]])
+        columns = self._gradient.columns(len(rules))
+        rules = [rules[column] for column in columns]
+        self._symbols = np.repeat(columns, [len(own.T) for own in rules])
+        self._shifts, self._weights = np.hstack([np.zeros((2, 0)), *rules])
         self._amplitudes = (1 << len(job.initial.held)) if job.initial else 0
         self._amplitudes *= self._gradient.by_amplitudes
         self._copies = 1 + len(self._symbols) + len(_AMPLITUDE_SHIFTS) * self._amplitudes
@@ -102,6 +102,7 @@ class ShiftedJob:
         self, whole: JobResult, found: JobResult, owners: Places, copies: Places, scales: Reals
     ) -> None:
         plain, by_angle, by_amplitude = self._kinds(copies)
+        whole.include(found)
         for table, own in zip(whole.values, found.values, strict=True):
             table[owners[plain]] = own[plain]
         for number, own in found.squared_errors.items():

@@ -80,6 +80,7 @@ class SimulatorQubit(Device):
         trajectories: Without shots, average noise over this many runs. By default it is exact,
             which takes a density matrix.
         backend: "auto", "cuda", "cpu" or "custatevec".
+        representation: "auto", "dense" or "sector".
         transport: "auto", "peer", "cuda-mpi", "nccl" or "staged".
         host_memory: Keep what does not fit on the GPUs in host memory.
         gpu_memory: The most that a rank takes on its GPU, in bytes or as a text such as "9GiB".
@@ -110,6 +111,7 @@ class SimulatorQubit(Device):
         seed: Any = "global",
         trajectories: int | None = None,
         backend: str = "auto",
+        representation: str = "auto",
         transport: str = "auto",
         host_memory: bool = False,
         gpu_memory: str | int | None = None,
@@ -124,7 +126,7 @@ class SimulatorQubit(Device):
         if isinstance(seed, str) and seed == "global":
             seed = np.random.randint(2**31 - 1)
         limits = Limits.of(host_memory, gpu_memory)
-        settings = Settings(world, backend, precision, transport, limits=limits)
+        settings = Settings(world, backend, precision, transport, None, limits, representation)
         self._client = Client.open(settings, self.wires, seed, trajectories)
         self._debugger: Any = None
         self._added_transforms = qml.CompilePipeline()

@@ -31,7 +31,8 @@ _SPARE_TRAJECTORIES = 1.2
 class Pairs(NamedTuple):
     """The values wanted of a task: that of `observables[columns[n]]` in its row `rows[n]`.
 
-    A `precision` above 0 is the largest standard error that they may have.
+    A `precision` above 0 is the largest standard error that they may have. Derivatives are
+    wanted `by` the circuit's parameters at these places, and the others may be wrong.
     """
 
     task: Task
@@ -39,6 +40,7 @@ class Pairs(NamedTuple):
     rows: Sequence[int]
     columns: Sequence[int]
     precision: float = 0.0
+    by: Sequence[int] = ()
 
 
 @dataclass
@@ -59,6 +61,7 @@ class _Part:
         pairs: Their places among the group's pairs, whose results go into `found`.
         places: The row and the operator of each of them here.
         trajectories: How many a value may take if it cannot be exact.
+        fixed: The inputs by which no pair of the group is differentiated.
     """
 
     group: CircuitGroup
@@ -69,12 +72,13 @@ class _Part:
     places: tuple[Places, Places]
     precisions: Values
     trajectories: int | None
+    fixed: frozenset[str]
 
     def query(self, bound: BoundCircuit) -> Query[tuple[Execution, Values, Values]]:
         if gradient := bool(self.found.gradients.shape[1]):
             require_derivatives(cast(Request, bound), shots=0)
         sampling = Exact(self.trajectories, is_optional=bool(np.isfinite(self.precisions).all()))
-        return expectations_query(bound, self.readout, sampling, gradient)
+        return expectations_query(bound, self.readout, sampling, gradient, self.fixed)
 
     def record(
         self, bound: BoundCircuit, execution: Execution, values: Values, errors: Values
@@ -156,6 +160,8 @@ def _parts(
         columns += map(places.__getitem__, pairs.columns)
         precisions += [pairs.precision or math.inf] * len(pairs.rows)
     gradient = bool(found.gradients.shape[1])
+    varied = {group.names[place] for pairs in wanted for place in pairs.by}
+    fixed = frozenset([*group.names, group.angles] if gradient else ()) - varied
     for part in _partition(group, known.operators, rows, columns, gradient):
         (listed, row), (chosen, column) = (_distinct(own, part) for own in (rows, columns))
         limits = np.array([precisions[pair] for pair in part])
@@ -165,7 +171,8 @@ def _parts(
             norms = np.array([np.abs(known.operators[n].paulis.coefficients).sum() for n in chosen])
             count = _whole(max(count, 2, (2 * norms[column] / limits).max()))
         table, readout = group.rows[listed], known.readout((*chosen,))
-        yield _Part(group, found, np.array(part), table, readout, (row, column), limits, count)
+        cells = row, column
+        yield _Part(group, found, np.array(part), table, readout, cells, limits, count, fixed)
 
 
 def _whole(trajectories: float) -> int:

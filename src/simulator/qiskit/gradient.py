@@ -65,6 +65,7 @@ class AdjointGradient:
         by = [c.parameters if own is None else own for c, own in zip(circuits, chosen, strict=True)]
         wanted = [*map(_pair, circuits, observables, parameter_values)]
         columns, options = [*map(_columns, circuits, by)], self._estimator._run_options()
+        wanted = [pair._replace(by=own) for pair, own in zip(wanted, columns, strict=True)]
 
         def work(_: str) -> _GradientResult:
             found = zip(evaluate(wanted, options, gradient=True), columns, strict=True)

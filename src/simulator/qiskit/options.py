@@ -9,6 +9,7 @@ from typing import Any
 from simulator.api.noise import model_of
 from simulator.api.request import Options, Session, open_session
 from simulator.api.seeds import seeds_from
+from simulator.engine.job import REPRESENTATIONS
 from simulator.errors import InputError
 
 DEFAULTS: dict[str, Any] = {
@@ -19,6 +20,7 @@ DEFAULTS: dict[str, Any] = {
     "method": "automatic",
     "device": None,
     "precision": "double",
+    "representation": "auto",
     "transport": "auto",
     "host_memory": False,
     "gpu_memory": None,
@@ -26,9 +28,22 @@ DEFAULTS: dict[str, Any] = {
     "progress": None,
 }
 METHODS = ("automatic", "statevector", "density_matrix")
-_PASSED_ON = ("precision", "transport", "host_memory", "gpu_memory", "comm", "progress")
+_PASSED_ON = (
+    "precision",
+    "representation",
+    "transport",
+    "host_memory",
+    "gpu_memory",
+    "comm",
+    "progress",
+)
 _BACKENDS = {None: "auto", "CPU": "cpu", "GPU": "cuda"}
-_CHOICES = {"method": METHODS, "device": ("CPU", "GPU", None), "precision": ("single", "double")}
+_CHOICES = {
+    "method": METHODS,
+    "device": ("CPU", "GPU", None),
+    "precision": ("single", "double"),
+    "representation": REPRESENTATIONS,
+}
 # How the names of Aer's options begin that only tune its speed, or a method that is refused here.
 _WITHOUT_EFFECT = (
     "accept_distributed_results",
@@ -87,7 +102,8 @@ class RunOptions:
         """Override a back end's options with those of the call that are not None."""
         given = {name: v for name, v in given.items() if v is not None or name == "noise_model"}
         check_options(given)
-        chosen = {name: given.get(name, getattr(standing, name)) for name in DEFAULTS}
+        # A back end that an earlier version pickled lacks the newer options.
+        chosen = {name: getattr(standing, name, own) for name, own in DEFAULTS.items()} | given
         if not isinstance(shots := chosen["shots"], Integral) or shots < 1:
             raise InputError(f"shots must be a whole number, 1 or more, not {shots!r}.")
         shared = Options(

@@ -1,7 +1,7 @@
 """A program as one basic block, with the formulas that lead from its inputs to its angles."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.arrays import Angles
+from simulator.circuit.arrays import Angles, Places
 from simulator.circuit.events import Finish, Initialize, Read, Snapshot
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.interpreter import derivatives
@@ -127,6 +127,11 @@ class Trace:
                 "that gate with rotations."
             )
 
+    def varying_symbols(self, fixed: Collection[str] = ()) -> Places:
+        """List the symbols that change smoothly with any but the `fixed` inputs."""
+        varying = self._varying_with(fixed) if fixed else self._continuous
+        return np.flatnonzero([index in varying for index in self._symbols])
+
     def chain_rule(self, values: Sequence[Any], by_symbol: Angles) -> dict[str, NDArray[Any]]:
         """Turn derivatives (results, rows, symbols) into (results, rows, *shape) by each input."""
         zero, sums = np.zeros(by_symbol.shape[:2]), dict[int, NDArray[Any]]()
@@ -165,7 +170,11 @@ class Trace:
     @cached_property
     def _continuous(self) -> set[int]:
         """The values that change smoothly with some input."""
-        found = {i for one in self.inputs if one.kind in _CONTINUOUS_KINDS for i in _elements(one)}
+        return self._varying_with(fixed=())
+
+    def _varying_with(self, fixed: Collection[str]) -> set[int]:
+        free = (one for one in self.inputs if one.kind in _CONTINUOUS_KINDS)
+        found = {index for one in free if one.name not in fixed for index in _elements(one)}
         for index, (function, operands, _) in self._numbered_formulas(reverse=False):
             depends = any(source in found for _, source in _sources(operands))
             if depends and derivatives.has_derivative(function):

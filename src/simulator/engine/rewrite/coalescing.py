@@ -15,7 +15,7 @@ from simulator.circuit.digest import digest
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.programs import StaticProgram
 from simulator.distributed.calls import Digest
-from simulator.engine.job import Job, JobResult
+from simulator.engine.job import Gradient, Job, JobResult
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Shadow
 from simulator.engine.rewrite.alignment import Alignment, Outline, outline_of
@@ -96,7 +96,8 @@ def _frame_key(job: Job, number: int) -> Hashable:
         prepared = program.prepared and digest(program.prepared)
         frame = program.qubits, repr(program.finish), program.snapshots, prepared
     start = digest(job.initial) if rows.amplitudes else id(job.initial)
-    return frame, start, job.sampling, job.gradient and (astuple(job.gradient), _sums(rows))
+    gradient = job.gradient and (astuple(replace(job.gradient, wanted=None)), _sums(rows))
+    return frame, start, job.sampling, gradient
 
 
 def _sums(rows: RowTable) -> int | None:
@@ -188,7 +189,16 @@ def _stacked(jobs: Sequence[Job]) -> Job:
         [vector for own in tables for vector in own.amplitudes],
         np.concatenate(cotangents) if cotangents else None,
     )
-    return replace(jobs[0], rows=rows)
+    return replace(jobs[0], rows=rows, gradient=_joint_gradient(jobs))
+
+
+def _joint_gradient(jobs: Sequence[Job]) -> Gradient | None:
+    """Ask for each derivative that any of some compatible jobs wants."""
+    if (first := jobs[0].gradient) is None:
+        return None
+    symbols = jobs[0].rows.parameters.shape[1]
+    columns = [job.gradient.columns(symbols) for job in jobs if job.gradient]
+    return replace(first, wanted=np.unique(np.concatenate(columns)))
 
 
 def _rows_of(result: JobResult, span: slice) -> JobResult:

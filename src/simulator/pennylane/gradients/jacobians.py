@@ -108,7 +108,7 @@ def _require_differentiable(group: TapeGroup, tapes: Sequence[_Trainable]) -> No
 
 
 def _request(group: TapeGroup, tapes: Sequence[_Trainable], with_values: bool) -> Gradient:
-    """Ask for the derivatives from the first trainable parameter on."""
+    """Ask for the derivatives by the symbols that are multiples of trainable parameters."""
     own = [tapes[number] for number in dict.fromkeys(row.tape for row in group.rows)]
     _require_differentiable(group, own)
     segment, first = group.bound.compiled.whole, 0
@@ -122,7 +122,12 @@ def _request(group: TapeGroup, tapes: Sequence[_Trainable], with_values: bool) -
             raise DeviceError(
                 f"the adjoint method cannot undo a matrix that is not unitary. {_ADVICE}"
             )
-    return Gradient(first, by_amplitudes, with_values)
+    is_trainable = np.zeros(group.bound.width, bool)
+    for tape in own:
+        is_trainable[tape.columns] = True
+    return Gradient(
+        first, by_amplitudes, with_values, np.flatnonzero(is_trainable[segment.columns])
+    )
 
 
 def _derivatives(
