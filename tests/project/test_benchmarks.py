@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.backends import require_backend
@@ -149,3 +150,44 @@ def test_the_energy_benchmark_reads_a_file_of_terms(tmp_path, backend_name):
     done = benchmark("energy", path, "--backend", backend_name, *against)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("3 terms on 4 qubits") == 1 + bool(against)
+
+
+LUCJ = ("lucj", "--orbitals=5", "--electrons", 3, 2, "--shots=10")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        (*LUCJ, "--against=dense"),
+        (*LUCJ, "--against=ffsim"),
+        (*LUCJ, "--against=ffsim", "--merged"),
+        ("xxz", "--qubits=9", "--steps=2"),
+    ],
+)
+def test_the_sector_benchmark_reaches_the_other_sides_state(case):
+    if "--against=ffsim" in case:
+        pytest.importorskip("ffsim")
+    done = benchmark("sectors", *case, "--repeats=1")
+    assert (done.returncode, done.stdout.count("the results agree")) == (0, 1), done.stderr
+
+
+def test_the_sector_benchmark_runs_on_several_ranks(mpirun):
+    done = mpirun(3, "-m", "benchmarks", "sectors", *map(str, LUCJ), "--merged", "--against=dense")
+    assert (done.returncode, done.stdout.count("the results agree")) == (0, 1), done.stderr
+
+
+def test_the_sector_benchmark_times_every_part_of_a_molecule(tmp_path):
+    (path := tmp_path / "terms.txt").write_text("0.5 X0 Z1 X2\n0.5 Y0 Z1 Y2\n-0.3 Z1 Z7\n2\n")
+    done = benchmark("sectors", "molecule", path, "--repeats=1")
+    assert (done.returncode, done.stdout.count("the results agree")) == (0, 4), done.stderr
+
+
+def test_the_sector_benchmark_finds_the_energy_of_a_hubbard_ring():
+    done = benchmark("sectors", "hubbard", "--size", 1, 4)
+    # The lowest root of E^3 - 3 U E^2 + (2 U^2 - 16) E + 24 U, with U = 4.
+    assert f"energy {min(np.roots([1, -12, 16, 96])):.10f}" in done.stdout, done.stderr
+
+
+def test_the_search_for_a_sector_is_timed_on_circuits_that_have_none():
+    done = benchmark("sectors", "search", "--qubits", 6, "--repeats=1")
+    assert (done.returncode, done.stdout.count("  dense, ")) == (0, 3), done.stderr
