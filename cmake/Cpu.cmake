@@ -1,8 +1,9 @@
 # simulator._core: the planner and the CPU kernels.
 
-# The planner, which _cuda needs too. It passes OpenMP on to both.
+# The planners, which _cuda needs too. They pass OpenMP on to both.
 file(GLOB_RECURSE plan_sources CONFIGURE_DEPENDS cpp/plan/*.cpp)
-add_library(plan OBJECT ${plan_sources})
+file(GLOB sector_sources CONFIGURE_DEPENDS cpp/sector/*.cpp)
+add_library(plan OBJECT ${plan_sources} ${sector_sources})
 target_link_libraries(plan PUBLIC OpenMP::OpenMP_CXX)
 
 add_extension(_core SOURCES cpp/cpu/*.cpp cpp/noise/*.cpp cpp/sector/find/*.cpp

@@ -1,6 +1,7 @@
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
 #include "bindings/readout.hpp"
+#include "bindings/sector.hpp"
 #include "cpu/movement.hpp"
 #include "cpu/passes.hpp"
 
@@ -25,4 +26,6 @@ PYBIND11_MODULE(_core, module) {
     return images;
   });
   readout::bind(module, readout::cpu_readout);
+  bind_core_sector(module);
+  sector::bind(module, sector::cpu_kernels);
 }

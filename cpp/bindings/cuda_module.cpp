@@ -3,6 +3,7 @@
 
 #include "bindings/modules.hpp"
 #include "bindings/readout.hpp"
+#include "bindings/sector.hpp"
 #include "cuda/runtime/devices.hpp"
 #include "cuda/runtime/launcher.hpp"
 #include "cuda/runtime/movement.hpp"
@@ -119,4 +120,5 @@ PYBIND11_MODULE(_cuda, module) {
           },
           without_gil);
   readout::bind(module, readout::cuda_readout);
+  sector::bind(module, sector::cuda_kernels);
 }

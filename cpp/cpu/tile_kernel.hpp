@@ -9,6 +9,7 @@
 #include "cpu/image_tables.hpp"
 #include "cpu/sequence.hpp"
 #include "cpu/tables.hpp"
+#include "cpu/window_tile.hpp"
 
 namespace simulator::cpu {
 
@@ -35,6 +36,8 @@ struct TileKernel {
                        void* scratch);
   // Applies a sum of Pauli words to one tile.
   void (*add_image)(const ImageTables<Real>& tables, const ImageOperands<Real>& tile);
+  // Runs a sector's pass on one tile.
+  void (*run_window)(const WindowTile<Real>& tile);
 };
 
 struct TileKernels {

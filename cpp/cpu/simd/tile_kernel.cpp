@@ -2,6 +2,7 @@
 #include "cpu/simd/image.hpp"
 #include "cpu/simd/sequence.hpp"
 #include "cpu/simd/transfer.hpp"
+#include "cpu/simd/window.hpp"
 
 namespace simulator::cpu {
 namespace {
@@ -143,7 +144,8 @@ void run_tiles(const Pass& pass, const std::uint16_t* stored, const Lane<Real>* 
 }  // namespace
 
 const TileKernels SIMULATOR_ISA{
-    {kLanes<float>, run_tiles<float>, run_sequence<float>, add_image<float>},
-    {kLanes<double>, run_tiles<double>, run_sequence<double>, add_image<double>}};
+    {kLanes<float>, run_tiles<float>, run_sequence<float>, add_image<float>, run_window<float>},
+    {kLanes<double>, run_tiles<double>, run_sequence<double>, add_image<double>,
+     run_window<double>}};
 
 }  // namespace simulator::cpu

@@ -88,6 +88,13 @@ cudaError_t cudaMallocHost(T** address, std::size_t bytes) {
   return cudaMallocHost(reinterpret_cast<void**>(address), bytes);
 }
 
+template <class T>
+cudaError_t cudaGetSymbolAddress(void** address, T& symbol) {
+  *address = &symbol;
+  stand_in_work("cudaGetSymbolAddress");
+  return cudaSuccess;
+}
+
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel) {
   attributes->ptxVersion = 90;

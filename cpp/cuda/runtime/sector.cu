@@ -1,0 +1,198 @@
+// A GPU as a device for sectors. All work goes to the default stream.
+#include <cstring>
+#include <mutex>
+#include <stdexcept>
+#include <utility>
+
+#include "cuda/kernels/sector_rows.cuh"
+#include "cuda/kernels/sector_window.cuh"
+#include "cuda/runtime/basic_device.cuh"
+
+namespace simulator::sector {
+namespace gpu {
+
+using readout::gpu::launch;
+using DeviceBuffer = cuda::Buffer<cuda::Memory::device>;
+
+// Copies some host arrays to one buffer at once, and returns where each is there.
+template <class... T>
+std::tuple<const T*...> upload_together(DeviceBuffer& buffer, std::span<const T>... arrays) {
+  const auto padded = [](std::size_t bytes) { return (bytes + 15) / 16 * 16; };
+  std::vector<char> joined((padded(arrays.size_bytes()) + ...));
+  char* const memory = buffer.reserve(joined.size(), "allocating a sector's tables");
+  std::size_t end = 0;
+  const auto place = [&](auto array) {
+    if (!array.empty()) std::memcpy(joined.data() + end, array.data(), array.size_bytes());
+    return memory + std::exchange(end, end + padded(array.size_bytes()));
+  };
+  const std::tuple<const T*...> places{reinterpret_cast<const T*>(place(arrays))...};
+  cuda::upload(memory, joined.data(), joined.size());
+  return places;
+}
+
+template <class T>
+std::span<const T> all(const std::vector<T>& list) {
+  return list;
+}
+
+class Device : public readout::gpu::BasicDevice {
+ public:
+  const SpaceTables& tables(const std::shared_ptr<const Space>& space) {
+    if (spaces_[latest_].host != space) latest_ ^= 1;
+    Resident& own = spaces_[latest_];
+    if (own.host == space) return own.tables;
+    own.host.reset();
+    const auto [low, high, classes, rows, columns] =
+        upload_together(own.memory, std::span(numbering().low, Numbering::kLowSize),
+                        std::span(numbering().high, Numbering::kHighSize), all(space->classes),
+                        all(space->rows), all(space->columns));
+    own.tables = {space->locator(), rows, columns, space->blocks};
+    own.tables.locate.number = {low, high}, own.tables.locate.classes = classes;
+    for (Block& block : own.tables.blocks) {
+      block.rows = rows + block.first_row, block.columns = columns + block.first_column;
+    }
+    own.host = space;
+    return own.tables;
+  }
+
+  template <class Real>
+  void run_window(const SpaceTables& space, WindowPass& pass, std::span<const Op> ops,
+                  Sides<Real> sides) {
+    const std::size_t room = kTileBytes / sizeof(Amplitude<Real>) >> (sides.costate != nullptr);
+    const std::uint64_t tiles = pass.cut_into_tiles([&](std::size_t size) {
+      if (size > room) throw std::invalid_argument("a window's class does not fit in a tile");
+      return std::min(kWindowThreadBits, highest(room / size));
+    });
+    const auto [groups, members, outsides, ranges, entries] =
+        upload_together(pass_memory_, all(pass.groups), all(pass.members), all(pass.outsides),
+                        all(pass.ranges), all(pass.entries));
+    const WindowView view{groups,
+                          members,
+                          outsides,
+                          pass.on_rows() ? space.columns : space.rows,
+                          ranges,
+                          entries,
+                          unsigned(pass.groups.size()),
+                          unsigned(ops.size()),
+                          pass.on_rows()};
+    const std::vector<LaneOp<Real>> lane_ops = pass.lane_ops<Real>(ops);
+    with_crosses(sides.crosses, ops.size(), [&](double* crosses) {
+      const std::lock_guard guard(constant_memory_);
+      cuda::upload(address_of_ops(), lane_ops.data(), lane_ops.size() * sizeof(LaneOp<Real>));
+      launch<kTileBytes>("running a sector's pass",
+                         crosses ? gpu::run_window<Real, true> : gpu::run_window<Real, false>,
+                         tiles, kWindowThreads, view, sides.state, sides.costate, crosses);
+    });
+  }
+
+  template <class Real>
+  void run_direct(const SpaceTables& space, std::span<const Op> ops, Sides<Real> sides) {
+    with_crosses(sides.crosses, ops.size(), [&](double* crosses) {
+      for (const Op& op : ops) {
+        DirectOp<Real> own{{}, op.flip, op.mask, op.value, op.sign};
+        for (int i = 0; i < 4; ++i)
+          own.matrix[i] = {Real(op.matrix[i].real()), Real(op.matrix[i].imag())};
+        for (const Block& block : space.blocks) {
+          const RowGrid grid = grid_for(block, kDirectBlocks);
+          launch("applying a gate in a sector",
+                 crosses ? gpu::run_direct<Real, true> : gpu::run_direct<Real, false>,
+                 size_of(grid), kRowThreads, grid, space.locate, own, sides.state, sides.costate,
+                 crosses);
+        }
+        if (crosses) crosses += 8 * kCrossCopies;
+      }
+    });
+  }
+
+  template <class Real>
+  void add_image(const SpaceTables& space, const OperatorTables& terms, Source<Real> source,
+                 Amplitude<Real>* target, bool keep) {
+    const OperatorView view = view_of(terms);
+    for (const Block& block : space.blocks) {
+      const RowGrid grid = grid_for(block, kImageBlocks);
+      launch("applying an operator in a sector", gpu::add_image<Real>, size_of(grid), kRowThreads,
+             grid, view, source, target, keep);
+    }
+  }
+
+  template <class Real>
+  Complex matrix_element(const SpaceTables& space, const OperatorTables& terms, Source<Real> ket,
+                         const Amplitude<Real>* bra) {
+    const OperatorView view = view_of(terms);
+    constexpr std::size_t kWarps = kRowThreads / kWarpSize;
+    const auto grid_of = [&](const Block& block) { return grid_for(block, kSummingBlocks); };
+    std::size_t count = 0;
+    for (const Block& block : space.blocks) count += kWarps * size_of(grid_of(block));
+    std::vector<Wide> parts(count);
+    Wide* next = output(parts.data(), count);
+    for (const Block& block : space.blocks) {
+      const RowGrid grid = grid_of(block);
+      launch("summing an operator in a sector", gpu::matrix_element<Real>, size_of(grid),
+             kRowThreads, grid, view, ket, bra, next);
+      next += kWarps * size_of(grid);
+    }
+    download();
+    Wide sum{};
+    for (const Wide part : parts) sum += part;
+    return {sum.re, sum.im};
+  }
+
+ private:
+  // The most thread blocks. Those that run together work on neighbouring rows, which L2 then holds.
+  static constexpr std::size_t kDirectBlocks = 1 << 13, kSummingBlocks = 1 << 15;
+  static constexpr std::size_t kImageBlocks = 1 << 30;
+
+  struct Resident {
+    std::shared_ptr<const Space> host;
+    DeviceBuffer memory;
+    SpaceTables tables;
+  };
+
+  static RowGrid grid_for(const Block& block, std::size_t most) {
+    const std::size_t strips = grid_size(block.width, kRowThreads);
+    const std::size_t rows_each = grid_size(block.height, std::max<std::size_t>(1, most / strips));
+    return {block, unsigned(strips), unsigned(grid_size(block.height, rows_each))};
+  }
+
+  static std::size_t size_of(const RowGrid& grid) {
+    return std::size_t{grid.strips} * grid.row_stride;
+  }
+
+  static void* address_of_ops() {
+    const cuda::GpuScope scope;
+    void* address = nullptr;
+    cuda::check(cudaGetSymbolAddress(&address, window_ops), "finding the constant memory");
+    return address;
+  }
+
+  OperatorView view_of(const OperatorTables& terms) {
+    const auto [rows, columns, weights] = upload_together(
+        pass_memory_, all(terms.row_moves), all(terms.column_moves), all(terms.weights));
+    return {rows, columns, weights, std::uint32_t(terms.row_moves.size() - 1)};
+  }
+
+  // Calls `run` with zeroed copies of the ops' cross matrices, if any are wanted, and adds them up.
+  template <class Run>
+  void with_crosses(Complex* total, std::size_t ops, Run run) {
+    if (!total) return run(nullptr);
+    std::vector<Complex> copies(4 * kCrossCopies * ops);
+    Complex* const sums = output(copies.data(), copies.size());
+    clear(sums, copies.size());
+    run(reinterpret_cast<double*>(sums));
+    download();
+    for (std::size_t at = 0; at < copies.size(); ++at)
+      total[at / (4 * kCrossCopies) * 4 + at % 4] += copies[at];
+  }
+
+  // All devices of the process share `window_ops`.
+  static inline std::mutex constant_memory_;
+  Resident spaces_[2];
+  int latest_ = 0;
+  DeviceBuffer pass_memory_;
+};
+
+}  // namespace gpu
+
+std::unique_ptr<Kernels> cuda_kernels(bool single) { return make_kernels<gpu::Device>(single); }
+
+}  // namespace simulator::sector

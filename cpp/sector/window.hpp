@@ -1,0 +1,129 @@
+// The tables of a pass over a window, which both devices' kernels read.
+//
+// A window is some wires of one side. The strings of that side that agree outside it form a class,
+// and a pass's ops mix only within a class. All classes with as many ones in the window take the
+// same lists of pairs. A lane is one class on one line, which is a string of the other side, and a
+// tile holds some lanes side by side.
+#pragma once
+
+#include "sector/op.hpp"
+#include "sector/space.hpp"
+
+namespace simulator::sector {
+
+// Two members of a class, or for a phase one, and whether the window's part of the sign is odd.
+struct PairEntry {
+  std::uint32_t bits;
+
+  SIMULATOR_PORTABLE unsigned first() const { return bits & 0xffff; }
+  SIMULATOR_PORTABLE unsigned second() const { return bits >> 16 & 0x7fff; }
+  SIMULATOR_PORTABLE bool is_odd() const { return bits >> 31; }
+};
+
+// An op's entries for the classes of one size. The even ones come first.
+struct alignas(8) EntryRange {
+  std::uint32_t first;
+  std::uint16_t count, even;
+};
+
+// What is left of an op for each lane to decide, from its code outside the window.
+template <class Real>
+struct LaneOp {
+  readout::Complex<Real> matrix[4];
+  Mask mask, value, sign;
+  bool is_phase;
+};
+
+struct Lane {
+  const std::int64_t* members;
+  // Member i is at `offset + members[i]` in the shard.
+  std::int64_t offset;
+  Mask code;
+};
+
+// The lanes of one block whose classes have `size` members.
+struct LaneGroup {
+  std::uint64_t lanes, classes;
+  std::int64_t offset, line_stride;
+  // Its places in the tables of the pass, and in the strings of the other side.
+  std::uint32_t size, first_class, first_member, first_range, first_line, lines;
+  // Whether a class's members lie nearer each other than neighbouring lanes do.
+  bool is_compact;
+  // For the device to fill in: its tiles' first number, and log2 of the lanes of each.
+  std::uint64_t first_tile;
+  int lane_bits;
+};
+
+struct WindowView {
+  const LaneGroup* groups;
+  const std::int64_t* members;
+  const String *outsides, *lines;
+  const EntryRange* ranges;
+  const PairEntry* entries;
+  unsigned group_count, op_count;
+  bool on_rows;
+
+  SIMULATOR_PORTABLE const LaneGroup& group_of(std::uint64_t tile) const {
+    unsigned low = 0;
+    for (unsigned high = group_count; high - low > 1;) {
+      const unsigned middle = (low + high) / 2;
+      (groups[middle].first_tile <= tile ? low : high) = middle;
+    }
+    return groups[low];
+  }
+
+  // Neighbouring lanes are neighbours in memory: columns of one row, or classes of one.
+  SIMULATOR_PORTABLE Lane lane(const LaneGroup& group, std::uint64_t number) const {
+    const std::uint64_t period = on_rows ? group.lines : group.classes;
+    const std::uint64_t slow = number / period, fast = number - slow * period;
+    const std::uint64_t own = on_rows ? slow : fast, line = on_rows ? fast : slow;
+    const String outside = outsides[group.first_class + own],
+                 other = lines[group.first_line + line];
+    return {members + group.first_member + own * group.size,
+            group.offset + static_cast<std::int64_t>(line) * group.line_stride,
+            on_rows ? code_of(outside, other) : code_of(other, outside)};
+  }
+};
+
+struct WindowPass {
+  Mask window;
+  std::vector<LaneGroup> groups;
+  std::vector<std::int64_t> members;
+  std::vector<String> outsides;
+  // For each number of ones in the window, one for each op.
+  std::vector<EntryRange> ranges;
+  std::vector<PairEntry> entries;
+
+  // `skips_ones` leaves out the members that a phase multiplies by 1.
+  WindowPass(const Space& space, Mask window, std::span<const Op> ops, bool skips_ones);
+
+  bool on_rows() const { return window & kRowWires; }
+
+  // Numbers the tiles, if `lane_bits` gives their width for classes of a size. Returns their count.
+  std::uint64_t cut_into_tiles(auto lane_bits) {
+    std::uint64_t tiles = 0;
+    for (LaneGroup& group : groups) {
+      group.first_tile = tiles, group.lane_bits = lane_bits(group.size);
+      tiles += ((group.lanes - 1) >> group.lane_bits) + 1;
+    }
+    return tiles;
+  }
+
+  template <class Real>
+  std::vector<LaneOp<Real>> lane_ops(std::span<const Op> ops) const {
+    std::vector<LaneOp<Real>> list;
+    for (const Op& op : ops) {
+      list.push_back({{}, op.mask & ~window, op.value & ~window, op.sign & ~window, !op.flip});
+      for (int i = 0; i < 4; ++i) {
+        list.back().matrix[i] = {Real(op.matrix[i].real()), Real(op.matrix[i].imag())};
+      }
+    }
+    return list;
+  }
+
+ private:
+  bool add_ranges(int inside, std::span<const Op> ops, bool skips_ones);
+  void add_group(const Space& space, const Block& block, int inside, std::uint32_t first_range);
+};
+
+}  // namespace simulator::sector
