@@ -1,0 +1,106 @@
+"""Planning a sector's ops, and running them forwards or undoing them beside a co-state."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from simulator import _core
+from simulator.backends.models import SectorModel
+from simulator.circuit.arrays import Angles, Matrix, Places
+from simulator.engine.plans.executor import Progress
+from simulator.engine.representations.sector.ops import MASK, SIGN, Listed, signed, within
+from simulator.engine.state.sector.dealing import Dealer
+from simulator.engine.state.sector.layout import Layout
+from simulator.engine.state.sector.sector import Sector
+from simulator.engine.state.sector.shards import SectorShards
+
+
+class Action(NamedTuple):
+    """One of cpp/sector/plan.hpp, with `wires` as a mask of wires and its ops by their places."""
+
+    kind: Literal["start", "window", "diagonal", "direct", "exchange"]
+    wires: int
+    places: Places
+    cost: float
+
+    @property
+    def passes(self) -> int:
+        return len(self.places) if self.kind == "direct" else int(self.kind != "exchange")
+
+
+def forward_ops(found: _core.SectorOps, sector: Sector) -> Listed:
+    """Return the fewest ops that do the same in a sector, with the global phase."""
+    masks, matrices = within(Listed(found.masks, found.matrices), sector)[0]
+    masks = np.vstack([np.zeros((1, 4), np.uint64), masks])
+    matrices = np.vstack([[found.phase, 0, 0, found.phase], matrices])
+    return Listed(*_core.simplify_sector_ops((masks, matrices), sector.sets))
+
+
+def plan(
+    ops: Listed, layout: Layout, model: SectorModel, is_blank: bool, is_adjoint: bool = False
+) -> list[Action]:
+    placed = layout.to_codes(ops.masks), ops.numbers
+    listed = _core.plan_sector(placed, layout.shape, layout.dealing.wires, is_blank, is_adjoint, model)
+    return [Action(kind, layout.wires_of(code), *rest) for kind, code, *rest in listed]
+
+
+def run_ops(state: SectorShards, found: _core.SectorOps, progress: Progress | None = None) -> None:
+    """Apply some gates' ops. Collective."""
+    kernels, ops = state.machine.backend.sectors, forward_ops(found, state.layout.sector)
+    for action, own in _follow([state], ops, progress):
+        if action.kind == "start":
+            state.mark_written()
+            kernels.start(state.shard, state.layout.code_of(found.ones), own)
+        elif action.kind == "diagonal":
+            kernels.apply_phases(state.shard, own)
+        else:
+            kernels.apply(state.shard, state.layout.code_of(action.wires), own)
+    state.layout = state.layout.relabelled(found.qubits, state.held)
+
+
+def undo_ops(
+    state: SectorShards, costate: SectorShards, found: _core.SectorOps, count: int, is_last: bool
+) -> Angles:
+    """Undo ops on both states, and return 2 Re <costate| d state> for `count` derivatives.
+
+    If it `is_last`, it stops at the first op that has a derivative. Collective.
+    """
+    earlier = np.argsort(found.qubits).tolist()
+    state.layout = costate.layout = state.layout.relabelled(earlier, state.held)
+    every, (owners, derivatives) = Listed(found.masks, found.matrices), found.generator_places.T
+    ops, places = within(every, state.layout.sector)
+    # A global phase is common to both states, and has no derivative that counts.
+    is_needed = ops.masks[:, MASK] | ops.masks[:, SIGN] != 0
+    is_needed &= places >= (owners.min(initial=len(every.masks)) if is_last else 0)
+    order = np.flatnonzero(is_needed)[::-1]
+    inverses = Listed(ops.masks[order], ops.numbers[order][:, [0, 2, 1, 3]].conj())
+    kernels, crosses = state.machine.backend.sectors, np.zeros(every.numbers.shape, np.complex128)
+    for action, own in _follow([state, costate], inverses):
+        window = state.layout.code_of(action.wires)
+        sums = kernels.apply_adjoint(state.shard, costate.shard[0], window, own)
+        crosses[places[order[action.places]]] = sums
+    crosses = signed(Listed(every.masks, crosses), state.layout.sector).numbers
+    traces: Matrix = (found.generators * crosses[owners][:, [0, 2, 1, 3]]).sum(axis=1)
+    return state.machine.world.sum(np.bincount(derivatives, 2 * traces.real, count).astype(float))
+
+
+def _follow(
+    states: Sequence[SectorShards], ops: Listed, progress: Progress | None = None
+) -> Iterator[tuple[Action, Listed]]:
+    """Make a plan's exchanges, and yield each other action with its ops as the kernels take them."""
+    state, dealer = states[0], Dealer(states)
+    backend = state.machine.backend
+    model = backend.traits.sector_model(backend.precision)
+    actions = plan(ops, state.layout, model, state.blank, is_adjoint=len(states) > 1)
+    done, total = 0.0, sum(action.cost for action in actions)
+    for action in actions:
+        if action.kind == "exchange":
+            dealer.deal(action.wires)
+            continue
+        masks, matrices = ops.take(action.places)
+        yield action, Listed(state.layout.to_codes(masks), matrices)
+        state.work.passes += action.passes
+        done += action.cost
+        if progress and total:
+            progress(min(1.0, done / total))

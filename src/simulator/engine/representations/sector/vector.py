@@ -1,0 +1,231 @@
+"""The sector representation: one vector, of which only the amplitudes in a sector are held."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.backends.readout import Masks
+from simulator.circuit.arrays import Angles, Counts, Matrix, Reals
+from simulator.circuit.events import Initialize
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.gates.structure import GateStructure
+from simulator.circuit.masks import compressed
+from simulator.circuit.operators.combination import Combination
+from simulator.circuit.operators.evolution import Evolution
+from simulator.circuit.operators.observables import MatrixTerm, Operator
+from simulator.circuit.operators.paulis import PauliSum
+from simulator.engine.plans.executor import Progress
+from simulator.engine.representations.base import Needs, Representation
+from simulator.engine.representations.chebyshev import Algebra, propagating
+from simulator.engine.representations.dense.entanglement import entropy_of
+from simulator.engine.representations.dense.probabilities import checked_indices
+from simulator.engine.representations.dense.vector import StateVector
+from simulator.engine.representations.pure import PureState
+from simulator.engine.representations.sector import operators, probabilities
+from simulator.engine.representations.sector.fitting import common_layouts, layouts_for_image
+from simulator.engine.representations.sector.ops import find_ops
+from simulator.engine.representations.sector.passes import run_ops
+from simulator.engine.state.initial import FromSector, InitialState, Norm
+from simulator.engine.state.sector import transfer
+from simulator.engine.state.sector.layout import Layout
+from simulator.engine.state.sector.shards import SectorShards
+from simulator.engine.state.sharded import ShardedState
+from simulator.errors import OutOfMemoryError
+
+_ALGEBRA = Algebra[SectorShards](
+    operators.apply_combination,
+    lambda source, target, factors: target.scale(source, factors[0], keep=True),
+)
+_NO_GATES = GateSequence(())
+
+
+class SectorVector(PureState):
+    """Its gates, and the operators that it is multiplied by, must be known to keep the sector.
+
+    What no sector can do is done on a dense copy.
+    """
+
+    storage: SectorShards
+    negligible = StateVector.negligible
+    reads_whole_operators = True
+
+    def __init__(self, storage: SectorShards) -> None:
+        self.storage, self.qubits, self.held = storage, storage.qubits, storage.held
+
+    @property
+    def is_blank(self) -> bool:
+        return self.storage.blank
+
+    @property
+    def size(self) -> tuple[int, float]:
+        return self.storage.array.size, 0
+
+    def stored(self, qubits: Iterable[int]) -> tuple[int, ...]:
+        return tuple(qubits)
+
+    def encode(self, gates: GateSequence) -> GateSequence:
+        return gates
+
+    def apply(self, gates: GateStructure, values: Matrix, progress: Progress | None = None) -> None:
+        found = find_ops(gates, values, self.held, self.is_blank)
+        assert found.obstacle is None
+        run_ops(self.storage, found, progress)
+
+    def materialize(self) -> None:
+        """Write out |0...0> if the state is still blank."""
+        if self.is_blank:
+            self.run(_NO_GATES)
+
+    def evolve(self, evolution: Evolution, times: Angles) -> None:
+        self.materialize()
+        with propagating(self.storage, _ALGEBRA) as series:
+            series.evolve(evolution.hamiltonian, times)
+
+    def initialize(self, step: Initialize) -> None:
+        raise AssertionError("a program that sets amplitudes has no sector")
+
+    def norms(self) -> Reals:
+        return np.array([self.storage.squared_norm()])
+
+    def normalize(self) -> None:
+        self.storage.scale(self.storage, self.norms()[0] ** -0.5, keep=False)
+
+    def marginal(self, qubits: Sequence[int]) -> Reals:
+        return probabilities.marginal(self.storage, qubits)[None]
+
+    def reduced(self, qubits: Sequence[int]) -> Matrix:
+        if len(qubits) <= probabilities.MOST_REDUCED_QUBITS:
+            return probabilities.density_matrix(self.storage, qubits)[None]
+        with self.as_dense(f"the density matrix of {len(qubits)} qubits") as dense:
+            return dense.reduced(qubits)
+
+    def entropy(self, qubits: Sequence[int]) -> float:
+        if len(qubits) <= probabilities.MOST_REDUCED_QUBITS:
+            return entropy_of(np.linalg.eigvalsh(self.reduced(qubits)[0]))
+        with self.as_dense(f"the entropy of {len(qubits)} qubits") as dense:
+            return dense.entropy(qubits)
+
+    def amplitudes(self, indices: Iterable[int] | None) -> NDArray[Any]:
+        if indices is None:
+            return transfer.gather(self.storage)[None]
+        states = checked_indices(self.qubits, indices)
+        if len(self.held) == self.qubits:
+            return transfer.pick(self.storage, states)[None]
+        states, possible = compressed(states, self.held)
+        return np.asarray(transfer.pick(self.storage, states) * possible)[None]
+
+    def basis_probabilities(self, indices: Sequence[int]) -> Reals:
+        return np.asarray(np.abs(self.amplitudes(indices)) ** 2, np.float64)
+
+    def word_expectations(self, paulis: PauliSum) -> Reals:
+        words = map(PauliSum.word, paulis.x, paulis.z)
+        return np.array([[operators.expectation(self.storage, word) for word in words]])
+
+    def sum_expectation(self, paulis: PauliSum) -> Reals:
+        return np.array([operators.expectation(self.storage, paulis)])
+
+    def matrix_expectations(self, terms: Sequence[MatrixTerm]) -> Reals:
+        needs = Needs.of(Operator(PauliSum((), (), ()), tuple(terms)))
+        with self.as_dense("an operator that is a matrix", needs) as dense:
+            return dense.matrix_expectations(terms)
+
+    def moments(self, operator: Operator) -> Reals:
+        with closing(self.empty_like()) as image:
+            image.write_image(operator, self)
+            return np.array([[self.inner(image).real, image.norms()[0]]])
+
+    def sample(self, shots: Counts, rng: np.random.Generator) -> Masks:
+        return probabilities.sample(self.storage, int(shots[0]), rng)
+
+    @contextmanager
+    def widened(self, needs: Needs) -> Iterator[Self]:
+        yield self
+
+    @contextmanager
+    def as_dense(self, purpose: str, needs: Needs = Needs()) -> Iterator[StateVector]:  # noqa: B008
+        own, held = self.storage, needs.held.union(self.held)
+        try:
+            dense = ShardedState(own.machine, own.qubits, 1, needs.widest, held, 1 + needs.scratch)
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(
+                f"{purpose} takes a dense copy of this state, which is held in a sector: {error}"
+            ) from None
+        with closing(dense):
+            dense.work = own.work
+            transfer.write_dense(own, dense)
+            yield StateVector(dense)
+
+    def as_initial(self, serial: int, consume: bool, norm: Norm) -> InitialState:
+        return FromSector(serial, consume, self.storage, norm)
+
+    def empty_like(self) -> Self:
+        return type(self)(self.storage.empty_like())
+
+    @contextmanager
+    def beside(self, other: PureState, needs: Needs) -> Iterator[tuple[PureState, PureState]]:
+        layouts = None
+        if isinstance(other, SectorVector) and not needs.held:
+            layouts = common_layouts(self.storage.layout, other.storage.layout)
+        with ExitStack() as stack:
+            if layouts:
+                states = self, cast(SectorVector, other)
+                left, right = map(stack.enter_context, map(SectorVector._fitted, states, layouts))
+                yield left, right
+            else:
+                dense = stack.enter_context(self.as_dense("this matrix element"))
+                yield stack.enter_context(dense.beside(other, needs))
+
+    def image(self, operator: Operator) -> PureState:
+        layouts = None if operator.matrices else layouts_for_image(self.storage.layout, operator.paulis)
+        if layouts is None:
+            with self.as_dense("an operator that leaves the sector") as dense:
+                return dense.image(operator)
+        with self._fitted(layouts[0]) as source:
+            image = source.storage.empty_like(layouts[1])
+            operators.apply_paulis(source.storage, image, operator.paulis, keep=False)
+        return type(self)(image)
+
+    def assign(self, source: Self) -> None:
+        self.storage.assign(source.storage)
+
+    def randomize(self, seed: int) -> None:
+        raise AssertionError("a random start has no sector")
+
+    def combine(self, own: float, factor: float, source: Self) -> float:
+        return self.storage.combine(own, factor, source.storage)
+
+    def inner(self, ket: Self) -> complex:
+        is_alike = self.storage.layout.sector == ket.storage.layout.sector
+        return self.storage.inner(ket.storage) if is_alike else 0j
+
+    def sum_elements(self, sums: Sequence[PauliSum], ket: Self) -> Matrix:
+        found = [operators.matrix_element(self.storage, paulis, ket.storage) for paulis in sums]
+        return np.array(found, np.complex128)
+
+    def write_image(self, operator: Operator, source: Self) -> None:
+        assert not operator.matrices
+        operators.apply_paulis(source.storage, self.storage, operator.paulis, keep=False)
+
+    def add_image(
+        self, parts: Combination, factors: Reals, constant: float, source: Self, *, keep: bool
+    ) -> None:
+        own = source.storage, self.storage
+        operators.apply_combination(*own, parts, factors, constant, accumulate=keep)
+
+    def exponentials(
+        self, parts: Combination, intervals: Sequence[Reals], tolerance: float, progress: Progress
+    ) -> Generator[None, None, None]:
+        with propagating(self.storage, _ALGEBRA) as series:
+            yield from series.follow(parts, intervals, tolerance, progress)
+
+    @contextmanager
+    def _fitted(self, layout: Layout) -> Iterator["SectorVector"]:
+        """Give this state under a layout that contains its own: a view of it, or else a copy."""
+        if self.storage.layout.holding(layout.sector.held) == layout:
+            yield SectorVector(self.storage.seen_as(layout))
+        else:
+            with closing(transfer.refitted(self.storage, layout)) as copy:
+                yield SectorVector(copy)

@@ -1,0 +1,1 @@
+"""States that hold only the amplitudes with fixed numbers of ones."""
