@@ -33,7 +33,7 @@ void bind_space(py::module_& module) {
   py::class_<Dealing>(module, "Dealing")
       .def(py::init(&Dealing::of))
       .def_readonly("wires", &Dealing::wires)
-      .def_readonly("owners", &Dealing::owners)
+      .def_readonly("working_ranks", &Dealing::working_ranks)
       .def_readonly("largest_shard", &Dealing::largest_shard);
   const auto blocks = [](const Space& space) {
     py::list list;

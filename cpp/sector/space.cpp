@@ -38,6 +38,7 @@ Dealing deal(const Shape& shape, int ranks, int wires) {
   for (String top : order) {
     auto [load, rank] = loads.top();
     loads.pop();
+    dealing.working_ranks += !load && sizes[count(top)];
     loads.push({load += sizes[count(top)], rank});
     dealing.owners[top] = rank;
     dealing.largest_shard = std::max(dealing.largest_shard, load);

@@ -29,6 +29,8 @@ struct Dealing {
   int wires = 0;
   std::vector<int> owners{0};
   std::uint64_t largest_shard = 0;
+  // How many ranks have rows.
+  int working_ranks = 0;
 
   // Takes the fewest wires that give the ranks about equal shares, and leaves at least `undealt`.
   static Dealing of(const Shape& shape, int ranks, int undealt);

@@ -244,3 +244,63 @@ class ReadoutKernels:
         self, shard: Shard, costate: Shard, pairs: PairPass, matrices: Matrix, /
     ) -> Matrix: ...
     def sum_energy(self, shard: Shard, plan: HamiltonianPlan, /) -> _Reals: ...
+
+_Listed: TypeAlias = tuple[Masks, Matrix]
+_Shape: TypeAlias = tuple[int, int, int, int, int]
+_SectorShard: TypeAlias = tuple[int, Space, int]
+
+class Dealing:
+    wires: int
+    working_ranks: int
+    largest_shard: int
+    def __init__(self, shape: _Shape, ranks: int, undealt: int, /) -> None: ...
+
+class Space:
+    def __init__(self, shape: _Shape, dealing: Dealing, rank: int, /) -> None: ...
+    def blocks(self) -> list[tuple[int, NDArray[np.uint32], NDArray[np.uint32]]]: ...
+    def locate(self, rows: NDArray[np.uint32], /) -> NDArray[np.int64]:
+        """Return the rows' owners, their places in those ranks' shards, and their lengths."""
+
+def simplify_sector_ops(ops: _Listed, sets: Sequence[int], /) -> _Listed: ...
+def plan_sector(
+    ops: _Listed,
+    shape: _Shape,
+    dealt_wires: int,
+    is_blank: bool,
+    is_adjoint: bool,
+    model: tuple[int, int, float, float],
+    /,
+) -> list[tuple[Any, int, NDArray[np.intp], float]]: ...
+def sector_terms(x: Masks, z: Masks, i_powers: NDArray[np.uint8], weights: Matrix, /) -> _Listed: ...
+
+class SectorKernels:
+    """One back end's kernels for sectors, as cpp/sector/kernels.hpp describes them."""
+
+    def __init__(self, single: bool, *settings: int | str) -> None: ...
+    def start(self, shard: _SectorShard, code: int, ops: _Listed, /) -> None: ...
+    def apply_phases(self, shard: _SectorShard, ops: _Listed, /) -> None: ...
+    def apply(self, shard: _SectorShard, window: int, ops: _Listed, /) -> None: ...
+    def apply_adjoint(
+        self, shard: _SectorShard, costate: int, window: int, ops: _Listed, /
+    ) -> Matrix: ...
+    def add_image(
+        self, source: _SectorShard, target: _SectorShard, terms: _Listed, keep: bool, /
+    ) -> None: ...
+    def matrix_element(self, bra: _SectorShard, terms: _Listed, ket: _SectorShard, /) -> complex: ...
+    def add_scaled(
+        self, source: _SectorShard, target: _SectorShard, rows: Masks, columns: Masks, by: _Reals, /
+    ) -> None: ...
+    def sum_probabilities(
+        self,
+        shard: _SectorShard,
+        block: int,
+        first_row: int,
+        rows: int,
+        columns: NDArray[np.intp],
+        starts: NDArray[np.intp],
+        /,
+    ) -> _Reals: ...
+    def gather(self, source: _SectorShard, rows: Masks, columns: Masks, matrix: int, /) -> None: ...
+    def copy_runs(
+        self, own: int, other: int, runs: NDArray[np.int64], way: Literal["out", "in", "swap"], /
+    ) -> None: ...

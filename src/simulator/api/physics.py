@@ -18,7 +18,7 @@ from simulator.api.workspace import Start, session_from
 from simulator.circuit.masks import members
 from simulator.circuit.operators.combination import Combination
 from simulator.engine.physics.dynamics import DEFAULT_TOLERANCES, Schedule
-from simulator.engine.physics.lanczos import find_ground_state
+from simulator.engine.physics.lanczos import find_ground_state, negligible_norm
 from simulator.engine.physics.workspace import workspace_for
 from simulator.engine.readout.operators import Expectations
 from simulator.errors import InputError
@@ -108,7 +108,7 @@ def evolve(
             "times, coefficients or tolerances": (schedule.intervals, allowed),
             "observables": readout,
         }
-        needs = workspace_for("an evolution", parts, readout)
+        needs = workspace_for("an evolution", schedule.parts, schedule.negligible, readout)
         with start.work(needs, task, normalizes=False) as work:
             values = schedule.follow(work.pure, readout, work.progress)
             shape = course.shape + (readout.count,) * is_list(observables)
@@ -157,8 +157,8 @@ def ground_state(
         start = Start(session, initial_state, inputs, [numbered])
         operator = numbered.acting_on(start.qubits, start.physical)
         combination = Combination([operator])
-        more = members(operator.paulis.support) if is_random else ()
-        needs = workspace_for("the search for a ground state", [operator], held=more)
+        purpose, negligible = "the search for a ground state", negligible_norm(combination, allowed)
+        needs = workspace_for(purpose, combination, negligible, is_random=is_random)
         task = {"Hamiltonians": operator, "tolerances": (allowed, int(max_iterations))}
         with start.work(needs, task, normalizes=True) as work:
             found = find_ground_state(

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from simulator.api.noise import model_of
 from simulator.api.observable import is_list
 from simulator.api.progress import ProgressBar
-from simulator.api.state import State, initial_from, is_normalized, sharded_of
+from simulator.api.state import State, initial_from, is_normalized, storage_of
 from simulator.circuit.circuit import Circuit, noisy_program
 from simulator.circuit.digest import digest
 from simulator.circuit.interpreter.inputs import InputTable, RowError, input_table
@@ -216,7 +216,7 @@ class Request(BoundCircuit):
 def open_session(caller: str, options: Options) -> Iterator[Session]:
     """Make a call. A fault that one rank finds before `Session.answer` is raised on all."""
     start = options.initial_state
-    world = sharded_of(start).machine.world if isinstance(start, State) else World.of(options.comm)
+    world = storage_of(start).machine.world if isinstance(start, State) else World.of(options.comm)
     with world.calls.call() as call:
         yield Session(call, world, options, on_final=caller != "estimate")
 
@@ -266,7 +266,7 @@ def _settings(world: World, options: Options) -> Settings:
     if not isinstance(options.initial_state, State):
         precision = "double" if options.precision is None else options.precision
         return Settings(world, options.backend, precision, transport, None, limits, representation)
-    machine = sharded_of(options.initial_state).machine
+    machine = storage_of(options.initial_state).machine
     advice = "Leave that argument out, or pass the state's gather(), or a file from its save()."
     if options.comm is not None and World.of(options.comm) is not machine.world:
         raise InputError(f"the initial state was made on another communicator. {advice}")

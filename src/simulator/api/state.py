@@ -14,13 +14,12 @@ from simulator.circuit.digest import digest
 from simulator.circuit.events import Finish
 from simulator.circuit.source_errors import counted
 from simulator.distributed.calls import Call
-from simulator.engine.physics.elements import image_of, matrix_elements, overlap
+from simulator.engine.physics.elements import matrix_elements, overlap
 from simulator.engine.readout.operators import Expectations
-from simulator.engine.readout.widening import widened
-from simulator.engine.representations.base import Representation
+from simulator.engine.representations.base import Representation, Storage
 from simulator.engine.representations.pure import PureState
 from simulator.engine.state import statefile
-from simulator.engine.state.initial import FromState, Norm
+from simulator.engine.state.initial import InitialState, Norm
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.slices import checked_qubits
 from simulator.errors import InputError
@@ -42,19 +41,19 @@ class State:
         is_normalized: bool,
     ) -> None:
         """Wrap the state that a call has left. Not for direct use."""
-        self._state, self._sharded, self._serial, self._end = state, state.storage, serial, end
+        self._state, self._storage, self._serial, self._end = state, state.storage, serial, end
         self._physical, self._is_normalized = physical, is_normalized
         self._calls = state.storage.machine.world.calls
 
     @property
     def qubits(self) -> int:
         """How many qubits the circuit has, idle ones included."""
-        return self._sharded.qubits
+        return self._storage.qubits
 
     def amplitudes(self, indices: Iterable[Any]) -> NDArray[Any]:
         """The amplitudes of some basis states: indices, keys of `counts`, or rows of `samples`."""
         with self._calls.call() as call:
-            wanted = basis_indices(indices, self.qubits, self._sharded.held, self._end)
+            wanted = basis_indices(indices, self.qubits, self._state.held, self._end)
             state = self._begin(call, "amplitudes", wanted)
             found: NDArray[Any] = state.amplitudes(wanted)[0]
             return found
@@ -62,7 +61,7 @@ class State:
     def probabilities(self, qubits: Iterable[int] | None = None) -> NDArray[np.float64]:
         """The distribution of some qubits, or of all. The first is the lowest bit of its index."""
         with self._calls.call() as call:
-            listed = checked_qubits(self._sharded, range(self.qubits) if qubits is None else qubits)
+            listed = checked_qubits(self.qubits, range(self.qubits) if qubits is None else qubits)
             state = self._begin(call, "probabilities", listed)
             found: NDArray[np.float64] = state.marginal(listed)[0]
             return found
@@ -74,7 +73,7 @@ class State:
         """
         with self._calls.call() as call:
             readout = Expectations.of(operators_of(observable, self.qubits, self._physical))
-            with widened(self._begin(call, "expval", readout), readout) as state:
+            with self._begin(call, "expval", readout).widened(readout.needs) as state:
                 values = readout.read(state)[0]
             return values if is_list(observable) else float(values[0])
 
@@ -104,19 +103,19 @@ class State:
         with self._calls.call() as call:
             placed = numbered_operator(operator).acting_on(self.qubits, self._physical)
             self._begin(call, "apply", placed)
-            return successor_of(self, image_of(placed, pure_state_of(self)), call.number, False)
+            return successor_of(self, pure_state_of(self).image(placed), call.number, False)
 
     def density_matrix(self, qubits: Iterable[int]) -> NDArray[np.complex128]:
         """The state of some qubits with all others traced out. The first is the lowest bit."""
         with self._calls.call() as call:
-            listed = checked_qubits(self._sharded, qubits)
+            listed = checked_qubits(self.qubits, qubits)
             found: Matrix = self._begin(call, "density_matrix", listed).reduced(listed)[0]
             return found
 
     def entropy(self, qubits: Iterable[int]) -> float:
         """The von Neumann entropy of some qubits, in bits: their entanglement with the others."""
         with self._calls.call() as call:
-            listed = checked_qubits(self._sharded, qubits)
+            listed = checked_qubits(self.qubits, qubits)
             self._begin(call, "entropy", listed)
             return pure_state_of(self).entropy(listed)
 
@@ -129,11 +128,13 @@ class State:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the amplitudes to one .npy file, without gathering them."""
         with self._calls.call() as call:
-            statefile.save(self._begin(call, "save").storage, path)
+            self._begin(call, "save")
+            with pure_state_of(self).dense("saving") as dense:
+                statefile.save(dense, path)
 
     def close(self) -> None:
         """Free the memory now. Does not communicate."""
-        self._sharded.close()
+        self._storage.close()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -147,7 +148,7 @@ class State:
         self.close()
 
     def __repr__(self) -> str:
-        closed = ", closed" * self._sharded.closed
+        closed = ", closed" * self._storage.closed
         return f"<simulator.State of {counted(self.qubits, 'qubit')}{closed}>"
 
     def __reduce__(self) -> Any:
@@ -156,10 +157,10 @@ class State:
     def _begin(
         self, call: Call, method: str, argument: Any = None, other: "State | None" = None
     ) -> Representation:
-        sharded_of(self)
+        storage_of(self)
         serials = self._serial, other and other._serial
         call.begin(lambda: {"calls": method, "states": serials, "readouts": digest(argument)})
-        sharded_of(self)
+        storage_of(self)
         return self._state
 
 
@@ -169,7 +170,7 @@ def _require_alike(bra: State, ket: Any) -> None:
             f"inner takes a simulator.State, not a {type(ket).__name__}. Make one with "
             "simulator.run, whose initial_state may be an array."
         )
-    own, theirs = sharded_of(bra).machine, sharded_of(ket).machine
+    own, theirs = storage_of(bra).machine, storage_of(ket).machine
     if own.world is not theirs.world:
         raise InputError("these states were made on different communicators. Make both on one.")
     _require_equal("numbers of qubits", bra.qubits, ket.qubits)
@@ -188,21 +189,21 @@ def _require_equal(what: str, left: object, right: object) -> None:
         )
 
 
-def sharded_of(state: State) -> ShardedState:
-    if state._sharded.closed:
+def storage_of(state: State) -> Storage:
+    if state._storage.closed:
         raise InputError(
             "this state has been closed or consumed, and its memory is freed. Read it before that."
         )
-    if state._sharded.machine.is_inherited:
+    if state._storage.machine.is_inherited:
         raise InputError(
             "this state is on the GPU or the ranks of the process that this one was forked from. "
             "Run the circuit here, or read the state before the fork."
         )
-    return state._sharded
+    return state._storage
 
 
 def pure_state_of(state: State) -> PureState:
-    sharded_of(state)
+    storage_of(state)
     assert isinstance(state._state, PureState)
     return state._state
 
@@ -221,6 +222,6 @@ def successor_of(state: State, pure: PureState, serial: int, normalized: bool) -
     return State(pure, serial, state._physical, state._end, normalized)
 
 
-def initial_from(state: State, consume: bool, norm: Norm = Norm.ANY) -> FromState:
+def initial_from(state: State, consume: bool, norm: Norm = Norm.ANY) -> InitialState:
     known = Norm.ANY if state._is_normalized else norm
-    return FromState(state._serial, consume, sharded_of(state), known)
+    return pure_state_of(state).as_initial(state._serial, consume, known)

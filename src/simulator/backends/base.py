@@ -125,6 +125,11 @@ class Backend(ABC):
     def readout(self) -> ReadoutKernels:
         """The kernels that read or set a shard outside the planned passes."""
 
+    @property
+    @abstractmethod
+    def sectors(self) -> _core.SectorKernels:
+        """The kernels for a shard of a sector."""
+
     @abstractmethod
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:
         """Allocate an array, which is freed with its last reference. Raises `OutOfMemoryError`."""

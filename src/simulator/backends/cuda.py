@@ -171,6 +171,10 @@ class CudaBackend(Backend):
     def readout(self) -> ReadoutKernels:
         return _cuda.ReadoutKernels(self.dtype, self.address)
 
+    @cached_property
+    def sectors(self) -> _core.SectorKernels:
+        return _cuda.SectorKernels(self.precision == "single")
+
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         self._launcher.run(tile_pass, values, buffers)
 

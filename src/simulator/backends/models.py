@@ -17,6 +17,15 @@ _CPU_TILE_BITS, _CPU_LEAST_TILE_BITS, _CPU_LANE_BITS = 12, 8, 3
 _CPU_OP_BY_OP_BITS = range(6, 13)
 
 
+class SectorModel(NamedTuple):
+    """What a pass over a sector can hold, and what its ops cost. See cpp/sector/plan.hpp."""
+
+    largest_class: int
+    efficient_class: int
+    tile_cost: float
+    direct_cost: float
+
+
 class Traits(NamedTuple):
     """The facts about a back end that planning needs."""
 
@@ -32,6 +41,15 @@ class Traits(NamedTuple):
     def tile_model(self, precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
         """Return the tiles and costs of passes on a shard. Equal models are the same object."""
         return self.model_for(self.card, precision, local_bits, adjoint)
+
+    def sector_model(self, precision: str) -> SectorModel:
+        """Return the same for a sector.
+
+        A GPU's tile of 64 KiB should have 128 bytes of lanes, and a CPU's must fit in L2.
+        """
+        if self.on_gpu:
+            return SectorModel(2048, 512, 0.12, 1.2)
+        return SectorModel(13000, 6500, 0.15, 1.0)
 
 
 def _for_cpu(card: Card, precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:

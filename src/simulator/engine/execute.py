@@ -1,5 +1,8 @@
 """The engine's entrance, through which every front end runs its jobs."""
 
+from simulator.engine.sector_choice import choices_for
+from simulator.engine.state.sector.layout import Layout
+from simulator.engine.state.sector.sector import Sector
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +17,7 @@ from simulator.distributed.world import World
 from simulator.engine.job import Job, JobResult, Usage, job_digest, require_representation
 from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
-from simulator.engine.methods import Choice, Resources, choices_for
+from simulator.engine.methods import Choice, Resources
 from simulator.engine.plans.executor import Progress, part_of
 from simulator.engine.readout.base import SampledBits, SampledReadout
 from simulator.engine.rewrite.coalescing import coalesce
@@ -130,7 +133,14 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
     def fits(bits: int, copies: int) -> bool:
         return machine.fits(bits, rank_bits_for(bits, machine.world.size), 1, copies)
 
-    resources = Resources(machine.backend.traits, fits, runner.count_paths, runner.representation)
+    def sector_fits(sector: Sector, copies: int) -> bool:
+        if not machine.may_spill:
+            return True
+        chunks, bits = Layout.of(sector, machine.world.size).chunks
+        return machine.fits_on_each_rank(bits, chunks, copies)
+
+    traits, wanted = machine.backend.traits, runner.representation
+    resources = Resources(traits, fits, runner.count_paths, wanted, sector_fits)
     choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
     others = sorted({*range(len(jobs))} - {*shifted})

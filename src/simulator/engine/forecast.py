@@ -1,5 +1,7 @@
 """What a job would cost, from its plans alone."""
 
+from simulator.engine.sector_choice import SectorChoice, choices_for
+from simulator.engine.sector_forecast import sector_needs
 import math
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -12,7 +14,7 @@ from simulator.backends.models import Traits
 from simulator.engine.job import Job, require_representation
 from simulator.engine.machine.budget import MemoryRequest, size_text
 from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_or_refuse
-from simulator.engine.methods import Choice, Resources, choices_for
+from simulator.engine.methods import Choice, Resources
 from simulator.engine.paths.executor import IdleQubitsTouched, Wanted
 from simulator.engine.paths.history import Timeline
 from simulator.engine.paths.splitting import OnePathSplitter

@@ -4,22 +4,29 @@ A sweep gives the derivatives of one real number for each row. The state is comp
 sweep, so memory does not grow with the number of observables.
 """
 
-from collections.abc import Iterator
+from simulator.circuit.events import Apply, Evolve
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import cast
 
 import numpy as np
 
-from simulator.circuit.arrays import Matrix, Reals
+from simulator.circuit.arrays import Angles, Matrix, Reals
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.job import Gradient
 from simulator.engine.readout.base import AdjointSweep, DifferentiableReadout
-from simulator.engine.representations.base import Rerun
+from simulator.engine.state.initial import InitialState
 from simulator.engine.representations.terms import Term
 from simulator.engine.schedule import Batch
 
+# `ShardedRepresentation.backpropagate` without its first argument.
+Backpropagate = Callable[
+    [Sequence[Apply | Evolve], int, Sequence[Term], InitialState | None],
+    tuple[Angles, Matrix | None],
+]
 
-def differentiate(batch: Batch, gradient: Gradient, rerun: Rerun) -> tuple[Reals, Matrix | None]:
+
+def differentiate(batch: Batch, gradient: Gradient, backpropagate: Backpropagate) -> tuple[Reals, Matrix | None]:
     """Differentiate by the cone's symbols, and if asked by the initial amplitudes. Collective."""
     cone, angles, sums = batch.choice.cone, batch.rows.parameters, batch.job.sums
     steps, first = cast(StaticProgram, cone.program).steps(angles), gradient.first_symbol
@@ -29,10 +36,9 @@ def differentiate(batch: Batch, gradient: Gradient, rerun: Rerun) -> tuple[Reals
         by_amplitude = np.zeros((sums, batch.size, 1 << len(initial.held)), np.complex128)
     elif first >= angles.shape[1]:
         return by_symbol, None
-    backpropagate = batch.choice.representation.backpropagate
     for number, cotangents in enumerate(_cotangents(batch)):
         for terms, scales in _sweeps(batch, cotangents):
-            found, more = backpropagate(rerun, steps, first, terms, initial)
+            found, more = backpropagate(steps, first, terms, initial)
             by_symbol[number] += found * scales
             if by_amplitude is not None and more is not None:
                 by_amplitude[number] += more * scales

@@ -3,6 +3,7 @@
 A price counts amplitudes times gates, for one row of the job.
 """
 
+from simulator.engine.state.sector.sector import Sector
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from simulator.engine.paths.noise_segments import hazard_of
 from simulator.engine.paths.trajectories import TrajectoryExecutor
 from simulator.engine.readout.base import ExactReadout, observed_by
 from simulator.engine.readout.sampled import Samples
-from simulator.engine.representations.base import Representation
+from simulator.engine.representations.sharded import ShardedRepresentation
 from simulator.engine.representations.dense.vector import StateVector
 from simulator.engine.representations.density.matrix import DensityMatrices
 from simulator.engine.rewrite.cones import Cone, light_cones
@@ -60,7 +61,7 @@ _CPU, _GPU = _Device(1 << 10, 2e9), _Device(1 << 16, 2e12)
 
 
 class _Parts(NamedTuple):
-    representation: type[Representation]
+    representation: type[ShardedRepresentation]
     executor: type[BranchExecutor]
     census: type[Census]
 
@@ -80,6 +81,7 @@ class Choice:
         paths: The most states that a row takes, if ranks can share them out by its shots.
         by_shifts: Its gradient takes shift rules.
         reuses: Its qubits take turns in the state, which is therefore not the circuit's.
+        obstacle: Why it is not in a sector, as a sentence for a refusal of its memory.
     """
 
     cone: Cone
@@ -89,9 +91,10 @@ class Choice:
     paths: int = 1
     by_shifts: bool = False
     reuses: bool = False
+    obstacle: str | None = None
 
     @property
-    def representation(self) -> type[Representation]:
+    def representation(self) -> type[ShardedRepresentation]:
         return _PARTS[self.method].representation
 
     @property
@@ -150,16 +153,18 @@ class Resources(NamedTuple):
         fits: Tells whether so many states, with so many index bits, could be allocated.
         count_paths: Takes a census of a job's paths, up to a limit. With None, nothing will run.
         representation: The one that the caller asked for, of `REPRESENTATIONS`.
+        sector_fits: Tells the same as `fits` of a sector, unless a dense state could not spill.
     """
 
     traits: Traits
     fits: Callable[[int, int], bool]
     count_paths: Callable[[Job, Choice, float], float] | None = None
     representation: str = "auto"
+    sector_fits: Callable[[Sector, int], bool] = lambda sector, copies: True
 
 
-def choices_for(job: Job, resources: Resources) -> list[Choice]:
-    """Cut a job into cones, and choose for each. Collective."""
+def dense_choices(job: Job, resources: Resources) -> list[Choice]:
+    """Cut a job into cones, and choose a dense method for each. Collective."""
     # Each qubit of a density matrix is two of its state.
     is_exact = isinstance(job.sampling, Exact) and not job.sampling.fallback
     power = 2 if job.program.noise_width and is_exact else 1

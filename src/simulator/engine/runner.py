@@ -1,5 +1,7 @@
 """Running one batch: its state, its paths, and its readouts."""
 
+from simulator.engine.sector_choice import SectorChoice
+from simulator.engine.sector_run import SectorRun
 import contextlib
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -24,7 +26,8 @@ from simulator.engine.plans.executor import Progress
 from simulator.engine.reading import Reading
 from simulator.engine.readout.base import SampledBits
 from simulator.engine.readout.exact import Workspace
-from simulator.engine.representations.base import Representation, Rerun, Restart
+from simulator.engine.representations.base import Representation
+from simulator.engine.representations.sharded import Rerun, Restart
 from simulator.engine.schedule import Batch
 from simulator.engine.state.sharded import ShardedState, rank_bits_for
 from simulator.errors import OutOfMemoryError
@@ -75,6 +78,17 @@ class Runner:
 
     def run(self, batch: Batch, progress: Progress | None) -> JobResult:
         """Return the results of the batch's rows, for its cone's readouts and by its symbols."""
+        if isinstance(batch.choice, SectorChoice):
+            self.kept.clear()
+            return SectorRun(batch, self.machine, self.rng, self.usage).result(progress)
+        try:
+            return self._run_dense(batch, progress)
+        except OutOfMemoryError as error:
+            if not batch.choice.obstacle:
+                raise
+            raise OutOfMemoryError(f"{error} {batch.choice.obstacle}") from None
+
+    def _run_dense(self, batch: Batch, progress: Progress | None) -> JobResult:
         gradient = batch.job.gradient
         if gradient is None or gradient.with_values:
             result = self._attempt(batch, partial(self._read_paths, None if gradient else progress))
@@ -82,7 +96,8 @@ class Runner:
             result = JobResult([None] * len(batch.job.readouts), [[]] * batch.size)
         if gradient:
             rerun = Rerun(partial(self._prepared_state, batch), partial(self._final_state, batch))
-            result.gradients, result.amplitude_gradients = differentiate(batch, gradient, rerun)
+            sweep = partial(batch.choice.representation.backpropagate, rerun)
+            result.gradients, result.amplitude_gradients = differentiate(batch, gradient, sweep)
             self.kept.clear()
         return result
 

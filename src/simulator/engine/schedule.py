@@ -1,5 +1,6 @@
 """Cutting jobs into batches of rows, and deciding whether ranks share states or share out rows."""
 
+from simulator.engine.sector_choice import SectorChoice
 import heapq
 import math
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.snapshots import Snapshots
-from simulator.engine.representations.base import Shape
+from simulator.engine.representations.sharded import Shape
 from simulator.engine.rows import RowTable
 from simulator.engine.state.initial import InitialState
 from simulator.engine.state.sharded import rank_bits_for
@@ -92,6 +93,8 @@ def schedule(machine: Machine, jobs: Sequence[Job], choices: Sequence[list[Choic
             shares[rank].append(batch)
         return Schedule(shares, dealt=True)
     for job, own in zip(jobs, choices, strict=True) if ranks > 1 else ():
+        if isinstance(own[0], SectorChoice):
+            continue
         widest = max(choice.cone.widest for choice in own)
         bits = max(choice.representation.index_bits(job.program.qubits) for choice in own)
         machine.warn_of_idle_ranks(rank_bits_for(bits, ranks, widest))
@@ -131,7 +134,7 @@ def _shares(choice: Choice, parts: int) -> Sequence[int | None]:
 
 
 def _most_rows(machine: Machine, job: Job, choice: Choice) -> int:
-    if len(job.rows) == 1:
+    if len(job.rows) == 1 or isinstance(choice, SectorChoice):
         return 1
     cone, sides = choice.cone, choice.representation.index_bits(1)
     per_row = max(1 << choice.bits, cone.program.entries * sides**2)

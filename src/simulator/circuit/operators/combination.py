@@ -26,7 +26,8 @@ class Combination:
 
     Attributes:
         constants: That of each part.
-        paulis: The other Pauli terms of all parts, and last the identity.
+        words: The other Pauli terms of each part.
+        paulis: Those of all parts, and last the identity.
         matrices: The terms that are no Pauli words, each after the number of its part.
     """
 
@@ -34,7 +35,8 @@ class Combination:
         self.parts = parts
         split = [_split_constant(part.paulis) for part in parts]
         self.constants = np.array([constant for constant, _ in split])
-        self.paulis = PauliSum.joined([*(words for _, words in split), PauliSum.word(0, 0)])
+        self.words = [words for _, words in split]
+        self.paulis = PauliSum.joined([*self.words, PauliSum.word(0, 0)])
         self.matrices = [(n, term) for n, part in enumerate(parts) for term in part.matrices]
         self._owners = np.repeat(np.arange(len(parts)), [len(words) for _, words in split])
         ranges = np.array([_eigenvalue_range(words) for _, words in split]).reshape(-1, 2)

@@ -103,6 +103,18 @@ class MemoryRequest(NamedTuple):
         parts = f" (shard {size_text(shard)}, buffers {size_text(peak - shard)})"
         return f"{self.subject} need {size_text(peak)}{self.place}{parts * self.has_buffers}"
 
+    def refusal_on_each(self, ranks: int, subject: str, supply: Supply) -> str:
+        """Say that it does not fit on each of some ranks, of which any number can share it."""
+        place = f" on each of {ranks} ranks" * (ranks > 1)
+        text = f"{subject} needs {size_text(self.peak_bytes)}{place}, but {supply}."
+        room = supply.share - buffer_bytes(supply.share // 4, 2, self.on_gpu)
+        needed = -(-ranks * self.copies * self.shard_bytes // max(room, 1))
+        if not ranks < needed <= 1 << _MOST_RANK_BITS or room <= 0:
+            return text
+        unit = "ranks on GPUs" if self.on_gpu else "ranks"
+        fewer = ", or half as many with --precision single" * (self.dtype == np.complex128)
+        return f"{text} Use about {needed:,} {unit} with {size_text(supply.share)} each{fewer}."
+
     def advise(self, share: int) -> str:
         """Say what would fit if every rank had `share` bytes."""
         sizes = range(self.rank_bits + 1, min(self.qubits, self.rank_bits + _INDEX_BITS))

@@ -1,5 +1,6 @@
 """Allocating states on all ranks, within their limits and what their devices and hosts have."""
 
+import contextlib
 import gc
 import math
 import weakref
@@ -62,6 +63,20 @@ class Memory:
             raise self._refusal(request, supply, twins)
         with self.world.agreed():
             return self._allocate(request)
+
+    def allocate_on_each_rank(self, rows: int, bits: int, subject: str) -> DeviceArray:
+        """Allocate rows of 2 ** `bits` amplitudes on every rank. A refusal calls them `subject`."""
+        self.transport.unmap()
+        request = self._request(bits, 0, rows)
+        self._unmeasured += request.shard_bytes
+        supply = self._shortfall_under_cap(request)
+        is_measured = self._unmeasured > budget.UNMEASURED_BYTES
+        if is_measured and not supply:
+            self._unmeasured, supply = 0, self._shortfall(request.peak_bytes, self._device_pools)
+        if supply:
+            raise OutOfMemoryError(request.refusal_on_each(self.world.size, subject, supply))
+        with self.world.agreed() if is_measured else contextlib.nullcontext():
+            return self._registered(self.backend.empty((rows, 1 << bits), self.backend.dtype))
 
     def choose_spill(
         self, qubits: int, rank_bits: int, batch: int, widest: int, copies: int
@@ -193,7 +208,10 @@ class Memory:
     def _allocate(self, request: MemoryRequest) -> DeviceArray | None:
         if self.world.rank >> request.rank_bits:
             return None
-        shard = self.backend.empty((request.batch, 1 << request.qubits - request.rank_bits))
+        shape = request.batch, 1 << request.qubits - request.rank_bits
+        return self._registered(self.backend.empty(shape))
+
+    def _registered(self, shard: DeviceArray) -> DeviceArray:
         if not self.backend.on_gpu:
             _unwritten[id(shard)] = shard
         if self.limits.gpu_memory:

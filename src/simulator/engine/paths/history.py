@@ -7,7 +7,8 @@ from typing import NamedTuple
 from simulator.circuit.arrays import Places
 from simulator.engine.paths.pending import Pending, entries_of, run_pending
 from simulator.engine.plans.executor import Progress
-from simulator.engine.representations.base import Evolvable, Representation, Restart
+from simulator.engine.representations.base import Evolvable
+from simulator.engine.representations.sharded import Restart, ShardedRepresentation
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import copy_rows, rearrange_rows
 
@@ -61,15 +62,15 @@ class History(Timeline):
     copy in order to go back. Its methods are collective.
     """
 
-    state: Representation
+    state: ShardedRepresentation
 
     def __init__(
-        self, state: Representation, restart: Restart | None, reserve: int, most_rows: int
+        self, state: ShardedRepresentation, restart: Restart | None, reserve: int, most_rows: int
     ) -> None:
         self._reserve, self._most_rows = reserve, most_rows
         self._begin(state, restart)
 
-    def _begin(self, state: Representation, restart: Restart | None) -> None:
+    def _begin(self, state: ShardedRepresentation, restart: Restart | None) -> None:
         self.state, self.depth, self.first_rows = state, 0, state.storage.batch
         self._restart = ShardedState.reset if state.is_blank else restart
         self._moves: list[Move | None] = []

@@ -8,7 +8,8 @@ import numpy as np
 from simulator.circuit.events import Apply, Snapshot
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.plans.recording import Recorded
-from simulator.engine.representations.base import Evolvable, Representation
+from simulator.engine.representations.base import Evolvable
+from simulator.engine.representations.sharded import ShardedRepresentation
 
 # Fewer snapshots than this are read one by one.
 LEAST_SNAPSHOTS = 8
@@ -64,7 +65,7 @@ class Series:
         recorded: list[Any] = [step.point if type(step) is Snapshot else None for step in steps]
         for place, gates in self._encoded(state):
             recorded[place] = gates
-        for places, rows in cast(Representation, state).record(recorded):
+        for places, rows in cast(ShardedRepresentation, state).record(recorded):
             if not self._is_read:
                 self._on_rows([steps[place] for place in places], rows)
         self._is_read = True

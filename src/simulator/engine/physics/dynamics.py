@@ -52,6 +52,12 @@ class Schedule(NamedTuple):
             )
         return Schedule(combination, intervals, tolerance)
 
+    @property
+    def negligible(self) -> float:
+        """The norm up to which terms of each part would add less than the series' error."""
+        duration = sum(float(np.abs(own).sum()) for own in self.intervals)
+        return _SERIES_SHARE * self.tolerance / duration if duration else 0
+
     def follow(self, state: PureState, observables: Expectations, progress: Progress) -> Reals:
         """Evolve a state, and return the values as (times, observables). Collective."""
         allowed = _SERIES_SHARE * self.tolerance

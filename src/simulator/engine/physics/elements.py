@@ -1,4 +1,4 @@
-"""Operators between two states, and a state's image under one. They need not be Hermitian."""
+"""Operators between two states. They need not be Hermitian."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -9,8 +9,8 @@ from simulator.circuit.arrays import Matrix
 from simulator.circuit.operators.observables import Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.readout.operators import Expectations, Moments
-from simulator.engine.readout.widening import widened
-from simulator.engine.representations.pure import Needs, PureState
+from simulator.engine.representations.base import Needs
+from simulator.engine.representations.pure import PureState
 
 
 def overlap(bra: PureState, ket: PureState) -> complex:
@@ -21,22 +21,11 @@ def overlap(bra: PureState, ket: PureState) -> complex:
 
 def matrix_elements(bra: PureState, operators: Sequence[Operator], ket: PureState) -> Matrix:
     """Return <bra|operator|ket> for each operator, from passes that they share. Collective."""
-    terms, values = Expectations.of(operators), np.zeros(len(operators), np.complex128)
-    needs = Needs(terms.paulis.flipped, terms.held, terms.widest, terms.scratch)
-    with bra.beside(ket, needs) as (left, right), ExitStack() as stack:
+    terms = Expectations.of(operators)
+    with bra.beside(ket, terms.needs._replace(flipped=terms.paulis.flipped)) as (left, right), ExitStack() as stack:
         image = stack.enter_context(closing(right.empty_like())) if terms.matrices else right
-        words = left.word_elements(terms.paulis, right)
-        np.add.at(values, terms.owners, words * terms.paulis.coefficients)
+        values = left.sum_elements([operator.paulis for operator in operators], right)
         for owner, term in terms.matrices:
             image.write_image(Operator(PauliSum((), (), ()), (term,)), right)
             values[owner] += left.inner(image)
     return values
-
-
-def image_of(operator: Operator, state: PureState) -> PureState:
-    """Return a new state, the operator times this one. Collective."""
-    with widened(state, Moments(operator)) as source, ExitStack() as on_failure:
-        image = on_failure.enter_context(closing(source.empty_like()))
-        image.write_image(operator, source)
-        on_failure.pop_all()
-    return image

@@ -34,6 +34,12 @@ class Eigenvalue(NamedTuple):
     iterations: int
 
 
+def negligible_norm(hamiltonian: Combination, tolerance: float | None) -> float:
+    """Return the norm up to which terms would add a hundredth of the tolerance to the residual."""
+    unit = hamiltonian.spectrum(np.ones(1))[1]
+    return (tolerance or _RELATIVE_TOLERANCES["double"] * unit) / 100
+
+
 def find_ground_state(
     state: PureState,
     hamiltonian: Combination,

@@ -1,5 +1,6 @@
 """The interface of a readout: something that a job asks of its final state."""
 
+from simulator.circuit.operators.paulis import PauliSum
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.masks import members
 from simulator.circuit.operators.support import Support
 from simulator.engine.paths.records import Ending
-from simulator.engine.representations.base import Representation
+from simulator.engine.representations.base import Applied, Needs, Representation
 from simulator.engine.representations.terms import Term
 from simulator.engine.sampling import Sampling, Shots
 
@@ -56,6 +57,25 @@ class Readout(ABC):
     def scratch(self) -> int:
         """How many more states it takes while it reads."""
         return 0
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(held=self.held, widest=self.widest, scratch=self.scratch)
+
+    @property
+    def needs_dense(self) -> str | None:
+        """What it reads that no sector gives, in words for a message."""
+        return None
+
+    @property
+    def applied(self) -> Sequence[Applied]:
+        """The operators that the state is multiplied by, which a sector must be closed under."""
+        return ()
+
+    @property
+    def summed(self) -> Sequence[PauliSum]:
+        """The Pauli sums whose values it reads."""
+        return ()
 
     @property
     def most_paths(self) -> int:
@@ -181,6 +201,11 @@ def observed_by(readouts: Iterable[Readout], sampling: Sampling) -> frozenset[in
         for x, y, z in supports:
             mask |= x | y | z
     return None if sampling.count == 1 else frozenset(members(mask))
+
+
+def dense_for(basis: GateSequence | None) -> str | None:
+    """Return `Readout.needs_dense` for outcomes after a change of basis."""
+    return "a measurement in another basis" if basis else None
 
 
 def support_in_basis(qubits: Sequence[int], basis: GateSequence | None) -> Support:

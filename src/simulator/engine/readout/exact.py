@@ -1,5 +1,6 @@
 """Readouts of probabilities, density matrices and amplitudes. The first qubit is the lowest bit."""
 
+from simulator.engine.representations.sector.probabilities import MOST_REDUCED_QUBITS
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,11 @@ from simulator.engine.readout.base import (
     DifferentiableReadout,
     ExactReadout,
     Readout,
+    dense_for,
     rotated,
     support_in_basis,
 )
-from simulator.engine.representations.base import Representation
+from simulator.engine.representations.base import Applied, Representation
 from simulator.engine.representations.terms import Diagonal, Term
 
 
@@ -42,6 +44,10 @@ class Probabilities(DifferentiableReadout):
     @property
     def widest(self) -> int:
         return self.basis.widest if self.basis else 0
+
+    @property
+    def needs_dense(self) -> str | None:
+        return dense_for(self.basis)
 
     def read(self, state: Representation) -> Reals:
         with rotated(state, self.basis):
@@ -73,6 +79,11 @@ class DensityMatrix(ExactReadout):
     @property
     def widest(self) -> int:
         return len(self.qubits)
+
+    @property
+    def needs_dense(self) -> str | None:
+        is_large = len(self.qubits) > MOST_REDUCED_QUBITS
+        return f"the density matrix of {len(self.qubits)} qubits" if is_large else None
 
     def read(self, state: Representation) -> Matrix:
         return state.reduced(self.qubits)
@@ -149,3 +160,5 @@ class Workspace(FinalState):
     held: frozenset[int] = frozenset()
     widest: int = 0
     scratch: int = 0
+    needs_dense: str | None = None
+    applied: tuple[Applied, ...] = ()

@@ -1,5 +1,6 @@
 """Readouts of Hermitian operators: expectation values, and second moments."""
 
+from itertools import pairwise
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,11 +18,12 @@ from simulator.engine.readout.base import (
     DifferentiableReadout,
     ExactReadout,
 )
-from simulator.engine.representations.base import Representation
+from simulator.engine.representations.base import Applied, Needs, Representation
 from simulator.engine.representations.terms import Term, WeightedWords, terms_of
 
 # An operator with this many terms takes passes of its own, in which only their sum is read.
 _HAMILTONIAN_TERMS = 128
+_MATRIX = "an operator that is a matrix"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +73,25 @@ class Expectations(DifferentiableReadout):
         return bool(self.matrices)
 
     @property
+    def needs_dense(self) -> str | None:
+        return _MATRIX if self.matrices else None
+
+    @cached_property
+    def summed(self) -> list[PauliSum]:
+        ends = self.owners.searchsorted(np.arange(self.count + 1)).tolist()
+        return [self.paulis.take(range(first, end)) for first, end in pairwise(ends)]
+
+    @property
     def entries(self) -> int:
         return self.count + len(self.paulis)
 
     def read(self, state: Representation) -> Reals:
-        rest, hamiltonians = self._parted if len(self.paulis) >= _HAMILTONIAN_TERMS else (self, [])
         values = np.zeros((state.storage.batch, self.count))
+        rest, hamiltonians = self, list[tuple[int, PauliSum]]()
+        if state.reads_whole_operators:
+            rest, hamiltonians = Expectations.of([]), [*enumerate(self.summed)]
+        elif len(self.paulis) >= _HAMILTONIAN_TERMS:
+            rest, hamiltonians = self._parted
         if len(rest.paulis):
             terms = state.word_expectations(rest.paulis) * rest.paulis.coefficients
             owners, firsts = rest._first_terms
@@ -133,16 +148,28 @@ class Moments(ExactReadout):
         return [Support.of_any_operator([*self.held, *members(self.operator.paulis.support)])]
 
     @cached_property
+    def needs(self) -> Needs:
+        return Needs.of(self.operator)
+
+    @property
     def held(self) -> frozenset[int]:
-        return self.operator.paulis.flipped.union(*(term.qubits for term in self.operator.matrices))
+        return self.needs.held
 
     @property
     def widest(self) -> int:
-        return max((term.widest for term in self.operator.matrices), default=0)
+        return self.needs.widest
 
     @property
     def scratch(self) -> int:
-        return min(len(terms_of(self.operator)), 2)
+        return self.needs.scratch
+
+    @property
+    def needs_dense(self) -> str | None:
+        return _MATRIX if self.operator.matrices else None
+
+    @property
+    def applied(self) -> list[Applied]:
+        return [Applied("the operator of a variance", self.operator.paulis)]
 
     @property
     def entries(self) -> int:

@@ -9,7 +9,7 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.masks import WORD_BITS, masks_of_rows
 from simulator.circuit.operators.support import Support
 from simulator.engine.paths.records import Ending
-from simulator.engine.readout.base import SampledBits, SampledReadout, rotated, support_in_basis
+from simulator.engine.readout.base import SampledBits, SampledReadout, dense_for, rotated, support_in_basis
 from simulator.engine.representations.base import Representation
 
 # The angles of the gate "r" that turn X, Y and Z into Z. As angles, all bases share one plan.
@@ -39,6 +39,10 @@ class Samples(SampledReadout):
     @property
     def widest(self) -> int:
         return self.basis.widest if self.basis else 0
+
+    @property
+    def needs_dense(self) -> str | None:
+        return dense_for(self.basis)
 
     def draw(
         self, state: Representation, ending: Ending, first_shot: int, rng: np.random.Generator
@@ -84,6 +88,7 @@ class Shadow(SampledReadout):
 
     qubits: tuple[int, ...]
     seed: int | None = field(compare=False)
+    needs_dense = "a classical shadow"
 
     @property
     def supports(self) -> list[Support]:

@@ -1,5 +1,8 @@
 """Readouts of the state in the middle of a program, and what is kept of their results."""
 
+from collections.abc import Sequence
+from simulator.engine.representations.base import Applied
+from simulator.circuit.operators.paulis import PauliSum
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -54,6 +57,18 @@ class Snapshots(Readout):
     @property
     def scratch(self) -> int:
         return self.readout.scratch
+
+    @property
+    def needs_dense(self) -> str | None:
+        return self.readout.needs_dense
+
+    @property
+    def applied(self) -> Sequence[Applied]:
+        return self.readout.applied
+
+    @property
+    def summed(self) -> Sequence[PauliSum]:
+        return self.readout.summed
 
     @property
     def most_paths(self) -> int:

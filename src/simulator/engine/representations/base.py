@@ -4,6 +4,8 @@ Methods are collective. Results have an axis for the rows first, and the first l
 lowest bit of an index.
 """
 
+from contextlib import AbstractContextManager
+from simulator.engine.state.work import Work
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
@@ -27,9 +29,6 @@ from simulator.engine.representations.terms import Term
 from simulator.engine.state.initial import InitialState
 from simulator.engine.state.sharded import ShardedState
 
-# Writes the amplitudes that a run starts from.
-Restart = Callable[[ShardedState], None]
-
 
 class EncodedGates(GateStructure, Protocol):
     """Gates as they act on the stored amplitudes."""
@@ -46,17 +45,49 @@ class Projection(NamedTuple):
     is_reset: bool
 
 
-class Shape(NamedTuple):
-    """What is allocated: rows of the `held` qubits, in shards of at least `widest` bits.
+class Needs(NamedTuple):
+    """What operators ask of the states that they act on.
 
-    There has to be room for so many `copies` of it at once.
+    Attributes:
+        flipped: The qubits that their Pauli words flip.
+        held: The qubits that their matrices act on, in shards of at least `widest`.
+        scratch: How many more states they take.
     """
 
+    flipped: frozenset[int] = frozenset()
+    held: frozenset[int] = frozenset()
+    widest: int = 0
+    scratch: int = 0
+
+    @staticmethod
+    def of(operator: Operator) -> "Needs":
+        """Return those of writing an operator's image, which has to hold the flipped qubits too."""
+        flipped, matrices = operator.paulis.flipped, operator.matrices
+        held = flipped.union(*(term.qubits for term in matrices))
+        widest = max((term.widest for term in matrices), default=0)
+        return Needs(flipped, held, widest, min(bool(len(operator.paulis)) + len(matrices), 2))
+
+
+class Applied(NamedTuple):
+    """An operator whose image a readout takes. A part with a norm up to `allowed` may be lost."""
+
+    name: str
+    paulis: PauliSum
+    allowed: float = 0.0
+
+
+class Storage(Protocol):
+    """The memory of a `batch` of states of so many `qubits`, and the `work` done on it."""
+
+    machine: Machine
     qubits: int
-    held: frozenset[int]
-    widest: int
-    rows: int
-    copies: int
+    batch: int
+    work: Work
+
+    @property
+    def closed(self) -> bool: ...
+
+    def close(self) -> None: ...
 
 
 class Evolvable(ABC):
@@ -121,70 +152,15 @@ class Evolvable(ABC):
     def normalize(self) -> None: ...
 
 
-class Rerun(NamedTuple):
-    """Functions that give a batch's states anew, for the caller to use up.
-
-    Attributes:
-        first: Gives storage, and the way to write the state before the steps into it.
-        last: Gives the state after the steps, if they have no noise.
-    """
-
-    first: Callable[[], tuple[ShardedState, Restart]]
-    last: Callable[[], ShardedState]
-
-
 class Representation(Evolvable):
-    """A batch of states in `storage`, which can also be read. Class methods size and make one."""
+    """A batch of states in `storage`, which can also be read."""
 
+    storage: Storage
+    qubits: int
+    # Whether it reads all terms of an operator for what one costs, and so each operator apart.
+    reads_whole_operators: ClassVar[bool] = False
     # By precision, the share of the total below which a probability is a rounding error.
     negligible: ClassVar[dict[str, float]]
-
-    def __init__(self, storage: ShardedState) -> None:
-        # A program's own qubits come first among the stored ones.
-        copies = self.index_bits(1)
-        self.storage, self.qubits = storage, storage.qubits // copies
-        self.held = storage.held[: storage.bits // copies]
-
-    @classmethod
-    @abstractmethod
-    def index_bits(cls, qubits: int) -> int:
-        """Return how many bits index the amplitudes of a state of so many qubits."""
-
-    @classmethod
-    @abstractmethod
-    def stored_among(cls, qubits: Iterable[int], total: int) -> tuple[int, ...]:
-        """Do `stored` for a program of `total` qubits."""
-
-    @classmethod
-    @abstractmethod
-    def encode_among(cls, gates: GateSequence, total: int) -> EncodedGates:
-        """Do `encode` for a program of `total` qubits."""
-
-    @classmethod
-    @abstractmethod
-    def open(
-        cls, machine: Machine, shape: Shape, initial: InitialState | None
-    ) -> tuple[ShardedState, Restart | None]:
-        """Allocate a blank state, and return how to write the initial one into it.
-
-        Storage that has used up the initial state is written already, and has None.
-        """
-
-    @classmethod
-    @abstractmethod
-    def backpropagate(
-        cls,
-        rerun: Rerun,
-        steps: Sequence[Apply | Evolve],
-        first: int,
-        observable: Sequence[Term],
-        initial: InitialState | None,
-    ) -> tuple[Angles, Matrix | None]:
-        """Differentiate an observable's value after some steps, which follow the first state.
-
-        Returns the derivatives by the symbols, which are only wanted from the `first` on, and those
-        by the amplitudes of `initial` if that is given.
-        """
 
     @abstractmethod
     def marginal(self, qubits: Sequence[int]) -> Reals: ...
@@ -205,7 +181,7 @@ class Representation(Evolvable):
         """Return the value of each word, without its coefficient."""
 
     def sum_expectation(self, paulis: PauliSum) -> Reals:
-        """Return the value of a long Hermitian sum that has no diagonal terms."""
+        """Return the value of a long Hermitian sum with no diagonal terms, or of a whole operator."""
         return np.asarray(self.word_expectations(paulis) @ paulis.coefficients.real)
 
     @abstractmethod
@@ -219,27 +195,9 @@ class Representation(Evolvable):
     def sample(self, shots: Counts, rng: np.random.Generator) -> Masks:
         """Draw so many basis states from each row in turn, as masks over the held qubits."""
 
-    @property
-    def is_blank(self) -> bool:
-        return self.storage.blank
-
-    @property
-    def size(self) -> tuple[int, float]:
-        per_gate = self.storage.machine.backend.traits.bytes_per_planned_gate
-        return 1 << self.storage.local_bits, self.storage.shard_bytes / per_gate
-
-    def stored(self, qubits: Iterable[int]) -> tuple[int, ...]:
-        return self.stored_among(qubits, self.qubits)
-
-    def encode(self, gates: GateSequence) -> EncodedGates:
-        return self.encode_among(gates, self.qubits)
-
-    def apply(self, gates: GateStructure, values: Matrix, progress: Progress | None = None) -> None:
-        run_gates(self.storage, gates, values, progress)
-
-    def record(self, steps: Sequence[Recorded]) -> Iterator[tuple[list[int], Self]]:
-        """Apply encoded gates to one row, and yield batches of the states at the labelled steps."""
-        return ((places, type(self)(rows)) for places, rows in record(self.storage, steps))
+    @abstractmethod
+    def widened(self, needs: Needs) -> AbstractContextManager["Representation"]:
+        """Give this state, or a copy if a readout that was not declared for it needs one."""
 
     def run(self, gates: GateSequence, angles: Angles | None = None) -> None:
         """Encode gates and apply them."""

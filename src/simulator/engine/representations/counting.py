@@ -11,7 +11,8 @@ from simulator.circuit.gates.structure import GateStructure
 from simulator.circuit.operators.evolution import Evolution
 from simulator.engine.plans.counting import WorkCounter
 from simulator.engine.plans.executor import Progress
-from simulator.engine.representations.base import EncodedGates, Evolvable, Representation
+from simulator.engine.representations.base import EncodedGates, Evolvable
+from simulator.engine.representations.sharded import ShardedRepresentation
 
 
 class Counting(Evolvable):
@@ -25,7 +26,7 @@ class Counting(Evolvable):
 
     def __init__(
         self,
-        kind: type[Representation],
+        kind: type[ShardedRepresentation],
         qubits: int,
         held: Iterable[int],
         counter: WorkCounter,

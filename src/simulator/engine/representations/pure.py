@@ -1,5 +1,7 @@
 """The interface of a representation whose states are vectors, which can be added and multiplied."""
 
+from simulator.engine.state.initial import InitialState, Norm
+from simulator.engine.state.sharded import ShardedState
 from abc import abstractmethod
 from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager
@@ -10,22 +12,7 @@ from simulator.circuit.operators.combination import Combination
 from simulator.circuit.operators.observables import Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.plans.executor import Progress
-from simulator.engine.representations.base import Representation
-
-
-class Needs(NamedTuple):
-    """What operators ask of the two states that they stand between.
-
-    Attributes:
-        flipped: The qubits that their Pauli words flip.
-        held: The qubits that their matrices act on, in shards of at least `widest`.
-        scratch: How many more states they take.
-    """
-
-    flipped: frozenset[int] = frozenset()
-    held: frozenset[int] = frozenset()
-    widest: int = 0
-    scratch: int = 0
+from simulator.engine.representations.base import Needs, Representation
 
 
 class PureState(Representation):
@@ -41,8 +28,22 @@ class PureState(Representation):
         self.storage.close()
 
     @abstractmethod
-    def beside(self, other: Self, needs: Needs) -> AbstractContextManager[tuple[Self, Self]]:
+    def beside(
+        self, other: "PureState", needs: Needs
+    ) -> AbstractContextManager[tuple["PureState", "PureState"]]:
         """Give this and any other state, or copies, in one form with the same matrix elements."""
+
+    @abstractmethod
+    def dense(self, purpose: str) -> AbstractContextManager[ShardedState]:
+        """Give all its amplitudes, in a copy if need be. A refusal names the `purpose`."""
+
+    @abstractmethod
+    def as_initial(self, serial: int, consume: bool, norm: Norm) -> InitialState:
+        """Return it as the start of a job. It is what call number `serial` left."""
+
+    @abstractmethod
+    def image(self, operator: Operator) -> "PureState":
+        """Return a new state, any operator times this one."""
 
     @abstractmethod
     def assign(self, source: Self) -> None: ...
@@ -59,12 +60,12 @@ class PureState(Representation):
     def inner(self, ket: Self) -> complex: ...
 
     @abstractmethod
-    def word_elements(self, paulis: PauliSum, ket: Self) -> Matrix:
-        """Return <self|word|ket> for each word, without its coefficient."""
+    def sum_elements(self, sums: Sequence[PauliSum], ket: Self) -> Matrix:
+        """Return <self|sum|ket> for each sum."""
 
     @abstractmethod
     def write_image(self, operator: Operator, source: Self) -> None:
-        """Become any operator times the source."""
+        """Become an operator times the source, which has been made for that."""
 
     @abstractmethod
     def add_image(

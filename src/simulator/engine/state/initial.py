@@ -1,9 +1,12 @@
 """The state that a job starts from, if that is not |0...0>."""
 
+from simulator.engine.machine.machine import Machine
+from simulator.engine.state.sector.shards import SectorShards
+from simulator.engine.state.sector.transfer import write_dense
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
@@ -23,6 +26,20 @@ class Norm(Enum):
     """What a job asks of the norm of the state that it starts from."""
 
     ANY, POSITIVE, ONE = range(3)
+
+    def check(self, machine: Machine, measure: Callable[[], float]) -> None:
+        """Raise unless the norm of a state on a machine will do. Collective."""
+        if self is Norm.ANY:
+            return
+        found = float(measure())
+        if not 0 < found < math.inf:
+            raise InputError(f"the initial state has the norm {found:g}, so it has no outcomes.")
+        drift = statefile.NORM_DRIFT[machine.backend.precision]
+        if self is Norm.ONE and abs(found - 1) > drift:
+            raise InputError(
+                f"the initial state has the norm {found:.6g}, but estimates, noise and mid-circuit "
+                f'measurements need the norm 1. Scale it first, with state.apply("{1 / found!r}").'
+            )
 
 
 class InitialState(ABC):
@@ -130,17 +147,7 @@ class FromState(InitialState):
     norm: Norm = Norm.ANY
 
     def check(self, world: World) -> None:
-        if self.norm is Norm.ANY:
-            return
-        found = float(statefile.norms_of(self.source).item())
-        if not 0 < found < math.inf:
-            raise InputError(f"the initial state has the norm {found:g}, so it has no outcomes.")
-        drift = statefile.NORM_DRIFT[self.source.machine.backend.precision]
-        if self.norm is Norm.ONE and abs(found - 1) > drift:
-            raise InputError(
-                f"the initial state has the norm {found:.6g}, but estimates, noise and mid-circuit "
-                f'measurements need the norm 1. Scale it first, with state.apply("{1 / found!r}").'
-            )
+        self.norm.check(self.source.machine, lambda: statefile.norms_of(self.source).item())
 
     @property
     def held(self) -> Sequence[int]:
@@ -175,6 +182,36 @@ class FromState(InitialState):
 
     def write(self, state: ShardedState) -> None:
         state.assign(self.source)
+
+    def release(self) -> None:
+        self.source.close()
+
+
+@dataclass(eq=False)
+class FromSector(InitialState):
+    """The same for a state that is held in a sector, which a job may go on in."""
+
+    serial: int
+    consume: bool
+    source: SectorShards = field(compare=False)
+    norm: Norm = Norm.ANY
+
+    def check(self, world: World) -> None:
+        self.norm.check(self.source.machine, lambda: math.sqrt(self.source.squared_norm()))
+
+    @property
+    def held(self) -> Sequence[int]:
+        return self.source.held
+
+    @property
+    def is_single_use(self) -> bool:
+        return self.consume
+
+    def replicated(self) -> None:
+        return None
+
+    def write(self, state: ShardedState) -> None:
+        write_dense(self.source, state)
 
     def release(self) -> None:
         self.source.close()

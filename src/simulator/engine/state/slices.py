@@ -14,16 +14,16 @@ from simulator.engine.state.sharded import OpenShard, ShardedState
 from simulator.errors import InputError
 
 
-def checked_qubits(state: ShardedState, qubits: Iterable[int]) -> list[int]:
+def checked_qubits(count: int, qubits: Iterable[int]) -> list[int]:
     try:
         listed = [operator.index(qubit) for qubit in qubits]
     except TypeError:
         raise InputError(f"qubits must be a list of whole numbers, not {qubits!r}.") from None
     seen: set[int] = set()
     for qubit in listed:
-        if not 0 <= qubit < state.qubits:
+        if not 0 <= qubit < count:
             raise InputError(
-                f"there is no qubit {qubit}: the state has qubits 0 to {state.qubits - 1}."
+                f"there is no qubit {qubit}: the state has qubits 0 to {count - 1}."
             )
         if qubit in seen:
             raise InputError(f"qubit {qubit} is listed twice. List each qubit once.")

@@ -27,7 +27,7 @@ _WIDE_BYTES = np.dtype(np.complex128).itemsize
 
 def density_matrix(state: ShardedState, qubits: Iterable[int]) -> Matrix:
     """The state of some qubits with all others traced out, (batch, 2 ** k, 2 ** k)."""
-    listed = checked_qubits(state, qubits)
+    listed = checked_qubits(state.qubits, qubits)
     size, what = 1 << len(listed), f"a density matrix of {len(listed)} qubits"
     result = new_result(state, size * size, np.complex128, what).reshape(-1, size, size)
     places = [place for place, qubit in enumerate(listed) if qubit in state.qubit_map]
@@ -65,7 +65,11 @@ def entropy(state: ShardedState, qubits: Sequence[int]) -> float:
             f"entropy is {MAX_ENTROPY_QUBITS}. Cut nearer to one end."
         )
     # Either side has the same eigenvalues, and any order of its qubits.
-    weights = _eigenvalues(state, sorted(side, key=state.qubit_map.__getitem__))
+    return entropy_of(_eigenvalues(state, sorted(side, key=state.qubit_map.__getitem__)))
+
+
+def entropy_of(weights: Reals) -> float:
+    """The entropy of a density matrix with these eigenvalues, scaled to the trace 1."""
     if not weights.sum() > 0:
         raise InputError("this state has the norm 0, so it has no entropy.")
     weights = weights[weights > 0] / weights.sum()

@@ -21,7 +21,7 @@ from simulator.errors import InputError
 
 def marginal(state: ShardedState, qubits: Iterable[int]) -> NDArray[np.float64]:
     """The probability of each value of the qubits, (batch, 2 ** k)."""
-    listed = checked_qubits(state, qubits)
+    listed = checked_qubits(state.qubits, qubits)
     what = f"listing the probabilities of {len(listed)} qubits"
     kernel = state.machine.backend.readout.sum_probabilities
     return assemble(state, listed, np.float64, what, kernel)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,21 +20,22 @@ from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import initialize
 from simulator.engine.plans.executor import Progress
-from simulator.engine.representations.base import Rerun, Restart, Shape
+from simulator.engine.representations.base import Needs
+from simulator.engine.representations.sharded import Rerun, Restart, Shape, ShardedRepresentation
 from simulator.engine.representations.dense import entanglement, expectation, probabilities
 from simulator.engine.representations.dense.adjoint import undo
 from simulator.engine.representations.dense.evolution import apply_evolution, apply_exponentials
 from simulator.engine.representations.dense.sampling import sample_unevenly
-from simulator.engine.representations.pure import Needs, PureState
+from simulator.engine.representations.pure import PureState
 from simulator.engine.representations.terms import Term, apply_combination, terms_of, write_image
-from simulator.engine.state.initial import InitialState
+from simulator.engine.state.initial import FromState, InitialState, Norm
 from simulator.engine.state.operators import apply_diagonal, combine
 from simulator.engine.state.refitting import side_by_side
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import gather
 
 
-class StateVector(PureState):
+class StateVector(ShardedRepresentation, PureState):
     negligible: ClassVar = {"double": 1e-24, "single": 1e-10}
 
     @classmethod
@@ -135,13 +136,29 @@ class StateVector(PureState):
         return type(self)(self.storage.empty_like())
 
     @contextmanager
-    def beside(self, other: Self, needs: Needs) -> Iterator[tuple[Self, Self]]:
+    def beside(self, other: PureState, needs: Needs) -> Iterator[tuple[PureState, PureState]]:
         # Where a qubit is idle in one state and stays so, only its 0 counts in the other.
         own, theirs = frozenset(self.held), frozenset(other.held)
         held = own & theirs | needs.flipped & (own | theirs) | needs.held or frozenset([0])
-        states = self.storage, other.storage
-        with side_by_side(states, held, needs.widest, needs.scratch) as (left, right):
+        with (
+            other.dense("this matrix element") as ket,
+            side_by_side((self.storage, ket), held, needs.widest, needs.scratch) as (left, right),
+        ):
             yield type(self)(left), type(self)(right)
+
+    @contextmanager
+    def dense(self, purpose: str) -> Iterator[ShardedState]:
+        yield self.storage
+
+    def as_initial(self, serial: int, consume: bool, norm: Norm) -> InitialState:
+        return FromState(serial, consume, self.storage, norm)
+
+    def image(self, operator: Operator) -> Self:
+        with self.widened(Needs.of(operator)) as source, ExitStack() as on_failure:
+            image = on_failure.enter_context(closing(source.empty_like()))
+            image.write_image(operator, source)
+            on_failure.pop_all()
+        return image
 
     def assign(self, source: Self) -> None:
         self.storage.assign(source.storage)
@@ -159,8 +176,12 @@ class StateVector(PureState):
     def inner(self, ket: Self) -> complex:
         return complex(expectation.inner(self.storage, ket.storage)[0])
 
-    def word_elements(self, paulis: PauliSum, ket: Self) -> Matrix:
-        return expectation.word_elements(self.storage, paulis, ket.storage).ravel()
+    def sum_elements(self, sums: Sequence[PauliSum], ket: Self) -> Matrix:
+        paulis, values = PauliSum.joined(sums), np.zeros(len(sums), np.complex128)
+        words = expectation.word_elements(self.storage, paulis, ket.storage).ravel()
+        owners = np.repeat(np.arange(len(sums)), np.array([*map(len, sums)], np.intp))
+        np.add.at(values, owners, words * paulis.coefficients)
+        return values
 
     def write_image(self, operator: Operator, source: Self) -> None:
         if terms := terms_of(operator):

@@ -21,7 +21,7 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import FLAGS, VARIABLE, bytes_of
 from simulator.engine.plans.adjoint import backpropagate
 from simulator.engine.plans.evolve import evolve, run_gates
-from simulator.engine.representations.base import Representation, Rerun, Restart
+from simulator.engine.representations.sharded import Rerun, Restart, ShardedRepresentation
 from simulator.engine.representations.dense.adjoint import time_derivative
 from simulator.engine.representations.density.doubling import both_sides, column_gates, doubled
 from simulator.engine.representations.terms import Term, write_image
@@ -42,14 +42,14 @@ class _Layer(NamedTuple):
 
 
 def sweep(
-    kind: Callable[[ShardedState], Representation],
+    kind: Callable[[ShardedState], ShardedRepresentation],
     rerun: Rerun,
     steps: Sequence[Apply | Evolve],
     first: int,
     observable: Sequence[Term],
     initial: InitialState | None,
 ) -> tuple[Angles, Matrix | None]:
-    """Do `Representation.backpropagate` for density matrices."""
+    """Do `ShardedRepresentation.backpropagate` for density matrices."""
     layers = [*_layers(steps)]
     wanted = [n for n, layer in enumerate(layers) if (layer.columns >= first).any()]
     storage, restart = rerun.first()
@@ -99,7 +99,7 @@ def _sorted_into_layers(gates: GateSequence) -> list[tuple[GateSequence, Places]
     return [gates.subsequence(layers[layer]) for layer in sorted(layers)]
 
 
-def _write_identity(matrix: Representation) -> None:
+def _write_identity(matrix: ShardedRepresentation) -> None:
     copies = [Gate("matrix", (qubit,), table=_BOTH_FROM_ZERO) for qubit in matrix.held]
     matrix.storage.reset()
     evolve(
@@ -107,7 +107,7 @@ def _write_identity(matrix: Representation) -> None:
     )
 
 
-def _undo(state: ShardedState | None, costate: Representation, step: Apply | Evolve) -> Angles:
+def _undo(state: ShardedState | None, costate: ShardedRepresentation, step: Apply | Evolve) -> Angles:
     """Carry the observable back through a layer, and use up the matrix after it, if given.
 
     The derivatives of the column side are the conjugates of those of the row side, on which the
@@ -132,7 +132,7 @@ def _undo(state: ShardedState | None, costate: Representation, step: Apply | Evo
     return found
 
 
-def _by_amplitudes(costate: Representation, initial: FromAmplitudes) -> Matrix:
+def _by_amplitudes(costate: ShardedRepresentation, initial: FromAmplitudes) -> Matrix:
     size = 1 << len(initial.held)
     entries = gather(costate.storage, both_sides(initial.held, costate.qubits))
     vectors = np.array(initial.vectors)[:, None]
@@ -144,7 +144,7 @@ class _Checkpoints:
 
     def __init__(
         self,
-        kind: Callable[[ShardedState], Representation],
+        kind: Callable[[ShardedState], ShardedRepresentation],
         storage: ShardedState,
         restart: Restart,
         layers: Sequence[_Layer],

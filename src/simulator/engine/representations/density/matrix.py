@@ -17,7 +17,7 @@ from simulator.circuit.operators.observables import MatrixTerm, Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import initialize
-from simulator.engine.representations.base import Representation, Rerun, Restart, Shape
+from simulator.engine.representations.sharded import Rerun, Restart, Shape, ShardedRepresentation
 from simulator.engine.representations.dense.evolution import apply_evolution
 from simulator.engine.representations.dense.sampling import require_norms
 from simulator.engine.representations.density.adjoint import sweep
@@ -37,7 +37,7 @@ from simulator.engine.state.transfer import gather
 from simulator.errors import InputError, OutOfMemoryError
 
 
-class DensityMatrices(Representation):
+class DensityMatrices(ShardedRepresentation):
     """A batch of density matrices, stored as states of twice the qubits."""
 
     # Their rounding errors are in the probabilities themselves.

@@ -16,16 +16,6 @@ from simulator.engine.representations.sector.vector import SectorVector
 from simulator.engine.representations.terms import Diagonal, Term, WeightedWords
 
 
-def run_course(state: SectorVector, course: Course) -> None:
-    """Take a state through the steps, by the ops that `backpropagate` will undo. Collective."""
-    for step, ops, _ in course.stretches:
-        if ops is not None:
-            run_ops(state.storage, ops)
-        elif isinstance(step, Evolve):
-            state.evolve(step.operation, step.times)
-    state.materialize()
-
-
 def backpropagate(state: SectorVector, course: Course, observable: Sequence[Term]) -> Angles:
     """Use up the state after a course, and return the derivatives of an observable's value.
 

@@ -1,5 +1,6 @@
 """Finding the sector that one row of a static program keeps to, or what prevents one."""
 
+from simulator.engine.representations.base import Applied
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,14 +24,6 @@ from simulator.engine.state.sector.sector import Moves, Sector
 
 class NoSector(Exception):
     """There is no sector to run in. The text completes a sentence after "because"."""
-
-
-class Applied(NamedTuple):
-    """An operator whose image a readout takes. A part with a norm up to `allowed` may be lost."""
-
-    name: str
-    paulis: PauliSum
-    allowed: float = 0.0
 
 
 class Derivatives(NamedTuple):

@@ -59,6 +59,14 @@ def run_ops(state: SectorShards, found: _core.SectorOps, progress: Progress | No
     state.layout = state.layout.relabelled(found.qubits, state.held)
 
 
+def write_blank(state: SectorShards) -> None:
+    """Write out |0...0> if a state is still blank."""
+    if state.blank:
+        state.mark_written()
+        none = Listed(np.zeros((0, 4), np.uint64), np.zeros((0, 4), np.complex128))
+        state.machine.backend.sectors.start(state.shard, 0, none)
+
+
 def undo_ops(
     state: SectorShards, costate: SectorShards, found: _core.SectorOps, count: int, is_last: bool
 ) -> Angles:

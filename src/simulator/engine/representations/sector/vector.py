@@ -1,7 +1,8 @@
 """The sector representation: one vector, of which only the amplitudes in a sector are held."""
 
+from simulator.engine.representations.sector.course import Course
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from typing import Any, Self, cast
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from simulator.backends.readout import Masks
 from simulator.circuit.arrays import Angles, Counts, Matrix, Reals
-from simulator.circuit.events import Initialize
+from simulator.circuit.events import Evolve
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import GateStructure
 from simulator.circuit.masks import compressed
@@ -17,7 +18,7 @@ from simulator.circuit.operators.combination import Combination
 from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.operators.observables import MatrixTerm, Operator
 from simulator.circuit.operators.paulis import PauliSum
-from simulator.engine.plans.executor import Progress
+from simulator.engine.plans.executor import Progress, part_of
 from simulator.engine.representations.base import Needs, Representation
 from simulator.engine.representations.chebyshev import Algebra, propagating
 from simulator.engine.representations.dense.entanglement import entropy_of
@@ -27,7 +28,7 @@ from simulator.engine.representations.pure import PureState
 from simulator.engine.representations.sector import operators, probabilities
 from simulator.engine.representations.sector.fitting import common_layouts, layouts_for_image
 from simulator.engine.representations.sector.ops import find_ops
-from simulator.engine.representations.sector.passes import run_ops
+from simulator.engine.representations.sector.passes import run_ops, write_blank
 from simulator.engine.state.initial import FromSector, InitialState, Norm
 from simulator.engine.state.sector import transfer
 from simulator.engine.state.sector.layout import Layout
@@ -39,7 +40,7 @@ _ALGEBRA = Algebra[SectorShards](
     operators.apply_combination,
     lambda source, target, factors: target.scale(source, factors[0], keep=True),
 )
-_NO_GATES = GateSequence(())
+_NO_NEEDS = Needs()
 
 
 class SectorVector(PureState):
@@ -49,43 +50,25 @@ class SectorVector(PureState):
     """
 
     storage: SectorShards
-    negligible = StateVector.negligible
     reads_whole_operators = True
 
     def __init__(self, storage: SectorShards) -> None:
         self.storage, self.qubits, self.held = storage, storage.qubits, storage.held
 
-    @property
-    def is_blank(self) -> bool:
-        return self.storage.blank
-
-    @property
-    def size(self) -> tuple[int, float]:
-        return self.storage.array.size, 0
-
-    def stored(self, qubits: Iterable[int]) -> tuple[int, ...]:
-        return tuple(qubits)
-
-    def encode(self, gates: GateSequence) -> GateSequence:
-        return gates
-
-    def apply(self, gates: GateStructure, values: Matrix, progress: Progress | None = None) -> None:
-        found = find_ops(gates, values, self.held, self.is_blank)
-        assert found.obstacle is None
-        run_ops(self.storage, found, progress)
-
-    def materialize(self) -> None:
-        """Write out |0...0> if the state is still blank."""
-        if self.is_blank:
-            self.run(_NO_GATES)
+    def follow(self, course: Course, progress: Progress | None = None) -> None:
+        """Take the steps of a course, in whose sector it is."""
+        for number, (step, ops, _) in enumerate(course.stretches):
+            if isinstance(step, Evolve):
+                self.evolve(step.operation, step.times)
+            elif ops is not None:
+                share = 1 / len(course.stretches)
+                run_ops(self.storage, ops, part_of(progress, number * share, share))
+        write_blank(self.storage)
 
     def evolve(self, evolution: Evolution, times: Angles) -> None:
-        self.materialize()
+        write_blank(self.storage)
         with propagating(self.storage, _ALGEBRA) as series:
             series.evolve(evolution.hamiltonian, times)
-
-    def initialize(self, step: Initialize) -> None:
-        raise AssertionError("a program that sets amplitudes has no sector")
 
     def norms(self) -> Reals:
         return np.array([self.storage.squared_norm()])
@@ -99,13 +82,13 @@ class SectorVector(PureState):
     def reduced(self, qubits: Sequence[int]) -> Matrix:
         if len(qubits) <= probabilities.MOST_REDUCED_QUBITS:
             return probabilities.density_matrix(self.storage, qubits)[None]
-        with self.as_dense(f"the density matrix of {len(qubits)} qubits") as dense:
+        with self._copy(f"the density matrix of {len(qubits)} qubits") as dense:
             return dense.reduced(qubits)
 
     def entropy(self, qubits: Sequence[int]) -> float:
         if len(qubits) <= probabilities.MOST_REDUCED_QUBITS:
             return entropy_of(np.linalg.eigvalsh(self.reduced(qubits)[0]))
-        with self.as_dense(f"the entropy of {len(qubits)} qubits") as dense:
+        with self._copy(f"the entropy of {len(qubits)} qubits") as dense:
             return dense.entropy(qubits)
 
     def amplitudes(self, indices: Iterable[int] | None) -> NDArray[Any]:
@@ -121,15 +104,14 @@ class SectorVector(PureState):
         return np.asarray(np.abs(self.amplitudes(indices)) ** 2, np.float64)
 
     def word_expectations(self, paulis: PauliSum) -> Reals:
-        words = map(PauliSum.word, paulis.x, paulis.z)
-        return np.array([[operators.expectation(self.storage, word) for word in words]])
+        return np.column_stack([*map(self.sum_expectation, map(PauliSum.word, paulis.x, paulis.z))])
 
     def sum_expectation(self, paulis: PauliSum) -> Reals:
         return np.array([operators.expectation(self.storage, paulis)])
 
     def matrix_expectations(self, terms: Sequence[MatrixTerm]) -> Reals:
         needs = Needs.of(Operator(PauliSum((), (), ()), tuple(terms)))
-        with self.as_dense("an operator that is a matrix", needs) as dense:
+        with self._copy("an operator that is a matrix", needs) as dense:
             return dense.matrix_expectations(terms)
 
     def moments(self, operator: Operator) -> Reals:
@@ -141,22 +123,14 @@ class SectorVector(PureState):
         return probabilities.sample(self.storage, int(shots[0]), rng)
 
     @contextmanager
-    def widened(self, needs: Needs) -> Iterator[Self]:
-        yield self
+    def widened(self, needs: Needs) -> Iterator[Representation]:
+        with self._copy("an operator that is a matrix", needs) if needs.held else nullcontext(self) as own:
+            yield own
 
     @contextmanager
-    def as_dense(self, purpose: str, needs: Needs = Needs()) -> Iterator[StateVector]:  # noqa: B008
-        own, held = self.storage, needs.held.union(self.held)
-        try:
-            dense = ShardedState(own.machine, own.qubits, 1, needs.widest, held, 1 + needs.scratch)
-        except OutOfMemoryError as error:
-            raise OutOfMemoryError(
-                f"{purpose} takes a dense copy of this state, which is held in a sector: {error}"
-            ) from None
-        with closing(dense):
-            dense.work = own.work
-            transfer.write_dense(own, dense)
-            yield StateVector(dense)
+    def dense(self, purpose: str) -> Iterator[ShardedState]:
+        with self._copy(purpose) as copy:
+            yield copy.storage
 
     def as_initial(self, serial: int, consume: bool, norm: Norm) -> InitialState:
         return FromSector(serial, consume, self.storage, norm)
@@ -175,13 +149,13 @@ class SectorVector(PureState):
                 left, right = map(stack.enter_context, map(SectorVector._fitted, states, layouts))
                 yield left, right
             else:
-                dense = stack.enter_context(self.as_dense("this matrix element"))
+                dense = stack.enter_context(self._copy("this matrix element"))
                 yield stack.enter_context(dense.beside(other, needs))
 
     def image(self, operator: Operator) -> PureState:
         layouts = None if operator.matrices else layouts_for_image(self.storage.layout, operator.paulis)
         if layouts is None:
-            with self.as_dense("an operator that leaves the sector") as dense:
+            with self._copy("an operator that leaves the sector") as dense:
                 return dense.image(operator)
         with self._fitted(layouts[0]) as source:
             image = source.storage.empty_like(layouts[1])
@@ -229,3 +203,19 @@ class SectorVector(PureState):
         else:
             with closing(transfer.refitted(self.storage, layout)) as copy:
                 yield SectorVector(copy)
+
+    @contextmanager
+    def _copy(self, purpose: str, needs: Needs = _NO_NEEDS) -> Iterator[StateVector]:
+        """Give a dense copy, or say what it was for."""
+        own, held = self.storage, needs.held.union(self.held)
+        try:
+            dense = ShardedState(own.machine, own.qubits, 1, needs.widest, held, 1 + needs.scratch)
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(
+                f"{purpose} takes a dense copy of this state, which is held in a sector: {error}"
+            ) from None
+        with closing(dense):
+            dense.work = own.work
+            transfer.write_dense(own, dense)
+            yield StateVector(dense)
+

@@ -20,11 +20,11 @@ from simulator.errors import InputError
 SectorShard = tuple[int, _core.Space, int]
 
 
-def subject_of(layout: Layout, dtype: np.dtype[np.generic], copies: int = 1) -> str:
-    """Name some states for an error about their memory."""
-    sector, states = layout.sector, f"{copies} states" if copies > 1 else "a state"
+def subject_of(layout: Layout, dtype: np.dtype[np.generic]) -> str:
+    """Name a state for an error about its memory."""
+    sector = layout.sector
     size = f"{sector.size:,} amplitudes in {dtype}"
-    return f"{states} of {len(sector.held)} qubits, in the sector with {sector} ({size}),"
+    return f"a state of {len(sector.held)} qubits in the sector with {sector} ({size})"
 
 
 class SectorShards:
@@ -87,9 +87,15 @@ class SectorShards:
         twin.work = self.work
         return twin
 
+    def seen_as(self, layout: Layout) -> "SectorShards":
+        """Return a view of it under a layout with the same shards."""
+        view = copy.copy(self)
+        view.layout = layout
+        return view
+
     def move(self) -> "SectorShards":
         """Hand the memory to a new state, which leaves this one closed."""
-        heir = copy.copy(self)
+        heir = self.seen_as(self.layout)
         self.close()
         return heir
 

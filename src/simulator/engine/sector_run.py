@@ -1,0 +1,110 @@
+"""Running one row of a job in a sector."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from simulator.circuit.arrays import Angles
+from simulator.circuit.events import Apply, Cursor, Evolve
+from simulator.circuit.programs import Replay, StaticProgram
+from simulator.engine.gradients import differentiate
+from simulator.engine.job import JobResult, Usage
+from simulator.engine.machine.machine import Machine
+from simulator.engine.paths.executor import BranchExecutor, Wanted
+from simulator.engine.paths.history import Timeline
+from simulator.engine.paths.splitting import Splitter
+from simulator.engine.plans.executor import Progress
+from simulator.engine.reading import Reading
+from simulator.engine.representations.sector.adjoint import backpropagate
+from simulator.engine.representations.sector.vector import SectorVector
+from simulator.engine.representations.terms import Term
+from simulator.engine.schedule import Batch
+from simulator.engine.sector_choice import SectorChoice, course_of
+from simulator.engine.state.initial import FromSector, InitialState
+from simulator.engine.state.sector.layout import Layout
+from simulator.engine.state.sector.shards import SectorShards
+from simulator.engine.state.sector.transfer import refitted
+
+
+class SectorRun:
+    """A batch of one row, which has one path. Its methods are collective."""
+
+    def __init__(
+        self, batch: Batch, machine: Machine, rng: np.random.Generator, usage: Usage
+    ) -> None:
+        self._batch, self._machine, self._rng, self._usage = batch, machine, rng, usage
+        self._course = cast(SectorChoice, batch.choice).largest
+        if len(batch.job.rows) > 1:
+            self._course = course_of(batch.job, batch.choice.cone, batch.rows.parameters)
+        # The final state, until a backward sweep has used it up.
+        self._state: SectorVector | None = None
+
+    def result(self, progress: Progress | None) -> JobResult:
+        batch, gradient = self._batch, self._batch.job.gradient
+        try:
+            if gradient is None or gradient.with_values:
+                result = self._read(self._final_state(None if gradient else progress))
+            else:
+                result = JobResult([None] * len(batch.job.readouts), [[]])
+            if gradient:
+                result.gradients, _ = differentiate(batch, gradient, self._sweep)
+        finally:
+            if self._state:
+                self._state.close()
+        return result
+
+    def _read(self, state: SectorVector) -> JobResult:
+        """Take the finished state through the end of its program."""
+        batch, program = self._batch, cast(StaticProgram, self._batch.choice.cone.program)
+        reading = Reading(batch, self._rng, self._usage)
+        wanted = Wanted(batch.choice.observed, reading.only_samples, reading.take_snapshot)
+        executor = BranchExecutor(Timeline(state), Splitter(self._rng), wanted)
+        for shares in reading.rounds():
+            for _, ending in executor.endings(Replay([*program.snapshots, program.finish]), shares):
+                reading.add(state, ending)
+        result = reading.result()
+        if reading.state_number is not None:
+            result.values[reading.state_number] = SectorVector(state.storage.move())
+        return result
+
+    def _sweep(
+        self,
+        steps: Sequence[Apply | Evolve],
+        first: int,
+        observable: Sequence[Term],
+        initial: InitialState | None,
+    ) -> tuple[Angles, None]:
+        with closing(self._state or self._final_state(None)) as state:
+            self._state = None
+            return backpropagate(state, self._course, observable), None
+
+    def _final_state(self, progress: Progress | None) -> SectorVector:
+        usage, started = self._usage, time.perf_counter()
+        storage = self._first_state()
+        usage.allocation_seconds += time.perf_counter() - started
+        storage.work, self._state = usage.gates, SectorVector(storage)
+        summary = self._batch.choice.summary(self._machine.world.size)
+        usage.include(summary)
+        usage.shard_bytes = max(usage.shard_bytes, storage.array.nbytes)
+        usage.active_ranks = max(usage.active_ranks, summary.ranks_per_state)
+        self._state.follow(self._course, progress)
+        return self._state
+
+    def _first_state(self) -> SectorShards:
+        machine, start = self._machine, self._batch.job.initial
+        layout = Layout.of(self._course.sector, machine.world.size, self._course.widest)
+        if not isinstance(start, FromSector):
+            return SectorShards(machine, self._batch.job.program.qubits, layout)
+        source = start.source.seen_as(start.source.layout.holding(layout.sector.held))
+        source.machine, source.work = machine, self._usage.gates
+        if source.layout.serves_for(layout):
+            layout = source.layout
+        if not (start.consume and layout == source.layout):
+            source = refitted(source, layout)
+        if start.consume:
+            start.release()
+        return source
