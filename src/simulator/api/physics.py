@@ -15,7 +15,6 @@ from simulator.api.request import Inputs, Options
 from simulator.api.state import State
 from simulator.api.stats import Stats
 from simulator.api.workspace import Start, session_from
-from simulator.circuit.masks import members
 from simulator.circuit.operators.combination import Combination
 from simulator.engine.physics.dynamics import DEFAULT_TOLERANCES, Schedule
 from simulator.engine.physics.lanczos import find_ground_state, negligible_norm

@@ -20,7 +20,6 @@ from simulator.engine.representations.base import Representation, Storage
 from simulator.engine.representations.pure import PureState
 from simulator.engine.state import statefile
 from simulator.engine.state.initial import InitialState, Norm
-from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.slices import checked_qubits
 from simulator.errors import InputError
 

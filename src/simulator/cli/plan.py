@@ -113,7 +113,8 @@ def plan(
     if trajectories and program.noise_width:
         job = replace(job, sampling=Trajectories(trajectories))
     found = forecast(job, cluster, TRAITS[name], precision.value, representation.value)
-    if complaint := idle_complaint(found.ranks, found.active_ranks.bit_length() - 1):
+    complaint = idle_complaint(found.ranks, found.active_ranks.bit_length() - 1)
+    if complaint and found.representation == "dense":
         note("warning", complaint)
     fields = {"qubits": circuit.qubits, "gates": circuit.gate_count, **asdict(found)}
     del fields["reason"]

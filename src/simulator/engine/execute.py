@@ -1,8 +1,5 @@
 """The engine's entrance, through which every front end runs its jobs."""
 
-from simulator.engine.sector_choice import choices_for
-from simulator.engine.state.sector.layout import Layout
-from simulator.engine.state.sector.sector import Sector
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -23,7 +20,10 @@ from simulator.engine.readout.base import SampledBits, SampledReadout
 from simulator.engine.rewrite.coalescing import coalesce
 from simulator.engine.runner import KeptState, Runner
 from simulator.engine.schedule import Batch, schedule
+from simulator.engine.sector_choice import choices_for
 from simulator.engine.shifts import ShiftedJob
+from simulator.engine.state.sector.layout import Layout
+from simulator.engine.state.sector.sector import Sector
 from simulator.engine.state.sharded import rank_bits_for
 
 # A shot's basis index, and the copies of it that sampling and counting make.

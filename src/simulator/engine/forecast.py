@@ -1,10 +1,7 @@
 """What a job would cost, from its plans alone."""
 
-from simulator.engine.sector_choice import SectorChoice, choices_for
-from simulator.engine.sector_forecast import sector_needs
 import math
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +9,7 @@ import numpy as np
 from simulator.backends.base import PRECISIONS
 from simulator.backends.models import Traits
 from simulator.engine.job import Job, require_representation
-from simulator.engine.machine.budget import MemoryRequest, size_text
+from simulator.engine.machine.budget import MemoryRequest, Supply, buffer_bytes, size_text
 from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_or_refuse
 from simulator.engine.methods import Choice, Resources
 from simulator.engine.paths.executor import IdleQubitsTouched, Wanted
@@ -22,9 +19,15 @@ from simulator.engine.plans.counting import WorkCounter
 from simulator.engine.plans.planning import (
     require_plannable,
 )
-from simulator.engine.plans.timing import Speeds
+from simulator.engine.plans.timing import Speeds, Traffic
 from simulator.engine.representations.counting import Counting
+from simulator.engine.representations.sector.counting import count_course
+from simulator.engine.sector_choice import SectorChoice, choices_for
+from simulator.engine.state.sector.layout import Layout
+from simulator.engine.state.sector.sector import Sector
+from simulator.engine.state.sector.shards import subject_of
 from simulator.engine.state.sharded import rank_bits_for
+from simulator.engine.state.work import Work
 from simulator.errors import OutOfMemoryError
 
 # No machine has more ranks than this.
@@ -82,50 +85,152 @@ def forecast(
 ) -> Forecast:
     """Plan a job of one row and one readout, without a device, MPI or a state."""
     require_representation(representation)
-    more = frozenset[int]()
-    while True:
-        ranks, choice, request, spill = _placed(
-            job, more, cluster, traits, precision, representation
+    planning = _Planning(job, cluster, traits, precision, representation)
+    if isinstance(choice := planning.choice(cluster.ranks or 1), SectorChoice):
+        return planning.in_sector(choice)
+    try:
+        return planning.dense()
+    except OutOfMemoryError as error:
+        raise choice.explaining(error) from None
+
+
+class _Needs(NamedTuple):
+    """What a choice takes on so many ranks."""
+
+    ranks: int
+    shard_bytes: int
+    peak_bytes: int
+    work: Work
+    traffic: Traffic
+    host_bytes: int = 0
+    branches: bool = False
+
+
+@dataclass
+class _Planning:
+    job: Job
+    cluster: Cluster
+    traits: Traits
+    precision: str
+    representation: str
+
+    def choice(self, ranks: int) -> Choice:
+        def fits(bits: int, copies: int) -> bool:
+            return self._request(bits, ranks)._replace(copies=copies).peak_bytes <= self._memory
+
+        def sector_fits(sector: Sector, copies: int) -> bool:
+            request = self._sector_request(Layout.of(sector, ranks))._replace(copies=copies)
+            return not self.cluster.host_memory or request.peak_bytes <= self._memory
+
+        resources = Resources(self.traits, fits, None, self.representation, sector_fits)
+        (choice,) = choices_for(self.job, resources)
+        return choice
+
+    def dense(self) -> Forecast:
+        traits, more = self.traits, frozenset[int]()
+        while True:
+            ranks, choice, request, spill = self._placed(more)
+            cone, per_node = choice.cone, self._per_node(ranks)
+            stored = choice.representation.stored_among(cone.held, cone.program.qubits)
+            counter = WorkCounter(
+                stored, ranks, per_node, traits, self.precision, cone.widest, spill
+            )
+            size = (
+                1 << request.qubits - request.rank_bits,
+                request.shard_bytes / traits.bytes_per_planned_gate,
+            )
+            state = Counting(choice.representation, cone.program.qubits, cone.held, counter, size)
+            try:
+                _run_one_path(self.job, choice, state)
+                break
+            except IdleQubitsTouched as idle:
+                more |= idle.qubits
+        peak, host = (spill.device_bytes, spill.host_bytes) if spill else (request.peak_bytes, 0)
+        counts = counter.work, counter.traffic
+        return self._forecast(
+            choice, _Needs(ranks, request.shard_bytes, peak, *counts, host, state.branches)
         )
-        cone, per_node = choice.cone, min(ranks, cluster.ranks_per_node or ranks)
-        stored = choice.representation.stored_among(cone.held, cone.program.qubits)
-        counter = WorkCounter(stored, ranks, per_node, traits, precision, cone.widest, spill)
-        size = (
-            1 << request.qubits - request.rank_bits,
-            request.shard_bytes / traits.bytes_per_planned_gate,
+
+    def in_sector(self, choice: SectorChoice) -> Forecast:
+        ranks, copies = self.cluster.ranks or 1, choice.cone.copies(self.job)
+        while True:
+            layout = choice.layout(ranks)
+            request = self._sector_request(layout)._replace(copies=copies)
+            peak = request.peak_bytes + (
+                buffer_bytes(0, ranks, self.traits.on_gpu) if ranks > 1 else 0
+            )
+            if peak <= self._memory:
+                break
+            if self.cluster.ranks or layout.dealing.working_ranks < ranks:
+                supply = Supply("a rank", self.cluster.memory or 0, 1)
+                subject = subject_of(layout, request.dtype)
+                raise OutOfMemoryError(request.refusal_on_each(ranks, subject, supply))
+            least = choice.amplitudes * copies * request.dtype.itemsize / self._memory
+            ranks = min(max(ranks + 1 + ranks // 64, math.ceil(least)), 1 << _MOST_RANK_BITS)
+        model, size = self.traits.sector_model(self.precision), request.shard_bytes
+        counts = count_course(choice.largest, layout, model, size, self._per_node(ranks))
+        return self._forecast(choice, _Needs(ranks, size, peak, *counts))
+
+    def _forecast(self, choice: Choice, needs: _Needs) -> Forecast:
+        work, speeds = needs.work, self.cluster.speeds.of(self.traits)
+        copied = work.bytes_to_host + work.bytes_from_host
+        seconds, exchange_seconds = needs.traffic.seconds(needs.shard_bytes, speeds, copied)
+        return Forecast(
+            qubits=self.job.program.qubits,
+            simulated_qubits=len(choice.cone.held),
+            simulated_amplitudes=choice.amplitudes,
+            method=choice.method.name.lower(),
+            representation=choice.representation_name,
+            reason=choice.reason,
+            backend=self.traits.name,
+            precision=self.precision,
+            ranks=needs.ranks,
+            active_ranks=choice.ranks_per_state(needs.ranks),
+            ranks_per_state=choice.ranks_per_state(needs.ranks),
+            ranks_per_node=self._per_node(needs.ranks),
+            shard_bytes=needs.shard_bytes,
+            peak_bytes=needs.peak_bytes,
+            branches=needs.branches,
+            **asdict(work),
+            host_bytes=needs.host_bytes,
+            modelled_seconds=seconds,
+            modelled_exchange_seconds=exchange_seconds,
         )
-        state = Counting(choice.representation, cone.program.qubits, cone.held, counter, size)
-        try:
-            _run_one_path(job, choice, state)
-            break
-        except IdleQubitsTouched as idle:
-            more |= idle.qubits
-    work, traffic = counter.work, counter.traffic
-    copied = work.bytes_to_host + work.bytes_from_host
-    seconds, exchange_seconds = traffic.seconds(
-        request.shard_bytes, cluster.speeds.of(traits), copied
-    )
-    return Forecast(
-        qubits=job.program.qubits,
-        simulated_qubits=len(cone.held),
-        simulated_amplitudes=choice.amplitudes,
-        method=choice.method.name.lower(),
-        representation=choice.representation_name,
-        reason=choice.reason,
-        backend=traits.name,
-        precision=precision,
-        ranks=ranks,
-        active_ranks=1 << request.rank_bits,
-        ranks_per_state=choice.ranks_per_state(ranks),
-        ranks_per_node=per_node,
-        shard_bytes=request.shard_bytes,
-        peak_bytes=spill.device_bytes if spill else request.peak_bytes,
-        branches=state.branches,
-        **asdict(work),
-        host_bytes=spill.host_bytes if spill else 0,
-        modelled_seconds=seconds,
-        modelled_exchange_seconds=exchange_seconds,
-    )
+
+    def _placed(self, more: frozenset[int]) -> tuple[int, Choice, MemoryRequest, Spill | None]:
+        """Find the number of ranks, how they would run with `more` qubits, and the memory."""
+        cluster = self.cluster
+        room = Room(cluster.memory or 0, f"a rank has {size_text(cluster.memory or 0)}")
+        powers = (1 << n for n in range(_MOST_RANK_BITS + 1))
+        for ranks in [cluster.ranks] if cluster.ranks else powers:
+            choice = replace(self, representation="dense").choice(ranks).holding(more)
+            cone = choice.cone
+            require_plannable(len(cone.held))
+            request = self._request(choice.bits, ranks, cone.widest)
+            if request.peak_bytes <= self._memory:
+                return ranks, choice, request, None
+            spill = best_spill(request, cone.widest, room)
+            if cluster.host_memory and (spill or cluster.ranks):
+                return ranks, choice, request, spill_or_refuse(request, cone.widest, room)
+        advice = request.advise(room.device) if cluster.ranks else "Give each rank more memory."
+        hint = f" {HINT}" if spill and self.traits.on_gpu else ""
+        raise OutOfMemoryError(f"{request.describe()}, but {room.device_supply}. {advice}{hint}")
+
+    @property
+    def _memory(self) -> float:
+        return self.cluster.memory or math.inf
+
+    def _per_node(self, ranks: int) -> int:
+        return min(ranks, self.cluster.ranks_per_node or ranks)
+
+    def _request(self, bits: int, ranks: int, widest: int = 0) -> MemoryRequest:
+        rank_bits = rank_bits_for(bits, ranks, widest)
+        request = MemoryRequest(bits, rank_bits, 1, PRECISIONS[self.precision], self.traits.on_gpu)
+        return request.under_cap() if self.cluster.host_memory else request
+
+    def _sector_request(self, layout: Layout) -> MemoryRequest:
+        chunks, bits = layout.chunks
+        return self._request(bits, 1)._replace(batch=chunks)
 
 
 def _run_one_path(job: Job, choice: Choice, state: Counting) -> None:
@@ -134,39 +239,3 @@ def _run_one_path(job: Job, choice: Choice, state: Counting) -> None:
     executor = choice.executor(Timeline(state), splitter, wanted)
     parameters = choice.cone.parameters_in(job.rows.parameters)
     list(executor.endings(choice.cone.program.cursor(parameters), np.ones(1, np.int64)))
-
-
-def _placed(
-    job: Job,
-    more: frozenset[int],
-    cluster: Cluster,
-    traits: Traits,
-    precision: str,
-    representation: str,
-) -> tuple[int, Choice, MemoryRequest, Spill | None]:
-    """Find the number of ranks, how they would run the job with `more` qubits, and its memory."""
-
-    def request_for(bits: int, ranks: int, widest: int = 0) -> MemoryRequest:
-        rank_bits = rank_bits_for(bits, ranks, widest)
-        request = MemoryRequest(bits, rank_bits, 1, PRECISIONS[precision], traits.on_gpu)
-        return request.under_cap() if cluster.host_memory else request
-
-    def fits(ranks: int, bits: int, copies: int) -> bool:
-        return request_for(bits, ranks)._replace(copies=copies).peak_bytes <= memory
-
-    memory = cluster.memory or math.inf
-    room = Room(cluster.memory or 0, f"a rank has {size_text(cluster.memory or 0)}")
-    for ranks in [cluster.ranks] if cluster.ranks else (1 << n for n in range(_MOST_RANK_BITS + 1)):
-        resources = Resources(traits, partial(fits, ranks), representation=representation)
-        (choice,) = choices_for(job, resources)
-        cone = (choice := choice.holding(more)).cone
-        require_plannable(len(cone.held))
-        request = request_for(choice.bits, ranks, cone.widest)
-        if request.peak_bytes <= memory:
-            return ranks, choice, request, None
-        spill = best_spill(request, cone.widest, room)
-        if cluster.host_memory and (spill or cluster.ranks):
-            return ranks, choice, request, spill_or_refuse(request, cone.widest, room)
-    advice = request.advise(room.device) if cluster.ranks else "Give each rank more memory."
-    hint = f" {HINT}" if spill and traits.on_gpu else ""
-    raise OutOfMemoryError(f"{request.describe()}, but {room.device_supply}. {advice}{hint}")

@@ -4,7 +4,6 @@ A sweep gives the derivatives of one real number for each row. The state is comp
 sweep, so memory does not grow with the number of observables.
 """
 
-from simulator.circuit.events import Apply, Evolve
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import cast
@@ -12,12 +11,13 @@ from typing import cast
 import numpy as np
 
 from simulator.circuit.arrays import Angles, Matrix, Reals
+from simulator.circuit.events import Apply, Evolve
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.job import Gradient
 from simulator.engine.readout.base import AdjointSweep, DifferentiableReadout
-from simulator.engine.state.initial import InitialState
 from simulator.engine.representations.terms import Term
 from simulator.engine.schedule import Batch
+from simulator.engine.state.initial import InitialState
 
 # `ShardedRepresentation.backpropagate` without its first argument.
 Backpropagate = Callable[
@@ -26,7 +26,9 @@ Backpropagate = Callable[
 ]
 
 
-def differentiate(batch: Batch, gradient: Gradient, backpropagate: Backpropagate) -> tuple[Reals, Matrix | None]:
+def differentiate(
+    batch: Batch, gradient: Gradient, backpropagate: Backpropagate
+) -> tuple[Reals, Matrix | None]:
     """Differentiate by the cone's symbols, and if asked by the initial amplitudes. Collective."""
     cone, angles, sums = batch.choice.cone, batch.rows.parameters, batch.job.sums
     steps, first = cast(StaticProgram, cone.program).steps(angles), gradient.first_symbol

@@ -3,7 +3,6 @@
 A price counts amplitudes times gates, for one row of the job.
 """
 
-from simulator.engine.state.sector.sector import Sector
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,15 +20,16 @@ from simulator.engine.paths.noise_segments import hazard_of
 from simulator.engine.paths.trajectories import TrajectoryExecutor
 from simulator.engine.readout.base import ExactReadout, observed_by
 from simulator.engine.readout.sampled import Samples
-from simulator.engine.representations.sharded import ShardedRepresentation
 from simulator.engine.representations.dense.vector import StateVector
 from simulator.engine.representations.density.matrix import DensityMatrices
+from simulator.engine.representations.sharded import ShardedRepresentation
 from simulator.engine.rewrite.cones import Cone, light_cones
 from simulator.engine.rewrite.reuse.ordering import least_width
 from simulator.engine.rewrite.reuse.program import reusing
 from simulator.engine.sampling import Exact, Sampling, Shots, Trajectories
+from simulator.engine.state.sector.sector import Sector
 from simulator.engine.state.sharded import rank_bits_for
-from simulator.errors import InputError
+from simulator.errors import InputError, OutOfMemoryError
 
 # An entry of a density matrix costs as much as this many amplitudes, since its blocks are wider.
 _DENSITY_COST = 4
@@ -141,6 +141,10 @@ class Choice:
     @property
     def may_branch(self) -> bool:
         return self.cone.program.may_branch or self.method is Method.TRAJECTORIES
+
+    def explaining(self, error: OutOfMemoryError) -> OutOfMemoryError:
+        """Return a refusal of its memory, with what prevented a sector."""
+        return OutOfMemoryError(f"{error} {self.obstacle}") if self.obstacle else error
 
     def holding(self, qubits: frozenset[int]) -> "Choice":
         return replace(self, cone=replace(self.cone, held=self.cone.held | qubits))

@@ -88,7 +88,9 @@ class Reading:
             yield more.astype(np.int64)
             tried += more
 
-    def take_snapshot(self, step: Snapshot, state: Evolvable, paths: PathTable) -> None:
+    def take_snapshot(
+        self, step: Snapshot, state: Evolvable | Representation, paths: PathTable
+    ) -> None:
         """Read some paths on their way."""
         with self._counted_apart(own := cast(Representation, state)):
             for readout, logs in self._by_point.get(step.point, ()):

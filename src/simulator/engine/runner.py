@@ -1,7 +1,5 @@
 """Running one batch: its state, its paths, and its readouts."""
 
-from simulator.engine.sector_choice import SectorChoice
-from simulator.engine.sector_run import SectorRun
 import contextlib
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -27,8 +25,10 @@ from simulator.engine.reading import Reading
 from simulator.engine.readout.base import SampledBits
 from simulator.engine.readout.exact import Workspace
 from simulator.engine.representations.base import Representation
-from simulator.engine.representations.sharded import Rerun, Restart
+from simulator.engine.representations.sharded import Rerun, Restart, ShardedRepresentation
 from simulator.engine.schedule import Batch
+from simulator.engine.sector_choice import SectorChoice
+from simulator.engine.sector_run import SectorRun
 from simulator.engine.state.sharded import ShardedState, rank_bits_for
 from simulator.errors import OutOfMemoryError
 
@@ -84,9 +84,7 @@ class Runner:
         try:
             return self._run_dense(batch, progress)
         except OutOfMemoryError as error:
-            if not batch.choice.obstacle:
-                raise
-            raise OutOfMemoryError(f"{error} {batch.choice.obstacle}") from None
+            raise batch.choice.explaining(error) from None
 
     def _run_dense(self, batch: Batch, progress: Progress | None) -> JobResult:
         gradient = batch.job.gradient
@@ -156,7 +154,7 @@ class Runner:
                 self.kept.put(batch, history.release())
         return result
 
-    def _run_tail(self, state: Representation, ending: Ending, drawn: SampledBits) -> bool:
+    def _run_tail(self, state: ShardedRepresentation, ending: Ending, drawn: SampledBits) -> bool:
         """Take a sampled state through the steps that were left out, unless its shots part there.
 
         The samples decide the outcomes on qubits that have not moved since.
@@ -178,7 +176,7 @@ class Runner:
         return True
 
     def _run_in_place(
-        self, state: Representation, steps: Sequence[Step], shares: np.ndarray
+        self, state: ShardedRepresentation, steps: Sequence[Step], shares: np.ndarray
     ) -> None:
         executor = BranchExecutor(Timeline(state), OnePathSplitter(self.rng), Wanted())
         list(executor.endings(Replay([*steps, Finish((), {})]), shares))

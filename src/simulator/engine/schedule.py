@@ -1,6 +1,5 @@
 """Cutting jobs into batches of rows, and deciding whether ranks share states or share out rows."""
 
-from simulator.engine.sector_choice import SectorChoice
 import heapq
 import math
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.snapshots import Snapshots
 from simulator.engine.representations.sharded import Shape
 from simulator.engine.rows import RowTable
+from simulator.engine.sector_choice import SectorChoice
 from simulator.engine.state.initial import InitialState
 from simulator.engine.state.sharded import rank_bits_for
 

@@ -28,7 +28,7 @@ from simulator.engine.rewrite.cones import Cone, cone_of
 from simulator.engine.sampling import Exact, Shots
 from simulator.engine.state.initial import FromSector
 from simulator.engine.state.sector.layout import Layout
-from simulator.engine.state.sector.sector import MOST_WIRES, Sector
+from simulator.engine.state.sector.sector import MOST_WIRES
 from simulator.errors import InputError
 
 
@@ -85,7 +85,8 @@ def choices_for(job: Job, resources: Resources) -> list[Choice]:
     if wanted == "dense":
         return dense_choices(job, resources)
     cone = cone_of(job, job.program, dict(enumerate(job.readouts)))
-    if wanted == "auto" and not _is_worth_a_search(job, cone, resources, device):
+    goes_on = isinstance(job.initial, FromSector)
+    if wanted == "auto" and len(cone.held) < device.least_qubits and not goes_on:
         return dense_choices(job, resources)
     try:
         sector = _sector_choice(job, cone)
@@ -104,11 +105,11 @@ def choices_for(job: Job, resources: Resources) -> list[Choice]:
         dense = dense_choices(job, resources)
     except InputError:
         return [sector]
+    # Whoever asks for cuStateVec is to get it where it can serve.
+    is_asked_for = resources.traits.name == "custatevec"
     is_cheaper = _dense_price(sector, dense, device) < _sector_price(sector, device)
-    if (is_cheaper or resources.traits.name == "custatevec") and not isinstance(job.initial, FromSector):
-        if all(resources.fits(own.bits, own.cone.copies(job)) for own in dense):
-            return dense
-    return [sector]
+    fits = (resources.fits(own.bits, own.cone.copies(job)) for own in dense)
+    return dense if (is_cheaper or is_asked_for) and not goes_on and all(fits) else [sector]
 
 
 def course_of(job: Job, cone: Cone, angles: Angles) -> Course:
@@ -122,10 +123,6 @@ def course_of(job: Job, cone: Cone, angles: Angles) -> Course:
         derivatives = Derivatives(job.gradient.columns(angles.shape[1]), observables)
     held = tuple(sorted(cone.held))
     return find_course(job.program.steps(angles), held, start, applied, derivatives)
-
-
-def _is_worth_a_search(job: Job, cone: Cone, resources: Resources, device: _Device) -> bool:
-    return isinstance(job.initial, FromSector) or len(cone.held) >= device.least_qubits
 
 
 def _sector_choice(job: Job, cone: Cone) -> SectorChoice:

@@ -2,21 +2,19 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import closing
 from typing import cast
 
 import numpy as np
 
 from simulator.circuit.arrays import Angles
-from simulator.circuit.events import Apply, Cursor, Evolve
-from simulator.circuit.programs import Replay, StaticProgram
+from simulator.circuit.events import Apply, Evolve
+from simulator.circuit.programs import StaticProgram
 from simulator.engine.gradients import differentiate
 from simulator.engine.job import JobResult, Usage
 from simulator.engine.machine.machine import Machine
-from simulator.engine.paths.executor import BranchExecutor, Wanted
-from simulator.engine.paths.history import Timeline
-from simulator.engine.paths.splitting import Splitter
+from simulator.engine.paths.records import Ending, PathRecords
+from simulator.engine.paths.table import PathTable
 from simulator.engine.plans.executor import Progress
 from simulator.engine.reading import Reading
 from simulator.engine.representations.sector.adjoint import backpropagate
@@ -58,14 +56,14 @@ class SectorRun:
         return result
 
     def _read(self, state: SectorVector) -> JobResult:
-        """Take the finished state through the end of its program."""
+        """Read the final state, as the one path that all shots take."""
         batch, program = self._batch, cast(StaticProgram, self._batch.choice.cone.program)
-        reading = Reading(batch, self._rng, self._usage)
-        wanted = Wanted(batch.choice.observed, reading.only_samples, reading.take_snapshot)
-        executor = BranchExecutor(Timeline(state), Splitter(self._rng), wanted)
-        for shares in reading.rounds():
-            for _, ending in executor.endings(Replay([*program.snapshots, program.finish]), shares):
-                reading.add(state, ending)
+        reading, only = Reading(batch, self._rng, self._usage), np.zeros(1, np.intp)
+        shares = next(reading.rounds())
+        for step in program.snapshots:
+            reading.take_snapshot(step, state, PathTable.start(shares, only, only))
+        bits = np.packbits(np.array([program.finish.bits], np.uint8), axis=1, bitorder="little")
+        reading.add(state, Ending(PathRecords(program.finish, bits, shares), only))
         result = reading.result()
         if reading.state_number is not None:
             result.values[reading.state_number] = SectorVector(state.storage.move())

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
-import numpy as np
-
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.operators.observables import Operator
 from simulator.circuit.operators.paulis import PauliSum
-from simulator.engine.readout.operators import Expectations, Moments
+from simulator.engine.readout.operators import Expectations
 from simulator.engine.representations.base import Needs
 from simulator.engine.representations.pure import PureState
 
@@ -22,7 +20,10 @@ def overlap(bra: PureState, ket: PureState) -> complex:
 def matrix_elements(bra: PureState, operators: Sequence[Operator], ket: PureState) -> Matrix:
     """Return <bra|operator|ket> for each operator, from passes that they share. Collective."""
     terms = Expectations.of(operators)
-    with bra.beside(ket, terms.needs._replace(flipped=terms.paulis.flipped)) as (left, right), ExitStack() as stack:
+    with (
+        bra.beside(ket, terms.needs._replace(flipped=terms.paulis.flipped)) as (left, right),
+        ExitStack() as stack,
+    ):
         image = stack.enter_context(closing(right.empty_like())) if terms.matrices else right
         values = left.sum_elements([operator.paulis for operator in operators], right)
         for owner, term in terms.matrices:

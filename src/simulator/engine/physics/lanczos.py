@@ -16,6 +16,7 @@ import numpy as np
 from simulator.circuit.arrays import Reals
 from simulator.circuit.operators.combination import Combination
 from simulator.engine.plans.executor import Progress
+from simulator.engine.representations.dense.vector import StateVector
 from simulator.engine.representations.pure import PureState
 from simulator.errors import InputError, SimulatorError
 
@@ -51,12 +52,12 @@ def find_ground_state(
 ) -> Eigenvalue:
     """Turn a state into the lowest eigenstate that it overlaps. Collective.
 
-    With a `seed`, it starts from a random vector instead.
+    With a `seed`, it starts from a random vector instead, which only a dense state can hold.
     """
     precision = state.storage.machine.backend.precision
     with closing(state.empty_like()) as even, closing(state.empty_like()) as odd:
         if seed is not None:
-            state.randomize(seed)
+            cast(StateVector, state).randomize(seed)
         least_overlap = _LEAST_OVERLAPS[precision] if seed is None else 0
         search = _Search(state, (even, odd), hamiltonian, least_overlap, progress)
         if tolerance is None:

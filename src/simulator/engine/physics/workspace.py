@@ -1,14 +1,12 @@
 """What a state needs for a recurrence in some Hamiltonians."""
 
-from simulator.engine.representations.base import Applied
 from simulator.circuit.masks import members
 from simulator.circuit.operators.combination import Combination
-from collections.abc import Iterable, Sequence
-
-from simulator.circuit.operators.observables import Operator, Product
+from simulator.circuit.operators.observables import Product
 from simulator.engine.readout.base import Readout
 from simulator.engine.readout.exact import Workspace
 from simulator.engine.readout.operators import Moments
+from simulator.engine.representations.base import Applied
 
 # The last two terms of the recurrence.
 _TERMS = 2

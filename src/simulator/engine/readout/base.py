@@ -1,10 +1,9 @@
 """The interface of a readout: something that a job asks of its final state."""
 
-from simulator.circuit.operators.paulis import PauliSum
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,11 @@ from numpy.typing import NDArray
 from simulator.circuit.arrays import Reals
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.masks import members
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.circuit.operators.support import Support
 from simulator.engine.paths.records import Ending
 from simulator.engine.representations.base import Applied, Needs, Representation
+from simulator.engine.representations.sharded import ShardedRepresentation
 from simulator.engine.representations.terms import Term
 from simulator.engine.sampling import Sampling, Shots
 
@@ -217,8 +218,9 @@ def support_in_basis(qubits: Sequence[int], basis: GateSequence | None) -> Suppo
 @contextmanager
 def rotated(state: Representation, basis: GateSequence | None) -> Iterator[None]:
     """Rotate the state in place and back, which needs no memory for a copy."""
+    dense = cast(ShardedRepresentation, state)
     if basis:
-        state.run(basis)
+        dense.run(basis)
     yield
     if basis:
-        state.run(basis.inverse)
+        dense.run(basis.inverse)

@@ -1,6 +1,5 @@
 """Readouts of probabilities, density matrices and amplitudes. The first qubit is the lowest bit."""
 
-from simulator.engine.representations.sector.probabilities import MOST_REDUCED_QUBITS
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,7 @@ from simulator.engine.readout.base import (
     support_in_basis,
 )
 from simulator.engine.representations.base import Applied, Representation
+from simulator.engine.representations.sector.probabilities import MOST_REDUCED_QUBITS
 from simulator.engine.representations.terms import Diagonal, Term
 
 

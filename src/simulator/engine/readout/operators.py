@@ -1,9 +1,9 @@
 """Readouts of Hermitian operators: expectation values, and second moments."""
 
-from itertools import pairwise
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from simulator.engine.readout.base import (
     ExactReadout,
 )
 from simulator.engine.representations.base import Applied, Needs, Representation
-from simulator.engine.representations.terms import Term, WeightedWords, terms_of
+from simulator.engine.representations.terms import Term, WeightedWords
 
 # An operator with this many terms takes passes of its own, in which only their sum is read.
 _HAMILTONIAN_TERMS = 128

@@ -9,8 +9,15 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.masks import WORD_BITS, masks_of_rows
 from simulator.circuit.operators.support import Support
 from simulator.engine.paths.records import Ending
-from simulator.engine.readout.base import SampledBits, SampledReadout, dense_for, rotated, support_in_basis
+from simulator.engine.readout.base import (
+    SampledBits,
+    SampledReadout,
+    dense_for,
+    rotated,
+    support_in_basis,
+)
 from simulator.engine.representations.base import Representation
+from simulator.engine.representations.sharded import ShardedRepresentation
 
 # The angles of the gate "r" that turn X, Y and Z into Z. As angles, all bases share one plan.
 _TO_Z_ANGLES = np.array([[-np.pi / 2, np.pi / 2], [np.pi / 2, 0], [0, 0]])
@@ -106,6 +113,7 @@ class Shadow(SampledReadout):
         self, state: Representation, ending: Ending, first_shot: int, rng: np.random.Generator
     ) -> SampledBits:
         """Draw the shots, with one rotation for all that have the same bases."""
+        assert isinstance(state, ShardedRepresentation)
         rows, fresh_seed = state.storage.batch, int(rng.integers(1 << 30))
         seed = state.storage.machine.world.broadcast(fresh_seed if self.seed is None else self.seed)
         stream = np.random.RandomState([seed, first_shot] if first_shot else seed)

@@ -1,8 +1,6 @@
 """Readouts of the state in the middle of a program, and what is kept of their results."""
 
 from collections.abc import Sequence
-from simulator.engine.representations.base import Applied
-from simulator.circuit.operators.paulis import PauliSum
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -10,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.circuit.operators.paulis import PauliSum
 from simulator.circuit.operators.support import Support
 from simulator.engine.readout.base import ExactReadout, Readout
+from simulator.engine.representations.base import Applied
 
 
 class Keep(Enum):

@@ -4,30 +4,25 @@ Methods are collective. Results have an axis for the rows first, and the first l
 lowest bit of an index.
 """
 
-from contextlib import AbstractContextManager
-from simulator.engine.state.work import Work
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.backends.readout import Masks
 from simulator.circuit.arrays import Angles, Counts, Matrix, Reals
-from simulator.circuit.events import Apply, Evolve, Initialize
+from simulator.circuit.events import Initialize
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import GateStructure, slots
 from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.operators.observables import MatrixTerm, Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.machine.machine import Machine
-from simulator.engine.plans.evolve import run_gates
 from simulator.engine.plans.executor import Progress
-from simulator.engine.plans.recording import Recorded, record
-from simulator.engine.representations.terms import Term
-from simulator.engine.state.initial import InitialState
-from simulator.engine.state.sharded import ShardedState
+from simulator.engine.state.work import Work
 
 
 class EncodedGates(GateStructure, Protocol):
@@ -152,15 +147,14 @@ class Evolvable(ABC):
     def normalize(self) -> None: ...
 
 
-class Representation(Evolvable):
-    """A batch of states in `storage`, which can also be read."""
+class Representation(ABC):
+    """A batch of states in `storage` that can be read. All qubits but those `held` are |0>."""
 
     storage: Storage
     qubits: int
+    held: tuple[int, ...]
     # Whether it reads all terms of an operator for what one costs, and so each operator apart.
     reads_whole_operators: ClassVar[bool] = False
-    # By precision, the share of the total below which a probability is a rounding error.
-    negligible: ClassVar[dict[str, float]]
 
     @abstractmethod
     def marginal(self, qubits: Sequence[int]) -> Reals: ...
@@ -181,7 +175,7 @@ class Representation(Evolvable):
         """Return the value of each word, without its coefficient."""
 
     def sum_expectation(self, paulis: PauliSum) -> Reals:
-        """Return the value of a long Hermitian sum with no diagonal terms, or of a whole operator."""
+        """Return the value of a whole operator, or of a long one's terms off the diagonal."""
         return np.asarray(self.word_expectations(paulis) @ paulis.coefficients.real)
 
     @abstractmethod
@@ -198,13 +192,3 @@ class Representation(Evolvable):
     @abstractmethod
     def widened(self, needs: Needs) -> AbstractContextManager["Representation"]:
         """Give this state, or a copy if a readout that was not declared for it needs one."""
-
-    def run(self, gates: GateSequence, angles: Angles | None = None) -> None:
-        """Encode gates and apply them."""
-        encoded = self.encode(gates)
-        self.apply(encoded, encoded.values(angles))
-
-    def outcome_probabilities(self, qubits: Sequence[int]) -> Reals:
-        found, precision = self.marginal(qubits), self.storage.machine.backend.precision
-        least = self.negligible[precision] * found.sum(axis=1, keepdims=True)
-        return np.where(found > least, found, 0)

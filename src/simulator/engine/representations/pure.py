@@ -1,11 +1,9 @@
 """The interface of a representation whose states are vectors, which can be added and multiplied."""
 
-from simulator.engine.state.initial import InitialState, Norm
-from simulator.engine.state.sharded import ShardedState
 from abc import abstractmethod
 from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Self
+from typing import Self
 
 from simulator.circuit.arrays import Matrix, Reals
 from simulator.circuit.operators.combination import Combination
@@ -13,6 +11,8 @@ from simulator.circuit.operators.observables import Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.plans.executor import Progress
 from simulator.engine.representations.base import Needs, Representation
+from simulator.engine.state.initial import InitialState, Norm
+from simulator.engine.state.sharded import ShardedState
 
 
 class PureState(Representation):
@@ -46,11 +46,14 @@ class PureState(Representation):
         """Return a new state, any operator times this one."""
 
     @abstractmethod
-    def assign(self, source: Self) -> None: ...
+    def norms(self) -> Reals:
+        """Return its squared norm, as one row."""
 
     @abstractmethod
-    def randomize(self, seed: int) -> None:
-        """Become a random vector, which does not depend on the number of ranks."""
+    def normalize(self) -> None: ...
+
+    @abstractmethod
+    def assign(self, source: Self) -> None: ...
 
     @abstractmethod
     def combine(self, own: float, factor: float, source: Self) -> float:

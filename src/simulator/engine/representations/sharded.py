@@ -1,31 +1,24 @@
 """The representations that store every amplitude of some qubits, and can follow any program."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from contextlib import closing, contextmanager
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simulator.backends.readout import Masks
-from simulator.circuit.arrays import Angles, Counts, Matrix, Reals
-from simulator.circuit.events import Apply, Evolve, Initialize
+from simulator.circuit.arrays import Angles, Matrix, Reals
+from simulator.circuit.events import Apply, Evolve
 from simulator.circuit.gates.sequence import GateSequence
-from simulator.circuit.gates.structure import GateStructure, slots
-from simulator.circuit.operators.evolution import Evolution
-from simulator.circuit.operators.observables import MatrixTerm, Operator
-from simulator.circuit.operators.paulis import PauliSum
+from simulator.circuit.gates.structure import GateStructure
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import run_gates
 from simulator.engine.plans.executor import Progress
 from simulator.engine.plans.recording import Recorded, record
+from simulator.engine.representations.base import EncodedGates, Evolvable, Needs, Representation
 from simulator.engine.representations.terms import Term
-from simulator.engine.state.initial import InitialState
+from simulator.engine.state.initial import FromState, InitialState
 from simulator.engine.state.sharded import ShardedState
-
-from contextlib import closing, contextmanager
-from simulator.engine.representations.base import EncodedGates, Needs, Representation
-from simulator.engine.state.initial import FromState
 
 # Writes the amplitudes that a run starts from.
 Restart = Callable[[ShardedState], None]
@@ -56,10 +49,12 @@ class Rerun(NamedTuple):
     last: Callable[[], ShardedState]
 
 
-class ShardedRepresentation(Representation):
+class ShardedRepresentation(Representation, Evolvable):
     """A batch of states in a `ShardedState`. Class methods size and make one."""
 
     storage: ShardedState
+    # By precision, the share of the total below which a probability is a rounding error.
+    negligible: ClassVar[dict[str, float]]
 
     def __init__(self, storage: ShardedState) -> None:
         # A program's own qubits come first among the stored ones.
@@ -129,6 +124,16 @@ class ShardedRepresentation(Representation):
     def record(self, steps: Sequence[Recorded]) -> Iterator[tuple[list[int], Self]]:
         """Apply encoded gates to one row, and yield batches of the states at the labelled steps."""
         return ((places, type(self)(rows)) for places, rows in record(self.storage, steps))
+
+    def run(self, gates: GateSequence, angles: Angles | None = None) -> None:
+        """Encode gates and apply them."""
+        encoded = self.encode(gates)
+        self.apply(encoded, encoded.values(angles))
+
+    def outcome_probabilities(self, qubits: Sequence[int]) -> Reals:
+        found, precision = self.marginal(qubits), self.storage.machine.backend.precision
+        least = self.negligible[precision] * found.sum(axis=1, keepdims=True)
+        return np.where(found > least, found, 0)
 
     @contextmanager
     def widened(self, needs: Needs) -> Iterator[Self]:

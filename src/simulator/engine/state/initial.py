@@ -1,8 +1,5 @@
 """The state that a job starts from, if that is not |0...0>."""
 
-from simulator.engine.machine.machine import Machine
-from simulator.engine.state.sector.shards import SectorShards
-from simulator.engine.state.sector.transfer import write_dense
 import math
 import os
 from abc import ABC, abstractmethod
@@ -14,7 +11,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from simulator.distributed.world import World
+from simulator.engine.machine.machine import Machine
 from simulator.engine.state import statefile, transfer
+from simulator.engine.state.sector.shards import SectorShards
+from simulator.engine.state.sector.transfer import write_dense
 from simulator.engine.state.sharded import ShardedState
 from simulator.errors import InputError
 

@@ -22,9 +22,7 @@ def checked_qubits(count: int, qubits: Iterable[int]) -> list[int]:
     seen: set[int] = set()
     for qubit in listed:
         if not 0 <= qubit < count:
-            raise InputError(
-                f"there is no qubit {qubit}: the state has qubits 0 to {count - 1}."
-            )
+            raise InputError(f"there is no qubit {qubit}: the state has qubits 0 to {count - 1}.")
         if qubit in seen:
             raise InputError(f"qubit {qubit} is listed twice. List each qubit once.")
         seen.add(qubit)

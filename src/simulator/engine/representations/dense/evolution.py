@@ -1,12 +1,8 @@
 """Applying exp(-i t H) to a sharded state. Controls commute with H, so they only project."""
 
-from simulator.engine.representations.chebyshev import Algebra, Propagator, propagating
 import math
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Sequence
 from functools import partial
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +14,9 @@ from simulator.circuit.operators.combination import Combination
 from simulator.circuit.operators.evolution import Evolution, Hamiltonian
 from simulator.circuit.operators.matrices import MULTIPLIED_QUBITS, propagator
 from simulator.engine.plans.evolve import evolve
-from simulator.engine.plans.executor import Progress, part_of
+from simulator.engine.plans.executor import Progress
+from simulator.engine.representations.chebyshev import Algebra, Propagator, propagating
 from simulator.engine.representations.evolution_series import (
-    chebyshev_coefficients,
     taylor_coefficients,
 )
 from simulator.engine.representations.terms import apply_combination
@@ -47,7 +43,9 @@ def apply_evolution(state: ShardedState, evolution: Evolution, times: Angles) ->
             _exponentiate_any(series, hamiltonian, times)
 
 
-def _exponentiate_any(propagator: Propagator[ShardedState], hamiltonian: Hamiltonian, times: Angles) -> None:
+def _exponentiate_any(
+    propagator: Propagator[ShardedState], hamiltonian: Hamiltonian, times: Angles
+) -> None:
     """Apply the exponential of a sum that is not Hermitian, by a scaled Taylor series."""
     terms, tolerance = propagator.terms, propagator.tolerance
     steps = math.ceil(float(np.abs(times).max()) * hamiltonian.norm / _TAYLOR_STEP)

@@ -21,12 +21,12 @@ from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import initialize
 from simulator.engine.plans.executor import Progress
 from simulator.engine.representations.base import Needs
-from simulator.engine.representations.sharded import Rerun, Restart, Shape, ShardedRepresentation
 from simulator.engine.representations.dense import entanglement, expectation, probabilities
 from simulator.engine.representations.dense.adjoint import undo
 from simulator.engine.representations.dense.evolution import apply_evolution, apply_exponentials
 from simulator.engine.representations.dense.sampling import sample_unevenly
 from simulator.engine.representations.pure import PureState
+from simulator.engine.representations.sharded import Rerun, Restart, Shape, ShardedRepresentation
 from simulator.engine.representations.terms import Term, apply_combination, terms_of, write_image
 from simulator.engine.state.initial import FromState, InitialState, Norm
 from simulator.engine.state.operators import apply_diagonal, combine
@@ -164,6 +164,7 @@ class StateVector(ShardedRepresentation, PureState):
         self.storage.assign(source.storage)
 
     def randomize(self, seed: int) -> None:
+        """Become a random vector, which does not depend on the number of ranks."""
         self.storage.reset()
         self.storage.overwrite()
         stream = int(np.random.default_rng(seed).integers(1 << 63))

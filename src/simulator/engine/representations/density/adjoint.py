@@ -21,9 +21,9 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import FLAGS, VARIABLE, bytes_of
 from simulator.engine.plans.adjoint import backpropagate
 from simulator.engine.plans.evolve import evolve, run_gates
-from simulator.engine.representations.sharded import Rerun, Restart, ShardedRepresentation
 from simulator.engine.representations.dense.adjoint import time_derivative
 from simulator.engine.representations.density.doubling import both_sides, column_gates, doubled
+from simulator.engine.representations.sharded import Rerun, Restart, ShardedRepresentation
 from simulator.engine.representations.terms import Term, write_image
 from simulator.engine.state.initial import FromAmplitudes, InitialState
 from simulator.engine.state.sharded import ShardedState
@@ -107,7 +107,9 @@ def _write_identity(matrix: ShardedRepresentation) -> None:
     )
 
 
-def _undo(state: ShardedState | None, costate: ShardedRepresentation, step: Apply | Evolve) -> Angles:
+def _undo(
+    state: ShardedState | None, costate: ShardedRepresentation, step: Apply | Evolve
+) -> Angles:
     """Carry the observable back through a layer, and use up the matrix after it, if given.
 
     The derivatives of the column side are the conjugates of those of the row side, on which the

@@ -17,7 +17,6 @@ from simulator.circuit.operators.observables import MatrixTerm, Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.evolve import initialize
-from simulator.engine.representations.sharded import Rerun, Restart, Shape, ShardedRepresentation
 from simulator.engine.representations.dense.evolution import apply_evolution
 from simulator.engine.representations.dense.sampling import require_norms
 from simulator.engine.representations.density.adjoint import sweep
@@ -28,6 +27,7 @@ from simulator.engine.representations.density.doubling import (
     column_side,
     doubled,
 )
+from simulator.engine.representations.sharded import Rerun, Restart, Shape, ShardedRepresentation
 from simulator.engine.representations.terms import Term, terms_of, write_image
 from simulator.engine.state.initial import InitialState
 from simulator.engine.state.operators import apply_diagonal

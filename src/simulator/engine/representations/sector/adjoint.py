@@ -7,11 +7,10 @@ import numpy as np
 
 from simulator.circuit.arrays import Angles
 from simulator.circuit.events import Evolve
-from simulator.circuit.operators.observables import Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.representations.sector.course import Course
 from simulator.engine.representations.sector.operators import apply_diagonal, apply_paulis
-from simulator.engine.representations.sector.passes import run_ops, undo_ops
+from simulator.engine.representations.sector.passes import undo_ops
 from simulator.engine.representations.sector.vector import SectorVector
 from simulator.engine.representations.terms import Diagonal, Term, WeightedWords
 

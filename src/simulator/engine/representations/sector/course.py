@@ -1,6 +1,5 @@
 """Finding the sector that one row of a static program keeps to, or what prevents one."""
 
-from simulator.engine.representations.base import Applied
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,11 +10,11 @@ from simulator.circuit.arrays import Places
 from simulator.circuit.events import Apply, Evolve
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.operators.paulis import PauliSum
+from simulator.engine.representations.base import Applied
 from simulator.engine.representations.sector.operators import moves_of
 from simulator.engine.representations.sector.ops import (
     FLIP,
     Listed,
-    find_differentiated_ops,
     find_ops,
     mixes,
 )
@@ -119,12 +118,9 @@ class _Search:
         return Course(self._stretches, min(sectors, key=lambda own: own.size), self._widest)
 
     def _add_gates(self, step: Apply, symbols: Places) -> _core.SectorOps:
-        gates, where = step.operation, (self._held, self._is_blank)
-        if len(symbols):
-            assert step.angles is not None
-            found = find_differentiated_ops(gates, step.angles, symbols, *where)
-        else:
-            found = find_ops(gates, gates.values(step.angles), *where)
+        gates = step.operation
+        assert step.angles is not None
+        found = find_ops(gates, step.angles, symbols, self._held, self._is_blank)
         if found.obstacle is not None:
             raise NoSector(f"{self._name(gates, found.obstacle)} changes the number of ones")
         if found.leak is not None:

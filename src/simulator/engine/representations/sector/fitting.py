@@ -21,7 +21,9 @@ def common_layouts(first: Layout, second: Layout) -> tuple[Layout, Layout] | Non
     differing = (own.fixed_ones ^ theirs.fixed_ones) & own.fixed & theirs.fixed
     sets = merged([*own.sets, *theirs.sets, *(1 << wire for wire in members(differing))])
     like = next((one for one in (right, left) if {*one.sector.sets} == {*sets}), None)
-    like = like or _laid_out(Sector.around(held, theirs.example, as_two(sets, theirs.example)), right)
+    like = like or _laid_out(
+        Sector.around(held, theirs.example, as_two(sets, theirs.example)), right
+    )
     return _around(like, own.example), _around(like, theirs.example)
 
 
@@ -52,7 +54,9 @@ def layouts_for_image(layout: Layout, paulis: PauliSum) -> tuple[Layout, Layout]
         sets, changes = (sum(sets),), [totals]
     if {*sets} != {*layout.sector.sets}:
         layout = _laid_out(Sector.around(held, state, sets), layout)
-    by_set = {own: int(change[0]) for own, change in zip(sets, changes, strict=True) if totals.any()}
+    by_set = {
+        own: int(change[0]) for own, change in zip(sets, changes, strict=True) if totals.any()
+    }
     pairs = zip(layout.sector.sets, layout.sector.counts, strict=True)
     counts = [(count + by_set.get(own, 0), own.bit_count()) for own, count in pairs]
     # Where no state has so many ones, the image is zero in any sector.

@@ -80,7 +80,9 @@ def _placed_sums(sums: tuple[PauliSum, ...], source: Layout, target: Layout) -> 
     return _Placed(terms, owners[places])
 
 
-def apply_paulis(source: SectorShards, target: SectorShards, paulis: PauliSum, *, keep: bool) -> None:
+def apply_paulis(
+    source: SectorShards, target: SectorShards, paulis: PauliSum, *, keep: bool
+) -> None:
     """Write or add the part of a sum's image that is in the target's sector. Collective."""
     _apply(source, target, _placed_sums((paulis,), source.layout, target.layout).terms, keep)
 
@@ -108,7 +110,9 @@ def apply_diagonal(
     if source.blocks:
         keys = [table_keys(source, qubits, number) for number in range(len(source.blocks))]
         rows, columns = map(np.concatenate, zip(*keys, strict=True))
-        source.machine.backend.sectors.add_scaled(source.shard, target.shard, rows, columns, entries)
+        source.machine.backend.sectors.add_scaled(
+            source.shard, target.shard, rows, columns, entries
+        )
 
 
 def table_keys(state: SectorShards, qubits: Sequence[int], block: int) -> list[np.ndarray]:

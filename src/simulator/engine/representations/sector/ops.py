@@ -1,6 +1,5 @@
 """Gates as ops that keep the number of ones. cpp/sector/op.hpp explains their form."""
 
-import hashlib
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ from simulator.backends.readout import Masks
 from simulator.caches import Cache
 from simulator.circuit.arrays import Angles, Matrix, Places
 from simulator.circuit.gates.sequence import GateSequence
-from simulator.circuit.gates.structure import GateStructure
 from simulator.engine.state.sector.sector import Moves, Sector
 
 # The columns of an op's or a term's masks.
@@ -46,47 +44,31 @@ class Listed(NamedTuple):
 
     def is_odd_in(self, sector: Sector) -> NDArray[np.bool_]:
         """Tell of each whether the fixed wires negate its sign."""
-        return np.asarray(np.bitwise_count(self.masks[:, SIGN] & np.uint64(sector.fixed_ones)) & 1 > 0)
+        return np.asarray(
+            np.bitwise_count(self.masks[:, SIGN] & np.uint64(sector.fixed_ones)) & 1 > 0
+        )
 
 
 def find_ops(
-    gates: GateStructure, values: Matrix, held: tuple[int, ...], is_blank: bool
-) -> _core.SectorOps:
-    """Find the ops of some gates with one row of entries, which are kept for the next time."""
-    key = gates.key, hashlib.sha256(np.ascontiguousarray(values).data).digest(), held, is_blank
-    if (found := _found.get(key)) is None:
-        found = _find(gates, values, _NO_DERIVATIVES, held, is_blank)
-        _found.put(key, found, 0 if found.obstacle is not None else _OP_BYTES * len(gates))
-    return found
-
-
-def find_differentiated_ops(
     gates: GateSequence, angles: Angles, symbols: Places, held: tuple[int, ...], is_blank: bool
 ) -> _core.SectorOps:
-    """Find ops with a generator for each derivative, which are numbered as in `symbols`."""
+    """Find the ops of some gates at one row of angles, with generators for some symbols."""
     key = gates.key, angles.tobytes(), symbols.tobytes(), held, is_blank
     if (found := _found.get(key)) is None:
-        derivatives = gates.derivative_tables(angles[0], symbols)
-        found = _find(gates, gates.values(angles), derivatives, held, is_blank)
-        _found.put(key, found, 2 * _OP_BYTES * len(gates))
+        operands = gates.operands
+        if held[-1] >= len(held):
+            operands = np.searchsorted(held, operands).astype(np.int32)
+        derivatives = (
+            gates.derivative_tables(angles[0], symbols) if len(symbols) else _NO_DERIVATIVES
+        )
+        values = gates.values(angles)[0]
+        found = _core.find_sector_ops(gates.records, operands, values, *derivatives, is_blank)
+        _found.put(key, found, angles.nbytes + (found.obstacle is None) * _OP_BYTES * len(gates))
     return found
-
-
-def _find(
-    gates: GateStructure,
-    values: Matrix,
-    derivatives: tuple[NDArray[np.int64], Matrix],
-    held: tuple[int, ...],
-    is_blank: bool,
-) -> _core.SectorOps:
-    records, operands, *_ = gates.arrays()
-    if held[-1] >= len(held):
-        operands = np.searchsorted(held, operands).astype(np.int32)
-    return _core.find_sector_ops(records, operands, values[0], *derivatives, is_blank)
 
 
 def mixes(ops: Listed) -> NDArray[np.bool_]:
-    """Tell of each op whether it moves any amplitude. The others have only a derivative that does."""
+    """Tell of each op whether it moves any amplitude. Of the others only a derivative may."""
     return np.asarray((ops.masks[:, FLIP] != 0) & ops.numbers[:, 1:3].any(axis=1))
 
 

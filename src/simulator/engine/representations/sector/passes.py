@@ -41,8 +41,12 @@ def plan(
     ops: Listed, layout: Layout, model: SectorModel, is_blank: bool, is_adjoint: bool = False
 ) -> list[Action]:
     placed = layout.to_codes(ops.masks), ops.numbers
-    listed = _core.plan_sector(placed, layout.shape, layout.dealing.wires, is_blank, is_adjoint, model)
-    return [Action(kind, layout.wires_of(code), *rest) for kind, code, *rest in listed]
+    listed = _core.plan_sector(
+        placed, layout.shape, layout.dealing.wires, is_blank, is_adjoint, model
+    )
+    return [
+        Action(kind, layout.wires_of(code), places, cost) for kind, code, places, cost in listed
+    ]
 
 
 def run_ops(state: SectorShards, found: _core.SectorOps, progress: Progress | None = None) -> None:
@@ -96,7 +100,7 @@ def undo_ops(
 def _follow(
     states: Sequence[SectorShards], ops: Listed, progress: Progress | None = None
 ) -> Iterator[tuple[Action, Listed]]:
-    """Make a plan's exchanges, and yield each other action with its ops as the kernels take them."""
+    """Make a plan's exchanges, and yield each other action with its ops in codes."""
     state, dealer = states[0], Dealer(states)
     backend = state.machine.backend
     model = backend.traits.sector_model(backend.precision)

@@ -1,8 +1,7 @@
 """The sector representation: one vector, of which only the amplitudes in a sector are held."""
 
-from simulator.engine.representations.sector.course import Course
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from typing import Any, Self, cast
 
 import numpy as np
@@ -11,8 +10,6 @@ from numpy.typing import NDArray
 from simulator.backends.readout import Masks
 from simulator.circuit.arrays import Angles, Counts, Matrix, Reals
 from simulator.circuit.events import Evolve
-from simulator.circuit.gates.sequence import GateSequence
-from simulator.circuit.gates.structure import GateStructure
 from simulator.circuit.masks import compressed
 from simulator.circuit.operators.combination import Combination
 from simulator.circuit.operators.evolution import Evolution
@@ -26,8 +23,8 @@ from simulator.engine.representations.dense.probabilities import checked_indices
 from simulator.engine.representations.dense.vector import StateVector
 from simulator.engine.representations.pure import PureState
 from simulator.engine.representations.sector import operators, probabilities
+from simulator.engine.representations.sector.course import Course
 from simulator.engine.representations.sector.fitting import common_layouts, layouts_for_image
-from simulator.engine.representations.sector.ops import find_ops
 from simulator.engine.representations.sector.passes import run_ops, write_blank
 from simulator.engine.state.initial import FromSector, InitialState, Norm
 from simulator.engine.state.sector import transfer
@@ -124,7 +121,11 @@ class SectorVector(PureState):
 
     @contextmanager
     def widened(self, needs: Needs) -> Iterator[Representation]:
-        with self._copy("an operator that is a matrix", needs) if needs.held else nullcontext(self) as own:
+        with (
+            self._copy("an operator that is a matrix", needs)
+            if needs.held
+            else nullcontext(self) as own
+        ):
             yield own
 
     @contextmanager
@@ -153,7 +154,9 @@ class SectorVector(PureState):
                 yield stack.enter_context(dense.beside(other, needs))
 
     def image(self, operator: Operator) -> PureState:
-        layouts = None if operator.matrices else layouts_for_image(self.storage.layout, operator.paulis)
+        layouts = (
+            None if operator.matrices else layouts_for_image(self.storage.layout, operator.paulis)
+        )
         if layouts is None:
             with self._copy("an operator that leaves the sector") as dense:
                 return dense.image(operator)
@@ -164,9 +167,6 @@ class SectorVector(PureState):
 
     def assign(self, source: Self) -> None:
         self.storage.assign(source.storage)
-
-    def randomize(self, seed: int) -> None:
-        raise AssertionError("a random start has no sector")
 
     def combine(self, own: float, factor: float, source: Self) -> float:
         return self.storage.combine(own, factor, source.storage)
@@ -218,4 +218,3 @@ class SectorVector(PureState):
             dense.work = own.work
             transfer.write_dense(own, dense)
             yield StateVector(dense)
-

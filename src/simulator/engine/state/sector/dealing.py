@@ -64,7 +64,7 @@ class Dealer:
 
 
 def _trades(state: SectorShards, layout: Layout) -> list[_Runs]:
-    """List this rank's rows that trade places with those of each rank, in an order that both know."""
+    """List this rank's rows that trade places with those of each rank, in an order common to both."""
     _, space, rank = state.shard
     rows = np.concatenate([np.zeros(0, np.uint32), *(block.rows for block in state.blocks)])
     moved = [1 << layout.rows.index(wire) for wire in state.layout.rows]
@@ -81,7 +81,8 @@ def _piece(runs: _Runs, first: int, count: int, place: int) -> _Runs:
     ends = runs[:, 2].cumsum()
     starts = ends - runs[:, 2]
     low, high = starts.clip(first, first + count), ends.clip(first, first + count)
-    return np.column_stack([runs[:, 0] + low - starts, place + low - first, high - low])[high > low]
+    parts = np.column_stack([runs[:, 0] + low - starts, place + low - first, high - low])
+    return np.compress(high > low, parts, axis=0)
 
 
 def _buffer_for(machine: Machine, shard: int) -> DeviceArray:

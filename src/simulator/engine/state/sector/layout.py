@@ -99,9 +99,13 @@ class Layout:
 
     def serves_for(self, other: "Layout") -> bool:
         """Tell whether it has the same sector, and leaves as many wires undealt."""
-        own, theirs = ({*zip(one.sector.sets, one.sector.counts, strict=True)} for one in (self, other))
+        own, theirs = (
+            {*zip(one.sector.sets, one.sector.counts, strict=True)} for one in (self, other)
+        )
         is_alike = own == theirs and self.sector.fixed_ones == other.sector.fixed_ones
-        return is_alike and len(self.rows) - self.dealing.wires >= min(other.undealt, len(self.rows))
+        return is_alike and len(self.rows) - self.dealing.wires >= min(
+            other.undealt, len(self.rows)
+        )
 
     def space(self, rank: int) -> tuple[_core.Space, list[Block]]:
         return _space(self.shape, self.ranks, self.undealt, rank)

@@ -46,9 +46,11 @@ def write_dense(state: SectorShards, dense: ShardedState) -> None:
     dense.clear()
     for source in state.visits():
         for shard in dense.shards(writes=True):
-            codes = _index_codes(state.layout, dense.held, shard.high_bits, dense.local_bits)
+            rows, columns = _index_codes(
+                state.layout, dense.held, shard.high_bits, dense.local_bits
+            )
             for row in shard.array:
-                backend.sectors.gather(source, *codes, backend.address(row))
+                backend.sectors.gather(source, rows, columns, backend.address(row))
 
 
 def refitted(state: SectorShards, layout: Layout) -> SectorShards:
@@ -82,7 +84,7 @@ def _index_codes(layout: Layout, qubits: Sequence[int], first: int, bits: int) -
     held, low = layout.sector.held, min(bits, max(_ROW_BITS, bits // 2))
     wires = [1 << held.index(qubit) if qubit in held else 0 for qubit in qubits]
     idle = np.uint64(mask_of(bit for bit, wire in enumerate(wires) if not wire))
-    rows = np.arange(first, first + (1 << bits), 1 << low, np.uint64)
+    rows = np.arange(first, first + (1 << bits), 1 << low, dtype=np.uint64)
     columns = np.arange(1 << low, dtype=np.uint64)
     for indices, known in (rows, sum(wires[low:])), (columns, sum(wires[:low])):
         codes = layout.codes_of_states(map_bits(indices, wires), known)
