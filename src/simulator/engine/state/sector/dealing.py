@@ -64,7 +64,7 @@ class Dealer:
 
 
 def _trades(state: SectorShards, layout: Layout) -> list[_Runs]:
-    """List this rank's rows that trade places with those of each rank, in an order common to both."""
+    """List the rows that trade places with those of each rank, in an order common to both."""
     _, space, rank = state.shard
     rows = np.concatenate([np.zeros(0, np.uint32), *(block.rows for block in state.blocks)])
     moved = [1 << layout.rows.index(wire) for wire in state.layout.rows]
