@@ -9,8 +9,9 @@ namespace {
 
 // A triple excitation has 6 wires. Wider flips have too many values to list.
 constexpr int kMostListedWires = 8;
-// Words cancel if their sum is within this share of the sum of their moduli.
-constexpr double kRounding = 2e-15;
+// Words cancel if their sum is within this share of the sum of their moduli. It is what rounding
+// leaves of coefficients that were written with 13 digits.
+constexpr double kRounding = 5e-13;
 
 }  // namespace
 
