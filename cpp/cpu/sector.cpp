@@ -55,18 +55,24 @@ class Device : public readout::BasicCpu {
   }
 
   template <class Real>
-  void run_window(const SpaceTables& space, WindowPass& pass, std::span<const Op> ops,
+  Tiling tiling(std::size_t bytes, bool on_rows) const {
+    const auto lane_bits = [=, least = highest(kernel(Real{}).lanes)](std::size_t size) {
+      int bits = least + (on_rows && size * bytes << (least + 1) <= kLargeTileBytes);
+      while (bits < kMostLaneBits && size * bytes << (bits + 1) <= kTileBytes) ++bits;
+      return bits;
+    };
+    return {lane_bits, [](unsigned member, int) { return member; }};
+  }
+
+  template <class Real>
+  void run_window(const SpaceTables& space, const WindowPass& pass, std::span<const Op> ops,
                   Sides<Real> sides) {
     const auto& vectors = kernel(Real{});
     const std::size_t bytes = sizeof(Amplitude<Real>) << (sides.costate != nullptr);
     std::size_t largest = 0;
-    const std::uint64_t tiles = pass.cut_into_tiles([&](std::size_t size) {
-      int bits = highest(vectors.lanes);
-      bits += pass.on_rows() && size * bytes << (bits + 1) <= kLargeTileBytes;
-      while (bits < kMostLaneBits && size * bytes << (bits + 1) <= kTileBytes) ++bits;
-      largest = std::max(largest, size * bytes << bits);
-      return bits;
-    });
+    for (const LaneGroup& group : pass.groups) {
+      largest = std::max(largest, group.size * bytes << group.lane_bits);
+    }
     const WindowView view{pass.groups.data(),
                           pass.members.data(),
                           pass.outsides.data(),
@@ -82,9 +88,9 @@ class Device : public readout::BasicCpu {
     scratch_.resize(std::max(scratch_.size(), threads * lines));
     Crosses crosses(sides.crosses, ops.size(), threads);
     // Runs of tiles keep threads out of each other's cache lines.
-    const std::uint64_t run = std::clamp<std::uint64_t>(tiles / (32 * threads), 1, 16);
+    const std::uint64_t run = std::clamp<std::uint64_t>(pass.tiles / (32 * threads), 1, 16);
 #pragma omp parallel for schedule(static, run) num_threads(threads) if (threads > 1)
-    for (std::uint64_t tile = 0; tile < tiles; ++tile) {
+    for (std::uint64_t tile = 0; tile < pass.tiles; ++tile) {
       const LaneGroup& group = view.group_of(tile);
       const std::uint64_t first = (tile - group.first_tile) << group.lane_bits;
       const auto real = unsigned(std::min(bit(group.lane_bits), group.lanes - first));

@@ -4,6 +4,8 @@
 //
 //   tables(space)   the space's tables as the device can read them, which last until two other
 //                   spaces have been asked for
+//   tiling(bytes, on_rows)
+//                   its tiles, for so many bytes in each lane of a member
 //   run_window, run_direct, add_image, matrix_element
 //                   the kernels that differ between the devices
 #pragma once
@@ -60,7 +62,9 @@ class DeviceKernels final : public Kernels {
              Complex* crosses) override {
     const Sides<Real> sides{at(shard.address), at(costate), crosses};
     if (!window) return device_.run_direct(device_.tables(shard.space), ops, sides);
-    WindowPass pass(*shard.space, window, ops, !costate);
+    const std::size_t bytes = sizeof(Amplitude<Real>) << (costate != 0);
+    const Tiling tiling = device_.template tiling<Real>(bytes, window & kRowWires);
+    const WindowPass pass(*shard.space, window, ops, !costate, tiling);
     if (!pass.groups.empty()) device_.run_window(device_.tables(shard.space), pass, ops, sides);
   }
 

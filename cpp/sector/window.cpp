@@ -5,7 +5,8 @@
 
 namespace simulator::sector {
 
-WindowPass::WindowPass(const Space& space, Mask window, std::span<const Op> ops, bool skips_ones)
+WindowPass::WindowPass(const Space& space, Mask window, std::span<const Op> ops, bool skips_ones,
+                       const Tiling& tiling)
     : window(window) {
   const Shape& shape = space.shape;
   const int outside_wires = (on_rows() ? shape.row_wires : shape.column_wires) - count(window);
@@ -21,17 +22,19 @@ WindowPass::WindowPass(const Space& space, Mask window, std::span<const Op> ops,
     };
     const auto first_range = static_cast<std::uint32_t>(ranges.size());
     if (std::ranges::none_of(space.blocks, has_classes)) continue;
-    if (!add_ranges(inside, ops, skips_ones)) continue;
+    if (!add_ranges(inside, ops, skips_ones, tiling)) continue;
     for (const Block& block : space.blocks) {
-      if (has_classes(block)) add_group(space, block, inside, first_range);
+      if (has_classes(block)) add_group(space, block, inside, first_range, tiling);
     }
   }
 }
 
 // Lists each op's entries for the classes with so many ones. Returns whether there are any.
-bool WindowPass::add_ranges(int inside, std::span<const Op> ops, bool skips_ones) {
+bool WindowPass::add_ranges(int inside, std::span<const Op> ops, bool skips_ones,
+                            const Tiling& tiling) {
   const std::vector<String> strings = strings_of(count(window), inside);
   const Numbering& number = numbering();
+  const int lane_bits = tiling.lane_bits(strings.size());
   const std::size_t before = entries.size();
   std::map<std::array<Mask, 5>, EntryRange> known;
   for (const Op& op : ops) {
@@ -44,7 +47,8 @@ bool WindowPass::add_ranges(int inside, std::span<const Op> ops, bool skips_ones
     for (std::uint32_t is_odd = skips_even; is_new && is_odd <= (key[3] != 0); ++is_odd) {
       for (std::uint32_t i = 0; i < strings.size(); ++i) {
         if ((strings[i] & key[1]) != key[2] || odd(strings[i] & key[3]) != is_odd) continue;
-        entries.push_back({i | number(strings[i] ^ String(key[0])) << 16 | is_odd << 31});
+        const std::uint32_t partner = number(strings[i] ^ String(key[0]));
+        entries.push_back({tiling.place(i, lane_bits) | tiling.place(partner, lane_bits) << 16});
         ++range.count, range.even += !is_odd;
       }
     }
@@ -54,7 +58,7 @@ bool WindowPass::add_ranges(int inside, std::span<const Op> ops, bool skips_ones
 }
 
 void WindowPass::add_group(const Space& space, const Block& block, int inside,
-                           std::uint32_t first_range) {
+                           std::uint32_t first_range, const Tiling& tiling) {
   const Shape& shape = space.shape;
   const Mask own = on_rows() ? row_of(window) : window;
   const Mask others = low_bits(on_rows() ? shape.row_wires : shape.column_wires) & ~own;
@@ -84,6 +88,8 @@ void WindowPass::add_group(const Space& space, const Block& block, int inside,
     lead -= at >= group.first_member + group.size && members[at] == members[at - group.size] + 1;
   }
   group.is_compact = !on_rows() && lead > 0;
+  group.first_tile = tiles, group.lane_bits = tiling.lane_bits(group.size);
+  tiles += ((group.lanes - 1) >> group.lane_bits) + 1;
   groups.push_back(group);
 }
 

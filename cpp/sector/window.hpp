@@ -6,24 +6,25 @@
 // tile holds some lanes side by side.
 #pragma once
 
+#include <functional>
+
 #include "sector/op.hpp"
 #include "sector/space.hpp"
 
 namespace simulator::sector {
 
-// Two members of a class, or for a phase one, and whether the window's part of the sign is odd.
+// Two members of a class, or for a phase one, as the device places them in a tile.
 struct PairEntry {
   std::uint32_t bits;
 
   SIMULATOR_PORTABLE unsigned first() const { return bits & 0xffff; }
-  SIMULATOR_PORTABLE unsigned second() const { return bits >> 16 & 0x7fff; }
-  SIMULATOR_PORTABLE bool is_odd() const { return bits >> 31; }
+  SIMULATOR_PORTABLE unsigned second() const { return bits >> 16; }
 };
 
-// An op's entries for the classes of one size. The even ones come first.
-struct alignas(8) EntryRange {
-  std::uint32_t first;
-  std::uint16_t count, even;
+// An op's entries for the classes of one size. The first are those in which the window's part of
+// its sign is even.
+struct alignas(16) EntryRange {
+  std::uint32_t first, count, even;
 };
 
 // What is left of an op for each lane to decide, from its code outside the window.
@@ -31,7 +32,7 @@ template <class Real>
 struct LaneOp {
   readout::Complex<Real> matrix[4];
   Mask mask, value, sign;
-  bool is_phase;
+  std::uint32_t is_phase, is_uniform;
 };
 
 struct Lane {
@@ -49,7 +50,7 @@ struct LaneGroup {
   std::uint32_t size, first_class, first_member, first_range, first_line, lines;
   // Whether a class's members lie nearer each other than neighbouring lanes do.
   bool is_compact;
-  // For the device to fill in: its tiles' first number, and log2 of the lanes of each.
+  // Its tiles' first number, and log2 of the lanes of each.
   std::uint64_t first_tile;
   int lane_bits;
 };
@@ -85,8 +86,16 @@ struct WindowView {
   }
 };
 
+// How a device makes tiles of classes of a size: log2 of their lanes, and with that the 16 bits
+// that stand for a member in an entry.
+struct Tiling {
+  std::function<int(std::size_t size)> lane_bits;
+  unsigned (*place)(unsigned member, int lane_bits);
+};
+
 struct WindowPass {
   Mask window;
+  std::uint64_t tiles = 0;
   std::vector<LaneGroup> groups;
   std::vector<std::int64_t> members;
   std::vector<String> outsides;
@@ -95,25 +104,21 @@ struct WindowPass {
   std::vector<PairEntry> entries;
 
   // `skips_ones` leaves out the members that a phase multiplies by 1.
-  WindowPass(const Space& space, Mask window, std::span<const Op> ops, bool skips_ones);
+  WindowPass(const Space& space, Mask window, std::span<const Op> ops, bool skips_ones,
+             const Tiling& tiling);
 
   bool on_rows() const { return window & kRowWires; }
-
-  // Numbers the tiles, if `lane_bits` gives their width for classes of a size. Returns their count.
-  std::uint64_t cut_into_tiles(auto lane_bits) {
-    std::uint64_t tiles = 0;
-    for (LaneGroup& group : groups) {
-      group.first_tile = tiles, group.lane_bits = lane_bits(group.size);
-      tiles += ((group.lanes - 1) >> group.lane_bits) + 1;
-    }
-    return tiles;
-  }
 
   template <class Real>
   std::vector<LaneOp<Real>> lane_ops(std::span<const Op> ops) const {
     std::vector<LaneOp<Real>> list;
     for (const Op& op : ops) {
-      list.push_back({{}, op.mask & ~window, op.value & ~window, op.sign & ~window, !op.flip});
+      list.push_back({{},
+                      op.mask & ~window,
+                      op.value & ~window,
+                      op.sign & ~window,
+                      !op.flip,
+                      subset(op.wires(), window)});
       for (int i = 0; i < 4; ++i) {
         list.back().matrix[i] = {Real(op.matrix[i].real()), Real(op.matrix[i].imag())};
       }
@@ -122,8 +127,9 @@ struct WindowPass {
   }
 
  private:
-  bool add_ranges(int inside, std::span<const Op> ops, bool skips_ones);
-  void add_group(const Space& space, const Block& block, int inside, std::uint32_t first_range);
+  bool add_ranges(int inside, std::span<const Op> ops, bool skips_ones, const Tiling& tiling);
+  void add_group(const Space& space, const Block& block, int inside, std::uint32_t first_range,
+                 const Tiling& tiling);
 };
 
 }  // namespace simulator::sector

@@ -72,7 +72,7 @@ class WindowRun {
 
   void run_op(unsigned number, Entries entries, bool is_odd) {
     const sector::LaneOp<Real>& op = tile_.ops[number];
-    const unsigned stride = op.mask | op.sign ? 1 : packs_;
+    const unsigned stride = op.is_uniform ? packs_ : 1;
     for (unsigned pack = 0; pack < packs_; pack += stride) {
       // In each lane: 1 where the op acts, and 1 or -1 for the parity of its sign.
       Vector<Real> acts{}, sign{};

@@ -12,9 +12,20 @@ using readout::gpu::kWarpSize;
 // Thread blocks add their cross matrices to one of so many copies, so that they seldom queue.
 constexpr unsigned kCrossCopies = 16;
 
+// Flips the sign bit, which keeps the work off the floating-point units.
+template <class Real>
+__device__ __forceinline__ Real negated_if(bool negates, Real value) {
+  using Bits = std::conditional_t<sizeof(Real) == 8, std::uint64_t, std::uint32_t>;
+  Bits bits;
+  memcpy(&bits, &value, sizeof bits);
+  bits ^= Bits{negates} << (8 * sizeof bits - 1);
+  memcpy(&value, &bits, sizeof bits);
+  return value;
+}
+
 template <class Real>
 __device__ __forceinline__ Amplitude<Real> negated_if(bool negates, Amplitude<Real> value) {
-  return {negates ? -value.re : value.re, negates ? -value.im : value.im};
+  return {negated_if(negates, value.re), negated_if(negates, value.im)};
 }
 
 template <class Real>
@@ -24,7 +35,7 @@ __device__ __forceinline__ Amplitude<Real> mixed(Amplitude<Real> a, Amplitude<Re
           a.re * x.im + a.im * x.re + b.re * y.im + b.im * y.re};
 }
 
-// One thread's share of an op.
+// One thread's share of an op, for pairs whose sign is even unless it has been told otherwise.
 template <class Real, bool kAdjoint>
 struct PairWork {
   Amplitude<Real> m0, m1, m2, m3;
@@ -33,28 +44,38 @@ struct PairWork {
   __device__ __forceinline__ explicit PairWork(const Amplitude<Real>* matrix)
       : m0(matrix[0]), m1(matrix[1]), m2(matrix[2]), m3(matrix[3]) {}
 
-  template <class Place>
-  __device__ __forceinline__ void rotate(Amplitude<Real>* state, Amplitude<Real>* costate,
-                                         Place low, Place high, bool is_odd) {
-    const Amplitude<Real> x = state[low], y = negated_if(is_odd, state[high]);
-    if constexpr (kAdjoint) {
-      const Amplitude<Real> u = costate[low], v = negated_if(is_odd, costate[high]);
-      add(0, x, u), add(1, x, v), add(2, y, u), add(3, y, v);
-      costate[low] = mixed(m0, u, m1, v), costate[high] = negated_if(is_odd, mixed(m2, u, m3, v));
+  // Changes between even and odd signs, if it `changes`.
+  __device__ __forceinline__ void change_sign(bool changes, bool is_phase) {
+    if (!is_phase) {
+      m1 = negated_if(changes, m1), m2 = negated_if(changes, m2);
+      if (kAdjoint)
+        crosses[1] = negated_if(changes, crosses[1]), crosses[2] = negated_if(changes, crosses[2]);
+    } else if (changes) {
+      swap(m0, m3), swap(crosses[0], crosses[3]);
     }
-    state[low] = mixed(m0, x, m1, y), state[high] = negated_if(is_odd, mixed(m2, x, m3, y));
   }
 
-  template <class Place>
-  __device__ __forceinline__ void scale(Amplitude<Real>* state, Amplitude<Real>* costate, Place at,
-                                        bool is_odd) {
-    const Amplitude<Real> x = state[at], factor = is_odd ? m3 : m0;
+  // `at(side, is_high)` gives an amplitude of the state or the co-state.
+  template <class At>
+  __device__ __forceinline__ void rotate(At at) {
+    const Amplitude<Real> x = at(0, false), y = at(0, true);
     if constexpr (kAdjoint) {
-      const Amplitude<Real> u = costate[at];
-      is_odd ? add(3, x, u) : add(0, x, u);
-      costate[at] = factor * u;
+      const Amplitude<Real> u = at(1, false), v = at(1, true);
+      add(0, x, u), add(1, x, v), add(2, y, u), add(3, y, v);
+      at(1, false) = mixed(m0, u, m1, v), at(1, true) = mixed(m2, u, m3, v);
     }
-    state[at] = factor * x;
+    at(0, false) = mixed(m0, x, m1, y), at(0, true) = mixed(m2, x, m3, y);
+  }
+
+  template <class At>
+  __device__ __forceinline__ void scale(At at) {
+    const Amplitude<Real> x = at(0, false);
+    if constexpr (kAdjoint) {
+      const Amplitude<Real> u = at(1, false);
+      add(0, x, u);
+      at(1, false) = m0 * u;
+    }
+    at(0, false) = m0 * x;
   }
 
   // Adds the warp's cross matrices to 8 numbers. Each round halves what a thread is left to sum.
@@ -77,6 +98,12 @@ struct PairWork {
   }
 
  private:
+  template <class T>
+  static __device__ __forceinline__ void swap(T& first, T& second) {
+    const T kept = first;
+    first = second, second = kept;
+  }
+
   __device__ __forceinline__ void add(int entry, Amplitude<Real> ket, Amplitude<Real> bra) {
     crosses[entry] += readout::widen(ket) * readout::widen(bra).conjugate();
   }

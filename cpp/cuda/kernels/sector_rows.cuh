@@ -40,12 +40,14 @@ __global__ void __launch_bounds__(kRowThreads)
       const String string = block.rows[row];
       if ((string & row_of(op.mask)) != row_of(op.value)) continue;
       const bool is_odd = readout::parity(code_of(string, own) & op.sign);
-      const std::int64_t at = block.place(row) + column;
-      if (op.flip) {
-        work.rotate(state, costate, at, locate(string ^ row_of(op.flip)) + partner, is_odd);
-      } else {
-        work.scale(state, costate, at, is_odd);
-      }
+      const std::int64_t low = block.place(row) + column;
+      const std::int64_t high = op.flip ? locate(string ^ row_of(op.flip)) + partner : low;
+      const auto at = [&](int side, bool is_high) -> Amplitude<Real>& {
+        return (side ? costate : state)[is_high ? high : low];
+      };
+      work.change_sign(is_odd, !op.flip);
+      op.flip ? work.rotate(at) : work.scale(at);
+      work.change_sign(is_odd, !op.flip);
     }
   }
   if (kAdjoint) work.add_crosses_to(crosses + 8 * (blockIdx.x % kCrossCopies));

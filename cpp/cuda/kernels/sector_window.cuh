@@ -15,36 +15,77 @@ extern __shared__ __align__(128) char window_memory[];
 // The constant cache leaves all of L1's bandwidth to the tile, which is what bounds a pass.
 __constant__ __align__(16) char window_ops[kMostWindowOps * sizeof(LaneOp<double>)];
 
-// A member's lanes lie side by side, in an order that turns with the member. So threads meet no
-// bank twice, whether they take neighbouring lanes or neighbouring members.
-struct TilePlaces {
-  int lane_bits;
-  unsigned turned;
+// The byte at which lane 0 of a member lies. Another lane's differs by an XOR with the lane's own
+// bytes. The lanes' order turns with the member, so threads meet no bank twice, whether they take
+// neighbouring lanes or neighbouring members.
+template <class Real>
+SIMULATOR_PORTABLE unsigned place_of(unsigned member, int lane_bits) {
+  constexpr unsigned kBytes = sizeof(Amplitude<Real>), kBankRow = 128 / kBytes;
+  return (member << lane_bits | (member & (kBankRow - 1) & ((1u << lane_bits) - 1))) * kBytes;
+}
 
-  __device__ __forceinline__ unsigned operator()(unsigned member, unsigned lane) const {
-    return member << lane_bits | (lane ^ (member & turned));
-  }
-};
+// The co-state has the upper half of the tile.
+template <class Real>
+__device__ __forceinline__ Amplitude<Real>& in_tile(int side, unsigned byte) {
+  return *reinterpret_cast<Amplitude<Real>*>(window_memory + side * (kTileBytes / 2) + byte);
+}
 
-// Calls `move` with each place in the tile and its place in the shard.
-template <class Move>
+// Calls `move` with each byte of the tile at which an amplitude lies, and its place in the shard.
+template <class Real, class Move>
 __device__ __forceinline__ void for_each_place(const LaneGroup& group, const Lane* lanes,
-                                               unsigned real_lanes, TilePlaces places, Move move) {
+                                               unsigned real_lanes, Move move) {
   const unsigned size = group.size;
+  const int bits = group.lane_bits;
+  const auto byte = [&](unsigned member, unsigned lane) {
+    return place_of<Real>(member, bits) ^ lane * unsigned{sizeof(Amplitude<Real>)};
+  };
   if (group.is_compact) {
 #pragma unroll 4
     for (unsigned item = threadIdx.x; item < size * real_lanes; item += kWindowThreads) {
       const unsigned lane = item / size, member = item - lane * size;
-      move(places(member, lane), lanes[lane].offset + lanes[lane].members[member]);
+      move(byte(member, lane), lanes[lane].offset + lanes[lane].members[member]);
     }
-  } else if (const unsigned lane = threadIdx.x & low_bits(places.lane_bits); lane < real_lanes) {
+  } else if (const unsigned lane = threadIdx.x & ((1u << bits) - 1); lane < real_lanes) {
     const Lane own = lanes[lane];
 #pragma unroll 4
-    for (unsigned member = threadIdx.x >> places.lane_bits; member < size;
-         member += kWindowThreads >> places.lane_bits) {
-      move(places(member, lane), own.offset + own.members[member]);
+    for (unsigned member = threadIdx.x >> bits; member < size; member += kWindowThreads >> bits) {
+      move(byte(member, lane), own.offset + own.members[member]);
     }
   }
+}
+
+// What a thread is in a tile: its lane's bytes and code, and the entries of each op that it takes.
+struct Seat {
+  unsigned lane_bytes, first, stride;
+  Mask code;
+};
+
+template <class Real, bool kAdjoint, bool kPhase>
+__device__ __forceinline__ void run_op(const LaneOp<Real>& op, const PairEntry* entries,
+                                       EntryRange range, const Seat& seat, double* crosses) {
+  PairWork<Real, kAdjoint> work(op.matrix);
+  unsigned next = seat.first;
+  bool is_odd = false;
+  if (!op.is_uniform) {
+    if ((seat.code & op.mask) != op.value) next = range.count;
+    work.change_sign(is_odd = readout::parity(seat.code & op.sign), kPhase);
+  }
+  const auto run_until = [&](unsigned end) {
+#pragma unroll 1
+    for (; next < end; next += seat.stride) {
+      const PairEntry entry = entries[range.first + next];
+      const auto at = [&](int side, bool is_high) -> Amplitude<Real>& {
+        return in_tile<Real>(side, (is_high ? entry.second() : entry.first()) ^ seat.lane_bytes);
+      };
+      kPhase ? work.scale(at) : work.rotate(at);
+    }
+  };
+  run_until(range.even);
+  if (range.even < range.count) {
+    work.change_sign(true, kPhase), is_odd = !is_odd;
+    run_until(range.count);
+  }
+  if (kAdjoint) work.change_sign(is_odd, kPhase), work.add_crosses_to(crosses);
 }
 
 template <class Real, bool kAdjoint>
@@ -58,52 +99,41 @@ __global__ void __launch_bounds__(kWindowThreads, 3 - kAdjoint)
   if (threadIdx.x < real_lanes) lanes[threadIdx.x] = pass.lane(group, first + threadIdx.x);
   __syncthreads();
 
-  auto* const tile = reinterpret_cast<Amplitude<Real>*>(window_memory);
-  auto* const cotile = tile + kTileBytes / 2 / sizeof(Amplitude<Real>);
-  constexpr unsigned kBankRow = 128 / sizeof(Amplitude<Real>);
-  const TilePlaces places{group.lane_bits, (kBankRow - 1) & unsigned(low_bits(group.lane_bits))};
-  for_each_place(group, lanes, real_lanes, places, [&](unsigned place, std::int64_t at) {
-    __pipeline_memcpy_async(tile + place, state + at, sizeof(Amplitude<Real>));
-    if (kAdjoint) __pipeline_memcpy_async(cotile + place, costate + at, sizeof(Amplitude<Real>));
+  for_each_place<Real>(group, lanes, real_lanes, [&](unsigned byte, std::int64_t at) {
+    __pipeline_memcpy_async(&in_tile<Real>(0, byte), state + at, sizeof(*state));
+    if (kAdjoint) __pipeline_memcpy_async(&in_tile<Real>(1, byte), costate + at, sizeof(*state));
   });
   __pipeline_commit();
   __pipeline_wait_prior(0);
   __syncthreads();
 
-  const unsigned lane = threadIdx.x & low_bits(group.lane_bits);
-  const unsigned own = threadIdx.x >> group.lane_bits, stride = kWindowThreads >> group.lane_bits;
-  const Mask code = lanes[min(lane, real_lanes - 1)].code;
-  const EntryRange* const ranges = pass.ranges + group.first_range;
-  EntryRange next = ranges[0];
-  for (unsigned number = 0; number < pass.op_count; ++number) {
+  // A thread with no lane starts past the end of every list.
+  const unsigned lane = threadIdx.x & ((1u << group.lane_bits) - 1);
+  Seat seat{lane * unsigned{sizeof(*state)},
+                  lane < real_lanes ? threadIdx.x >> group.lane_bits : 1u << 16,
+                  unsigned{kWindowThreads} >> group.lane_bits,
+                  lanes[min(lane, real_lanes - 1)].code};
+  // Otherwise the compiler works these out again for every op, to save three registers.
+  asm volatile("" : "+r"(seat.lane_bytes), "+r"(seat.first), "+r"(seat.stride));
+  const EntryRange* ranges = pass.ranges + group.first_range;
+  const auto* op = reinterpret_cast<const LaneOp<Real>*>(window_ops);
+  if (kAdjoint) crosses += 8 * (blockIdx.x % kCrossCopies);
+  EntryRange next = *ranges;
+  for (unsigned left = pass.op_count; left--; ++op, crosses += kAdjoint * 8 * kCrossCopies) {
     const EntryRange range = next;
-    next = ranges[min(number + 1, pass.op_count - 1)];
+    if (left) next = *++ranges;
     if (!range.count) continue;
-    const LaneOp<Real>& op = reinterpret_cast<const LaneOp<Real>*>(window_ops)[number];
-    const unsigned end = lane < real_lanes && (code & op.mask) == op.value ? range.count : 0;
-    const bool is_odd = readout::parity(code & op.sign);
-    const PairEntry* const entries = pass.entries + range.first;
-    PairWork<Real, kAdjoint> work(op.matrix);
-    if (op.is_phase) {
-      for (unsigned at = own; at < end; at += stride) {
-        work.scale(tile, cotile, places(entries[at].first(), lane), is_odd != entries[at].is_odd());
-      }
+    if (op->is_phase) {
+      run_op<Real, kAdjoint, true>(*op, pass.entries, range, seat, crosses);
     } else {
-#pragma unroll 1
-      for (unsigned at = own; at < end; at += stride) {
-        const PairEntry entry = entries[at];
-        work.rotate(tile, cotile, places(entry.first(), lane), places(entry.second(), lane),
-                    is_odd != entry.is_odd());
-      }
+      run_op<Real, kAdjoint, false>(*op, pass.entries, range, seat, crosses);
     }
-    if (kAdjoint)
-      work.add_crosses_to(crosses + 8 * (number * kCrossCopies + blockIdx.x % kCrossCopies));
     __syncthreads();
   }
 
-  for_each_place(group, lanes, real_lanes, places, [&](unsigned place, std::int64_t at) {
-    state[at] = tile[place];
-    if (kAdjoint) costate[at] = cotile[place];
+  for_each_place<Real>(group, lanes, real_lanes, [&](unsigned byte, std::int64_t at) {
+    state[at] = in_tile<Real>(0, byte);
+    if (kAdjoint) costate[at] = in_tile<Real>(1, byte);
   });
 }
 

@@ -56,13 +56,17 @@ class Device : public readout::gpu::BasicDevice {
   }
 
   template <class Real>
-  void run_window(const SpaceTables& space, WindowPass& pass, std::span<const Op> ops,
-                  Sides<Real> sides) {
-    const std::size_t room = kTileBytes / sizeof(Amplitude<Real>) >> (sides.costate != nullptr);
-    const std::uint64_t tiles = pass.cut_into_tiles([&](std::size_t size) {
+  Tiling tiling(std::size_t bytes, bool) const {
+    const auto lane_bits = [room = kTileBytes / bytes](std::size_t size) {
       if (size > room) throw std::invalid_argument("a window's class does not fit in a tile");
       return std::min(kWindowThreadBits, highest(room / size));
-    });
+    };
+    return {lane_bits, [](unsigned member, int bits) { return place_of<Real>(member, bits); }};
+  }
+
+  template <class Real>
+  void run_window(const SpaceTables& space, const WindowPass& pass, std::span<const Op> ops,
+                  Sides<Real> sides) {
     const auto [groups, members, outsides, ranges, entries] =
         upload_together(pass_memory_, all(pass.groups), all(pass.members), all(pass.outsides),
                         all(pass.ranges), all(pass.entries));
@@ -81,7 +85,7 @@ class Device : public readout::gpu::BasicDevice {
       cuda::upload(address_of_ops(), lane_ops.data(), lane_ops.size() * sizeof(LaneOp<Real>));
       launch<kTileBytes>("running a sector's pass",
                          crosses ? gpu::run_window<Real, true> : gpu::run_window<Real, false>,
-                         tiles, kWindowThreads, view, sides.state, sides.costate, crosses);
+                         pass.tiles, kWindowThreads, view, sides.state, sides.costate, crosses);
     });
   }
 
