@@ -73,13 +73,14 @@ class Device : public readout::BasicCpu {
     for (const LaneGroup& group : pass.groups) {
       largest = std::max(largest, group.size * bytes << group.lane_bits);
     }
-    const WindowView view{pass.groups.data(),
+    const WindowView view{pass.bands.data(),
+                          pass.groups.data(),
                           pass.members.data(),
                           pass.outsides.data(),
                           pass.on_rows() ? space.columns : space.rows,
                           pass.ranges.data(),
                           pass.entries.data(),
-                          unsigned(pass.groups.size()),
+                          unsigned(pass.bands.size()),
                           unsigned(ops.size()),
                           pass.on_rows()};
     const std::vector<LaneOp<Real>> lane_ops = pass.lane_ops<Real>(ops);
@@ -91,9 +92,9 @@ class Device : public readout::BasicCpu {
     const std::uint64_t run = std::clamp<std::uint64_t>(pass.tiles / (32 * threads), 1, 16);
 #pragma omp parallel for schedule(static, run) num_threads(threads) if (threads > 1)
     for (std::uint64_t tile = 0; tile < pass.tiles; ++tile) {
-      const LaneGroup& group = view.group_of(tile);
-      const std::uint64_t first = (tile - group.first_tile) << group.lane_bits;
-      const auto real = unsigned(std::min(bit(group.lane_bits), group.lanes - first));
+      const auto [own, first, real] = view.tile(tile);
+      if (!real) continue;
+      const LaneGroup& group = *own;
       const unsigned packs = (real + vectors.lanes - 1) / vectors.lanes;
       Lane lanes[bit(kMostLaneBits)];
       for (unsigned lane = 0; lane < packs * vectors.lanes; ++lane) {

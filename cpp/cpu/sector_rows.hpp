@@ -127,7 +127,7 @@ class RowImages {
       Complex weight = 0;
       for (; at < end && tables_.weights[at].column_sign == sign; ++at) {
         const SignedWeight& own = tables_.weights[at];
-        weight += value_of(own.weight) * (odd(row & own.row_sign) ? -1.0 : 1.0);
+        weight += value_of(own) * (odd(row & own.row_sign) ? -1.0 : 1.0);
       }
       if (weight.imag() == 0) {
         add_links(weight.real(), sign, links, source, sums);

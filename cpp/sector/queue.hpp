@@ -15,7 +15,7 @@ using OpNumbers = std::vector<int>;
 class OpQueue {
  public:
   // How many ops a search for the next pass reads past.
-  static constexpr std::size_t kNear = 1024, kAll = -1;
+  static constexpr std::size_t kNear = 1024, kAll = SIZE_MAX;
 
   OpQueue(std::span<const Op> ops, OpNumbers numbers) : ops_(ops), numbers_(std::move(numbers)) {}
 

@@ -5,6 +5,9 @@
 
 namespace simulator::sector {
 
+// About 4 MiB, in a multiple of as many rows as the widest vector has lanes.
+constexpr std::uint64_t kSlabAmplitudes = 1 << 18;
+
 WindowPass::WindowPass(const Space& space, Mask window, std::span<const Op> ops, bool skips_ones,
                        const Tiling& tiling)
     : window(window) {
@@ -15,18 +18,32 @@ WindowPass::WindowPass(const Space& space, Mask window, std::span<const Op> ops,
   for (int inside = 0; inside <= count(window); ++inside) insides.push_back(inside);
   std::ranges::stable_sort(insides, {},
                            [&](int ones) { return std::abs(2 * ones - count(window)); });
-  for (int inside : insides) {
-    const auto has_classes = [&](const Block& block) {
-      const int ones = on_rows() ? block.row_ones : shape.ones - block.row_ones;
-      return binomial(outside_wires, ones - inside) != 0;
-    };
-    const auto first_range = static_cast<std::uint32_t>(ranges.size());
-    if (std::ranges::none_of(space.blocks, has_classes)) continue;
-    if (!add_ranges(inside, ops, skips_ones, tiling)) continue;
-    for (const Block& block : space.blocks) {
-      if (has_classes(block)) add_group(space, block, inside, first_range, tiling);
+  // By the ones in the window, where the ops' ranges start, or -1 if they have no entries.
+  std::map<int, std::int64_t> first_ranges;
+  for (const Block& block : space.blocks) {
+    const int ones = on_rows() ? block.row_ones : shape.ones - block.row_ones;
+    const std::size_t first_group = groups.size();
+    for (int inside : insides) {
+      if (!binomial(outside_wires, ones - inside)) continue;
+      const auto [first, is_new] = first_ranges.try_emplace(inside, ranges.size());
+      if (is_new && !add_ranges(inside, ops, skips_ones, tiling)) first->second = -1;
+      if (first->second >= 0) add_group(space, block, inside, String(first->second), tiling);
     }
+    if (groups.size() > first_group) add_band(block, first_group);
   }
+}
+
+void WindowPass::add_band(const Block& block, std::size_t first_group) {
+  const std::uint64_t lines = groups.back().lines;
+  const std::uint64_t slab =
+      on_rows() ? lines : std::min(lines, (kSlabAmplitudes / block.width / 16 + 1) * 16);
+  Band band{tiles, 0, String(first_group), String(groups.size() - first_group)};
+  for (LaneGroup& group : std::span(groups).subspan(first_group)) {
+    group.first_tile = band.slab_tiles, group.slab_lanes = group.classes * slab;
+    band.slab_tiles += ((group.slab_lanes - 1) >> group.lane_bits) + 1;
+  }
+  tiles += band.slab_tiles * ((lines - 1) / slab + 1);
+  bands.push_back(band);
 }
 
 // Lists each op's entries for the classes with so many ones. Returns whether there are any.
@@ -88,8 +105,7 @@ void WindowPass::add_group(const Space& space, const Block& block, int inside,
     lead -= at >= group.first_member + group.size && members[at] == members[at - group.size] + 1;
   }
   group.is_compact = !on_rows() && lead > 0;
-  group.first_tile = tiles, group.lane_bits = tiling.lane_bits(group.size);
-  tiles += ((group.lanes - 1) >> group.lane_bits) + 1;
+  group.lane_bits = tiling.lane_bits(group.size);
   groups.push_back(group);
 }
 

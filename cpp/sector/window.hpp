@@ -6,6 +6,7 @@
 // tile holds some lanes side by side.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "sector/op.hpp"
@@ -50,27 +51,56 @@ struct LaneGroup {
   std::uint32_t size, first_class, first_member, first_range, first_line, lines;
   // Whether a class's members lie nearer each other than neighbouring lanes do.
   bool is_compact;
-  // Its tiles' first number, and log2 of the lanes of each.
-  std::uint64_t first_tile;
+  // Its first tile within a slab, its lanes there, and log2 of those of a tile.
+  std::uint64_t first_tile, slab_lanes;
   int lane_bits;
 };
 
+// The groups of one block. The classes of columns interleave in memory, so their tiles come a slab
+// of a few rows at a time, which stays in the cache until all its groups have been through it.
+struct Band {
+  std::uint64_t first_tile, slab_tiles;
+  std::uint32_t first_group, groups;
+};
+
+struct Tile {
+  const LaneGroup* group;
+  std::uint64_t first_lane;
+  // The last slab may leave it none.
+  unsigned lanes;
+};
+
+// The last of some bands or groups that starts no later than a tile.
+template <class T>
+SIMULATOR_PORTABLE const T& holder_of(std::uint64_t tile, const T* list, unsigned count) {
+  unsigned low = 0;
+  for (unsigned high = count; high - low > 1;) {
+    const unsigned middle = (low + high) / 2;
+    (list[middle].first_tile <= tile ? low : high) = middle;
+  }
+  return list[low];
+}
+
 struct WindowView {
+  const Band* bands;
   const LaneGroup* groups;
   const std::int64_t* members;
   const String *outsides, *lines;
   const EntryRange* ranges;
   const PairEntry* entries;
-  unsigned group_count, op_count;
+  unsigned band_count, op_count;
   bool on_rows;
 
-  SIMULATOR_PORTABLE const LaneGroup& group_of(std::uint64_t tile) const {
-    unsigned low = 0;
-    for (unsigned high = group_count; high - low > 1;) {
-      const unsigned middle = (low + high) / 2;
-      (groups[middle].first_tile <= tile ? low : high) = middle;
-    }
-    return groups[low];
+  SIMULATOR_PORTABLE Tile tile(std::uint64_t number) const {
+    const Band& band = holder_of(number, bands, band_count);
+    const std::uint64_t slab = (number -= band.first_tile) / band.slab_tiles;
+    number -= slab * band.slab_tiles;
+    const LaneGroup& group = holder_of(number, groups + band.first_group, band.groups);
+    const std::uint64_t start = slab * group.slab_lanes;
+    const std::uint64_t first = start + ((number - group.first_tile) << group.lane_bits);
+    const std::uint64_t end =
+        std::min(std::min(start + group.slab_lanes, group.lanes), first + bit(group.lane_bits));
+    return {&group, first, end > first ? unsigned(end - first) : 0};
   }
 
   // Neighbouring lanes are neighbours in memory: columns of one row, or classes of one.
@@ -96,6 +126,7 @@ struct Tiling {
 struct WindowPass {
   Mask window;
   std::uint64_t tiles = 0;
+  std::vector<Band> bands;
   std::vector<LaneGroup> groups;
   std::vector<std::int64_t> members;
   std::vector<String> outsides;
@@ -130,6 +161,7 @@ struct WindowPass {
   bool add_ranges(int inside, std::span<const Op> ops, bool skips_ones, const Tiling& tiling);
   void add_group(const Space& space, const Block& block, int inside, std::uint32_t first_range,
                  const Tiling& tiling);
+  void add_band(const Block& block, std::size_t first_group);
 };
 
 }  // namespace simulator::sector

@@ -9,6 +9,20 @@ namespace simulator::sector::gpu {
 using readout::gpu::kAllLanes;
 using readout::gpu::kWarpSize;
 
+// The threads of a thread block, and the columns of a strip, in the kernels that work on rows.
+constexpr unsigned kRowThreads = 128;
+
+// A block's amplitudes in parts. Each has one of the `strips` of columns, in every `row_stride`-th
+// row.
+struct RowGrid {
+  Block block;
+  unsigned strips, row_stride;
+
+  SIMULATOR_PORTABLE unsigned parts() const { return strips * row_stride; }
+  SIMULATOR_PORTABLE unsigned strip(unsigned part) const { return part % strips; }
+  SIMULATOR_PORTABLE unsigned first_row(unsigned part) const { return part / strips; }
+};
+
 // Thread blocks add their cross matrices to one of so many copies, so that they seldom queue.
 constexpr unsigned kCrossCopies = 16;
 

@@ -93,10 +93,12 @@ __global__ void __launch_bounds__(kWindowThreads, 3 - kAdjoint)
     run_window(const __grid_constant__ WindowView pass, Amplitude<Real>* state,
                Amplitude<Real>* costate, double* crosses) {
   __shared__ Lane lanes[kWindowThreads];
-  const LaneGroup group = pass.group_of(blockIdx.x);
-  const std::uint64_t first = (blockIdx.x - group.first_tile) << group.lane_bits;
-  const auto real_lanes = unsigned(min(bit(group.lane_bits), group.lanes - first));
-  if (threadIdx.x < real_lanes) lanes[threadIdx.x] = pass.lane(group, first + threadIdx.x);
+  const Tile tile = pass.tile(blockIdx.x);
+  const LaneGroup group = *tile.group;
+  const unsigned real_lanes = tile.lanes;
+  if (!real_lanes) return;
+  if (threadIdx.x < real_lanes)
+    lanes[threadIdx.x] = pass.lane(group, tile.first_lane + threadIdx.x);
   __syncthreads();
 
   for_each_place<Real>(group, lanes, real_lanes, [&](unsigned byte, std::int64_t at) {
@@ -110,9 +112,8 @@ __global__ void __launch_bounds__(kWindowThreads, 3 - kAdjoint)
   // A thread with no lane starts past the end of every list.
   const unsigned lane = threadIdx.x & ((1u << group.lane_bits) - 1);
   Seat seat{lane * unsigned{sizeof(*state)},
-                  lane < real_lanes ? threadIdx.x >> group.lane_bits : 1u << 16,
-                  unsigned{kWindowThreads} >> group.lane_bits,
-                  lanes[min(lane, real_lanes - 1)].code};
+            lane < real_lanes ? threadIdx.x >> group.lane_bits : 1u << 16,
+            unsigned{kWindowThreads} >> group.lane_bits, lanes[min(lane, real_lanes - 1)].code};
   // Otherwise the compiler works these out again for every op, to save three registers.
   asm volatile("" : "+r"(seat.lane_bytes), "+r"(seat.first), "+r"(seat.stride));
   const EntryRange* ranges = pass.ranges + group.first_range;

@@ -4,7 +4,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "cuda/kernels/sector_rows.cuh"
+#include "cuda/kernels/sector_direct.cuh"
+#include "cuda/kernels/sector_image.cuh"
 #include "cuda/kernels/sector_window.cuh"
 #include "cuda/runtime/basic_device.cuh"
 
@@ -47,7 +48,8 @@ class Device : public readout::gpu::BasicDevice {
                         std::span(numbering().high, Numbering::kHighSize), all(space->classes),
                         all(space->rows), all(space->columns));
     own.tables = {space->locator(), rows, columns, space->blocks};
-    own.tables.locate.number = {low, high}, own.tables.locate.classes = classes;
+    own.tables.locate.number = {low, high, space->shape.column_wires > 16},
+    own.tables.locate.classes = classes;
     for (Block& block : own.tables.blocks) {
       block.rows = rows + block.first_row, block.columns = columns + block.first_column;
     }
@@ -67,16 +69,17 @@ class Device : public readout::gpu::BasicDevice {
   template <class Real>
   void run_window(const SpaceTables& space, const WindowPass& pass, std::span<const Op> ops,
                   Sides<Real> sides) {
-    const auto [groups, members, outsides, ranges, entries] =
-        upload_together(pass_memory_, all(pass.groups), all(pass.members), all(pass.outsides),
-                        all(pass.ranges), all(pass.entries));
-    const WindowView view{groups,
+    const auto [bands, groups, members, outsides, ranges, entries] =
+        upload_together(pass_memory_, all(pass.bands), all(pass.groups), all(pass.members),
+                        all(pass.outsides), all(pass.ranges), all(pass.entries));
+    const WindowView view{bands,
+                          groups,
                           members,
                           outsides,
                           pass.on_rows() ? space.columns : space.rows,
                           ranges,
                           entries,
-                          unsigned(pass.groups.size()),
+                          unsigned(pass.bands.size()),
                           unsigned(ops.size()),
                           pass.on_rows()};
     const std::vector<LaneOp<Real>> lane_ops = pass.lane_ops<Real>(ops);
@@ -97,11 +100,10 @@ class Device : public readout::gpu::BasicDevice {
         for (int i = 0; i < 4; ++i)
           own.matrix[i] = {Real(op.matrix[i].real()), Real(op.matrix[i].imag())};
         for (const Block& block : space.blocks) {
-          const RowGrid grid = grid_for(block, kDirectBlocks);
+          const RowGrid grid = grid_for(block, kDirectParts);
           launch("applying a gate in a sector",
-                 crosses ? gpu::run_direct<Real, true> : gpu::run_direct<Real, false>,
-                 size_of(grid), kRowThreads, grid, space.locate, own, sides.state, sides.costate,
-                 crosses);
+                 crosses ? gpu::run_direct<Real, true> : gpu::run_direct<Real, false>, grid.parts(),
+                 kRowThreads, grid, space.locate, own, sides.state, sides.costate, crosses);
         }
         if (crosses) crosses += 8 * kCrossCopies;
       }
@@ -113,9 +115,10 @@ class Device : public readout::gpu::BasicDevice {
                  Amplitude<Real>* target, bool keep) {
     const OperatorView view = view_of(terms);
     for (const Block& block : space.blocks) {
-      const RowGrid grid = grid_for(block, kImageBlocks);
-      launch("applying an operator in a sector", gpu::add_image<Real>, size_of(grid), kRowThreads,
-             grid, view, source, target, keep);
+      const RowGrid grid = grid_for(block, kImageParts);
+      launch("applying an operator in a sector",
+             terms.is_real ? gpu::add_image<Real, true> : gpu::add_image<Real, false>,
+             grid_size(grid.parts(), kImageWarps), kRowThreads, grid, view, source, target, keep);
     }
   }
 
@@ -123,17 +126,17 @@ class Device : public readout::gpu::BasicDevice {
   Complex matrix_element(const SpaceTables& space, const OperatorTables& terms, Source<Real> ket,
                          const Amplitude<Real>* bra) {
     const OperatorView view = view_of(terms);
-    constexpr std::size_t kWarps = kRowThreads / kWarpSize;
-    const auto grid_of = [&](const Block& block) { return grid_for(block, kSummingBlocks); };
+    const auto grid_of = [&](const Block& block) { return grid_for(block, kSummingParts); };
     std::size_t count = 0;
-    for (const Block& block : space.blocks) count += kWarps * size_of(grid_of(block));
+    for (const Block& block : space.blocks) count += grid_of(block).parts();
     std::vector<Wide> parts(count);
     Wide* next = output(parts.data(), count);
     for (const Block& block : space.blocks) {
       const RowGrid grid = grid_of(block);
-      launch("summing an operator in a sector", gpu::matrix_element<Real>, size_of(grid),
-             kRowThreads, grid, view, ket, bra, next);
-      next += kWarps * size_of(grid);
+      launch("summing an operator in a sector",
+             terms.is_real ? gpu::matrix_element<Real, true> : gpu::matrix_element<Real, false>,
+             grid_size(grid.parts(), kImageWarps), kRowThreads, grid, view, ket, bra, next);
+      next += grid.parts();
     }
     download();
     Wide sum{};
@@ -142,9 +145,9 @@ class Device : public readout::gpu::BasicDevice {
   }
 
  private:
-  // The most thread blocks. Those that run together work on neighbouring rows, which L2 then holds.
-  static constexpr std::size_t kDirectBlocks = 1 << 13, kSummingBlocks = 1 << 15;
-  static constexpr std::size_t kImageBlocks = 1 << 30;
+  // The most parts. Those that run together work on neighbouring rows, which L2 then holds.
+  static constexpr std::size_t kDirectParts = 1 << 13, kSummingParts = 1 << 17;
+  static constexpr std::size_t kImageParts = 1 << 30;
 
   struct Resident {
     std::shared_ptr<const Space> host;
@@ -156,10 +159,6 @@ class Device : public readout::gpu::BasicDevice {
     const std::size_t strips = grid_size(block.width, kRowThreads);
     const std::size_t rows_each = grid_size(block.height, std::max<std::size_t>(1, most / strips));
     return {block, unsigned(strips), unsigned(grid_size(block.height, rows_each))};
-  }
-
-  static std::size_t size_of(const RowGrid& grid) {
-    return std::size_t{grid.strips} * grid.row_stride;
   }
 
   static void* address_of_ops() {
