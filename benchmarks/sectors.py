@@ -231,20 +231,12 @@ def molecule(options):
 
         def call(keywords, seed):
             if seed == 0:
-                device = made["device"] = qml.device("simulator.qubit", wires=qubits, **keywords)
+                device = qml.device("simulator.qubit", wires=qubits, **keywords)
                 made["node"], made["count"] = uccsd_energy(hamiltonian, device)
             weights = qml.numpy.array(np.random.default_rng(seed).uniform(-0.2, 0.2, made["count"]))
-            timed_call = partial(clocked, transform(made["node"]), weights)
-            if seed:
-                answer, seconds = timed_call()
-            else:
-                # A tracker keeps a value and its gradient apart, so it sees only the first call.
-                with qml.Tracker(made["device"]) as tracker:
-                    answer, seconds = timed_call()
-                made["work"] = (
-                    f"asked for {keywords['representation']}, {work_text(tracker.totals)}"
-                )
-            return Call(seconds, np.asarray(answer), made["work"])
+            # A tracker would tell more, but PennyLane's takes minutes to group these terms.
+            answer, seconds = clocked(transform(made["node"]), weights)
+            return Call(seconds, np.asarray(answer), f"asked for {keywords['representation']}")
 
         return call
 

@@ -1,12 +1,15 @@
 #include "sector/diagonal.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace simulator::sector {
 namespace {
 
 // The tables have 64 MiB, unless the three that any one phase may need take more.
 constexpr std::size_t kMostEntries = 1 << 22;
+// A bound on the pairs that are kept for later ops, which is 128 MiB.
+constexpr std::size_t kMostListed = 1 << 24;
 
 // The strings that meet a condition, and have a parity under its sign.
 struct Condition {
@@ -36,25 +39,25 @@ std::vector<Complex> evolved(int wires, String start, std::span<const Op> ops, i
   const Numbering& number = numbering();
   std::vector<Complex> state(strings.size());
   state[number(start)] = 1;
-  std::vector<std::uint32_t> chosen(strings.size());
+  // The pairs of each op, since most are on the same few wires.
+  std::map<std::array<String, 3>, std::vector<std::pair<std::uint32_t, std::uint32_t>>> lists;
   for (const Op& op : ops) {
     if (bool(op.wires() & kRowWires) != bool(shift)) continue;
     const auto flip = String(op.flip >> shift), mask = String(op.mask >> shift);
     const auto value = String(op.value >> shift), sign = String(op.sign >> shift);
-    std::size_t found = 0;
-    for (std::uint32_t i = 0; i < strings.size(); ++i) {
-      chosen[found] = i, found += (strings[i] & mask) == value;
+    if (lists.size() * strings.size() > kMostListed) lists.clear();
+    const auto [list, is_new] = lists.try_emplace({flip, mask, value});
+    for (std::uint32_t i = 0; is_new && i < strings.size(); ++i) {
+      if ((strings[i] & mask) == value) list->second.emplace_back(i, number(strings[i] ^ flip));
     }
-    const Matrix2& m = op.matrix;
-    for (std::uint32_t i : std::span(chosen).first(found)) {
-      const bool is_odd = odd(strings[i] & sign);
-      if (!flip) {
-        state[i] *= m[is_odd ? 3 : 0];
-        continue;
-      }
-      Complex& partner = state[number(strings[i] ^ flip)];
-      const Complex x = state[i], y = is_odd ? -partner : partner;
-      state[i] = m[0] * x + m[1] * y, partner = (m[2] * x + m[3] * y) * (is_odd ? -1.0 : 1.0);
+    const Matrix2& even = op.matrix;
+    const Matrix2 matrices[] = {
+        even, flip ? Matrix2{even[0], -even[1], -even[2], even[3]} : Matrix2{even[3]}};
+    for (const auto& [low, high] : list->second) {
+      const Matrix2& m = matrices[sign && odd(strings[low] & sign)];
+      const Complex x = state[low], y = state[high];
+      if (flip) state[high] = m[2] * x + m[3] * y;
+      state[low] = flip ? m[0] * x + m[1] * y : m[0] * x;
     }
   }
   return state;
