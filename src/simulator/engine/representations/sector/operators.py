@@ -17,9 +17,8 @@ from simulator.engine.state.sector.layout import ROW_SHIFT, Layout
 from simulator.engine.state.sector.sector import Moves
 from simulator.engine.state.sector.shards import SectorShard, SectorShards
 
-# Terms whose weights add up to this share of an operator's are the rounding of its coefficients,
-# which files often give to 13 digits.
-ROUNDING = 1e-13
+# Terms whose weights add up to this share of an operator's are the rounding of its coefficients.
+ROUNDING = 1e-14
 _TERM_BYTES, _WORD_BYTES = 56, 150
 _IDENTITY = PauliSum.word(0, 0)
 
