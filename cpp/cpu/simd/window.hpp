@@ -41,33 +41,61 @@ class WindowRun {
  private:
   template <bool kLoads>
   void transfer(readout::Complex<Real>* shard, Amplitudes* vectors) const {
-    // A pass over rows finds its lanes side by side, and one over columns its members.
-    const unsigned stride = tile_.on_rows ? packs_ : 1;
-    for (unsigned first = 0; first < packs_; first += stride) {
-      for (unsigned member = 0; member < tile_.size; ++member) {
-        for (unsigned pack = first; pack < first + stride; ++pack) {
-          const sector::Lane* lanes = tile_.lanes + pack * kWidth;
-          const auto at = [&](int lane, unsigned i) {
-            return shard + lanes[lane].offset + lanes[lane].members[i];
-          };
-          Amplitudes& own = vectors[member * packs_ + pack];
-          const int real = static_cast<int>(tile_.real_lanes - pack * kWidth);
-          if (tile_.on_rows && member + kAhead < tile_.size) {
-            __builtin_prefetch(at(0, member + kAhead), !kLoads);
-            __builtin_prefetch(at(kWidth - 1, member + kAhead), !kLoads);
-          }
-          if constexpr (kLoads) {
-            own = Amplitudes::by_lane([&](int lane) {
-              return lane < real ? std::complex(at(lane, member)->re, at(lane, member)->im) : 0;
-            });
-          } else {
-            for (int lane = 0; lane < kWidth; ++lane) {
-              if (lane < real) *at(lane, member) = {own.re[lane], own.im[lane]};
-            }
-          }
+    for (unsigned pack = 0; pack < packs_; ++pack) {
+      const sector::Lane* lanes = tile_.lanes + pack * kWidth;
+      const int real = static_cast<int>(tile_.real_lanes - pack * kWidth);
+      readout::Complex<Real>* starts[kWidth];
+      bool is_one_class = real >= kWidth;
+      for (int lane = 0; lane < kWidth; ++lane) {
+        starts[lane] = shard + lanes[lane].offset;
+        is_one_class &= lanes[lane].members == lanes[0].members;
+      }
+      const std::int64_t* const members = lanes[0].members;
+      if (!is_one_class) {
+        move<kLoads>(vectors + pack, real,
+                     [&](int lane, unsigned i) { return starts[lane] + lanes[lane].members[i]; });
+      } else if (tile_.on_rows) {
+        move<kLoads>(vectors + pack, kWidth, [=, first = starts[0]](int lane, unsigned i) {
+          return first + members[i] + lane;
+        });
+      } else {
+        move<kLoads>(vectors + pack, kWidth,
+                     [&](int lane, unsigned i) { return starts[lane] + members[i]; });
+      }
+    }
+  }
+
+  // Moves one vector of each member, whose first `real` lanes lie `at(lane, member)`.
+  template <bool kLoads, class At>
+  [[gnu::always_inline]] void move(Amplitudes* own, int real, At at) const {
+    const unsigned size = tile_.size, stride = packs_, ahead = tile_.on_rows ? kAhead : size;
+    for (unsigned member = 0; member < size; ++member, own += stride) {
+      if (member + ahead < size) {
+        __builtin_prefetch(at(0, member + ahead), !kLoads);
+        __builtin_prefetch(at(kWidth - 1, member + ahead), !kLoads);
+      }
+      readout::Complex<Real>* places[kWidth];
+      for (int lane = 0; lane < kWidth; ++lane) places[lane] = at(lane, member);
+      if constexpr (kLoads) {
+        *own = Amplitudes::by_lane([&](int lane) {
+          return lane < real ? std::complex(places[lane]->re, places[lane]->im) : 0;
+        });
+      } else {
+        Vector<Real> halves[2];
+        interleave(*own, halves, std::make_integer_sequence<int, kWidth>());
+        for (int lane = 0; lane < kWidth; ++lane) {
+          const auto* from = reinterpret_cast<const char*>(halves) + lane * sizeof(**places);
+          if (lane < real) std::memcpy(places[lane], from, sizeof(**places));
         }
       }
     }
+  }
+
+  template <int... I>
+  static void interleave(const Amplitudes& own, Vector<Real> (&halves)[2],
+                         std::integer_sequence<int, I...>) {
+    halves[0] = __builtin_shufflevector(own.re, own.im, (I / 2 + I % 2 * kWidth)...);
+    halves[1] = __builtin_shufflevector(own.re, own.im, ((I + kWidth) / 2 + I % 2 * kWidth)...);
   }
 
   void run_op(unsigned number, Entries entries, bool is_odd) {
