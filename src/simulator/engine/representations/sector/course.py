@@ -24,6 +24,11 @@ from simulator.engine.state.sector.sector import Moves, Sector
 class NoSector(Exception):
     """There is no sector to run in. The text completes a sentence after "because"."""
 
+    def __init__(self, reason: str, gate: int | None = None) -> None:
+        """`gate` is the place in the program of the one that it names."""
+        super().__init__(reason)
+        self.gate = gate
+
 
 class Derivatives(NamedTuple):
     """The columns of the symbols whose derivatives are wanted, and the operators behind those."""
@@ -122,7 +127,8 @@ class _Search:
         assert step.angles is not None
         found = find_ops(gates, step.angles, symbols, self._held, self._is_blank)
         if found.obstacle is not None:
-            raise NoSector(f"{self._name(gates, found.obstacle)} changes the number of ones")
+            name, place = self._name(gates, found.obstacle), self._gates + found.obstacle
+            raise NoSector(f"{name} changes the number of ones", place)
         if found.leak is not None:
             self._leak = self._leak or self._name(gates, found.leak)
         ops = Listed(found.masks, found.matrices)
