@@ -1,7 +1,7 @@
 """What a job runs: a program, whose parameters each row of the job fills in."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, groupby
 from typing import Any, Self
@@ -16,6 +16,7 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import bytes_of
 from simulator.circuit.noise.channels import noise_width
 from simulator.circuit.operators.evolution import Evolution
+from simulator.circuit.source_errors import SourceLocation
 
 Operation = GateSequence | Evolution
 
@@ -38,6 +39,7 @@ class StaticProgram:
     """A program of one basic block. Its parameters are the angles of all symbols, in order.
 
     The amplitudes in `prepared` are set first, each on qubits of its own. `snapshots` come last.
+    `origin_of` finds the statement behind the gate at some place, slowly, for a message.
     """
 
     qubits: int
@@ -45,6 +47,7 @@ class StaticProgram:
     finish: Finish
     prepared: tuple[Initialize, ...] = ()
     snapshots: tuple[Snapshot, ...] = ()
+    origin_of: Callable[[int], SourceLocation | None] | None = field(default=None, compare=False)
 
     may_branch = may_touch_more = False
 
@@ -116,7 +119,7 @@ class StaticProgram:
                 kept, symbols = operation.subsequence(own.tolist())
                 operations.append(kept)
                 columns.append(start + symbols)
-        return replace(self, operations=tuple(operations)), np.concatenate(columns)
+        return replace(self, operations=tuple(operations), origin_of=None), np.concatenate(columns)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """What every front end compiles to: a flat list of instructions with jumps."""
 
+from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -19,12 +20,16 @@ class Instruction:
 
 @dataclass(eq=False)
 class GateList(Instruction):
-    """Gates whose angles and qubits are constants. They act on `qubits`."""
+    """Gates whose angles and qubits are constants. They act on `qubits`.
+
+    `lines` has the line of each item that is a `Gate`, in the file of its location.
+    """
 
     items: list[Gate | Call] = field(default_factory=list)
     qubits: set[int] = field(default_factory=set)
     weight: int = 0
     size: int = 0
+    lines: "array[int]" = field(default_factory=lambda: array("I"), compare=False)
 
 
 @dataclass(eq=False)

@@ -1,7 +1,7 @@
 """The `Cursor` of a compiled program."""
 
 import copy
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from simulator.circuit.interpreter.interpreter import Ideal, Interpreter, Questi
 from simulator.circuit.interpreter.noise import ProgramNoise
 from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.programs import Operation, step_of
-from simulator.circuit.source_errors import SourceError
+from simulator.circuit.source_errors import SourceError, SourceLocation
 
 _Part = GateList | Call | Ideal
 
@@ -109,6 +109,18 @@ class ProgramCursor:
         interpreter.weight += weight
         interpreter.gathered = []
 
+    def origin_of(self, place: int) -> SourceLocation | None:
+        """Use up a new cursor to find the statement behind a gate, if no outcome is read before."""
+        interpreter = self.interpreter
+        while (request := interpreter.run()) and not isinstance(request, Question):
+            interpreter.pass_request()
+        for part in interpreter.gathered:
+            for one in _statements(part.item if type(part) is Ideal else part):
+                expanded, _ = self._expand([Ideal(one) if type(part) is Ideal else one])
+                if (place := place - sum(map(len, expanded))) < 0:
+                    return one.location if one.location.file else None
+        return None
+
     def _expand(self, gathered: Sequence[_Part]) -> tuple[tuple[Operation, ...], int]:
         interpreter, hamiltonians = self.interpreter, self.interpreter.bytecode.hamiltonians
         expander = Expander(interpreter.memory, interpreter.weight, hamiltonians)
@@ -153,3 +165,16 @@ class ProgramCursor:
     def true_qubit(self, qubit: int) -> int:
         layout = self.interpreter.bytecode.layout
         return layout[qubit] if layout else qubit
+
+
+def _statements(part: _Part) -> Iterator[GateList | Call]:
+    """Yield the items of a part, each with its own location."""
+    if isinstance(part, Call):
+        yield part
+    elif isinstance(part, GateList):
+        lines = iter(part.lines)
+        for item in part.items:
+            if isinstance(item, Call):
+                yield item
+            else:
+                yield GateList(part.location._replace(line=next(lines, 0)), [item])

@@ -3,7 +3,7 @@
 import contextlib
 import random
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from simulator.circuit.interpreter.trace import Trace
 from simulator.circuit.noise.model import NoiseModel
 from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.programs import DynamicProgram, Program
+from simulator.circuit.source_errors import SourceLocation
 from simulator.errors import InputError
 
 
@@ -85,7 +86,8 @@ class LoadedProgram:
         """Group rows by the gates that they lead to. A fault in a row raises `RowError`."""
         if from_zero not in self._traces:
             with contextlib.suppress(NeedsInputs):
-                self._traces[from_zero] = Trace.of(self._start.copy(), from_zero)
+                origins = partial(_origin_of, self.bytecode, self.noise, None)
+                self._traces[from_zero] = Trace.of(self._start.copy(), from_zero, origins)
         if from_zero in self._traces:
             return [self._bound(self._traces[from_zero], table, range(table.rows))]
         return [self._bound(trace, table, rows) for trace, rows in self._traced(table, from_zero)]
@@ -100,8 +102,9 @@ class LoadedProgram:
             values = table.row(row)
             found = (rows.get(tuple(values[i] for i in which)) for which, rows in known.items())
             if (group := next(filter(None, found), None)) is None:
+                origins = partial(_origin_of, self.bytecode, self.noise, values)
                 try:
-                    trace = Trace.of(self.cursor(values, tracing=True), from_zero)
+                    trace = Trace.of(self.cursor(values, tracing=True), from_zero, origins)
                 except InputError as error:
                     raise RowError(row, str(error)) from None
                 group = groups.setdefault(trace, [])
@@ -170,6 +173,15 @@ class LoadedProgram:
         code = self.bytecode
         model = self.noise and (self.noise.model, self.noise.on_final_measurements)
         return digest(code.definitions, code.code, code.layout, code.registers, model)
+
+
+def _origin_of(
+    bytecode: Bytecode, noise: ProgramNoise | None, inputs: Sequence[Any] | None, place: int
+) -> SourceLocation | None:
+    cursor = ProgramCursor(bytecode, noise)
+    if inputs is not None:
+        cursor.interpreter.memory.bind(inputs, tracing=True)
+    return cursor.origin_of(place)
 
 
 def _rehearse(interpreter: Interpreter) -> int:

@@ -1,7 +1,7 @@
 """A program as one basic block, with the formulas that lead from its inputs to its angles."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -19,7 +19,7 @@ from simulator.circuit.interpreter.classical import Assignment, InputExpression,
 from simulator.circuit.interpreter.cursor import ProgramCursor
 from simulator.circuit.interpreter.inputs import InputTable, RowError
 from simulator.circuit.programs import Operation, StaticProgram, operations_of
-from simulator.circuit.source_errors import SourceError
+from simulator.circuit.source_errors import SourceError, SourceLocation
 from simulator.errors import InputError
 
 _CONTINUOUS_KINDS = ("float", "angle", "complex", "duration")
@@ -39,7 +39,9 @@ class Trace:
     decisive: frozenset[int]
 
     @staticmethod
-    def of(cursor: ProgramCursor, from_zero: bool) -> "Trace | None":
+    def of(
+        cursor: ProgramCursor, from_zero: bool, origin_of: Callable[[int], SourceLocation | None]
+    ) -> "Trace | None":
         """Follow a cursor to the end, or return None at a collapse whose outcome is open.
 
         If the program starts `from_zero`, a qubit that no gate has touched is known to be 0.
@@ -80,7 +82,9 @@ class Trace:
             )
             runs = [*operations_of(items)] or [GateSequence(())]
         bytecode, memory = cursor.interpreter.bytecode, cursor.interpreter.memory
-        program = StaticProgram(bytecode.qubits, (*runs,), request, (*prepared,), (*snapshots,))
+        program = StaticProgram(
+            bytecode.qubits, (*runs,), request, (*prepared,), (*snapshots,), origin_of
+        )
         return Trace(program, bytecode.inputs, memory.formulas, frozenset(memory.decisive))
 
     @cached_property

@@ -176,7 +176,7 @@ def _aligned(jobs: Sequence[Job], alignment: Alignment) -> Job:
 @cached(size=lambda program, *_: 2 * program.nbytes)
 def _with_gates(program: StaticProgram, gates: GateSequence) -> StaticProgram:
     """Return a program with other gates. The same object again finds its light cones cached."""
-    return replace(program, operations=(gates,))
+    return replace(program, operations=(gates,), origin_of=None)
 
 
 def _stacked(jobs: Sequence[Job]) -> Job:

@@ -237,6 +237,7 @@ class Builder:
         self._noise_width = max(self._noise_width, noise_width([channel]))
         block = self._open_block()
         block.items.append(channel_gate(channel, qubits))
+        block.lines.append(self.location.line)
         block.weight, block.size = block.weight + 1, block.size + 1
         block.qubits.update(qubits)
 
@@ -336,6 +337,7 @@ class Builder:
         self._count(1, gate.widest)
         block = self._block or self._open_block()
         block.items.append(Gate(gate.name, qubits, angles, (), (), False, None, None, gate.label))
+        block.lines.append(self.location.line)
         block.weight += 1
         block.size += 1
         if gate.name != "id":

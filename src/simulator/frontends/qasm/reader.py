@@ -253,6 +253,9 @@ class _Reader:
         check_limit(compilation.includes, limits.MAX_INCLUDES, "includes")
         check_limit(len(compilation.open_files), limits.MAX_INCLUDE_DEPTH, "nested includes")
         compilation.open_files.append(identity)
+        # The gates of one block are all from one file.
+        self._builder.label()
         with includes.unquoted(identity, name, self._builder.location):
             _read_file(compilation, Source(content, str(path)), path.parent, self._version)
+        self._builder.label()
         compilation.open_files.pop()
