@@ -152,7 +152,7 @@ def _automatic_backend() -> tuple[str, str]:
 
 
 def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> str:
-    from simulator.cli.report import circuit_text, host_text, ranks_text, work_text
+    from simulator.cli.report import circuit_text, host_text, ranks_text, sector_text, work_text
     from simulator.engine.machine.budget import size_text
 
     ranks = ranks_text(found.ranks, found.active_ranks)
@@ -172,9 +172,13 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
     memory = f"{shard} per shard, at most {peak} per rank with buffers"
     if found.host_bytes:
         memory = f"{shard} per rank, and at most {peak} on its device with slots and buffers"
+    sector = sector_text(found.representation, found.simulated_amplitudes, found.simulated_qubits)
+    if found.sector_obstacle:
+        sector = {"sector": f"none, because {found.sector_obstacle}"}
     return table(
         {
             "circuit": circuit_text(found.qubits, found.simulated_qubits, gates),
+            **sector,
             "back end": f"{found.backend}, {found.precision} precision{remark}",
             "method": f"{found.method.replace('_', ' ')}, since {found.reason}",
             "runs on": ranks,

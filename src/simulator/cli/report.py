@@ -32,6 +32,12 @@ def circuit_text(qubits: int, simulated_qubits: int, gates: int) -> str:
     return f"{counted(qubits, 'qubit')}{part}, {counted(gates, 'gate')}"
 
 
+def sector_text(representation: str, amplitudes: int, qubits: int) -> dict[str, str]:
+    """Describe the largest state, if it is in a sector."""
+    size = f"{counted(amplitudes, 'amplitude')} in place of 2^{qubits}"
+    return {"sector": size} if representation == "sector" and amplitudes < 1 << qubits else {}
+
+
 def ranks_text(ranks: int, active_ranks: int) -> str:
     idle = f" ({ranks - active_ranks:,} idle)" if active_ranks < ranks else ""
     return counted(ranks, "rank") + idle
@@ -126,6 +132,7 @@ class Report:
         }
         return {
             "circuit": circuit_text(stats.qubits, stats.simulated_qubits, stats.gates),
+            **sector_text(stats.representation, stats.simulated_amplitudes, stats.simulated_qubits),
             "shots": f"{stats.shots:,}{rows}, seed {stats.seed}",
             "back end": f"{stats.backend}, {stats.precision} precision: {machine.backend_reason}",
             "ran on": ranks,

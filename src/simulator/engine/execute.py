@@ -22,8 +22,6 @@ from simulator.engine.runner import KeptState, Runner
 from simulator.engine.schedule import Batch, schedule
 from simulator.engine.sector_choice import choices_for
 from simulator.engine.shifts import ShiftedJob
-from simulator.engine.state.sector.layout import Layout
-from simulator.engine.state.sector.sector import Sector
 from simulator.engine.state.sharded import rank_bits_for
 
 # A shot's basis index, and the copies of it that sampling and counting make.
@@ -133,14 +131,13 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
     def fits(bits: int, copies: int) -> bool:
         return machine.fits(bits, rank_bits_for(bits, machine.world.size), 1, copies)
 
-    def sector_fits(sector: Sector, copies: int) -> bool:
-        if not machine.may_spill:
-            return True
-        chunks, bits = Layout.of(sector, machine.world.size).chunks
-        return machine.fits_on_each_rank(bits, chunks, copies)
+    def has_room(amplitudes: int, is_needed: bool) -> bool:
+        return machine.fits_on_each_rank(0, amplitudes, 1, is_needed)
 
-    traits, wanted = machine.backend.traits, runner.representation
-    resources = Resources(traits, fits, runner.count_paths, wanted, sector_fits)
+    traits, wanted, ranks = machine.backend.traits, runner.representation, machine.world.size
+    resources = Resources(
+        traits, fits, runner.count_paths, wanted, has_room, ranks, machine.may_spill
+    )
     choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
     others = sorted({*range(len(jobs))} - {*shifted})

@@ -16,19 +16,16 @@ from simulator.engine.paths.executor import IdleQubitsTouched, Wanted
 from simulator.engine.paths.history import Timeline
 from simulator.engine.paths.splitting import OnePathSplitter
 from simulator.engine.plans.counting import WorkCounter
-from simulator.engine.plans.planning import (
-    require_plannable,
-)
+from simulator.engine.plans.planning import require_plannable
 from simulator.engine.plans.timing import Speeds, Traffic
 from simulator.engine.representations.counting import Counting
 from simulator.engine.representations.sector.counting import count_course
 from simulator.engine.sector_choice import SectorChoice, choices_for
 from simulator.engine.state.sector.layout import Layout
-from simulator.engine.state.sector.sector import Sector
 from simulator.engine.state.sector.shards import subject_of
 from simulator.engine.state.sharded import rank_bits_for
 from simulator.engine.state.work import Work
-from simulator.errors import OutOfMemoryError
+from simulator.errors import InputError, OutOfMemoryError
 
 # No machine has more ranks than this.
 _MOST_RANK_BITS = 24
@@ -36,7 +33,10 @@ _MOST_RANK_BITS = 24
 
 @dataclass(frozen=True)
 class Forecast:
-    """The needs of a run. Bytes are those of one rank. With `branches`, the work is one path's."""
+    """The needs of a run. Bytes are those of one rank. With `branches`, the work is one path's.
+
+    `sector_obstacle` is what prevented a sector, if one was looked for.
+    """
 
     qubits: int
     simulated_qubits: int
@@ -61,6 +61,7 @@ class Forecast:
     host_bytes: int
     bytes_to_host: int
     bytes_from_host: int
+    sector_obstacle: str | None = None
 
 
 class Cluster(NamedTuple):
@@ -86,12 +87,15 @@ def forecast(
     """Plan a job of one row and one readout, without a device, MPI or a state."""
     require_representation(representation)
     planning = _Planning(job, cluster, traits, precision, representation)
-    if isinstance(choice := planning.choice(cluster.ranks or 1), SectorChoice):
-        return planning.in_sector(choice)
-    try:
-        return planning.dense()
-    except OutOfMemoryError as error:
-        raise choice.explaining(error) from None
+    choice = planning.choice(cluster.ranks or 1)
+    found = planning.of(choice)
+    if cluster.ranks or found.ranks == 1:
+        return found
+    # With room for either representation, a run on that many ranks may take the other.
+    other = planning.choice(found.ranks)
+    if other.representation_name == choice.representation_name:
+        return found
+    return replace(planning, cluster=cluster._replace(ranks=found.ranks)).of(other)
 
 
 class _Needs(NamedTuple):
@@ -118,18 +122,27 @@ class _Planning:
         def fits(bits: int, copies: int) -> bool:
             return self._request(bits, ranks)._replace(copies=copies).peak_bytes <= self._memory
 
-        def sector_fits(sector: Sector, copies: int) -> bool:
-            request = self._sector_request(Layout.of(sector, ranks))._replace(copies=copies)
-            return not self.cluster.host_memory or request.peak_bytes <= self._memory
+        def has_room(amplitudes: int, is_needed: bool) -> bool:
+            return self._peak(self._request(0, 1)._replace(batch=amplitudes), ranks) <= self._memory
 
-        resources = Resources(self.traits, fits, None, self.representation, sector_fits)
+        wanted, may_spill = self.representation, self.cluster.host_memory
+        resources = Resources(self.traits, fits, None, wanted, has_room, ranks, may_spill)
         (choice,) = choices_for(self.job, resources)
         return choice
 
-    def dense(self) -> Forecast:
+    def of(self, choice: Choice) -> Forecast:
+        if isinstance(choice, SectorChoice):
+            return self._in_sector(choice)
+        try:
+            found = self._dense(choice)
+        except OutOfMemoryError as error:
+            raise choice.explaining(error) from None
+        return replace(found, sector_obstacle=choice.obstacle and choice.obstacle())
+
+    def _dense(self, first: Choice) -> Forecast:
         traits, more = self.traits, frozenset[int]()
         while True:
-            ranks, choice, request, spill = self._placed(more)
+            ranks, choice, request, spill = self._placed(first, more)
             cone, per_node = choice.cone, self._per_node(ranks)
             stored = choice.representation.stored_among(cone.held, cone.program.qubits)
             counter = WorkCounter(
@@ -151,15 +164,12 @@ class _Planning:
             choice, _Needs(ranks, request.shard_bytes, peak, *counts, host, state.branches)
         )
 
-    def in_sector(self, choice: SectorChoice) -> Forecast:
+    def _in_sector(self, choice: SectorChoice) -> Forecast:
         ranks, copies = self.cluster.ranks or 1, choice.cone.copies(self.job)
         while True:
             layout = choice.layout(ranks)
             request = self._sector_request(layout)._replace(copies=copies)
-            peak = request.peak_bytes + (
-                buffer_bytes(0, ranks, self.traits.on_gpu) if ranks > 1 else 0
-            )
-            if peak <= self._memory:
+            if (peak := self._peak(request, ranks)) <= self._memory:
                 break
             if self.cluster.ranks or layout.dealing.working_ranks < ranks:
                 supply = Supply("a rank", self.cluster.memory or 0, 1)
@@ -197,7 +207,9 @@ class _Planning:
             modelled_exchange_seconds=exchange_seconds,
         )
 
-    def _placed(self, more: frozenset[int]) -> tuple[int, Choice, MemoryRequest, Spill | None]:
+    def _placed(
+        self, first: Choice, more: frozenset[int]
+    ) -> tuple[int, Choice, MemoryRequest, Spill | None]:
         """Find the number of ranks, how they would run with `more` qubits, and the memory."""
         cluster = self.cluster
         room = Room(cluster.memory or 0, f"a rank has {size_text(cluster.memory or 0)}")
@@ -205,7 +217,10 @@ class _Planning:
         for ranks in [cluster.ranks] if cluster.ranks else powers:
             choice = replace(self, representation="dense").choice(ranks).holding(more)
             cone = choice.cone
-            require_plannable(len(cone.held))
+            try:
+                require_plannable(len(cone.held))
+            except InputError as error:
+                raise first.explaining(error) from None
             request = self._request(choice.bits, ranks, cone.widest)
             if request.peak_bytes <= self._memory:
                 return ranks, choice, request, None
@@ -227,6 +242,10 @@ class _Planning:
         rank_bits = rank_bits_for(bits, ranks, widest)
         request = MemoryRequest(bits, rank_bits, 1, PRECISIONS[self.precision], self.traits.on_gpu)
         return request.under_cap() if self.cluster.host_memory else request
+
+    def _peak(self, request: MemoryRequest, ranks: int) -> int:
+        """Add the buffers of the links to a request that each of some ranks makes for itself."""
+        return request.peak_bytes + request.has_buffers * buffer_bytes(0, ranks, request.on_gpu)
 
     def _sector_request(self, layout: Layout) -> MemoryRequest:
         chunks, bits = layout.chunks

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from simulator.backends.models import Traits
 from simulator.circuit.events import Apply, Collapse, Cursor, Evolve, Snapshot, Step
@@ -27,9 +27,8 @@ from simulator.engine.rewrite.cones import Cone, light_cones
 from simulator.engine.rewrite.reuse.ordering import least_width
 from simulator.engine.rewrite.reuse.program import reusing
 from simulator.engine.sampling import Exact, Sampling, Shots, Trajectories
-from simulator.engine.state.sector.sector import Sector
 from simulator.engine.state.sharded import rank_bits_for
-from simulator.errors import InputError, OutOfMemoryError
+from simulator.errors import InputError, SimulatorError
 
 # An entry of a density matrix costs as much as this many amplitudes, since its blocks are wider.
 _DENSITY_COST = 4
@@ -48,6 +47,8 @@ _LEAST_REUSED_PATHS = 8
 _MOST_PATHS, _MOST_SECONDS = 2**32, 365 * 86400
 # With no noise, trajectories are taken only if following every path would take longer than this.
 _EXACT_SECONDS = 60
+
+_Refusal = TypeVar("_Refusal", bound=SimulatorError)
 
 
 class _Device(NamedTuple):
@@ -81,7 +82,7 @@ class Choice:
         paths: The most states that a row takes, if ranks can share them out by its shots.
         by_shifts: Its gradient takes shift rules.
         reuses: Its qubits take turns in the state, which is therefore not the circuit's.
-        obstacle: Why it is not in a sector, as a sentence for a refusal of its memory.
+        obstacle: Says why it is not in a sector, in words that follow "because".
     """
 
     cone: Cone
@@ -91,7 +92,7 @@ class Choice:
     paths: int = 1
     by_shifts: bool = False
     reuses: bool = False
-    obstacle: str | None = None
+    obstacle: Callable[[], str] | None = None
 
     @property
     def representation(self) -> type[ShardedRepresentation]:
@@ -142,9 +143,12 @@ class Choice:
     def may_branch(self) -> bool:
         return self.cone.program.may_branch or self.method is Method.TRAJECTORIES
 
-    def explaining(self, error: OutOfMemoryError) -> OutOfMemoryError:
-        """Return a refusal of its memory, with what prevented a sector."""
-        return OutOfMemoryError(f"{error} {self.obstacle}") if self.obstacle else error
+    def explaining(self, error: _Refusal) -> _Refusal:
+        """Return a refusal of its size, with what prevented a sector."""
+        if self.obstacle is None:
+            return error
+        why = f"It has no sector of fixed particle numbers, because {self.obstacle()}."
+        return type(error)(f"{error} {why}")
 
     def holding(self, qubits: frozenset[int]) -> "Choice":
         return replace(self, cone=replace(self.cone, held=self.cone.held | qubits))
@@ -157,14 +161,18 @@ class Resources(NamedTuple):
         fits: Tells whether so many states, with so many index bits, could be allocated.
         count_paths: Takes a census of a job's paths, up to a limit. With None, nothing will run.
         representation: The one that the caller asked for, of `REPRESENTATIONS`.
-        sector_fits: Tells the same as `fits` of a sector, unless a dense state could not spill.
+        has_room: Tells whether each of the `ranks` has room for so many amplitudes. Garbage, which
+            is slow to collect, counts as room only if the second argument is true.
+        may_spill: A dense state that does not fit may be kept in host memory.
     """
 
     traits: Traits
     fits: Callable[[int, int], bool]
     count_paths: Callable[[Job, Choice, float], float] | None = None
     representation: str = "auto"
-    sector_fits: Callable[[Sector, int], bool] = lambda sector, copies: True
+    has_room: Callable[[int, bool], bool] = lambda amplitudes, is_needed: True
+    ranks: int = 1
+    may_spill: bool = False
 
 
 def dense_choices(job: Job, resources: Resources) -> list[Choice]:

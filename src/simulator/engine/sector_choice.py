@@ -5,7 +5,7 @@ A price counts the amplitudes that passes read and write, for one row of the job
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.job import Job, Method
 from simulator.engine.methods import Choice, Resources, dense_choices
+from simulator.engine.readout.exact import FinalState
 from simulator.engine.representations.sector.course import (
     Course,
     Derivatives,
@@ -29,6 +30,7 @@ from simulator.engine.sampling import Exact, Shots
 from simulator.engine.state.initial import FromSector
 from simulator.engine.state.sector.layout import Layout
 from simulator.engine.state.sector.sector import MOST_WIRES
+from simulator.engine.state.sharded import rank_bits_for
 from simulator.errors import InputError
 
 
@@ -52,6 +54,10 @@ _CPU, _GPU = _Device(18, 0.1, 1e6, 1e3), _Device(24, 0.05, 1e8, 4e5)
 _DIRECT_OP, _STATE = 0.4, 2
 # A dense pass reads about so many operators at once.
 _OPERATORS_PER_PASS = 30
+# A rank's host has no room for more than 2^38 amplitudes, which are 4 TiB.
+_MOST_HOST_BITS = 38
+# A sector leaves this share of its own size for the slots of a dense copy that spills.
+_SLOTS_SHARE = 1 / 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +84,14 @@ class SectorChoice(Choice):
     def ranks_per_state(self, ranks: int) -> int:
         return self.layout(ranks).dealing.working_ranks
 
+    def shard_amplitudes(self, ranks: int) -> int:
+        chunks, bits = self.layout(ranks).chunks
+        return chunks << bits
+
+    def shards(self, job: Job, ranks: int) -> int:
+        """Bound the shards that a rank holds at once. An operator may bring in another rank's."""
+        return self.cone.copies(job) + (ranks > 1 and bool(_operators(self) or _series(self)))
+
 
 def choices_for(job: Job, resources: Resources) -> list[Choice]:
     """Choose a sector for a job, or else cut it into cones and choose for each. Collective."""
@@ -91,25 +105,59 @@ def choices_for(job: Job, resources: Resources) -> list[Choice]:
     try:
         sector = _sector_choice(job, cone)
     except NoSector as reason:
+        obstacle = partial(_located, job, str(reason), reason.gate)
         if wanted == "sector":
             raise InputError(
-                f"this cannot run in a sector, because {reason}. Leave the representation at auto."
+                f"this cannot run in a sector, because {obstacle()}. Leave the representation at "
+                "auto."
             ) from None
-        obstacle = f"It has no sector of fixed particle numbers, because {reason}."
         return [replace(own, obstacle=obstacle) for own in dense_choices(job, resources)]
     if wanted == "sector":
         return [sector]
-    if not resources.sector_fits(sector.largest.sector, cone.copies(job)):
-        return dense_choices(job, resources)
     try:
         dense = dense_choices(job, resources)
     except InputError:
         return [sector]
+
+    def dense_fits() -> bool:
+        return all(resources.fits(own.bits, own.cone.copies(job)) for own in dense)
+
+    ranks = resources.ranks
+    if not resources.has_room(sector.shard_amplitudes(ranks) * sector.shards(job, ranks), True):
+        # If neither fits, the smaller is the one to refuse, and to give advice for.
+        if (largest := max(own.amplitudes for own in dense)) <= sector.amplitudes or dense_fits():
+            return dense
+        return dense if resources.may_spill and largest <= ranks << _MOST_HOST_BITS else [sector]
+    if _crowds_out_its_copy(sector, resources):
+        return dense
     # Whoever asks for cuStateVec is to get it where it can serve.
     is_asked_for = resources.traits.name == "custatevec"
     is_cheaper = _dense_price(sector, dense, device) < _sector_price(sector, device)
-    fits = (resources.fits(own.bits, own.cone.copies(job)) for own in dense)
-    return dense if (is_cheaper or is_asked_for) and not goes_on and all(fits) else [sector]
+    return dense if (is_cheaper or is_asked_for) and not goes_on and dense_fits() else [sector]
+
+
+def _crowds_out_its_copy(choice: SectorChoice, resources: Resources) -> bool:
+    """Tell whether a state that is kept would fit as a dense one, but not as both.
+
+    Saving it, and going on from it with any gates, take both at once.
+    """
+    if not any(isinstance(own, FinalState) for own in choice.cone.readouts.values()):
+        return False
+    bits, ranks = len(choice.cone.held), resources.ranks
+    dense = 1 << bits - rank_bits_for(bits, ranks, choice.cone.widest)
+    # The copy is written from each rank's shard in turn.
+    own = choice.shard_amplitudes(ranks) * min(ranks, 2)
+    if resources.has_room(dense, False):
+        return not resources.has_room(dense + own, False)
+    could_spill = resources.may_spill and dense <= 1 << _MOST_HOST_BITS
+    return could_spill and not resources.has_room(own + int(own * _SLOTS_SHARE), False)
+
+
+def _located(job: Job, reason: str, gate: int | None) -> str:
+    """Add the place in the source of the gate that a reason names, if it has one."""
+    origin_of = job.program.origin_of if isinstance(job.program, StaticProgram) else None
+    origin = origin_of(gate) if origin_of and gate is not None else None
+    return f"{reason} (see {origin})" if origin else reason
 
 
 def course_of(job: Job, cone: Cone, angles: Angles) -> Course:
@@ -127,8 +175,7 @@ def course_of(job: Job, cone: Cone, angles: Angles) -> Course:
 
 def _sector_choice(job: Job, cone: Cone) -> SectorChoice:
     """Check every row, and return the choice. Raises `NoSector`."""
-    for reason in _obstacles(job, cone):
-        raise NoSector(reason)
+    _require_suitable(job, cone)
     largest = max(_courses(job, cone), key=lambda course: course.sector.size)
     sampling = job.sampling if isinstance(job.sampling, Shots) else Exact()
     reason = f"it keeps to the sector with {largest.sector}"
@@ -140,25 +187,26 @@ def _courses(job: Job, cone: Cone) -> Iterator[Course]:
         try:
             yield course_of(job, cone, job.rows.parameters[row : row + 1])
         except NoSector as reason:
-            raise NoSector(f"in row {row} " * (row > 0) + str(reason)) from None
+            raise NoSector(f"in row {row} " * (row > 0) + str(reason), reason.gate) from None
 
 
-def _obstacles(job: Job, cone: Cone) -> Iterator[str]:
-    """Yield what prevents a sector whatever the angles are."""
+def _require_suitable(job: Job, cone: Cone) -> None:
+    """Raise `NoSector` for what prevents a sector whatever the angles are."""
     program, gates = job.program, 0
     if not isinstance(program, StaticProgram):
-        yield "it measures or resets qubits before its end, or branches on an input"
-        return
+        raise NoSector("it measures or resets qubits before its end, or branches on an input")
     if program.prepared or (job.initial and not isinstance(job.initial, FromSector)):
-        yield "it starts from dense amplitudes, and not from X gates"
+        raise NoSector("it starts from dense amplitudes, and not from X gates")
     for operation in program.operations if program.noise_width else ():
         if isinstance(operation, GateSequence) and operation.channels:
             place = next(n for n, gate in enumerate(operation.gates) if gate.channel)
-            yield f"{gate_name(operation, place, gates)} is noise"
+            raise NoSector(f"{gate_name(operation, place, gates)} is noise", gates + place)
         gates += len(operation)
-    yield from (f"{own.needs_dense} takes a dense state" for own in job.readouts if own.needs_dense)
+    for readout in job.readouts:
+        if readout.needs_dense:
+            raise NoSector(f"{readout.needs_dense} takes a dense state")
     if not 0 < len(cone.held) <= MOST_WIRES:
-        yield f"it uses {len(cone.held):,} qubits, and a sector has 1 to {MOST_WIRES}"
+        raise NoSector(f"it uses {len(cone.held):,} qubits, and a sector has 1 to {MOST_WIRES}")
 
 
 def _dense_price(sector: SectorChoice, choices: Sequence[Choice], device: _Device) -> float:

@@ -125,14 +125,17 @@ class Memory:
         need, pools = self._rivals * request.peak_bytes, partial(self._pools, rank_bits)
         return not self._shortfall(need, pools, math.inf if is_needed else 0)
 
-    def fits_on_each_rank(self, qubits: int, batch: int, copies: int) -> bool:
-        """Whether all ranks at once have room for so many whole states."""
+    def fits_on_each_rank(
+        self, qubits: int, batch: int, copies: int, is_needed: bool = True
+    ) -> bool:
+        """Whether all ranks at once have room for so many whole states. See `fits`."""
         request = self._request(qubits, 0, batch, copies)
-        if self._shortfall_under_cap(request):
+        if self._shortfall_under_cap(request, is_needed):
             return False
         if copies * request.shard_bytes <= budget.UNMEASURED_BYTES:
             return True
-        return not self._shortfall(request.peak_bytes, self._device_pools)
+        most = math.inf if is_needed else 0
+        return not self._shortfall(request.peak_bytes, self._device_pools, most)
 
     def rows_under_cap(self, qubits: int, copies: int) -> int:
         """Return a batch size at which `copies` batches of whole states fit under the cap."""
