@@ -283,15 +283,16 @@ class SimulatorQubit(Device):
 
     @contextmanager
     def _tracked(self) -> Iterator[None]:
-        """Tell an active tracker of the passes, exchanges and bytes that a call took."""
-        work = self._client.work
-        before = asdict(work)
+        """Tell an active tracker of the passes, exchanges, bytes and representation of a call."""
+        work, used = self._client.work, list[str]()
+        before, self._client.representations = asdict(work), used
         yield
+        self._client.representations = None
         if self.tracker.active:
             counts = {key: now - before[key] for key, now in asdict(work).items()}
             if not self._client.settings.limits.host_memory:
                 del counts["bytes_to_host"], counts["bytes_from_host"]
-            self.tracker.update(**counts)
+            self.tracker.update(**counts, representation="sector" if "sector" in used else "dense")
 
     def _result_count(self, tape: QuantumScript) -> int:
         wires = len(self.wires or tape.wires)

@@ -44,6 +44,8 @@ class Client:
     rng: np.random.Generator
     trajectories: int | None = None
     work: Work = field(default_factory=Work)
+    # Collects that of each run, for a tracker.
+    representations: list[str] | None = None
     _kept: KeptState = field(default_factory=KeptState)
 
     @classmethod
@@ -95,6 +97,8 @@ class Client:
         )
         self.work.add(execution.usage.gates)
         self.work.add(execution.usage.readouts)
+        if self.representations is not None:
+            self.representations.append(execution.usage.representation)
         return execution.results
 
     def execute(self, tapes: Sequence[QuantumScript], config: ExecutionConfig) -> tuple[Any, ...]:
