@@ -218,7 +218,8 @@ def speed(arguments: argparse.Namespace) -> bool:
 def run_spilled(label: str, circuit: Any, arguments: argparse.Namespace, **start: Any) -> Any:
     """Run a circuit as a user would, show what that took, and return its state."""
     options = {name: vars(arguments)[name] for name in ("backend", "precision", "gpu_memory")}
-    result = simulator.run(circuit, shots=0, host_memory=True, **options, **start)
+    options |= {"host_memory": True, "representation": "dense"}
+    result = simulator.run(circuit, shots=0, **options, **start)
     if not (stats := result.stats).host_bytes:
         raise simulator.InputError("this state fits on the device. Give less --gpu-memory.")
     show(

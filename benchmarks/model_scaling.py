@@ -24,7 +24,8 @@ def line(path: Path, arguments: argparse.Namespace) -> str:
     speeds = Speeds(arguments.memory_speed, arguments.node_speed, arguments.network_speed)
     _, program, parameters, *_ = single_program(circuit, {}, None)
     job = sampling_job(program, RowTable(parameters), 1, [FinalState(required=True)])
-    found = forecast(job, Cluster(gpus, arguments.gpus_per_node, speeds=speeds), CUDA, "double")
+    cluster = Cluster(gpus, arguments.gpus_per_node, speeds=speeds)
+    found = forecast(job, cluster, CUDA, "double", "dense")
     total, exchanges = found.modelled_seconds, found.modelled_exchange_seconds
     share = exchanges / total if total else 0
     return f"{path.stem:<20}{gpus:>6} GPUs{total:>8.1f} s, {share:>4.0%} exchanging"

@@ -235,7 +235,10 @@ def uccsd(options):
         raise SystemExit("uccsd needs --hamiltonian FILE")
     hamiltonian = read_hamiltonian(options.hamiltonian)
     qubits = max(hamiltonian.wires) + 1
-    device = qml.device("simulator.qubit", wires=qubits, backend=options.backend)
+    # The benchmark `sectors` times this in its sector.
+    device = qml.device(
+        "simulator.qubit", wires=qubits, backend=options.backend, representation="dense"
+    )
     energy, count = uccsd_energy(hamiltonian, device)
     harness.show(f"UCCSD: {qubits} qubits, {count:,} excitations, {len(hamiltonian):,} terms")
     for label, call in (("value", energy), ("value and gradient", qml.grad(energy))):

@@ -51,7 +51,9 @@ def neel_index(qubits):
 
 
 def our_call(task, qubits, duration):
-    hamiltonian, options = ring(qubits), {"backend": "cpu", "progress": False}
+    """Work on all amplitudes, as SciPy does."""
+    hamiltonian = ring(qubits)
+    options = {"backend": "cpu", "representation": "dense", "progress": False}
     if task == "eigsh":
         return lambda: simulator.ground_state(hamiltonian, **options).energy
     flips = " ".join(f"U(pi, 0, 0) q[{n}];" for n in range(0, qubits, 2))

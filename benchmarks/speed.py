@@ -127,7 +127,9 @@ def time_shots(ours: Ours, finish: Finish, arguments: argparse.Namespace) -> flo
 def time_whole_call(path: Path, machine: Machine, arguments: argparse.Namespace) -> float:
     """Time `simulator.run` on a newly loaded circuit. From |0...0> that includes allocation."""
     options = {name: vars(arguments)[name] for name in ("backend", "precision", "transport")}
-    run = functools.partial(simulator.run, shots=0, progress=False, **options)
+    run = functools.partial(
+        simulator.run, shots=0, representation="dense", progress=False, **options
+    )
     given: dict[str, Any] = {}
 
     def prepare() -> None:
