@@ -2,15 +2,18 @@
 
 import ast
 import doctest
+import json
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 
+from benchmarks.support import particles
+
 ROOT = Path(__file__).parents[2]
 # Samples and figures vary with the machine, so only these lines must match beyond their first word.
-EXACT = ("<", "|", "error:", "circuit", "memory", "host memory")
+EXACT = ("<", "|", "error:", "circuit", "sector", "memory", "host memory")
 
 
 def blocks(page, language):
@@ -44,14 +47,42 @@ def test_the_commands_print_what_the_page_shows(cli, mpirun, page, least):
 
 
 @pytest.mark.parametrize(
-    "page", ["python.md", "jobs.md", "noise.md", "qiskit.md", "cirq.md", "physics.md"]
+    "page",
+    [
+        *("python.md", "jobs.md", "noise.md", "qiskit.md", "cirq.md", "physics.md"),
+        pytest.param("sectors.md", marks=pytest.mark.slow),
+    ],
 )
 def test_the_python_session_prints_what_the_page_shows(page):
+    if page == "sectors.md":
+        pytest.importorskip("ffsim")
     text = "\n".join(blocks(page, "pycon"))
     session = doctest.DocTestParser().get_doctest(text, {}, page, None, 0)
     failed, attempted = doctest.DocTestRunner().run(session)
     assert attempted >= 9
     assert not failed
+
+
+def test_the_table_of_sectors_has_the_most_qubits_that_fit_on_a_card(cli):
+    def fits(qubits, ones, precision, copies):
+        sets = 1 if "one set" in ones else 2
+        size = qubits // sets
+        filled = size // 2 if "half" in ones else int(ones.split()[0])
+        gates = [f"x q[{n}];" for n in range(qubits) if n % size < filled]
+        gates += [f"xx_plus_yy(1, 1) q[{n - 1}], q[{n}];" for n in range(qubits) if n % size]
+        options = "--json", "--shots=0", "--backend=cuda", "--precision", precision
+        done = cli("plan", "-", *options, input=particles.qasm(qubits, gates).encode())
+        plan = json.loads(done.stdout or "{}")
+        return bool(plan) and plan["peak_bytes"] + (copies - 1) * plan["shard_bytes"] <= 80e9
+
+    page = (ROOT / "docs" / "sectors.md").read_text()
+    rows = re.findall(r"^\| (.*?) \| (\d+) \| (\d+) \| (\d+) \| (\d+) \|$", page, re.M)
+    columns = [("double", 1), ("single", 1), ("double", 2), ("double", 3)]
+    assert len(rows) >= 5
+    for ones, *cells in rows:
+        for most, column in zip(map(int, cells), columns, strict=True):
+            more = most + (1 if "one set" in ones else 2)
+            assert fits(most, ones, *column) and not fits(more, ones, *column), (ones, column)
 
 
 def test_the_python_script_runs_on_several_ranks(mpirun):
