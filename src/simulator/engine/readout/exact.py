@@ -1,6 +1,6 @@
 """Readouts of probabilities, density matrices and amplitudes. The first qubit is the lowest bit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -161,4 +161,5 @@ class Workspace(FinalState):
     widest: int = 0
     scratch: int = 0
     needs_dense: str | None = None
-    applied: tuple[Applied, ...] = ()
+    # Ranks compare the Hamiltonians and tolerances behind these under their own names.
+    applied: tuple[Applied, ...] = field(default=(), compare=False)
