@@ -211,11 +211,12 @@ class _Planning:
         self, first: Choice, more: frozenset[int]
     ) -> tuple[int, Choice, MemoryRequest, Spill | None]:
         """Find the number of ranks, how they would run with `more` qubits, and the memory."""
-        cluster = self.cluster
+        cluster, dense = self.cluster, replace(self, representation="dense")
         room = Room(cluster.memory or 0, f"a rank has {size_text(cluster.memory or 0)}")
         powers = (1 << n for n in range(_MOST_RANK_BITS + 1))
         for ranks in [cluster.ranks] if cluster.ranks else powers:
-            choice = replace(self, representation="dense").choice(ranks).holding(more)
+            is_first = ranks == (cluster.ranks or 1)
+            choice = (first if is_first else dense.choice(ranks)).holding(more)
             cone = choice.cone
             try:
                 require_plannable(len(cone.held))
