@@ -164,3 +164,9 @@ def test_44_wires_are_sampled():
 def test_a_table_over_44_wires_is_refused(measure):
     with pytest.raises(simulator.OutOfMemoryError, match="44 qubits"):
         wide_qnode(measure)(ANGLES)
+
+
+def test_a_refusal_names_the_operation_that_prevents_a_sector():
+    qnode = wide_qnode(lambda: (qml.RY(0.3, 5), qml.state())[1])
+    with pytest.raises(simulator.OutOfMemoryError, match=r"see RY on the wires \[5\]"):
+        qnode(ANGLES)

@@ -16,7 +16,6 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import bytes_of
 from simulator.circuit.noise.channels import noise_width
 from simulator.circuit.operators.evolution import Evolution
-from simulator.circuit.source_errors import SourceLocation
 
 Operation = GateSequence | Evolution
 
@@ -39,7 +38,7 @@ class StaticProgram:
     """A program of one basic block. Its parameters are the angles of all symbols, in order.
 
     The amplitudes in `prepared` are set first, each on qubits of its own. `snapshots` come last.
-    `origin_of` finds the statement behind the gate at some place, slowly, for a message.
+    `origin_of` finds what the caller wrote for the gate at some place, if it can, for a message.
     """
 
     qubits: int
@@ -47,7 +46,7 @@ class StaticProgram:
     finish: Finish
     prepared: tuple[Initialize, ...] = ()
     snapshots: tuple[Snapshot, ...] = ()
-    origin_of: Callable[[int], SourceLocation | None] | None = field(default=None, compare=False)
+    origin_of: Callable[[int], object] | None = field(default=None, compare=False)
 
     may_branch = may_touch_more = False
 

@@ -194,7 +194,7 @@ def _require_suitable(job: Job, cone: Cone) -> None:
     """Raise `NoSector` for what prevents a sector whatever the angles are."""
     program, gates = job.program, 0
     if not isinstance(program, StaticProgram):
-        raise NoSector("it measures or resets qubits before its end, or branches on an input")
+        raise NoSector("it measures or resets qubits before its end, or saves a result there")
     if program.prepared or (job.initial and not isinstance(job.initial, FromSector)):
         raise NoSector("it starts from dense amplitudes, and not from X gates")
     for operation in program.operations if program.noise_width else ():

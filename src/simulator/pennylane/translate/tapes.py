@@ -1,8 +1,9 @@
 """A tape's operations as steps for the engine, built once for all tapes of the same structure."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import count, groupby, product
 from typing import Any, NamedTuple, cast
 
@@ -45,8 +46,14 @@ _Entry = _Operation | _Measurement
 class Segment:
     """Operations that run together, if the tape's condition number `condition` holds."""
 
-    def __init__(self, operations: Sequence[Operation], qubits: int, condition: int | None) -> None:
-        self.program = StaticProgram(qubits, tuple(operations), Finish((), {}))
+    def __init__(
+        self,
+        operations: Sequence[Operation],
+        qubits: int,
+        condition: int | None,
+        origin_of: Callable[[int], str] | None = None,
+    ) -> None:
+        self.program = StaticProgram(qubits, (*operations,), Finish((), {}), origin_of=origin_of)
         self.condition = condition
         symbols = [cast(Angle, symbol) for own in operations for symbol in own.symbols]
         self.columns = np.array([symbol.parameter for symbol in symbols], np.intp)
@@ -71,15 +78,19 @@ class CompiledTape:
         serials = count()
         for condition, run in groupby(entries, lambda entry: getattr(entry, "condition", "none")):
             gates: list[Gate | Evolution] = []
+            forms, ends = list[Form](), list[int]()
             for entry in run:
                 if isinstance(entry, _Measurement):
                     qubit, serial = wiring[entry.wire], next(serials)
                     self.steps.append(Collapse(qubit, entry.reset, entry.postselect, serial))
                 else:
                     gates += lower(entry.form, wiring, tuple(map(Angle, entry.parameters)))
+                    forms.append(entry.form)
+                    ends.append(len(gates))
             if gates:
+                origin_of = partial(_operation_at, forms, ends)
                 self.steps.append(
-                    Segment([*operations_of(gates)], len(wiring), cast(Any, condition))
+                    Segment([*operations_of(gates)], len(wiring), cast(Any, condition), origin_of)
                 )
         self.segments = [step for step in self.steps if isinstance(step, Segment)]
         self.outcomes = len(self.steps) - len(self.segments)
@@ -106,6 +117,13 @@ class CompiledTape:
             else step
             for step in self.steps
         )
+
+
+def _operation_at(forms: Sequence[Form], ends: Sequence[int], place: int) -> str:
+    """Name the operation behind a gate by its wires, which are not numbered as qubits are."""
+    form = forms[bisect_right(ends, place)]
+    wires = [*(wire for wire, _ in form.controls), *form.wires]
+    return f"{form.kind} on the wires {wires}" if form.wires else "a template"
 
 
 # The gates are held as forms, as sequences, and as those sequences' inverses.
