@@ -17,7 +17,7 @@ import numpy as np
 import simulator
 from benchmarks.energy import dense_state
 from benchmarks.support.harness import compare, milliseconds, show, timed
-from simulator.api.state import sharded_of
+from simulator.api.state import storage_of
 from simulator.engine.representations.dense.probabilities import squared_norms
 
 # About the residual, as a share of the energy, at which `ground_state` stops by default.
@@ -97,7 +97,7 @@ def against_scipy(options):
 
 def against_copies(options):
     a, b = (dense_state(options.qubits, options.backend) for _ in range(2))
-    stored, hamiltonian = [sharded_of(a), sharded_of(b)], ring(options.qubits)
+    stored, hamiltonian = [storage_of(a), storage_of(b)], ring(options.qubits)
     backend = stored[0].machine.backend
 
     images = []

@@ -12,7 +12,7 @@ from qiskit import qasm2
 from qiskit.quantum_info import SparsePauliOp, Statevector, random_statevector
 
 import simulator
-from simulator.api.state import sharded_of
+from simulator.api.state import storage_of
 from tests.support.jobs_worker import TOLERANCES
 
 HEADER = 'OPENQASM 2.0; include "qelib1.inc";\n'
@@ -139,7 +139,7 @@ def test_stats_are_read_by_attribute_or_key(dense):
 def test_closing_frees_the_state_and_keeps_the_counts(dense):
     with simulator.run(dense, shots=10) as result:
         state = result.state
-        shard = weakref.ref(sharded_of(state).shard)
+        shard = weakref.ref(storage_of(state).shard)
     assert shard() is None
     assert sum(result.counts.values()) == 10
     with pytest.raises(simulator.InputError, match="closed"):
@@ -152,7 +152,7 @@ def test_dropping_a_result_frees_the_state_without_the_collector(text):
     gc.disable()
     try:
         result = simulator.run(simulator.loads(text), shots=1)
-        shard = weakref.ref(sharded_of(result.state).shard)
+        shard = weakref.ref(storage_of(result.state).shard)
         del result
         assert shard() is None
     finally:
@@ -194,11 +194,11 @@ def test_an_initial_state_is_copied_and_lends_its_settings(dense, backend_name):
 
 def test_a_consumed_state_gives_up_its_memory(dense, backend_name):
     with simulator.run(dense, backend=backend_name) as first:
-        shard = sharded_of(first.state).shard
+        shard = storage_of(first.state).shard
         second = simulator.run(dense, initial_state=first.state, consume=True)
         with pytest.raises(simulator.InputError, match="consumed"):
             first.state.gather()
-    assert sharded_of(second.state).shard is shard
+    assert storage_of(second.state).shard is shard
     assert distance(second.state, Statevector(REFERENCE).evolve(REFERENCE)) < 1e-10
 
 

@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp, random_statevector
 
 import simulator
-from simulator.api.state import sharded_of
+from simulator.api.state import storage_of
 
 VECTOR = random_statevector(8, seed=4)
 SUM = SparsePauliOp(["IYZ", "XII", "III"], [0.5, -2, 3])
@@ -84,7 +84,7 @@ def test_a_list_of_words_takes_the_passes_of_their_sum():
     state = simulator.run(simulator.loads("qubit[18] q; ry(0.5) q;"), shots=0).state
     words, work = (
         [f"Z{a} Z{b}" for a, b in itertools.combinations(range(18), 2)],
-        sharded_of(state).work,
+        storage_of(state).work,
     )
     passes = [work.passes]
     for observable in (" + ".join(words), words):

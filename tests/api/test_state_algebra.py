@@ -12,6 +12,7 @@ from qiskit.quantum_info import Operator, Statevector, entropy, partial_trace
 import simulator
 from mpitests import reference
 from simulator import _core
+from simulator.api.state import storage_of
 from simulator.backends.cpu import CpuBackend
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
@@ -125,7 +126,7 @@ def test_a_pool_of_operators_shares_its_passes(backend_name):
     rng, qubits = np.random.default_rng(3), 15
     state, amplitudes = made(random_circuit(rng, qubits), backend=backend_name)
     pool = [random_sum(rng, qubits, 2, [site, (site + 1) % qubits]) for site in [*range(15)] * 40]
-    image, work = state.apply(ring(qubits)), state._sharded.work
+    image, work = state.apply(ring(qubits)), storage_of(state).work
     before = work.passes
     found = state.inner(image, pool)
     assert 0 < work.passes - before <= 5

@@ -14,7 +14,7 @@ from qiskit import QuantumCircuit
 import simulator
 import simulator.cirq
 from simulator import InputError, OutOfMemoryError
-from simulator.api.state import sharded_of
+from simulator.api.state import storage_of
 from simulator.backends.cpu import CpuBackend
 from simulator.engine.machine.budget import MemoryRequest
 from simulator.engine.machine.spill import HINT, Room, best_spill
@@ -40,7 +40,7 @@ DEEP = simulator.loads(rings(14))
 
 def test_a_stage_copies_what_is_on_the_host_once_each_way_and_a_reader_only_up():
     with simulator.run(DEEP, shots=0, **SPILLING) as first:
-        held, work = first.stats.host_bytes, sharded_of(first.state).work
+        held, work = first.stats.host_bytes, storage_of(first.state).work
         assert held == STATE_BYTES - 16 * KIB, "all but two slots of 32 KiB holds pages"
         before = work.bytes_from_host, work.bytes_to_host
         first.state.probabilities([0, 13])
