@@ -6,8 +6,8 @@ know that, and the oracle can take a wide circuit one cluster at a time.
 """
 
 import math
-from dataclasses import dataclass, field
-from itertools import combinations, pairwise
+from dataclasses import dataclass, field, replace
+from itertools import chain, combinations, pairwise, product, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,11 @@ FEATURES = (
     "reuse",
     "merging",
     "evolution",
+    "sector",
 )
 _DYNAMIC = frozenset(["feed-forward", "control flow", "merging"])
+# These leave no sector, whatever the gates are.
+_DENSE = _DYNAMIC | {"noise", "initial state"}
 # Reuse is for shots, and merging for exact values.
 _EXCLUSIVE = [{"reuse", "gradient"}, {"reuse", "merging"}]
 
@@ -106,6 +109,7 @@ class Case:
         observables: For each, its terms: a factor, and a letter by qubit.
         state_bits: About how many bits the index of the engine's state has.
         variant: Picks among a front end's ways to ask the same.
+        has_sector: Whether it must run in a sector, or must not. None if it may do either.
     """
 
     seed: int
@@ -122,6 +126,7 @@ class Case:
     state_bits: int
     precision: str
     variant: int
+    has_sector: bool | None = None
 
     @property
     def qubits(self):
@@ -144,20 +149,28 @@ def can_meet(front_end, features):
     )
 
 
-def case_of(seed):
-    return _Drawer(seed).case()
+def case_of(seed, feature=None):
+    """The case of a seed, among all cases or among those with a feature."""
+    front_end = FRONT_ENDS[seed % len(FRONT_ENDS)]
+    # The seeds take each pair of features in turn, with any of the others.
+    pairs = sorted(map(frozenset, combinations(FEATURES, 2)), key=lambda pair: "sector" in pair)
+    pairs = [pair for pair in pairs if can_meet(front_end, pair) and feature in {None, *pair}]
+    if feature == "sector":
+        possible = [pair for pair in pairs if _DENSE.isdisjoint(pair)]
+        pairs = possible + pairs + possible * 2
+    pair = pairs[seed // len(FRONT_ENDS) % len(pairs)]
+    return (_ConservingDrawer if "sector" in pair else _Drawer)(seed, front_end, pair).case()
 
 
 class _Drawer:
-    def __init__(self, seed):
+    extras = tuple(one for one in FEATURES if one != "sector")
+    narrow_sizes, unseen_qubits = (1, 2, 3, 3, 4, 5), 24
+
+    def __init__(self, seed, front_end, pair):
         self.seed, self.rng = seed, np.random.default_rng(seed)
-        self.front_end = FRONT_ENDS[seed % len(FRONT_ENDS)]
-        # The seeds take each pair of features in turn, with any of the others.
-        pairs = map(frozenset, combinations(FEATURES, 2))
-        pairs = [pair for pair in pairs if can_meet(self.front_end, pair)]
-        pair, self.features = pairs[seed // len(FRONT_ENDS) % len(pairs)], None
+        self.front_end, self.features = front_end, None
         while self.features is None or not can_meet(self.front_end, self.features):
-            self.features = pair.union(one for one in FEATURES if self.chance(0.3))
+            self.features = pair.union(one for one in self.extras if self.chance(0.3))
         self.is_noisy, self.is_dynamic = "noise" in self.features, bool(_DYNAMIC & self.features)
         self.reuses, self.merges = (name in self.features for name in ("reuse", "merging"))
         questions = ["values"] * 2 + ["counts"] + ["trajectories"] * self.is_noisy
@@ -184,7 +197,7 @@ class _Drawer:
         sizes = self.sizes(
             self.pick([6, 7] if is_density else [12, 13])
             if self.is_wide
-            else self.pick([1, 2, 3, 3, 4, 5])
+            else self.pick(self.narrow_sizes)
         )
         # The planner takes ladders for rotations only if they are many, on a wide state.
         self.is_trotter = not (self.is_noisy or self.merges) and self.chance(0.15)
@@ -194,12 +207,12 @@ class _Drawer:
         if "light cone" in self.features:
             # Feed-forward and a whole initial state keep every qubit in the state.
             is_whole = (self.is_dynamic and not self.reuses) or "initial state" in self.features
-            sizes += self.sizes(min(most - sum(sizes), 2) if is_whole else 24)
+            sizes += self.sizes(min(most - sum(sizes), 2) if is_whole else self.unseen_qubits)
         order = iter(self.rng.permutation(sum(sizes)).tolist())
         clusters = [Cluster([next(order) for _ in range(size)]) for size in sizes]
         has_inputs = bool(self.features & {"rows", "gradient"}) or self.chance(0.5)
         self.input_chance = 0.5 * has_inputs
-        self.alphabet = self.some([*GATES], self.pick([2, 3, 4])) + self.some(["h", "rx", "ry"], 1)
+        self.alphabet = self.gate_names()
         # Each error multiplies the rows of a wide state that trajectories take.
         self.most_channels = 10**6
         if self.is_wide and not self.is_exact:
@@ -235,6 +248,9 @@ class _Drawer:
             "single" if self.chance(0.15) else "double",
             int(self.rng.integers(12)),
         )
+
+    def gate_names(self):
+        return self.some([*GATES], self.pick([2, 3, 4])) + self.some(["h", "rx", "ry"], 1)
 
     def sizes(self, total):
         sizes = []
@@ -305,9 +321,9 @@ class _Drawer:
         self.bits += 1
         return Measure(qubit, cluster.bits[-1])
 
-    def fill(self, cluster, is_first, is_seen):
-        qubits, steps = cluster.qubits, cluster.steps
-        # Every qubit is used, so that all front ends number them alike.
+    def opening(self, qubits, is_first):
+        """Use every qubit, so that all front ends number them alike, and every input."""
+        steps = []
         for qubit in qubits:
             name = self.pick(["h", "ry", "x"] if self.is_wide else ["h", "ry", "id"])
             steps.append(Gate(name, (qubit,), (self.number(),) * (name == "ry")))
@@ -316,6 +332,11 @@ class _Drawer:
                 Gate(self.pick(["rx", "ry"]), (self.pick(qubits),), (Input(n, 1.0),))
                 for n in range(_INPUTS)
             ]
+        return steps
+
+    def fill(self, cluster, is_first, is_seen):
+        qubits, steps = cluster.qubits, cluster.steps
+        steps += self.opening(qubits, is_first)
         if is_first and self.is_noisy:
             steps.append(self.channel(self.pick(qubits)))
         if is_first and self.evolutions_left:
@@ -449,4 +470,120 @@ class _Drawer:
         for qubit in clusters[0].qubits if self.is_exact else ():
             letters = "Z" if qubit in measured else "XYZ"
             terms += [(self.rng.uniform(0.1, 0.3), {qubit: letter}) for letter in letters]
+        return terms
+
+
+class _ConservingDrawer(_Drawer):
+    """Keeps the number of ones in each cluster, but for a `stray` and what other features add."""
+
+    extras = ("rows", "gradient", "light cone", "evolution")
+    narrow_sizes, unseen_qubits = (3, 4, 5, 7, 9), 6
+
+    def case(self):
+        is_dense = not _DENSE.isdisjoint(self.features)
+        self.stray = None if is_dense else self.pick([None] * 7 + ["gate", "angle", "row", "reset"])
+        if self.stray == "reset" and self.question == "gradient":
+            self.stray = "gate"
+        # The derivative of half a hop leaves the sector, which only such observables cannot tell.
+        self.observes_sector = self.chance(0.7 if self.question == "gradient" else 0.3)
+        case = super().case()
+        if self.stray == "row":
+            case.rows[:, 1] = case.rows[:, 0]
+            case.rows[-1, 1] += self.pick([1e-9, 0.5])
+        if is_dense or self.stray:
+            return replace(case, has_sector=False)
+        is_open = self.question == "gradient" and not self.observes_sector
+        # Cirq's front end drops gates that no measurement depends on, which may be half a block.
+        is_open |= self.question == "counts" and self.front_end == "cirq"
+        return replace(case, has_sector=None if is_open or "host memory" in self.features else True)
+
+    def interleaved(self, lists):
+        if "evolution" not in self.features:
+            return super().interleaved(lists)
+        # An evolution must find the state in its sector: after all X gates, and inside no block.
+        heads = [[*takewhile(lambda gate: gate.name in ("x", "z"), own)] for own in lists]
+        return [*chain(*heads, *(own[len(head) :] for own, head in zip(lists, heads, strict=True)))]
+
+    def sizes(self, total):
+        return [max(2, size) for size in super().sizes(total)]
+
+    def gate_names(self):
+        names = ["z", "s", "t", "id", "p", "cz", "swap", "iswap", "rzz"]
+        return [*self.some(names, self.pick([2, 3, 4])), "rz"]
+
+    def channel(self, qubit):
+        return super().channel(qubit)._replace(chance=self.pick([0.05, 0.3]))
+
+    def opening(self, qubits, is_first):
+        ones = self.some(
+            qubits, self.pick([1, len(qubits) // 2, len(qubits) // 2, len(qubits) - 1])
+        )
+        steps = [Gate("x" if qubit in ones else "z", (qubit,)) for qubit in qubits]
+        for pair in pairwise(qubits):
+            steps += self.hop(pair, *[self.rng.uniform(0.5, 2)] * 2)
+        if not is_first:
+            return steps
+        for angle in map(Input, range(_INPUTS), [1.0] * _INPUTS) if self.input_chance else ():
+            steps += self.hop(self.some(qubits, 2), angle, angle)
+        return steps + self.stray_steps(self.some(qubits, 2))
+
+    def stray_steps(self, pair):
+        return {
+            None: [],
+            "gate": [self.pick([Gate("h", pair[:1]), Gate("ry", pair[:1], (1e-9,))])],
+            "angle": self.hop(pair, 0.7, 0.7 + 1e-9),
+            "row": self.hop(pair, Input(0, 1.0), Input(1, 1.0)),
+            "reset": [Reset(pair[0]), *self.hop(pair, 0.7, 0.7)],
+        }[self.stray]
+
+    def hop(self, pair, by_xx, by_yy):
+        turns = [[Gate("s", (qubit,), inverse=back) for qubit in pair] for back in (True, False)]
+        xx, yy = (Gate("rxx", tuple(pair), (angle,)) for angle in (by_xx, by_yy))
+        return [xx, *turns[0], yy, *turns[1]]
+
+    def givens(self, qubits):
+        """A turn between two qubits, as a controlled gate that may have further controls."""
+        *controls, first, second = self.some(qubits, self.pick([2, 2, 3, 4]))
+        states = (*(self.chance(0.7) for _ in controls), True)
+        turn = Gate(self.pick(["rx", "ry"]), (*controls, second, first), (self.angle(),), states)
+        return [Gate("cx", (first, second)), turn, Gate("cx", (first, second))]
+
+    def excitation(self, qubits):
+        """A single or double excitation with a string, as the ladders of its Pauli words."""
+        qubits, angle, steps = self.some(qubits, self.pick([2, 3, 4, 5])), self.angle(), []
+        flipped = self.some(qubits, self.pick([2, 4]) if len(qubits) > 3 else 2)
+        for letters in product("XY", repeat=len(flipped)):
+            unit = math.prod(1j * (-1) ** n for n, own in enumerate(letters) if own == "Y")
+            if sign := complex(unit).imag:
+                names = ["h" if own == "X" else "sx" for own in letters]
+                turns = [Gate(name, (qubit,)) for name, qubit in zip(names, flipped, strict=True)]
+                turns += [Gate("cx", pair) for pair in pairwise(qubits)]
+                is_input = isinstance(angle, Input)
+                own = angle._replace(scale=sign * angle.scale) if is_input else sign * angle
+                steps += [*turns, Gate("rz", (qubits[-1],), (own,))]
+                steps += [gate._replace(inverse=gate.name == "sx") for gate in reversed(turns)]
+        return steps
+
+    def evolution(self, qubits):
+        gate = super().evolution(qubits)
+        rest, size = "Z" * (len(gate.qubits) - 2), abs(gate.terms[0][0])
+        words = [(size, "XX" + rest), (size, "YY" + rest), (-size, "ZI" + "I" * len(rest))]
+        words += [(size, rest + "XY"), (-size, rest + "YX")] * self.chance(0.5)
+        return gate._replace(controls=(), terms=tuple(words))
+
+    def passage(self, cluster, is_first):
+        steps = []
+        for _ in range(self.pick([1, 2, 4])):
+            steps += self.pick([self.givens, self.excitation])(cluster.qubits)
+            steps += [self.gate(cluster.qubits), *self.separator(cluster)]
+        return steps
+
+    def observable(self, clusters):
+        terms, qubits = super().observable(clusters), clusters[0].qubits
+        if self.observes_sector:
+            terms = [(factor, dict.fromkeys(word, "Z")) for factor, word in terms]
+        for pair in pairwise(qubits) if self.is_exact and not self.is_dynamic else ():
+            real, imaginary = self.rng.uniform(0.1, 0.3, 2)
+            factors = {"XX": real, "YY": real, "XY": imaginary, "YX": -imaginary}
+            terms += [(own, dict(zip(pair, word, strict=True))) for word, own in factors.items()]
         return terms

@@ -1,11 +1,13 @@
 """Running a case, and comparing its answer with the oracle's."""
 
+import contextlib
 import importlib
 import math
 import warnings
 from unittest import mock
 
 import numpy as np
+import pytest
 
 from simulator import _core
 from simulator.backends.models import TRAITS
@@ -15,8 +17,10 @@ from simulator.engine.machine.budget import buffer_bytes
 from simulator.engine.paths import merging
 from simulator.engine.plans.planning import Plan
 from simulator.engine.runner import Runner
+from simulator.engine.sector_run import SectorRun
 from tests.differential import oracle
 from tests.differential.asking import SHOTS
+from tests.support.sectors import sectors_at_any_size
 
 _TOLERANCES = {"double": 1e-9, "single": 3e-4}
 # That of the oracle's own differences.
@@ -82,6 +86,10 @@ def compare(case, backend):
         seen.update(way for way, holds in ways.items() if holds)
         return state, write
 
+    def in_sector(run, progress, result=SectorRun.result):
+        seen.add("sector")
+        return result(run, progress)
+
     def mix(parts, groups, weights, mixture=merging._mixture):
         seen.update(["merged"] * (len(set(groups)) < len(groups)))
         return mixture(parts, groups, weights)
@@ -93,15 +101,40 @@ def compare(case, backend):
 
     with (
         mock.patch.object(Runner, "_initial_state", watched),
+        mock.patch.object(SectorRun, "result", in_sector),
+        sectors_at_any_size() if "sector" in case.features else contextlib.nullcontext(),
         mock.patch.object(Plan, "__iter__", follow),
         mock.patch.object(merging, "_mixture", mix),
         mock.patch.dict(vars(methods), prices),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", ".*(stand idle|matches no gate)")
-        found = front_end.answer(case, _options(case, backend))
+        options = _options(case, backend)
+        answers = [front_end.answer(case, options)]
+        if case.has_sector is not None:
+            answers += _other_answers(case, front_end, options, {*seen})
     expected, tolerance = _expected(case)
+    for found in answers:
+        _assert_near(case, found, expected, tolerance)
+    return seen
+
+
+def _other_answers(case, front_end, options, seen):
+    """Assert that a sector served just where it must, and ask again for the other kind of state."""
+    if not case.has_sector:
+        # A front end may run the rows apart, of which only the last has to leave the sector.
+        assert len(case.rows) > 1 or "sector" not in seen, "it ran in a sector"
+        with pytest.raises(Exception, match="cannot run in a sector"):
+            front_end.answer(case, {**options, "representation": "sector"})
+        return []
+    # cuStateVec serves whoever asks for it, unless they ask for a sector too.
+    if options["backend"] == "custatevec":
+        return [front_end.answer(case, {**options, "representation": "sector"})]
+    assert seen <= {"sector"}, f"it ran as {seen}, and not in a sector"
+    return [front_end.answer(case, {**options, "representation": "dense"})]
+
+
+def _assert_near(case, found, expected, tolerance):
     assert found.shape == expected.shape, f"the shape is {found.shape}, not {expected.shape}"
     wrong = ~(np.abs(found - expected) <= tolerance)
     assert not wrong.any(), f"{case.question}: {found[wrong][:4]}, not {expected[wrong][:4]}"
-    return seen

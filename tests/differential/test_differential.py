@@ -8,6 +8,7 @@ from tests.differential.cases import FEATURES, FRONT_ENDS, can_meet, case_of
 from tests.differential.comparing import compare
 
 ON_ONE_RANK, ON_RANKS = range(320), range(1000, 1060)
+IN_SECTORS, IN_SECTORS_ON_RANKS = range(48), {3: range(48, 128), 4: range(128, 208)}
 
 
 def pairs_in(seeds):
@@ -38,7 +39,8 @@ def test_cases_match_the_oracle(front_end, backend_name):
 
     assert all("density_matrix" in ways[feature] for feature in meeting("noise") - {"reuse"})
     assert all("statevector" in ways[feature] for feature in meeting("rows") - {"noise", "merging"})
-    assert all("trajectories" in ways[own] for own in meeting("noise") - {"gradient", "merging"})
+    drawn = meeting("noise") - {"gradient", "merging", "sector"}
+    assert all("trajectories" in ways[own] for own in drawn)
     assert all("reused" in ways[own] for own in meeting("reuse") - {"initial state"})
     assert all("merged" in ways[own] for own in meeting("merging") - {"host memory"})
     assert all("evolved" in ways[own] for own in meeting("evolution"))
@@ -57,6 +59,27 @@ def test_cases_match_the_oracle_on_four_ranks(mpirun, backend_name):
     )
     done = mpirun(4, "-m", "tests.differential", *arguments, timeout=550)
     assert done.returncode == 0 and "'split'" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("front_end", FRONT_ENDS)
+def test_cases_run_in_a_sector_just_where_they_conserve(front_end, backend_name):
+    if backend_name == "custatevec" and front_end == "qiskit":
+        pytest.skip("Qiskit's options cannot name this back end")
+    pytest.importorskip({"qasm": "numpy"}.get(front_end, front_end))
+    cases = [case_of(seed, "sector") for seed in IN_SECTORS]
+    cases = [case for case in cases if case.front_end == front_end]
+    for case in cases:
+        compare(case, backend_name)
+    assert {case.has_sector for case in cases} >= {True, False}
+
+
+@pytest.mark.parametrize("ranks", IN_SECTORS_ON_RANKS)
+def test_sectors_match_the_oracle_on_ranks(mpirun, backend_name, ranks):
+    seeds = IN_SECTORS_ON_RANKS[ranks]
+    # Every rank would have to import each library.
+    options = "--backend", backend_name, "--feature", "sector", "--front-ends", "qasm"
+    done = mpirun(ranks, "-m", "tests.differential", seeds.start, len(seeds), *options, timeout=550)
+    assert done.returncode == 0 and "'sector'" in done.stdout, done.stdout + done.stderr
 
 
 def test_the_cases_have_every_pair_of_features_in_every_front_end():
