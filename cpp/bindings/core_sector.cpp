@@ -8,7 +8,7 @@ struct pybind11::detail::type_caster<simulator::sector::Shape>
     : tuple_as<simulator::sector::Shape, int, int, int, int, int> {};
 template <>
 struct pybind11::detail::type_caster<simulator::sector::Model>
-    : tuple_as<simulator::sector::Model, int, int, double, double> {};
+    : tuple_as<simulator::sector::Model, int, int, double, double, double> {};
 
 namespace simulator {
 namespace sector {

@@ -63,6 +63,7 @@ class Planner {
     const double row_ones = (shape.least_row_ones + shape.most_row_ones) / 2.0;
     const double even = double(shape.ones) / std::max(1, shape.row_wires + shape.column_wires);
     const bool is_cut = shape.least_row_ones != shape.most_row_ones;
+    if (is_cut) crossing_window_ = std::min(row_window_, column_window_);
     filling_[0] = is_cut ? even : (shape.ones - row_ones) / std::max(1, shape.column_wires);
     filling_[1] = is_cut ? even : row_ones / std::max(1, shape.row_wires);
   }
@@ -143,7 +144,7 @@ class Planner {
   // The wires that the first ops to come flip, up to so many among `wires`.
   static Mask first_needed(const OpQueue& queue, Mask wires, int most, Mask free) {
     Mask needed = 0;
-    queue.scan(wires, OpQueue::kNear, [&](const Op& op) {
+    queue.scan(wires | free, OpQueue::kNear, [&](const Op& op) {
       const Mask more = needed | (op.flip & ~free);
       return subset(more, wires) && count(more) <= most && (needed = more, true);
     });
@@ -179,37 +180,58 @@ class Planner {
     };
   }
 
+  // The least window for some flips. Across the cut it needs the columns' wires from the top down.
+  Mask window_for(Mask flips) const {
+    if (!(flips & rows_) || !(flips & columns_)) return flips;
+    return flips | (columns_ & ~low_bits(lowest(flips)));
+  }
+
+  bool fits_a_window(const Op& op) const {
+    return !(op.flip & rows_) || !(op.flip & columns_) ||
+           count(window_for(op.flip)) <= crossing_window_;
+  }
+
+  std::vector<Mask> windows(const OpQueue& queue) const {
+    std::vector<Mask> choices;
+    const Mask rows = rows_ & ~dealt_;
+    for (const auto& [wires, size] : {std::pair{rows, row_window_}, {columns_, column_window_}}) {
+      if (!wires) continue;
+      for (Mask run : runs_among(wires, size)) choices.push_back(run);
+      if (count(wires) > size) choices.push_back(first_needed(queue, wires, size, 0));
+    }
+    for (int taken = 1; taken < crossing_window_; ++taken) {
+      const Mask top = columns_ & ~(columns_ >> taken);
+      choices.push_back(top | first_needed(queue, rows, crossing_window_ - taken, top));
+    }
+    return choices;
+  }
+
   // The window that saves most beside running its ops directly, or none if that is under a pass.
   Mask best_window(const OpQueue& queue) const {
     Mask best = 0;
-    double most = 1;
-    for (const auto& [wires, size] :
-         {std::pair{rows_ & ~dealt_, row_window_}, {columns_, column_window_}}) {
-      if (!wires) continue;
-      std::vector<Mask> choices = runs_among(wires, size);
-      if (count(wires) > size) choices.push_back(first_needed(queue, wires, size, 0));
-      for (Mask window : choices) {
-        double saved = 0;
-        queue.scan(window, OpQueue::kNear, [&, fits = fitting(window)](const Op& op) mutable {
-          if (!fits(op)) return false;
-          // Phases could share a pass, except where their cross matrices are wanted.
-          if (op.flip || request_.is_adjoint) saved += direct_cost(op) - tile_cost(op);
-          return true;
-        });
-        if (saved > most) most = saved, best = window;
-      }
+    double most = model_.pass_cost;
+    for (Mask window : windows(queue)) {
+      if (!window) continue;
+      double saved = 0;
+      queue.scan(window, OpQueue::kNear, [&, fits = fitting(window)](const Op& op) mutable {
+        if (!fits(op)) return false;
+        // Phases could share a pass, except where their cross matrices are wanted.
+        if (op.flip || request_.is_adjoint) saved += direct_cost(op) - tile_cost(op);
+        return true;
+      });
+      if (saved > most) most = saved, best = window;
     }
     return best;
   }
 
   void plan_stage(OpQueue queue) {
     const Mask flips = flips_of(ops_, queue.rest());
-    const auto fits_no_window = [&](const Op& op) { return op.flip & rows_ && op.flip & columns_; };
-    while (run_directly(queue.take(flips, OpQueue::kNear, fits_no_window)), !queue.empty()) {
+    const auto fits_none = [&](const Op& op) { return !fits_a_window(op); };
+    while (run_directly(queue.take(flips, OpQueue::kNear, fits_none)), !queue.empty()) {
       if (const Mask window = best_window(queue)) {
         OpNumbers taken = queue.take(window, OpQueue::kNear, fitting(window));
-        const Mask needed = flips_of(ops_, taken);
-        const double cost = 1 + sum(taken, &Planner::tile_cost);
+        const Mask needed = window_for(flips_of(ops_, taken));
+        const double cost = model_.pass_cost + sum(taken, &Planner::tile_cost);
         actions_.push_back({Kind::kWindow, needed ? needed : window, std::move(taken), cost});
       } else if (queue.front().flip) {
         run_directly(queue.take(
@@ -241,6 +263,8 @@ class Planner {
   const Mask rows_, columns_;
   Mask dealt_;
   const int row_window_, column_window_;
+  // Zero unless the sector is a single set.
+  int crossing_window_ = 0;
   // The share of the columns' wires that are 1, and of the rows'.
   double filling_[2];
   std::vector<Action> actions_;

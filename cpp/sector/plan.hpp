@@ -10,8 +10,8 @@ namespace simulator::sector {
 struct Model {
   // The most strings in a class of a window, and the most that leave a tile all its lanes.
   int largest_class, efficient_class;
-  // An op that changes every amplitude: inside a tile, and by itself.
-  double tile_cost, direct_cost;
+  // A pass over a window, and an op that changes every amplitude: inside a tile, and by itself.
+  double pass_cost, tile_cost, direct_cost;
 };
 
 // The most ops in one pass over a window.
@@ -20,7 +20,7 @@ constexpr std::size_t kMostWindowOps = 256;
 struct Action {
   enum class Kind {
     kStart,     // Write a basis state, after ops that each act on the rows or on the columns.
-    kWindow,    // One pass, for ops that flip only the `wires`, which are all on one side.
+    kWindow,    // One pass, for ops that flip only the `wires`. See window.hpp.
     kDiagonal,  // One pass for any number of phases.
     kDirect,    // A trip through memory for each op.
     kExchange,  // Deal the rows anew, by the `wires`.

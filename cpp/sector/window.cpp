@@ -1,48 +1,70 @@
 #include "sector/window.hpp"
 
 #include <algorithm>
-#include <map>
 
 namespace simulator::sector {
+namespace {
 
 // About 4 MiB, in a multiple of as many rows as the widest vector has lanes.
 constexpr std::uint64_t kSlabAmplitudes = 1 << 18;
+
+// The wires of a window's side that are outside it.
+Mask others_of(const Shape& shape, Mask window) {
+  return ~window & (window & kRowWires ? low_bits(shape.row_wires) << kRowShift
+                                       : low_bits(shape.column_wires));
+}
+
+}  // namespace
 
 WindowPass::WindowPass(const Space& space, Mask window, std::span<const Op> ops, bool skips_ones,
                        const Tiling& tiling)
     : window(window) {
   const Shape& shape = space.shape;
-  const int outside_wires = (on_rows() ? shape.row_wires : shape.column_wires) - count(window);
-  // Large classes come first, so that the short tiles of small ones fill the end of the pass.
-  std::vector<int> insides;
-  for (int inside = 0; inside <= count(window); ++inside) insides.push_back(inside);
-  std::ranges::stable_sort(insides, {},
-                           [&](int ones) { return std::abs(2 * ones - count(window)); });
-  // By the ones in the window, where the ops' ranges start, or -1 if they have no entries.
-  std::map<int, std::int64_t> first_ranges;
+  const auto add = [&](std::span<const String> own, std::int64_t offset, std::int64_t stride) {
+    LaneGroup common{};
+    common.first_line = String(lines.size()), common.lines = String(own.size());
+    common.offset = offset, common.line_stride = stride;
+    lines.insert(lines.end(), own.begin(), own.end());
+    add_band(space, shape.ones - count(own[0]), common, ops, skips_ones, tiling);
+  };
+  if (on_rows() && column_of(window)) {
+    const int wires = lowest(window);
+    for (int ones = 0; ones <= std::min(wires, shape.ones); ++ones)
+      add(strings_of(wires, ones), 0, 1);
+    return;
+  }
   for (const Block& block : space.blocks) {
-    const int ones = on_rows() ? block.row_ones : shape.ones - block.row_ones;
-    const std::size_t first_group = groups.size();
-    for (int inside : insides) {
-      if (!binomial(outside_wires, ones - inside)) continue;
-      const auto [first, is_new] = first_ranges.try_emplace(inside, ranges.size());
-      if (is_new && !add_ranges(inside, ops, skips_ones, tiling)) first->second = -1;
-      if (first->second >= 0) add_group(space, block, inside, String(first->second), tiling);
+    if (on_rows()) {
+      add({block.columns, block.width}, 0, 1);
+    } else {
+      add({block.rows, block.height}, block.offset, block.width);
     }
-    if (groups.size() > first_group) add_band(block, first_group);
   }
 }
 
-void WindowPass::add_band(const Block& block, std::size_t first_group) {
-  const std::uint64_t lines = groups.back().lines;
-  const std::uint64_t slab =
-      on_rows() ? lines : std::min(lines, (kSlabAmplitudes / block.width / 16 + 1) * 16);
+void WindowPass::add_band(const Space& space, int ones, LaneGroup common, std::span<const Op> ops,
+                          bool skips_ones, const Tiling& tiling) {
+  const int wires = count(window), outside_wires = count(others_of(space.shape, window));
+  const std::size_t first_group = groups.size();
+  // Large classes come first, so that the short tiles of small ones fill the end of the pass.
+  for (int turn = 0; turn <= wires; ++turn) {
+    const int inside = wires / 2 + (turn % 2 ? (turn + 1) / 2 : -turn / 2);
+    if (!binomial(outside_wires, ones - inside)) continue;
+    const auto [first, is_new] = first_ranges_.try_emplace(inside, ranges.size());
+    if (is_new && !add_ranges(inside, ops, skips_ones, tiling)) first->second = -1;
+    common.first_range = String(first->second), common.size = String(binomial(wires, inside));
+    common.lane_bits = tiling.lane_bits(common.size);
+    if (first->second >= 0) add_group(space, ones, inside, common);
+  }
+  if (groups.size() == first_group) return;
+  const std::uint64_t rows = (kSlabAmplitudes / common.line_stride / 16 + 1) * 16;
+  const std::uint64_t slab = on_rows() ? common.lines : std::min<std::uint64_t>(common.lines, rows);
   Band band{tiles, 0, String(first_group), String(groups.size() - first_group)};
   for (LaneGroup& group : std::span(groups).subspan(first_group)) {
     group.first_tile = band.slab_tiles, group.slab_lanes = group.classes * slab;
     band.slab_tiles += ((group.slab_lanes - 1) >> group.lane_bits) + 1;
   }
-  tiles += band.slab_tiles * ((lines - 1) / slab + 1);
+  tiles += band.slab_tiles * ((common.lines - 1) / slab + 1);
   bands.push_back(band);
 }
 
@@ -74,27 +96,22 @@ bool WindowPass::add_ranges(int inside, std::span<const Op> ops, bool skips_ones
   return entries.size() > before;
 }
 
-void WindowPass::add_group(const Space& space, const Block& block, int inside,
-                           std::uint32_t first_range, const Tiling& tiling) {
-  const Shape& shape = space.shape;
-  const Mask own = on_rows() ? row_of(window) : window;
-  const Mask others = low_bits(on_rows() ? shape.row_wires : shape.column_wires) & ~own;
-  const int ones = on_rows() ? block.row_ones : shape.ones - block.row_ones;
-  std::vector<String> parts = strings_of(count(own), inside);
-  for (String& part : parts) part = static_cast<String>(deposit(part, own));
-  LaneGroup group{};
-  group.offset = on_rows() ? 0 : block.offset, group.line_stride = on_rows() ? 1 : block.width;
-  group.size = String(parts.size()), group.first_range = first_range;
+void WindowPass::add_group(const Space& space, int ones, int inside, LaneGroup group) {
+  // Each member's code in the window, with the first line if that is a part of its column.
+  const Mask line = on_rows() ? lines[group.first_line] : 0,
+             others = others_of(space.shape, window);
+  std::vector<Mask> parts;
+  for (String part : strings_of(count(window), inside))
+    parts.push_back(deposit(part, window) | line);
   group.first_class = String(outsides.size()), group.first_member = String(members.size());
-  group.first_line = on_rows() ? block.first_column : block.first_row;
-  group.lines = on_rows() ? block.width : block.height;
   const Locator locate = space.locator();
   for (String packed : strings_of(count(others), ones - inside)) {
-    const auto outside = static_cast<String>(deposit(packed, others));
-    if (on_rows() && locate(outside | parts[0]) < 0) continue;
-    outsides.push_back(outside);
-    for (String part : parts) {
-      members.push_back(on_rows() ? locate(outside | part) : locate.number(outside | part));
+    const Mask outside = deposit(packed, others);
+    if (on_rows() && locate(row_of(outside | parts[0])) < 0) continue;
+    outsides.push_back(row_of(outside) | column_of(outside));
+    for (Mask part : parts) {
+      const Mask code = outside | part;
+      members.push_back((on_rows() ? locate(row_of(code)) : 0) + locate.number(column_of(code)));
     }
   }
   group.classes = outsides.size() - group.first_class;
@@ -105,7 +122,6 @@ void WindowPass::add_group(const Space& space, const Block& block, int inside,
     lead -= at >= group.first_member + group.size && members[at] == members[at - group.size] + 1;
   }
   group.is_compact = !on_rows() && lead > 0;
-  group.lane_bits = tiling.lane_bits(group.size);
   groups.push_back(group);
 }
 

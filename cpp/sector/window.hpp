@@ -4,10 +4,14 @@
 // and a pass's ops mix only within a class. All classes with as many ones in the window take the
 // same lists of pairs. A lane is one class on one line, which is a string of the other side, and a
 // tile holds some lanes side by side.
+//
+// In a single set, a window of the rows may reach across the cut, and take in the highest wires of
+// the columns. Its lines are then the strings of the other columns, which still lie side by side.
 #pragma once
 
 #include <algorithm>
 #include <functional>
+#include <map>
 
 #include "sector/op.hpp"
 #include "sector/space.hpp"
@@ -43,11 +47,11 @@ struct Lane {
   Mask code;
 };
 
-// The lanes of one block whose classes have `size` members.
+// The lanes of one band whose classes have `size` members.
 struct LaneGroup {
   std::uint64_t lanes, classes;
   std::int64_t offset, line_stride;
-  // Its places in the tables of the pass, and in the strings of the other side.
+  // Its places in the tables of the pass.
   std::uint32_t size, first_class, first_member, first_range, first_line, lines;
   // Whether a class's members lie nearer each other than neighbouring lanes do.
   bool is_compact;
@@ -56,8 +60,9 @@ struct LaneGroup {
   int lane_bits;
 };
 
-// The groups of one block. The classes of columns interleave in memory, so their tiles come a slab
-// of a few rows at a time, which stays in the cache until all its groups have been through it.
+// The groups with the same lines. The classes of columns interleave in memory, so their tiles come
+// a slab of a few rows at a time, which stays in the cache until all its groups have been through
+// it.
 struct Band {
   std::uint64_t first_tile, slab_tiles;
   std::uint32_t first_group, groups;
@@ -129,7 +134,7 @@ struct WindowPass {
   std::vector<Band> bands;
   std::vector<LaneGroup> groups;
   std::vector<std::int64_t> members;
-  std::vector<String> outsides;
+  std::vector<String> outsides, lines;
   // For each number of ones in the window, one for each op.
   std::vector<EntryRange> ranges;
   std::vector<PairEntry> entries;
@@ -159,9 +164,13 @@ struct WindowPass {
 
  private:
   bool add_ranges(int inside, std::span<const Op> ops, bool skips_ones, const Tiling& tiling);
-  void add_group(const Space& space, const Block& block, int inside, std::uint32_t first_range,
-                 const Tiling& tiling);
-  void add_band(const Block& block, std::size_t first_group);
+  // `ones` are those that the lines lack, and `common` has the fields that they decide.
+  void add_band(const Space& space, int ones, LaneGroup common, std::span<const Op> ops,
+                bool skips_ones, const Tiling& tiling);
+  void add_group(const Space& space, int ones, int inside, LaneGroup group);
+
+  // By the ones in the window, where the ops' ranges start, or -1 if they have no entries.
+  std::map<int, std::int64_t> first_ranges_;
 };
 
 }  // namespace simulator::sector

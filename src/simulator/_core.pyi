@@ -268,7 +268,7 @@ def plan_sector(
     dealt_wires: int,
     is_blank: bool,
     is_adjoint: bool,
-    model: tuple[int, int, float, float],
+    model: tuple[int, int, float, float, float],
     /,
 ) -> list[tuple[Any, int, NDArray[np.intp], float]]: ...
 def sector_terms(

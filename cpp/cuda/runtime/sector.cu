@@ -67,16 +67,16 @@ class Device : public readout::gpu::BasicDevice {
   }
 
   template <class Real>
-  void run_window(const SpaceTables& space, const WindowPass& pass, std::span<const Op> ops,
+  void run_window(const SpaceTables&, const WindowPass& pass, std::span<const Op> ops,
                   Sides<Real> sides) {
-    const auto [bands, groups, members, outsides, ranges, entries] =
+    const auto [bands, groups, members, outsides, lines, ranges, entries] =
         upload_together(pass_memory_, all(pass.bands), all(pass.groups), all(pass.members),
-                        all(pass.outsides), all(pass.ranges), all(pass.entries));
+                        all(pass.outsides), all(pass.lines), all(pass.ranges), all(pass.entries));
     const WindowView view{bands,
                           groups,
                           members,
                           outsides,
-                          pass.on_rows() ? space.columns : space.rows,
+                          lines,
                           ranges,
                           entries,
                           unsigned(pass.bands.size()),

@@ -22,6 +22,7 @@ class SectorModel(NamedTuple):
 
     largest_class: int
     efficient_class: int
+    pass_cost: float
     tile_cost: float
     direct_cost: float
 
@@ -48,8 +49,8 @@ class Traits(NamedTuple):
         A GPU's tile of 64 KiB should have 128 bytes of lanes, and a CPU's must fit in L2.
         """
         if self.on_gpu:
-            return SectorModel(2048, 512, 0.12, 1.2)
-        return SectorModel(13000, 6500, 0.15, 1.0)
+            return SectorModel(2048, 512, 1.5, 0.12, 1.3)
+        return SectorModel(13000, 6500, 2.5, 0.2, 1.8)
 
 
 def _for_cpu(card: Card, precision: str, local_bits: int, adjoint: bool) -> _core.TileModel:
