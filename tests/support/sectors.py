@@ -390,7 +390,10 @@ def any_system(rng, most=10, **more):
 
 def sectors_at_any_size():
     """Make "auto" look for a sector in the smallest circuit, and take any that it finds."""
-    devices = {n: getattr(sector_choice, n)._replace(least_qubits=0) for n in ("_CPU", "_GPU")}
+    devices = {
+        n: getattr(sector_choice, n)._replace(least_qubits=0, least_work=0)
+        for n in ("_CPU", "_GPU")
+    }
     return mock.patch.multiple(sector_choice, **devices, _sector_price=lambda *_: 0)
 
 

@@ -43,8 +43,9 @@ class Traits(NamedTuple):
         """Return the tiles and costs of passes on a shard. Equal models are the same object."""
         return self.model_for(self.card, precision, local_bits, adjoint)
 
-    def sector_model(self, precision: str) -> SectorModel:
-        """Return the same for a sector.
+    @property
+    def sector_model(self) -> SectorModel:
+        """The same for a sector, in either precision.
 
         A GPU's tile of 64 KiB should have 128 bytes of lanes, and a CPU's must fit in L2.
         """

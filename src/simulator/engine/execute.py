@@ -12,13 +12,14 @@ import numpy as np
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
 from simulator.engine.job import Job, JobResult, Usage, job_digest, require_representation
+from simulator.engine.kept import KeptState
 from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice, Resources
 from simulator.engine.plans.executor import Progress, part_of
 from simulator.engine.readout.base import SampledBits, SampledReadout
 from simulator.engine.rewrite.coalescing import coalesce
-from simulator.engine.runner import KeptState, Runner
+from simulator.engine.runner import Runner
 from simulator.engine.schedule import Batch, schedule
 from simulator.engine.sector_choice import choices_for
 from simulator.engine.shifts import ShiftedJob
@@ -135,8 +136,9 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
         return machine.fits_on_each_rank(0, amplitudes, 1, is_needed)
 
     traits, wanted, ranks = machine.backend.traits, runner.representation, machine.world.size
+    is_capped = machine.limits.gpu_memory is not None
     resources = Resources(
-        traits, fits, runner.count_paths, wanted, has_room, ranks, machine.may_spill
+        traits, fits, runner.count_paths, wanted, has_room, ranks, machine.may_spill, is_capped
     )
     choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]

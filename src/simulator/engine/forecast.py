@@ -126,7 +126,10 @@ class _Planning:
             return self._peak(self._request(0, 1)._replace(batch=amplitudes), ranks) <= self._memory
 
         wanted, may_spill = self.representation, self.cluster.host_memory
-        resources = Resources(self.traits, fits, None, wanted, has_room, ranks, may_spill)
+        is_capped = self.cluster.memory is not None
+        resources = Resources(
+            self.traits, fits, None, wanted, has_room, ranks, may_spill, is_capped
+        )
         (choice,) = choices_for(self.job, resources)
         return choice
 
@@ -177,7 +180,7 @@ class _Planning:
                 raise OutOfMemoryError(request.refusal_on_each(ranks, subject, supply))
             least = choice.amplitudes * copies * request.dtype.itemsize / self._memory
             ranks = min(max(ranks + 1 + ranks // 64, math.ceil(least)), 1 << _MOST_RANK_BITS)
-        model, size = self.traits.sector_model(self.precision), request.shard_bytes
+        model, size = self.traits.sector_model, request.shard_bytes
         counts = count_course(choice.largest, layout, model, size, self._per_node(ranks))
         return self._forecast(choice, _Needs(ranks, size, peak, *counts))
 

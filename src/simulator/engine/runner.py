@@ -2,18 +2,18 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar, cast
 
 import numpy as np
 
-from simulator.circuit.digest import digest
 from simulator.circuit.events import Collapse, Cursor, Finish, ForgottenValueRead, Step
 from simulator.circuit.programs import Replay, StaticProgram
 from simulator.engine.gradients import differentiate
 from simulator.engine.job import Job, JobResult, Usage
+from simulator.engine.kept import KeptState
 from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice
 from simulator.engine.paths.executor import BranchExecutor, IdleQubitsTouched, Wanted
@@ -35,34 +35,6 @@ from simulator.errors import OutOfMemoryError
 T = TypeVar("T")
 
 
-class KeptState:
-    """The final state of the last batch, for a gradient that may follow. It is never pickled."""
-
-    def __init__(self) -> None:
-        self._states: dict[Hashable, ShardedState] = {}
-
-    def __reduce__(self) -> tuple[type["KeptState"], tuple[()]]:
-        return KeptState, ()
-
-    def put(self, batch: Batch, state: ShardedState) -> None:
-        self._states = {self._key(batch, state.machine): state}
-
-    def take(self, batch: Batch, machine: Machine) -> ShardedState | None:
-        """Return the state in which the batch ends, if it is the one here. Any other is freed."""
-        states, self._states = self._states, {}
-        return states.get(self._key(batch, machine)) if states else None
-
-    def clear(self) -> None:
-        self._states = {}
-
-    @staticmethod
-    def _key(batch: Batch, machine: Machine) -> Hashable:
-        program, angles = cast(StaticProgram, batch.choice.cone.program), batch.rows.parameters
-        code = program.prepared, *(operation.key for operation in program.operations)
-        start = digest(batch.initial) if batch.job.initial else None
-        return machine, code, angles.tobytes(), start, batch.shape[:-1]
-
-
 @dataclass
 class Runner:
     """Runs batches on one machine, and adds up their cost. Its methods are collective."""
@@ -79,8 +51,8 @@ class Runner:
     def run(self, batch: Batch, progress: Progress | None) -> JobResult:
         """Return the results of the batch's rows, for its cone's readouts and by its symbols."""
         if isinstance(batch.choice, SectorChoice):
-            self.kept.clear()
-            return SectorRun(batch, self.machine, self.rng, self.usage).result(progress)
+            run = SectorRun(batch, self.machine, self.rng, self.usage)
+            return run.result(self.kept, self.keep_state, progress)
         try:
             return self._run_dense(batch, progress)
         except OutOfMemoryError as error:
@@ -183,7 +155,7 @@ class Runner:
 
     def _final_state(self, batch: Batch) -> ShardedState:
         """Find or compute the state in which a batch with no noise or branches ends."""
-        if state := self.kept.take(batch, self.machine):
+        if isinstance(state := self.kept.take(batch, self.machine), ShardedState):
             if not state.should_spill_for(batch.shape.copies - 1):
                 self._require_room_to_evolve(batch, allocated=1)
                 state.work = self.usage.gates

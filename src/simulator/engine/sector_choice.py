@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simulator.backends.models import Traits
 from simulator.circuit.arrays import Angles
 from simulator.circuit.events import Evolve
 from simulator.circuit.gates.sequence import GateSequence
@@ -17,6 +18,7 @@ from simulator.circuit.programs import StaticProgram
 from simulator.engine.job import Job, Method
 from simulator.engine.methods import Choice, Resources, dense_choices
 from simulator.engine.readout.exact import FinalState
+from simulator.engine.representations.sector.counting import count_course
 from simulator.engine.representations.sector.course import (
     Course,
     Derivatives,
@@ -24,7 +26,6 @@ from simulator.engine.representations.sector.course import (
     find_course,
     gate_name,
 )
-from simulator.engine.representations.sector.ops import FLIP
 from simulator.engine.rewrite.cones import Cone, cone_of
 from simulator.engine.sampling import Exact, Shots
 from simulator.engine.state.initial import FromSector
@@ -38,20 +39,22 @@ class _Device(NamedTuple):
     """The prices on one kind of device.
 
     Attributes:
-        least_qubits: On fewer, a dense run is too quick for a search to cost it under 2%.
-        fused_op: That of an op in a pass with others, for each amplitude.
-        row, launch: What a sector's row costs the host, and each op that is a trip of its own.
+        least_qubits: On fewer, a dense run is always quick.
+        least_work: Below so many amplitudes times gates, a search would cost a dense run over 2%.
+        dense_op: That of an op in a dense pass, for each amplitude.
+        row, launch: What a sector's row costs the host, and each of its passes.
     """
 
     least_qubits: int
-    fused_op: float
+    least_work: float
+    dense_op: float
     row: float
     launch: float
 
 
-_CPU, _GPU = _Device(18, 0.1, 1e6, 1e3), _Device(24, 0.05, 1e8, 4e5)
-# For each amplitude: an op that flips wires of both sides, and making and reading a state.
-_DIRECT_OP, _STATE = 0.4, 2
+_CPU, _GPU = _Device(18, 2**30, 0.15, 1e6, 1e3), _Device(24, 2**37, 0.035, 1e8, 4e5)
+# Making and reading a state, in passes and in gates, and a series or a ground state in gates.
+_STATE, _STATE_GATES, _SERIES_GATES = 2, 100, 10_000
 # A dense pass reads about so many operators at once.
 _OPERATORS_PER_PASS = 30
 # A rank's host has no room for more than 2^38 amplitudes, which are 4 TiB.
@@ -100,7 +103,7 @@ def choices_for(job: Job, resources: Resources) -> list[Choice]:
         return dense_choices(job, resources)
     cone = cone_of(job, job.program, dict(enumerate(job.readouts)))
     goes_on = isinstance(job.initial, FromSector)
-    if wanted == "auto" and len(cone.held) < device.least_qubits and not goes_on:
+    if wanted == "auto" and not (goes_on or _is_worth_a_search(job, cone, resources, device)):
         return dense_choices(job, resources)
     try:
         sector = _sector_choice(job, cone)
@@ -114,26 +117,52 @@ def choices_for(job: Job, resources: Resources) -> list[Choice]:
         return [replace(own, obstacle=obstacle) for own in dense_choices(job, resources)]
     if wanted == "sector":
         return [sector]
+    ranks = resources.ranks
+    has_room = resources.has_room(sector.shard_amplitudes(ranks) * sector.shards(job, ranks), True)
+    is_welcome = has_room and not _crowds_out_its_copy(sector, resources)
+
+    def is_better_than(dense: Sequence[Choice]) -> bool:
+        # Whoever asks for cuStateVec is to get it where it can serve.
+        if goes_on or resources.traits.name == "custatevec":
+            return goes_on
+        price = _dense_price(sector, dense, device)
+        return _sector_price(sector, resources.traits, price) <= price
+
+    # Light cones take long to find, and gain nothing if a term spans the state.
+    whole = Choice(cone, Method.STATEVECTOR, sector.sampling, "")
+    if is_welcome and _has_a_spanning_word(sector) and is_better_than([whole]):
+        return [sector]
     try:
         dense = dense_choices(job, resources)
     except InputError:
         return [sector]
-
-    def dense_fits() -> bool:
-        return all(resources.fits(own.bits, own.cone.copies(job)) for own in dense)
-
-    ranks = resources.ranks
-    if not resources.has_room(sector.shard_amplitudes(ranks) * sector.shards(job, ranks), True):
-        # If neither fits, the smaller is the one to refuse, and to give advice for.
-        if (largest := max(own.amplitudes for own in dense)) <= sector.amplitudes or dense_fits():
-            return dense
-        return dense if resources.may_spill and largest <= ranks << _MOST_HOST_BITS else [sector]
-    if _crowds_out_its_copy(sector, resources):
+    if has_room and (not is_welcome or is_better_than(dense)):
+        return [sector] if is_welcome else dense
+    if all(resources.fits(own.bits, own.cone.copies(job)) for own in dense):
         return dense
-    # Whoever asks for cuStateVec is to get it where it can serve.
-    is_asked_for = resources.traits.name == "custatevec"
-    is_cheaper = _dense_price(sector, dense, device) < _sector_price(sector, device)
-    return dense if (is_cheaper or is_asked_for) and not goes_on and dense_fits() else [sector]
+    # If neither fits, the smaller is the one to refuse, and to give advice for.
+    largest = max(own.amplitudes for own in dense)
+    may_spill = resources.may_spill and largest <= ranks << _MOST_HOST_BITS
+    return dense if not has_room and (largest <= sector.amplitudes or may_spill) else [sector]
+
+
+def _is_worth_a_search(job: Job, cone: Cone, resources: Resources, device: _Device) -> bool:
+    if (qubits := len(cone.held)) < device.least_qubits:
+        return False
+    series = job.program.scratch or any(own.applied for own in job.readouts)
+    terms = sum(len(paulis) for own in job.readouts for paulis in own.summed)
+    gates = _STATE_GATES + job.program.gates + terms + _SERIES_GATES * bool(series)
+    if len(job.rows) * gates << qubits >= device.least_work:
+        return True
+    # Any host has room for the states that are left, and measuring it would cost as much as a search.
+    is_tight = resources.traits.on_gpu or resources.is_capped
+    return is_tight and not resources.fits(qubits, cone.copies(job))
+
+
+def _has_a_spanning_word(choice: SectorChoice) -> bool:
+    held = choice.largest.sector.held
+    sums = (own.within(held) for one in choice.cone.readouts.values() for own in one.summed)
+    return any(np.bitwise_count(own.x | own.z).max(initial=0) >= len(held) - 1 for own in sums)
 
 
 def _crowds_out_its_copy(choice: SectorChoice, resources: Resources) -> bool:
@@ -211,31 +240,34 @@ def _require_suitable(job: Job, cone: Cone) -> None:
 
 def _dense_price(sector: SectorChoice, choices: Sequence[Choice], device: _Device) -> float:
     whole = max(1, sector.cone.program.gates)
-    ops, operators = len(_flips(sector.largest)), _operators(sector) / _OPERATORS_PER_PASS
+    ops, operators = _ops(sector.largest), _operators(sector) / _OPERATORS_PER_PASS
     total = 0.0
     for own in choices:
         share = 1 if own.reuses else own.cone.program.gates / whole
-        passes = _STATE + operators + share * ops * device.fused_op + _series(sector)
+        passes = _STATE + operators + share * ops * device.dense_op + _series(sector)
         total += passes * own.paths * 2.0 ** min(own.bits, 512)
     return total
 
 
-def _sector_price(choice: SectorChoice, device: _Device) -> float:
-    layout, flips = choice.layout(1), _flips(choice.largest)
-    on_rows, on_columns = (
-        flips & np.uint64(sum(1 << wire for wire in side)) != 0
-        for side in (layout.rows, layout.columns)
-    )
-    direct, operators = int((on_rows & on_columns).sum()), _operators(choice)
-    fused = (len(flips) - direct) * device.fused_op
-    passes = _STATE + operators + fused + direct * _DIRECT_OP + 2 * _series(choice)
-    return passes * choice.amplitudes + direct * device.launch + (1 + operators / 10) * device.row
+def _sector_price(choice: SectorChoice, traits: Traits, enough: float) -> float:
+    """Price its plan, or only bound that if the bound is no more than `enough`."""
+    device, operators = _GPU if traits.on_gpu else _CPU, _operators(choice)
+
+    def price(cost: float, passes: int) -> float:
+        every = _STATE + operators + cost + 2 * _series(choice)
+        return (
+            every * choice.amplitudes + passes * device.launch + (1 + operators / 10) * device.row
+        )
+
+    ops = _ops(choice.largest)
+    if (bound := price(ops * traits.sector_model.direct_cost, ops)) <= enough:
+        return bound
+    work, traffic = count_course(choice.largest, choice.layout(1), traits.sector_model, 0, 1)
+    return price(traffic.memory / 2, work.passes)
 
 
-def _flips(course: Course) -> np.ndarray:
-    """List the flips of its ops, as the wires were named in their own stretch."""
-    listed = (own.ops.masks[:, FLIP] for own in course.stretches if own.ops is not None)
-    return np.concatenate([np.zeros(0, np.uint64), *listed])
+def _ops(course: Course) -> int:
+    return sum(len(own.ops.masks) for own in course.stretches if own.ops is not None)
 
 
 def _operators(choice: SectorChoice) -> int:

@@ -12,11 +12,13 @@ from simulator.circuit.events import Apply, Evolve
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.gradients import differentiate
 from simulator.engine.job import JobResult, Usage
+from simulator.engine.kept import KeptState
 from simulator.engine.machine.machine import Machine
 from simulator.engine.paths.records import Ending, PathRecords
 from simulator.engine.paths.table import PathTable
 from simulator.engine.plans.executor import Progress
 from simulator.engine.reading import Reading
+from simulator.engine.representations.base import Storage
 from simulator.engine.representations.sector.adjoint import backpropagate
 from simulator.engine.representations.sector.vector import SectorVector
 from simulator.engine.representations.terms import Term
@@ -41,19 +43,41 @@ class SectorRun:
         # The final state, until a backward sweep has used it up.
         self._state: SectorVector | None = None
 
-    def result(self, progress: Progress | None) -> JobResult:
+    def result(self, kept: KeptState, keeps_state: bool, progress: Progress | None) -> JobResult:
+        """Run it. A gradient may start from the state in `kept`, and one that `keeps_state` leaves its own there."""
         batch, gradient = self._batch, self._batch.job.gradient
+        self._adopt(kept.take(batch, self._machine) if gradient else None)
+        kept.clear()
         try:
             if gradient is None or gradient.with_values:
-                result = self._read(self._final_state(None if gradient else progress))
+                result = self._read(
+                    self._state or self._final_state(None if gradient else progress)
+                )
             else:
                 result = JobResult([None] * len(batch.job.readouts), [[]])
             if gradient:
                 result.gradients, _ = differentiate(batch, gradient, self._sweep)
+            elif keeps_state and self._state and not (batch.shots or self._state.storage.closed):
+                kept.put(batch, self._state.storage.move())
         finally:
             if self._state:
                 self._state.close()
         return result
+
+    def _adopt(self, final: Storage | None) -> None:
+        """Take a forward run's state, unless the derivatives need another sector."""
+        if isinstance(final, SectorShards):
+            layout = self._first_layout
+            for _, ops, _ in self._course.stretches:
+                layout = (
+                    layout if ops is None else layout.relabelled(ops.qubits, layout.sector.held)
+                )
+            if final.layout.serves_for(layout):
+                self._begin(final)
+
+    @property
+    def _first_layout(self) -> Layout:
+        return Layout.of(self._course.sector, self._machine.world.size, self._course.widest)
 
     def _read(self, state: SectorVector) -> JobResult:
         """Read the final state, as the one path that all shots take."""
@@ -81,20 +105,23 @@ class SectorRun:
             return backpropagate(state, self._course, observable), None
 
     def _final_state(self, progress: Progress | None) -> SectorVector:
-        usage, started = self._usage, time.perf_counter()
-        storage = self._first_state()
-        usage.allocation_seconds += time.perf_counter() - started
-        storage.work, self._state = usage.gates, SectorVector(storage)
-        summary = self._batch.choice.summary(self._machine.world.size)
+        started = time.perf_counter()
+        state = self._begin(self._first_state())
+        self._usage.allocation_seconds += time.perf_counter() - started
+        state.follow(self._course, progress)
+        return state
+
+    def _begin(self, storage: SectorShards) -> SectorVector:
+        usage, summary = self._usage, self._batch.choice.summary(self._machine.world.size)
         usage.include(summary)
         usage.shard_bytes = max(usage.shard_bytes, storage.array.nbytes)
         usage.active_ranks = max(usage.active_ranks, summary.ranks_per_state)
-        self._state.follow(self._course, progress)
+        storage.work, self._state = usage.gates, SectorVector(storage)
         return self._state
 
     def _first_state(self) -> SectorShards:
         machine, start = self._machine, self._batch.job.initial
-        layout = Layout.of(self._course.sector, machine.world.size, self._course.widest)
+        layout = self._first_layout
         if not isinstance(start, FromSector):
             return SectorShards(machine, self._batch.job.program.qubits, layout)
         source = start.source.seen_as(start.source.layout.holding(layout.sector.held))

@@ -22,7 +22,7 @@ from simulator.engine.job import (
     MixedStateError,
     PostselectionError,
 )
-from simulator.engine.runner import KeptState
+from simulator.engine.kept import KeptState
 from simulator.engine.sampling import checked_trajectories
 from simulator.engine.state.work import Work
 from simulator.pennylane.jobs import TapeGroup, batch_size, tape_groups

@@ -102,8 +102,7 @@ def _follow(
 ) -> Iterator[tuple[Action, Listed]]:
     """Make a plan's exchanges, and yield each other action with its ops in codes."""
     state, dealer = states[0], Dealer(states)
-    backend = state.machine.backend
-    model = backend.traits.sector_model(backend.precision)
+    model = state.machine.backend.traits.sector_model
     actions = plan(ops, state.layout, model, state.blank, is_adjoint=len(states) > 1)
     done, total = 0.0, sum(action.cost for action in actions)
     for action in actions:
