@@ -51,7 +51,7 @@ class Device : public readout::BasicCpu {
   using BasicCpu::BasicCpu;
 
   SpaceTables tables(const std::shared_ptr<const Space>& space) const {
-    return {space->locator(), space->rows.data(), space->columns.data(), space->blocks};
+    return {space->locator(), space->shape.column_wires, space->blocks};
   }
 
   template <class Real>

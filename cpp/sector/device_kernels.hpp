@@ -24,7 +24,7 @@ using readout::Slot;
 
 struct SpaceTables {
   Locator locate;
-  const String *rows, *columns;
+  int column_wires;
   std::vector<Block> blocks;
 };
 

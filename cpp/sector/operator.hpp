@@ -15,9 +15,6 @@ struct alignas(16) RowMove {
 // The same on the columns, for some terms of a row move. They differ only in sign and weight.
 using ColumnMove = RowMove;
 
-// Set in the mask of a wide term's column move, whose partners have to be checked for their ones.
-constexpr String kWide = 1u << 31;
-
 // A real weight can be had with its signs in one load.
 struct alignas(16) SignedWeight {
   double re;
@@ -37,7 +34,8 @@ struct OperatorTables {
   std::vector<RowMove> row_moves{{}};
   std::vector<ColumnMove> column_moves{{}};
   std::vector<SignedWeight> weights;
-  bool is_real = true;
+  // Whether all weights are real, and no term is wide.
+  bool is_plain = true;
 
   // Only terms that follow each other share a move.
   explicit OperatorTables(std::span<const Term> terms) {
@@ -48,14 +46,14 @@ struct OperatorTables {
     };
     for (const Term& term : terms) {
       const RowMove row{row_of(term.mask), row_of(term.value), row_of(term.flip), 0};
-      const ColumnMove column{column_of(term.mask) | (subset(term.flip, term.mask) ? 0 : kWide),
+      const ColumnMove column{column_of(term.mask),
                               column_of(term.value), column_of(term.flip), 0};
       const bool has_new_row = is_new(row_moves, row);
       if (has_new_row) row_moves.push_back(row);
       if (has_new_row || is_new(column_moves, column)) column_moves.push_back(column);
       weights.push_back(
           {term.weight.real(), row_of(term.sign), column_of(term.sign), term.weight.imag()});
-      is_real &= term.weight.imag() == 0;
+      is_plain &= term.weight.imag() == 0 && subset(term.flip, term.mask);
       column_moves.back().end = static_cast<std::uint32_t>(weights.size());
       row_moves.back().end = static_cast<std::uint32_t>(column_moves.size() - 1);
     }

@@ -33,18 +33,13 @@ struct Numbering {
   const std::uint16_t* low;
   // By the ones below a byte and by that byte: 17 rows for the third, and then those of the fourth.
   const std::uint32_t* high;
-  // Whether a string of the columns can have more than 16 bits.
-  bool is_long = true;
 
   static constexpr std::size_t kLowSize = 1 << 16, kHighSize = (17 + 25) << 8;
 
-  SIMULATOR_PORTABLE std::uint32_t high_part(String string) const {
-    return high[ones_in(string & 0xffff) << 8 | (string >> 16 & 255)] +
-           high[(17 + ones_in(string & 0xffffff)) << 8 | string >> 24];
-  }
-
   SIMULATOR_PORTABLE std::uint32_t operator()(String string) const {
-    return low[string & 0xffff] + (string >> 16 ? high_part(string) : 0);
+    if (!(string >> 16)) return low[string];
+    return low[string & 0xffff] + high[ones_in(string & 0xffff) << 8 | (string >> 16 & 255)] +
+           high[(17 + ones_in(string & 0xffffff)) << 8 | string >> 24];
   }
 };
 

@@ -9,8 +9,22 @@
 namespace simulator::sector::gpu {
 
 constexpr int kOwnColumns = kRowThreads / kWarpSize, kImageWarps = kRowThreads / kWarpSize;
+// The string of a column beyond the block's, which meets no condition.
+constexpr String kBeyond = 1u << 31;
 
-template <class Real, bool kRealWeights>
+// Stops the compiler from adding up an address's parts again for each offset from it.
+template <class T>
+__device__ __forceinline__ const T* kept_whole(const T* address) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+#endif
+  return address;
+}
+
+// A plain operator has real weights and no wide term, on columns of at most 16 wires. That takes
+// half the instructions.
+template <class Real, bool kPlain>
 class StripImage {
  public:
   Wide sums[kOwnColumns];
@@ -19,12 +33,12 @@ class StripImage {
       : first_(grid.strip(part) * kRowThreads + threadIdx.x % kWarpSize) {
 #pragma unroll
     for (int i = 0; i < kOwnColumns; ++i) {
-      strings_[i] = column(i) < grid.block.width ? grid.block.columns[column(i)] : kWide;
+      strings_[i] = column(i) < grid.block.width ? grid.block.columns[column(i)] : kBeyond;
     }
   }
 
   __device__ __forceinline__ unsigned column(int i) const { return first_ + i * kWarpSize; }
-  __device__ __forceinline__ bool has(int i) const { return strings_[i] != kWide; }
+  __device__ __forceinline__ bool has(int i) const { return strings_[i] != kBeyond; }
 
   // Sets the sums to the image on a row.
   __device__ __forceinline__ void find(const OperatorView& terms, const Source<Real>& source,
@@ -32,76 +46,67 @@ class StripImage {
 #pragma unroll
     for (Wide& sum : sums) sum = {};
     std::uint32_t first = 0;
+    // The tables are too long for L1, so each move is asked for while the last is worked on.
+    RowMove next_row = terms.row_moves[1];
     for (std::uint32_t number = 1; number <= terms.row_move_count; ++number) {
-      const RowMove on_rows = terms.row_moves[number];
+      const RowMove on_rows = next_row;
+      next_row = terms.row_moves[number + 1];
       std::uint32_t at = first;
       first = on_rows.end;
       if ((row & on_rows.mask) != on_rows.value) continue;
       const std::int64_t line = source.locate(row ^ on_rows.flip);
       if (line < 0) continue;
+      const Amplitude<Real>* const amplitudes = kept_whole(source.amplitudes + line);
       const int ones = source.locate.ones - ones_in(row ^ on_rows.flip);
+      ColumnMove next = terms.column_moves[at + 1];
       for (std::uint32_t term = terms.column_moves[at].end; at < on_rows.end;) {
-        const ColumnMove move = terms.column_moves[++at];
-        Amplitude<Real> partners[kOwnColumns];
-        if (gather(move, source.amplitudes + line, source.locate.number, ones, partners)) {
-          add(terms.weights + term, terms.weights + move.end, row, partners);
-        }
+        const ColumnMove move = next;
+        next = terms.column_moves[++at + 1];
+        add(move, terms.weights + term, move.end - term, row, amplitudes, source.locate.number, ones);
         term = move.end;
       }
     }
   }
 
  private:
-  // Reads each column's partner, or zero if it has none. Returns whether any has one.
-  __device__ __forceinline__ bool gather(const ColumnMove& move, const Amplitude<Real>* line,
-                                         const Numbering& number, int ones,
-                                         Amplitude<Real> (&partners)[kOwnColumns]) const {
+  // Adds so many terms of one move, which read a `line` whose columns have so many `ones`.
+  __device__ __forceinline__ void add(const ColumnMove& move, const SignedWeight* term, unsigned count,
+                                      String row, const Amplitude<Real>* line, const Numbering& number,
+                                      int ones) {
     bool meets[kOwnColumns], any = false;
 #pragma unroll
     for (int i = 0; i < kOwnColumns; ++i) {
-      any |= meets[i] = (strings_[i] & (move.mask | kWide)) == move.value;
+      meets[i] = (strings_[i] & (move.mask | kBeyond)) == move.value;
+      if (!kPlain) meets[i] &= ones_in(strings_[i] ^ move.flip) == ones;
+      any |= meets[i];
     }
-    if (!any) return false;
+    if (!any) return;
     unsigned places[kOwnColumns];
-    if (move.mask & kWide) {
+    Amplitude<Real> partners[kOwnColumns] = {};
 #pragma unroll
-      for (int i = 0; i < kOwnColumns; ++i) meets[i] &= ones_in(strings_[i] ^ move.flip) == ones;
+    for (int i = 0; i < kOwnColumns; ++i) {
+      const String string = meets[i] ? strings_[i] ^ move.flip : 0;
+      places[i] = kPlain ? number.low[string] : number(string);
     }
 #pragma unroll
     for (int i = 0; i < kOwnColumns; ++i) {
-      places[i] =
-          meets[i] && move.flip ? number.low[(strings_[i] ^ move.flip) & 0xffff] : column(i);
+      if (meets[i]) partners[i] = line[places[i]];
     }
-    if (move.flip && number.is_long) {
-#pragma unroll
-      for (int i = 0; i < kOwnColumns; ++i) {
-        if (meets[i]) places[i] += number.high_part(strings_[i] ^ move.flip);
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < kOwnColumns; ++i)
-      partners[i] = meets[i] ? line[places[i]] : Amplitude<Real>{};
-    return true;
-  }
-
-  __device__ __forceinline__ void add(const SignedWeight* term, const SignedWeight* end, String row,
-                                      const Amplitude<Real> (&partners)[kOwnColumns]) {
 #pragma unroll 1
     do {
-      const SignedWeight own = *term;
+      const SignedWeight own = *term++;
       const String signs = row & own.row_sign;
 #pragma unroll
       for (int i = 0; i < kOwnColumns; ++i) {
         const bool is_odd = ones_in(signs ^ (strings_[i] & own.column_sign)) & 1;
         const double re = negated_if(is_odd, own.re), im = negated_if(is_odd, own.im);
         sums[i].re += re * partners[i].re, sums[i].im += re * partners[i].im;
-        if (!kRealWeights) sums[i].re -= im * partners[i].im, sums[i].im += im * partners[i].re;
+        if (!kPlain) sums[i].re -= im * partners[i].im, sums[i].im += im * partners[i].re;
       }
-    } while (++term < end);
+    } while (--count);
   }
 
   unsigned first_;
-  // A column beyond the block's has `kWide`, which meets no condition.
   String strings_[kOwnColumns];
 };
 
@@ -109,12 +114,12 @@ __device__ __forceinline__ unsigned own_part() {
   return blockIdx.x * kImageWarps + threadIdx.x / kWarpSize;
 }
 
-template <class Real, bool kRealWeights>
+template <class Real, bool kPlain>
 __global__ void __launch_bounds__(kRowThreads)
     add_image(const __grid_constant__ RowGrid grid, const __grid_constant__ OperatorView terms,
               const __grid_constant__ Source<Real> source, Amplitude<Real>* target, bool keep) {
   if (own_part() >= grid.parts()) return;
-  StripImage<Real, kRealWeights> image(grid, own_part());
+  StripImage<Real, kPlain> image(grid, own_part());
   for (unsigned row = grid.first_row(own_part()); row < grid.block.height; row += grid.row_stride) {
     image.find(terms, source, grid.block.rows[row]);
     Amplitude<Real>* const line = target + grid.block.place(row);
@@ -128,13 +133,13 @@ __global__ void __launch_bounds__(kRowThreads)
 }
 
 // Each warp writes its part of the sum.
-template <class Real, bool kRealWeights>
+template <class Real, bool kPlain>
 __global__ void __launch_bounds__(kRowThreads)
     matrix_element(const __grid_constant__ RowGrid grid, const __grid_constant__ OperatorView terms,
                    const __grid_constant__ Source<Real> ket, const Amplitude<Real>* bra,
                    Wide* parts) {
   if (own_part() >= grid.parts()) return;
-  StripImage<Real, kRealWeights> image(grid, own_part());
+  StripImage<Real, kPlain> image(grid, own_part());
   Wide sum{};
   for (unsigned row = grid.first_row(own_part()); row < grid.block.height; row += grid.row_stride) {
     image.find(terms, ket, grid.block.rows[row]);

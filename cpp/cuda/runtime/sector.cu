@@ -47,8 +47,8 @@ class Device : public readout::gpu::BasicDevice {
         upload_together(own.memory, std::span(numbering().low, Numbering::kLowSize),
                         std::span(numbering().high, Numbering::kHighSize), all(space->classes),
                         all(space->rows), all(space->columns));
-    own.tables = {space->locator(), rows, columns, space->blocks};
-    own.tables.locate.number = {low, high, space->shape.column_wires > 16},
+    own.tables = {space->locator(), space->shape.column_wires, space->blocks};
+    own.tables.locate.number = {low, high},
     own.tables.locate.classes = classes;
     for (Block& block : own.tables.blocks) {
       block.rows = rows + block.first_row, block.columns = columns + block.first_column;
@@ -117,7 +117,7 @@ class Device : public readout::gpu::BasicDevice {
     for (const Block& block : space.blocks) {
       const RowGrid grid = grid_for(block, kImageParts);
       launch("applying an operator in a sector",
-             terms.is_real ? gpu::add_image<Real, true> : gpu::add_image<Real, false>,
+             is_plain(terms, space) ? gpu::add_image<Real, true> : gpu::add_image<Real, false>,
              grid_size(grid.parts(), kImageWarps), kRowThreads, grid, view, source, target, keep);
     }
   }
@@ -134,7 +134,7 @@ class Device : public readout::gpu::BasicDevice {
     for (const Block& block : space.blocks) {
       const RowGrid grid = grid_of(block);
       launch("summing an operator in a sector",
-             terms.is_real ? gpu::matrix_element<Real, true> : gpu::matrix_element<Real, false>,
+             is_plain(terms, space) ? gpu::matrix_element<Real, true> : gpu::matrix_element<Real, false>,
              grid_size(grid.parts(), kImageWarps), kRowThreads, grid, view, ket, bra, next);
       next += grid.parts();
     }
@@ -161,6 +161,10 @@ class Device : public readout::gpu::BasicDevice {
     return {block, unsigned(strips), unsigned(grid_size(block.height, rows_each))};
   }
 
+  static bool is_plain(const OperatorTables& terms, const SpaceTables& space) {
+    return terms.is_plain && space.column_wires <= 16;
+  }
+
   static void* address_of_ops() {
     const cuda::GpuScope scope;
     void* address = nullptr;
@@ -168,10 +172,12 @@ class Device : public readout::gpu::BasicDevice {
     return address;
   }
 
-  OperatorView view_of(const OperatorTables& terms) {
+  OperatorView view_of(OperatorTables terms) {
+    // The kernel reads one move ahead.
+    terms.row_moves.emplace_back(), terms.column_moves.emplace_back();
     const auto [rows, columns, weights] = upload_together(
         pass_memory_, all(terms.row_moves), all(terms.column_moves), all(terms.weights));
-    return {rows, columns, weights, std::uint32_t(terms.row_moves.size() - 1)};
+    return {rows, columns, weights, std::uint32_t(terms.row_moves.size() - 2)};
   }
 
   // Calls `run` with zeroed copies of the ops' cross matrices, if any are wanted, and adds them up.
