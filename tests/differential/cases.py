@@ -149,17 +149,17 @@ def can_meet(front_end, features):
     )
 
 
-def case_of(seed, feature=None):
-    """The case of a seed, among all cases or among those with a feature."""
+def case_of(seed, sector=False):
+    """The case of a seed. Those with the feature "sector" have gates, and seeds, of their own."""
     front_end = FRONT_ENDS[seed % len(FRONT_ENDS)]
     # The seeds take each pair of features in turn, with any of the others.
-    pairs = sorted(map(frozenset, combinations(FEATURES, 2)), key=lambda pair: "sector" in pair)
-    pairs = [pair for pair in pairs if can_meet(front_end, pair) and feature in {None, *pair}]
-    if feature == "sector":
+    pairs = map(frozenset, combinations(FEATURES, 2))
+    pairs = [pair for pair in pairs if can_meet(front_end, pair) and ("sector" in pair) == sector]
+    if sector:
         possible = [pair for pair in pairs if _DENSE.isdisjoint(pair)]
         pairs = possible + pairs + possible * 2
     pair = pairs[seed // len(FRONT_ENDS) % len(pairs)]
-    return (_ConservingDrawer if "sector" in pair else _Drawer)(seed, front_end, pair).case()
+    return (_ConservingDrawer if sector else _Drawer)(seed, front_end, pair).case()
 
 
 class _Drawer:

@@ -8,12 +8,13 @@ from tests.differential.cases import FEATURES, FRONT_ENDS, can_meet, case_of
 from tests.differential.comparing import compare
 
 ON_ONE_RANK, ON_RANKS = range(320), range(1000, 1060)
-IN_SECTORS, IN_SECTORS_ON_RANKS = range(48), {3: range(48, 128), 4: range(128, 208)}
+IN_SECTORS, IN_SECTORS_ON_RANKS = range(72), {3: range(72, 136), 4: range(136, 200)}
+OF_ANY_GATES = {*FEATURES} - {"sector"}
 
 
-def pairs_in(seeds):
+def pairs_in(seeds, sector=False):
     """The pairs of features that some cases have, of which the front end is one."""
-    cases = map(case_of, seeds)
+    cases = (case_of(seed, sector) for seed in seeds)
     return {frozenset(pair) for c in cases for pair in combinations({*c.features, c.front_end}, 2)}
 
 
@@ -35,12 +36,11 @@ def test_cases_match_the_oracle(front_end, backend_name):
 
     # Each feature has met each way to hold a state, and those that were asked for did happen.
     def meeting(feature):
-        return {own for own in FEATURES if can_meet(front_end, frozenset([own, feature]))}
+        return {own for own in OF_ANY_GATES if can_meet(front_end, frozenset([own, feature]))}
 
     assert all("density_matrix" in ways[feature] for feature in meeting("noise") - {"reuse"})
     assert all("statevector" in ways[feature] for feature in meeting("rows") - {"noise", "merging"})
-    drawn = meeting("noise") - {"gradient", "merging", "sector"}
-    assert all("trajectories" in ways[own] for own in drawn)
+    assert all("trajectories" in ways[own] for own in meeting("noise") - {"gradient", "merging"})
     assert all("reused" in ways[own] for own in meeting("reuse") - {"initial state"})
     assert all("merged" in ways[own] for own in meeting("merging") - {"host memory"})
     assert all("evolved" in ways[own] for own in meeting("evolution"))
@@ -66,7 +66,7 @@ def test_cases_run_in_a_sector_just_where_they_conserve(front_end, backend_name)
     if backend_name == "custatevec" and front_end == "qiskit":
         pytest.skip("Qiskit's options cannot name this back end")
     pytest.importorskip({"qasm": "numpy"}.get(front_end, front_end))
-    cases = [case_of(seed, "sector") for seed in IN_SECTORS]
+    cases = [case_of(seed, sector=True) for seed in IN_SECTORS]
     cases = [case for case in cases if case.front_end == front_end]
     for case in cases:
         compare(case, backend_name)
@@ -77,7 +77,7 @@ def test_cases_run_in_a_sector_just_where_they_conserve(front_end, backend_name)
 def test_sectors_match_the_oracle_on_ranks(mpirun, backend_name, ranks):
     seeds = IN_SECTORS_ON_RANKS[ranks]
     # Every rank would have to import each library.
-    options = "--backend", backend_name, "--feature", "sector", "--front-ends", "qasm"
+    options = "--backend", backend_name, "--sector", "--front-ends", "qasm"
     done = mpirun(ranks, "-m", "tests.differential", seeds.start, len(seeds), *options, timeout=550)
     assert done.returncode == 0 and "'sector'" in done.stdout, done.stdout + done.stderr
 
@@ -85,13 +85,14 @@ def test_sectors_match_the_oracle_on_ranks(mpirun, backend_name, ranks):
 def test_the_cases_have_every_pair_of_features_in_every_front_end():
     for front_end in FRONT_ENDS:
         seeds = [seed for seed in ON_ONE_RANK if case_of(seed).front_end == front_end]
+        in_sectors = [seed for seed in IN_SECTORS if case_of(seed).front_end == front_end]
         pairs = {
             pair for pair in map(frozenset, combinations(FEATURES, 2)) if can_meet(front_end, pair)
         }
-        assert pairs <= pairs_in(seeds)
+        assert pairs <= pairs_in(seeds) | pairs_in(in_sectors, sector=True)
     wanted = {
         frozenset((feature, front_end))
-        for feature in FEATURES
+        for feature in OF_ANY_GATES
         for front_end in FRONT_ENDS
         if can_meet(front_end, frozenset([feature]))
     }
