@@ -90,7 +90,7 @@ def _buffer_for(machine: Machine, shard: int) -> DeviceArray:
     ranks, item = machine.world.size, machine.backend.dtype.itemsize
     most = _MOST_GPU_BYTES if machine.backend.on_gpu else _MOST_CPU_BYTES
     bits = min((shard // 2).bit_length(), max(1, most // item // ranks).bit_length() - 1)
-    while bits and ranks * item << bits > LEAST_BUFFER_BYTES:
+    while bits and (ranks * item << bits > LEAST_BUFFER_BYTES or machine.limits.gpu_memory):
         if machine.fits_on_each_rank(bits, ranks, 1):
             break
         bits -= 1
