@@ -67,6 +67,16 @@ def check_all_ranks_get_the_same_results_and_stats(backend_name):
     assert result.stats.ranks_per_state == result.stats.active_ranks == world.size
 
 
+def check_an_exchange_makes_do_with_the_room_under_a_cap(backend_name):
+    steps = sectors.lucj(sectors.blocked(np.random.default_rng(3), 7, [3, 3]), 1)
+    ansatz, options = circuit(14, steps), {"shots": 0, **in_sector(backend_name)}
+    shard_bytes = simulator.run(ansatz, **options).stats.shard_bytes
+    cap = test_sector_limits.capped(backend_name, shard_bytes * 3 // 2)
+    result = simulator.run(ansatz, gpu_memory=cap, **options)
+    assert result.stats.exchanges
+    assert_holds(result.state, followed(steps), 1e-11)
+
+
 @pytest.mark.parametrize("ranks", [3, 4])
 def test_sectors_work_on_any_number_of_ranks(check_on_ranks, ranks):
     check_on_ranks(ranks, sharing=["chosen"])
