@@ -160,6 +160,14 @@ def empty_caches():
 
 
 @pytest.fixture
+def early_search(monkeypatch):
+    """Has the CPU look for a sector in short circuits too, whose dense states are quick oracles."""
+    from simulator.engine import sector_choice
+
+    monkeypatch.setattr(sector_choice, "_CPU", sector_choice._CPU._replace(least_work=0))
+
+
+@pytest.fixture
 def cli(monkeypatch, capsys):
     """`cli(*arguments, input=b"")` runs `python -m simulator` in this process, with text output."""
     from simulator.cli.main import main

@@ -6,6 +6,8 @@ import pytest
 import simulator
 from benchmarks.support import particles
 
+pytestmark = pytest.mark.usefixtures("early_search")
+
 QUBITS = 18
 # On the CPU a cap counts amplitudes alone, so this holds one dense state and nothing more.
 ONE_STATE = {"backend": "cpu", "gpu_memory": 16 << QUBITS}

@@ -25,6 +25,7 @@ def chain(gate, width, filled, angle=1.3):
 
 
 @pytest.mark.parametrize("name", GATES)
+@pytest.mark.usefixtures("early_search")
 def test_a_sector_is_found_and_has_cirqs_state(name):
     circuit, _ = chain(GATES[name], 18, [0, 3, 4, 11])
     assert simulator.run(circuit, backend="cpu").stats.representation == "sector"

@@ -27,6 +27,7 @@ def ran(cli, text, *options):
     return json.loads(done.stdout)
 
 
+@pytest.mark.usefixtures("early_search")
 def test_a_run_finds_the_sector_and_prints_the_dense_results(cli):
     text, bits = lucj(9, (3, 2)), "000010010" + "001000101"
     options = ["--amplitude", bits, "--amplitude", "0" * 18, "--expval", "X0 X1 + Z9 - Y3"]
@@ -39,6 +40,7 @@ def test_a_run_finds_the_sector_and_prints_the_dense_results(cli):
 
 
 @pytest.mark.parametrize("command", ["run", "plan"])
+@pytest.mark.usefixtures("early_search")
 def test_the_text_shows_the_sectors_amplitudes(cli, command):
     text, options = lucj(9, (3, 2)).encode(), ["--backend", "cpu"]
     assert "3,024 amplitudes in place of 2^18" in cli(command, "-", *options, input=text).stdout
@@ -68,7 +70,7 @@ def test_readout_errors_change_the_counts_of_a_sector_and_not_its_values(cli):
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_a_plan_equals_the_real_run(cli, mpirun, ranks):
-    text, options = lucj(10, (4, 3)), ["--backend", "cpu"]
+    text, options = lucj(12, (4, 3)), ["--backend", "cpu"]
     done = mpirun(ranks, "-m", "simulator", "run", "-", "--json", *options, input=text)
     assert done.returncode == 0, done.stderr
     run, plan = json.loads(done.stdout), planned(cli, text, "--ranks", ranks, *options)

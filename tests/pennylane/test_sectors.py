@@ -82,6 +82,7 @@ def compare(call, circuit, measure, **options):
 
 
 @pytest.mark.parametrize("name", CIRCUITS)
+@pytest.mark.usefixtures("early_search")
 def test_values_variances_probabilities_and_states_are_the_dense_ones(name):
     def measure():
         values = qml.expval(FIELD + PAIRING), qml.var(XXZ), qml.var(PAIRING), qml.probs([4, 0, 9])
@@ -91,11 +92,13 @@ def test_values_variances_probabilities_and_states_are_the_dense_ones(name):
 
 
 @pytest.mark.parametrize("name", CIRCUITS)
+@pytest.mark.usefixtures("early_search")
 def test_adjoint_gradients_are_the_dense_ones(name):
     observable = FIELD + PAIRING if name in ("UCCSD", "GateFabric") else FIELD + XXZ
     compare(lambda own: [qml.grad(own)(WEIGHTS)], CIRCUITS[name], lambda: qml.expval(observable))
 
 
+@pytest.mark.usefixtures("early_search")
 def test_a_broadcast_and_its_products_are_the_dense_ones():
     rows = pnp.array([WEIGHTS, 0 * WEIGHTS, -WEIGHTS])
 

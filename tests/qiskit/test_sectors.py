@@ -17,7 +17,7 @@ ffsim = pytest.importorskip("ffsim")
 
 CPU = {"backend_options": {"device": "CPU"}}
 # Orbitals and electrons: a dense state could hold the first, and none the second.
-NARROW, WIDE = (10, (3, 2)), (22, (2, 1))
+NARROW, WIDE = (12, (3, 2)), (22, (2, 1))
 # The gates that ffsim's own simulator lacks.
 OPAQUE = ["num_op_sum_jw", "dc_trotter_split_op_jw"]
 
@@ -122,13 +122,14 @@ def test_the_back_end_saves_from_a_sector(system):
     np.testing.assert_allclose(diagonal, np.bincount(bits >> 1 & 3, chances), atol=1e-12)
 
 
+@pytest.mark.usefixtures("early_search")
 def test_a_whole_state_is_saved_with_its_zeros_or_refused_for_its_size():
-    circuit, vector = lucj(*NARROW)
+    circuit, vector = lucj(9, (3, 2))
     circuit.save_statevector()
     result = SimulatorBackend(device="CPU").run(circuit).result()
     whole = result.get_statevector().data
     assert result.results[0].metadata["representation"] == "sector"
-    assert_equal_but_for_a_phase(whole[indices_of(*NARROW)], vector)
+    assert_equal_but_for_a_phase(whole[indices_of(9, (3, 2))], vector)
     assert np.count_nonzero(whole) <= len(vector)
     circuit, _ = lucj(*WIDE)
     circuit.save_statevector()
@@ -202,6 +203,7 @@ def hubbard(qubits):
 @pytest.mark.parametrize(
     "synthesis", [LieTrotter(reps=2), SuzukiTrotter(), MatrixExponential()], ids=type
 )
+@pytest.mark.usefixtures("early_search")
 def test_an_evolution_gate_has_the_dense_values_and_gradients(model, synthesis):
     hamiltonian, circuit = model(18), QuantumCircuit(18)
     circuit.x([0, 4, 9, 15])
