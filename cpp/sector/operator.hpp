@@ -46,8 +46,7 @@ struct OperatorTables {
     };
     for (const Term& term : terms) {
       const RowMove row{row_of(term.mask), row_of(term.value), row_of(term.flip), 0};
-      const ColumnMove column{column_of(term.mask),
-                              column_of(term.value), column_of(term.flip), 0};
+      const ColumnMove column{column_of(term.mask), column_of(term.value), column_of(term.flip), 0};
       const bool has_new_row = is_new(row_moves, row);
       if (has_new_row) row_moves.push_back(row);
       if (has_new_row || is_new(column_moves, column)) column_moves.push_back(column);

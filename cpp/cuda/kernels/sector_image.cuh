@@ -62,7 +62,8 @@ class StripImage {
       for (std::uint32_t term = terms.column_moves[at].end; at < on_rows.end;) {
         const ColumnMove move = next;
         next = terms.column_moves[++at + 1];
-        add(move, terms.weights + term, move.end - term, row, amplitudes, source.locate.number, ones);
+        add(move, terms.weights + term, move.end - term, row, amplitudes, source.locate.number,
+            ones);
         term = move.end;
       }
     }
@@ -70,9 +71,9 @@ class StripImage {
 
  private:
   // Adds so many terms of one move, which read a `line` whose columns have so many `ones`.
-  __device__ __forceinline__ void add(const ColumnMove& move, const SignedWeight* term, unsigned count,
-                                      String row, const Amplitude<Real>* line, const Numbering& number,
-                                      int ones) {
+  __device__ __forceinline__ void add(const ColumnMove& move, const SignedWeight* term,
+                                      unsigned count, String row, const Amplitude<Real>* line,
+                                      const Numbering& number, int ones) {
     bool meets[kOwnColumns], any = false;
 #pragma unroll
     for (int i = 0; i < kOwnColumns; ++i) {

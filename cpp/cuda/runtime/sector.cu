@@ -48,8 +48,7 @@ class Device : public readout::gpu::BasicDevice {
                         std::span(numbering().high, Numbering::kHighSize), all(space->classes),
                         all(space->rows), all(space->columns));
     own.tables = {space->locator(), space->shape.column_wires, space->blocks};
-    own.tables.locate.number = {low, high},
-    own.tables.locate.classes = classes;
+    own.tables.locate.number = {low, high}, own.tables.locate.classes = classes;
     for (Block& block : own.tables.blocks) {
       block.rows = rows + block.first_row, block.columns = columns + block.first_column;
     }
@@ -134,7 +133,8 @@ class Device : public readout::gpu::BasicDevice {
     for (const Block& block : space.blocks) {
       const RowGrid grid = grid_of(block);
       launch("summing an operator in a sector",
-             is_plain(terms, space) ? gpu::matrix_element<Real, true> : gpu::matrix_element<Real, false>,
+             is_plain(terms, space) ? gpu::matrix_element<Real, true>
+                                    : gpu::matrix_element<Real, false>,
              grid_size(grid.parts(), kImageWarps), kRowThreads, grid, view, ket, bra, next);
       next += grid.parts();
     }

@@ -154,7 +154,7 @@ def _is_worth_a_search(job: Job, cone: Cone, resources: Resources, device: _Devi
     gates = _STATE_GATES + job.program.gates + terms + _SERIES_GATES * bool(series)
     if len(job.rows) * gates << qubits >= device.least_work:
         return True
-    # Any host has room for the states that are left, and measuring it would cost as much as a search.
+    # Any host has room for such a state, and measuring that would cost as much as a search.
     is_tight = resources.traits.on_gpu or resources.is_capped
     return is_tight and not resources.fits(qubits, cone.copies(job))
 

@@ -44,7 +44,7 @@ class SectorRun:
         self._state: SectorVector | None = None
 
     def result(self, kept: KeptState, keeps_state: bool, progress: Progress | None) -> JobResult:
-        """Run it. A gradient may start from the state in `kept`, and one that `keeps_state` leaves its own there."""
+        """Run it. A gradient may find its final state in `kept`, where another run has left it."""
         batch, gradient = self._batch, self._batch.job.gradient
         self._adopt(kept.take(batch, self._machine) if gradient else None)
         kept.clear()

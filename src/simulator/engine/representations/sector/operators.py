@@ -17,8 +17,8 @@ from simulator.engine.state.sector.layout import ROW_SHIFT, Layout
 from simulator.engine.state.sector.sector import Moves
 from simulator.engine.state.sector.shards import SectorShard, SectorShards
 
-# Terms whose weights add up to this share of an operator's are the rounding of its coefficients.
-ROUNDING = 1e-14
+# Terms whose weights add up to this share of the words that flip are their rounding.
+_ROUNDING = 1e-14
 _TERM_BYTES, _WORD_BYTES = 56, 150
 _IDENTITY = PauliSum.word(0, 0)
 
@@ -38,7 +38,9 @@ def moves_of(paulis: PauliSum, held: tuple[int, ...], allowed: float = 0) -> Mov
     terms = terms_of(paulis, held)
     sizes = np.abs(terms.numbers[:, 0])
     order = sizes.argsort()
-    allowed = max(allowed, ROUNDING * float(np.abs(paulis.coefficients).sum()))
+    words = paulis.within(held)
+    rounded = np.abs(paulis.coefficients[words.terms[words.x != 0]]).sum()
+    allowed = max(allowed, _ROUNDING * float(rounded))
     counted = terms.take(order[~(sizes[order].cumsum() <= allowed)])
     return None if (counted.masks[:, FLIP] != counted.masks[:, MASK]).any() else counted.moves
 

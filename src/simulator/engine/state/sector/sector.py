@@ -19,7 +19,9 @@ from simulator.circuit.masks import mask_of, members
 MOST_SIDE_WIRES = 31
 MOST_WIRES = 2 * MOST_SIDE_WIRES
 # Each pass has tables for the strings of a set. One of those costs as much as so many amplitudes.
-_STRING_COST, _MOST_STRINGS = 64, 1 << 24
+_STRING_COST = 64
+# Up to this cost two sets are kept apart, even if one would be cheaper.
+_SMALL_COST = 1 << 24
 
 
 class Moves(NamedTuple):
@@ -113,15 +115,14 @@ def as_two(sets: Sequence[int], state: int) -> tuple[int, ...]:
 
     def cost(pair: tuple[int, int]) -> float:
         most = max(map(strings, pair))
-        fits = most <= _MOST_STRINGS and max(map(int.bit_count, pair)) <= MOST_SIDE_WIRES
+        fits = max(map(int.bit_count, pair)) <= MOST_SIDE_WIRES
         return math.prod(map(strings, pair)) + _STRING_COST * most if fits else math.inf
 
     first, second = 0, 0
     for wires in sorted(sets, key=lambda wires: (-wires.bit_count(), wires)):
         choices = (first | wires, second), (first, second | wires)
         first, second = min(choices, key=cost) if second or not first else choices[1]
-    # A small sector is better judged by its amplitudes alone.
-    if second and cost((first, second)) <= max(strings(first | second), _MOST_STRINGS):
+    if second and cost((first, second)) <= max(strings(first | second), _SMALL_COST):
         return tuple(sorted((first, second)))
     return (first | second,) if first else ()
 
