@@ -9,7 +9,7 @@ import pytest
 import simulator
 from simulator import _core
 from simulator.backends.cpu import CpuBackend
-from simulator.backends.models import Traits
+from simulator.backends.models import SectorModel, Traits
 from simulator.distributed.world import World
 from simulator.engine.machine.machine import Machine
 from simulator.engine.representations.sector import passes
@@ -31,12 +31,9 @@ def watched_plans():
         yield actions
 
 
-def small_windows(sector_model=Traits.sector_model):
-    def model(traits, precision):
-        small = {"largest_class": 12, "efficient_class": 12, "tile_cost": 0.01, "direct_cost": 20}
-        return sector_model(traits, precision)._replace(**small)
-
-    return mock.patch.object(Traits, "sector_model", model)
+def small_windows():
+    small = SectorModel(12, 12, pass_cost=1, tile_cost=0.01, direct_cost=20)
+    return mock.patch.object(Traits, "sector_model", small)
 
 
 def assert_runs(system, steps, options):
