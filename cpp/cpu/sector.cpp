@@ -73,9 +73,16 @@ class Device : public readout::BasicCpu {
     for (const LaneGroup& group : pass.groups) {
       largest = std::max(largest, group.size * bytes << group.lane_bits);
     }
-    const WindowView view{pass.bands.data(),    pass.groups.data(),          pass.members.data(),
-                          pass.outsides.data(), pass.lines.data(),           pass.ranges.data(),
-                          pass.entries.data(),  unsigned(pass.bands.size()), unsigned(ops.size()),
+    const WindowView view{pass.bands.data(),
+                          pass.groups.data(),
+                          pass.members.data(),
+                          pass.cut.empty() ? nullptr : pass.cut.data(),
+                          pass.outsides.data(),
+                          pass.lines.data(),
+                          pass.ranges.data(),
+                          pass.entries.data(),
+                          unsigned(pass.bands.size()),
+                          unsigned(ops.size()),
                           pass.on_rows()};
     const std::vector<LaneOp<Real>> lane_ops = pass.lane_ops<Real>(ops);
     const int threads = threads_for(amplitudes_in(space) * ops.size());

@@ -14,6 +14,13 @@ Mask others_of(const Shape& shape, Mask window) {
                                        : low_bits(shape.column_wires));
 }
 
+// The strings with so many ones among some wires, in rising order.
+std::vector<String> parts_of(String wires, int ones) {
+  std::vector<String> parts = strings_of(count(wires), ones);
+  for (String& part : parts) part = static_cast<String>(deposit(part, wires));
+  return parts;
+}
+
 }  // namespace
 
 WindowPass::WindowPass(const Space& space, Mask window, std::span<const Op> ops, bool skips_ones,
@@ -97,32 +104,61 @@ bool WindowPass::add_ranges(int inside, std::span<const Op> ops, bool skips_ones
 }
 
 void WindowPass::add_group(const Space& space, int ones, int inside, LaneGroup group) {
-  // Each member's code in the window, with the first line if that is a part of its column.
-  const Mask line = on_rows() ? lines[group.first_line] : 0,
-             others = others_of(space.shape, window);
-  std::vector<Mask> parts;
-  for (String part : strings_of(count(window), inside))
-    parts.push_back(deposit(part, window) | line);
-  group.first_class = String(outsides.size()), group.first_member = String(members.size());
-  const Locator locate = space.locator();
-  for (String packed : strings_of(count(others), ones - inside)) {
-    const Mask outside = deposit(packed, others);
-    if (on_rows() && locate(row_of(outside | parts[0])) < 0) continue;
-    outsides.push_back(row_of(outside) | column_of(outside));
-    for (Mask part : parts) {
-      const Mask code = outside | part;
-      members.push_back((on_rows() ? locate(row_of(code)) : 0) + locate.number(column_of(code)));
-    }
+  if (on_rows() && column_of(window)) {
+    add_cut_members(space, ones - inside, inside, group);
+  } else {
+    add_classes(space, ones - inside, parts_of(row_of(window) | column_of(window), inside), group);
   }
-  group.classes = outsides.size() - group.first_class;
   if (!(group.lanes = group.classes * group.lines)) return;
   std::int64_t lead = 0;
-  for (std::size_t at = group.first_member + 1; at < members.size(); ++at) {
+  for (std::size_t at = group.first_member + 1; !on_rows() && at < members.size(); ++at) {
     lead += members[at] == members[at - 1] + 1;
     lead -= at >= group.first_member + group.size && members[at] == members[at - group.size] + 1;
   }
-  group.is_compact = !on_rows() && lead > 0;
+  group.is_compact = lead > 0;
   groups.push_back(group);
+}
+
+void WindowPass::add_classes(const Space& space, int outside_ones, std::span<const String> parts,
+                             LaneGroup& group) {
+  const Mask others = others_of(space.shape, window);
+  const Locator locate = space.locator();
+  group.first_class = String(outsides.size()), group.first_member = String(members.size());
+  for (String outside : parts_of(row_of(others) | column_of(others), outside_ones)) {
+    if (on_rows() && locate(outside | parts[0]) < 0) continue;
+    outsides.push_back(outside);
+    for (String part : parts) {
+      members.push_back(on_rows() ? locate(outside | part) : locate.number(outside | part));
+    }
+  }
+  group.classes = outsides.size() - group.first_class,
+  group.places_per_class = String(parts.size());
+}
+
+// A place for each member of each class would take far longer to list than the pass takes to run.
+void WindowPass::add_cut_members(const Space& space, int outside_ones, int inside,
+                                 LaneGroup& group) {
+  // The window's parts of the rows that exist, and where those with each number of ones start.
+  std::vector<String> rows;
+  std::array<std::uint32_t, kRowShift> firsts{};
+  for (int ones = std::max(0, space.shape.least_row_ones - outside_ones);
+       ones <= space.shape.most_row_ones - outside_ones; ++ones) {
+    firsts[ones] = String(rows.size());
+    for (String part : parts_of(row_of(window), ones)) rows.push_back(part);
+  }
+  const auto [known, is_new] = listed_.try_emplace(outside_ones);
+  LaneGroup& classes = known->second;
+  if (is_new) add_classes(space, outside_ones, rows, classes);
+  group.first_class = classes.first_class, group.first_member = classes.first_member;
+  group.classes = classes.classes, group.places_per_class = classes.places_per_class;
+  group.first_cut = String(cut.size());
+  const int columns = count(column_of(window));
+  for (String member : strings_of(count(window), inside)) {
+    const String row = member >> columns;
+    const auto column =
+        String((member & low_bits(columns)) << lowest(window)) | lines[group.first_line];
+    cut.push_back({firsts[count(row)] + numbering()(row), numbering()(column)});
+  }
 }
 
 }  // namespace simulator::sector

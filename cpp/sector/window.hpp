@@ -40,9 +40,25 @@ struct LaneOp {
   std::uint32_t is_phase, is_uniform;
 };
 
+// A member of a class across the cut: which of the class's rows it is in, and where in that row.
+struct alignas(8) CutMember {
+  std::uint32_t row, column;
+};
+
+// The places of a class's members in the shard, for its first line.
+struct Members {
+  // That of each member, or with a `cut` that of each row.
+  const std::int64_t* places;
+  const CutMember* cut;
+
+  SIMULATOR_PORTABLE std::int64_t operator[](unsigned i) const {
+    return cut ? places[cut[i].row] + cut[i].column : places[i];
+  }
+};
+
 struct Lane {
-  const std::int64_t* members;
-  // Member i is at `offset + members[i]` in the shard.
+  Members members;
+  // Member i is at `offset + members[i]`.
   std::int64_t offset;
   Mask code;
 };
@@ -52,7 +68,8 @@ struct LaneGroup {
   std::uint64_t lanes, classes;
   std::int64_t offset, line_stride;
   // Its places in the tables of the pass.
-  std::uint32_t size, first_class, first_member, first_range, first_line, lines;
+  std::uint32_t size, first_class, first_member, first_range, first_line, lines, first_cut,
+      places_per_class;
   // Whether a class's members lie nearer each other than neighbouring lanes do.
   bool is_compact;
   // Its first tile within a slab, its lanes there, and log2 of those of a tile.
@@ -90,6 +107,7 @@ struct WindowView {
   const Band* bands;
   const LaneGroup* groups;
   const std::int64_t* members;
+  const CutMember* cut;
   const String *outsides, *lines;
   const EntryRange* ranges;
   const PairEntry* entries;
@@ -115,7 +133,8 @@ struct WindowView {
     const std::uint64_t own = on_rows ? slow : fast, line = on_rows ? fast : slow;
     const String outside = outsides[group.first_class + own],
                  other = lines[group.first_line + line];
-    return {members + group.first_member + own * group.size,
+    return {{members + group.first_member + own * group.places_per_class,
+             cut ? cut + group.first_cut : nullptr},
             group.offset + static_cast<std::int64_t>(line) * group.line_stride,
             on_rows ? code_of(outside, other) : code_of(other, outside)};
   }
@@ -134,6 +153,7 @@ struct WindowPass {
   std::vector<Band> bands;
   std::vector<LaneGroup> groups;
   std::vector<std::int64_t> members;
+  std::vector<CutMember> cut;
   std::vector<String> outsides, lines;
   // For each number of ones in the window, one for each op.
   std::vector<EntryRange> ranges;
@@ -168,9 +188,15 @@ struct WindowPass {
   void add_band(const Space& space, int ones, LaneGroup common, std::span<const Op> ops,
                 bool skips_ones, const Tiling& tiling);
   void add_group(const Space& space, int ones, int inside, LaneGroup group);
+  // Lists this rank's classes with so many ones outside the window, and the place of each part.
+  void add_classes(const Space& space, int outside_ones, std::span<const String> parts,
+                   LaneGroup& group);
+  void add_cut_members(const Space& space, int outside_ones, int inside, LaneGroup& group);
 
   // By the ones in the window, where the ops' ranges start, or -1 if they have no entries.
   std::map<int, std::int64_t> first_ranges_;
+  // Across the cut, a group with the classes that have so many ones outside the window.
+  std::map<int, LaneGroup> listed_;
 };
 
 }  // namespace simulator::sector

@@ -48,9 +48,9 @@ class WindowRun {
       bool is_one_class = real >= kWidth;
       for (int lane = 0; lane < kWidth; ++lane) {
         starts[lane] = shard + lanes[lane].offset;
-        is_one_class &= lanes[lane].members == lanes[0].members;
+        is_one_class &= lanes[lane].members.places == lanes[0].members.places;
       }
-      const std::int64_t* const members = lanes[0].members;
+      const sector::Members members = lanes[0].members;
       if (!is_one_class) {
         move<kLoads>(vectors + pack, real,
                      [&](int lane, unsigned i) { return starts[lane] + lanes[lane].members[i]; });

@@ -68,19 +68,13 @@ class Device : public readout::gpu::BasicDevice {
   template <class Real>
   void run_window(const SpaceTables&, const WindowPass& pass, std::span<const Op> ops,
                   Sides<Real> sides) {
-    const auto [bands, groups, members, outsides, lines, ranges, entries] =
-        upload_together(pass_memory_, all(pass.bands), all(pass.groups), all(pass.members),
-                        all(pass.outsides), all(pass.lines), all(pass.ranges), all(pass.entries));
-    const WindowView view{bands,
-                          groups,
-                          members,
-                          outsides,
-                          lines,
-                          ranges,
-                          entries,
-                          unsigned(pass.bands.size()),
-                          unsigned(ops.size()),
-                          pass.on_rows()};
+    const auto [bands, groups, members, cut, outsides, lines, ranges, entries] = upload_together(
+        pass_memory_, all(pass.bands), all(pass.groups), all(pass.members), all(pass.cut),
+        all(pass.outsides), all(pass.lines), all(pass.ranges), all(pass.entries));
+    const WindowView view{
+        bands,         groups, members, pass.cut.empty() ? nullptr : cut, outsides,
+        lines,         ranges, entries, unsigned(pass.bands.size()),      unsigned(ops.size()),
+        pass.on_rows()};
     const std::vector<LaneOp<Real>> lane_ops = pass.lane_ops<Real>(ops);
     with_crosses(sides.crosses, ops.size(), [&](double* crosses) {
       const std::lock_guard guard(constant_memory_);
