@@ -86,9 +86,9 @@ def compare(case, backend):
         seen.update(way for way, holds in ways.items() if holds)
         return state, write
 
-    def in_sector(run, progress, result=SectorRun.result):
+    def in_sector(run, *arguments, result=SectorRun.result):
         seen.add("sector")
-        return result(run, progress)
+        return result(run, *arguments)
 
     def mix(parts, groups, weights, mixture=merging._mixture):
         seen.update(["merged"] * (len(set(groups)) < len(groups)))

@@ -20,7 +20,8 @@ from simulator.engine.plans.planning import require_plannable
 from simulator.engine.plans.timing import Speeds, Traffic
 from simulator.engine.representations.counting import Counting
 from simulator.engine.representations.sector.counting import count_course
-from simulator.engine.sector_choice import SectorChoice, choices_for
+from simulator.engine.sector_choice import choices_for
+from simulator.engine.sector_search import SectorChoice
 from simulator.engine.state.sector.layout import Layout
 from simulator.engine.state.sector.shards import subject_of
 from simulator.engine.state.sharded import rank_bits_for

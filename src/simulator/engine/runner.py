@@ -27,8 +27,8 @@ from simulator.engine.readout.exact import Workspace
 from simulator.engine.representations.base import Representation
 from simulator.engine.representations.sharded import Rerun, Restart, ShardedRepresentation
 from simulator.engine.schedule import Batch
-from simulator.engine.sector_choice import SectorChoice
 from simulator.engine.sector_run import SectorRun
+from simulator.engine.sector_search import SectorChoice
 from simulator.engine.state.sharded import ShardedState, rank_bits_for
 from simulator.errors import OutOfMemoryError
 

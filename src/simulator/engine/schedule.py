@@ -16,7 +16,7 @@ from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.snapshots import Snapshots
 from simulator.engine.representations.sharded import Shape
 from simulator.engine.rows import RowTable
-from simulator.engine.sector_choice import SectorChoice
+from simulator.engine.sector_search import SectorChoice
 from simulator.engine.state.initial import InitialState
 from simulator.engine.state.sharded import rank_bits_for
 

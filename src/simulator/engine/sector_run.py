@@ -23,7 +23,7 @@ from simulator.engine.representations.sector.adjoint import backpropagate
 from simulator.engine.representations.sector.vector import SectorVector
 from simulator.engine.representations.terms import Term
 from simulator.engine.schedule import Batch
-from simulator.engine.sector_choice import SectorChoice, course_of
+from simulator.engine.sector_search import SectorChoice, course_of
 from simulator.engine.state.initial import FromSector, InitialState
 from simulator.engine.state.sector.layout import Layout
 from simulator.engine.state.sector.shards import SectorShards
