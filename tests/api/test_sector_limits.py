@@ -14,6 +14,7 @@ from simulator.backends.models import TRAITS
 from simulator.distributed.world import World
 from simulator.engine.machine.budget import buffer_bytes
 from simulator.engine.representations.sector import vector as sector_vector
+from simulator.engine.state.sector.sector import as_two
 from simulator.engine.state.sector.shards import SectorShards
 from tests.support import sectors
 from tests.support.sectors import (
@@ -151,3 +152,15 @@ def test_progress_rises_to_one(backend_name):
     with mock.patch.object(request, "ProgressBar", bar):
         simulator.run(circuit(12, sectors.lucj(system)), progress=True, **in_sector(backend_name))
     assert len({*shares}) > 3 and shares == sorted(shares) and 0 <= shares[0] < shares[-1] == 1
+
+
+def test_a_large_constant_hides_no_term_that_leaves_the_sector():
+    circuit = simulator.loads("qubit[3] q; x q[0]; rxx(1) q[0], q[1]; ryy(1) q[0], q[1];")
+    state = simulator.run(circuit, shots=0, backend="cpu", representation="sector").state
+    (found,) = state.apply("1e6 + 1e-9*X0").amplitudes([0])
+    assert found == pytest.approx(1e-9 * np.cos(1), rel=1e-9, abs=0)
+
+
+def test_two_sets_stay_apart_however_many_strings_one_has():
+    first = (1 << 31) - 1
+    assert as_two([first, first << 31], 0b111111111 | 1 << 31) == (first, first << 31)

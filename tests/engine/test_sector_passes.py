@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import simulator
+from benchmarks.support import particles
 from simulator import _core
 from simulator.backends.cpu import CpuBackend
 from simulator.backends.models import SectorModel, Traits
@@ -54,6 +55,17 @@ def test_small_windows_give_the_same_states_and_gradients(backend_name, precisio
         steps = system.spread() + system.steps(15)
         assert_differentiates(11, steps, [system.hamiltonian(3)], [[0.7]], options)
     assert {action.kind for action in actions} >= {"start", "window", "diagonal", "direct"}
+
+
+def test_a_chain_takes_no_trip_of_its_own_across_the_cut(backend_name, precision):
+    text = particles.qasm(14, particles.xxz_steps(14, 6, np.random.default_rng(3)))
+    options, circuit = in_sector(backend_name, precision), simulator.loads(text)
+    with small_windows(), watched_plans() as actions:
+        found = simulator.run(circuit, shots=0, **options).state.gather()
+    dense = simulator.run(circuit, shots=0, backend="cpu", representation="dense").state.gather()
+    sectors.assert_near(found, dense, TOLERANCES[precision])
+    assert "direct" not in {action.kind for action in actions}
+    assert any(action.kind == "window" and action.wires >> 6 & 3 == 3 for action in actions)
 
 
 @pytest.mark.parametrize("instruction_set", _core.instruction_sets())

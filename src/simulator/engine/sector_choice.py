@@ -46,6 +46,8 @@ class _Device(NamedTuple):
 _CPU, _GPU = _Device(18, 2**30, 0.15, 1e6, 1e3), _Device(24, 2**37, 0.035, 1e8, 4e5)
 # Making and reading a state, in passes and in gates, and a series or a ground state in gates.
 _STATE, _STATE_GATES, _SERIES_GATES = 2, 100, 10_000
+# A dense state of so many qubits has at most 2 GiB.
+_SMALL_QUBITS = 27
 # A dense pass reads about so many operators at once.
 _OPERATORS_PER_PASS = 30
 # A rank's host has no room for more than 2^38 amplitudes, which are 4 TiB.
@@ -112,8 +114,8 @@ def _is_worth_a_search(job: Job, cone: Cone, resources: Resources, device: _Devi
     gates = _STATE_GATES + job.program.gates + terms + _SERIES_GATES * bool(series)
     if len(job.rows) * gates << qubits >= device.least_work:
         return True
-    # Any host has room for such a state, and measuring that would cost as much as a search.
-    is_tight = resources.traits.on_gpu or resources.is_capped
+    # Measuring memory costs as much as a search, so a small state is taken to fit.
+    is_tight = qubits > _SMALL_QUBITS or resources.is_capped
     return is_tight and not resources.fits(qubits, cone.copies(job))
 
 
