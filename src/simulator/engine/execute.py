@@ -136,9 +136,15 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
         return machine.fits_on_each_rank(0, amplitudes, 1, is_needed)
 
     traits, wanted, ranks = machine.backend.traits, runner.representation, machine.world.size
-    is_capped = machine.limits.gpu_memory is not None
     resources = Resources(
-        traits, fits, runner.count_paths, wanted, has_room, ranks, machine.may_spill, is_capped
+        traits,
+        fits,
+        runner.count_paths,
+        wanted,
+        has_room,
+        ranks,
+        machine.may_spill,
+        machine.ample_amplitudes,
     )
     choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]

@@ -127,10 +127,7 @@ class _Planning:
             return self._peak(self._request(0, 1)._replace(batch=amplitudes), ranks) <= self._memory
 
         wanted, may_spill = self.representation, self.cluster.host_memory
-        is_capped = self.cluster.memory is not None
-        resources = Resources(
-            self.traits, fits, None, wanted, has_room, ranks, may_spill, is_capped
-        )
+        resources = Resources(self.traits, fits, None, wanted, has_room, ranks, may_spill)
         (choice,) = choices_for(self.job, resources)
         return choice
 

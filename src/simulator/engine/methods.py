@@ -164,7 +164,7 @@ class Resources(NamedTuple):
         has_room: Tells whether each of the `ranks` has room for so many amplitudes. Garbage, which
             is slow to collect, counts as room only if the second argument is true.
         may_spill: A dense state that does not fit may be kept in host memory.
-        is_capped: The caller has set a limit on the device's memory.
+        ample_amplitudes: So many are taken to fit without a question, where a guess will do.
     """
 
     traits: Traits
@@ -174,7 +174,7 @@ class Resources(NamedTuple):
     has_room: Callable[[int, bool], bool] = lambda amplitudes, is_needed: True
     ranks: int = 1
     may_spill: bool = False
-    is_capped: bool = False
+    ample_amplitudes: float = 0
 
 
 def dense_choices(job: Job, resources: Resources) -> list[Choice]:

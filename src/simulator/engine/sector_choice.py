@@ -43,11 +43,9 @@ class _Device(NamedTuple):
     launch: float
 
 
-_CPU, _GPU = _Device(18, 2**30, 0.15, 1e6, 1e3), _Device(24, 2**37, 0.035, 1e8, 4e5)
+_CPU, _GPU = _Device(18, 2**30, 0.15, 1e6, 1e3), _Device(24, 2**38, 0.035, 1e8, 4e5)
 # Making and reading a state, in passes and in gates, and a series or a ground state in gates.
 _STATE, _STATE_GATES, _SERIES_GATES = 2, 100, 10_000
-# A dense state of so many qubits has at most 2 GiB.
-_SMALL_QUBITS = 27
 # A dense pass reads about so many operators at once.
 _OPERATORS_PER_PASS = 30
 # A rank's host has no room for more than 2^38 amplitudes, which are 4 TiB.
@@ -115,8 +113,8 @@ def _is_worth_a_search(job: Job, cone: Cone, resources: Resources, device: _Devi
     if len(job.rows) * gates << qubits >= device.least_work:
         return True
     # Measuring memory costs as much as a search, so a small state is taken to fit.
-    is_tight = qubits > _SMALL_QUBITS or resources.is_capped
-    return is_tight and not resources.fits(qubits, cone.copies(job))
+    copies = cone.copies(job)
+    return copies << qubits > resources.ample_amplitudes and not resources.fits(qubits, copies)
 
 
 def _has_a_spanning_word(choice: SectorChoice) -> bool:

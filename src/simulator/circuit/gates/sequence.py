@@ -142,6 +142,7 @@ class GateSequence:
     """
 
     scratch = 0
+    _handed: dict[bytes, Matrix] | None = None
 
     def __init__(self, gates: Iterable[Gate]) -> None:
         self.gates = tuple([_NOTHING if gate[0] == "id" else gate for gate in gates])
@@ -263,9 +264,15 @@ class GateSequence:
         """Compute all gates' entries for each row of `angles`. With None, symbols are zero."""
         if angles is None or not self.symbols:
             return self._layout.values
+        if self._handed and (values := self._handed.pop(angles.tobytes(), None)) is not None:
+            return values
         values = self._layout.values.repeat(len(angles), axis=0)
         self._layout.fill(values, self._layout.pool(angles), self._layout.variable)
         return values
+
+    def hand_on(self, angles: Angles, values: Matrix) -> None:
+        """Give a result of `values` to its next call with the same angles, which is then spared."""
+        self._handed = {angles.tobytes(): values}
 
     def arrays(self) -> Arrays:
         return Arrays(self.records, self.operands, self._layout.values[0], self.patterns)

@@ -26,6 +26,9 @@ from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.memory import Memory
 from simulator.errors import InputError, MachineError, OutOfMemoryError
 
+# Any host is taken to have this much free.
+_LEAST_HOST_BYTES = 1 << 30
+
 
 class Machine(Memory):
     """A world with a back end on each rank, and a transport between them.
@@ -41,8 +44,10 @@ class Machine(Memory):
         self.backend_reason = reason
         # The ranks that use the same device as this one. Those on a CPU have cores of their own.
         self.sharers, self.has_shared_gpu = [world.rank], False
+        self._free_at_first = _LEAST_HOST_BYTES
         if gpu:
-            uuids = world.gather_all(gpu.uuid)
+            uuids, free = zip(*world.gather_all((gpu.uuid, backend.free_bytes())), strict=True)
+            self._free_at_first = min(own or 0 for own in free)
             self.sharers = [rank for rank, uuid in enumerate(uuids) if uuid == gpu.uuid]
             self.has_shared_gpu = len(set(uuids)) < world.size
         self._pid = os.getpid()
@@ -90,6 +95,12 @@ class Machine(Memory):
     def is_inherited(self) -> bool:
         """Whether this process is a fork, and so cannot reach the GPU or the other ranks."""
         return self._pid != os.getpid() and (self.backend.on_gpu or self.world.size > 1)
+
+    @property
+    def ample_amplitudes(self) -> int:
+        """How many amplitudes a rank will hardly lack room for. Nothing is measured."""
+        size = 0 if self.limits.gpu_memory else self._free_at_first // 4
+        return size // self.backend.dtype.itemsize
 
     def has_room(self, on_each: int, on_first: int) -> bool:
         """Whether there are so many bytes for each rank on its device, and then for rank 0."""

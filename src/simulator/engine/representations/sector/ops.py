@@ -61,8 +61,10 @@ def find_ops(
         derivatives = (
             gates.derivative_tables(angles[0], symbols) if len(symbols) else _NO_DERIVATIVES
         )
-        values = gates.values(angles)[0]
-        found = _core.find_sector_ops(gates.records, operands, values, *derivatives, is_blank)
+        values = gates.values(angles)
+        found = _core.find_sector_ops(gates.records, operands, values[0], *derivatives, is_blank)
+        if found.obstacle is not None:
+            gates.hand_on(angles, values)
         _found.put(key, found, angles.nbytes + (found.obstacle is None) * _OP_BYTES * len(gates))
     return found
 
