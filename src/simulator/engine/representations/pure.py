@@ -5,6 +5,8 @@ from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager
 from typing import Self
 
+import numpy as np
+
 from simulator.circuit.arrays import Matrix, Reals
 from simulator.circuit.operators.combination import Combination
 from simulator.circuit.operators.observables import Operator
@@ -26,6 +28,9 @@ class PureState(Representation):
 
     def close(self) -> None:
         self.storage.close()
+
+    def basis_probabilities(self, indices: Sequence[int]) -> Reals:
+        return np.asarray(np.abs(self.amplitudes(indices)) ** 2, np.float64)
 
     @abstractmethod
     def beside(

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from numpy.typing import NDArray
 
@@ -20,6 +20,8 @@ from simulator.errors import InputError
 
 # A sharded state up to this size is gathered, so that rows which start from it can be dealt out.
 _MOST_GATHERED_BITS = 24
+
+S = TypeVar("S", bound=ShardedState | SectorShards)
 
 
 class Norm(Enum):
@@ -138,16 +140,13 @@ class FromFile(InitialState):
 
 
 @dataclass(eq=False)
-class FromState(InitialState):
+class _FromEarlierCall(InitialState, Generic[S]):
     """The state that call number `serial` left. With `consume`, it is closed by its first use."""
 
     serial: int
     consume: bool
-    source: ShardedState = field(compare=False)
+    source: S = field(compare=False)
     norm: Norm = Norm.ANY
-
-    def check(self, world: World) -> None:
-        self.norm.check(self.source.machine, lambda: statefile.norms_of(self.source).item())
 
     @property
     def held(self) -> Sequence[int]:
@@ -156,6 +155,17 @@ class FromState(InitialState):
     @property
     def is_single_use(self) -> bool:
         return self.consume
+
+    def release(self) -> None:
+        self.source.close()
+
+
+@dataclass(eq=False)
+class FromState(_FromEarlierCall[ShardedState]):
+    """A dense state."""
+
+    def check(self, world: World) -> None:
+        self.norm.check(self.source.machine, lambda: statefile.norms_of(self.source).item())
 
     def fitted(self, held: frozenset[int], widest: int) -> tuple[frozenset[int], int]:
         """Add idle qubits if shards have to be wider, since the source's stay on their ranks."""
@@ -183,35 +193,16 @@ class FromState(InitialState):
     def write(self, state: ShardedState) -> None:
         state.assign(self.source)
 
-    def release(self) -> None:
-        self.source.close()
-
 
 @dataclass(eq=False)
-class FromSector(InitialState):
-    """The same for a state that is held in a sector, which a job may go on in."""
-
-    serial: int
-    consume: bool
-    source: SectorShards = field(compare=False)
-    norm: Norm = Norm.ANY
+class FromSector(_FromEarlierCall[SectorShards]):
+    """A state that is held in a sector, which a job may go on in."""
 
     def check(self, world: World) -> None:
         self.norm.check(self.source.machine, lambda: math.sqrt(self.source.squared_norm()))
-
-    @property
-    def held(self) -> Sequence[int]:
-        return self.source.held
-
-    @property
-    def is_single_use(self) -> bool:
-        return self.consume
 
     def replicated(self) -> None:
         return None
 
     def write(self, state: ShardedState) -> None:
         write_dense(self.source, state)
-
-    def release(self) -> None:
-        self.source.close()

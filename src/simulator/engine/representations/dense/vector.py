@@ -103,9 +103,6 @@ class StateVector(ShardedRepresentation, PureState):
             return gather(self.storage)
         return probabilities.amplitudes(self.storage, indices)
 
-    def basis_probabilities(self, indices: Sequence[int]) -> Reals:
-        return np.asarray(np.abs(self.amplitudes(indices)) ** 2, np.float64)
-
     def word_expectations(self, paulis: PauliSum) -> Reals:
         return expectation.term_values(self.storage, paulis)
 

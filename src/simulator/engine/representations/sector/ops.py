@@ -16,7 +16,6 @@ from simulator.engine.state.sector.sector import Moves, Sector
 # The columns of an op's or a term's masks.
 FLIP, MASK, VALUE, SIGN = range(4)
 _OP_BYTES = 200
-_NO_DERIVATIVES = np.zeros(0, np.int64), np.zeros(0, np.complex128)
 
 _found = Cache[Hashable, _core.SectorOps](oversized=1)
 
@@ -58,9 +57,7 @@ def find_ops(
         operands = gates.operands
         if held[-1] >= len(held):
             operands = np.searchsorted(held, operands).astype(np.int32)
-        derivatives = (
-            gates.derivative_tables(angles[0], symbols) if len(symbols) else _NO_DERIVATIVES
-        )
+        derivatives = gates.derivative_tables(angles[0], symbols)
         values = gates.values(angles)
         found = _core.find_sector_ops(gates.records, operands, values[0], *derivatives, is_blank)
         if found.obstacle is not None:

@@ -97,9 +97,6 @@ class SectorVector(PureState):
         states, possible = compressed(states, self.held)
         return np.asarray(transfer.pick(self.storage, states) * possible)[None]
 
-    def basis_probabilities(self, indices: Sequence[int]) -> Reals:
-        return np.asarray(np.abs(self.amplitudes(indices)) ** 2, np.float64)
-
     def word_expectations(self, paulis: PauliSum) -> Reals:
         return np.column_stack([*map(self.sum_expectation, map(PauliSum.word, paulis.x, paulis.z))])
 

@@ -17,7 +17,7 @@ from simulator.engine.state.sector.shards import SectorShards
 
 # The rows travel through a buffer with a part for each rank. Every round waits for all ranks, so it
 # is large where there is room, unless it is to stay in a CPU's cache.
-_MOST_GPU_BYTES, _MOST_CPU_BYTES, LEAST_BUFFER_BYTES = 2 << 30, 16 << 20, 16 << 20
+_MOST_GPU_BYTES, _MOST_CPU_BYTES, _LEAST_BUFFER_BYTES = 2 << 30, 16 << 20, 16 << 20
 
 # For each row: its place in the shard, the place that it trades with, and its length.
 _Runs = NDArray[np.int64]
@@ -90,7 +90,7 @@ def _buffer_for(machine: Machine, shard: int) -> DeviceArray:
     ranks, item = machine.world.size, machine.backend.dtype.itemsize
     most = _MOST_GPU_BYTES if machine.backend.on_gpu else _MOST_CPU_BYTES
     bits = min((shard // 2).bit_length(), max(1, most // item // ranks).bit_length() - 1)
-    while bits and (ranks * item << bits > LEAST_BUFFER_BYTES or machine.limits.gpu_memory):
+    while bits and (ranks * item << bits > _LEAST_BUFFER_BYTES or machine.limits.gpu_memory):
         if machine.fits_on_each_rank(bits, ranks, 1):
             break
         bits -= 1
