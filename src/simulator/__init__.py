@@ -1,9 +1,9 @@
 """A statevector simulator that spreads quantum circuits over GPUs or CPUs with MPI.
 
-`load`, `loads`, `from_qiskit` and `from_cirq` make a `Circuit`. `run` gives its counts and final
-`State`, `sample` the counts for many rows of inputs, and `estimate` the values and gradients of
-`Observable`s, with or without `Noise`. `evolve` and `ground_state` work from a Hamiltonian. Under
-mpirun, every rank makes the same calls and gets the whole result.
+`load`, `loads`, `from_qiskit`, `from_cirq` and `from_stim` make a `Circuit`. `run` gives its counts
+and final `State`, `sample` the counts for many rows of inputs, and `estimate` the values and
+gradients of `Observable`s, with or without `Noise`. `evolve` and `ground_state` work from a
+Hamiltonian. Under mpirun, every rank makes the same calls and gets the whole result.
 """
 
 import importlib
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from simulator.api.state import State
     from simulator.build_facts import __version__ as __version__
     from simulator.circuit.circuit import Circuit
-    from simulator.frontends import from_cirq, from_qiskit, load, loads
+    from simulator.frontends import from_cirq, from_qiskit, from_stim, load, loads
 
 __all__ = [
     "Circuit",
@@ -38,6 +38,7 @@ __all__ = [
     "evolve",
     "from_cirq",
     "from_qiskit",
+    "from_stim",
     "ground_state",
     "load",
     "loads",
@@ -60,6 +61,7 @@ _HOMES = {
     "evolve": "api.physics",
     "from_cirq": "frontends",
     "from_qiskit": "frontends",
+    "from_stim": "frontends",
     "ground_state": "api.physics",
     "load": "frontends",
     "loads": "frontends",

@@ -111,6 +111,10 @@ class Session:
         return self._settings.precision
 
     @property
+    def representation(self) -> str:
+        return self._settings.representation
+
+    @property
     def starts_normalized(self) -> bool:
         start = self._options.initial_state
         return not isinstance(start, State) or is_normalized(start)

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, overload
 
+import numpy as np
+
+from simulator.api.checks import Postselect, postselected
 from simulator.api.request import (
     BoundCircuit,
     Inputs,
@@ -18,6 +22,7 @@ from simulator.api.result import Result
 from simulator.api.state import State
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.events import Finish
+from simulator.circuit.source_errors import counted
 from simulator.engine.execute import Execution
 from simulator.engine.job import MixedStateError, sampling_job
 from simulator.engine.paths.records import PathRecords, count_paths
@@ -33,6 +38,7 @@ def run(
     *,
     inputs: Inputs | None = None,
     shots: int = 1024,
+    postselect: Postselect = False,
     noise: Any = None,
     seed: int | None = None,
     backend: str = "auto",
@@ -49,15 +55,18 @@ def run(
     """Run a circuit for its counts and its final state. Every rank gets the whole result.
 
     Args:
-        circuit: From `load`, `loads`, `from_qiskit` or `from_cirq`, or a circuit of Qiskit or Cirq.
+        circuit: From `load`, `loads` or a `from_` function, or a circuit of Qiskit, Cirq or Stim.
         inputs: A value for each of the circuit's `input` variables or parameters.
         shots: With 0, no samples are taken, and mid-circuit measurements follow one random path.
+        postselect: Drop the shots in which a Stim circuit's detector fired: with True any, or
+            one of those whose indices are listed. `kept_shots` tells how many are left.
         noise: A `Noise`, a `NoiseModel` of Qiskit Aer, or the path of such a model's JSON. Noisy
             gates leave one final state only with 1 shot or 0.
         seed: Repeats a run on the same version, back end and rank count. `stats` has the one used.
         backend: "auto", "cuda", "cpu" or "custatevec".
         precision: "double", the default, or "single".
-        representation: How the state is held: "auto", "dense" or "sector".
+        representation: How the state is held: "auto", "dense", "sector" or "frame". A frame gives
+            no final state, so "auto" takes one only if no state fits.
         transport: How GPUs exchange amplitudes: "auto", "peer", "cuda-mpi", "nccl" or "staged".
         host_memory: Keep what does not fit on the GPUs in host memory. See docs/host-memory.md.
         gpu_memory: The most that a rank takes on its GPU, in bytes or as a text such as "9GiB".
@@ -73,7 +82,7 @@ def run(
     )
     with requested("run", circuit, inputs, options) as request:
         try:
-            return take_shots(request, shots, [FinalState()]).rows[0].result
+            return take_shots(request, shots, [FinalState()], postselect).rows[0].result
         except OutOfMemoryError as error:
             if shots and not request.is_noisy:
                 error.add_note("For the counts alone, simulator.sample may need fewer qubits.")
@@ -89,6 +98,7 @@ def sample(  # type: ignore[misc]
     *,
     inputs: Inputs | Sequence[Inputs] | None = None,
     shots: int = 1024,
+    postselect: Postselect = False,
     noise: Any = None,
     seed: int | None = None,
     backend: str = "auto",
@@ -114,7 +124,7 @@ def sample(  # type: ignore[misc]
         seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *storage
     )
     with requested("sample", circuit, inputs, options) as request:
-        results = [row.result for row in take_shots(request, shots).rows]
+        results = [row.result for row in take_shots(request, shots, (), postselect).rows]
         return results if request.is_sweep else results[0]
 
 
@@ -130,14 +140,23 @@ class Sweep(NamedTuple):
     stats: Stats
 
 
-def take_shots(request: Request, shots: int, readouts: Sequence[Readout] = ()) -> Sweep:
+def take_shots(
+    request: Request, shots: int, readouts: Sequence[Readout] = (), postselect: Postselect = False
+) -> Sweep:
     """Sample each row of a request. A `FinalState`, which comes last, goes into the result."""
-    return request.session.answer([shots_query(request, shots, readouts)])[0]
+    return request.session.answer([shots_query(request, shots, readouts, postselect)])[0]
 
 
-def shots_query(bound: BoundCircuit, shots: int, readouts: Sequence[Readout] = ()) -> Query[Sweep]:
+def shots_query(
+    bound: BoundCircuit,
+    shots: int,
+    readouts: Sequence[Readout] = (),
+    postselect: Postselect = False,
+) -> Query[Sweep]:
     """Ask for the samples of each row. Only a `Request` can have a `FinalState` read."""
     shots = whole_shots(shots)
+    checks = bound.circuit.checks if isinstance(bound, Request) else None
+    required = postselected(checks, postselect)
     wants_state = keeps_state = any(isinstance(readout, FinalState) for readout in readouts)
     if shots > 1 and not all(isinstance(r, Snapshots) for r in readouts) and bound.is_noisy:
         if not all(isinstance(one, FinalState) and not one.required for one in readouts):
@@ -153,18 +172,41 @@ def shots_query(bound: BoundCircuit, shots: int, readouts: Sequence[Readout] = (
                 drawn = found.values[-1][place] if shots else None
                 # NumPy pads a seed with zeros, so row 0 would repeat what drew its shots.
                 outcomes = Outcomes(sizes, paths, drawn, (execution.seed, first_row + row, 1))
-                state = None
+                kept = shots
+                if required and shots:
+                    is_kept = np.logical_not(required.of(outcomes.words()).any(axis=1))
+                    outcomes, kept = outcomes.keeping(is_kept), int(is_kept.sum())
+                state = why_no_state = None
                 if keeps_state and (final := found.values[len(values)]):
                     assert isinstance(bound, Request)
                     session, physical = bound.session, bound.circuit.physical_qubits
                     end = _state_end(paths[0])
                     state = State(final, session.serial, physical, end, session.starts_normalized)
-                is_mixed = wants_state and state is None
-                result = Result(outcomes, replace(stats, paths=count_paths(paths)), state, is_mixed)
+                elif keeps_state and stats.representation == "frame":
+                    assert isinstance(bound, Request)
+                    why_no_state = _why_a_frame(bound)
+                is_mixed = wants_state and state is None and not why_no_state
+                own = replace(stats, paths=count_paths(paths))
+                result = Result(outcomes, own, state, is_mixed, why_no_state, checks, kept)
                 rows[row] = Row(result, [value[place] for value in values])
         return Sweep([rows[row] for row in range(len(rows))], stats)
 
-    return Query(bound, lambda program, rows: sampling_job(program, rows, shots, readouts), read)
+    # Other readouts need their path to the end, whether or not its shots are kept.
+    early = None if readouts else required
+    job_of = partial(sampling_job, shots=shots, readouts=readouts, postselected=early)
+    return Query(bound, job_of, read, required)
+
+
+def _why_a_frame(request: Request) -> str:
+    if request.session.representation == "frame":
+        return (
+            "the shots came from a Clifford frame, which holds no state. For one, leave out "
+            "representation='frame'."
+        )
+    return (
+        f"no state of {counted(request.qubits, 'qubit')} fits in memory, so the shots came from a "
+        "Clifford frame, which holds none. For expectation values, use simulator.estimate."
+    )
 
 
 def _state_end(path: PathRecords) -> Finish:

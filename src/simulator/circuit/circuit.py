@@ -10,6 +10,7 @@ from simulator.circuit.interpreter.bytecode import Bytecode
 from simulator.circuit.interpreter.inputs import RowError, input_table, listed
 from simulator.circuit.interpreter.loaded import BoundRows, LoadedProgram
 from simulator.circuit.noise.model import NoiseModel
+from simulator.circuit.parities import Parities
 from simulator.circuit.source_errors import counted
 from simulator.errors import InputError
 
@@ -27,8 +28,19 @@ class Recompile(NamedTuple):
     compile: Callable[[Zeros], "Circuit"]
 
 
+class Checks(NamedTuple):
+    """A Stim circuit's detectors and observables.
+
+    The last `hidden` classical bits, which are a register, serve only them and are not reported.
+    """
+
+    detectors: Parities
+    observables: Parities
+    hidden: int = 0
+
+
 class Circuit:
-    """A program that is ready to run. `load`, `loads`, `from_qiskit` and `from_cirq` make one.
+    """A program that is ready to run. `load`, `loads` and the `from_` functions make one.
 
     Attributes:
         qubits: How many qubits it has, idle ones included.
@@ -39,13 +51,18 @@ class Circuit:
             that depends on a measurement or an input, each gate statement counts once.
         widest: The most qubits that one gate needs inside a shard.
         warnings: Messages on what is valid but may not be meant.
+        checks: The detectors and observables, if it is a Stim circuit that has any.
     """
+
+    # For circuits that were pickled without any.
+    checks: Checks | None = None
 
     def __init__(
         self,
         bytecode: Bytecode,
         warnings: Iterable[str] = (),
         recompile: Recompile | None = None,
+        checks: Checks | None = None,
     ) -> None:
         self._loaded, self._recompile = LoadedProgram(bytecode), recompile
         self._recompiled: dict[Zeros, LoadedProgram] = {}
@@ -57,7 +74,7 @@ class Circuit:
         self.registers = registers or (("meas", bytecode.qubits),)
         self.inputs = tuple(declared.name for declared in bytecode.inputs)
         self.gate_count, self.widest = self._loaded.gate_count, self._loaded.widest
-        self.warnings = tuple(warnings)
+        self.warnings, self.checks = tuple(warnings), checks
 
     def start(self, inputs: Mapping[Any, Any] | None = None) -> Cursor:
         """Make a cursor at the start of the program, which yields its gates and measurements."""

@@ -55,6 +55,8 @@ def figure_of(counts: dict[str, int], name: str) -> "Figure":
 
 
 def draw(counts: dict[str, int], name: str, path: Path) -> None:
+    if not counts:
+        raise InputError("postselection has left no shot for --plot to draw. Take more shots.")
     try:
         figure_of(counts, name).savefig(path)
     except OSError as error:

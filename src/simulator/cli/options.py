@@ -30,15 +30,17 @@ class Representation(StrEnum):
     AUTO = "auto"
     DENSE = "dense"
     SECTOR = "sector"
+    FRAME = "frame"
 
 
 FileArgument = Annotated[
-    str, typer.Argument(metavar="FILE", help="An OpenQASM 2 or 3 file, or - for standard input.")
+    str, typer.Argument(metavar="FILE", help="An OpenQASM or Stim file, or - for standard input.")
 ]
 BackendOption = Annotated[Backend, typer.Option(help="auto is cuda where it works, or else cpu.")]
 PrecisionOption = Annotated[Precision, typer.Option(help="complex128 or complex64.")]
 RepresentationOption = Annotated[
-    Representation, typer.Option(help="Hold all amplitudes, or one particle-number sector.")
+    Representation,
+    typer.Option(help="Hold all amplitudes, one particle-number sector, or a Clifford frame."),
 ]
 InputOption = Annotated[
     list[str] | None,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from simulator.api.checks import Postselect, postselected
 from simulator.api.estimate import expectations
 from simulator.api.observable import operators_of
 from simulator.api.request import Options, Request, requested
@@ -52,14 +53,23 @@ class Questions:
         self._indices = {bits: _basis_index(bits, circuit.qubits) for bits in bit_strings}
 
     def answer(
-        self, options: Options, shots: int, trajectories: int | None, keep_state: bool
+        self,
+        options: Options,
+        shots: int,
+        trajectories: int | None,
+        keep_state: bool,
+        postselect: Postselect = False,
     ) -> Answers:
         """Run all rows. Collective."""
         options = replace(options, noise=self._noise)
+        if postselected(self._circuit.checks, postselect) and self._operators:
+            raise InputError(
+                "postselection drops shots, and would not change --expval. Leave out one of them."
+            )
         has_channels = loaded_program(self._circuit).bytecode.noise_width
         try:
             if not (self._operators and (self._noise or has_channels)):
-                return self._sampled(options, shots, self._operators, keep_state)
+                return self._sampled(options, shots, self._operators, keep_state, postselect)
             # Noisy values are not those of any one path, so they are a job of their own.
             estimated = self._estimated(options, trajectories)
             if not (shots or self._indices or keep_state):
@@ -84,13 +94,18 @@ class Questions:
             for table in tables
         )
         rows = [
-            RowReport(own, {}, {}, error if trajectories else {})
+            RowReport(own, {}, None, error if trajectories else {})
             for own, error in zip(values, errors, strict=True)
         ]
         return Answers(rows, stats_of(request, execution, 0), None)
 
     def _sampled(
-        self, options: Options, shots: int, operators: Mapping[str, Operator], keep_state: bool
+        self,
+        options: Options,
+        shots: int,
+        operators: Mapping[str, Operator],
+        keep_state: bool,
+        postselect: Postselect = False,
     ) -> Answers:
         readouts: list[Readout] = []
         if operators:
@@ -101,7 +116,7 @@ class Questions:
             readouts.append(FinalState(required=True))
         try:
             with self._requested("sample", options) as request:
-                rows, stats = take_shots(request, shots, readouts)
+                rows, stats = take_shots(request, shots, readouts, postselect)
         except OutOfMemoryError as error:
             if shots and len(readouts) == 1 and operators:
                 advice = "With --shots 0, only the observables' light cones are simulated."
@@ -115,8 +130,9 @@ class Questions:
         return RowReport(
             dict(zip(operators, expvals, strict=True)),
             dict(zip(self._indices, amplitudes, strict=True)),
-            row.result.counts,
+            row.result,
             {},
+            self._circuit.checks,
         )
 
 

@@ -7,8 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from simulator.api.result import Result
 from simulator.api.stats import Stats
+from simulator.circuit.circuit import Checks
 from simulator.circuit.source_errors import counted
+from simulator.cli.checks import CheckCounts
 from simulator.cli.text import columns, duration, table
 from simulator.engine.machine.budget import size_text
 from simulator.engine.machine.machine import Machine
@@ -59,16 +62,26 @@ class RowReport(NamedTuple):
 
     expvals: dict[str, float]
     amplitudes: dict[str, complex]
-    counts: dict[str, int]
+    result: Result | None
     # The standard errors of the expectation values, if those are averages over trajectories.
     errors: dict[str, float]
+    checks: Checks | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return self.result.counts if self.result else {}
+
+    def check_counts(self) -> CheckCounts | None:
+        return CheckCounts.of(self.result, self.checks) if self.result and self.checks else None
 
     def as_json(self) -> dict[str, Any]:
         errors = {text: _finite(error) for text, error in self.errors.items()}
         pairs = {bits: [_finite(z.real), _finite(z.imag)] for bits, z in self.amplitudes.items()}
+        checks = self.check_counts()
         return ({"expval_errors": errors} if errors else {}) | {
             "expvals": {text: _finite(value) for text, value in self.expvals.items()},
             "amplitudes": pairs,
+            **(checks._asdict() if checks else {}),
             "counts": self.counts,
         }
 
@@ -103,8 +116,12 @@ class Report:
 
     def as_text(self, machine: Machine) -> str:
         if self.inputs is None:
-            row, values = self.rows[0], self.rows[0].values()
-            sections = [_bars(row.counts, self.stats.shots), table(values) if values else ""]
+            row, shots = self.rows[0], self.stats.shots
+            if checks := row.check_counts():
+                sections = [table(own) for own in (checks.lines(shots), row.values()) if own]
+            else:
+                values = row.values()
+                sections = [_bars(row.counts, shots), table(values) if values else ""]
         else:
             sections = [columns([*map(_sweep_line, self.inputs, self.rows)])]
         return "\n\n".join([*filter(None, sections), table(self._summary(machine))])

@@ -46,6 +46,12 @@ def run(
     file: FileArgument,
     shots: Annotated[int, typer.Option(min=0, metavar="N", help="Samples to take.")] = 1024,
     seed: Annotated[int | None, typer.Option(min=0, metavar="S", help="Repeats a run.")] = None,
+    postselect: Annotated[
+        bool, typer.Option("--postselect", help="Drop the shots in which a detector fired.")
+    ] = False,
+    postselect_on: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Do so for these detectors, as in 0,3,8-15.")
+    ] = None,
     backend: BackendOption = Backend.AUTO,
     precision: PrecisionOption = Precision.DOUBLE,
     representation: RepresentationOption = Representation.AUTO,
@@ -92,6 +98,7 @@ def run(
     # Imported here, so that `doctor` starts even if they cannot be.
     from simulator.api.request import Options
     from simulator.cli import histogram, report
+    from simulator.cli.checks import parse_postselection
     from simulator.cli.questions import Questions
     from simulator.distributed.world import World
     from simulator.engine.machine.machine import Machine
@@ -100,7 +107,7 @@ def run(
     speaks = world.rank == 0
     started, questions = time.perf_counter(), None
     with world.agreed():
-        cap = read_gpu_memory(gpu_memory)
+        cap, required = read_gpu_memory(gpu_memory), parse_postselection(postselect, postselect_on)
         if speaks:
             _check_outputs(file, sweep, save_state, plot, shots)
             if trajectories and not expval:
@@ -124,7 +131,9 @@ def run(
         gpu_memory=cap and f"{cap} bytes",
         representation=representation.value,
     )
-    answers, stats, result = questions.answer(options, shots, trajectories, bool(save_state))
+    answers, stats, result = questions.answer(
+        options, shots, trajectories, bool(save_state), required
+    )
     with result or contextlib.nullcontext():
         if speaks:
             swept = questions.sweep.rows if questions.sweep else None

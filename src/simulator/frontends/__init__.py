@@ -1,19 +1,34 @@
-"""From OpenQASM 2, OpenQASM 3, Qiskit and Cirq to a `Circuit`."""
+"""From OpenQASM 2, OpenQASM 3, Stim, Qiskit and Cirq to a `Circuit`."""
 
+import contextlib
 import os
+import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from simulator.circuit.circuit import Circuit
 from simulator.circuit.source_errors import SourceError
-from simulator.errors import InputError
+from simulator.errors import InputError, MachineError
+from simulator.frontends.files import decoded
 from simulator.frontends.qasm.reader import compile_text
 from simulator.frontends.qasm.source import read_bytes
 
+# After any comments, a tick, or a name that is followed by a number or a Pauli target.
+_STIM_START = re.compile(
+    r"(?:\s|#[^\n]*+)*+(?!OPENQASM)"
+    r"(?:TICK\b|\w++(?:\[[^\]\n]*+\])?(?:\([^)\n]*+\))?[ \t]++!?[XYZ]?\d)",
+    re.IGNORECASE,
+)
+_SEMICOLON = re.compile(r"^[^#;\n]*+;", re.MULTILINE)
+
 
 def load(path: str | os.PathLike[str]) -> Circuit:
-    """Read an OpenQASM 2 or 3 file. Includes are found relative to the file that names them."""
+    """Read an OpenQASM 2, OpenQASM 3 or Stim file.
+
+    Includes are found relative to the file that names them.
+    """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load takes a path, not a {type(path).__name__}.")
     try:
@@ -22,14 +37,50 @@ def load(path: str | os.PathLike[str]) -> Circuit:
         if isinstance(path, str) and ";" in path:
             raise InputError("load takes a file's path. For OpenQASM text, use loads.") from None
         raise InputError(f"{error}.") from None
-    return warned(compile_text(content, Path(path)))
+    return warned(_compiled(content, Path(path)))
 
 
 def loads(text: str | bytes) -> Circuit:
-    """Read OpenQASM 2 or 3 text. Includes are found relative to the working directory."""
+    """Read OpenQASM 2, OpenQASM 3 or Stim text. Includes are found in the working directory."""
     if not isinstance(text, str | bytes):
         raise InputError(f"loads takes text, not a {type(text).__name__}. For a path, use load.")
-    return warned(compile_text(text, None))
+    return warned(_compiled(text, None))
+
+
+def _compiled(content: str | bytes, path: Path | None) -> Circuit:
+    """Compile a text, which is Stim's if its file's name or its first statement says so."""
+    file, suffix = ("<text>", "") if path is None else (str(path), path.suffix.lower())
+    text = decoded(content, file)
+    looks_like_stim = suffix != ".qasm" and _STIM_START.match(text) and not _SEMICOLON.search(text)
+    if suffix != ".stim" and not looks_like_stim:
+        return compile_text(text, path)
+    with needing_stim():
+        from simulator.frontends.stim import compiler
+
+    return compiler.compile_text(text, file)
+
+
+@contextlib.contextmanager
+def needing_stim() -> Iterator[None]:
+    """Name the extra that brings what the imports in the context need."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in ("stim", "sinter"):
+            raise
+        raise MachineError(
+            f"this needs the package {error.name}. Install the stim extra: "
+            "pip install 'statevector-simulator[stim]'."
+        ) from None
+
+
+def from_stim(circuit: Any) -> Circuit:
+    """Convert a `stim.Circuit`. Tags such as `I[R_Z(0.02)]` and `S[T]` stand for those gates."""
+    if not _is_stim(circuit):
+        raise InputError(f"from_stim takes a stim.Circuit, not a {_type_name(circuit)}.")
+    from simulator.frontends.stim.compiler import compile_circuit
+
+    return warned(compile_circuit(circuit))
 
 
 def from_qiskit(circuit: Any) -> Circuit:
@@ -62,16 +113,18 @@ def as_circuit(circuit: Any, caller: str) -> Circuit:
         return from_qiskit(circuit)
     if _is_cirq(circuit):
         return from_cirq(circuit)
+    if _is_stim(circuit):
+        return from_stim(circuit)
     raise InputError(
-        f"{caller} takes a simulator.Circuit, a Qiskit QuantumCircuit or a cirq.Circuit, not a "
-        f"{_type_name(circuit)}. Read OpenQASM, which most libraries can write, with "
-        "simulator.load(path) or loads(text)."
+        f"{caller} takes a simulator.Circuit, a Qiskit QuantumCircuit, a stim.Circuit or a "
+        f"cirq.Circuit, not a {_type_name(circuit)}. Read OpenQASM, which most libraries can "
+        "write, with simulator.load(path) or loads(text)."
     )
 
 
 def is_circuit(value: Any) -> bool:
     """Whether `as_circuit` takes it."""
-    return isinstance(value, Circuit) or _is_qiskit(value) or _is_cirq(value)
+    return isinstance(value, Circuit) or _is_qiskit(value) or _is_cirq(value) or _is_stim(value)
 
 
 def _is_qiskit(circuit: Any) -> bool:
@@ -79,13 +132,19 @@ def _is_qiskit(circuit: Any) -> bool:
 
 
 def _is_cirq(circuit: Any) -> bool:
-    kinds = ((kind.__module__.partition(".")[0], kind.__name__) for kind in type(circuit).__mro__)
-    return ("cirq", "AbstractCircuit") in kinds
+    return "cirq.AbstractCircuit" in map(_name_of, type(circuit).__mro__)
+
+
+def _is_stim(circuit: Any) -> bool:
+    return "stim.Circuit" in map(_name_of, type(circuit).__mro__)
 
 
 def _type_name(value: Any) -> str:
-    """Return the name of a value's type, with that of its package."""
-    kind = type(value)
+    return _name_of(type(value))
+
+
+def _name_of(kind: type) -> str:
+    """Return the name of a type, with that of its package."""
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
 
 

@@ -1,11 +1,25 @@
-"""Reading the text files that go with a circuit."""
+"""Reading circuits' files, and the text files that go with them."""
 
 import gzip
 import os
 import zlib
 
-from simulator.circuit.limits import MAX_FILE_BYTES
+from simulator.circuit import limits
+from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit
 from simulator.errors import InputError
+
+
+def decoded(content: str | bytes, file: str) -> str:
+    """Return a circuit's text without a byte order mark, and with line feeds between its lines."""
+    try:
+        check_limit(len(content), limits.MAX_FILE_BYTES, "bytes in a file")
+        text = content if isinstance(content, str) else content.decode()
+    except SourceError as error:
+        raise error.at(SourceLocation(file, 1)) from None
+    except UnicodeDecodeError as error:
+        place = SourceLocation(file, error.object.count(b"\n", 0, error.start) + 1)
+        raise SourceError("this is not UTF-8 text. Save the file as UTF-8").at(place) from None
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -13,12 +27,12 @@ def read_text(path: str | os.PathLike[str]) -> str:
     name = os.fspath(path)
     try:
         with (gzip.open if name.endswith(".gz") else open)(os.path.expanduser(name), "rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) <= MAX_FILE_BYTES:
+            content = file.read(limits.MAX_FILE_BYTES + 1)
+        if len(content) <= limits.MAX_FILE_BYTES:
             return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{name}: this is not UTF-8 text. Save the file as UTF-8.") from None
     except (OSError, ValueError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {name!r}: {reason}.") from None
-    raise InputError(f"{name}: this passes the limit of {MAX_FILE_BYTES:,} bytes in a file.")
+    raise InputError(f"{name}: this passes the limit of {limits.MAX_FILE_BYTES:,} bytes in a file.")

@@ -9,6 +9,7 @@ from simulator.circuit.events import Initialize
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.interpreter.calls import Call, Definition
 from simulator.circuit.interpreter.classical import Code
+from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.operators.evolution import Hamiltonian
 from simulator.circuit.source_errors import SourceLocation
 
@@ -41,11 +42,15 @@ class Invoke(Instruction):
 
 @dataclass(eq=False)
 class Measure(Instruction):
-    """One that `inverts` stores the opposite of its outcome."""
+    """One that `inverts` stores the opposite of its outcome.
+
+    Its own `readout_error` follows a noise model's. With one, its qubits have to be distinct.
+    """
 
     qubits: Code
     address: Code | None
     inverts: bool = False
+    readout_error: ReadoutError | None = None
 
 
 @dataclass(eq=False)
@@ -197,3 +202,5 @@ class Bytecode:
     noise_width: int = 0
     # Those of its evolutions, by the names of their gates.
     hamiltonians: Mapping[str, Hamiltonian] = field(default_factory=dict)
+    # So many last qubits only serve the compiler, and a noise model leaves them alone.
+    ancillas: int = 0

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from simulator.circuit.gates.gate import Symbol
 from simulator.circuit.interpreter.derivatives import on_columns
+from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.source_errors import SourceError, SourceLocation, abridged
 
 # A step is one of these and its payload.
@@ -62,6 +63,7 @@ class Measured:
     qubit: int
     serial: int
     is_inverted: bool = False
+    readout_error: ReadoutError | None = None
 
 
 class NeedsInputs(Exception):

@@ -158,9 +158,12 @@ class ProgramCursor:
         )
 
     def _readout_errors(self, bits: Iterable[Measured]) -> dict[int, ReadoutError]:
-        if (noise := self.interpreter.noise) is None:
-            return {}
-        return {bit.serial: error for bit in bits if (error := noise.readout_error(bit.qubit))}
+        noise, errors = self.interpreter.noise, {}
+        for bit in bits:
+            modelled, own = noise.readout_error(bit.qubit) if noise else None, bit.readout_error
+            if error := (modelled.then(own) if modelled and own else modelled or own):
+                errors[bit.serial] = error
+        return errors
 
     def true_qubit(self, qubit: int) -> int:
         layout = self.interpreter.bytecode.layout

@@ -141,7 +141,7 @@ class Interpreter:
                 self.position = self.position + 1 if target is None else target
                 self.asked = ()
         except NeedsOutcome as need:
-            bits = [Measured(bit.qubit, bit.serial) for bit in need.bits]
+            bits = [Measured(b.qubit, b.serial, False, b.readout_error) for b in need.bits]
             self.asked = tuple(dict.fromkeys((*self.asked, *bits)))
             self._requests.append(Question(self.asked))
             asked = {bit.qubit for bit in bits if self._put_off.get(bit.qubit) == bit}
@@ -223,13 +223,17 @@ class Interpreter:
             raise mismatch(len(qubits), len(slots))
         if self.noise and self._request_collapses(set(filter(self._may_read_otherwise, qubits))):
             return self.position
+        error = measure.readout_error
+        repeated = filter(None, map(self._put_off.get, qubits))
+        if self._request_collapses({bit.qubit for bit in repeated if error or bit.readout_error}):
+            return self.position
         self._count_measurements(len(qubits))
         for number, qubit in enumerate(qubits):
             if qubit not in self._put_off:
-                self._put_off[qubit] = Measured(qubit, self.serial)
+                self._put_off[qubit] = Measured(qubit, self.serial, False, error)
                 self.serial += 1
             if slots is not None:
-                bit = Measured(qubit, self._put_off[qubit].serial, measure.inverts)
+                bit = Measured(qubit, self._put_off[qubit].serial, measure.inverts, error)
                 self.memory.slots[slots[number]] = bit
         return None
 

@@ -56,13 +56,15 @@ class ProgramNoise:
         self._bytecode, self._used = bytecode, used
         physical = {qubit: number for number, qubit in bytecode.physical.items()}
         self._numbers = [physical.get(q, q) for q in bytecode.layout or range(bytecode.qubits)]
+        self._first_ancilla = bytecode.qubits - bytecode.ancillas
         self._gates: dict[tuple[str, _Qubits], list[Gate]] = {}
         self._blocks: dict[object, GateList | None] = {}
 
     def after_gate(self, label: str, qubits: _Qubits) -> list[Gate]:
         if (gates := self._gates.get((label, qubits))) is None:
             numbers = tuple(self._numbers[qubit] for qubit in qubits)
-            errors = self.model.after_gate(label, numbers) if qubits else ()
+            is_real = qubits and max(qubits) < self._first_ancilla
+            errors = self.model.after_gate(label, numbers) if is_real else ()
             gates = self._gates[label, qubits] = _gates_of(errors, qubits)
         return gates
 
@@ -107,7 +109,8 @@ class ProgramNoise:
         return self._blocks[key]
 
     def readout_error(self, qubit: int) -> ReadoutError | None:
-        return self.model.readout_error(self._numbers[qubit])
+        is_real = qubit < self._first_ancilla
+        return self.model.readout_error(self._numbers[qubit]) if is_real else None
 
     @cached_property
     def touched(self) -> set[int]:
@@ -145,6 +148,8 @@ class ProgramNoise:
 
     def _on_qubit(self, label: str, qubit: int, wait: tuple[float, float] | None) -> list[Gate]:
         model, number = self.model, self._numbers[qubit]
+        if qubit >= self._first_ancilla:
+            return []
         if label in ("measure", "reset"):
             errors = model.after_gate(label, (number,)) if model.follows_aer else ()
         elif wait is None:

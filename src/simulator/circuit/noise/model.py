@@ -21,6 +21,13 @@ class ReadoutError(NamedTuple):
     of_zero: float
     of_one: float
 
+    def then(self, later: "ReadoutError") -> "ReadoutError":
+        """Return the error of a bit that takes this one, and then another."""
+        return ReadoutError(
+            self.of_zero * (1 - later.of_one) + (1 - self.of_zero) * later.of_zero,
+            self.of_one * (1 - later.of_zero) + (1 - self.of_one) * later.of_one,
+        )
+
 
 class ErrorTooWide(SourceError):
     """A model's error for an instruction is on more qubits than that has."""

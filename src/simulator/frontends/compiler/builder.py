@@ -56,6 +56,18 @@ _UNLABELLED = Label()
 _Emitted = TypeVar("_Emitted", bound=Instruction)
 
 
+@contextlib.contextmanager
+def without_collection() -> Iterator[None]:
+    """Pause the garbage collector. Searching a million new gates would double the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 class Builder:
     """Compiles statements to bytecode, one call for each.
 
@@ -87,20 +99,17 @@ class Builder:
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
         """Give errors their location, and make room for deep and for long programs."""
-        frames, collecting = sys.getrecursionlimit(), gc.isenabled()
+        frames = sys.getrecursionlimit()
         sys.setrecursionlimit(frames + _FRAMES)
-        # Searching a million new gates for cycles, again and again, would double the time.
-        gc.disable()
         try:
-            yield
+            with without_collection():
+                yield
         except SourceError as error:
             raise error.at(self.location) from None
         except RecursionError:
             raise SourceError("this statement is nested too deeply").at(self.location) from None
         finally:
             sys.setrecursionlimit(frames)
-            if collecting:
-                gc.enable()
 
     def finish(self, recompile: Recompile | None = None) -> Circuit:
         if not self.scope.qubits:

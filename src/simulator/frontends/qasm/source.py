@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 from simulator.circuit import limits
-from simulator.circuit.source_errors import SourceError, SourceLocation, abridged, check_limit
+from simulator.circuit.source_errors import SourceError, SourceLocation, abridged
 from simulator.errors import InputError
+from simulator.frontends.files import decoded
 
 NAME = r"[^\W\d]\w*+"
 NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
@@ -35,15 +36,7 @@ class Source:
         self.file = file
         self.token, self.start, self._end, self._previous_end = "", 0, 0, 0
         self._line, self._counted = 1, 0
-        try:
-            check_limit(len(content), limits.MAX_FILE_BYTES, "bytes in a file")
-            text = content if isinstance(content, str) else content.decode()
-        except SourceError as error:
-            raise error.at(SourceLocation(file, 1)) from None
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise error_at(file, line, "this is not UTF-8 text. Save the file as UTF-8") from None
-        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self.text = decoded(content, file)
         self.text = _COMMENT.sub(self._without_comment, self.text)
         self.seek(0)
 

@@ -1,0 +1,1 @@
+"""Stim's circuits, with T gates and rotations, compiled to bytecode."""
