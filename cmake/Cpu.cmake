@@ -6,7 +6,7 @@ file(GLOB sector_sources CONFIGURE_DEPENDS cpp/sector/*.cpp)
 add_library(plan OBJECT ${plan_sources} ${sector_sources})
 target_link_libraries(plan PUBLIC OpenMP::OpenMP_CXX)
 
-add_extension(_core SOURCES cpp/cpu/*.cpp cpp/noise/*.cpp cpp/sector/find/*.cpp
+add_extension(_core SOURCES cpp/cpu/*.cpp cpp/noise/*.cpp cpp/sector/find/*.cpp cpp/frame/*.cpp
               BINDINGS cpp/bindings/core*.cpp)
 target_link_libraries(_core PRIVATE plan)
 

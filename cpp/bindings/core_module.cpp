@@ -1,4 +1,5 @@
 #include "bindings/arrays.hpp"
+#include "bindings/frame.hpp"
 #include "bindings/modules.hpp"
 #include "bindings/readout.hpp"
 #include "bindings/sector.hpp"
@@ -28,4 +29,6 @@ PYBIND11_MODULE(_core, module) {
   readout::bind(module, readout::cpu_readout);
   bind_core_sector(module);
   sector::bind(module, sector::cpu_kernels);
+  bind_core_frame(module);
+  frame::bind(module, frame::cpu_kernels);
 }

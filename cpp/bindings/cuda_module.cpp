@@ -1,6 +1,7 @@
 // simulator._cuda: the GPU and its kernels.
 #include <forward_list>
 
+#include "bindings/frame.hpp"
 #include "bindings/modules.hpp"
 #include "bindings/readout.hpp"
 #include "bindings/sector.hpp"
@@ -121,4 +122,5 @@ PYBIND11_MODULE(_cuda, module) {
           without_gil);
   readout::bind(module, readout::cuda_readout);
   sector::bind(module, sector::cuda_kernels);
+  frame::bind(module, frame::cuda_kernels);
 }

@@ -15,6 +15,7 @@ inline std::atomic<bool>& shared_fork_flag() {
 void bind_core_plan(pybind11::module_& module);
 void bind_core_sector(pybind11::module_& module);
 void bind_core_pairs(pybind11::module_& module);
+void bind_core_frame(pybind11::module_& module);
 void bind_core_noise(pybind11::module_& module);
 void bind_core_sector_find(pybind11::module_& module);
 

@@ -15,10 +15,6 @@ namespace {
 // Waking a thread costs about as much as a pass over this many amplitudes.
 constexpr std::size_t kAmplitudesPerThread = 1 << 13;
 
-struct alignas(64) CacheLine {
-  char bytes[64];
-};
-
 constexpr std::size_t divide_up(std::size_t total, std::size_t part) {
   return (total + part - 1) / part;
 }
@@ -33,15 +29,6 @@ std::vector<std::pair<std::string, const TileKernels*>> usable_kernels() {
 #endif
   usable.emplace_back("baseline", &baseline);
   return usable;
-}
-
-// This thread's memory for so many vectors of amplitudes.
-template <class Real>
-void* scratch(const TileKernel<Real>& kernel, std::size_t vectors) {
-  thread_local std::vector<CacheLine> lines;
-  const std::size_t bytes = kernel.lanes * 2 * sizeof(Real) * vectors;
-  if (lines.size() * sizeof(CacheLine) < bytes) lines.resize(bytes / sizeof(CacheLine) + 1);
-  return lines.data();
 }
 
 template <class Real>

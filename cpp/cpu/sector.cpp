@@ -16,10 +16,6 @@ constexpr int kMostLaneBits = 8;
 // most.
 constexpr std::size_t kImageAmplitudes = 1 << 14, kLeastImageRows = 8, kMostImageRows = 64;
 
-struct alignas(64) CacheLine {
-  char bytes[64];
-};
-
 std::size_t amplitudes_in(const SpaceTables& space) {
   return space.blocks.empty() ? 0 : space.blocks.back().place(space.blocks.back().height);
 }
@@ -86,7 +82,7 @@ class Device : public readout::BasicCpu {
                           pass.on_rows()};
     const std::vector<LaneOp<Real>> lane_ops = pass.lane_ops<Real>(ops);
     const int threads = threads_for(amplitudes_in(space) * ops.size());
-    const std::size_t lines = largest / sizeof(CacheLine) + 1;
+    const std::size_t lines = largest / sizeof(simulator::cpu::CacheLine) + 1;
     scratch_.resize(std::max(scratch_.size(), threads * lines));
     Crosses crosses(sides.crosses, ops.size(), threads);
     // Runs of tiles keep threads out of each other's cache lines.
@@ -197,7 +193,7 @@ class Device : public readout::BasicCpu {
     return std::accumulate(sums.begin(), sums.end(), Complex());
   }
 
-  std::vector<CacheLine> scratch_;
+  std::vector<simulator::cpu::CacheLine> scratch_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "cpu/sequence.hpp"
 #include "cpu/tables.hpp"
 #include "cpu/window_tile.hpp"
+#include "frame/tile.hpp"
 
 namespace simulator::cpu {
 
@@ -22,6 +23,12 @@ struct Lane {
   Mask index;                         // Its index in the whole state.
   const PassTables<Real>* tables;
   double* cross_matrices;  // Null in a spare lane, which repeats the work of another.
+};
+
+// A tile of one of a frame's shots. A leader finds its own.
+struct FrameLane {
+  std::size_t shot;
+  Mask tile;
 };
 
 template <class Real>
@@ -38,7 +45,23 @@ struct TileKernel {
   void (*add_image)(const ImageTables<Real>& tables, const ImageOperands<Real>& tile);
   // Runs a sector's pass on one tile.
   void (*run_window)(const WindowTile<Real>& tile);
+  // Runs a frame's pass on one tile for each of `count` lanes.
+  void (*run_frame)(const frame::Batch& batch, const frame::TilePass& pass, const FrameLane* lanes,
+                    int count, bool leads, void* scratch);
 };
+
+struct alignas(64) CacheLine {
+  char bytes[64];
+};
+
+// This thread's memory for so many vectors of amplitudes.
+template <class Real>
+void* scratch(const TileKernel<Real>& kernel, std::size_t vectors) {
+  thread_local std::vector<CacheLine> lines;
+  const std::size_t bytes = kernel.lanes * 2 * sizeof(Real) * vectors;
+  if (lines.size() * sizeof(CacheLine) < bytes) lines.resize(bytes / sizeof(CacheLine) + 1);
+  return lines.data();
+}
 
 struct TileKernels {
   TileKernel<float> in_single;

@@ -308,3 +308,77 @@ class SectorKernels:
     def copy_runs(
         self, own: int, other: int, runs: NDArray[np.int64], way: Literal["out", "in", "swap"], /
     ) -> None: ...
+
+# Recipes, operands, parameters and symbols.
+_GateRun = tuple[Sequence[int], Sequence[int], Sequence[float], Sequence[int]]
+# A qubit, its x and its z for each letter.
+_Word = Sequence[tuple[int, bool, bool]]
+
+class FrameCircuit:
+    """A circuit for a Clifford frame, as cpp/frame/circuit.hpp describes it."""
+
+    outputs: list[list[int]]
+    operations: int
+    rotations: int
+    variables: int
+    def add_recipe(
+        self, operands: int, parameters: int, steps: Sequence[tuple[str, int, int, float, int]], /
+    ) -> int: ...
+    def add_channel(
+        self, qubits: int, chance: float, words: Sequence[int], chances: Sequence[float], /
+    ) -> int: ...
+    def add_gates(self, run: _GateRun, /) -> None: ...
+    def add_conditional(self, run: _GateRun, condition: Sequence[int], /) -> bool: ...
+    def add_feedback(self, word: _Word, condition: Sequence[int], /) -> None: ...
+    def add_measurement(self, qubit: int, /) -> int: ...
+    def add_product(self, left: Sequence[int], right: Sequence[int], /) -> int: ...
+    def add_check(self, rejects: Sequence[int], /) -> None: ...
+    def add_observable(self, word: _Word, /) -> None: ...
+    def simplify(self) -> None: ...
+    def propagate(
+        self, most_work: float, most_bytes: float, /
+    ) -> tuple[list[float], int, float] | None:
+        """Return the observables' values, the most terms and the work, or None past a limit."""
+
+class FrameReduction:
+    def __init__(self, circuit: FrameCircuit, /) -> None: ...
+    def narrowest_plan(self, most_work: float, /) -> FramePlan: ...
+    def plan_in_order(self) -> FramePlan: ...
+
+class FramePlan:
+    """The steps of a shot, as cpp/frame/plan.hpp describes them.
+
+    `draws` is the number of errors and of coins that are 1 in an average shot.
+    """
+
+    qubits: int
+    cost: float
+    output_words: int
+    rotation_errors: float
+    rotation_coins: int
+    measures_last: bool
+    draws: float
+    nbytes: int
+    def __len__(self) -> int: ...
+    def steps(self) -> list[tuple[str, int, int, int, int, int, float, list[tuple[int, int]]]]: ...
+
+class FramePasses:
+    row_words: int
+    rejected_word: int
+    needs_state: bool
+    swept: float
+    transferred: float
+    ops: int
+    count: int
+    def __init__(self, plan: FramePlan, tile_bits: int, pinned_bits: int, /) -> None: ...
+
+class FrameKernels:
+    def __init__(self, single: bool, *settings: int | str) -> None: ...
+    def run(
+        self, passes: FramePasses, seed: int, first_shot: int, shots: int, states: int, /
+    ) -> Masks:
+        """Take shots, and return a row of bits for each."""
+
+def parities(
+    words: Masks, ends: NDArray[np.int64], bits: NDArray[np.int64], constants: NDArray[np.int64], /
+) -> Masks: ...

@@ -1,4 +1,5 @@
 #include "cpu/simd/block.hpp"
+#include "cpu/simd/frame.hpp"
 #include "cpu/simd/image.hpp"
 #include "cpu/simd/sequence.hpp"
 #include "cpu/simd/transfer.hpp"
@@ -143,9 +144,9 @@ void run_tiles(const Pass& pass, const std::uint16_t* stored, const Lane<Real>* 
 
 }  // namespace
 
-const TileKernels SIMULATOR_ISA{
-    {kLanes<float>, run_tiles<float>, run_sequence<float>, add_image<float>, run_window<float>},
-    {kLanes<double>, run_tiles<double>, run_sequence<double>, add_image<double>,
-     run_window<double>}};
+const TileKernels SIMULATOR_ISA{{kLanes<float>, run_tiles<float>, run_sequence<float>,
+                                 add_image<float>, run_window<float>, run_frame<float>},
+                                {kLanes<double>, run_tiles<double>, run_sequence<double>,
+                                 add_image<double>, run_window<double>, run_frame<double>}};
 
 }  // namespace simulator::cpu

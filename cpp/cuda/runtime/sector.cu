@@ -1,5 +1,4 @@
 // A GPU as a device for sectors. All work goes to the default stream.
-#include <cstring>
 #include <mutex>
 #include <stdexcept>
 #include <utility>
@@ -8,33 +7,13 @@
 #include "cuda/kernels/sector_image.cuh"
 #include "cuda/kernels/sector_window.cuh"
 #include "cuda/runtime/basic_device.cuh"
+#include "cuda/runtime/tables.hpp"
 
 namespace simulator::sector {
 namespace gpu {
 
+using cuda::all, cuda::DeviceBuffer, cuda::upload_together;
 using readout::gpu::launch;
-using DeviceBuffer = cuda::Buffer<cuda::Memory::device>;
-
-// Copies some host arrays to one buffer at once, and returns where each is there.
-template <class... T>
-std::tuple<const T*...> upload_together(DeviceBuffer& buffer, std::span<const T>... arrays) {
-  const auto padded = [](std::size_t bytes) { return (bytes + 15) / 16 * 16; };
-  std::vector<char> joined((padded(arrays.size_bytes()) + ...));
-  char* const memory = buffer.reserve(joined.size(), "allocating a sector's tables");
-  std::size_t end = 0;
-  const auto place = [&](auto array) {
-    if (!array.empty()) std::memcpy(joined.data() + end, array.data(), array.size_bytes());
-    return memory + std::exchange(end, end + padded(array.size_bytes()));
-  };
-  const std::tuple<const T*...> places{reinterpret_cast<const T*>(place(arrays))...};
-  cuda::upload(memory, joined.data(), joined.size());
-  return places;
-}
-
-template <class T>
-std::span<const T> all(const std::vector<T>& list) {
-  return list;
-}
 
 class Device : public readout::gpu::BasicDevice {
  public:

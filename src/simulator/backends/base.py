@@ -130,6 +130,11 @@ class Backend(ABC):
     def sectors(self) -> _core.SectorKernels:
         """The kernels for a shard of a sector."""
 
+    @property
+    @abstractmethod
+    def frames(self) -> _core.FrameKernels:
+        """The kernels that take whole shots in a Clifford frame."""
+
     @abstractmethod
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> DeviceArray:
         """Allocate an array, which is freed with its last reference. Raises `OutOfMemoryError`."""

@@ -138,6 +138,10 @@ class CpuBackend(Backend):
     def sectors(self) -> _core.SectorKernels:
         return _core.SectorKernels(self.precision == "single", self.threads, self.instruction_set)
 
+    @cached_property
+    def frames(self) -> _core.FrameKernels:
+        return _core.FrameKernels(self.precision == "single", self.threads, self.instruction_set)
+
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         _core.run_pass(tile_pass, values, buffers, self.threads, self.instruction_set)
 

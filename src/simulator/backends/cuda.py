@@ -175,6 +175,10 @@ class CudaBackend(Backend):
     def sectors(self) -> _core.SectorKernels:
         return _cuda.SectorKernels(self.precision == "single")
 
+    @cached_property
+    def frames(self) -> _core.FrameKernels:
+        return _cuda.FrameKernels(self.precision == "single")
+
     def _launch(self, tile_pass: _core.Pass, values: Matrix, buffers: Buffers) -> None:
         self._launcher.run(tile_pass, values, buffers)
 

@@ -16,6 +16,7 @@ from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import bytes_of
 from simulator.circuit.noise.channels import noise_width
 from simulator.circuit.operators.evolution import Evolution
+from simulator.circuit.predicated import Record
 
 Operation = GateSequence | Evolution
 
@@ -69,6 +70,10 @@ class StaticProgram:
     @cached_property
     def gates(self) -> int:
         return sum(map(len, self.operations))
+
+    @property
+    def size(self) -> int:
+        return self.gates
 
     @cached_property
     def entries(self) -> int:
@@ -134,6 +139,8 @@ class DynamicProgram:
         scratch: How many more states its evolutions need while they run.
         forgetful: Gives a `Forgetful` cursor, unless `cursor` does.
         eager: Gives one that puts no measurement off past a `Read`, unless `cursor` does.
+        record: Gives its steps for all outcomes at once. It needs one if it reads any.
+        size: About how many gates a path has.
     """
 
     qubits: int
@@ -146,6 +153,8 @@ class DynamicProgram:
     scratch: int = 0
     forgetful: Callable[[NDArray[Any]], Cursor] | None = None
     eager: Callable[[NDArray[Any]], Cursor] | None = None
+    record: Record | None = None
+    size: int = 0
 
     may_branch = True
     gates = entries = 0

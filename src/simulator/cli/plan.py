@@ -162,7 +162,13 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
         ranks += f": the fewest that fit in {size_text(cluster.memory)} each"
     work = work_text(found.passes, found.exchanges, found.bytes_sent, found.method)
     time = _time_text(found)
-    if found.branches:
+    if rate := found.modelled_shots_per_second:
+        work = f"{work} for each shot" if found.passes else "dense passes on the active qubits"
+        work = work if found.simulated_qubits else "no amplitudes"
+        threads = " on one thread of each rank" * (found.backend == "cpu")
+        shown = f"{rate:,.0f}" if rate >= 100 else f"{rate:.2g}"
+        time += f": {shown} shots a second{threads}"
+    elif found.branches:
         work += ", for one path through the mid-circuit measurements"
         time += ", for that path"
     elif found.method == "trajectories":
@@ -175,9 +181,15 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
     sector = sector_text(found.representation, found.simulated_amplitudes, found.simulated_qubits)
     if found.sector_obstacle:
         sector = {"sector": f"none, because {found.sector_obstacle}"}
+    held = found.simulated_qubits
+    if found.representation == "frame":
+        sector, held = {"frame": f"k = {held} active qubits"}, found.qubits
+    elif found.frame_obstacle:
+        sector["frame"] = f"none, because {found.frame_obstacle}"
+    has_speeds = found.modelled_seconds and not rate
     return table(
         {
-            "circuit": circuit_text(found.qubits, found.simulated_qubits, gates),
+            "circuit": circuit_text(found.qubits, held, gates),
             **sector,
             "back end": f"{found.backend}, {found.precision} precision{remark}",
             "method": f"{found.method.replace('_', ' ')}, since {found.reason}",
@@ -187,7 +199,7 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
             **host_text(found.host_bytes, found.bytes_to_host, found.bytes_from_host),
             "time": time,
         }
-        | ({"assuming": _speeds_text(found, cluster.speeds)} if found.modelled_seconds else {})
+        | ({"assuming": _speeds_text(found, cluster.speeds)} if has_speeds else {})
     )
 
 

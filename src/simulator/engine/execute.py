@@ -5,12 +5,14 @@ import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
+from simulator.engine.choice import choices_for
+from simulator.engine.frames.base import Context, FrameChoice
 from simulator.engine.job import Job, JobResult, Usage, job_digest, require_representation
 from simulator.engine.kept import KeptState
 from simulator.engine.machine.limits import Limits
@@ -21,9 +23,9 @@ from simulator.engine.readout.base import SampledBits, SampledReadout
 from simulator.engine.rewrite.coalescing import coalesce
 from simulator.engine.runner import Runner
 from simulator.engine.schedule import Batch, schedule
-from simulator.engine.sector_choice import choices_for
 from simulator.engine.shifts import ShiftedJob
 from simulator.engine.state.sharded import rank_bits_for
+from simulator.errors import OutOfMemoryError
 
 # A shot's basis index, and the copies of it that sampling and counting make.
 _BYTES_PER_SHOT, _WORKING_BYTES_PER_SHOT = 8, 40
@@ -124,7 +126,7 @@ def execute(
 
 
 def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) -> list[JobResult]:
-    """Run some jobs together, and after them each that takes shift rules."""
+    """Run some jobs together, and after them each that takes shift rules or a frame."""
     machine, share = runner.machine, 1 / max(1, len(jobs))
     if not any(job.gradient for job in jobs):
         runner.kept.clear()
@@ -148,13 +150,21 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
     )
     choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
-    others = sorted({*range(len(jobs))} - {*shifted})
+    apart = sorted(
+        {*shifted, *(n for n, own in enumerate(choices) if isinstance(own[0], FrameChoice))}
+    )
+    others = sorted({*range(len(jobs))} - {*apart})
     plain, chosen = [jobs[n] for n in others], [choices[n] for n in others]
     found = _run_chosen(runner, plain, chosen, part_of(progress, 0, share * len(others)))
     by_number = dict(zip(others, found, strict=True))
-    for done, number in enumerate(shifted, len(others)):
-        run_part = partial(_run_part, runner, part_of(progress, share * done, share))
-        by_number[number] = ShiftedJob(jobs[number]).result(run_part)
+    for done, number in enumerate(apart, len(others)):
+        job, own = jobs[number], part_of(progress, share * done, share)
+        if number in shifted:
+            by_number[number] = ShiftedJob(job).result(partial(_run_part, runner, own))
+        else:
+            by_number[number] = _run_in_frame(
+                runner, job, cast(FrameChoice, choices[number][0]), own
+            )
     return [by_number[number] for number in range(len(jobs))]
 
 
@@ -169,6 +179,25 @@ def _run_chosen(
         found = _run_dealt(solo, world, shares, runner.usage, progress)
         return _assemble(machine, jobs, _with_shots_joined(found), ranks=1)
     return _assemble(machine, jobs, _run(runner, shares[0], progress), world.size)
+
+
+def _run_in_frame(
+    runner: Runner, job: Job, choice: FrameChoice, progress: Progress | None
+) -> JobResult:
+    def run_dense(rewritten: Job, own: Progress | None) -> JobResult:
+        dense = replace(runner, representation="dense", kept=KeptState(), keep_state=False)
+        return _run_jobs(dense, [rewritten], own)[0]
+
+    runner.kept.clear()
+    try:
+        result = choice.run(
+            job, Context(runner.machine, runner.rng, runner.usage, run_dense), progress
+        )
+    except OutOfMemoryError as error:
+        raise choice.explaining(error) from None
+    result.include(summary := choice.summary(runner.machine.world.size))
+    runner.usage.include(summary)
+    return result
 
 
 def _run_part(

@@ -8,6 +8,9 @@ import numpy as np
 
 from simulator.backends.base import PRECISIONS
 from simulator.backends.models import Traits
+from simulator.engine.choice import choices_for
+from simulator.engine.frames.base import FrameChoice
+from simulator.engine.frames.sampling import ShotsInFrame
 from simulator.engine.job import Job, require_representation
 from simulator.engine.machine.budget import MemoryRequest, Supply, buffer_bytes, size_text
 from simulator.engine.machine.spill import HINT, Room, Spill, best_spill, spill_or_refuse
@@ -20,7 +23,6 @@ from simulator.engine.plans.planning import require_plannable
 from simulator.engine.plans.timing import Speeds, Traffic
 from simulator.engine.representations.counting import Counting
 from simulator.engine.representations.sector.counting import count_course
-from simulator.engine.sector_choice import choices_for
 from simulator.engine.sector_search import SectorChoice
 from simulator.engine.state.sector.layout import Layout
 from simulator.engine.state.sector.shards import subject_of
@@ -36,7 +38,8 @@ _MOST_RANK_BITS = 24
 class Forecast:
     """The needs of a run. Bytes are those of one rank. With `branches`, the work is one path's.
 
-    `sector_obstacle` is what prevented a sector, if one was looked for.
+    The obstacles are what prevented a sector and a frame, if one was looked for. In a frame, the
+    work is one shot's, and the time that of all.
     """
 
     qubits: int
@@ -63,6 +66,8 @@ class Forecast:
     bytes_to_host: int
     bytes_from_host: int
     sector_obstacle: str | None = None
+    frame_obstacle: str | None = None
+    modelled_shots_per_second: float | None = None
 
 
 class Cluster(NamedTuple):
@@ -94,7 +99,9 @@ def forecast(
         return found
     # With room for either representation, a run on that many ranks may take the other.
     other = planning.choice(found.ranks)
-    if other.representation_name == choice.representation_name:
+    if other.representation_name == choice.representation_name and not isinstance(
+        other, FrameChoice
+    ):
         return found
     return replace(planning, cluster=cluster._replace(ranks=found.ranks)).of(other)
 
@@ -135,10 +142,15 @@ class _Planning:
         if isinstance(choice, SectorChoice):
             return self._in_sector(choice)
         try:
-            found = self._dense(choice)
+            found = (
+                self._in_frame(choice) if isinstance(choice, FrameChoice) else self._dense(choice)
+            )
         except OutOfMemoryError as error:
             raise choice.explaining(error) from None
-        return replace(found, sector_obstacle=choice.obstacle and choice.obstacle())
+        if isinstance(choice, FrameChoice):
+            return found
+        no_sector = choice.obstacle and choice.obstacle()
+        return replace(found, sector_obstacle=no_sector, frame_obstacle=choice.frame_obstacle)
 
     def _dense(self, first: Choice) -> Forecast:
         traits, more = self.traits, frozenset[int]()
@@ -165,6 +177,27 @@ class _Planning:
             choice, _Needs(ranks, request.shard_bytes, peak, *counts, host, state.branches)
         )
 
+    def _in_frame(self, choice: FrameChoice) -> Forecast:
+        ranks, shots = self.cluster.ranks or 1, choice.sampling.count or 1
+        draw = choice.widest if isinstance(choice, ShotsInFrame) else None
+        request, seconds = self._request(choice.bits, 1), choice.seconds
+        if is_split := not (draw and draw.passes):
+            while (request := self._request(choice.bits, ranks)).peak_bytes > self._memory:
+                if self.cluster.ranks or ranks >> _MOST_RANK_BITS:
+                    memory = self.cluster.memory or 0
+                    supply = f"a rank has {size_text(memory)}. {request.advise(memory)}"
+                    raise OutOfMemoryError(f"{request.describe()}, but {supply}")
+                ranks *= 2
+            seconds /= 1 << request.rank_bits
+        work = Work(draw.passes.count if draw and draw.passes else 0)
+        needs = _Needs(ranks, request.shard_bytes, request.peak_bytes, work, Traffic())
+        return replace(
+            self._forecast(choice, needs),
+            active_ranks=1 << request.rank_bits if is_split else min(ranks, shots),
+            modelled_seconds=seconds,
+            modelled_shots_per_second=shots / seconds,
+        )
+
     def _in_sector(self, choice: SectorChoice) -> Forecast:
         ranks, copies = self.cluster.ranks or 1, choice.cone.copies(self.job)
         while True:
@@ -188,7 +221,7 @@ class _Planning:
         seconds, exchange_seconds = needs.traffic.seconds(needs.shard_bytes, speeds, copied)
         return Forecast(
             qubits=self.job.program.qubits,
-            simulated_qubits=len(choice.cone.held),
+            simulated_qubits=choice.simulated_qubits,
             simulated_amplitudes=choice.amplitudes,
             method=choice.method.name.lower(),
             representation=choice.representation_name,

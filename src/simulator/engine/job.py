@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from simulator.circuit.arrays import Reals
 from simulator.circuit.digest import digest
+from simulator.circuit.parities import Parities
 from simulator.circuit.programs import Program, StaticProgram
 from simulator.distributed.calls import Digest
 from simulator.engine.paths.averaging import Average
@@ -31,7 +32,7 @@ class Method(IntEnum):
     DENSITY_MATRIX = auto()
 
 
-REPRESENTATIONS = ("auto", "dense", "sector")
+REPRESENTATIONS = ("auto", "dense", "sector", "frame")
 
 
 def require_representation(name: object) -> None:
@@ -100,7 +101,11 @@ class Job:
 
 
 def sampling_job(
-    program: Program, rows: RowTable, shots: int, readouts: Sequence[Readout] = ()
+    program: Program,
+    rows: RowTable,
+    shots: int,
+    readouts: Sequence[Readout] = (),
+    postselected: Parities | None = None,
 ) -> Job:
     """Make a job with these readouts, and last the samples of the program's final measurements.
 
@@ -109,9 +114,8 @@ def sampling_job(
     measured = None
     if isinstance(program, StaticProgram):
         measured = tuple(sorted(set(program.finish.measured.values())))
-    return Job(
-        program, rows, [*readouts, *[Measurements(measured)] * bool(shots)], Shots(shots or 1)
-    )
+    samples = Measurements(measured, postselected=postselected or Parities())
+    return Job(program, rows, [*readouts, *[samples] * bool(shots)], Shots(shots or 1))
 
 
 def job_digest(jobs: Sequence[Job]) -> Digest:
@@ -131,7 +135,7 @@ class StateSummary:
     """The kinds and sizes of some states. Sizes are the largest that any one state had.
 
     Attributes:
-        representation: "sector" if any of them was one, and otherwise "dense".
+        representation: "sector" or "frame" if any of them was one, and otherwise "dense".
     """
 
     method: Method = Method.STATEVECTOR
@@ -186,6 +190,11 @@ class Usage(StateSummary):
     seconds: float = 0.0
     sampling_seconds: float = 0.0
     allocation_seconds: float = 0.0
+
+    def note_state(self, shard_bytes: int, ranks: int) -> None:
+        """Count one more state, or batch of them, which keeps so many ranks busy."""
+        self.shard_bytes = max(self.shard_bytes, shard_bytes)
+        self.active_ranks = max(self.active_ranks, ranks)
 
     def add(self, other: "Usage") -> None:
         """Count another rank's own rows too."""

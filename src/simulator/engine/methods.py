@@ -43,12 +43,14 @@ _MANY_FORKS = 512
 _REUSE_MARGIN, _COLLAPSE_GATES, _COLLAPSE_PATHS = 2, 3, 1024
 # It is not tried on a state that costs less than so many paths' tables.
 _LEAST_REUSED_PATHS = 8
+# A backward sweep costs as much as so many forward runs.
+ADJOINT_RUNS = 3
 # Work could never end if a row has more paths than this, or takes longer on one device.
 _MOST_PATHS, _MOST_SECONDS = 2**32, 365 * 86400
 # With no noise, trajectories are taken only if following every path would take longer than this.
 _EXACT_SECONDS = 60
 
-_Refusal = TypeVar("_Refusal", bound=SimulatorError)
+Refusal = TypeVar("Refusal", bound=SimulatorError)
 
 
 class _Device(NamedTuple):
@@ -58,7 +60,8 @@ class _Device(NamedTuple):
     speed: float
 
 
-_CPU, _GPU = _Device(1 << 10, 2e9), _Device(1 << 16, 2e12)
+def device_of(traits: Traits) -> _Device:
+    return _Device(1 << 16, 2e12) if traits.on_gpu else _Device(1 << 10, 2e9)
 
 
 class _Parts(NamedTuple):
@@ -83,6 +86,7 @@ class Choice:
         by_shifts: Its gradient takes shift rules.
         reuses: Its qubits take turns in the state, which is therefore not the circuit's.
         obstacle: Says why it is not in a sector, in words that follow "because".
+        frame_obstacle: The same for a frame, if one was looked for.
     """
 
     cone: Cone
@@ -93,6 +97,7 @@ class Choice:
     by_shifts: bool = False
     reuses: bool = False
     obstacle: Callable[[], str] | None = None
+    frame_obstacle: str | None = None
 
     @property
     def representation(self) -> type[ShardedRepresentation]:
@@ -110,6 +115,10 @@ class Choice:
     def bits(self) -> int:
         """How many bits the index of its state has."""
         return self.representation.index_bits(len(self.cone.held))
+
+    @property
+    def simulated_qubits(self) -> int:
+        return len(self.cone.held)
 
     @property
     def representation_name(self) -> str:
@@ -130,7 +139,7 @@ class Choice:
         return StateSummary(
             method=self.method,
             representation=self.representation_name,
-            simulated_qubits=len(self.cone.held),
+            simulated_qubits=self.simulated_qubits,
             simulated_amplitudes=self.amplitudes,
             ranks_per_state=self.ranks_per_state(ranks),
         )
@@ -143,12 +152,14 @@ class Choice:
     def may_branch(self) -> bool:
         return self.cone.program.may_branch or self.method is Method.TRAJECTORIES
 
-    def explaining(self, error: _Refusal) -> _Refusal:
-        """Return a refusal of its size, with what prevented a sector."""
-        if self.obstacle is None:
-            return error
-        why = f"It has no sector of fixed particle numbers, because {self.obstacle()}."
-        return type(error)(f"{error} {why}")
+    def explaining(self, error: Refusal) -> Refusal:
+        """Return a refusal of its size, with what prevented a sector and a frame."""
+        why = ""
+        if self.obstacle:
+            why += f" It has no sector of fixed particle numbers, because {self.obstacle()}."
+        if self.frame_obstacle:
+            why += f" It has no Clifford frame, because {self.frame_obstacle}."
+        return type(error)(f"{error}{why}") if why else error
 
     def holding(self, qubits: frozenset[int]) -> "Choice":
         return replace(self, cone=replace(self.cone, held=self.cone.held | qubits))
@@ -190,13 +201,18 @@ def dense_choices(job: Job, resources: Resources) -> list[Choice]:
     return [choice for cone in cones for choice in _Pricing(job, cone, resources).cheapest()]
 
 
+def seconds_of(job: Job, choice: Choice, resources: Resources) -> float:
+    """Model the time of one row of a dense choice, on one device."""
+    return _Pricing(job, choice.cone, resources).price(choice) / device_of(resources.traits).speed
+
+
 class _Pricing:
     """The methods for one cone, and their prices."""
 
     def __init__(self, job: Job, cone: Cone, resources: Resources) -> None:
         self._job, self._cone, self._resources = job, cone, resources
         self._qubits, self._is_noisy = len(cone.held), bool(cone.program.noise_width)
-        self._device = _GPU if resources.traits.on_gpu else _CPU
+        self._device = device_of(resources.traits)
 
     def cheapest(self) -> list[Choice]:
         """Return the choice, or one for each readout. Raise if none would ever end."""
@@ -218,6 +234,19 @@ class _Pricing:
         if count:
             return [self._trajectories(Trajectories(count), "too many outcomes stay in use")]
         raise self._endless(exact)
+
+    def price(self, choice: Choice) -> float:
+        """Price a choice for this cone, with all its paths and its gradient."""
+        runs, count = 1.0, choice.sampling.count
+        if gradient := self._job.gradient:
+            symbols = len(gradient.columns(self._job.rows.parameters.shape[1]))
+            runs += 2 * symbols if choice.by_shifts else ADJOINT_RUNS
+        if not choice.may_branch:
+            return runs * self._path_price(choice)
+        if count and choice.method is not Method.DENSITY_MATRIX:
+            return runs * self._shots_price(self._survey.steps, self._qubits, count)
+        forks = self._survey.live if choice.method is Method.DENSITY_MATRIX else self._survey.forks
+        return runs * self._path_price(choice) * 2.0 ** min(forks, _MANY_FORKS)
 
     def _is_small_enough(self, trajectories: int) -> bool:
         """Tell whether density matrices cost no more than about so many trajectories, and fit."""

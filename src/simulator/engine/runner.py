@@ -199,9 +199,8 @@ class Runner:
             write(state)
         state.work = usage.gates
         usage.include(choice.summary(self.machine.world.size))
-        usage.shard_bytes = max(usage.shard_bytes, state.shard_bytes)
+        usage.note_state(state.shard_bytes, 1 << state.rank_bits)
         usage.host_bytes = max(usage.host_bytes, state.spill.host_bytes if state.spill else 0)
-        usage.active_ranks = max(usage.active_ranks, 1 << state.rank_bits)
         return state, write
 
     def _require_room_to_evolve(self, batch: Batch, allocated: int = 0) -> None:

@@ -3,7 +3,8 @@
 A price counts the amplitudes that passes read and write, for one row of the job.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 
 from simulator.backends.models import Traits
 from simulator.engine.job import Job, Method
-from simulator.engine.methods import Choice, Resources, dense_choices
+from simulator.engine.methods import Choice, Resources, dense_choices, device_of
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.representations.sector.counting import count_course
 from simulator.engine.representations.sector.course import (
@@ -54,15 +55,17 @@ _MOST_HOST_BITS = 38
 _SLOTS_SHARE = 1 / 4
 
 
-def choices_for(job: Job, resources: Resources) -> list[Choice]:
-    """Choose a sector for a job, or else cut it into cones and choose for each. Collective."""
+def sector_or(
+    job: Job, resources: Resources, otherwise: Callable[[], list[Choice]]
+) -> list[Choice]:
+    """Choose between a job's sector and its cones, or if it has none `otherwise`. Collective."""
     wanted, device = resources.representation, _GPU if resources.traits.on_gpu else _CPU
     if wanted == "dense":
-        return dense_choices(job, resources)
+        return otherwise()
     cone = cone_of(job, job.program, dict(enumerate(job.readouts)))
     goes_on = isinstance(job.initial, FromSector)
     if wanted == "auto" and not (goes_on or _is_worth_a_search(job, cone, resources, device)):
-        return dense_choices(job, resources)
+        return otherwise()
     try:
         sector = sector_choice(job, cone)
     except NoSector as reason:
@@ -72,7 +75,7 @@ def choices_for(job: Job, resources: Resources) -> list[Choice]:
                 f"this cannot run in a sector, because {obstacle()}. Leave the representation at "
                 "auto."
             ) from None
-        return [replace(own, obstacle=obstacle) for own in dense_choices(job, resources)]
+        return [replace(own, obstacle=obstacle) for own in otherwise()]
     if wanted == "sector":
         return [sector]
     ranks = resources.ranks
@@ -99,9 +102,20 @@ def choices_for(job: Job, resources: Resources) -> list[Choice]:
     if all(resources.fits(own.bits, own.cone.copies(job)) for own in dense):
         return dense
     # If neither fits, the smaller is the one to refuse, and to give advice for.
-    largest = max(own.amplitudes for own in dense)
-    may_spill = resources.may_spill and largest <= ranks << _MOST_HOST_BITS
-    return dense if not has_room and (largest <= sector.amplitudes or may_spill) else [sector]
+    largest = max(dense, key=lambda own: own.amplitudes)
+    is_smaller = largest.amplitudes <= sector.amplitudes
+    return dense if not has_room and (is_smaller or spills(largest, resources)) else [sector]
+
+
+def spills(dense: Choice, resources: Resources) -> bool:
+    """Tell whether a dense state could be kept in host memory."""
+    return resources.may_spill and dense.amplitudes <= resources.ranks << _MOST_HOST_BITS
+
+
+def sector_seconds(choice: SectorChoice, traits: Traits) -> float:
+    """Model a row's time, from a bound on its price."""
+    device = _GPU if traits.on_gpu else _CPU
+    return _sector_price(choice, traits, math.inf) / device.dense_op / device_of(traits).speed
 
 
 def _is_worth_a_search(job: Job, cone: Cone, resources: Resources, device: _Device) -> bool:

@@ -114,8 +114,7 @@ class SectorRun:
     def _begin(self, storage: SectorShards) -> SectorVector:
         usage, summary = self._usage, self._batch.choice.summary(self._machine.world.size)
         usage.include(summary)
-        usage.shard_bytes = max(usage.shard_bytes, storage.array.nbytes)
-        usage.active_ranks = max(usage.active_ranks, summary.ranks_per_state)
+        usage.note_state(storage.array.nbytes, summary.ranks_per_state)
         storage.work, self._state = usage.gates, SectorVector(storage)
         return self._state
 

@@ -80,7 +80,7 @@ class SimulatorQubit(Device):
         trajectories: Without shots, average noise over this many runs. By default it is exact,
             which takes a density matrix.
         backend: "auto", "cuda", "cpu" or "custatevec".
-        representation: "auto", "dense" or "sector".
+        representation: "auto", "dense", "sector" or "frame".
         transport: "auto", "peer", "cuda-mpi", "nccl" or "staged".
         host_memory: Keep what does not fit on the GPUs in host memory.
         gpu_memory: The most that a rank takes on its GPU, in bytes or as a text such as "9GiB".
@@ -292,7 +292,8 @@ class SimulatorQubit(Device):
             counts = {key: now - before[key] for key, now in asdict(work).items()}
             if not self._client.settings.limits.host_memory:
                 del counts["bytes_to_host"], counts["bytes_from_host"]
-            self.tracker.update(**counts, representation="sector" if "sector" in used else "dense")
+            representation = next((own for own in used if own != "dense"), "dense")
+            self.tracker.update(**counts, representation=representation)
 
     def _result_count(self, tape: QuantumScript) -> int:
         wires = len(self.wires or tape.wires)

@@ -6,6 +6,7 @@ broadcast tape was split because its batched parameters are being differentiated
 
 from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from simulator.engine.state.initial import FromAmplitudes
 from simulator.pennylane.measure.analytic import AnalyticMeasurer
 from simulator.pennylane.measure.measurer import Measurer
 from simulator.pennylane.measure.sampled import SampledMeasurer
-from simulator.pennylane.translate.cursor import TapeCursor
+from simulator.pennylane.translate.cursor import TapeCursor, record
 from simulator.pennylane.translate.operations import takes_angles
 from simulator.pennylane.translate.pulses import PulseTable
 from simulator.pennylane.translate.tapes import BoundTape, loads_state
@@ -84,6 +85,8 @@ class TapeGroup:
             code=lambda: (compiled.signature, [*map(bound.tabulated, bound.conditions)]),
             noise_width=compiled.noise_width,
             scratch=compiled.scratch,
+            record=partial(record, bound, read),
+            size=sum(segment.program.gates for segment in compiled.segments),
         )
 
 

@@ -5,7 +5,7 @@ of an outcome or of the inputs is simply run again.
 """
 
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from simulator.circuit import limits
 from simulator.circuit.events import Initialize, Snapshot
@@ -68,6 +68,9 @@ class _Frame(NamedTuple):
 
 class Interpreter:
     """Runs bytecode. `on_enter` receives each call of a subroutine, with its arguments."""
+
+    # By kind of instruction. Each gives the position to go on from, or None for the next.
+    actions: ClassVar[dict[type, Callable[[Any, Any], int | None]]]
 
     def __init__(
         self,
@@ -137,7 +140,7 @@ class Interpreter:
                 instruction = code[self.position]
                 memory.location = instruction.location
                 memory.steps += 1
-                target = _ACTIONS[type(instruction)](self, instruction)
+                target = self.actions[type(instruction)](self, instruction)
                 self.position = self.position + 1 if target is None else target
                 self.asked = ()
         except NeedsOutcome as need:
@@ -353,8 +356,7 @@ def mismatch(qubits: int, bits: int) -> SourceError:
     return SourceError(f"{counted(qubits, 'qubit')} cannot be measured into {counted(bits, 'bit')}")
 
 
-# Each gives the position to go on from, or None for the next.
-_ACTIONS: dict[type, Any] = {
+Interpreter.actions = {
     GateList: Interpreter._block,
     Invoke: Interpreter._invoke,
     Measure: Interpreter._measure,

@@ -24,9 +24,11 @@ from simulator.circuit.interpreter.inputs import InputTable, RowError
 from simulator.circuit.interpreter.interpreter import Ideal, Interpreter, Question
 from simulator.circuit.interpreter.liveness import ForgetfulCursor
 from simulator.circuit.interpreter.noise import ProgramNoise
+from simulator.circuit.interpreter.predication import record
 from simulator.circuit.interpreter.trace import Trace
 from simulator.circuit.noise.model import NoiseModel
 from simulator.circuit.operators.evolution import Evolution
+from simulator.circuit.predicated import Recorded, Recorder
 from simulator.circuit.programs import DynamicProgram, Program
 from simulator.circuit.source_errors import SourceLocation
 from simulator.errors import InputError
@@ -145,6 +147,13 @@ class LoadedProgram:
             Evolution.scratch if self.bytecode.hamiltonians else 0,
             forgetful=lambda parameters: ForgetfulCursor(cursor(parameters)),
             eager=eager,
+            record=self._record,
+            size=self.gate_count,
+        )
+
+    def _record(self, row: NDArray[Any], recorder: Recorder, is_eager: bool) -> Recorded:
+        return record(
+            self.cursor(row[0].tolist()), recorder, is_eager and bool(self.bytecode.registers)
         )
 
     @cached_property

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from simulator.backends.readout import Masks
 from simulator.circuit.arrays import Bits, Places
 from simulator.circuit.events import Finish, Step
+from simulator.circuit.parities import Words
 
 
 class PathRecords(NamedTuple):
@@ -19,16 +20,24 @@ class PathRecords(NamedTuple):
         packed: The other classical bits of each path, eight to a byte, or of all alike.
         shares: The shots of each path, or its probability if all paths were followed.
         after_sampling: The qubits with resets or gates that come after all that decides the bits.
+        are_shots: Each path is one shot, in the order of their drawing, with all its bits in
+            `packed`. Its rows are whole words of 64 bits.
     """
 
     finish: Finish
     packed: Bits
     shares: NDArray[Any]
     after_sampling: frozenset[int] = frozenset()
+    are_shots: bool = False
+
+    @staticmethod
+    def of_shots(words: Words, bits: int) -> "PathRecords":
+        shares = np.broadcast_to(np.int64(1), len(words))
+        return PathRecords(Finish((0,) * bits, {}), words.view(np.uint8), shares, are_shots=True)
 
     def take(self, paths: slice | Places) -> "PathRecords":
         packed = self.packed if len(self.packed) == 1 else self.packed[paths]
-        return PathRecords(self.finish, packed, self.shares[paths], self.after_sampling)
+        return self._replace(packed=packed, shares=self.shares[paths])
 
     @property
     def bits(self) -> Bits:

@@ -10,20 +10,22 @@ from numpy.typing import NDArray
 from simulator.circuit.arrays import Places, distinct_rows
 from simulator.circuit.events import Finish
 from simulator.circuit.masks import mask_of
+from simulator.circuit.parities import Words
 from simulator.engine.machine.budget import require_own_host
 from simulator.engine.paths.records import PathRecords, count_paths
 from simulator.engine.readout.base import SampledBits
 
 Indices = NDArray[np.uint64]
-# One row per shot. Classical bit b is bit b % 64 of column b // 64.
-Words = NDArray[np.uint64]
 
 # The most that making a sample, and a key of the counts, holds at once for each classical bit.
-_SAMPLE_BYTES, _KEY_BYTES = 1.25, 5.25
+_WORD_BYTES, _SAMPLE_BYTES, _KEY_BYTES = 0.25, 1.25, 5.25
 
 
 class Outcomes:
     """One row's shots, which come sorted by their paths. `seed` shuffles and misreads them."""
+
+    # The bits of shots that came one by one, in place of paths.
+    _words: Words | None = None
 
     def __init__(
         self,
@@ -38,19 +40,33 @@ class Outcomes:
         self._seed = seed
         self._places = {qubit: place for place, qubit in enumerate(shots.qubits if shots else ())}
         self._paths: list[tuple[PathRecords, Indices]] = []
-        if shots:
+        if paths and paths[0].are_shots:
+            self._words = paths[0].packed.view(np.uint64)
+        elif shots:
             ends = list(itertools.accumulate(int(own.shares.sum()) for own in paths))
             spans = zip(paths, [0, *ends], ends, strict=False)
             self._paths = [(own, shots.indices[first:end]) for own, first, end in spans]
 
     def samples(self) -> NDArray[np.uint8]:
         """Return a row per shot, in random order, and a column per classical bit."""
-        self._require_room(sum(len(part) for _, part in self._paths), "samples", _SAMPLE_BYTES)
+        self._require_room(self._shots, "samples", _SAMPLE_BYTES)
+        return self._unpack(self.words())
+
+    def words(self) -> Words:
+        """Return the rows of `samples`, packed."""
+        if self._words is not None:
+            return self._words
+        self._require_room(self._shots, "packed samples", _WORD_BYTES)
         rng = np.random.default_rng(self._seed)
         words = self._join([self._of_each_shot(*part, rng) for part in self._paths])
         if count_paths([paths for paths, _ in self._paths]) > 1:
             words = words[rng.permutation(len(words))]
-        return self._unpack(words)
+        return words
+
+    def keeping(self, shots: NDArray[np.bool_]) -> "Outcomes":
+        """Return only the shots that a mask over the rows of `words` has."""
+        kept = self.words() if shots.all() else self.words()[shots]
+        return Outcomes(self._sizes, [PathRecords.of_shots(kept, self._bits)], None, self._seed)
 
     def counts(self) -> dict[str, int]:
         """Count the shots of each outcome that occurred, in the order of the keys."""
@@ -63,9 +79,19 @@ class Outcomes:
         numbers = (int.from_bytes(word, "little") for word in map(bytes, words))
         return dict(zip(numbers, totals, strict=True))
 
+    @property
+    def _shots(self) -> int:
+        if self._words is not None:
+            return len(self._words)
+        return sum(len(part) for _, part in self._paths)
+
     def _distinct(self) -> tuple[Words, list[int]]:
-        if not self._paths:
+        if not self._shots:
             return self._join([]), []
+        if self._words is not None:
+            words, totals = _totals(self._words, np.ones(len(self._words), np.int64))
+            self._require_room(len(words), "outcomes", _KEY_BYTES)
+            return words, totals
         tallied = [self._tallied(*part) for part in self._paths]
         self._require_room(sum(len(tally) for *_, tally in tallied), "outcomes", _KEY_BYTES)
         parts = [self._pack(paths, owners, indices) for paths, owners, indices, _ in tallied]
@@ -73,13 +99,7 @@ class Outcomes:
             rng = np.random.default_rng(self._seed)
             for (paths, _), words in zip(self._paths, parts, strict=True):
                 self._misread(paths.finish, words, rng)
-        words = self._join(parts)
-        order = np.lexsort(words.T)
-        words, is_first = words[order], np.ones(len(words), bool)
-        is_first[1:] = (words[1:] != words[:-1]).any(axis=1)
-        firsts = is_first.nonzero()[0]
-        totals = np.add.reduceat(np.concatenate([tally for *_, tally in tallied])[order], firsts)
-        return words[firsts], totals.tolist()
+        return _totals(self._join(parts), np.concatenate([tally for *_, tally in tallied]))
 
     def _require_room(self, rows: int, what: str, bytes_per_bit: float) -> None:
         size = int(rows * self._bits * bytes_per_bit)
@@ -156,6 +176,15 @@ class Outcomes:
         separators = [ord("\n")] + [ord(" ")] * len(gaps)
         lines = np.insert(digits, [0, *gaps], separators, axis=1)[:, ::-1]
         return lines.tobytes().decode().splitlines()
+
+
+def _totals(words: Words, tallies: NDArray[np.int64]) -> tuple[Words, list[int]]:
+    """Return the distinct rows in rising order, and the sum of each one's tallies."""
+    order = np.lexsort(words.T)
+    words, is_first = words[order], np.ones(len(words), bool)
+    is_first[1:] = (words[1:] != words[:-1]).any(axis=1)
+    firsts = is_first.nonzero()[0]
+    return words[firsts], np.add.reduceat(tallies[order], firsts).tolist()
 
 
 def _owners(paths: PathRecords) -> Places:

@@ -8,6 +8,7 @@ from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.masks import WORD_BITS, masks_of_rows
 from simulator.circuit.operators.support import Support
+from simulator.circuit.parities import Parities
 from simulator.engine.paths.records import Ending
 from simulator.engine.readout.base import (
     SampledBits,
@@ -64,8 +65,14 @@ class Samples(SampledReadout):
         return SampledBits(indices, state.held)
 
 
+@dataclass(frozen=True, eq=False)
 class Measurements(Samples):
-    """The samples that complete a program's classical bits, which `Outcomes` puts together."""
+    """The samples that complete a program's classical bits, which `Outcomes` puts together.
+
+    A shot in which one of the parities `postselected` is 1 is not wanted, and may be left out.
+    """
+
+    postselected: Parities = field(default_factory=Parities)
 
 
 @dataclass(frozen=True, eq=False)

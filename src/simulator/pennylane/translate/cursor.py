@@ -2,10 +2,19 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 from simulator.circuit.arrays import Angles
 from simulator.circuit.events import Collapse, Event, Finish, Forgotten, Read, Step
+from simulator.circuit.predicated import (
+    MOST_TABULATED_BITS,
+    TRUE,
+    NoFrame,
+    Parity,
+    Recorded,
+    Recorder,
+)
 from simulator.pennylane.translate.tapes import BoundTape
 
 
@@ -61,3 +70,32 @@ class TapeCursor:
 
     def copy(self) -> Self:
         return replace(self)
+
+
+def record(
+    tape: BoundTape, reported: frozenset[int], parameters: Angles, recorder: Recorder, _: bool
+) -> Recorded:
+    """Give a recorder the steps of a tape for all outcomes at once. See `Record`."""
+    for step in tape.compiled.steps:
+        if isinstance(step, Collapse):
+            recorder.add(replace(step, is_needed=step.serial in reported))
+            continue
+        holds = TRUE if step.condition is None else _condition(tape, step.condition, recorder)
+        try:
+            for own in step.program.steps(step.angles(parameters)) if holds else ():
+                recorder.add(own, holds)
+        except NoFrame as reason:
+            origin_of = step.program.origin_of
+            raise reason.at(origin_of and holds != TRUE and origin_of(0)) from None
+    return Recorded(Finish((0,) * tape.compiled.outcomes, {}, {place: place for place in reported}))
+
+
+def _condition(tape: BoundTape, number: int, recorder: Recorder) -> Parity:
+    value = tape.conditions[number]
+    if len(places := sorted(tape.places_read([value]))) > MOST_TABULATED_BITS:
+        raise NoFrame(
+            f"a condition reads {len(places)} outcomes, and {MOST_TABULATED_BITS} is the most"
+        )
+    settings = (dict(zip(places, own, strict=True)) for own in product((0, 1), repeat=len(places)))
+    table = tuple(bool(tape.evaluate(value, outcomes)) for outcomes in settings)
+    return recorder.function([*map(recorder.outcome, places)], table)

@@ -1,0 +1,196 @@
+#include "frame/passes.hpp"
+
+#include <stdexcept>
+
+#include "bits/xor_span.hpp"
+
+namespace simulator::frame {
+namespace {
+
+// More diagonal rotations in one op would make its table cost as much as its sweep.
+constexpr std::uint32_t kMostTurns = 16;
+constexpr int kBankBits = 3;
+
+using Steps = std::span<const Step>;
+
+// Writes the ops of one pass. A slot that changes in it is a member of its span's basis.
+class PassWriter {
+ public:
+  PassWriter(Passes& out, const XorSpan& span, Mask& active)
+      : out_(out), span_(span), active_(active) {}
+
+  void write(Steps steps, std::uint32_t first_counter, bool is_last) {
+    pass_.bits = span_.size(), pass_.outside = active_ & ~span_.pivots();
+    for (int j = 0; j < pass_.bits; ++j) {
+      pass_.basis[j] = span_.basis()[j], pass_.pivots[j] = bit(highest(pass_.basis[j]));
+    }
+    pass_.has_followers = pass_.outside && !is_last;
+    pass_.ops.first = out_.ops.size(), pass_.load = transfer();
+    for (const Step& step : steps) add(step, first_counter++);
+    end_phases();
+    pass_.ops.size = out_.ops.size() - pass_.ops.first, pass_.store = transfer();
+    pass_.store.is_needed &= !is_last;
+    out_.needs_state |= pass_.store.is_needed;
+    const double tiles = 1 + pass_.has_followers * std::exp2(count(pass_.outside));
+    for (const TileOp& op : pass_.ops.in(out_.ops.data())) {
+      out_.swept += tiles * bit(op.walk.bits + (op.flip != 0));
+    }
+    for (const Transfer& own : {pass_.load, pass_.store}) {
+      out_.transferred += own.is_needed * tiles * bit(own.walk.bits);
+    }
+    out_.passes.push_back(pass_);
+  }
+
+  std::uint32_t scales() const { return scales_; }
+
+ private:
+  unsigned place(Mask flips) const { return swizzled(extract(flips, span_.pivots())); }
+
+  // The mask on places whose parity is that of `z` on their indices, less the tile's base.
+  unsigned on_places(Mask z) const {
+    unsigned mask = 0;
+    for (int j = 0; j < pass_.bits; ++j)
+      mask |= odd(xor_of(pass_.basis, swizzled(1 << j)) & z) << j;
+    return mask;
+  }
+
+  static Item keyed(unsigned place, std::span<const unsigned> parities) {
+    Item item = place;
+    for (std::size_t i = 0; i < parities.size(); ++i)
+      item |= odd(place & parities[i]) << (kKeyShift + i);
+    return item;
+  }
+
+  // Walks the active amplitudes, but for the member of the basis with this pivot. Neighbouring
+  // threads take the first columns, so those are chosen to differ in their banks.
+  Walk walk(Mask left_out, std::span<const unsigned> parities) const {
+    Walk found{};
+    XorSpan banks;
+    for (int j = 0; j < pass_.bits; ++j) {
+      if (!subset(pass_.basis[j], active_) || pass_.pivots[j] == left_out) continue;
+      found.columns[found.bits++] = keyed(swizzled(1 << j), parities);
+      const int known = banks.size();
+      banks.try_add(swizzled(1 << j) & low_bits(kBankBits), kBankBits);
+      if (banks.size() > known) std::swap(found.columns[known], found.columns[found.bits - 1]);
+    }
+    return found;
+  }
+
+  Transfer transfer() const {
+    Transfer found{{}, {}, active_ != 0};
+    for (int j = 0; j < pass_.bits; ++j) {
+      if (!subset(pass_.basis[j], active_)) continue;
+      found.indices[found.walk.bits] = pass_.basis[j];
+      found.walk.columns[found.walk.bits++] = swizzled(1 << j);
+    }
+    return found;
+  }
+
+  void add(const Step& step, std::uint32_t counter) {
+    if (step.kind == Operation::kRotation && !step.x) return add_phase(step, counter);
+    if (step.kind == Operation::kObservable) throw std::invalid_argument("passes take shots only");
+    end_phases();
+    TileOp op{};
+    op.bit = step.bit, op.counter = counter, op.effect = step.effect, op.z = step.z;
+    op.parity = on_places(step.z);
+    const int ys = count(step.x & step.z);
+    if (step.kind == Operation::kRotation) {
+      op.kind = TileOp::kRotate, op.is_imaginary = ys % 2 == 0, op.flip = place(step.x);
+      op.turns = {std::uint32_t(out_.turns.size()), 1};
+      out_.turns.push_back(turn(step, ys & 2 ? -1 : 1, 1));
+      op.walk = walk(bit(highest(step.x)), {&op.parity, 1});
+    } else if (step.kind == Operation::kMeasurement) {
+      op.kind = step.x ? TileOp::kCollapse : TileOp::kSelect, op.is_imaginary = ys % 2;
+      op.flip = place(step.x | bit(step.slot)), op.pivot = on_places(bit(step.slot));
+      if (pass_.has_followers) op.scale_word = out_.sample_word + ++scales_;
+      active_ ^= bit(step.slot);
+      op.walk = walk(0, {&op.parity, 1});
+    } else {
+      op.kind = step.kind == Operation::kProduct ? TileOp::kProduct : TileOp::kCheck;
+    }
+    out_.ops.push_back(op);
+  }
+
+  static Turn turn(const Step& step, double sign, unsigned key_mask) {
+    return {std::cos(step.angle / 2), sign * std::sin(step.angle / 2), step.z, step.bit, key_mask};
+  }
+
+  // The key bits whose parities multiply to this one, if there are such.
+  std::optional<unsigned> key_mask_of(unsigned parity) const {
+    for (unsigned mask = 0; mask < bit(parities_.size()); ++mask) {
+      if (xor_of(parities_, mask) == parity) return mask;
+    }
+    return {};
+  }
+
+  void add_phase(const Step& step, std::uint32_t counter) {
+    const unsigned parity = on_places(step.z);
+    const bool is_full = parities_.size() == kMostKeyBits && !key_mask_of(parity);
+    if (step.slot >= 0 || is_full || phases_.turns.size == kMostTurns) end_phases();
+    if (!phases_.turns.size) phases_.turns.first = out_.turns.size(), phases_.counter = counter;
+    if (step.slot >= 0) active_ |= born_ = bit(step.slot);
+    if (!key_mask_of(parity)) parities_.push_back(parity);
+    out_.turns.push_back(turn(step, 1, *key_mask_of(parity)));
+    ++phases_.turns.size;
+  }
+
+  void end_phases() {
+    if (!phases_.turns.size) return;
+    phases_.kind = TileOp::kPhases, phases_.key_bits = parities_.size();
+    phases_.flip = keyed(place(born_), parities_), phases_.walk = walk(born_, parities_);
+    out_.ops.push_back(phases_);
+    phases_ = {}, born_ = 0, parities_.clear();
+  }
+
+  Passes& out_;
+  const XorSpan& span_;
+  Mask& active_;
+  TilePass pass_{};
+  std::uint32_t scales_ = 0;
+  // The diagonal rotations that are being gathered.
+  TileOp phases_{};
+  std::vector<unsigned> parities_;
+  Mask born_ = 0;
+};
+
+// Finds how many of the steps fit in a tile, and their span.
+std::size_t fill_tile(Steps steps, XorSpan& span, int tile_bits) {
+  for (std::size_t taken = 0; taken < steps.size(); ++taken) {
+    XorSpan wider = span;
+    const Step& step = steps[taken];
+    const Mask slot = step.slot < 0 ? 0 : bit(step.slot);
+    if (!wider.try_add(slot, tile_bits) || !wider.try_add(step.x, tile_bits)) return taken;
+    span = std::move(wider);
+  }
+  return steps.size();
+}
+
+}  // namespace
+
+Passes::Passes(std::shared_ptr<const Plan> whole, int tile_bits, int pinned_bits)
+    : plan(std::move(whole)), row_words(words_for(plan->bits)) {
+  if (tile_bits && (tile_bits > kMostTileBits || tile_bits < pinned_bits + 2)) {
+    throw std::invalid_argument("a frame's kernels have no such tile");
+  }
+  const Steps steps = plan->steps;
+  if (!tile_bits || steps.empty()) return;
+  const auto is_check = [](const Step& step) { return step.kind == Operation::kCheck; };
+  if (std::ranges::any_of(steps, is_check)) rejected_word = row_words++;
+  sample_word = row_words++;
+  Mask active = 0;
+  // Checks of noise alone have a pass to themselves, so that rejected shots take no lane later.
+  std::size_t most = std::ranges::find_if_not(steps, is_check) - steps.begin();
+  for (std::size_t first = 0; first < steps.size(); most = 0) {
+    XorSpan span;
+    if (!most) span.pad(std::min(pinned_bits, plan->qubits));
+    const auto next = steps.subspan(first, most ? most : std::dynamic_extent);
+    const std::size_t taken = fill_tile(next, span, tile_bits);
+    for (const int slot : members(active)) span.try_add(bit(slot), tile_bits);
+    PassWriter writer(*this, span, active);
+    writer.write(next.first(taken), first, first + taken == steps.size());
+    row_words = std::max(row_words, sample_word + 1 + writer.scales());
+    first += taken;
+  }
+}
+
+}  // namespace simulator::frame

@@ -1,0 +1,34 @@
+"""Parities of classical bits, such as the detectors of an error-correcting code."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator import _core
+
+# One row per shot. Classical bit b is bit b % 64 of column b // 64.
+Words = NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class Parities:
+    """For each entry, the XOR of some classical `bits` and of its constant, which is 0 or 1."""
+
+    bits: tuple[tuple[int, ...], ...] = ()
+    constants: tuple[int, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    def take(self, indices: Iterable[int]) -> "Parities":
+        kept = [*indices]
+        return Parities(tuple(self.bits[n] for n in kept), tuple(self.constants[n] for n in kept))
+
+    def of(self, words: Words) -> Words:
+        """Compute them for each shot, packed as its classical bits are."""
+        ends = np.cumsum([0, *map(len, self.bits)])
+        bits = np.fromiter(chain.from_iterable(self.bits), np.int64)
+        return _core.parities(words, ends, bits, np.array(self.constants, np.int64))

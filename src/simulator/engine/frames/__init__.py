@@ -1,0 +1,1 @@
+"""Choosing a Clifford frame for a job, and running it there."""

@@ -1,0 +1,170 @@
+"""Expectation values in a frame, averaged over errors and outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simulator import _core
+from simulator.circuit.arrays import Reals
+from simulator.circuit.events import Finish
+from simulator.circuit.predicated import NoFrame
+from simulator.engine.frames.base import (
+    MOST_ACTIVE_QUBITS,
+    Context,
+    FrameChoice,
+    dense_seconds,
+    reason_for,
+    search_work,
+    state_fits,
+)
+from simulator.engine.job import Job, JobResult, Method
+from simulator.engine.methods import Resources
+from simulator.engine.paths.averaging import Average
+from simulator.engine.paths.records import PathRecords
+from simulator.engine.plans.executor import Progress
+from simulator.engine.readout.operators import Expectations
+from simulator.engine.representations.frame.shots import started_rows
+from simulator.engine.representations.frame.stepping import Stepper
+from simulator.engine.representations.frame.writing import FrameWriter
+from simulator.engine.rewrite.cones import Cone
+from simulator.engine.sampling import Exact, Trajectories
+
+# Terms go through so many operations in a second. They take at most so long, and so much memory.
+_TERM_SPEED, _MOST_SECONDS, _MOST_BYTES = 2e8, 30, 64 << 20
+# Each derivative by a shift rule takes about so many rows.
+_SHIFTS = 2
+
+
+def _written(job: Job, row: int, readouts: Sequence[Expectations]) -> FrameWriter:
+    writer = FrameWriter(job.program.qubits)
+    writer.follow(job.program, job.rows.parameters[row : row + 1], False)
+    if writer.reported or writer.postselects:
+        raise NoFrame("it takes exact statistics of outcomes, or postselects them, with no shots")
+    for own in readouts:
+        writer.observe(own.paulis)
+    writer.circuit.simplify()
+    return writer
+
+
+def _runs(job: Job) -> int:
+    """Return how many rows stand for each of a job's own."""
+    wanted = job.gradient.columns(job.rows.parameters.shape[1]) if job.gradient else ()
+    return 1 + _SHIFTS * len(wanted)
+
+
+def _sums(readouts: Sequence[Expectations], by_word: Reals) -> list[Reals]:
+    """Turn the words' values, (rows, words), into each readout's results."""
+    results, first = [], 0
+    for own in readouts:
+        terms = by_word[:, first : (first := first + len(own.paulis))] * own.paulis.coefficients
+        results.append(np.zeros((len(by_word), own.count)))
+        np.add.at(results[-1].T, own.owners, terms.real.T)
+    return results
+
+
+def _one_path(rows: int) -> list[list[PathRecords]]:
+    return [[PathRecords(Finish((), {}), np.zeros((1, 0), np.uint8), np.ones(1))]] * rows
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PropagatedInFrame(FrameChoice):
+    """Exact values that are known already, since trying is the only way to learn their cost."""
+
+    values: list[Reals]
+    terms: int
+
+    @property
+    def amplitudes(self) -> int:
+        return self.terms
+
+    def ranks_per_state(self, ranks: int) -> int:
+        return 1
+
+    def run(self, job: Job, context: Context, progress: Progress | None) -> JobResult:
+        return JobResult([*self.values], _one_path(len(job.rows)))
+
+
+def propagated(
+    job: Job, readouts: Sequence[Expectations], most_seconds: float
+) -> PropagatedInFrame:
+    """Carry the words back through each row, within so much time for each. Raises `NoFrame`."""
+    rows, terms, work = list[list[float]](), 1, 0.0
+    most_work = min(most_seconds, _MOST_SECONDS) * _TERM_SPEED
+    for row in range(len(job.rows)):
+        if not (found := _written(job, row, readouts).circuit.propagate(most_work, _MOST_BYTES)):
+            raise NoFrame("its rotations turn an observable into too many Pauli words")
+        rows.append(found[0])
+        terms, work = max(terms, found[1]), max(work, found[2])
+    return PropagatedInFrame(
+        Cone(job.program, dict(enumerate(job.readouts))),
+        Method.DENSITY_MATRIX if job.program.noise_width else Method.STATEVECTOR,
+        Exact(),
+        f"an observable becomes at most {terms:,} Pauli words",
+        by_shifts=bool(job.gradient),
+        qubits=(terms - 1).bit_length(),
+        seconds=work / _TERM_SPEED * _runs(job),
+        fits=True,
+        values=_sums(readouts, np.array(rows).reshape(len(rows), -1)),
+        terms=terms,
+    )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrajectoriesInFrame(FrameChoice):
+    """Averages over random errors and outcomes, with a plan for each row."""
+
+    readouts: Sequence[Expectations]
+    plans: Sequence[_core.FramePlan]
+
+    def run(self, job: Job, context: Context, progress: Progress | None) -> JobResult:
+        shapes = [(len(job.rows), own.count) for own in self.readouts]
+        result = JobResult([*map(np.zeros, shapes)], _one_path(len(job.rows)))
+        result.squared_errors = dict(enumerate(map(np.zeros, shapes)))
+        for row, plan in enumerate(self.plans):
+            for number, average in enumerate(self._averages(plan, context)):
+                result.values[number][row] = average.mean
+                result.squared_errors[number][row] = average.squared_error
+            if progress:
+                progress((row + 1) / len(job.rows))
+        return result
+
+    def _averages(self, plan: _core.FramePlan, context: Context) -> list[Average]:
+        (machine, rng, usage, _), stepper = context, Stepper(plan)
+        words, averages = sum(len(own.paulis) for own in self.readouts), list[Average]()
+        for rows in started_rows(plan, int(rng.integers(1 << 63)), self.sampling.count or 0):
+            for found in stepper.take(rows, machine, rng, usage.gates):
+                by_word, ones = np.zeros((len(found.shots), words)), np.ones(len(found.shots))
+                by_word[:, [step.number for step in stepper.observables]] = found.values
+                owners = np.zeros(len(ones), np.intp)
+                own = [Average.of(s, ones, owners, 1, True) for s in _sums(self.readouts, by_word)]
+                averages = [*map(Average.merged, averages, own)] if averages else own
+        usage.note_state(stepper.shard_bytes, stepper.ranks)
+        return averages
+
+
+def trajectories_in_frame(
+    job: Job,
+    readouts: Sequence[Expectations],
+    count: int,
+    resources: Resources,
+    rival_seconds: float,
+) -> TrajectoriesInFrame:
+    """Plan so many trajectories of each row. Collective. Raises `NoFrame`."""
+    work, rows = search_work(rival_seconds), range(len(job.rows))
+    plans = [_written(job, row, readouts).reduced().narrowest_plan(work) for row in rows]
+    widest = max(plans, key=lambda plan: plan.qubits)
+    if widest.qubits > MOST_ACTIVE_QUBITS:
+        raise NoFrame(f"{widest.qubits:,} of its qubits would be active at once")
+    return TrajectoriesInFrame(
+        Cone(job.program, dict(enumerate(job.readouts))),
+        Method.TRAJECTORIES,
+        Trajectories(count),
+        reason_for(widest.qubits),
+        by_shifts=bool(job.gradient),
+        qubits=widest.qubits,
+        seconds=dense_seconds(widest, count, resources) * _runs(job),
+        fits=state_fits(widest, resources),
+        readouts=readouts,
+        plans=plans,
+    )

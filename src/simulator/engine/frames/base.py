@@ -1,0 +1,92 @@
+"""What all ways of running a job in a frame have in common."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simulator import _core
+from simulator.engine.job import Job, JobResult, Usage
+from simulator.engine.machine.machine import Machine
+from simulator.engine.methods import Choice, Refusal, Resources, device_of
+from simulator.engine.plans.executor import Progress
+
+# The search for an order goes through so many words in a second, and through at most so many.
+_SEARCH_SPEED, _MOST_SEARCH_WORK = 5e8, 2**30
+# It takes this share of the time that the job would otherwise take.
+_SEARCH_SHARE = 0.005
+# On a dense state, a rotation about a word of any weight costs as much as so many fused gates.
+_ROTATION_GATES = 6
+# The Python that starts a dense run, and that writes each of its steps as gates.
+_RUN_SECONDS, _STEP_SECONDS = 2e-3, 1e-4
+# cpp/frame/basis.hpp has no more.
+MOST_ACTIVE_QUBITS = 62
+
+
+class Context(NamedTuple):
+    """What a run has at hand. `run_dense` runs a job that the frame has rewritten."""
+
+    machine: Machine
+    rng: np.random.Generator
+    usage: Usage
+    run_dense: Callable[[Job, Progress | None], JobResult]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FrameChoice(Choice, ABC):
+    """A whole job in a frame.
+
+    Attributes:
+        qubits: The most that are active at once.
+        seconds: The modelled time of a row.
+        fits: Whether the machine has room for it.
+    """
+
+    qubits: int
+    seconds: float
+    fits: bool
+
+    @abstractmethod
+    def run(self, job: Job, context: Context, progress: Progress | None) -> JobResult:
+        """Run all rows. Collective."""
+
+    @property
+    def bits(self) -> int:
+        return self.qubits
+
+    @property
+    def simulated_qubits(self) -> int:
+        return self.qubits
+
+    @property
+    def representation_name(self) -> str:
+        return "frame"
+
+    def explaining(self, error: Refusal) -> Refusal:
+        if self.fits:
+            return error
+        return type(error)(f"a Clifford frame leaves {self.qubits} qubits active, and {error}")
+
+
+def search_work(rival_seconds: float) -> int:
+    """Return the effort for finding an order. It is a power of 4, so that plans can be kept."""
+    work = min(_MOST_SEARCH_WORK, max(1, _SEARCH_SHARE * rival_seconds * _SEARCH_SPEED))
+    return int(4 ** math.floor(math.log2(work) / 2))
+
+
+def dense_seconds(plan: _core.FramePlan, states: float, resources: Resources) -> float:
+    """Model a plan's steps as gates on so many dense states."""
+    device = device_of(resources.traits)
+    price = _ROTATION_GATES * plan.cost + len(plan) * device.path_cost
+    return _RUN_SECONDS + _STEP_SECONDS * len(plan) + states * price / device.speed
+
+
+def state_fits(plan: _core.FramePlan, resources: Resources, copies: int = 1) -> bool:
+    return plan.qubits <= MOST_ACTIVE_QUBITS and resources.fits(max(1, plan.qubits), copies)
+
+
+def reason_for(qubits: int) -> str:
+    return f"all but {qubits:,} of its qubits stay in a Clifford frame"

@@ -1,0 +1,246 @@
+"""Shots in a frame."""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator import _core
+from simulator.caches import Cache
+from simulator.circuit.digest import digest
+from simulator.circuit.events import Apply
+from simulator.circuit.masks import WORD_BITS
+from simulator.circuit.parities import Words
+from simulator.circuit.predicated import FALSE, TRUE, NoFrame, Parity
+from simulator.circuit.programs import DynamicProgram, Program
+from simulator.engine.frames.base import (
+    MOST_ACTIVE_QUBITS,
+    Context,
+    FrameChoice,
+    dense_seconds,
+    reason_for,
+    search_work,
+    state_fits,
+)
+from simulator.engine.job import Job, JobResult, Method
+from simulator.engine.methods import Resources
+from simulator.engine.paths.records import PathRecords
+from simulator.engine.plans.executor import Progress, part_of
+from simulator.engine.readout.base import SampledBits
+from simulator.engine.readout.exact import FinalState
+from simulator.engine.readout.sampled import Measurements, Samples
+from simulator.engine.representations.frame.costs import model_of
+from simulator.engine.representations.frame.shots import ShotTaker, started_rows
+from simulator.engine.representations.frame.stepping import Stepper
+from simulator.engine.representations.frame.writing import FrameWriter
+from simulator.engine.rewrite.cones import Cone
+from simulator.engine.sampling import Shots
+
+# Shots that take less than this are not worth a second plan.
+_QUICK_SECONDS = 5e-3
+# Joining the ranks' shots, or a front end's reading them, makes a second copy.
+_COPIES = 2
+
+
+class _Written:
+    """One row's program and readout as a frame's circuit, and its plans.
+
+    The outputs are the program's classical bits, and from the next whole word on the samples.
+
+    Attributes:
+        is_joint: Its shots have outcomes that other readouts' shots would have to share.
+    """
+
+    def __init__(self, program: Program, row: NDArray[Any], readout: Samples, work: int) -> None:
+        writer, is_own = FrameWriter(program.qubits), isinstance(readout, Measurements)
+        end = writer.follow(program, row, is_own)
+        self.bits = len(end.finish.bits)
+        self.words = max(1, -(-self.bits // WORD_BITS))
+        outputs = [FALSE] * (WORD_BITS * self.words)
+        if isinstance(readout, Measurements):
+            outputs[: self.bits] = writer.classical_bits(end)
+            checks = readout.postselected
+            for bits, constant in zip(checks.bits, checks.constants, strict=True):
+                writer.circuit.add_check(
+                    [*_sum([outputs[bit] for bit in bits] + [TRUE] * constant)]
+                )
+        else:
+            for bit, serial in end.finish.serials.items():
+                outputs[bit] = writer.outcome(serial) if serial in writer.reported else FALSE
+            if readout.basis:
+                writer.add(Apply(readout.basis))
+            outputs += map(writer.measure, readout.qubits or ())
+        self.is_joint = bool(writer.reported or writer.postselects)
+        self.postselects = writer.postselects
+        writer.circuit.outputs = [[*own] for own in outputs]
+        writer.circuit.simplify()
+        self._reduction = writer.reduced()
+        self.narrowest = self._reduction.narrowest_plan(work)
+
+    @cached_property
+    def in_order(self) -> _core.FramePlan:
+        return self._reduction.plan_in_order()
+
+
+def _sum(parities: list[Parity]) -> Parity:
+    total: set[int] = set()
+    for own in parities:
+        total ^= own
+    return Parity(total)
+
+
+_written = Cache[Hashable, _Written](oversized=1)
+
+
+class Draw(NamedTuple):
+    """How one row's shots for one readout are taken: with no `passes`, on dense states."""
+
+    written: _Written
+    plan: _core.FramePlan
+    passes: _core.FramePasses | None
+    seconds: float
+    fits: bool
+
+
+@dataclass(frozen=True)
+class _Planner:
+    job: Job
+    readouts: dict[int, Samples]
+    resources: Resources
+    work: int
+
+    def draws(self, row: int) -> Iterator[Draw]:
+        """Plan a row's shots for each readout. Collective. Raises `NoFrame`."""
+        program, parameters = self.job.program, self.job.rows.parameters[row : row + 1]
+        # A loaded circuit makes a new dynamic program for each call, but has one recorder.
+        source = (isinstance(program, DynamicProgram) and program.record) or program
+        for readout in self.readouts.values():
+            key = source, repr(parameters.tolist()), digest(readout), self.work
+            if (written := _written.get(key)) is None:
+                written = _Written(program, parameters, readout, self.work)
+                size = 4 * written.narrowest.nbytes + getattr(program, "nbytes", 0)
+                _written.put(key, written, size)
+            if written.is_joint and len(self.readouts) > 1:
+                raise NoFrame("its outcomes are read beside samples in several bases")
+            if written.postselects and cast(Shots, self.job.sampling).fill:
+                raise NoFrame("the shots that postselection rejects are to be filled up")
+            yield self._cheapest(written)
+
+    def _cheapest(self, written: _Written) -> Draw:
+        resources, shots = self.resources, self.job.sampling.count or 0
+        model, plan = model_of(resources.traits), written.narrowest
+        if plan.qubits > MOST_ACTIVE_QUBITS:
+            raise NoFrame(f"{plan.qubits:,} of its qubits would be active at once")
+        passes = model.passes(plan)
+        if not passes.needs_state or resources.has_room(1 << plan.qubits, True):
+            seconds = -(-shots // resources.ranks) * model.seconds_per_shot(plan, passes)
+            best = Draw(written, plan, passes, seconds, True)
+        else:
+            seconds = dense_seconds(plan, shots, resources)
+            best = Draw(written, plan, None, seconds, state_fits(plan, resources))
+        if best.seconds < _QUICK_SECONDS or not (plan := written.in_order).measures_last:
+            return best
+        # Shots with the same rotations share a state.
+        kinds = (1 - shots * math.expm1(-plan.rotation_errors)) * 2.0 ** min(
+            plan.rotation_coins, 64
+        )
+        seconds = dense_seconds(plan, min(shots, kinds), resources)
+        seconds += shots * model_of(resources.traits).seconds_to_start(plan)
+        if plan.qubits > MOST_ACTIVE_QUBITS or seconds >= best.seconds:
+            return best
+        fits = state_fits(plan, resources)
+        is_better = fits or (not best.fits and plan.qubits <= best.plan.qubits)
+        return Draw(written, plan, None, seconds, fits) if is_better else best
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ShotsInFrame(FrameChoice):
+    """Shots, planned for each row by its own values. `widest` has the most active qubits."""
+
+    planner: _Planner
+    widest: Draw
+
+    def ranks_per_state(self, ranks: int) -> int:
+        return 1 if self.widest.passes else super().ranks_per_state(ranks)
+
+    def run(self, job: Job, context: Context, progress: Progress | None) -> JobResult:
+        rows, shots, readouts = len(job.rows), self.sampling.count or 0, self.planner.readouts
+        size = _COPIES * 8 * self.widest.plan.output_words * shots * rows * len(readouts)
+        context.machine.require_host(size, f"keeping {rows * shots:,} shots")
+        result, share = JobResult([None] * len(job.readouts), []), 1 / rows / len(readouts)
+        for row in range(rows):
+            draws = zip(readouts.items(), self.planner.draws(row), strict=True)
+            for place, ((number, readout), draw) in enumerate(draws):
+                own = part_of(progress, share * (row * len(readouts) + place), share)
+                words, first = _take(draw, shots, context, own), draw.written.words
+                if number >= 0:
+                    result.values[number] = result.values[number] or []
+                    result.values[number].append(_samples(words[:, first:], readout))
+            bits = np.ascontiguousarray(words[:, :first])
+            result.paths.append([PathRecords.of_shots(bits, draw.written.bits)])
+        return result
+
+
+def _take(draw: Draw, shots: int, context: Context, progress: Progress | None) -> Words:
+    """Return the outputs of the shots that are kept."""
+    machine, rng, usage, _ = context
+    seed = int(rng.integers(1 << 63))
+    if draw.passes:
+        taker = ShotTaker(machine, draw.plan, draw.passes)
+        words = taker.take(shots, seed, progress)
+        usage.gates.passes += draw.passes.count
+        usage.note_state(taker.shard_bytes, min(shots, machine.world.size))
+        return words
+    stepper, parts, done = Stepper(draw.plan), [], 0
+    for rows in started_rows(draw.plan, seed, shots):
+        is_kept = np.zeros(len(rows), bool)
+        for found in stepper.take(rows, machine, rng, usage.gates):
+            rows[found.shots], is_kept[found.shots] = found.rows, found.is_kept
+            if progress:
+                progress((done := done + len(found.shots)) / shots)
+        parts.append(rows[is_kept, : draw.plan.output_words])
+    usage.note_state(stepper.shard_bytes, stepper.ranks)
+    return np.concatenate(parts)
+
+
+def _samples(words: Words, readout: Samples) -> SampledBits:
+    if not words.shape[1]:
+        return SampledBits(np.broadcast_to(np.uint64(0), len(words)), ())
+    if words.shape[1] == 1:
+        return SampledBits(words[:, 0].copy(), readout.qubits or ())
+    indices = [int.from_bytes(row.tobytes(), "little") for row in words]
+    return SampledBits(np.array(indices, object), readout.qubits or ())
+
+
+def shots_in_frame(job: Job, resources: Resources, rival_seconds: float) -> ShotsInFrame:
+    """Plan a job's shots, or only its first rows if those are slower than a rival. Collective."""
+    readouts = {n: own for n, own in enumerate(job.readouts) if isinstance(own, Samples)}
+    others = [own for own in job.readouts if not isinstance(own, Samples)]
+    if any(type(own) is not FinalState or own.required or not readouts for own in others):
+        raise NoFrame("it reads more of the state than samples")
+    # With no readout, the results are the outcomes of mid-circuit measurements.
+    planner = _Planner(job, readouts or {-1: Samples(())}, resources, search_work(rival_seconds))
+    widest, seconds, fits = None, 0.0, True
+    for row in range(len(job.rows)):
+        for draw in planner.draws(row):
+            widest = draw if not widest or draw.plan.qubits > widest.plan.qubits else widest
+            seconds, fits = seconds + draw.seconds, fits and draw.fits
+        if seconds >= rival_seconds * (row + 1):
+            seconds = math.inf
+            break
+    assert widest
+    return ShotsInFrame(
+        Cone(job.program, dict(enumerate(job.readouts))),
+        Method.TRAJECTORIES if job.program.noise_width else Method.STATEVECTOR,
+        job.sampling,
+        reason_for(widest.plan.qubits),
+        qubits=widest.plan.qubits,
+        seconds=seconds / (row + 1),
+        fits=fits,
+        planner=planner,
+        widest=widest,
+    )
