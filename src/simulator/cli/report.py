@@ -135,7 +135,9 @@ class Report:
         if stats.active_ranks > 1:
             ranks += f", {stats.transport} transport"
         work = work_text(stats.passes, stats.exchanges, stats.bytes_sent, stats.method)
-        if stats.paths > 1:
+        is_frame = stats.representation == "frame"
+        held = stats.qubits if is_frame else stats.simulated_qubits
+        if stats.paths > 1 and not is_frame:
             work = f"{counted(stats.paths, 'path')}, {work}"
         rows = "" if self.inputs is None else f" in each of {counted(len(self.rows), 'row')}"
         # Pinning host memory can take longer than all the rest.
@@ -148,7 +150,8 @@ class Report:
             "sampling": stats.sampling_seconds,
         }
         return {
-            "circuit": circuit_text(stats.qubits, stats.simulated_qubits, stats.gates),
+            "circuit": circuit_text(stats.qubits, held, stats.gates),
+            **({"frame": f"k = {stats.simulated_qubits} active qubits"} if is_frame else {}),
             **sector_text(stats.representation, stats.simulated_amplitudes, stats.simulated_qubits),
             "shots": f"{stats.shots:,}{rows}, seed {stats.seed}",
             "back end": f"{stats.backend}, {stats.precision} precision: {machine.backend_reason}",

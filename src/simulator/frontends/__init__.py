@@ -15,10 +15,11 @@ from simulator.frontends.files import decoded
 from simulator.frontends.qasm.reader import compile_text
 from simulator.frontends.qasm.source import read_bytes
 
-# After any comments, a tick, or a name that is followed by a number or a Pauli target.
+# After any comments, an annotation, or a name that is followed by one of Stim's targets.
 _STIM_START = re.compile(
     r"(?:\s|#[^\n]*+)*+(?!OPENQASM)"
-    r"(?:TICK\b|\w++(?:\[[^\]\n]*+\])?(?:\([^)\n]*+\))?[ \t]++!?[XYZ]?\d)",
+    r"(?:(?:TICK|DETECTOR|OBSERVABLE_INCLUDE|SHIFT_COORDS)\b"
+    r"|\w++(?:\[[^\]\n]*+\])?(?:\([^)\n]*+\))?[ \t]++(?:!?[XYZ]?\d|sweep\[))",
     re.IGNORECASE,
 )
 _SEMICOLON = re.compile(r"^[^#;\n]*+;", re.MULTILINE)
