@@ -124,7 +124,8 @@ void bind_plans(py::module_& module) {
       .def("__len__", [](const Plan& self) { return self.steps.size(); })
       .def("steps", &steps_of);
   py::class_<Passes>(module, "FramePasses")
-      .def(py::init<std::shared_ptr<Plan>, int, int>())
+      .def(py::init<std::shared_ptr<Plan>, int, int, int>(), "plan"_a, "tile_bits"_a = 0,
+           "pinned_bits"_a = 0, "key_bits"_a = 0)
       .def_readonly("row_words", &Passes::row_words)
       .def_readonly("rejected_word", &Passes::rejected_word)
       .def_readonly("needs_state", &Passes::needs_state)

@@ -1,5 +1,6 @@
 #include "frame/passes.hpp"
 
+#include <deque>
 #include <stdexcept>
 
 #include "bits/xor_span.hpp"
@@ -7,8 +8,10 @@
 namespace simulator::frame {
 namespace {
 
-// More diagonal rotations in one op would make its table cost as much as its sweep.
-constexpr std::uint32_t kMostTurns = 16;
+// An op takes its diagonal rotations from among so many next ones.
+constexpr std::size_t kMostTurns = 128;
+// Its table has at most one entry for so many bits' worth of amplitudes, unless it is tiny.
+constexpr int kBitsPerEntry = 3, kLeastKeyBits = 3;
 constexpr int kBankBits = 3;
 
 using Steps = std::span<const Step>;
@@ -16,24 +19,32 @@ using Steps = std::span<const Step>;
 // Writes the ops of one pass. A slot that changes in it is a member of its span's basis.
 class PassWriter {
  public:
-  PassWriter(Passes& out, const XorSpan& span, Mask& active)
-      : out_(out), span_(span), active_(active) {}
+  PassWriter(Passes& out, const XorSpan& span, Mask& active, int key_bits)
+      : out_(out), span_(span), active_(active), key_bits_(key_bits) {}
 
-  void write(Steps steps, std::uint32_t first_counter, bool is_last) {
+  void write(Steps steps, bool is_last) {
     pass_.bits = span_.size(), pass_.outside = active_ & ~span_.pivots();
     for (int j = 0; j < pass_.bits; ++j) {
       pass_.basis[j] = span_.basis()[j], pass_.pivots[j] = bit(highest(pass_.basis[j]));
     }
     pass_.has_followers = pass_.outside && !is_last;
     pass_.ops.first = out_.ops.size(), pass_.load = transfer();
-    for (const Step& step : steps) add(step, first_counter++);
-    end_phases();
+    for (const Step& step : steps) {
+      if (step.kind == Operation::kRotation && !step.x) {
+        diagonals_.push_back(&step);
+        continue;
+      }
+      while (!diagonals_.empty()) add_phases();
+      add(step);
+    }
+    while (!diagonals_.empty()) add_phases();
     pass_.ops.size = out_.ops.size() - pass_.ops.first, pass_.store = transfer();
     pass_.store.is_needed &= !is_last;
     out_.needs_state |= pass_.store.is_needed;
     const double tiles = 1 + pass_.has_followers * std::exp2(count(pass_.outside));
     for (const TileOp& op : pass_.ops.in(out_.ops.data())) {
       out_.swept += tiles * bit(op.walk.bits + (op.flip != 0));
+      pass_.key_bits = std::max<int>(pass_.key_bits, op.key_bits);
     }
     for (const Transfer& own : {pass_.load, pass_.store}) {
       out_.transferred += own.is_needed * tiles * bit(own.walk.bits);
@@ -86,12 +97,13 @@ class PassWriter {
     return found;
   }
 
-  void add(const Step& step, std::uint32_t counter) {
-    if (step.kind == Operation::kRotation && !step.x) return add_phase(step, counter);
+  // A step's random number is that of its place, however the plan is cut.
+  std::uint32_t counter(const Step& step) const { return &step - out_.plan->steps.data(); }
+
+  void add(const Step& step) {
     if (step.kind == Operation::kObservable) throw std::invalid_argument("passes take shots only");
-    end_phases();
     TileOp op{};
-    op.bit = step.bit, op.counter = counter, op.effect = step.effect, op.z = step.z;
+    op.bit = step.bit, op.counter = counter(step), op.effect = step.effect, op.z = step.z;
     op.parity = on_places(step.z);
     const int ys = count(step.x & step.z);
     if (step.kind == Operation::kRotation) {
@@ -116,41 +128,52 @@ class PassWriter {
   }
 
   // The key bits whose parities multiply to this one, if there are such.
-  std::optional<unsigned> key_mask_of(unsigned parity) const {
-    for (unsigned mask = 0; mask < bit(parities_.size()); ++mask) {
-      if (xor_of(parities_, mask) == parity) return mask;
+  static std::optional<unsigned> key_mask_of(unsigned parity, std::span<const unsigned> parities) {
+    for (unsigned mask = 0, product = 0;; product ^= parities[lowest(mask)]) {
+      if (product == parity) return mask ^ mask >> 1;
+      if (++mask == bit(parities.size())) return {};
     }
-    return {};
   }
 
-  void add_phase(const Step& step, std::uint32_t counter) {
-    const unsigned parity = on_places(step.z);
-    const bool is_full = parities_.size() == kMostKeyBits && !key_mask_of(parity);
-    if (step.slot >= 0 || is_full || phases_.turns.size == kMostTurns) end_phases();
-    if (!phases_.turns.size) phases_.turns.first = out_.turns.size(), phases_.counter = counter;
-    if (step.slot >= 0) active_ |= born_ = bit(step.slot);
-    if (!key_mask_of(parity)) parities_.push_back(parity);
-    out_.turns.push_back(turn(step, 1, *key_mask_of(parity)));
-    ++phases_.turns.size;
-  }
-
-  void end_phases() {
-    if (!phases_.turns.size) return;
-    phases_.kind = TileOp::kPhases, phases_.key_bits = parities_.size();
-    phases_.flip = keyed(place(born_), parities_), phases_.walk = walk(born_, parities_);
-    out_.ops.push_back(phases_);
-    phases_ = {}, born_ = 0, parities_.clear();
+  // Writes one op for as many of the waiting diagonal rotations as its table can take. They all
+  // commute, but none may come before a slot that it reads is brought in.
+  void add_phases() {
+    TileOp op{};
+    op.kind = TileOp::kPhases, op.turns.first = out_.turns.size();
+    std::vector<unsigned> parities;
+    Mask born = 0;
+    const auto take = [&](const Step* step) {
+      const Mask slot = step->slot < 0 ? 0 : bit(step->slot);
+      if ((slot && born) || !subset(step->z, active_ | slot)) return false;
+      const unsigned parity = on_places(step->z);
+      auto key_mask = key_mask_of(parity, parities);
+      const int bits = count((active_ | slot) & span_.pivots());
+      const int most = std::clamp(bits - kBitsPerEntry, kLeastKeyBits, key_bits_);
+      if (!key_mask && std::ssize(parities) >= most) return false;
+      if (!key_mask) key_mask = bit(parities.size()), parities.push_back(parity);
+      if (slot) active_ |= born = slot, op.counter = counter(*step);
+      out_.turns.push_back(turn(*step, 1, *key_mask));
+      return true;
+    };
+    const auto end = diagonals_.begin() + std::min(kMostTurns, diagonals_.size());
+    auto left = diagonals_.begin();
+    for (auto next = left; next != end; ++next) {
+      if (!take(*next)) *left++ = *next;
+    }
+    diagonals_.erase(left, end);
+    op.turns.size = out_.turns.size() - op.turns.first, op.key_bits = parities.size();
+    std::ranges::stable_sort(std::span(out_.turns).last(op.turns.size), {}, &Turn::key_mask);
+    op.flip = keyed(place(born), parities), op.walk = walk(born, parities);
+    out_.ops.push_back(op);
   }
 
   Passes& out_;
   const XorSpan& span_;
   Mask& active_;
+  const int key_bits_;
   TilePass pass_{};
   std::uint32_t scales_ = 0;
-  // The diagonal rotations that are being gathered.
-  TileOp phases_{};
-  std::vector<unsigned> parities_;
-  Mask born_ = 0;
+  std::deque<const Step*> diagonals_;
 };
 
 // Finds how many of the steps fit in a tile, and their span.
@@ -167,7 +190,7 @@ std::size_t fill_tile(Steps steps, XorSpan& span, int tile_bits) {
 
 }  // namespace
 
-Passes::Passes(std::shared_ptr<const Plan> whole, int tile_bits, int pinned_bits)
+Passes::Passes(std::shared_ptr<const Plan> whole, int tile_bits, int pinned_bits, int key_bits)
     : plan(std::move(whole)), row_words(words_for(plan->bits)) {
   if (tile_bits && (tile_bits > kMostTileBits || tile_bits < pinned_bits + 2)) {
     throw std::invalid_argument("a frame's kernels have no such tile");
@@ -186,8 +209,8 @@ Passes::Passes(std::shared_ptr<const Plan> whole, int tile_bits, int pinned_bits
     const auto next = steps.subspan(first, most ? most : std::dynamic_extent);
     const std::size_t taken = fill_tile(next, span, tile_bits);
     for (const int slot : members(active)) span.try_add(bit(slot), tile_bits);
-    PassWriter writer(*this, span, active);
-    writer.write(next.first(taken), first, first + taken == steps.size());
+    PassWriter writer(*this, span, active, std::clamp(key_bits, kLeastKeyBits, kMostKeyBits));
+    writer.write(next.first(taken), first + taken == steps.size());
     row_words = std::max(row_words, sample_word + 1 + writer.scales());
     first += taken;
   }

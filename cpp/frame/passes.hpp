@@ -10,9 +10,9 @@
 namespace simulator::frame {
 
 struct Passes {
-  // Tiles have at most `tile_bits`, among them the lowest `pinned_bits` of the index. With no tile
-  // bits there are no passes, and a shot is only started.
-  Passes(std::shared_ptr<const Plan> plan, int tile_bits, int pinned_bits);
+  // Tiles have at most `tile_bits`, among them the lowest `pinned_bits` of the index, and tables of
+  // phases at most `key_bits`. With no tile bits there are no passes, and a shot is only started.
+  Passes(std::shared_ptr<const Plan> plan, int tile_bits, int pinned_bits, int key_bits);
 
   std::shared_ptr<const Plan> plan;
   std::vector<TilePass> passes;

@@ -13,7 +13,7 @@
 
 namespace simulator::frame {
 
-constexpr int kMostTileBits = 12, kMostKeyBits = 5;
+constexpr int kMostTileBits = 12, kMostKeyBits = 7;
 
 // A place in a tile, with a key above it: the values there of the parities that an op reads.
 using Item = std::uint32_t;
@@ -59,7 +59,8 @@ struct Mixture {
 
 struct TileOp {
   enum Kind : std::uint8_t {
-    kPhases,    // Diagonal `turns`, after a copy to the partners if there is a `flip`.
+    kPhases,    // Diagonal `turns` by rising key mask, after a copy to the partners if there is a
+                // `flip`.
     kRotate,    // One turn, on pairs.
     kCollapse,  // A measurement that flips.
     kSelect,    // One that does not.
@@ -139,7 +140,7 @@ struct Transfer {
 
 // A tile is a coset of the span of `basis`, in which each member has a pivot that no other has.
 struct TilePass {
-  int bits;
+  int bits, key_bits;  // The most of any op.
   Mask basis[kMostTileBits], pivots[kMostTileBits];
   Mask outside;  // The slots that number the tiles.
   Range ops;

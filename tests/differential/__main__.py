@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from simulator.distributed.world import World
-from tests.differential.cases import FRONT_ENDS, case_of
+from tests.differential.cases import FRONT_ENDS, KINDS, case_of
 from tests.differential.comparing import compare
 
 
@@ -16,11 +16,11 @@ def main():
     parser.add_argument("count", type=int, help="how many seeds")
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--front-ends", nargs="+", default=FRONT_ENDS, choices=FRONT_ENDS)
-    parser.add_argument("--sector", action="store_true", help="take cases that conserve, or nearly")
+    parser.add_argument("--kind", choices=KINDS, help="take cases that suit that representation")
     arguments = parser.parse_args()
     world, started, counts = World.of(), time.perf_counter(), Counter()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        if (case := case_of(seed, arguments.sector)).front_end not in arguments.front_ends:
+        if (case := case_of(seed, arguments.kind)).front_end not in arguments.front_ends:
             continue
         counts["cases"] += 1
         try:

@@ -26,12 +26,15 @@ FEATURES = (
     "merging",
     "evolution",
     "sector",
+    "frame",
 )
+# Cases with these have gates, and seeds, of their own.
+KINDS = ("sector", "frame")
 _DYNAMIC = frozenset(["feed-forward", "control flow", "merging"])
 # These leave no sector, whatever the gates are.
 _DENSE = _DYNAMIC | {"noise", "initial state"}
 # Reuse is for shots, and merging for exact values.
-_EXCLUSIVE = [{"reuse", "gradient"}, {"reuse", "merging"}]
+_EXCLUSIVE = [{"reuse", "gradient"}, {"reuse", "merging"}, {*KINDS}]
 
 # The qubits and the angles of each gate.
 GATES = {
@@ -110,6 +113,8 @@ class Case:
         state_bits: About how many bits the index of the engine's state has.
         variant: Picks among a front end's ways to ask the same.
         has_sector: Whether it must run in a sector, or must not. None if it may do either.
+        has_frame: Whether it can run in a frame when that is asked for. None if it is not asked.
+        may_lack_frame: It may run in one or be refused, whatever `has_frame` says.
     """
 
     seed: int
@@ -127,6 +132,8 @@ class Case:
     precision: str
     variant: int
     has_sector: bool | None = None
+    has_frame: bool | None = None
+    may_lack_frame: bool = False
 
     @property
     def qubits(self):
@@ -149,21 +156,24 @@ def can_meet(front_end, features):
     )
 
 
-def case_of(seed, sector=False):
-    """The case of a seed. Those with the feature "sector" have gates, and seeds, of their own."""
+def case_of(seed, kind=None):
+    """The case of a seed, among those of one of the KINDS or of any gates."""
     front_end = FRONT_ENDS[seed % len(FRONT_ENDS)]
     # The seeds take each pair of features in turn, with any of the others.
-    pairs = map(frozenset, combinations(FEATURES, 2))
-    pairs = [pair for pair in pairs if can_meet(front_end, pair) and ("sector" in pair) == sector]
-    if sector:
+    pairs = [
+        pair for pair in map(frozenset, combinations(FEATURES, 2)) if can_meet(front_end, pair)
+    ]
+    pairs = [pair for pair in pairs if pair.intersection(KINDS) == {kind} - {None}]
+    if kind == "sector":
         possible = [pair for pair in pairs if _DENSE.isdisjoint(pair)]
         pairs = possible + pairs + possible * 2
     pair = pairs[seed // len(FRONT_ENDS) % len(pairs)]
-    return (_ConservingDrawer if sector else _Drawer)(seed, front_end, pair).case()
+    drawer = {None: _Drawer, "sector": _ConservingDrawer, "frame": _FramedDrawer}[kind]
+    return drawer(seed, front_end, pair).case()
 
 
 class _Drawer:
-    extras = tuple(one for one in FEATURES if one != "sector")
+    extras = tuple(one for one in FEATURES if one not in KINDS)
     narrow_sizes, unseen_qubits = (1, 2, 3, 3, 4, 5), 24
 
     def __init__(self, seed, front_end, pair):
@@ -590,3 +600,54 @@ class _ConservingDrawer(_Drawer):
             factors = {"XX": real, "YY": real, "XY": imaginary, "YX": -imaginary}
             terms += [(own, dict(zip(pair, word, strict=True))) for word, own in factors.items()]
         return terms
+
+
+class _FramedDrawer(_Drawer):
+    """Has only Pauli noise and Pauli feed-forward, but for a `stray` and what other features add."""
+
+    extras = ("noise", "feed-forward", "rows", "gradient", "light cone", "reuse")
+    unseen_qubits = 8
+
+    def case(self):
+        self.stray = self.pick([None] * 8 + ["noise"] * self.is_noisy + ["gate"] * self.is_dynamic)
+        case = super().case()
+        # Qiskit and Cirq may make a state of gates, and only some control flow measures.
+        takes_gates = self.front_end in ("qiskit", "cirq") and "initial state" in self.features
+        is_open = takes_gates or "control flow" in self.features
+        # Cirq's front end drops what no measurement depends on.
+        is_open |= bool(self.stray) and self.front_end == "cirq" and self.question == "counts"
+        # An outcome of a qubit that no gate has touched decides its branch beforehand.
+        is_open |= self.stray == "gate" and "id" in {getattr(own, "name", "") for own in case.steps}
+        is_dense = bool(self.stray or self.features & {"initial state", "evolution"})
+        return replace(case, has_frame=not is_dense, may_lack_frame=is_open)
+
+    def sizes(self, total):
+        # The words of an observable multiply from cluster to cluster.
+        return super().sizes(min(total, 6) if self.is_dynamic or self.is_noisy else total)
+
+    def channel(self, qubit):
+        return super().channel(qubit)._replace(name=self.pick(CHANNELS[:3]))
+
+    def conditional(self, cluster, gates):
+        letters = [Gate(self.pick("xyz"), gate.qubits[-1:]) for gate in gates[:3]]
+        if self.chance(0.2):
+            letters.append(Gate(self.pick(["rx", "rz"]), gates[0].qubits[-1:], (math.pi,)))
+        return super().conditional(cluster, letters)
+
+    def nested(self, cluster):
+        first, second = (self.pick(cluster.qubits) for _ in range(2))
+        outer = self.pick([Gate("x", (first,))] * 3 + [Reset(first)])
+        inner = super().conditional(cluster, [Gate("y", (second,))])
+        return super().conditional(cluster, [outer, *inner])
+
+    def loops(self, cluster):
+        return super().loops(cluster) if self.chance(0.3) else []
+
+    def fill(self, cluster, is_first, is_seen):
+        super().fill(cluster, is_first, is_seen)
+        qubit = cluster.qubits[0]
+        if is_first and self.stray == "noise":
+            cluster.steps.insert(len(cluster.qubits), Channel("amplitude_damping", qubit, 0.3))
+        if is_first and self.stray == "gate":
+            place = next(n for n, step in enumerate(cluster.steps) if isinstance(step, If))
+            cluster.steps.insert(place, cluster.steps[place]._replace(steps=(Gate("t", (qubit,)),)))

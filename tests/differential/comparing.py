@@ -20,6 +20,7 @@ from simulator.engine.runner import Runner
 from simulator.engine.sector_run import SectorRun
 from tests.differential import oracle
 from tests.differential.asking import SHOTS
+from tests.support import frames
 from tests.support.sectors import sectors_at_any_size
 
 _TOLERANCES = {"double": 1e-9, "single": 3e-4}
@@ -113,6 +114,8 @@ def compare(case, backend):
         answers = [front_end.answer(case, options)]
         if case.has_sector is not None:
             answers += _other_answers(case, front_end, options, {*seen})
+        if case.has_frame is not None:
+            answers += _answers_in_frames(case, front_end, options, seen)
     expected, tolerance = _expected(case)
     for found in answers:
         _assert_near(case, found, expected, tolerance)
@@ -132,6 +135,26 @@ def _other_answers(case, front_end, options, seen):
         return [front_end.answer(case, {**options, "representation": "sector"})]
     assert seen <= {"sector"}, f"it ran as {seen}, and not in a sector"
     return [front_end.answer(case, {**options, "representation": "dense"})]
+
+
+def _answers_in_frames(case, front_end, options, seen):
+    """Ask for a frame, in each way that suits the question. Assert that it serves where it must."""
+    answers = []
+    for way in frames.WAYS[case.question == "counts"]:
+        try:
+            with frames.running_by(way) as taken:
+                answers.append(front_end.answer(case, {**options, "representation": "frame"}))
+        except Exception as error:
+            if "cannot run in a Clifford frame" not in str(error):
+                raise
+            # Values are those before the final measurements, which such a branch would decide.
+            is_unclear = case.question != "counts" and "is a final one" in str(error)
+            assert case.may_lack_frame or is_unclear or not case.has_frame, error
+            seen.add("no frame")
+            return []
+        assert taken and (case.has_frame or case.may_lack_frame), "it was not refused"
+        seen.update(taken)
+    return answers
 
 
 def _assert_near(case, found, expected, tolerance):

@@ -4,17 +4,18 @@ from itertools import combinations
 
 import pytest
 
-from tests.differential.cases import FEATURES, FRONT_ENDS, can_meet, case_of
+from tests.differential.cases import FEATURES, FRONT_ENDS, KINDS, can_meet, case_of
 from tests.differential.comparing import compare
 
 ON_ONE_RANK, ON_RANKS = range(320), range(1000, 1060)
 IN_SECTORS, IN_SECTORS_ON_RANKS = range(72), {3: range(72, 136), 4: range(136, 200)}
-OF_ANY_GATES = {*FEATURES} - {"sector"}
+IN_FRAMES, IN_FRAMES_ON_RANKS = range(132), range(200, 288)
+OF_ANY_GATES = {*FEATURES} - {*KINDS}
 
 
-def pairs_in(seeds, sector=False):
+def pairs_in(seeds, kind=None):
     """The pairs of features that some cases have, of which the front end is one."""
-    cases = (case_of(seed, sector) for seed in seeds)
+    cases = (case_of(seed, kind) for seed in seeds)
     return {frozenset(pair) for c in cases for pair in combinations({*c.features, c.front_end}, 2)}
 
 
@@ -66,7 +67,7 @@ def test_cases_run_in_a_sector_just_where_they_conserve(front_end, backend_name)
     if backend_name == "custatevec" and front_end == "qiskit":
         pytest.skip("Qiskit's options cannot name this back end")
     pytest.importorskip({"qasm": "numpy"}.get(front_end, front_end))
-    cases = [case_of(seed, sector=True) for seed in IN_SECTORS]
+    cases = [case_of(seed, "sector") for seed in IN_SECTORS]
     cases = [case for case in cases if case.front_end == front_end]
     for case in cases:
         compare(case, backend_name)
@@ -77,9 +78,26 @@ def test_cases_run_in_a_sector_just_where_they_conserve(front_end, backend_name)
 def test_sectors_match_the_oracle_on_ranks(mpirun, backend_name, ranks):
     seeds = IN_SECTORS_ON_RANKS[ranks]
     # Every rank would have to import each library.
-    options = "--backend", backend_name, "--sector", "--front-ends", "qasm"
+    options = "--backend", backend_name, "--kind", "sector", "--front-ends", "qasm"
     done = mpirun(ranks, "-m", "tests.differential", seeds.start, len(seeds), *options, timeout=550)
     assert done.returncode == 0 and "'sector'" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("front_end", FRONT_ENDS)
+def test_frames_and_dense_states_match_the_oracle_alike(front_end, backend_name):
+    if backend_name == "custatevec" and front_end == "qiskit":
+        pytest.skip("Qiskit's options cannot name this back end")
+    pytest.importorskip({"qasm": "numpy"}.get(front_end, front_end))
+    cases = [case_of(seed, "frame") for seed in IN_FRAMES]
+    seen = set().union(*(compare(own, backend_name) for own in cases if own.front_end == front_end))
+    assert seen >= {"no frame", "tiles", "followers", "dense steps", "words", "rotations"}
+
+
+def test_frames_match_the_oracle_on_four_ranks(mpirun, backend_name):
+    options = "--backend", backend_name, "--kind", "frame", "--front-ends", "qasm"
+    seeds = IN_FRAMES_ON_RANKS.start, len(IN_FRAMES_ON_RANKS)
+    done = mpirun(4, "-m", "tests.differential", *seeds, *options, timeout=550)
+    assert done.returncode == 0 and "'split frame'" in done.stdout, done.stdout + done.stderr
 
 
 def test_the_cases_have_every_pair_of_features_in_every_front_end():
@@ -89,7 +107,10 @@ def test_the_cases_have_every_pair_of_features_in_every_front_end():
         pairs = {
             pair for pair in map(frozenset, combinations(FEATURES, 2)) if can_meet(front_end, pair)
         }
-        assert pairs <= pairs_in(seeds) | pairs_in(in_sectors, sector=True)
+        in_frames = [seed for seed in IN_FRAMES if case_of(seed).front_end == front_end]
+        assert pairs <= pairs_in(seeds) | pairs_in(in_sectors, "sector") | pairs_in(
+            in_frames, "frame"
+        )
     wanted = {
         frozenset((feature, front_end))
         for feature in OF_ANY_GATES

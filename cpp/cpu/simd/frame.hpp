@@ -64,6 +64,9 @@ class FrameTile {
  private:
   using Amplitude = readout::Complex<Real>;
 
+  // GCC copies a whole pack in pieces narrower than a vector, which stalls the loads after it.
+  static Pack<Real> read(const Pack<Real>& pack) { return {pack.re, pack.im}; }
+
   static void transfer(const frame::Transfer& own, auto move) {
     Item place = 0;
     for (Mask step = 1, index = 0;; ++step) {
@@ -114,13 +117,21 @@ class FrameTile {
     return found;
   }
 
+  Pack<Real> phase(const frame::Turn& turn) const {
+    return {Real(turn.cos) - Vector<Real>{}, sines(turn)};
+  }
+
   void apply_phases(const TileOp& op) {
     Pack<Real> table[1 << frame::kMostKeyBits];
     table[0] = Pack<Real>::everywhere(std::complex<Real>(1));
     unsigned size = 1;
-    for (const frame::Turn& turn : op.turns.in(batch_.turns)) {
-      const Vector<Real> cos = Real(turn.cos) - Vector<Real>{}, sin = sines(turn);
-      const Pack<Real> factors[] = {{cos, -sin}, {cos, sin}};
+    const auto turns = op.turns.in(batch_.turns);
+    for (auto next = turns.begin(); next != turns.end();) {
+      const frame::Turn& turn = *next;
+      Pack<Real> odd_factor = phase(*next);
+      while (++next != turns.end() && next->key_mask == turn.key_mask)
+        odd_factor = odd_factor * phase(*next);
+      const Pack<Real> factors[] = {{odd_factor.re, -odd_factor.im}, odd_factor};
       const unsigned known = std::exchange(size, turn.key_mask < size ? size : 2 * size);
       for (unsigned key = size; key--;) {
         table[key] = table[key & (known - 1)] * factors[odd(key & turn.key_mask)];
@@ -129,7 +140,7 @@ class FrameTile {
     Pack<Real>* const tile = tile_;
     if (const Item flip = op.flip) {
       for_each_item(op.walk, [&](Item item) {
-        const Pack<Real> own = tile[place_of(item)];
+        const Pack<Real> own = read(tile[place_of(item)]);
         tile[place_of(item)] = own * table[key_of(item)];
         tile[place_of(item ^ flip)] = own * table[key_of(item ^ flip)];
       });
@@ -142,18 +153,19 @@ class FrameTile {
   }
 
   template <bool kIsImaginary>
-  static Pack<Real> mixed(Vector<Real> a, Pack<Real> own, Vector<Real> b, Pack<Real> partner) {
+  static Pack<Real> mixed(Vector<Real> a, const Pack<Real>& own, Vector<Real> b,
+                          const Pack<Real>& partner) {
     if (kIsImaginary) return {a * own.re - b * partner.im, a * own.im + b * partner.re};
     return {a * own.re + b * partner.re, a * own.im + b * partner.im};
   }
 
   template <bool kIsImaginary>
   void rotate(const TileOp& op) {
-    const frame::Turn& turn = batch_.turns[op.turns.first];
-    const Vector<Real> cos = Real(turn.cos) - Vector<Real>{}, sin = sines(turn);
+    const auto [cos, sin] = phase(batch_.turns[op.turns.first]);
     const Vector<Real> by_key[] = {-sin, sin};
-    for_each_item(op.walk, [&, tile = tile_, flip = op.flip](Item item) {
-      const Pack<Real> own = tile[place_of(item)], partner = tile[place_of(item) ^ flip];
+    for_each_item(op.walk, [&, cos = cos, tile = tile_, flip = op.flip](Item item) {
+      const Pack<Real> own = read(tile[place_of(item)]),
+                       partner = read(tile[place_of(item) ^ flip]);
       const Vector<Real> factor = by_key[key_of(item)];
       tile[place_of(item)] = mixed<kIsImaginary>(cos, own, factor, partner);
       tile[place_of(item) ^ flip] =

@@ -29,8 +29,8 @@ class Tile {
       : batch_(batch),
         pass_(pass),
         thread_bits_(thread_bits),
-        table_(memory),
-        tile_(memory + (1 << kMostKeyBits)) {}
+        tile_(memory),
+        table_(memory + (1 << pass.bits)) {}
 
   __device__ __forceinline__ void run(std::size_t shot, Mask tile) {
     shot_ = batch_.cursor(shot);
@@ -124,17 +124,16 @@ class Tile {
   }
 
   __device__ __forceinline__ void apply_phases(const TileOp& op) {
-    if (!(threadIdx.x >> op.key_bits)) {
+    for (unsigned key = threadIdx.x; !(key >> op.key_bits); key += 1u << thread_bits_) {
       readout::Wide product{1, 0};
 #pragma unroll 4
       for (unsigned i = 0; i < op.turns.size; ++i) {
         const Turn& turn = batch_.turns[op.turns.first + i];
         const double sin = turn.signed_sin(shot_.row, shot_.base);
         product =
-            product *
-            readout::Wide{turn.cos, readout::parity(threadIdx.x & turn.key_mask) ? sin : -sin};
+            product * readout::Wide{turn.cos, readout::parity(key & turn.key_mask) ? sin : -sin};
       }
-      table_[threadIdx.x] = product.as<Real>();
+      table_[key] = product.as<Real>();
     }
     __syncthreads();
     const auto write = [&](Item item, Amplitude own) { tile_[place_of(item)] = own; };
@@ -204,7 +203,7 @@ class Tile {
   const Batch& batch_;
   const TilePass& pass_;
   const int thread_bits_;
-  Amplitude *const table_, *const tile_;
+  Amplitude *const tile_, *const table_;
   Cursor shot_;
 };
 

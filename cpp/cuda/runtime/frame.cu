@@ -58,7 +58,7 @@ class GpuKernels : public Kernels {
     const int item_bits = kLeads ? kLeaderItemBits : kFollowerItemBits;
     const int thread_bits = std::clamp(pass.bits - item_bits, kLeastThreadBits, kMostThreadBits);
     const std::size_t blocks = shots << tile_bits;
-    const std::size_t bytes = (bit(pass.bits) + bit(kMostKeyBits)) * 2 * sizeof(Real);
+    const std::size_t bytes = (bit(pass.bits) + bit(pass.key_bits)) * 2 * sizeof(Real);
     if (blocks >> 31 || bytes > kMostSharedBytes)
       throw std::invalid_argument("a frame's pass is too large for the GPU");
     const auto kernel = run_tiles<Real, kLeads>;

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
+from simulator.circuit.events import Apply
 from simulator.circuit.predicated import NoFrame
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.frames.base import FrameChoice
@@ -20,6 +22,8 @@ from simulator.errors import InputError
 # What looking for a frame takes, for each row and for each gate. It is left out where it would add
 # more than this share to the job.
 _ROW_SECONDS, _GATE_SECONDS, _MOST_SHARE = 3e-4, 2e-6, 0.02
+# Where so few gates are not Clifford, a frame is likely to pay, and it may add more.
+_PROMISING_ROTATIONS, _PROMISING_SHARE = 0.1, 0.25
 # A frame has to be this much faster, since both times are only modelled.
 _MARGIN = 1.5
 # On more qubits, the search for their reuse takes longer than that for a frame.
@@ -51,7 +55,7 @@ class _Search:
         self._job, self._resources = job, resources
         self._wants_state = any(isinstance(own, FinalState) for own in job.readouts)
         self._gates = max(1, job.program.size)
-        self._least_seconds = (_ROW_SECONDS + _GATE_SECONDS * self._gates) / _MOST_SHARE
+        self._own_seconds = _ROW_SECONDS + _GATE_SECONDS * self._gates
         self._found: FrameChoice | NoFrame | None = None
 
     def frame_or_dense(self) -> list[Choice]:
@@ -64,7 +68,7 @@ class _Search:
         )
         if is_wide and isinstance(self._job.sampling, Shots) and not self._wants_state:
             bound = self._bound() if self._resources.fits(qubits, 1) else math.inf
-            frame = self._frame(bound) if bound >= self._least_seconds else None
+            frame = self._frame(bound) if self._repays(bound) else None
             if isinstance(frame, ShotsInFrame) and frame.fits and frame.seconds < bound:
                 shots_differ = frame.widest.plan.draws >= 1 and program.noise_width
                 if frame.qubits <= _FEW_QUBITS or (
@@ -82,12 +86,12 @@ class _Search:
         """Return a frame in place of some choices, if that is faster or they do not fit."""
         resources, largest = self._resources, max(own.amplitudes for own in chosen)
         is_small = largest <= resources.ample_amplitudes
-        if isinstance(chosen[0], FrameChoice) or (is_small and self._bound() < self._least_seconds):
+        if isinstance(chosen[0], FrameChoice) or (is_small and not self._repays(self._bound())):
             return chosen
         fits, seconds = self._judged(chosen)
         # Whoever asks for cuStateVec is to get it where it can serve.
         is_settled = self._wants_state or resources.traits.name == "custatevec"
-        if fits and (is_settled or seconds < self._least_seconds):
+        if fits and (is_settled or not self._repays(seconds)):
             return chosen
         frame = self._frame(seconds if fits else math.inf)
         if not isinstance(frame, FrameChoice):
@@ -98,20 +102,40 @@ class _Search:
         is_smaller = frame.amplitudes < max(own.amplitudes for own in chosen)
         return [frame] if frame.fits or (is_smaller and not self._wants_state) else chosen
 
+    def _repays(self, seconds: float) -> bool:
+        """Tell whether a search is worth its time, beside a row that takes so long."""
+        if (share := self._own_seconds / max(seconds, 1e-9)) <= _MOST_SHARE:
+            return True
+        program = self._job.program
+        if share > _PROMISING_SHARE or not isinstance(program, StaticProgram) or program.scratch:
+            return False
+        steps = cast(list[Apply], program.steps(self._job.rows.parameters[:1]))
+        rotations = sum(own.operation.rotation_count(own.angles) for own in steps)
+        return rotations < _PROMISING_ROTATIONS * self._gates
+
     def _bound(self) -> float:
         """Bound a dense row's seconds from above, at no cost."""
         program, device = self._job.program, device_of(self._resources.traits)
-        qubits, paths = len(program.touched), 1.0
-        if program.may_branch or program.noise_width:
+        qubits, paths, fuses = (
+            len(program.touched),
+            1.0,
+            not (program.may_branch or program.noise_width),
+        )
+        if not fuses:
             paths = self._job.sampling.count or 2.0 ** min(qubits, 64)
-        return self._gates * paths * (2.0 ** min(qubits, 512) + device.path_cost) / device.speed
+        return (
+            self._gates
+            * paths
+            * (2.0 ** min(qubits, 512) + device.path_cost)
+            / self._resources.speed(fuses)
+        )
 
     def _judged(self, chosen: Sequence[Choice]) -> tuple[bool, float]:
         """Tell whether some choices fit, and model a row's seconds."""
         job, resources = self._job, self._resources
         if isinstance(sector := chosen[0], SectorChoice):
             size = sector.shard_amplitudes(resources.ranks) * sector.shards(job, resources.ranks)
-            return resources.has_room(size, True), sector_seconds(sector, resources.traits)
+            return resources.has_room(size, True), sector_seconds(sector, resources)
 
         def fits(own: Choice) -> bool:
             copies = own.cone.copies(job)

@@ -147,6 +147,7 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
         ranks,
         machine.may_spill,
         machine.ample_amplitudes,
+        machine.threads,
     )
     choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]

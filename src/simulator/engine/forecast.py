@@ -1,5 +1,6 @@
 """What a job would cost, from its plans alone."""
 
+import contextlib
 import math
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
@@ -97,13 +98,24 @@ def forecast(
     found = planning.of(choice)
     if cluster.ranks or found.ranks == 1:
         return found
+    if isinstance(choice, FrameChoice) and representation == "auto":
+        # A frame that needs a few ranks fewer may take far longer.
+        with contextlib.suppress(InputError, OutOfMemoryError):
+            dense = forecast(job, cluster, traits, precision, "dense")
+            if _rank_seconds(dense) < _rank_seconds(found):
+                return dense
     # With room for either representation, a run on that many ranks may take the other.
     other = planning.choice(found.ranks)
-    if other.representation_name == choice.representation_name and not isinstance(
-        other, FrameChoice
-    ):
+    if other.representation_name == choice.representation_name:
         return found
     return replace(planning, cluster=cluster._replace(ranks=found.ranks)).of(other)
+
+
+def _rank_seconds(found: Forecast) -> float:
+    is_whole = found.modelled_seconds and (
+        found.representation == "frame" or not (found.branches or found.method == "trajectories")
+    )
+    return found.ranks * (found.modelled_seconds or 0) if is_whole else math.inf
 
 
 class _Needs(NamedTuple):
@@ -188,7 +200,7 @@ class _Planning:
                     supply = f"a rank has {size_text(memory)}. {request.advise(memory)}"
                     raise OutOfMemoryError(f"{request.describe()}, but {supply}")
                 ranks *= 2
-            seconds /= 1 << request.rank_bits
+            seconds *= (self.cluster.ranks or 1) / (1 << request.rank_bits)
         work = Work(draw.passes.count if draw and draw.passes else 0)
         needs = _Needs(ranks, request.shard_bytes, request.peak_bytes, work, Traffic())
         return replace(

@@ -54,14 +54,18 @@ Refusal = TypeVar("Refusal", bound=SimulatorError)
 
 
 class _Device(NamedTuple):
-    """The price of making a path's tables, and the price that is paid in a second."""
+    """The price of making a path's tables, and the price that is paid in a second.
+
+    A thread pays `fused_speed` for gates that no measurement or noise keeps from fusing.
+    """
 
     path_cost: int
     speed: float
+    fused_speed: float
 
 
 def device_of(traits: Traits) -> _Device:
-    return _Device(1 << 16, 2e12) if traits.on_gpu else _Device(1 << 10, 2e9)
+    return _Device(1 << 16, 2e12, 6e12) if traits.on_gpu else _Device(1 << 10, 2e9, 8e9)
 
 
 class _Parts(NamedTuple):
@@ -176,6 +180,7 @@ class Resources(NamedTuple):
             is slow to collect, counts as room only if the second argument is true.
         may_spill: A dense state that does not fit may be kept in host memory.
         ample_amplitudes: So many are taken to fit without a question, where a guess will do.
+        threads: Those that run kernels on each rank. A GPU counts as one.
     """
 
     traits: Traits
@@ -186,6 +191,12 @@ class Resources(NamedTuple):
     ranks: int = 1
     may_spill: bool = False
     ample_amplitudes: float = 0
+    threads: int = 1
+
+    def speed(self, fuses: bool) -> float:
+        """Return the price that all ranks pay in a second."""
+        device = device_of(self.traits)
+        return self.ranks * (self.threads * device.fused_speed if fuses else device.speed)
 
 
 def dense_choices(job: Job, resources: Resources) -> list[Choice]:
@@ -202,8 +213,10 @@ def dense_choices(job: Job, resources: Resources) -> list[Choice]:
 
 
 def seconds_of(job: Job, choice: Choice, resources: Resources) -> float:
-    """Model the time of one row of a dense choice, on one device."""
-    return _Pricing(job, choice.cone, resources).price(choice) / device_of(resources.traits).speed
+    """Model the time of one row of a dense choice."""
+    return _Pricing(job, choice.cone, resources).price(choice) / resources.speed(
+        not choice.may_branch
+    )
 
 
 class _Pricing:

@@ -13,7 +13,7 @@ import numpy as np
 
 from simulator.backends.models import Traits
 from simulator.engine.job import Job, Method
-from simulator.engine.methods import Choice, Resources, dense_choices, device_of
+from simulator.engine.methods import Choice, Resources, dense_choices
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.representations.sector.counting import count_course
 from simulator.engine.representations.sector.course import (
@@ -112,10 +112,12 @@ def spills(dense: Choice, resources: Resources) -> bool:
     return resources.may_spill and dense.amplitudes <= resources.ranks << _MOST_HOST_BITS
 
 
-def sector_seconds(choice: SectorChoice, traits: Traits) -> float:
+def sector_seconds(choice: SectorChoice, resources: Resources) -> float:
     """Model a row's time, from a bound on its price."""
-    device = _GPU if traits.on_gpu else _CPU
-    return _sector_price(choice, traits, math.inf) / device.dense_op / device_of(traits).speed
+    device = _GPU if resources.traits.on_gpu else _CPU
+    return (
+        _sector_price(choice, resources.traits, math.inf) / device.dense_op / resources.speed(True)
+    )
 
 
 def _is_worth_a_search(job: Job, cone: Cone, resources: Resources, device: _Device) -> bool:

@@ -29,6 +29,7 @@ from simulator.circuit.noise.channels import Channel
 
 # What stands for an identity gate, so that it does not touch its qubits.
 _NOTHING = Gate("gphase", (), (0.0,))
+_CLIFFORD_NAMES = {"x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "ecr"}
 
 
 @dataclass
@@ -113,6 +114,10 @@ class _Layout:
             family.start, size = size, size + (len(family.members) << 2 * family.kind.targets)
             self.records[family.members, 4] = range(family.start, size, 4**family.kind.targets)
         self.variable = [family for key, family in families.items() if key[2]]
+        # The gates with no angle that are not known to be Clifford.
+        self.other_fixed = len(tables) + sum(
+            len(own.members) for key, own in families.items() if not (own.kind.params or key[0] in _CLIFFORD_NAMES)
+        )
         self.values = np.zeros((1, size), np.complex128)
         if tables:
             np.concatenate(tables, out=self.values[0, : sum(table.size for table in tables)])
@@ -269,6 +274,12 @@ class GateSequence:
         values = self._layout.values.repeat(len(angles), axis=0)
         self._layout.fill(values, self._layout.pool(angles), self._layout.variable)
         return values
+
+    def rotation_count(self, angles: Angles | None) -> int:
+        """Guess quickly how many rotations are left beside the Clifford gates, in the first row."""
+        layout = self._layout
+        every = layout.pool(np.zeros((1, 0)) if angles is None else angles[:1])
+        return layout.other_fixed + int(np.count_nonzero(np.abs(np.sin(2 * every)) > 1e-9))
 
     def hand_on(self, angles: Angles, values: Matrix) -> None:
         """Give a result of `values` to its next call with the same angles, which is then spared."""

@@ -31,7 +31,7 @@ from simulator.engine.rewrite.cones import Cone
 from simulator.engine.sampling import Exact, Trajectories
 
 # Terms go through so many operations in a second. They take at most so long, and so much memory.
-_TERM_SPEED, _MOST_SECONDS, _MOST_BYTES = 2e8, 30, 64 << 20
+_TERM_SPEED, _MOST_SECONDS, _MOST_BYTES = 1e8, 30, 64 << 20
 # Each derivative by a shift rule takes about so many rows.
 _SHIFTS = 2
 

@@ -79,9 +79,11 @@ def search_work(rival_seconds: float) -> int:
 
 def dense_seconds(plan: _core.FramePlan, states: float, resources: Resources) -> float:
     """Model a plan's steps as gates on so many dense states."""
-    device = device_of(resources.traits)
-    price = _ROTATION_GATES * plan.cost + len(plan) * device.path_cost
-    return _RUN_SECONDS + _STEP_SECONDS * len(plan) + states * price / device.speed
+    tables = (
+        len(plan) * device_of(resources.traits).path_cost / resources.speed(False) * resources.ranks
+    )
+    per_state = tables + _ROTATION_GATES * plan.cost / resources.speed(True)
+    return _RUN_SECONDS + _STEP_SECONDS * len(plan) + states * per_state
 
 
 def state_fits(plan: _core.FramePlan, resources: Resources, copies: int = 1) -> bool:

@@ -36,7 +36,7 @@ from simulator.engine.readout.sampled import Measurements, Samples
 from simulator.engine.representations.frame.costs import model_of
 from simulator.engine.representations.frame.shots import ShotTaker, started_rows
 from simulator.engine.representations.frame.stepping import Stepper
-from simulator.engine.representations.frame.writing import FrameWriter
+from simulator.engine.representations.frame.writing import SAVES_EARLY, FrameWriter
 from simulator.engine.rewrite.cones import Cone
 from simulator.engine.sampling import Shots
 
@@ -58,6 +58,8 @@ class _Written:
     def __init__(self, program: Program, row: NDArray[Any], readout: Samples, work: int) -> None:
         writer, is_own = FrameWriter(program.qubits), isinstance(readout, Measurements)
         end = writer.follow(program, row, is_own)
+        if writer.snapshot:
+            raise NoFrame(SAVES_EARLY)
         self.bits = len(end.finish.bits)
         self.words = max(1, -(-self.bits // WORD_BITS))
         outputs = [FALSE] * (WORD_BITS * self.words)
@@ -137,7 +139,11 @@ class _Planner:
             raise NoFrame(f"{plan.qubits:,} of its qubits would be active at once")
         passes = model.passes(plan)
         if not passes.needs_state or resources.has_room(1 << plan.qubits, True):
-            seconds = -(-shots // resources.ranks) * model.seconds_per_shot(plan, passes)
+            seconds = (
+                -(-shots // resources.ranks)
+                * model.seconds_per_shot(plan, passes)
+                / resources.threads
+            )
             best = Draw(written, plan, passes, seconds, True)
         else:
             seconds = dense_seconds(plan, shots, resources)

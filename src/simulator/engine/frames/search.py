@@ -5,9 +5,11 @@ from simulator.engine.frames.averaging import propagated, trajectories_in_frame
 from simulator.engine.frames.base import FrameChoice
 from simulator.engine.frames.rewriting import rotations_in_frame
 from simulator.engine.frames.sampling import shots_in_frame
+from simulator.engine.frames.saving import saved_in_frame
 from simulator.engine.job import Job
 from simulator.engine.methods import Resources
 from simulator.engine.readout.as_words import as_words
+from simulator.engine.readout.snapshots import Snapshots
 from simulator.engine.sampling import Exact, Shots, Trajectories
 
 # Carrying words back may prove hopeless, so it gets only this share of another method's time.
@@ -26,6 +28,12 @@ def frame_choice(job: Job, resources: Resources, rival_seconds: float) -> FrameC
         raise NoFrame("it starts from a given state")
     if isinstance(sampling, Shots):
         return shots_in_frame(job, resources, rival_seconds)
+    if (saves := [own for own in job.readouts if isinstance(own, Snapshots)]) and len(saves) == len(
+        job.readouts
+    ):
+        return saved_in_frame(
+            job, saves, lambda plain: frame_choice(plain, resources, rival_seconds)
+        )
     readouts = [*map(as_words, job.readouts)]
     best: FrameChoice | None = None
     obstacle = None

@@ -50,6 +50,8 @@ class Machine(Memory):
             self._free_at_first = min(own or 0 for own in free)
             self.sharers = [rank for rank, uuid in enumerate(uuids) if uuid == gpu.uuid]
             self.has_shared_gpu = len(set(uuids)) < world.size
+        # The fewest on any rank. A GPU counts as one.
+        self.threads = 1 if gpu else min(world.gather_all(backend.threads))
         self._pid = os.getpid()
         self._variants: dict[Limits, Machine] = {}
         _warn(world, self.transport.caution)

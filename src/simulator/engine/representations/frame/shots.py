@@ -47,8 +47,7 @@ class ShotTaker:
     def _allocate(self, shots: int) -> tuple[int, DeviceArray | None]:
         """Choose the shots of one call, and allocate their states if passes leave any."""
         machine, plan, passes = self._machine, self._plan, self._passes
-        model, backend = model_of(machine.backend.traits), machine.backend
-        threads = 1 if backend.on_gpu else min(machine.world.gather_all(backend.threads))
+        model, threads = model_of(machine.backend.traits), machine.threads
         in_time = int(threads * _CALL_SECONDS / model.seconds_per_shot(plan, passes))
         size = max(1, min(shots, _CALL_WORDS // passes.row_words, max(in_time, threads * _LANES)))
         if not passes.needs_state:
@@ -74,7 +73,7 @@ class ShotTaker:
 
 def started_rows(plan: _core.FramePlan, seed: int, shots: int) -> Iterator[Words]:
     """Draw the coins and errors of shots on the host, and yield their rows a part at a time."""
-    kernels, passes = _core.FrameKernels(False, 1, "baseline"), _core.FramePasses(plan, 0, 0)
+    kernels, passes = _core.FrameKernels(False, 1, "baseline"), _core.FramePasses(plan)
     size = max(1, 4 * _CALL_WORDS // passes.row_words)
     for first in range(0, shots, size):
         yield kernels.run(passes, seed, first, min(size, shots - first), 0)

@@ -7,7 +7,16 @@ from typing import Any
 from numpy.typing import NDArray
 
 from simulator import _core
-from simulator.circuit.events import Apply, Collapse, Evolve, Finish, Initialize, Read, Step
+from simulator.circuit.events import (
+    Apply,
+    Collapse,
+    Evolve,
+    Finish,
+    Initialize,
+    Read,
+    Snapshot,
+    Step,
+)
 from simulator.circuit.gates.gate import Gate, Symbol, channel_gate
 from simulator.circuit.gates.rotations import parts_of
 from simulator.circuit.masks import members
@@ -19,6 +28,7 @@ from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
 
 # A frame has a bit for each pair of an operation and a rotation or an outcome.
 _MOST_PAIRS = 2e12
+SAVES_EARLY = "it saves a result other than one average at its end"
 
 
 class FrameWriter(Recorder):
@@ -27,6 +37,7 @@ class FrameWriter(Recorder):
     Attributes:
         reported: The serials of the outcomes that are results themselves.
         postselects: Whether the program rejects some shots.
+        snapshot: The one that was its last step, if any.
     """
 
     def __init__(self, qubits: int, open_symbols: Container[int] = ()) -> None:
@@ -34,6 +45,7 @@ class FrameWriter(Recorder):
         self.circuit = _core.FrameCircuit()
         self.reported: set[int] = set()
         self.postselects = False
+        self.snapshot: Snapshot | None = None
         self._spare, self._open_symbols = qubits, open_symbols
         self._gates = self._symbols = 0
         # By kind of gate, its recipe, and a gate that keeps the key's identities alive.
@@ -58,6 +70,8 @@ class FrameWriter(Recorder):
         return Recorded(event)
 
     def add(self, step: Step, condition: Parity = TRUE) -> None:
+        if self.snapshot:
+            raise NoFrame(SAVES_EARLY)
         if isinstance(step, Apply):
             angles = [] if step.angles is None else step.angles[0].tolist()
             self._apply(step.operation.gates, angles, condition)
@@ -68,7 +82,7 @@ class FrameWriter(Recorder):
         elif isinstance(step, Initialize):
             raise NoFrame("it sets amplitudes")
         else:
-            raise NoFrame("it saves a result of the state")
+            self.snapshot = step
 
     def outcome(self, serial: int, error: ReadoutError | None = None) -> Parity:
         if serial not in self._as_read:
