@@ -138,7 +138,7 @@ void bind_plans(py::module_& module) {
 Array<Mask> parities(const Array<Mask>& words, const RecordArray& ends, const RecordArray& places,
                      const RecordArray& constants) {
   const auto is_outside = [&](std::int64_t place) {
-    return place < 0 || place >= 64 * words.shape(1);
+    return place < 0 || place >= 64 * words.shape(1) + constants.size();
   };
   if (std::ranges::any_of(span_of(places), is_outside)) throw py::value_error("no such bit");
   const std::size_t rows = words.shape(0),

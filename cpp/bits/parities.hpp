@@ -19,13 +19,15 @@ inline void transpose_bits(Mask* rows) {
 }
 
 // Parity i is the XOR of `constants[i]` and the bits at `places[ends[i]]` up to `ends[i + 1]`.
+// The places after a row's last word are those of the earlier parities.
 struct Parities {
   std::span<const std::int64_t> ends, places, constants;
 
   // Writes a row of `out_words` for each row of `words`.
   void compute(const Mask* in, std::size_t words, Mask* out, std::size_t out_words,
                std::size_t rows) const {
-    std::vector<Mask> columns(64 * words), sums(64 * out_words);
+    std::vector<Mask> columns(64 * (words + out_words));
+    const std::span sums = std::span(columns).subspan(64 * words);
     for (std::size_t first = 0; first < rows; first += 64) {
       const std::size_t size = std::min<std::size_t>(64, rows - first);
       for (std::size_t word = 0; word < words; ++word) {

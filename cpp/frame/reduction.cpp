@@ -1,6 +1,7 @@
 #include "frame/reduction.hpp"
 
 #include <ranges>
+#include <stdexcept>
 
 #include "frame/basis.hpp"
 
@@ -8,6 +9,9 @@ namespace simulator::frame {
 namespace {
 
 using Kind = Operation::Kind;
+
+// The effects of all errors, which a plan holds a second time, take 2 GiB with so many words.
+constexpr std::size_t kMostEffectWords = 1 << 27;
 
 bool is_node(const Operation& own) {
   return own.makes_variable() || own.kind == Kind::kRotation || own.kind == Kind::kObservable;
@@ -92,6 +96,10 @@ class Effects {
           lowest(left) < int(noise.size) ? sensitive_.z(qubit) : sensitive_.x(qubit);
       matters |= !(site.effects[lowest(left)] = sparse_of({flipped, sensitive_.words()})).empty();
     }
+    for (const SparseBits& effect : site.effects) effect_words_ += effect.size();
+    if (effect_words_ > kMostEffectWords) {
+      throw std::length_error("its errors reach too many outcomes for a plan to list");
+    }
     if (matters) reduction_.sites.push_back(std::move(site));
   }
 
@@ -124,6 +132,7 @@ class Effects {
   PauliColumns sensitive_;
   std::vector<std::vector<WordAt>> of_variable_;  // The terms of each one's effect.
   SparseSum sum_;
+  std::size_t effect_words_ = 0;
 };
 
 // Gives the effect of each certain measurement to the earlier ones that decide it.

@@ -27,6 +27,7 @@ struct NoiseSite {
 };
 
 struct Reduction {
+  // Throws std::length_error, with the reason, if it would take too much memory.
   explicit Reduction(const Circuit& circuit);
 
   std::vector<Node> nodes;  // In the circuit's order.

@@ -16,8 +16,8 @@ namespace {
 constexpr std::size_t kMostNodes = 16384;
 // A beam is judged as if it kept its active qubits for so many more nodes.
 constexpr double kLookahead = 16;
-// The search may take as long as so many shots.
-constexpr double kShotsOfWork = 100;
+// The search may take as long as so many shots, or as ten times as many while that is quick.
+constexpr double kShotsOfWork = 100, kQuickWork = 2e7;
 constexpr std::size_t kMostBeams = 4096, kMostBeamWords = 1 << 24;
 
 using Row = std::vector<Mask>;
@@ -220,7 +220,10 @@ class Search {
 
 Order search_events(const Reduction& reduction, double cost, double most_work) {
   const double nodes = reduction.nodes.size();
-  const auto budget = [&] { return std::min(most_work, kShotsOfWork * cost); };
+  const auto budget = [&] {
+    const double usual = kShotsOfWork * cost;
+    return std::min(most_work, std::max(usual, std::min(10 * usual, kQuickWork)));
+  };
   if (nodes > kMostNodes || nodes * nodes / 4 > budget()) return {};
   const Graph graph(reduction);
   const std::size_t beam_words = 64 * graph.vector_words * graph.vector_words + 1;

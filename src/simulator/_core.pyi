@@ -370,7 +370,9 @@ class FramePasses:
     transferred: float
     ops: int
     count: int
-    def __init__(self, plan: FramePlan, tile_bits: int = 0, pinned_bits: int = 0, key_bits: int = 0) -> None: ...
+    def __init__(
+        self, plan: FramePlan, tile_bits: int = 0, pinned_bits: int = 0, key_bits: int = 0
+    ) -> None: ...
 
 class FrameKernels:
     def __init__(self, single: bool, *settings: int | str) -> None: ...

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from simulator._core import FrameKernels as FrameKernels
 from simulator._core import Pass
 from simulator._core import ReadoutKernels as ReadoutKernels
-from simulator._core import FrameKernels as FrameKernels
 from simulator._core import SectorKernels as SectorKernels
 from simulator.backends.base import Buffers, Selection
 from simulator.circuit.arrays import Matrix

@@ -272,7 +272,7 @@ def test_a_bad_question_to_a_state_is_named(dense, method, argument, message):
 def test_a_state_that_no_machine_holds_is_refused_with_what_would_fit(backend_name, qubits):
     circuit = simulator.loads(HEADER + f"qreg q[{qubits}]; h q;")
     with pytest.raises(simulator.OutOfMemoryError, match=f"{qubits} qubits.*At most"):
-        simulator.run(circuit, backend=backend_name)
+        simulator.run(circuit, backend=backend_name, representation="dense")
 
 
 def test_more_shots_than_memory_are_refused(dense):

@@ -232,14 +232,17 @@ def test_only_a_single_trajectory_leaves_a_state():
 def test_a_matrix_that_does_not_fit_names_trajectories():
     circuit, word = simulator.loads("qubit[26] q; h q;"), " ".join(f"X{q}" for q in range(26))
     with pytest.raises(simulator.OutOfMemoryError, match="trajectories=N"):
-        simulator.estimate(circuit, word, noise=simulator.Noise(0.1))
+        simulator.estimate(circuit, word, noise=simulator.Noise(0.1), representation="dense")
 
 
 def test_paths_share_plans_however_many_there_are():
     rounds = "rx(0.3) q[0]; cx q[0], q[1]; c[i] = measure q[1]; reset q[1];"
     circuit = simulator.loads(f"qubit[2] q; bit[20] c; for int i in [0:19] {{ {rounds} }}")
     with mock.patch.object(History, "capacity", 10_000):
-        few, many = (simulator.sample(circuit, shots=n, seed=1).stats for n in (100, 2000))
+        few, many = (
+            simulator.sample(circuit, shots=n, seed=1, representation="dense").stats
+            for n in (100, 2000)
+        )
     assert many.paths > 4 * few.paths
     assert many.passes == few.passes <= 21
 

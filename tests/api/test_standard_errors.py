@@ -35,7 +35,7 @@ def test_an_estimator_takes_the_trajectories_that_its_precision_needs(factor, pr
     circuit.append(Kraus([0.7**0.5 * np.eye(2), 0.3**0.5 * np.eye(2)[::-1]]), [0])
     circuit.cx(range(16), range(1, 17))
     pub = circuit, SparsePauliOp("Z" + "I" * 16, factor)
-    options = {"backend_options": {"device": "CPU"}}
+    options = {"backend_options": {"device": "CPU", "representation": "dense"}}
     results = [
         EstimatorV2(seed=n, options=options).run([pub], precision=precision).result()[0]
         for n in range(30)

@@ -165,7 +165,7 @@ def test_wide_noise_averages_the_repetitions_of_qsims_options():
     circuit += cirq.bit_flip(0.02).on(extra := cirq.LineQubit(12)), cirq.CX(line[-1], extra)
 
     def value(*options, **keywords):
-        own = Simulator(*options, seed=1, **keywords)
+        own = Simulator(*options, seed=1, representation="dense", **keywords)
         return own.simulate_expectation_values(circuit, cirq.Z(extra))[0].real
 
     # A mean of n values of 1 or -1 is a multiple of 2 / n.

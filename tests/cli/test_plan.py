@@ -85,7 +85,7 @@ def test_the_fewest_gpus_that_hold_shard_and_buffers_are_chosen(cli, options, ra
 
 
 def test_qubits_that_take_turns_need_one_gpu_unless_the_whole_state_is_planned(cli):
-    text, memory = "qubit[36] q; h q;", ["--gpu-memory", "80GB"]
+    text, memory = "qubit[36] q; h q;", ["--gpu-memory", "80GB", "--representation", "dense"]
     assert planned(cli, text, *memory)["simulated_qubits"] == 1
     assert "alive at once" in cli("plan", "-", *memory, input=text.encode()).stdout
     assert planned(cli, text, *memory, "--shots", 0)["ranks"] == 16
@@ -173,7 +173,7 @@ def test_a_circuit_that_branches_is_planned_along_one_path(cli):
         ("qubit q; h q;", ["--node-speed", 0], "--node-speed takes"),
         ("qubit q; h q;", ["--memory-speed", "nan"], "--memory-speed takes"),
         ("qubit q; h q;", ["--network-speed", "400Gb/s"], "gigabits by 8"),
-        (all_alive(300), [], "300 qubits"),
+        (all_alive(300), ["--representation", "dense"], "300 qubits"),
         ("qubit q;\nhadamard q;", [], ":2"),
     ],
 )

@@ -603,7 +603,7 @@ class _ConservingDrawer(_Drawer):
 
 
 class _FramedDrawer(_Drawer):
-    """Has only Pauli noise and Pauli feed-forward, but for a `stray` and what other features add."""
+    """Has only Pauli noise and feed-forward, but for a `stray` and what other features add."""
 
     extras = ("noise", "feed-forward", "rows", "gradient", "light cone", "reuse")
     unseen_qubits = 8

@@ -142,15 +142,25 @@ def endless():
 
 def test_paths_that_could_never_end_are_refused_with_what_to_ask_for():
     with pytest.raises(InputError, match=r"could never end.*trajectories=N"):
-        simulator.estimate(endless(), "X1 + Z0", backend="cpu", gpu_memory="1GB")
+        simulator.estimate(
+            endless(), "X1 + Z0", backend="cpu", gpu_memory="1GB", representation="dense"
+        )
     found = simulator.estimate(
-        endless(), "Z0 + X2", backend="cpu", gpu_memory="1GB", trajectories=2
+        endless(),
+        "Z0 + X2",
+        backend="cpu",
+        gpu_memory="1GB",
+        representation="dense",
+        trajectories=2,
     )
     assert found.stats.method == "trajectories" and found.values == pytest.approx(2)
 
 
 def test_the_estimator_takes_trajectories_for_them_only_with_a_precision():
-    estimator = EstimatorV2(seed=1, options={"backend_options": {"gpu_memory": "1GB", "shots": 8}})
+    estimator = EstimatorV2(
+        seed=1,
+        options={"backend_options": {"gpu_memory": "1GB", "shots": 8, "representation": "dense"}},
+    )
     pub = endless(), SparsePauliOp.from_sparse_list([("Z", [0], 1)], 17)
     with pytest.raises(InputError, match="precision above 0"):
         estimator.run([pub]).result()
@@ -171,7 +181,7 @@ def test_trajectories_that_could_never_end_are_refused():
         simulator.Noise(0.1, 0.1),
     )
     with pytest.raises(InputError, match=r"could never end.*exact values"):
-        simulator.estimate(circuit, "Z0", noise=noise, trajectories=10**12)
+        simulator.estimate(circuit, "Z0", noise=noise, trajectories=10**12, representation="dense")
     rare = simulator.estimate(
         circuit, "Z0 Z1", noise=simulator.Noise(1e-9, 1e-9), trajectories=10**12
     )

@@ -1,5 +1,7 @@
 """Shots of circuits that are far wider than the qubits alive at once, against recurrences."""
 
+import functools
+
 import cirq
 import numpy as np
 import pennylane as qml
@@ -22,6 +24,9 @@ ANGLES = 0.2 + 0.3 * np.sin(np.arange(100)) ** 2
 def ones_in_chain(qubits, angles=ANGLES, error=0.0):
     """Bit i of ry on each qubit and a ladder of cx is the parity of i + 1 independent coins."""
     return (1 - (1 - 2 * error) * np.cumprod(np.cos(angles[:qubits]))) / 2
+
+
+sample_densely = functools.partial(simulator.sample, representation="dense")
 
 
 def chain(qubits, is_early, scale=1):
@@ -47,7 +52,7 @@ def assert_is_chain(samples, angles=ANGLES):
 
 @pytest.mark.parametrize("is_early", [True, False])
 def test_the_width_is_that_of_the_qubits_alive_at_once(backend_name, is_early):
-    result = simulator.sample(chain(100, is_early), shots=SHOTS, seed=1, backend=backend_name)
+    result = sample_densely(chain(100, is_early), shots=SHOTS, seed=1, backend=backend_name)
     assert (result.stats.simulated_qubits, result.stats.method) == (2, "statevector")
     assert_is_chain(result.samples)
 
@@ -56,9 +61,7 @@ def check_rows_and_readout_errors(backend):
     scales, noise = [1.0, 0.5, 0.0], simulator.Noise(readout=0.1)
     rows = [{"s": scale} for scale in scales]
     circuit = chain(40, False, Parameter("s"))
-    found = simulator.sample(
-        circuit, inputs=rows, shots=SHOTS, noise=noise, seed=2, backend=backend
-    )
+    found = sample_densely(circuit, inputs=rows, shots=SHOTS, noise=noise, seed=2, backend=backend)
     for scale, result in zip(scales, found, strict=True):
         expected = ones_in_chain(40, scale * ANGLES, 0.1)
         assert np.abs(result.samples.mean(axis=0) - expected).max() < BOUND
@@ -87,7 +90,7 @@ def test_feed_forward_of_any_form_keeps_the_state_narrow(backend_name, name):
     text = "qubit[41] q; bit[41] c; bool flip = false; ry(0.3) q[0];"
     text += f"for int i in [0:2:38] {{ {HOP} {each} }} {last} c[40] = measure q[40];"
     shots = 30 if name == "after a loop" else SHOTS
-    result = simulator.sample(simulator.loads(text), shots=shots, seed=3, backend=backend_name)
+    result = sample_densely(simulator.loads(text), shots=shots, seed=3, backend=backend_name)
     assert result.stats.simulated_qubits <= 4
     assert abs(result.samples[:, 40].mean() - np.sin(0.15) ** 2) < 0.8 / shots**0.5
 
@@ -95,7 +98,7 @@ def test_feed_forward_of_any_form_keeps_the_state_narrow(backend_name, name):
 def check_a_measured_qubit_comes_back_with_its_true_outcome(backend):
     text = "qubit[40] q; bit[40] c; bit[40] d; ry(1) q; c = measure q; x q; d = measure q;"
     noise = simulator.Noise(readout=0.1)
-    result = simulator.sample(
+    result = sample_densely(
         simulator.loads(text), shots=SHOTS, noise=noise, seed=4, backend=backend
     )
     first, second = result.samples[:, :40], result.samples[:, 40:]
@@ -121,7 +124,7 @@ def test_commuting_gates_are_reordered():
     for qubit in np.random.default_rng(0).permutation(47).tolist():
         circuit.rzz(0.9, qubit, qubit + 1)
     circuit.h(range(48))
-    result = simulator.sample(circuit, shots=SHOTS, seed=5, backend="cpu")
+    result = sample_densely(circuit, shots=SHOTS, seed=5, backend="cpu")
     assert result.stats.simulated_qubits == 2
     expected = (1 - np.cos(0.9) ** np.r_[1, [2] * 46, 1]) / 2
     assert np.abs(result.samples.mean(axis=0) - expected).max() < BOUND
@@ -133,7 +136,7 @@ def test_relaxation_holds_under_reuse(backend_name):
         for i in range(39)
     )
     circuit = simulator.loads("\n".join(["qubit[40] q; x q[0];", *steps, ""]))
-    result = simulator.sample(circuit, shots=SHOTS, seed=6, backend=backend_name)
+    result = sample_densely(circuit, shots=SHOTS, seed=6, backend=backend_name)
     assert (result.stats.simulated_qubits, result.stats.method) == (2, "trajectories")
     assert np.abs(result.samples.mean(axis=0) - 0.97 ** np.arange(40)).max() < BOUND
 
@@ -192,7 +195,7 @@ def test_an_evolution_runs_on_reused_qubits():
 
 def test_reuse_is_taken_only_where_it_is_cheaper():
     def width(circuit, shots):
-        return simulator.sample(circuit, shots=shots, backend="cpu").stats.simulated_qubits
+        return sample_densely(circuit, shots=shots, backend="cpu").stats.simulated_qubits
 
     assert width(chain(22, False), 10) == 2
     assert width(chain(16, False), 100_000) == 16
@@ -214,4 +217,4 @@ def test_a_matrix_that_is_not_unitary_reweights_earlier_qubits():
 
 def test_a_run_whose_state_does_not_fit_points_to_sample():
     with pytest.raises(simulator.OutOfMemoryError, match=r"simulator\.sample"):
-        simulator.run(chain(50, False), backend="cpu")
+        simulator.run(chain(50, False), backend="cpu", representation="dense")

@@ -23,7 +23,7 @@ from simulator.qiskit import SimulatorBackend
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 STATE_BYTES = 16 << 14
-CAPPED = {"backend": "cpu", "gpu_memory": "80KiB"}
+CAPPED = {"backend": "cpu", "representation": "dense", "gpu_memory": "80KiB"}
 SPILLING = {**CAPPED, "host_memory": True}
 
 
@@ -123,7 +123,9 @@ def test_a_refusal_names_host_memory_only_if_that_would_help(small_host):
         simulator.estimate(circuit, "Z0", inputs={"a": 1}, gradient=True, **CAPPED)
     for cap in (None, "100MiB"):
         with pytest.raises(OutOfMemoryError) as refusal:
-            simulator.run(simulator.loads(rings(27, 1)), backend="cpu", gpu_memory=cap)
+            simulator.run(
+                simulator.loads(rings(27, 1)), backend="cpu", gpu_memory=cap, representation="dense"
+            )
         assert "host-memory" not in str(refusal.value)
 
 

@@ -79,7 +79,7 @@ def test_a_bad_argument_is_named(options, cause):
 
 @pytest.mark.parametrize("wires", [45, 63, 64, 65, 300])
 def test_too_many_wires_are_refused_as_out_of_memory(backend_name, wires):
-    @qml.qnode(device(backend_name, wires))
+    @qml.qnode(device(backend_name, wires, representation="dense"))
     def qnode():
         for wire in range(wires):
             qml.Hadamard(wire)

@@ -165,7 +165,7 @@ def test_bad_arguments_are_refused_at_once_and_a_failed_run_by_its_result():
     wide.cx(range(59), range(1, 60))
     wide.cx(range(59, 0, -1), range(58, -1, -1))
     wide.measure_all()
-    job = backend.run(wide)
+    job = backend.run(wide, representation="dense")
     assert job.status() == JobStatus.ERROR
     with pytest.raises(simulator.OutOfMemoryError):
         job.result()

@@ -145,7 +145,7 @@ def test_noise_on_many_qubits_takes_trajectories_and_reports_their_error():
     circuit = QuantumCircuit(12)
     circuit.x(range(12))
     circuit.cx(range(11), range(1, 12))
-    options = {"run_options": {"noise_model": model, "shots": 500}}
+    options = {"run_options": {"noise_model": model, "shots": 500, "representation": "dense"}}
     (found,) = EstimatorV2(seed=1, options=options).run([(circuit, "Z" + "I" * 11)]).result()
     assert found.metadata["simulator_metadata"]["method"] == "trajectories"
     assert 0.02 < found.data.stds < 0.05

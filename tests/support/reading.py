@@ -65,8 +65,10 @@ def assert_refused(text, line, reason):
 
 
 def all_alive(qubits):
-    """OpenQASM in which each qubit depends on all the others, so that none can be reused."""
+    """OpenQASM in which each qubit depends on all the others, so that none can be spared."""
     return (
-        f"qubit[{qubits}] q; h q; for int i in [1:{qubits - 1}] cx q[i - 1], q[i]; "
-        f"for int i in [{qubits - 1}:-1:1] cx q[i], q[i - 1];"
+        f"qubit[{qubits}] q; ry(0.3) q; for int i in [1:{qubits - 1}] cx q[i - 1], q[i]; "
+        f"rx(0.4) q; for int i in [{qubits - 1}:-1:1] cx q[i], q[i - 1]; ry(0.5) q; "
+        f"for int i in [1:{qubits - 1}] cx q[i - 1], q[i]; rx(0.6) q; "
+        f"for int i in [{qubits - 1}:-1:1] cx q[i], q[i - 1]; ry(0.7) q;"
     )

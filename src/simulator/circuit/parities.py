@@ -15,7 +15,10 @@ Words = NDArray[np.uint64]
 
 @dataclass(frozen=True)
 class Parities:
-    """For each entry, the XOR of some classical `bits` and of its constant, which is 0 or 1."""
+    """For each entry, the XOR of some classical `bits` and of its constant, which is 0 or 1.
+
+    The bits after a shot's last word stand for the earlier entries.
+    """
 
     bits: tuple[tuple[int, ...], ...] = ()
     constants: tuple[int, ...] = ()

@@ -14,14 +14,14 @@ from simulator.engine.frames.search import frame_choice
 from simulator.engine.job import Job
 from simulator.engine.methods import Choice, Resources, dense_choices, device_of, seconds_of
 from simulator.engine.readout.exact import FinalState
-from simulator.engine.sampling import Shots
+from simulator.engine.sampling import Exact, Shots
 from simulator.engine.sector_choice import sector_or, sector_seconds, spills
 from simulator.engine.sector_search import SectorChoice
-from simulator.errors import InputError
+from simulator.errors import InputError, OutOfMemoryError
 
 # What looking for a frame takes, for each row and for each gate. It is left out where it would add
 # more than this share to the job.
-_ROW_SECONDS, _GATE_SECONDS, _MOST_SHARE = 3e-4, 2e-6, 0.02
+_ROW_SECONDS, _GATE_SECONDS, _MOST_SHARE = 1.5e-3, 8e-6, 0.02
 # Where so few gates are not Clifford, a frame is likely to pay, and it may add more.
 _PROMISING_ROTATIONS, _PROMISING_SHARE = 0.1, 0.25
 # A frame has to be this much faster, since both times are only modelled.
@@ -30,6 +30,10 @@ _MARGIN = 1.5
 _WIDE_QUBITS = 16
 # No dense method repays that search against so few active qubits, or so many fewer than it holds.
 _FEW_QUBITS = 6
+# A census follows about so many paths.
+_CENSUS_PATHS = 16
+# A search is repeated, with more effort, if the other methods turn out so much slower.
+_SECOND_TRY = 16
 
 
 def choices_for(job: Job, resources: Resources) -> list[Choice]:
@@ -49,7 +53,7 @@ def choices_for(job: Job, resources: Resources) -> list[Choice]:
 
 
 class _Search:
-    """Looks for a frame at most once, and only where that costs another method little."""
+    """Looks for a frame, but only where that costs another method little."""
 
     def __init__(self, job: Job, resources: Resources) -> None:
         self._job, self._resources = job, resources
@@ -57,36 +61,48 @@ class _Search:
         self._gates = max(1, job.program.size)
         self._own_seconds = _ROW_SECONDS + _GATE_SECONDS * self._gates
         self._found: FrameChoice | NoFrame | None = None
+        self._rival_seconds = 0.0
 
     def frame_or_dense(self) -> list[Choice]:
         """Choose for a job that takes no sector, as far as that needs no price of a dense run."""
-        program, qubits = self._job.program, len(self._job.program.touched)
-        is_wide = qubits > _WIDE_QUBITS and not (
-            isinstance(program, StaticProgram)
-            and len(program.finish.measured) <= _WIDE_QUBITS
-            and program.finish.measured
-        )
-        if is_wide and isinstance(self._job.sampling, Shots) and not self._wants_state:
-            bound = self._bound() if self._resources.fits(qubits, 1) else math.inf
-            frame = self._frame(bound) if self._repays(bound) else None
-            if isinstance(frame, ShotsInFrame) and frame.fits and frame.seconds < bound:
-                shots_differ = frame.widest.plan.draws >= 1 and program.noise_width
-                if frame.qubits <= _FEW_QUBITS or (
-                    shots_differ and frame.qubits <= qubits - _FEW_QUBITS
-                ):
-                    return [frame]
+        is_wide = len(self._job.program.touched) > _WIDE_QUBITS and not self._wants_state
+        if is_wide and (frame := self._clearly_best_frame()):
+            return [frame]
         try:
             return dense_choices(self._job, self._resources)
-        except InputError as error:
-            if isinstance(frame := self._frame(math.inf), FrameChoice) and not self._wants_state:
-                return [frame]
-            raise error from None
+        except (InputError, OutOfMemoryError) as error:
+            if isinstance(found := self._frame(math.inf), FrameChoice):
+                return [found]
+            raise type(error)(f"{error} It has no Clifford frame, because {found}.") from None
+
+    def _clearly_best_frame(self) -> FrameChoice | None:
+        """Spare a wide job the search for reuse or the census of its paths, if a frame will win."""
+        job, program = self._job, self._job.program
+        qubits, takes_shots = len(program.touched), isinstance(job.sampling, Shots)
+        # Light cones may leave little of the others.
+        if isinstance(program, StaticProgram) and (
+            not takes_shots or 0 < len(program.finish.measured) <= _WIDE_QUBITS
+        ):
+            return None
+        bound = self._bound(job.sampling.count or _CENSUS_PATHS)
+        if takes_shots and not self._resources.fits(qubits, 1):
+            bound = math.inf
+        frame = self._frame(bound) if self._repays(bound) else None
+        if not (isinstance(frame, FrameChoice) and frame.fits and frame.seconds < bound):
+            return None
+        if not isinstance(frame, ShotsInFrame):
+            return frame if isinstance(frame.sampling, Exact) else None
+        shots_differ = frame.widest.plan.draws >= 1 and program.noise_width
+        most = max(_FEW_QUBITS, qubits - _FEW_QUBITS if shots_differ else 0)
+        return frame if frame.qubits <= most else None
 
     def improved(self, chosen: list[Choice]) -> list[Choice]:
         """Return a frame in place of some choices, if that is faster or they do not fit."""
         resources, largest = self._resources, max(own.amplitudes for own in chosen)
         is_small = largest <= resources.ample_amplitudes
-        if isinstance(chosen[0], FrameChoice) or (is_small and not self._repays(self._bound())):
+        if isinstance(chosen[0], FrameChoice) or (
+            is_small and not self._repays(self._bound(self._job.sampling.count))
+        ):
             return chosen
         fits, seconds = self._judged(chosen)
         # Whoever asks for cuStateVec is to get it where it can serve.
@@ -113,22 +129,15 @@ class _Search:
         rotations = sum(own.operation.rotation_count(own.angles) for own in steps)
         return rotations < _PROMISING_ROTATIONS * self._gates
 
-    def _bound(self) -> float:
-        """Bound a dense row's seconds from above, at no cost."""
+    def _bound(self, paths: float | None) -> float:
+        """Bound a dense row's seconds at no cost, for so many paths if it has any, or for all."""
         program, device = self._job.program, device_of(self._resources.traits)
-        qubits, paths, fuses = (
-            len(program.touched),
-            1.0,
-            not (program.may_branch or program.noise_width),
+        amplitudes = 2.0 ** min(len(program.touched), 256)
+        fuses = not (program.may_branch or program.noise_width)
+        price = (
+            (1 if fuses else paths or amplitudes) * self._gates * (amplitudes + device.path_cost)
         )
-        if not fuses:
-            paths = self._job.sampling.count or 2.0 ** min(qubits, 64)
-        return (
-            self._gates
-            * paths
-            * (2.0 ** min(qubits, 512) + device.path_cost)
-            / self._resources.speed(fuses)
-        )
+        return price / self._resources.speed(fuses)
 
     def _judged(self, chosen: Sequence[Choice]) -> tuple[bool, float]:
         """Tell whether some choices fit, and model a row's seconds."""
@@ -145,7 +154,8 @@ class _Search:
         return all(map(fits, chosen)), sum(seconds_of(job, own, resources) for own in chosen)
 
     def _frame(self, rival_seconds: float) -> FrameChoice | NoFrame:
-        if self._found is None:
+        if self._found is None or rival_seconds > _SECOND_TRY * self._rival_seconds:
+            self._rival_seconds = rival_seconds
             try:
                 self._found = frame_choice(self._job, self._resources, rival_seconds)
             except NoFrame as reason:

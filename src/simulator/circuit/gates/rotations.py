@@ -17,8 +17,8 @@ from simulator.circuit.gates.unitarity import deviation
 
 Word = tuple[int, int]
 
-# The widest diagonal, dense and arbitrary matrices that are taken apart, and a gate's most parts.
-_DIAGONAL_QUBITS, _DENSE_QUBITS, _ARBITRARY_QUBITS, _MOST_ROTATIONS = 10, 4, 3, 1 << 12
+# The widest diagonal and dense matrices that are taken apart, and a gate's most parts.
+_DIAGONAL_QUBITS, _DENSE_QUBITS, _MOST_ROTATIONS = 10, 4, 1 << 12
 # What rounding leaves of a zero, and of a unitary matrix's deviation.
 _ROUNDING, _MOST_DEVIATION = 1e-14, 1e-12
 # The order in which the angles act, in gates that are the identity when all are zero.
@@ -99,7 +99,6 @@ def _named_parts(
     def about_z(parameter: int, angle: float) -> _Exponential:
         return _Exponential({(0, 1 << kind.targets - 1): angle}, parameter)
 
-    assert at_zero is not None
     if kind.params <= 1:
         found = [*map(by_angle, range(kind.params)), *at_zero]
     elif name in _ANGLE_ORDERS:
@@ -113,7 +112,7 @@ def _named_parts(
 
 
 def _controlled(
-    found: list[_Exponential] | None,
+    found: list[_Exponential],
     first_target: int,
     targets: int,
     controls: int,
@@ -122,7 +121,7 @@ def _controlled(
 ) -> tuple[Part, ...] | None:
     """Put exponentials under the controls before and after their targets, as sums of Z words."""
     count = first_target + controls + open_controls
-    if found is None or sum(len(own.angles) for own in found) << count > _MOST_ROTATIONS:
+    if sum(len(own.angles) for own in found) << count > _MOST_ROTATIONS:
         return None
     parts, closed = [], (1 << first_target + controls) - 1
     for angles, parameter in found[::-1] if inverse else found:
@@ -135,7 +134,7 @@ def _controlled(
     return tuple(parts)
 
 
-def _of_matrix(matrix: Matrix, has_phase: bool) -> list[_Exponential] | None:
+def _of_matrix(matrix: Matrix, has_phase: bool) -> list[_Exponential]:
     """Factor a unitary matrix, with its global phase only if that matters."""
     if not has_phase and (turns := _of_clifford(matrix)) is not None:
         return turns
@@ -143,7 +142,7 @@ def _of_matrix(matrix: Matrix, has_phase: bool) -> list[_Exponential] | None:
         return [_of_diagonal(matrix.diagonal())]
     if (whole := _of_logarithm(matrix)) is not None:
         return [whole]
-    return _of_givens(matrix) if len(matrix) <= 1 << _ARBITRARY_QUBITS else None
+    return _of_givens(matrix)
 
 
 def _phases(values: Matrix) -> Matrix:

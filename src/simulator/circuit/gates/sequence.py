@@ -116,7 +116,9 @@ class _Layout:
         self.variable = [family for key, family in families.items() if key[2]]
         # The gates with no angle that are not known to be Clifford.
         self.other_fixed = len(tables) + sum(
-            len(own.members) for key, own in families.items() if not (own.kind.params or key[0] in _CLIFFORD_NAMES)
+            len(own.members)
+            for key, own in families.items()
+            if not (own.kind.params or key[0] in _CLIFFORD_NAMES)
         )
         self.values = np.zeros((1, size), np.complex128)
         if tables:

@@ -10,13 +10,13 @@ from simulator.circuit.arrays import Reals
 from simulator.circuit.events import Finish
 from simulator.circuit.predicated import NoFrame
 from simulator.engine.frames.base import (
-    MOST_ACTIVE_QUBITS,
     Context,
     FrameChoice,
-    dense_seconds,
     reason_for,
+    require_slots,
     search_work,
     state_fits,
+    stepped_seconds,
 )
 from simulator.engine.job import Job, JobResult, Method
 from simulator.engine.methods import Resources
@@ -34,6 +34,8 @@ from simulator.engine.sampling import Exact, Trajectories
 _TERM_SPEED, _MOST_SECONDS, _MOST_BYTES = 1e8, 30, 64 << 20
 # Each derivative by a shift rule takes about so many rows.
 _SHIFTS = 2
+# Each is drawn, however rare its errors.
+_MOST_TRAJECTORIES = 2**32
 
 
 def _written(job: Job, row: int, readouts: Sequence[Expectations]) -> FrameWriter:
@@ -151,11 +153,11 @@ def trajectories_in_frame(
     rival_seconds: float,
 ) -> TrajectoriesInFrame:
     """Plan so many trajectories of each row. Collective. Raises `NoFrame`."""
+    if count > _MOST_TRAJECTORIES:
+        raise NoFrame(f"{count:,} trajectories could never end")
     work, rows = search_work(rival_seconds), range(len(job.rows))
     plans = [_written(job, row, readouts).reduced().narrowest_plan(work) for row in rows]
-    widest = max(plans, key=lambda plan: plan.qubits)
-    if widest.qubits > MOST_ACTIVE_QUBITS:
-        raise NoFrame(f"{widest.qubits:,} of its qubits would be active at once")
+    widest = require_slots(max(plans, key=lambda plan: plan.qubits))
     return TrajectoriesInFrame(
         Cone(job.program, dict(enumerate(job.readouts))),
         Method.TRAJECTORIES,
@@ -163,7 +165,7 @@ def trajectories_in_frame(
         reason_for(widest.qubits),
         by_shifts=bool(job.gradient),
         qubits=widest.qubits,
-        seconds=dense_seconds(widest, count, resources) * _runs(job),
+        seconds=stepped_seconds(widest, count, resources) * _runs(job),
         fits=state_fits(widest, resources),
         readouts=readouts,
         plans=plans,

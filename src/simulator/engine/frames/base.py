@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator import _core
+from simulator.circuit.predicated import NoFrame
 from simulator.engine.job import Job, JobResult, Usage
 from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice, Refusal, Resources, device_of
@@ -20,8 +21,8 @@ _SEARCH_SPEED, _MOST_SEARCH_WORK = 5e8, 2**30
 _SEARCH_SHARE = 0.005
 # On a dense state, a rotation about a word of any weight costs as much as so many fused gates.
 _ROTATION_GATES = 6
-# The Python that starts a dense run, and that writes each of its steps as gates.
-_RUN_SECONDS, _STEP_SECONDS = 2e-3, 1e-4
+# The Python that starts a dense run, that writes each step as gates, and that sorts a shot.
+_RUN_SECONDS, _STEP_SECONDS, _SHOT_SECONDS = 2e-3, 1e-4, 3e-7
 # cpp/frame/basis.hpp has no more.
 MOST_ACTIVE_QUBITS = 62
 
@@ -79,15 +80,27 @@ def search_work(rival_seconds: float) -> int:
 
 def dense_seconds(plan: _core.FramePlan, states: float, resources: Resources) -> float:
     """Model a plan's steps as gates on so many dense states."""
-    tables = (
-        len(plan) * device_of(resources.traits).path_cost / resources.speed(False) * resources.ranks
-    )
+    tables = len(plan) * device_of(resources.traits).path_cost / device_of(resources.traits).speed
     per_state = tables + _ROTATION_GATES * plan.cost / resources.speed(True)
     return _RUN_SECONDS + _STEP_SECONDS * len(plan) + states * per_state
 
 
+def stepped_seconds(plan: _core.FramePlan, shots: int, resources: Resources) -> float:
+    """Model shots on dense states. If measurements come last, equal rotations share a state."""
+    kinds = (1 - shots * math.expm1(-plan.rotation_errors)) * 2.0 ** min(plan.rotation_coins, 64)
+    states = min(shots, kinds) if plan.measures_last else shots
+    return dense_seconds(plan, states, resources) + shots * _SHOT_SECONDS
+
+
 def state_fits(plan: _core.FramePlan, resources: Resources, copies: int = 1) -> bool:
     return plan.qubits <= MOST_ACTIVE_QUBITS and resources.fits(max(1, plan.qubits), copies)
+
+
+def require_slots(plan: _core.FramePlan) -> _core.FramePlan:
+    """Return a plan, unless it has more active qubits than an index has bits."""
+    if plan.qubits > MOST_ACTIVE_QUBITS:
+        raise NoFrame(f"{plan.qubits:,} of its qubits would be active at once")
+    return plan
 
 
 def reason_for(qubits: int) -> str:

@@ -10,14 +10,13 @@ from simulator import _core
 from simulator.circuit.arrays import Places, Reals
 from simulator.circuit.events import Finish
 from simulator.circuit.operators.paulis import PauliSum
-from simulator.circuit.predicated import NoFrame
 from simulator.circuit.programs import StaticProgram
 from simulator.engine.frames.base import (
-    MOST_ACTIVE_QUBITS,
     Context,
     FrameChoice,
     dense_seconds,
     reason_for,
+    require_slots,
     state_fits,
 )
 from simulator.engine.job import Gradient, Job, JobResult, Method
@@ -134,9 +133,7 @@ def rotations_in_frame(
         first = part(slice(0, 1), wanted)
         if first.plan.qubits < parts[0].plan.qubits:
             parts = [first, *(part(slice(n, n + 1), wanted) for n in range(1, len(table)))]
-    widest = max((own.plan for own in parts), key=lambda plan: plan.qubits)
-    if widest.qubits > MOST_ACTIVE_QUBITS:
-        raise NoFrame(f"{widest.qubits:,} of its qubits would be active at once")
+    widest = require_slots(max((own.plan for own in parts), key=lambda plan: plan.qubits))
     return RotationsInFrame(
         Cone(job.program, dict(enumerate(job.readouts))),
         Method.STATEVECTOR,

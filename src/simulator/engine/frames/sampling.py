@@ -21,10 +21,11 @@ from simulator.engine.frames.base import (
     MOST_ACTIVE_QUBITS,
     Context,
     FrameChoice,
-    dense_seconds,
     reason_for,
+    require_slots,
     search_work,
     state_fits,
+    stepped_seconds,
 )
 from simulator.engine.job import Job, JobResult, Method
 from simulator.engine.methods import Resources
@@ -53,6 +54,7 @@ class _Written:
 
     Attributes:
         is_joint: Its shots have outcomes that other readouts' shots would have to share.
+        decoding: Gives the outputs from those of its plans, if they differ.
     """
 
     def __init__(self, program: Program, row: NDArray[Any], readout: Samples, work: int) -> None:
@@ -78,7 +80,7 @@ class _Written:
             outputs += map(writer.measure, readout.qubits or ())
         self.is_joint = bool(writer.reported or writer.postselects)
         self.postselects = writer.postselects
-        writer.circuit.outputs = [[*own] for own in outputs]
+        self.decoding = writer.set_outputs(outputs)
         writer.circuit.simplify()
         self._reduction = writer.reduced()
         self.narrowest = self._reduction.narrowest_plan(work)
@@ -134,9 +136,7 @@ class _Planner:
 
     def _cheapest(self, written: _Written) -> Draw:
         resources, shots = self.resources, self.job.sampling.count or 0
-        model, plan = model_of(resources.traits), written.narrowest
-        if plan.qubits > MOST_ACTIVE_QUBITS:
-            raise NoFrame(f"{plan.qubits:,} of its qubits would be active at once")
+        model, plan = model_of(resources.traits), require_slots(written.narrowest)
         passes = model.passes(plan)
         if not passes.needs_state or resources.has_room(1 << plan.qubits, True):
             seconds = (
@@ -146,16 +146,15 @@ class _Planner:
             )
             best = Draw(written, plan, passes, seconds, True)
         else:
-            seconds = dense_seconds(plan, shots, resources)
+            seconds = stepped_seconds(plan, shots, resources)
             best = Draw(written, plan, None, seconds, state_fits(plan, resources))
-        if best.seconds < _QUICK_SECONDS or not (plan := written.in_order).measures_last:
+        if (
+            best.seconds < _QUICK_SECONDS
+            or not plan.cost
+            or not (plan := written.in_order).measures_last
+        ):
             return best
-        # Shots with the same rotations share a state.
-        kinds = (1 - shots * math.expm1(-plan.rotation_errors)) * 2.0 ** min(
-            plan.rotation_coins, 64
-        )
-        seconds = dense_seconds(plan, min(shots, kinds), resources)
-        seconds += shots * model_of(resources.traits).seconds_to_start(plan)
+        seconds = stepped_seconds(plan, shots, resources)
         if plan.qubits > MOST_ACTIVE_QUBITS or seconds >= best.seconds:
             return best
         fits = state_fits(plan, resources)
@@ -183,6 +182,8 @@ class ShotsInFrame(FrameChoice):
             for place, ((number, readout), draw) in enumerate(draws):
                 own = part_of(progress, share * (row * len(readouts) + place), share)
                 words, first = _take(draw, shots, context, own), draw.written.words
+                if decoding := draw.written.decoding:
+                    words = decoding.of(words)
                 if number >= 0:
                     result.values[number] = result.values[number] or []
                     result.values[number].append(_samples(words[:, first:], readout))

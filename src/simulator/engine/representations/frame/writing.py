@@ -19,15 +19,18 @@ from simulator.circuit.events import (
 )
 from simulator.circuit.gates.gate import Gate, Symbol, channel_gate
 from simulator.circuit.gates.rotations import parts_of
-from simulator.circuit.masks import members
+from simulator.circuit.masks import WORD_BITS, members
 from simulator.circuit.noise.channels import Channel, Depolarizing, PauliMixture
 from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.operators.paulis import PauliSum
+from simulator.circuit.parities import Parities
 from simulator.circuit.predicated import FALSE, TRUE, NoFrame, Parity, Recorded, Recorder
 from simulator.circuit.programs import DynamicProgram, Program, StaticProgram
 
 # A frame has a bit for each pair of an operation and a rotation or an outcome.
 _MOST_PAIRS = 2e12
+# An error in a record of so many bits flips only a few words.
+_MOST_PLAIN_OUTPUTS = 1024
 SAVES_EARLY = "it saves a result other than one average at its end"
 
 
@@ -50,6 +53,7 @@ class FrameWriter(Recorder):
         self._gates = self._symbols = 0
         # By kind of gate, its recipe, and a gate that keeps the key's identities alive.
         self._recipes: dict[Hashable, tuple[int, Gate]] = {}
+        self._qubit_of: dict[int, int] = {}
         self._outcomes: dict[int, Parity] = {}
         self._as_read: dict[int, Parity] = {}
         self._products: dict[frozenset[Parity], Parity] = {}
@@ -98,7 +102,27 @@ class FrameWriter(Recorder):
         return self._products[key]
 
     def measure(self, qubit: int) -> Parity:
-        return Parity([self.circuit.add_measurement(qubit)])
+        self._qubit_of[variable := self.circuit.add_measurement(qubit)] = qubit
+        return Parity([variable])
+
+    def set_outputs(self, outputs: Sequence[Parity]) -> Parities | None:
+        """Name the bits that shots give. Return what makes those of a plan's, if they differ.
+
+        An error flips a stabiliser in all later rounds, but its change in only one. So a long
+        record is planned as each outcome's difference from the last one on its qubit.
+        """
+        if len(outputs) <= _MOST_PLAIN_OUTPUTS:
+            self.circuit.outputs = [[*own] for own in outputs]
+            return None
+        last, changes, sums = dict[int, int](), list[list[int]](), list[tuple[int, ...]]()
+        first_sum = -(-len(outputs) // WORD_BITS) * WORD_BITS
+        for place, own in enumerate(outputs):
+            qubit = self._qubit_of.get(min(own - TRUE, default=0), -1 - place)
+            earlier, last[qubit] = last.get(qubit), place
+            changes.append([*own] if earlier is None else [*own ^ outputs[earlier]])
+            sums.append((place,) if earlier is None else (place, first_sum + earlier))
+        self.circuit.outputs = changes
+        return Parities(tuple(sums), (0,) * len(sums))
 
     def classical_bits(self, end: Recorded) -> list[Parity]:
         """Make the program's final measurements, and return all its classical bits."""
@@ -122,7 +146,10 @@ class FrameWriter(Recorder):
         circuit = self.circuit
         if circuit.operations * (nodes := circuit.rotations + circuit.variables) > _MOST_PAIRS:
             raise NoFrame(f"its {nodes:,} rotations and outcomes are too many to plan")
-        return _core.FrameReduction(circuit)
+        try:
+            return _core.FrameReduction(circuit)
+        except ValueError as error:
+            raise NoFrame(str(error)) from None
 
     def _collapse(self, step: Collapse) -> None:
         outcome = self.measure(step.qubit)
