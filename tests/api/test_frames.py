@@ -35,8 +35,9 @@ def test_two_thousand_qubits_are_sampled(backend_name):
 
 
 def test_a_long_record_keeps_each_flip_from_its_round_on(backend_name):
-    rounds = "x q[1];\n#pragma braket noise bit_flip(0.001) q[2]\nc[3 * i:3 * i + 2] = measure q;"
-    text = f"qubit[3] q; bit[2100] c; h q[0]; for int i in [0:699] {{ {rounds} }}"
+    flips = "x q[1];\n#pragma braket noise bit_flip(0.001) q[2]\n"
+    rounds = (f"{flips} c[{first}:{first + 2}] = measure q;" for first in range(0, 2100, 3))
+    text = "qubit[3] q; bit[2100] c; h q[0];" + "".join(rounds)
     result = simulator.sample(simulator.loads(text), shots=1000, seed=1, backend=backend_name)
     changes = np.diff(result.samples.reshape(1000, 700, 3), axis=1) != 0
     assert result.stats.representation == "frame" and 450 < result.samples[:, -3].sum() < 550

@@ -88,13 +88,11 @@ class PredicatedMemory(Memory):
     guard = TRUE
 
     def call(self, function: Callable[..., Any], operands: list[Any]) -> Any:
-        if not any(True for _ in unknowns_in(operands)):
+        # These only move their elements, which may be a whole register.
+        read = () if function is arithmetic.pack else operands[function is arithmetic.select :]
+        if not self.outcomes or next(unknowns_in(read), None) is None:
             return super().call(function, operands)
-        operands = [*map(self.force, operands)]
-        first, *rest = operands
-        is_rest_known = not any(True for _ in unknowns_in(rest))
-        if function is arithmetic.pack or (function is arithmetic.select and is_rest_known):
-            return compute(function, operands)
+        first, *rest = operands = [*map(self.force, operands)]
         if function is arithmetic.from_bits and type(first) is tuple:
             return _Number(tuple(parity_of(own, self.recorder) for own in first))
         if (
