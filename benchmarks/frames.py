@@ -157,7 +157,7 @@ def trotter(arguments, options):
         written = qiskit.qasm2.load(
             path, custom_instructions=qiskit.qasm2.LEGACY_CUSTOM_INSTRUCTIONS
         )
-        for level in (0, 2, 3):
+        for level in arguments.levels:
             basis = ["rz", "sx", "x", "cx"]
             optimised = qiskit.transpile(
                 written, basis_gates=basis, optimization_level=level, seed_transpiler=1
@@ -187,6 +187,7 @@ def main():
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--precision", default="double")
     parser.add_argument("--seconds", type=float, default=3, help="about how long a call lasts")
+    parser.add_argument("--levels", type=int, nargs="+", default=[0, 2, 3], help="Qiskit's")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peer-python", default=sys.executable, help="that has the peer, or ''")
     arguments = parser.parse_args()

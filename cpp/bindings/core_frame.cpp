@@ -1,7 +1,7 @@
 // Circuits for Clifford frames, and their plans.
 #include "bindings/arrays.hpp"
 #include "bindings/modules.hpp"
-#include "bits/parities.hpp"
+#include "frame/parities.hpp"
 #include "frame/passes.hpp"
 #include "frame/propagation.hpp"
 
@@ -95,6 +95,16 @@ bool measures_last(const Plan& plan) {
          plan.steps.end();
 }
 
+// About how many gates on a dense state its measurements and observables are worth.
+int readout_gates(const Plan& plan) {
+  int gates = 0;
+  for (const Step& step : plan.steps) {
+    gates += step.kind == Operation::kMeasurement ? count(step.x) + count(step.z)
+                                                  : step.kind == Operation::kObservable;
+  }
+  return gates;
+}
+
 void bind_plans(py::module_& module) {
   py::class_<Reduction>(module, "FrameReduction")
       .def(py::init([](const Circuit& circuit) {
@@ -109,6 +119,7 @@ void bind_plans(py::module_& module) {
       .def_readonly("output_words", &Plan::output_words)
       .def_readonly("rotation_errors", &Plan::rotation_errors)
       .def_readonly("rotation_coins", &Plan::rotation_coins)
+      .def_property_readonly("readout_gates", &readout_gates)
       .def_property_readonly("measures_last", &measures_last)
       .def_property_readonly("draws",
                              [](const Plan& self) {
@@ -124,8 +135,8 @@ void bind_plans(py::module_& module) {
       .def("__len__", [](const Plan& self) { return self.steps.size(); })
       .def("steps", &steps_of);
   py::class_<Passes>(module, "FramePasses")
-      .def(py::init<std::shared_ptr<Plan>, int, int, int>(), "plan"_a, "tile_bits"_a = 0,
-           "pinned_bits"_a = 0, "key_bits"_a = 0)
+      .def(py::init<std::shared_ptr<Plan>, int, int, bool>(), "plan"_a, "tile_bits"_a = 0,
+           "pinned_bits"_a = 0, "leaves_state"_a = false)
       .def_readonly("row_words", &Passes::row_words)
       .def_readonly("rejected_word", &Passes::rejected_word)
       .def_readonly("needs_state", &Passes::needs_state)
@@ -135,17 +146,32 @@ void bind_plans(py::module_& module) {
       .def_property_readonly("count", [](const Passes& self) { return self.passes.size(); });
 }
 
-Array<Mask> parities(const Array<Mask>& words, const RecordArray& ends, const RecordArray& places,
-                     const RecordArray& constants) {
-  const auto is_outside = [&](std::int64_t place) {
-    return place < 0 || place >= 64 * words.shape(1) + constants.size();
-  };
+// Gives packed rows, or with `Out` bool a byte for each parity.
+template <class Out>
+Array<Out> parities(const Array<Mask>& words, const RecordArray& ends, const RecordArray& places,
+                    const RecordArray& constants) {
+  constexpr std::size_t kWordsPerPart = 1 << 16;
+  const std::size_t rows = words.shape(0), width = words.shape(1), bits = constants.size();
+  const auto is_outside = [&](std::size_t place) { return place >= 64 * width + bits; };
   if (std::ranges::any_of(span_of(places), is_outside)) throw py::value_error("no such bit");
-  const std::size_t rows = words.shape(0),
-                    width = std::max<std::size_t>(1, words_for(constants.size()));
-  Array<Mask> found({rows, width});
-  Parities{span_of(ends), span_of(places), span_of(constants)}.compute(
-      words.data(), words.shape(1), found.mutable_data(), width, rows);
+  const std::size_t packed = std::max<std::size_t>(1, words_for(bits));
+  const std::size_t part_rows = 64 * (1 + kWordsPerPart / 64 / (width + packed));
+  Array<Out> found({rows, std::is_same_v<Out, bool> ? bits : packed});
+  const Parities all{span_of(ends), span_of(places), span_of(constants)};
+  const Mask* const in = words.data();
+  Out* const out = found.mutable_data();
+  const auto compute = [&](std::size_t part) {
+    const std::size_t first = part * part_rows, size = std::min(part_rows, rows - first);
+    if constexpr (std::is_same_v<Out, bool>) {
+      all.unpack(in + first * width, width, out + first * bits, size);
+    } else {
+      all.compute(in + first * width, width, out + first * packed, packed, size);
+    }
+  };
+  {
+    const py::gil_scoped_release released;
+    for_each_row((rows + part_rows - 1) / part_rows, 0, compute);
+  }
   return found;
 }
 
@@ -155,5 +181,6 @@ Array<Mask> parities(const Array<Mask>& words, const RecordArray& ends, const Re
 void simulator::bind_core_frame(py::module_& module) {
   frame::bind_circuit(module);
   frame::bind_plans(module);
-  module.def("parities", &frame::parities);
+  module.def("parities", &frame::parities<Mask>);
+  module.def("unpacked_parities", &frame::parities<bool>);
 }

@@ -44,16 +44,29 @@ void Basis::skip(std::size_t row) {
   while (axes_.begin < axes_.end && !pending_[axes_.begin]) ++axes_.begin;
 }
 
+int Basis::activate(int qubit) {
+  return slot_of_[qubit] = free_.empty() ? slots_++ : free_.extract(free_.begin()).value();
+}
+
 Basis::Axis Basis::rotate(std::size_t row) {
   Axis axis = read(row);
   if (axis.is_random) {
     make_z(idle_);
-    axis.slot = free_.empty() ? slots_++ : free_.extract(free_.begin()).value();
-    slot_of_[idle_.qubit] = axis.slot;
+    axis.slot = activate(idle_.qubit);
     axis.x = 0, axis.z = bit(axis.slot % 64), axis.is_negative = axes_.is_negative(row);
   }
   skip(row);
   return axis;
+}
+
+Basis::Axis Basis::rotate_plainly(std::size_t row) {
+  if (!read(row).is_random) return observe(row);
+  for (const Letter& own : word_) {
+    if (own.qubit != idle_.qubit && slot_of_[own.qubit] < 0) axes_.cx(idle_.qubit, own.qubit);
+  }
+  const int slot = activate(idle_.qubit);
+  Axis axis = observe(row);
+  return axis.slot = slot, axis;
 }
 
 Basis::Measured Basis::measure(std::size_t row) {

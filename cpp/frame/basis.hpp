@@ -17,7 +17,7 @@ class Basis {
   // What an axis is on the slots. The masks hold only while there are at most kMostSlots.
   struct Axis {
     Mask x = 0, z = 0;
-    int slot = -1;  // The one that a rotation brings in as |+>, or that a measurement gives up.
+    int slot = -1;  // The one that a rotation brings in, or that a measurement gives up.
     bool is_negative = false;
     bool is_random = false;   // It flips a qubit that was not active.
     bool is_certain = false;  // It is a stabiliser.
@@ -33,14 +33,18 @@ class Basis {
   int active() const { return slots_ - std::ssize(free_); }
   int most_active() const { return slots_; }
 
-  // Each takes one row of the axes. A rotation by a new axis makes it Z on a new slot.
+  // Each takes one row of the axes. A rotation by a new axis makes it Z on a new slot, in |+>.
   Axis rotate(std::size_t row);
+  // Instead, this changes only the qubits that are |0>, and a new slot starts as that. So rotations
+  // with equal flips keep them equal.
+  Axis rotate_plainly(std::size_t row);
   Measured measure(std::size_t row);
   Axis observe(std::size_t row);
   void skip(std::size_t row);
 
  private:
   Axis read(std::size_t row);
+  int activate(int qubit);
   void make_z(Letter pivot);
 
   PauliColumns axes_;

@@ -16,6 +16,7 @@ Order with_rotations(const Reduction& reduction, const Order& events) {
   for (std::size_t row = 0; row < reduction.nodes.size(); ++row) {
     if (reduction.nodes[row].is(Operation::kRotation)) flip_bit(waiting.data(), row);
   }
+  for (const auto event : events) waiting[event / 64] &= ~bit(event % 64);
   std::vector<Letter> axis;
   std::size_t first = 0;
   const auto need_those_before = [&](std::size_t row) {

@@ -12,6 +12,7 @@ using Order = std::vector<std::uint32_t>;
 Order events_of(const Reduction& reduction);
 
 // Puts before each event the rotations that it cannot do without. The others are left out.
+// Rotations may be among the events, if those are in the circuit's order.
 Order with_rotations(const Reduction& reduction, const Order& events);
 
 // Searches for an order of the events that takes less than `cost` amplitudes, summed over the

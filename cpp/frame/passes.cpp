@@ -19,8 +19,8 @@ using Steps = std::span<const Step>;
 // Writes the ops of one pass. A slot that changes in it is a member of its span's basis.
 class PassWriter {
  public:
-  PassWriter(Passes& out, const XorSpan& span, Mask& active, int key_bits)
-      : out_(out), span_(span), active_(active), key_bits_(key_bits) {}
+  PassWriter(Passes& out, const XorSpan& span, Mask& active)
+      : out_(out), span_(span), active_(active) {}
 
   void write(Steps steps, bool is_last) {
     pass_.bits = span_.size(), pass_.outside = active_ & ~span_.pivots();
@@ -100,8 +100,15 @@ class PassWriter {
   // A step's random number is that of its place, however the plan is cut.
   std::uint32_t counter(const Step& step) const { return &step - out_.plan->steps.data(); }
 
+  void widen(Mask slot) {
+    TileOp op{};
+    op.kind = TileOp::kWiden, op.flip = place(slot), op.walk = walk(0, {});
+    active_ |= slot;
+    out_.ops.push_back(op);
+  }
+
   void add(const Step& step) {
-    if (step.kind == Operation::kObservable) throw std::invalid_argument("passes take shots only");
+    if (step.kind == Operation::kRotation && step.slot >= 0) widen(bit(step.slot));
     TileOp op{};
     op.bit = step.bit, op.counter = counter(step), op.effect = step.effect, op.z = step.z;
     op.parity = on_places(step.z);
@@ -148,7 +155,7 @@ class PassWriter {
       const unsigned parity = on_places(step->z);
       auto key_mask = key_mask_of(parity, parities);
       const int bits = count((active_ | slot) & span_.pivots());
-      const int most = std::clamp(bits - kBitsPerEntry, kLeastKeyBits, key_bits_);
+      const int most = std::clamp(bits - kBitsPerEntry, kLeastKeyBits, kMostKeyBits);
       if (!key_mask && std::ssize(parities) >= most) return false;
       if (!key_mask) key_mask = bit(parities.size()), parities.push_back(parity);
       if (slot) active_ |= born = slot, op.counter = counter(*step);
@@ -170,7 +177,6 @@ class PassWriter {
   Passes& out_;
   const XorSpan& span_;
   Mask& active_;
-  const int key_bits_;
   TilePass pass_{};
   std::uint32_t scales_ = 0;
   std::deque<const Step*> diagonals_;
@@ -190,12 +196,16 @@ std::size_t fill_tile(Steps steps, XorSpan& span, int tile_bits) {
 
 }  // namespace
 
-Passes::Passes(std::shared_ptr<const Plan> whole, int tile_bits, int pinned_bits, int key_bits)
+Passes::Passes(std::shared_ptr<const Plan> whole, int tile_bits, int pinned_bits, bool leaves_state)
     : plan(std::move(whole)), row_words(words_for(plan->bits)) {
   if (tile_bits && (tile_bits > kMostTileBits || tile_bits < pinned_bits + 2)) {
     throw std::invalid_argument("a frame's kernels have no such tile");
   }
-  const Steps steps = plan->steps;
+  const auto ends = [&](const Step& step) {
+    return step.kind == Operation::kObservable ||
+           (leaves_state && step.kind == Operation::kMeasurement);
+  };
+  const Steps steps(plan->steps.begin(), std::ranges::find_if(plan->steps, ends));
   if (!tile_bits || steps.empty()) return;
   const auto is_check = [](const Step& step) { return step.kind == Operation::kCheck; };
   if (std::ranges::any_of(steps, is_check)) rejected_word = row_words++;
@@ -209,8 +219,8 @@ Passes::Passes(std::shared_ptr<const Plan> whole, int tile_bits, int pinned_bits
     const auto next = steps.subspan(first, most ? most : std::dynamic_extent);
     const std::size_t taken = fill_tile(next, span, tile_bits);
     for (const int slot : members(active)) span.try_add(bit(slot), tile_bits);
-    PassWriter writer(*this, span, active, std::clamp(key_bits, kLeastKeyBits, kMostKeyBits));
-    writer.write(next.first(taken), first + taken == steps.size());
+    PassWriter writer(*this, span, active);
+    writer.write(next.first(taken), first + taken == steps.size() && !leaves_state);
     row_words = std::max(row_words, sample_word + 1 + writer.scales());
     first += taken;
   }

@@ -10,9 +10,11 @@
 namespace simulator::frame {
 
 struct Passes {
-  // Tiles have at most `tile_bits`, among them the lowest `pinned_bits` of the index, and tables of
-  // phases at most `key_bits`. With no tile bits there are no passes, and a shot is only started.
-  Passes(std::shared_ptr<const Plan> plan, int tile_bits, int pinned_bits, int key_bits);
+  // Tiles have at most `tile_bits`, among them the lowest `pinned_bits` of the index. With no tile
+  // bits there are no passes, and a shot is only started. Passes that leave the state
+  // end before the first measurement or observable, with a squared norm of 2 for each slot that
+  // came in as |+>.
+  Passes(std::shared_ptr<const Plan> plan, int tile_bits, int pinned_bits, bool leaves_state);
 
   std::shared_ptr<const Plan> plan;
   std::vector<TilePass> passes;

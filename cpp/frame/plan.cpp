@@ -4,8 +4,6 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "frame/basis.hpp"
-
 namespace simulator::frame {
 namespace {
 
@@ -14,7 +12,7 @@ constexpr double kCertainHazard = 40;
 
 }  // namespace
 
-Plan::Plan(const Reduction& reduction, Order order)
+Plan::Plan(const Reduction& reduction, Order order, Basis::Axis (Basis::*rotate)(std::size_t))
     : output_words(reduction.output_words), bits(reduction.bits) {
   const auto& nodes = reduction.nodes;
   // A rotation that brings in a slot changes the basis, so observables wait for the last one.
@@ -38,7 +36,7 @@ Plan::Plan(const Reduction& reduction, Order order)
     } else if (node.is(Operation::kObservable)) {
       if ((axis = basis.observe(place)).is_random) continue;
     } else if (node.is(Operation::kRotation)) {
-      if ((axis = basis.rotate(place)).is_certain) continue;
+      if ((axis = (basis.*rotate)(place)).is_certain) continue;
       cost += std::exp2(std::min(basis.active(), 900));
     } else {
       const auto measured = basis.measure(place);
@@ -123,17 +121,30 @@ void Plan::add_noise(const Reduction& reduction) {
 }
 
 Plan narrowest_plan(const Reduction& reduction, double most_work) {
-  Plan plain(reduction, with_rotations(reduction, events_of(reduction)));
+  Plan plain(reduction, with_rotations(reduction, events_of(reduction)), &Basis::rotate);
   const Order events = search_events(reduction, plain.cost, most_work);
   if (events.empty()) return plain;
-  Plan searched(reduction, with_rotations(reduction, events));
+  Plan searched(reduction, with_rotations(reduction, events), &Basis::rotate);
   return std::move(searched.cost < plain.cost ? searched : plain);
 }
 
 Plan plan_in_order(const Reduction& reduction) {
   Order order = with_rotations(reduction, events_of(reduction));
   std::ranges::sort(order);
-  return {reduction, order};
+  // While qubits are idle a dense state is small, so each waits for a rotation that needs it. One
+  // that waited for a measurement would come after others.
+  const auto is_rotation = [&](auto place) {
+    return reduction.nodes[place].is(Operation::kRotation);
+  };
+  const auto rest = std::ranges::find_if_not(order, is_rotation);
+  Order events(order.begin(), rest);
+  std::erase_if(events, [&](auto place) { return reduction.nodes[place].activates; });
+  events = with_rotations(reduction, events);
+  std::vector<bool> is_placed(reduction.nodes.size());
+  for (const auto place : events) is_placed[place] = true;
+  std::ranges::copy_if(order, std::back_inserter(events),
+                       [&](auto place) { return !is_placed[place]; });
+  return {reduction, events, &Basis::rotate_plainly};
 }
 
 }  // namespace simulator::frame

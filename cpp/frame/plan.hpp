@@ -1,6 +1,7 @@
 // The steps of one shot on the active qubits, in an order that all shots share.
 #pragma once
 
+#include "frame/basis.hpp"
 #include "frame/order.hpp"
 #include "frame/shot.hpp"
 
@@ -10,7 +11,8 @@ namespace simulator::frame {
 struct Step {
   Operation::Kind kind;
   Mask x = 0, z = 0;
-  // The slot that a rotation first puts in |+>, or that a measurement leaves in |0>, or -1.
+  // The slot that a measurement leaves in |0>, or that a rotation brings in, or -1. It comes in as
+  // |0> if the rotation has flips, and otherwise as |+>.
   int slot = -1;
   // As for a node. A measurement writes its outcome there, as part of its effect.
   std::uint32_t bit = 0;
@@ -23,7 +25,7 @@ struct Step {
 // a[i] + (-1)^(m + |z & i|) (-i)^y a[i ^ x], where y is the parity of x & z. One with no flip keeps
 // the indices with the parity m under z.
 struct Plan {
-  Plan(const Reduction& reduction, Order order);
+  Plan(const Reduction& reduction, Order order, Basis::Axis (Basis::*rotate)(std::size_t));
 
   // The most active qubits. There are no steps if they pass Basis::kMostSlots.
   int qubits = 0;

@@ -37,7 +37,7 @@ std::vector<Basis::Measured> in_order(const std::vector<Node>& nodes, const Paul
     if (nodes[row].is(Kind::kMeasurement)) {
       found[row] = basis.measure(row);
     } else if (nodes[row].is(Kind::kRotation)) {
-      found[row].is_certain = basis.rotate(row).is_certain;
+      found[row] = {basis.rotate(row), {}};
     } else {
       basis.skip(row);
     }
@@ -171,6 +171,7 @@ Reduction::Reduction(const Circuit& circuit)
     if (found[row].is_certain) continue;
     flip_bit(kept.data(), row);
     nodes[row].bit = bits;
+    nodes[row].activates = nodes[row].is(Kind::kRotation) && found[row].is_random;
     bits += nodes[row].is(Kind::kProduct) ? 2 : !nodes[row].is(Kind::kMeasurement);
   }
   Effects(circuit, *this).find(found);

@@ -16,6 +16,7 @@ struct Node {
   std::uint32_t bit = 0;
   // That of a product, or of its axis's eigenvalue being -1.
   SparseBits effect;
+  bool activates = false;  // It is a rotation that adds an active qubit in the circuit's order.
 
   bool is(Operation::Kind kind) const { return operation.kind == kind; }
 };

@@ -61,6 +61,7 @@ struct TileOp {
   enum Kind : std::uint8_t {
     kPhases,    // Diagonal `turns` by rising key mask, after a copy to the partners if there is a
                 // `flip`.
+    kWiden,     // Sets the partners to zero.
     kRotate,    // One turn, on pairs.
     kCollapse,  // A measurement that flips.
     kSelect,    // One that does not.

@@ -357,6 +357,7 @@ class FramePlan:
     rotation_errors: float
     rotation_coins: int
     measures_last: bool
+    readout_gates: int
     draws: float
     nbytes: int
     def __len__(self) -> int: ...
@@ -371,7 +372,7 @@ class FramePasses:
     ops: int
     count: int
     def __init__(
-        self, plan: FramePlan, tile_bits: int = 0, pinned_bits: int = 0, key_bits: int = 0
+        self, plan: FramePlan, tile_bits: int = 0, pinned_bits: int = 0, leaves_state: bool = False
     ) -> None: ...
 
 class FrameKernels:
@@ -384,3 +385,6 @@ class FrameKernels:
 def parities(
     words: Masks, ends: NDArray[np.int64], bits: NDArray[np.int64], constants: NDArray[np.int64], /
 ) -> Masks: ...
+def unpacked_parities(
+    words: Masks, ends: NDArray[np.int64], bits: NDArray[np.int64], constants: NDArray[np.int64], /
+) -> NDArray[np.bool_]: ...

@@ -223,6 +223,25 @@ def test_a_circuit_that_gains_nothing_stays_dense():
     assert simulator.sample(simulator.loads(all_alive(21))).stats.representation == "dense"
 
 
+def test_the_rotations_of_an_optimised_trotter_circuit_are_found():
+    qiskit = pytest.importorskip("qiskit")
+    from qiskit.circuit.library import PauliEvolutionGate
+    from qiskit.quantum_info import SparsePauliOp, Statevector
+
+    rng, circuit = np.random.default_rng(0), qiskit.QuantumCircuit(10)
+    terms = [("".join(rng.choice([*"IXYZ"], 10)), rng.uniform(0.1, 0.3)) for _ in range(8)]
+    circuit.append(PauliEvolutionGate(SparsePauliOp.from_list(terms * 2), 1.0), range(10))
+    circuit = qiskit.transpile(
+        circuit, basis_gates=["rz", "sx", "cx"], optimization_level=3, seed_transpiler=1
+    )
+    operator = SparsePauliOp.from_list([*terms, ("Z" * 10, 1)])
+    found = simulator.estimate(circuit, operator, representation="frame")
+    assert found.values == pytest.approx(
+        Statevector(circuit).expectation_value(operator).real, abs=1e-10
+    )
+    assert found.stats.simulated_qubits <= 8
+
+
 def test_qiskit_takes_a_frame():
     qiskit = pytest.importorskip("qiskit")
     from qiskit.quantum_info import SparsePauliOp

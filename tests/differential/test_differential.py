@@ -90,7 +90,15 @@ def test_frames_and_dense_states_match_the_oracle_alike(front_end, backend_name)
     pytest.importorskip({"qasm": "numpy"}.get(front_end, front_end))
     cases = [case_of(seed, "frame") for seed in IN_FRAMES]
     seen = set().union(*(compare(own, backend_name) for own in cases if own.front_end == front_end))
-    assert seen >= {"no frame", "tiles", "followers", "dense steps", "words", "rotations"}
+    assert seen >= {
+        "no frame",
+        "tiles",
+        "followers",
+        "dense steps",
+        "one state",
+        "words",
+        "rotations",
+    }
 
 
 def test_frames_match_the_oracle_on_four_ranks(mpirun, backend_name):

@@ -12,6 +12,7 @@ from simulator.distributed.world import World
 from tests.differential import by_qasm, oracle
 from tests.differential.cases import Channel, Cluster, Gate, If, Measure, Reset
 from tests.support import frames
+from tests.support.reading import all_alive
 
 SHOTS = 20_000
 
@@ -49,7 +50,7 @@ def echo(qubits, seed=0):
     return simulator.loads("\n".join([f"qubit[{qubits}] q;", *gates, *noise, *undone, "x q[1];"]))
 
 
-@pytest.mark.parametrize("way", frames.WAYS[True])
+@pytest.mark.parametrize("way", ["usual", "small tiles", "dense steps"])
 @pytest.mark.parametrize("seed", range(3))
 def test_shots_have_the_oracles_joint_distribution(backend_name, precision, way, seed):
     case = tangled(seed)
@@ -72,6 +73,20 @@ def test_an_echo_comes_back_through_every_tile(backend_name, precision, qubits):
         result = simulator.sample(echo(qubits), shots=19, seed=1, **options)
     assert result.stats.simulated_qubits == qubits
     assert result.counts == {f"{2:0{qubits}b}": 19}
+
+
+@pytest.mark.parametrize("qubits", [9, 17])
+def test_passes_leave_the_state_whose_values_a_dense_run_gives(backend_name, precision, qubits):
+    circuit, options = (
+        simulator.loads(all_alive(qubits)),
+        {"backend": backend_name, "precision": precision},
+    )
+    words = [f"{letter}{q} Z{(q + 1) % qubits}" for q in range(qubits) for letter in "XYZ"]
+    expected = simulator.estimate(circuit, words, representation="dense", **options).values
+    with frames.running_by("one state", tiles=None) as taken:
+        found = simulator.estimate(circuit, words, representation="frame", **options).values
+    assert "one state" in taken and np.abs(expected).max() > 0.01
+    assert found == pytest.approx(expected, abs={"double": 1e-12, "single": 1e-5}[precision])
 
 
 def test_a_shot_does_not_depend_on_how_its_plan_is_cut(backend_name):

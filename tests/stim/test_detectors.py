@@ -106,6 +106,19 @@ def test_with_extended_gates_only_certain_parities_have_a_reference(representati
     ],
 )
 def test_rates_are_those_that_clifft_gave(name, shots, outside_circuits, backend_name):
+    assert_clifft_rates(name, shots, outside_circuits, backend_name)
+
+
+def test_rates_are_the_same_on_four_ranks(on_ranks, outside_circuits, backend_name):
+    on_ranks(4, assert_all_clifft_rates, outside_circuits, backend_name)
+
+
+def assert_all_clifft_rates(folder, backend_name):
+    for name in json.loads((folder / "stim" / "rates.json").read_text()):
+        assert_clifft_rates(name, 20_000 if backend_name == "cpu" else 10**6, folder, backend_name)
+
+
+def assert_clifft_rates(name, shots, outside_circuits, backend_name):
     expected = json.loads((outside_circuits / "stim" / "rates.json").read_text())[name]
     circuit = simulator.load(outside_circuits / "stim" / f"{name}.stim")
     result = simulator.sample(circuit, shots=shots, seed=1, backend=backend_name)

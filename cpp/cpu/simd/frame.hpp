@@ -47,6 +47,8 @@ class FrameTile {
     for (const TileOp& op : pass_.ops.in(batch_.ops)) {
       if (op.kind == TileOp::kPhases) {
         apply_phases(op);
+      } else if (op.kind == TileOp::kWiden) {
+        for_each_item(op.walk, [&](Item item) { tile_[item ^ op.flip] = Pack<Real>{}; });
       } else if (op.kind == TileOp::kRotate) {
         op.is_imaginary ? rotate<true>(op) : rotate<false>(op);
       } else if (op.kind == TileOp::kCollapse || op.kind == TileOp::kSelect) {

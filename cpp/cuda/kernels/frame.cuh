@@ -44,6 +44,10 @@ class Tile {
          ++op) {
       if (op->kind == TileOp::kPhases) {
         apply_phases(*op);
+      } else if (op->kind == TileOp::kWiden) {
+        sweep(
+            op->walk, [](Item) { return Amplitude{0, 0}; },
+            [&](Item item, Amplitude zero) { tile_[item ^ op->flip] = zero; });
       } else if (op->kind == TileOp::kRotate) {
         rotate(*op);
       } else if (op->kind == TileOp::kCollapse || op->kind == TileOp::kSelect) {

@@ -1,5 +1,4 @@
 // A GPU as a device for frames. All work goes to the default stream.
-#include <cstdlib>
 #include <stdexcept>
 
 #include "cuda/kernels/frame.cuh"
@@ -13,9 +12,7 @@ namespace gpu {
 
 // Log2 of the amplitudes for each thread. A leader's threads each repeat its draws, so it has
 // fewer.
-inline int tuned(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
-#define kLeaderItemBits tuned("LEAD_BITS", 5)
-#define kFollowerItemBits tuned("FOLLOW_BITS", 4)
+constexpr int kLeaderItemBits = 6, kFollowerItemBits = 4;
 // What every card gives a thread block without being asked.
 constexpr std::size_t kMostSharedBytes = 48 << 10;
 

@@ -52,16 +52,18 @@ def _indices(given: Any) -> list[int]:
     return [*map(int, items)]
 
 
-def unpacked(words: Words, bits: int) -> NDArray[np.bool_]:
-    """Return a column for each of the first bits of packed rows."""
+def unpacked(parities: Parities, words: Words) -> NDArray[np.bool_]:
+    """Return a row for each shot and a column for each parity, if the host has room."""
+    bits = len(parities)
     require_own_host(len(words) * bits, f"listing {bits:,} parities of {len(words):,} shots")
-    return np.unpackbits(words.view(np.uint8), axis=1, count=bits, bitorder="little").view(bool)
+    return parities.unpacked(words)
 
 
 def ones_by_bit(words: Words, bits: int) -> list[int]:
     """Count the rows in which each bit is 1."""
     totals, step = np.zeros(bits, np.int64), max(1, _PIECE // max(bits, 1))
     for first in range(0, len(words), step):
-        totals += unpacked(words[first : first + step], bits).sum(axis=0, dtype=np.uint32)
+        part = words[first : first + step].view(np.uint8)
+        totals += np.unpackbits(part, 1, bits, "little").sum(axis=0, dtype=np.uint32)
     counts: list[int] = totals.tolist()
     return counts

@@ -73,7 +73,7 @@ class Result:
         return self._unpacked(self._checks.observables)
 
     def _unpacked(self, parities: Parities) -> NDArray[np.bool_]:
-        return unpacked(parities.of(self._outcomes.words()), len(parities))
+        return unpacked(parities, self._outcomes.words())
 
     @property
     def state(self) -> State:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator import _core
+from simulator.circuit.arrays import Counts
 
 # One row per shot. Classical bit b is bit b % 64 of column b // 64.
 Words = NDArray[np.uint64]
@@ -32,6 +33,12 @@ class Parities:
 
     def of(self, words: Words) -> Words:
         """Compute them for each shot, packed as its classical bits are."""
-        ends = np.cumsum([0, *map(len, self.bits)])
+        return _core.parities(words, *self._arrays())
+
+    def unpacked(self, words: Words) -> NDArray[np.bool_]:
+        """Compute them for each shot, with a column for each."""
+        return _core.unpacked_parities(words, *self._arrays())
+
+    def _arrays(self) -> tuple[Counts, Counts, Counts]:
         bits = np.fromiter(chain.from_iterable(self.bits), np.int64)
-        return _core.parities(words, ends, bits, np.array(self.constants, np.int64))
+        return np.cumsum([0, *map(len, self.bits)]), bits, np.array(self.constants, np.int64)

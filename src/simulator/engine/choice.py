@@ -11,8 +11,16 @@ from simulator.circuit.programs import StaticProgram
 from simulator.engine.frames.base import FrameChoice
 from simulator.engine.frames.sampling import ShotsInFrame
 from simulator.engine.frames.search import frame_choice
-from simulator.engine.job import Job
-from simulator.engine.methods import Choice, Resources, dense_choices, device_of, seconds_of
+from simulator.engine.job import Job, Method
+from simulator.engine.methods import (
+    ADJOINT_RUNS,
+    Choice,
+    Resources,
+    dense_choices,
+    device_of,
+    planned_seconds,
+    seconds_of,
+)
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.sampling import Exact, Shots
 from simulator.engine.sector_choice import sector_or, sector_seconds, spills
@@ -25,7 +33,9 @@ _ROW_SECONDS, _GATE_SECONDS, _MOST_SHARE = 1.5e-3, 8e-6, 0.02
 # Where so few gates are not Clifford, a frame is likely to pay, and it may add more.
 _PROMISING_ROTATIONS, _PROMISING_SHARE = 0.1, 0.25
 # A frame has to be this much faster, since both times are only modelled.
-_MARGIN = 1.5
+_MARGIN = 1.25
+# No plan makes a run so many times faster than the count of its gates says.
+_MOST_FUSION = 100
 # On more qubits, the search for their reuse takes longer than that for a frame.
 _WIDE_QUBITS = 16
 # No dense method repays that search against so few active qubits, or so many fewer than it holds.
@@ -113,10 +123,26 @@ class _Search:
         if not isinstance(frame, FrameChoice):
             return [replace(own, frame_obstacle=str(frame)) for own in chosen]
         if fits:
-            return [frame] if frame.fits and _MARGIN * frame.seconds < seconds else chosen
+            return [frame] if frame.fits and self._is_faster(frame, chosen, seconds) else chosen
         # If neither fits, the smaller is the one to refuse, and to give advice for.
         is_smaller = frame.amplitudes < max(own.amplitudes for own in chosen)
         return [frame] if frame.fits or (is_smaller and not self._wants_state) else chosen
+
+    def _is_faster(self, frame: FrameChoice, chosen: Sequence[Choice], seconds: float) -> bool:
+        """Compare a frame with some choices that are priced at so many seconds.
+
+        That price counts gates, but the planner may run many as few, as it does a ladder of CNOTs.
+        """
+        if _MARGIN * frame.seconds >= seconds:
+            return False
+        is_plain = all(
+            type(own) is Choice and not own.may_branch and own.method is Method.STATEVECTOR
+            for own in chosen
+        )
+        if not is_plain or _MOST_FUSION * frame.seconds < seconds:
+            return True
+        planned = sum(planned_seconds(own, self._resources) for own in chosen)
+        return _MARGIN * frame.seconds < planned * (1 + ADJOINT_RUNS * bool(self._job.gradient))
 
     def _repays(self, seconds: float) -> bool:
         """Tell whether a search is worth its time, beside a row that takes so long."""

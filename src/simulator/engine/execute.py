@@ -148,6 +148,7 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
         machine.may_spill,
         machine.ample_amplitudes,
         machine.threads,
+        machine.backend.precision,
     )
     choices = [choices_for(job, resources) for job in jobs]
     shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]

@@ -146,7 +146,9 @@ class _Planning:
             return self._peak(self._request(0, 1)._replace(batch=amplitudes), ranks) <= self._memory
 
         wanted, may_spill = self.representation, self.cluster.host_memory
-        resources = Resources(self.traits, fits, None, wanted, has_room, ranks, may_spill)
+        resources = Resources(
+            self.traits, fits, None, wanted, has_room, ranks, may_spill, precision=self.precision
+        )
         (choice,) = choices_for(self.job, resources)
         return choice
 
@@ -193,7 +195,7 @@ class _Planning:
         ranks, shots = self.cluster.ranks or 1, choice.sampling.count or 1
         draw = choice.widest if isinstance(choice, ShotsInFrame) else None
         request, seconds = self._request(choice.bits, 1), choice.seconds
-        if is_split := not (draw and draw.passes):
+        if is_split := not (draw and draw.is_whole):
             while (request := self._request(choice.bits, ranks)).peak_bytes > self._memory:
                 if self.cluster.ranks or ranks >> _MOST_RANK_BITS:
                     memory = self.cluster.memory or 0

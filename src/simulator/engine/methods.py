@@ -7,17 +7,21 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
+from simulator.backends.base import PRECISIONS
 from simulator.backends.models import Traits
 from simulator.circuit.events import Apply, Collapse, Cursor, Evolve, Snapshot, Step
-from simulator.circuit.programs import DynamicProgram
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.programs import DynamicProgram, StaticProgram
 from simulator.engine.job import Job, Method, StateSummary
 from simulator.engine.paths.census import Census, MergingCensus, Survey, survey
 from simulator.engine.paths.executor import BranchExecutor
 from simulator.engine.paths.merging import MergingExecutor
 from simulator.engine.paths.noise_segments import hazard_of
 from simulator.engine.paths.trajectories import TrajectoryExecutor
+from simulator.engine.plans.counting import WorkCounter
+from simulator.engine.plans.timing import Speeds
 from simulator.engine.readout.base import ExactReadout, observed_by
 from simulator.engine.readout.sampled import Samples
 from simulator.engine.representations.dense.vector import StateVector
@@ -192,6 +196,7 @@ class Resources(NamedTuple):
     may_spill: bool = False
     ample_amplitudes: float = 0
     threads: int = 1
+    precision: str = "double"
 
     def speed(self, fuses: bool) -> float:
         """Return the price that all ranks pay in a second."""
@@ -217,6 +222,22 @@ def seconds_of(job: Job, choice: Choice, resources: Resources) -> float:
     return _Pricing(job, choice.cone, resources).price(choice) / resources.speed(
         not choice.may_branch
     )
+
+
+def planned_seconds(choice: Choice, resources: Resources) -> float:
+    """Model a forward run of a static choice from its plan, which is kept for the run itself."""
+    cone, traits, ranks = choice.cone, resources.traits, resources.ranks
+    counter = WorkCounter(sorted(cone.held), ranks, None, traits, resources.precision, cone.widest)
+    for gates in cast(StaticProgram, cone.program).operations:
+        counter.run(cast(GateSequence, gates))
+    shard_bytes = (
+        PRECISIONS[resources.precision].itemsize
+        * choice.amplitudes
+        // choice.ranks_per_state(ranks)
+    )
+    seconds, _ = counter.traffic.seconds(shard_bytes, Speeds().of(traits))
+    # A CPU's speed was fitted on two threads.
+    return (seconds or math.inf) * (1 if traits.on_gpu else 2 / resources.threads)
 
 
 class _Pricing:

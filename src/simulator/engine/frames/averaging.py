@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simulator import _core
 from simulator.circuit.arrays import Reals
 from simulator.circuit.events import Finish
 from simulator.circuit.predicated import NoFrame
 from simulator.engine.frames.base import (
     Context,
     FrameChoice,
+    Stepping,
     reason_for,
     require_slots,
     search_work,
     state_fits,
-    stepped_seconds,
+    stepping,
 )
 from simulator.engine.job import Job, JobResult, Method
 from simulator.engine.methods import Resources
@@ -24,7 +24,6 @@ from simulator.engine.paths.averaging import Average
 from simulator.engine.paths.records import PathRecords
 from simulator.engine.plans.executor import Progress
 from simulator.engine.readout.operators import Expectations
-from simulator.engine.representations.frame.shots import started_rows
 from simulator.engine.representations.frame.stepping import Stepper
 from simulator.engine.representations.frame.writing import FrameWriter
 from simulator.engine.rewrite.cones import Cone
@@ -113,60 +112,66 @@ def propagated(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TrajectoriesInFrame(FrameChoice):
-    """Averages over random errors and outcomes, with a plan for each row."""
+class SteppedInFrame(FrameChoice):
+    """Values of each row's states: of its trajectories, or if it is exact of its only one."""
 
     readouts: Sequence[Expectations]
-    plans: Sequence[_core.FramePlan]
+    rows: Sequence[Stepping]
 
     def run(self, job: Job, context: Context, progress: Progress | None) -> JobResult:
         shapes = [(len(job.rows), own.count) for own in self.readouts]
         result = JobResult([*map(np.zeros, shapes)], _one_path(len(job.rows)))
         result.squared_errors = dict(enumerate(map(np.zeros, shapes)))
-        for row, plan in enumerate(self.plans):
-            for number, average in enumerate(self._averages(plan, context)):
+        for row, (plan, passes, _) in enumerate(self.rows):
+            for number, average in enumerate(self._averages(Stepper(plan, passes), context)):
                 result.values[number][row] = average.mean
                 result.squared_errors[number][row] = average.squared_error
             if progress:
                 progress((row + 1) / len(job.rows))
         return result
 
-    def _averages(self, plan: _core.FramePlan, context: Context) -> list[Average]:
-        (machine, rng, usage, _), stepper = context, Stepper(plan)
+    def _averages(self, stepper: Stepper, context: Context) -> list[Average]:
+        machine, rng, usage, _ = context
         words, averages = sum(len(own.paulis) for own in self.readouts), list[Average]()
-        for rows in started_rows(plan, int(rng.integers(1 << 63)), self.sampling.count or 0):
-            for found in stepper.take(rows, machine, rng, usage.gates):
-                by_word, ones = np.zeros((len(found.shots), words)), np.ones(len(found.shots))
-                by_word[:, [step.number for step in stepper.observables]] = found.values
-                owners = np.zeros(len(ones), np.intp)
-                own = [Average.of(s, ones, owners, 1, True) for s in _sums(self.readouts, by_word)]
-                averages = [*map(Average.merged, averages, own)] if averages else own
+        for found in stepper.take(self.sampling.count or 1, machine, rng, usage.gates):
+            by_word, ones = np.zeros((len(found.shots), words)), np.ones(len(found.shots))
+            by_word[:, [step.number for step in stepper.observables]] = found.values
+            owners = np.zeros(len(ones), np.intp)
+            own = [Average.of(s, ones, owners, 1, True) for s in _sums(self.readouts, by_word)]
+            averages = [*map(Average.merged, averages, own)] if averages else own
         usage.note_state(stepper.shard_bytes, stepper.ranks)
         return averages
 
 
-def trajectories_in_frame(
+def stepped_in_frame(
     job: Job,
     readouts: Sequence[Expectations],
-    count: int,
+    count: int | None,
     resources: Resources,
     rival_seconds: float,
-) -> TrajectoriesInFrame:
-    """Plan so many trajectories of each row. Collective. Raises `NoFrame`."""
-    if count > _MOST_TRAJECTORIES:
+) -> SteppedInFrame:
+    """Plan so many trajectories of each row, or its only state. Collective. Raises `NoFrame`."""
+    if count and count > _MOST_TRAJECTORIES:
         raise NoFrame(f"{count:,} trajectories could never end")
-    work, rows = search_work(rival_seconds), range(len(job.rows))
-    plans = [_written(job, row, readouts).reduced().narrowest_plan(work) for row in rows]
-    widest = require_slots(max(plans, key=lambda plan: plan.qubits))
-    return TrajectoriesInFrame(
+    rows = []
+    for row in range(len(job.rows)):
+        reduction, is_static = _written(job, row, readouts).reduced(), not job.program.may_branch
+        plan = (
+            reduction.plan_in_order()
+            if is_static
+            else reduction.narrowest_plan(search_work(rival_seconds))
+        )
+        rows.append(stepping(require_slots(plan), count or 1, resources, is_static))
+    widest = max((own.plan for own in rows), key=lambda plan: plan.qubits)
+    return SteppedInFrame(
         Cone(job.program, dict(enumerate(job.readouts))),
-        Method.TRAJECTORIES,
-        Trajectories(count),
+        Method.TRAJECTORIES if count else Method.STATEVECTOR,
+        Trajectories(count) if count else Exact(),
         reason_for(widest.qubits),
         by_shifts=bool(job.gradient),
         qubits=widest.qubits,
-        seconds=stepped_seconds(widest, count, resources) * _runs(job),
+        seconds=sum(own.seconds for own in rows) / len(rows) * _runs(job),
         fits=state_fits(widest, resources),
         readouts=readouts,
-        plans=plans,
+        rows=rows,
     )

@@ -14,6 +14,7 @@ from simulator.engine.job import Job, JobResult, Usage
 from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice, Refusal, Resources, device_of
 from simulator.engine.plans.executor import Progress
+from simulator.engine.representations.frame.costs import model_of
 
 # The search for an order goes through so many words in a second, and through at most so many.
 _SEARCH_SPEED, _MOST_SEARCH_WORK = 5e8, 2**30
@@ -21,6 +22,8 @@ _SEARCH_SPEED, _MOST_SEARCH_WORK = 5e8, 2**30
 _SEARCH_SHARE = 0.005
 # On a dense state, a rotation about a word of any weight costs as much as so many fused gates.
 _ROTATION_GATES = 6
+# Making a state and reading it cost as much as so many.
+_STATE_GATES = 20
 # The Python that starts a dense run, that writes each step as gates, and that sorts a shot.
 _RUN_SECONDS, _STEP_SECONDS, _SHOT_SECONDS = 2e-3, 1e-4, 3e-7
 # cpp/frame/basis.hpp has no more.
@@ -85,11 +88,32 @@ def dense_seconds(plan: _core.FramePlan, states: float, resources: Resources) ->
     return _RUN_SECONDS + _STEP_SECONDS * len(plan) + states * per_state
 
 
-def stepped_seconds(plan: _core.FramePlan, shots: int, resources: Resources) -> float:
+class Stepping(NamedTuple):
+    """A plan for a `Stepper`, with the passes for its rotations if it takes any."""
+
+    plan: _core.FramePlan
+    passes: _core.FramePasses | None
+    seconds: float
+
+
+def stepping(
+    plan: _core.FramePlan, shots: int, resources: Resources, is_in_order: bool
+) -> Stepping:
     """Model shots on dense states. If measurements come last, equal rotations share a state."""
     kinds = (1 - shots * math.expm1(-plan.rotation_errors)) * 2.0 ** min(plan.rotation_coins, 64)
-    states = min(shots, kinds) if plan.measures_last else shots
-    return dense_seconds(plan, states, resources) + shots * _SHOT_SECONDS
+    states, sorting = min(shots, kinds) if plan.measures_last else shots, shots * _SHOT_SECONDS
+    reading = (
+        (plan.readout_gates + _STATE_GATES) * 2.0 ** min(plan.qubits, 512) / resources.speed(True)
+    )
+    best = Stepping(plan, None, dense_seconds(plan, states, resources) + states * reading + sorting)
+    is_whole = resources.ranks == 1 and 0 < plan.qubits <= MOST_ACTIVE_QUBITS
+    if not (is_whole and is_in_order and plan.measures_last):
+        return best
+    passes = (model := model_of(resources.traits)).passes(plan, leaves_state=True)
+    each = model.seconds_per_shot(plan, passes) / resources.threads + reading + _RUN_SECONDS
+    if states * each + sorting < best.seconds and resources.has_room(1 << plan.qubits, True):
+        return Stepping(plan, passes, states * each + sorting)
+    return best
 
 
 def state_fits(plan: _core.FramePlan, resources: Resources, copies: int = 1) -> bool:

@@ -18,14 +18,13 @@ from simulator.circuit.parities import Words
 from simulator.circuit.predicated import FALSE, TRUE, NoFrame, Parity
 from simulator.circuit.programs import DynamicProgram, Program
 from simulator.engine.frames.base import (
-    MOST_ACTIVE_QUBITS,
     Context,
     FrameChoice,
     reason_for,
     require_slots,
     search_work,
     state_fits,
-    stepped_seconds,
+    stepping,
 )
 from simulator.engine.job import Job, JobResult, Method
 from simulator.engine.methods import Resources
@@ -35,7 +34,7 @@ from simulator.engine.readout.base import SampledBits
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Measurements, Samples
 from simulator.engine.representations.frame.costs import model_of
-from simulator.engine.representations.frame.shots import ShotTaker, started_rows
+from simulator.engine.representations.frame.shots import ShotTaker
 from simulator.engine.representations.frame.stepping import Stepper
 from simulator.engine.representations.frame.writing import SAVES_EARLY, FrameWriter
 from simulator.engine.rewrite.cones import Cone
@@ -101,12 +100,13 @@ _written = Cache[Hashable, _Written](oversized=1)
 
 
 class Draw(NamedTuple):
-    """How one row's shots for one readout are taken: with no `passes`, on dense states."""
+    """How a row's shots for one readout are taken: each whole in the passes, or by a `Stepper`."""
 
     written: _Written
     plan: _core.FramePlan
     passes: _core.FramePasses | None
     seconds: float
+    is_whole: bool
     fits: bool
 
 
@@ -139,27 +139,24 @@ class _Planner:
         model, plan = model_of(resources.traits), require_slots(written.narrowest)
         passes = model.passes(plan)
         if not passes.needs_state or resources.has_room(1 << plan.qubits, True):
-            seconds = (
-                -(-shots // resources.ranks)
-                * model.seconds_per_shot(plan, passes)
-                / resources.threads
+            in_turn = -(-shots // resources.ranks) / resources.threads
+            best = Draw(
+                written, plan, passes, in_turn * model.seconds_per_shot(plan, passes), True, True
             )
-            best = Draw(written, plan, passes, seconds, True)
         else:
-            seconds = stepped_seconds(plan, shots, resources)
-            best = Draw(written, plan, None, seconds, state_fits(plan, resources))
-        if (
-            best.seconds < _QUICK_SECONDS
-            or not plan.cost
-            or not (plan := written.in_order).measures_last
-        ):
+            best = Draw(
+                written,
+                *stepping(plan, shots, resources, False),
+                False,
+                state_fits(plan, resources),
+            )
+        if best.seconds < _QUICK_SECONDS or not plan.cost or not written.in_order.measures_last:
             return best
-        seconds = stepped_seconds(plan, shots, resources)
-        if plan.qubits > MOST_ACTIVE_QUBITS or seconds >= best.seconds:
+        if (shared := stepping(written.in_order, shots, resources, True)).seconds >= best.seconds:
             return best
-        fits = state_fits(plan, resources)
-        is_better = fits or (not best.fits and plan.qubits <= best.plan.qubits)
-        return Draw(written, plan, None, seconds, fits) if is_better else best
+        fits = state_fits(shared.plan, resources)
+        is_better = fits or (not best.fits and shared.plan.qubits <= plan.qubits)
+        return Draw(written, *shared, False, fits) if is_better else best
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -170,7 +167,7 @@ class ShotsInFrame(FrameChoice):
     widest: Draw
 
     def ranks_per_state(self, ranks: int) -> int:
-        return 1 if self.widest.passes else super().ranks_per_state(ranks)
+        return 1 if self.widest.is_whole else super().ranks_per_state(ranks)
 
     def run(self, job: Job, context: Context, progress: Progress | None) -> JobResult:
         rows, shots, readouts = len(job.rows), self.sampling.count or 0, self.planner.readouts
@@ -195,23 +192,20 @@ class ShotsInFrame(FrameChoice):
 def _take(draw: Draw, shots: int, context: Context, progress: Progress | None) -> Words:
     """Return the outputs of the shots that are kept."""
     machine, rng, usage, _ = context
-    seed = int(rng.integers(1 << 63))
-    if draw.passes:
+    if draw.is_whole and draw.passes:
         taker = ShotTaker(machine, draw.plan, draw.passes)
-        words = taker.take(shots, seed, progress)
+        words = taker.take(shots, int(rng.integers(1 << 63)), progress)
         usage.gates.passes += draw.passes.count
         usage.note_state(taker.shard_bytes, min(shots, machine.world.size))
         return words
-    stepper, parts, done = Stepper(draw.plan), [], 0
-    for rows in started_rows(draw.plan, seed, shots):
-        is_kept = np.zeros(len(rows), bool)
-        for found in stepper.take(rows, machine, rng, usage.gates):
-            rows[found.shots], is_kept[found.shots] = found.rows, found.is_kept
-            if progress:
-                progress((done := done + len(found.shots)) / shots)
-        parts.append(rows[is_kept, : draw.plan.output_words])
+    stepper, done = Stepper(draw.plan, draw.passes), 0
+    words, is_kept = np.zeros((shots, draw.plan.output_words), np.uint64), np.zeros(shots, bool)
+    for found in stepper.take(shots, machine, rng, usage.gates):
+        words[found.shots], is_kept[found.shots] = found.rows[:, : words.shape[1]], found.is_kept
+        if progress:
+            progress((done := done + len(found.shots)) / shots)
     usage.note_state(stepper.shard_bytes, stepper.ranks)
-    return np.concatenate(parts)
+    return words[is_kept]
 
 
 def _samples(words: Words, readout: Samples) -> SampledBits:

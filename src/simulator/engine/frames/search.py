@@ -1,7 +1,7 @@
 """Finding the cheapest way to run a job in a frame."""
 
 from simulator.circuit.predicated import NoFrame
-from simulator.engine.frames.averaging import propagated, trajectories_in_frame
+from simulator.engine.frames.averaging import propagated, stepped_in_frame
 from simulator.engine.frames.base import FrameChoice
 from simulator.engine.frames.rewriting import rotations_in_frame
 from simulator.engine.frames.sampling import shots_in_frame
@@ -40,8 +40,11 @@ def frame_choice(job: Job, resources: Resources, rival_seconds: float) -> FrameC
     try:
         if not (program.may_branch or program.noise_width):
             best = rotations_in_frame(job, readouts, resources)
+            if best.fits and best.seconds > _QUICK_SECONDS and not job.gradient:
+                own = stepped_in_frame(job, readouts, None, resources, rival_seconds)
+                best = own if own.seconds < best.seconds else best
         elif count := sampling.count or _fallback(sampling, job):
-            best = trajectories_in_frame(job, readouts, count, resources, rival_seconds)
+            best = stepped_in_frame(job, readouts, count, resources, rival_seconds)
     except NoFrame as reason:
         obstacle = reason
     most_seconds = _PROPAGATION_SHARE * rival_seconds

@@ -11,7 +11,7 @@ class FrameModel(NamedTuple):
 
     Attributes:
         whole_bits: So many active qubits stay in one tile, and more take tiles of `tile_bits`.
-        pinned_bits, key_bits: See cpp/frame/passes.hpp.
+        pinned_bits: See cpp/frame/passes.hpp.
         shot, word, draw: Of starting a shot, of each word of its row, and of each error or coin.
         op, swept, transferred: Of an op's set-up, and of an amplitude in it and in a pass's copies.
         batch_amplitudes: Those of the shots that keep the device busy.
@@ -20,7 +20,6 @@ class FrameModel(NamedTuple):
     whole_bits: int
     tile_bits: int
     pinned_bits: int
-    key_bits: int
     shot: float
     word: float
     draw: float
@@ -29,9 +28,9 @@ class FrameModel(NamedTuple):
     transferred: float
     batch_amplitudes: int
 
-    def passes(self, plan: _core.FramePlan) -> _core.FramePasses:
+    def passes(self, plan: _core.FramePlan, leaves_state: bool = False) -> _core.FramePasses:
         bits = self.whole_bits if plan.qubits <= self.whole_bits else self.tile_bits
-        return _core.FramePasses(plan, bits, self.pinned_bits, self.key_bits)
+        return _core.FramePasses(plan, bits, self.pinned_bits, leaves_state)
 
     def seconds_to_start(self, plan: _core.FramePlan) -> float:
         return self.shot + self.word * plan.output_words + self.draw * plan.draws
@@ -42,8 +41,8 @@ class FrameModel(NamedTuple):
 
 
 # Fitted to the codes of the performance page, on an EPYC with AVX2 and on an H100.
-_CPU = FrameModel(12, 11, 2, 7, 2e-8, 3e-9, 2e-8, 1.5e-8, 3e-10, 1e-9, 1 << 20)
-_GPU = FrameModel(11, 11, 3, 5, 5e-9, 3e-9, 1e-10, 5e-10, 2e-12, 7e-12, 1 << 29)
+_CPU = FrameModel(12, 11, 2, 2e-8, 3e-9, 1.5e-8, 4e-8, 2.5e-10, 3e-9, 1 << 20)
+_GPU = FrameModel(11, 10, 3, 2e-8, 5e-9, 1e-10, 7e-10, 1.7e-12, 4e-12, 1 << 29)
 
 
 def model_of(traits: Traits) -> FrameModel:

@@ -50,7 +50,7 @@ def gates_of(steps: Sequence[FrameStep]) -> GateSequence:
 def _gates(step: FrameStep) -> Iterator[Gate]:
     kind, x, z, slot, *_ = step
     if kind == "rotation":
-        yield from [Gate("h", (slot,))] * (slot >= 0)
+        yield from [Gate("h", (slot,))] * (slot >= 0 and not x)
         qubits = tuple(members(x | z))
         word = "".join("IXZY"[(x >> q & 1) + 2 * (z >> q & 1)] for q in qubits)
         yield from pauli_rotation(qubits, Angle(0), word).gates()

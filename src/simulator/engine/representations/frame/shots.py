@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulator import _core
 from simulator.backends.base import DeviceArray
@@ -13,7 +14,7 @@ from simulator.engine.representations.frame.costs import model_of
 
 # One call of the kernels has at most so many words in its rows, and is modelled to last at most so
 # many seconds on each thread, so that Ctrl-C is heard.
-_CALL_WORDS, _CALL_SECONDS = 1 << 22, 0.25
+_CALL_WORDS, _CALL_SECONDS = 1 << 21, 0.25
 # Fewer shots than this for each of a CPU's threads would leave lanes empty.
 _LANES = 16
 
@@ -38,7 +39,7 @@ class ShotTaker:
             for done, rows in self._batches(range(first, end), seed, size, states):
                 if rejected := self._passes.rejected_word:
                     rows = rows[rows[:, rejected] == 0]
-                own[kept : (kept := kept + len(rows))] = rows[:, : own.shape[1]]
+                _whole(own[kept : (kept := kept + len(rows))])[:] = _whole(rows[:, : own.shape[1]])
                 if progress:
                     progress(done)
         parts = [world.broadcast(own[:kept], rank) for rank in range(world.size)]
@@ -71,9 +72,14 @@ class ShotTaker:
             yield (first + len(part)) / len(shots), rows
 
 
+def _whole(rows: Words) -> NDArray[np.void]:
+    """View each row as one item, since NumPy is slow to copy short rows word by word."""
+    return rows.view(f"V{rows.itemsize * rows.shape[1]}")
+
+
 def started_rows(plan: _core.FramePlan, seed: int, shots: int) -> Iterator[Words]:
     """Draw the coins and errors of shots on the host, and yield their rows a part at a time."""
     kernels, passes = _core.FrameKernels(False, 1, "baseline"), _core.FramePasses(plan)
-    size = max(1, 4 * _CALL_WORDS // passes.row_words)
+    size = max(1, 8 * _CALL_WORDS // passes.row_words)
     for first in range(0, shots, size):
         yield kernels.run(passes, seed, first, min(size, shots - first), 0)

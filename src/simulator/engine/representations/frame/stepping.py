@@ -5,9 +5,10 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulator import _core
-from simulator.circuit.arrays import Places, Reals, distinct_rows
+from simulator.circuit.arrays import Counts, Places, Reals, distinct_rows
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.circuit.parities import Words
@@ -21,6 +22,7 @@ from simulator.engine.representations.frame.gates import (
     signs_at,
     steps_of,
 )
+from simulator.engine.representations.frame.shots import started_rows
 from simulator.engine.representations.sharded import Shape
 from simulator.engine.state.work import Work
 
@@ -40,18 +42,18 @@ class Stepped(NamedTuple):
     """What came of some shots.
 
     Attributes:
-        shots: Their places among the rows that were given.
+        shots: Their numbers.
         values: Of each observable that can be nonzero, for each shot.
     """
 
     shots: Places
     rows: Words
-    is_kept: np.ndarray
+    is_kept: NDArray[np.bool_]
     values: Reals
 
 
 class Stepper:
-    """Takes shots whose coins and errors are drawn. Its methods are collective.
+    """Takes shots. Its methods are collective.
 
     If all measurements come last, shots with the same rotations share one state.
 
@@ -60,7 +62,9 @@ class Stepper:
         shard_bytes, ranks: The most that a batch has taken.
     """
 
-    def __init__(self, plan: _core.FramePlan) -> None:
+    def __init__(self, plan: _core.FramePlan, passes: _core.FramePasses | None = None) -> None:
+        """With `passes` that leave the state, those run the rotations, on one rank."""
+        self._plan, self._passes = plan, passes
         steps, self._qubits = steps_of(plan), max(1, plan.qubits)
         self.observables = [step for step in steps if step.kind == "observable"]
         self.shard_bytes, self.ranks = 0, 1
@@ -74,13 +78,27 @@ class Stepper:
                 runs[-1][0].append(step)
             elif place >= first and step.kind != "observable":
                 runs[-1][1].append(step)
-        self._segments = [_Segment(gates_of([*one, *other]), one, other) for one, other in runs]
+        self._segments = [
+            _Segment(gates_of(other if passes else [*one, *other]), one, other)
+            for one, other in runs
+        ]
         self._is_shared = len(runs) == 1 and not (self.observables and runs[0][1])
 
     def take(
-        self, rows: Words, machine: Machine, rng: np.random.Generator, work: Work
+        self, shots: int, machine: Machine, rng: np.random.Generator, work: Work
     ) -> Iterator[Stepped]:
-        """Yield the shots a batch of states at a time."""
+        """Yield the shots a batch of states at a time, but for some that are rejected."""
+        seed, done = int(rng.integers(1 << 63)), 0
+        for rows in started_rows(self._plan, seed, shots):
+            for places, counts in self._batches(rows, self._batch_size(machine)):
+                with self._state(machine, len(counts), work) as state:
+                    if self._passes:
+                        self._rotate(state, seed, done + int(places[0]))
+                    yield Stepped(done + places, *self._run(state, rows[places], counts, rng))
+            done += len(rows)
+
+    def _batches(self, rows: Words, size: int) -> Iterator[tuple[Places, Counts]]:
+        """Yield the shots of so many states, and how many of them share each."""
         is_kept = np.ones(len(rows), bool)
         _decide(self._prologue, rows, is_kept, np.zeros(len(rows), np.uint64))
         shots = np.flatnonzero(is_kept)
@@ -91,15 +109,21 @@ class Stepper:
                 signs[step.bit // 64] |= np.uint64(1 << step.bit % 64)
             owners = distinct_rows((rows[shots] & signs).view(np.uint32).astype(np.int64))[1]
         shots, counts = shots[np.argsort(owners, kind="stable")], np.bincount(owners)
-        size, ends = self._batch_size(machine), np.cumsum([0, *counts])
+        ends = np.cumsum([0, *counts])
         for first in range(0, len(counts), size):
             own = counts[first : first + size]
-            batch = shots[ends[first] : ends[first + len(own)]]
-            with self._state(machine, len(own), work) as state:
-                yield Stepped(batch, *self._run(state, rows[batch], own, rng))
+            yield shots[ends[first] : ends[first + len(own)]], own
+
+    def _rotate(self, state: StateVector, seed: int, shot: int) -> None:
+        """Write the state that a shot has after all rotations."""
+        storage, backend = state.storage, state.storage.machine.backend
+        array = storage.overwrite()
+        assert self._passes and array is not None
+        backend.frames.run(self._passes, seed, shot, 1, backend.address(array))
+        storage.work.passes += self._passes.count
 
     def _batch_size(self, machine: Machine) -> int:
-        size = min(_BATCH_ROWS, _BATCH_AMPLITUDES >> self._qubits)
+        size = min(1 if self._passes else _BATCH_ROWS, _BATCH_AMPLITUDES >> self._qubits)
         if machine.limits.gpu_memory:
             size = min(size, machine.rows_under_cap(self._qubits, 1))
         entries = max(own.gates.entries for own in self._segments)
@@ -119,12 +143,13 @@ class Stepper:
             yield StateVector(storage)
 
     def _run(
-        self, state: StateVector, rows: Words, counts: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Words, np.ndarray, Reals]:
+        self, state: StateVector, rows: Words, counts: Counts, rng: np.random.Generator
+    ) -> tuple[Words, NDArray[np.bool_], Reals]:
         is_kept, firsts = np.ones(len(rows), bool), np.cumsum(counts) - counts
         for segment in self._segments:
             angles = np.array([step.angle for step in segment.rotations])
-            state.run(segment.gates, angles * signs_at(rows[firsts], segment.rotations))
+            angles = angles * signs_at(rows[firsts], segment.rotations)
+            state.run(segment.gates, None if self._passes else angles)
             if not (slots := [own.slot for own in segment.others if own.kind == "measurement"]):
                 drawn = np.zeros(len(rows), np.uint64)
             else:
@@ -144,7 +169,9 @@ class Stepper:
         return rows, is_kept, values * signs_at(rows, own)
 
 
-def _decide(steps: Sequence[FrameStep], rows: Words, is_kept: np.ndarray, drawn: Words) -> None:
+def _decide(
+    steps: Sequence[FrameStep], rows: Words, is_kept: NDArray[np.bool_], drawn: Words
+) -> None:
     """Run steps on the rows' bits, in place. `drawn` has each shot's sample of the slots."""
     for step in steps:
         if step.kind == "check":
