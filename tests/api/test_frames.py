@@ -219,6 +219,18 @@ def test_run_takes_a_frame_only_if_no_state_fits():
         simulator.run(simulator.loads(ghz(50)), shots=0)
 
 
+@pytest.mark.parametrize("shots", [0, 1])
+@pytest.mark.parametrize("text", ["qubit q;", "qubit[70] q; h q; reset q[0]; h q[0]; bit c;"])
+def test_a_frame_takes_circuits_that_measure_nothing_and_no_shots(text, shots):
+    result = simulator.sample(simulator.loads(text), shots=shots, representation="frame")
+    assert result.samples.shape == (shots, 1) and result.counts == ({"0": 1} if shots else {})
+
+
+def test_evolve_refuses_a_frame():
+    with pytest.raises(InputError, match="cannot run in a Clifford frame"):
+        simulator.evolve("X0 + Z0", 1.0, representation="frame")
+
+
 def test_a_circuit_that_gains_nothing_stays_dense():
     assert simulator.sample(simulator.loads(all_alive(21))).stats.representation == "dense"
 

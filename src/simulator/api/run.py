@@ -171,7 +171,9 @@ def shots_query(
             for place, (row, paths) in enumerate(zip(group.rows, found.paths, strict=True)):
                 drawn = found.values[-1][place] if shots else None
                 # NumPy pads a seed with zeros, so row 0 would repeat what drew its shots.
-                outcomes = Outcomes(sizes, paths, drawn, (execution.seed, first_row + row, 1))
+                outcomes = Outcomes(
+                    sizes, paths if shots else [], drawn, (execution.seed, first_row + row, 1)
+                )
                 kept = shots
                 if required and shots:
                     is_kept = np.logical_not(required.of(outcomes.words()).any(axis=1))

@@ -165,7 +165,7 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
     if rate := found.modelled_shots_per_second:
         work = f"{work} for each shot" if found.passes else "dense passes on the active qubits"
         work = work if found.simulated_qubits else "no amplitudes"
-        threads = " on one thread of each rank" * (found.backend == "cpu")
+        threads = " on two threads of each rank" * (found.backend == "cpu")
         shown = f"{rate:,.0f}" if rate >= 100 else f"{rate:.2g}"
         time += f": {shown} shots a second{threads}"
     elif found.branches:

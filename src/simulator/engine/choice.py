@@ -30,6 +30,8 @@ from simulator.errors import InputError, OutOfMemoryError
 # What looking for a frame takes, for each row and for each gate. It is left out where it would add
 # more than this share to the job.
 _ROW_SECONDS, _GATE_SECONDS, _MOST_SHARE = 1.5e-3, 8e-6, 0.02
+# The search has one thread, and a CPU's run may have so many times more than its model has.
+_MORE_THREADS = 2
 # Where so few gates are not Clifford, a frame is likely to pay, and it may add more.
 _PROMISING_ROTATIONS, _PROMISING_SHARE = 0.1, 0.25
 # A frame has to be this much faster, since both times are only modelled.
@@ -70,6 +72,7 @@ class _Search:
         self._wants_state = any(isinstance(own, FinalState) for own in job.readouts)
         self._gates = max(1, job.program.size)
         self._own_seconds = _ROW_SECONDS + _GATE_SECONDS * self._gates
+        self._own_seconds *= 1 if resources.traits.on_gpu else _MORE_THREADS
         self._found: FrameChoice | NoFrame | None = None
         self._rival_seconds = 0.0
 
@@ -83,7 +86,9 @@ class _Search:
         except (InputError, OutOfMemoryError) as error:
             if isinstance(found := self._frame(math.inf), FrameChoice):
                 return [found]
-            raise type(error)(f"{error} It has no Clifford frame, because {found}.") from None
+            if isinstance(error, InputError):
+                raise
+            raise OutOfMemoryError(f"{error} It has no Clifford frame, because {found}.") from None
 
     def _clearly_best_frame(self) -> FrameChoice | None:
         """Spare a wide job the search for reuse or the census of its paths, if a frame will win."""

@@ -147,7 +147,6 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
         ranks,
         machine.may_spill,
         machine.ample_amplitudes,
-        machine.threads,
         machine.backend.precision,
     )
     choices = [choices_for(job, resources) for job in jobs]

@@ -60,16 +60,18 @@ Refusal = TypeVar("Refusal", bound=SimulatorError)
 class _Device(NamedTuple):
     """The price of making a path's tables, and the price that is paid in a second.
 
-    A thread pays `fused_speed` for gates that no measurement or noise keeps from fusing.
+    Gates that no measurement or noise keeps from fusing have the `fused_speed`. A CPU's speeds are
+    those of so many `threads`, whatever it has, so that a seed takes the same method everywhere.
     """
 
     path_cost: int
     speed: float
     fused_speed: float
+    threads: int
 
 
 def device_of(traits: Traits) -> _Device:
-    return _Device(1 << 16, 2e12, 6e12) if traits.on_gpu else _Device(1 << 10, 2e9, 8e9)
+    return _Device(1 << 16, 2e12, 6e12, 1) if traits.on_gpu else _Device(1 << 10, 2e9, 1.6e10, 2)
 
 
 class _Parts(NamedTuple):
@@ -184,7 +186,6 @@ class Resources(NamedTuple):
             is slow to collect, counts as room only if the second argument is true.
         may_spill: A dense state that does not fit may be kept in host memory.
         ample_amplitudes: So many are taken to fit without a question, where a guess will do.
-        threads: Those that run kernels on each rank. A GPU counts as one.
     """
 
     traits: Traits
@@ -195,13 +196,12 @@ class Resources(NamedTuple):
     ranks: int = 1
     may_spill: bool = False
     ample_amplitudes: float = 0
-    threads: int = 1
     precision: str = "double"
 
     def speed(self, fuses: bool) -> float:
         """Return the price that all ranks pay in a second."""
         device = device_of(self.traits)
-        return self.ranks * (self.threads * device.fused_speed if fuses else device.speed)
+        return self.ranks * (device.fused_speed if fuses else device.speed)
 
 
 def dense_choices(job: Job, resources: Resources) -> list[Choice]:
@@ -236,8 +236,7 @@ def planned_seconds(choice: Choice, resources: Resources) -> float:
         // choice.ranks_per_state(ranks)
     )
     seconds, _ = counter.traffic.seconds(shard_bytes, Speeds().of(traits))
-    # A CPU's speed was fitted on two threads.
-    return (seconds or math.inf) * (1 if traits.on_gpu else 2 / resources.threads)
+    return seconds or math.inf
 
 
 class _Pricing:

@@ -19,7 +19,7 @@ from simulator.engine.representations.frame.costs import model_of
 # The search for an order goes through so many words in a second, and through at most so many.
 _SEARCH_SPEED, _MOST_SEARCH_WORK = 5e8, 2**30
 # It takes this share of the time that the job would otherwise take.
-_SEARCH_SHARE = 0.005
+_SEARCH_SHARE = 0.002
 # On a dense state, a rotation about a word of any weight costs as much as so many fused gates.
 _ROTATION_GATES = 6
 # Making a state and reading it cost as much as so many.
@@ -110,7 +110,11 @@ def stepping(
     if not (is_whole and is_in_order and plan.measures_last):
         return best
     passes = (model := model_of(resources.traits)).passes(plan, leaves_state=True)
-    each = model.seconds_per_shot(plan, passes) / resources.threads + reading + _RUN_SECONDS
+    each = (
+        model.seconds_per_shot(plan, passes) / device_of(resources.traits).threads
+        + reading
+        + _RUN_SECONDS
+    )
     if states * each + sorting < best.seconds and resources.has_room(1 << plan.qubits, True):
         return Stepping(plan, passes, states * each + sorting)
     return best

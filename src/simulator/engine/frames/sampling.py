@@ -27,7 +27,7 @@ from simulator.engine.frames.base import (
     stepping,
 )
 from simulator.engine.job import Job, JobResult, Method
-from simulator.engine.methods import Resources
+from simulator.engine.methods import Resources, device_of
 from simulator.engine.paths.records import PathRecords
 from simulator.engine.plans.executor import Progress, part_of
 from simulator.engine.readout.base import SampledBits
@@ -44,6 +44,8 @@ from simulator.engine.sampling import Shots
 _QUICK_SECONDS = 5e-3
 # Joining the ranks' shots, or a front end's reading them, makes a second copy.
 _COPIES = 2
+# What a plan's key keeps alive for each gate of its program.
+_GATE_BYTES = 500
 
 
 class _Written:
@@ -126,7 +128,7 @@ class _Planner:
             key = source, repr(parameters.tolist()), digest(readout), self.work
             if (written := _written.get(key)) is None:
                 written = _Written(program, parameters, readout, self.work)
-                size = 4 * written.narrowest.nbytes + getattr(program, "nbytes", 0)
+                size = 4 * written.narrowest.nbytes + _GATE_BYTES * program.size
                 _written.put(key, written, size)
             if written.is_joint and len(self.readouts) > 1:
                 raise NoFrame("its outcomes are read beside samples in several bases")
@@ -139,7 +141,7 @@ class _Planner:
         model, plan = model_of(resources.traits), require_slots(written.narrowest)
         passes = model.passes(plan)
         if not passes.needs_state or resources.has_room(1 << plan.qubits, True):
-            in_turn = -(-shots // resources.ranks) / resources.threads
+            in_turn = -(-shots // resources.ranks) / device_of(resources.traits).threads
             best = Draw(
                 written, plan, passes, in_turn * model.seconds_per_shot(plan, passes), True, True
             )

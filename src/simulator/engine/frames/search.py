@@ -13,7 +13,7 @@ from simulator.engine.readout.snapshots import Snapshots
 from simulator.engine.sampling import Exact, Shots, Trajectories
 
 # Carrying words back may prove hopeless, so it gets only this share of another method's time.
-_PROPAGATION_SHARE = 0.005
+_PROPAGATION_SHARE = 0.002
 # It is not tried against a method that takes less.
 _QUICK_SECONDS = 0.05
 

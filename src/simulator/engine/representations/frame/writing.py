@@ -1,5 +1,6 @@
 """Writing one row of a program as a circuit for a frame."""
 
+import math
 from collections.abc import Container, Hashable, Iterable, Sequence
 from itertools import groupby
 from typing import Any
@@ -78,6 +79,8 @@ class FrameWriter(Recorder):
             raise NoFrame(SAVES_EARLY)
         if isinstance(step, Apply):
             angles = [] if step.angles is None else step.angles[0].tolist()
+            if not all(map(math.isfinite, angles)):
+                raise NoFrame("an angle is not a finite number")
             self._apply(step.operation.gates, angles, condition)
         elif isinstance(step, Collapse):
             self._collapse(step)
