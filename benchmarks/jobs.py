@@ -34,7 +34,7 @@ def sweep(rows, backend, repeats):
         for _ in range(30)
     ]
     options = {"inputs": [{"w": row} for row in rng.normal(size=(rows, angles))]}
-    options |= {"backend": backend, "progress": False}
+    options |= {"backend": backend, "progress": False, "representation": "dense"}
     label = f"{rows:,} rows of 16 qubits and {angles} angles"
     report(f"{label}, 30 values", lambda: simulator.estimate(circuit, words, **options), repeats)
     report(

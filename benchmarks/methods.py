@@ -50,6 +50,7 @@ def ansatz(qubits, angles, measured=0):
 
 
 def cases(options):
+    options = {**options, "representation": "dense"}
     rng, code, dynamic = np.random.default_rng(0), surface_code(3, 3), ansatz(10, 40, measured=3)
     yield (
         "a distance-3 surface code, 3 rounds, 3,000 shots",

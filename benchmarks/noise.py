@@ -41,7 +41,7 @@ def time_ours(make: Callable[[], Any], repeats: int, **options: Any) -> tuple[fl
     """The median of some calls after a first, and a remark on how they went."""
 
     def call() -> str:
-        result = simulator.sample(make(), seed=1, **options)
+        result = simulator.sample(make(), seed=1, representation="dense", **options)
         assert sum(result.counts.values()) == options["shots"]
         return f"{result.stats.method}, {result.stats.paths:,} paths"
 

@@ -220,8 +220,10 @@ def test_run_takes_a_frame_only_if_no_state_fits():
 
 
 @pytest.mark.parametrize("shots", [0, 1])
-@pytest.mark.parametrize("text", ["qubit q;", "qubit[70] q; h q; reset q[0]; h q[0]; bit c;"])
-def test_a_frame_takes_circuits_that_measure_nothing_and_no_shots(text, shots):
+@pytest.mark.parametrize(
+    "text", ["qubit q;", "qubit[70] q; h q; reset q[0]; bit c = measure q[0];"]
+)
+def test_a_frame_takes_circuits_with_nothing_to_draw_and_no_shots(text, shots):
     result = simulator.sample(simulator.loads(text), shots=shots, representation="frame")
     assert result.samples.shape == (shots, 1) and result.counts == ({"0": 1} if shots else {})
 

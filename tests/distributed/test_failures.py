@@ -73,7 +73,7 @@ def test_an_error_that_the_script_catches_on_all_ranks_ends_nothing(mpirun):
     script = """
 import simulator
 try:
-    simulator.run(simulator.loads("OPENQASM 2.0; qreg q[50]; h q;"), backend="cpu")
+    simulator.run(simulator.loads("OPENQASM 2.0; qreg q[50]; h q;"), backend="cpu", shots=0)
 except simulator.OutOfMemoryError:
     result = simulator.run(simulator.loads("OPENQASM 2.0; qreg q[8]; h q;"), backend="cpu")
 assert result.stats.active_ranks == 2

@@ -50,6 +50,13 @@ def echo(qubits, seed=0):
     return simulator.loads("\n".join([f"qubit[{qubits}] q;", *gates, *noise, *undone, "x q[1];"]))
 
 
+def assert_distribution(result, case):
+    expected = result.stats.shots * oracle.distribution(case, ())
+    found = np.bincount(result.samples @ (1 << np.arange(case.bits)), minlength=len(expected))
+    # Chi squared, with 63 degrees of freedom, passes this with a chance of 1e-6.
+    assert ((found - expected) ** 2 / expected).sum() < 132
+
+
 @pytest.mark.parametrize("way", ["usual", "small tiles", "dense steps"])
 @pytest.mark.parametrize("seed", range(3))
 def test_shots_have_the_oracles_joint_distribution(backend_name, precision, way, seed):
@@ -60,10 +67,7 @@ def test_shots_have_the_oracles_joint_distribution(backend_name, precision, way,
             simulator.loads(by_qasm.text_of(case)), shots=SHOTS, seed=seed, **options
         )
     assert taken == {{"usual": "tiles", "small tiles": "followers"}.get(way, way)}
-    expected = SHOTS * oracle.distribution(case, ())
-    found = np.bincount(result.samples @ (1 << np.arange(case.bits)), minlength=len(expected))
-    # Chi squared, with 63 degrees of freedom, passes this with a chance of 1e-6.
-    assert ((found - expected) ** 2 / expected).sum() < 132
+    assert_distribution(result, case)
 
 
 @pytest.mark.parametrize("qubits", [11, 12, 16])
@@ -166,3 +170,13 @@ def check_a_frame_that_fits_no_rank_is_split(backend_name):
     result = simulator.sample(echo(qubits), shots=3, **options)
     assert result.counts == {f"{2:0{qubits}b}": 3}
     assert result.stats.ranks_per_state == World.of().size and result.stats.exchanges
+
+
+def check_a_split_frame_collapses_on_all_ranks(backend_name):
+    case, options = tangled(1, qubits=7), {"backend": backend_name, "representation": "frame"}
+    with frames.running_by("dense steps") as taken:
+        result = simulator.sample(
+            simulator.loads(by_qasm.text_of(case)), shots=4096, seed=1, **options
+        )
+    assert "split frame" in taken
+    assert_distribution(result, case)

@@ -191,3 +191,9 @@ def test_the_sector_benchmark_finds_the_energy_of_a_hubbard_ring():
 def test_the_search_for_a_sector_is_timed_on_circuits_that_have_none():
     done = benchmark("sectors", "search", "--qubits", 6, "--repeats=1")
     assert (done.returncode, done.stdout.count("  dense, ")) == (0, 3), done.stderr
+
+
+def test_the_frame_benchmark_gives_stim_the_same_file():
+    pytest.importorskip("stim")
+    done = benchmark("frames", "stim", "examples/repetition.stim", "--seconds=0.02", "--repeats=1")
+    assert "k = 0" in done.stdout and "stim on one CPU thread" in done.stdout, done.stderr

@@ -50,7 +50,7 @@ def test_the_commands_print_what_the_page_shows(cli, mpirun, page, least):
     "page",
     [
         *("python.md", "jobs.md", "noise.md", "qiskit.md", "cirq.md", "physics.md"),
-        "error-correction.md",
+        *("error-correction.md", "frames.md"),
         pytest.param("sectors.md", marks=pytest.mark.slow),
     ],
 )

@@ -1,4 +1,9 @@
+import importlib.util
+
 import pytest
+
+if not all(map(importlib.util.find_spec, ("stim", "sinter", "pymatching"))):
+    collect_ignore_glob = ["test_*.py"]
 
 
 @pytest.fixture(params=["dense", "frame"])

@@ -50,6 +50,7 @@ class StaticProgram:
     origin_of: Callable[[int], object] | None = field(default=None, compare=False)
 
     may_branch = may_touch_more = False
+    outcomes = 0
 
     @cached_property
     def touched(self) -> frozenset[int]:
@@ -140,7 +141,7 @@ class DynamicProgram:
         forgetful: Gives a `Forgetful` cursor, unless `cursor` does.
         eager: Gives one that puts no measurement off past a `Read`, unless `cursor` does.
         record: Gives its steps for all outcomes at once. It needs one if it reads any.
-        size: About how many gates a path has.
+        size, outcomes: About how many gates and measurements a path has.
     """
 
     qubits: int
@@ -155,6 +156,7 @@ class DynamicProgram:
     eager: Callable[[NDArray[Any]], Cursor] | None = None
     record: Record | None = None
     size: int = 0
+    outcomes: int = 0
 
     may_branch = True
     gates = entries = 0

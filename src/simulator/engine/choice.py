@@ -17,7 +17,7 @@ from simulator.engine.methods import (
     Choice,
     Resources,
     dense_choices,
-    device_of,
+    most_seconds,
     planned_seconds,
     seconds_of,
 )
@@ -70,6 +70,8 @@ class _Search:
     def __init__(self, job: Job, resources: Resources) -> None:
         self._job, self._resources = job, resources
         self._wants_state = any(isinstance(own, FinalState) for own in job.readouts)
+        # Whoever asks for cuStateVec is to get it where it can serve.
+        self._prefers_dense = resources.traits.name == "custatevec"
         self._gates = max(1, job.program.size)
         self._own_seconds = _ROW_SECONDS + _GATE_SECONDS * self._gates
         self._own_seconds *= 1 if resources.traits.on_gpu else _MORE_THREADS
@@ -99,9 +101,10 @@ class _Search:
             not takes_shots or 0 < len(program.finish.measured) <= _WIDE_QUBITS
         ):
             return None
-        bound = self._bound(job.sampling.count or _CENSUS_PATHS)
-        if takes_shots and not self._resources.fits(qubits, 1):
-            bound = math.inf
+        bound = most_seconds(job, job.sampling.count or _CENSUS_PATHS, self._resources)
+        if (fits := self._resources.fits(qubits, 1)) and self._prefers_dense:
+            return None
+        bound = math.inf if takes_shots and not fits else bound
         frame = self._frame(bound) if self._repays(bound) else None
         if not (isinstance(frame, FrameChoice) and frame.fits and frame.seconds < bound):
             return None
@@ -116,17 +119,17 @@ class _Search:
         resources, largest = self._resources, max(own.amplitudes for own in chosen)
         is_small = largest <= resources.ample_amplitudes
         if isinstance(chosen[0], FrameChoice) or (
-            is_small and not self._repays(self._bound(self._job.sampling.count))
+            is_small
+            and not self._repays(most_seconds(self._job, self._job.sampling.count, resources))
         ):
             return chosen
         fits, seconds = self._judged(chosen)
-        # Whoever asks for cuStateVec is to get it where it can serve.
-        is_settled = self._wants_state or resources.traits.name == "custatevec"
-        if fits and (is_settled or not self._repays(seconds)):
+        if fits and (self._wants_state or self._prefers_dense or not self._repays(seconds)):
             return chosen
         frame = self._frame(seconds if fits else math.inf)
         if not isinstance(frame, FrameChoice):
             return [replace(own, frame_obstacle=str(frame)) for own in chosen]
+        frame = replace(frame, obstacle=chosen[0].obstacle)
         if fits:
             return [frame] if frame.fits and self._is_faster(frame, chosen, seconds) else chosen
         # If neither fits, the smaller is the one to refuse, and to give advice for.
@@ -159,16 +162,6 @@ class _Search:
         steps = cast(list[Apply], program.steps(self._job.rows.parameters[:1]))
         rotations = sum(own.operation.rotation_count(own.angles) for own in steps)
         return rotations < _PROMISING_ROTATIONS * self._gates
-
-    def _bound(self, paths: float | None) -> float:
-        """Bound a dense row's seconds at no cost, for so many paths if it has any, or for all."""
-        program, device = self._job.program, device_of(self._resources.traits)
-        amplitudes = 2.0 ** min(len(program.touched), 256)
-        fuses = not (program.may_branch or program.noise_width)
-        price = (
-            (1 if fuses else paths or amplitudes) * self._gates * (amplitudes + device.path_cost)
-        )
-        return price / self._resources.speed(fuses)
 
     def _judged(self, chosen: Sequence[Choice]) -> tuple[bool, float]:
         """Tell whether some choices fit, and model a row's seconds."""

@@ -103,7 +103,7 @@ def forecast(
         with contextlib.suppress(InputError, OutOfMemoryError):
             dense = forecast(job, cluster, traits, precision, "dense")
             if _rank_seconds(dense) < _rank_seconds(found):
-                return dense
+                return replace(dense, sector_obstacle=choice.obstacle and choice.obstacle())
     # With room for either representation, a run on that many ranks may take the other.
     other = planning.choice(found.ranks)
     if other.representation_name == choice.representation_name:

@@ -217,6 +217,17 @@ def dense_choices(job: Job, resources: Resources) -> list[Choice]:
     return [choice for cone in cones for choice in _Pricing(job, cone, resources).cheapest()]
 
 
+def most_seconds(job: Job, paths: float | None, resources: Resources) -> float:
+    """Bound a dense row's time at no cost, for so many paths if it has any, or for all."""
+    program, device = job.program, device_of(resources.traits)
+    amplitudes = 2.0 ** min(len(program.touched), 256)
+    fuses = not (program.may_branch or program.noise_width)
+    gates = max(1, program.size + _COLLAPSE_GATES * program.outcomes)
+    price = (1 if fuses else paths or amplitudes) * gates * (amplitudes + device.path_cost)
+    python = program.outcomes * _COLLAPSE_PATHS * device.path_cost / len(job.rows)
+    return (price + python) / resources.speed(fuses)
+
+
 def seconds_of(job: Job, choice: Choice, resources: Resources) -> float:
     """Model the time of one row of a dense choice."""
     return _Pricing(job, choice.cone, resources).price(choice) / resources.speed(

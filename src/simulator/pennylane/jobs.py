@@ -87,6 +87,7 @@ class TapeGroup:
             scratch=compiled.scratch,
             record=partial(record, bound, read),
             size=sum(segment.program.gates for segment in compiled.segments),
+            outcomes=compiled.outcomes,
         )
 
 

@@ -149,6 +149,7 @@ class LoadedProgram:
             eager=eager,
             record=self._record,
             size=self.gate_count,
+            outcomes=sum(len(own.slots) for own in self.bytecode.registers),
         )
 
     def _record(self, row: NDArray[Any], recorder: Recorder, is_eager: bool) -> Recorded:
