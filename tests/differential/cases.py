@@ -623,7 +623,8 @@ class _FramedDrawer(_Drawer):
 
     def sizes(self, total):
         # The words of an observable multiply from cluster to cluster.
-        return super().sizes(min(total, 6) if self.is_dynamic or self.is_noisy else total)
+        is_narrow = (self.is_dynamic or self.is_noisy) and "host memory" not in self.features
+        return super().sizes(min(total, 6) if is_narrow else total)
 
     def channel(self, qubit):
         return super().channel(qubit)._replace(name=self.pick(CHANNELS[:3]))

@@ -193,7 +193,11 @@ def test_the_search_for_a_sector_is_timed_on_circuits_that_have_none():
     assert (done.returncode, done.stdout.count("  dense, ")) == (0, 3), done.stderr
 
 
-def test_the_frame_benchmark_gives_stim_the_same_file():
-    pytest.importorskip("stim")
-    done = benchmark("frames", "stim", "examples/repetition.stim", "--seconds=0.02", "--repeats=1")
+def test_the_frame_benchmark_gives_stim_the_same_file(tmp_path):
+    stim = pytest.importorskip("stim")
+    code = stim.Circuit.generated(
+        "surface_code:rotated_memory_z", distance=5, rounds=5, after_reset_flip_probability=0.01
+    )
+    code.to_file(path := tmp_path / "code.stim")
+    done = benchmark("frames", "stim", path, "--seconds=0.02", "--repeats=1")
     assert "k = 0" in done.stdout and "stim on one CPU thread" in done.stdout, done.stderr

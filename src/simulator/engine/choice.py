@@ -33,11 +33,13 @@ _ROW_SECONDS, _GATE_SECONDS, _MOST_SHARE = 1.5e-3, 8e-6, 0.02
 # The search has one thread, and a CPU's run may have so many times more than its model has.
 _MORE_THREADS = 2
 # Where so few gates are not Clifford, a frame is likely to pay, and it may add more.
-_PROMISING_ROTATIONS, _PROMISING_SHARE = 0.1, 0.25
+_PROMISING_ROTATIONS, _PROMISING_SHARE = 1 / 15, 0.25
 # A frame has to be this much faster, since both times are only modelled.
 _MARGIN = 1.25
-# No plan makes a run so many times faster than the count of its gates says.
-_MOST_FUSION = 100
+# With so many Clifford gates, a dense plan is so many times faster than their count says.
+_LEAST_FUSION, _MOST_FUSION = 2, 100
+# It takes so long to make, for each gate.
+_PLANNING_SECONDS = 1e-5
 # On more qubits, the search for their reuse takes longer than that for a frame.
 _WIDE_QUBITS = 16
 # No dense method repays that search against so few active qubits, or so many fewer than it holds.
@@ -141,13 +143,17 @@ class _Search:
 
         That price counts gates, but the planner may run many as few, as it does a ladder of CNOTs.
         """
-        if _MARGIN * frame.seconds >= seconds:
-            return False
-        is_plain = all(
+        if not all(
             type(own) is Choice and not own.may_branch and own.method is Method.STATEVECTOR
             for own in chosen
+        ):
+            return _MARGIN * frame.seconds < seconds
+        planning = (
+            _PLANNING_SECONDS * sum(own.cone.program.gates for own in chosen) / len(self._job.rows)
         )
-        if not is_plain or _MOST_FUSION * frame.seconds < seconds:
+        if _LEAST_FUSION * frame.seconds >= seconds:
+            return False
+        if _MOST_FUSION * frame.seconds < seconds or _MARGIN * frame.seconds < planning:
             return True
         planned = sum(planned_seconds(own, self._resources) for own in chosen)
         return _MARGIN * frame.seconds < planned * (1 + ADJOINT_RUNS * bool(self._job.gradient))

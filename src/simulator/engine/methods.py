@@ -47,6 +47,8 @@ _MANY_FORKS = 512
 _REUSE_MARGIN, _COLLAPSE_GATES, _COLLAPSE_PATHS = 2, 3, 1024
 # It is not tried on a state that costs less than so many paths' tables.
 _LEAST_REUSED_PATHS = 8
+# The Python of a mid-circuit measurement, on any device.
+_OUTCOME_SECONDS = 4e-4
 # A backward sweep costs as much as so many forward runs.
 ADJOINT_RUNS = 3
 # Work could never end if a row has more paths than this, or takes longer on one device.
@@ -224,15 +226,14 @@ def most_seconds(job: Job, paths: float | None, resources: Resources) -> float:
     fuses = not (program.may_branch or program.noise_width)
     gates = max(1, program.size + _COLLAPSE_GATES * program.outcomes)
     price = (1 if fuses else paths or amplitudes) * gates * (amplitudes + device.path_cost)
-    python = program.outcomes * _COLLAPSE_PATHS * device.path_cost / len(job.rows)
-    return (price + python) / resources.speed(fuses)
+    return price / resources.speed(fuses) + _OUTCOME_SECONDS * program.outcomes / len(job.rows)
 
 
 def seconds_of(job: Job, choice: Choice, resources: Resources) -> float:
     """Model the time of one row of a dense choice."""
-    return _Pricing(job, choice.cone, resources).price(choice) / resources.speed(
-        not choice.may_branch
-    )
+    price = _Pricing(job, choice.cone, resources).price(choice)
+    python = _OUTCOME_SECONDS * job.program.outcomes / len(job.rows)
+    return price / resources.speed(not choice.may_branch) + python
 
 
 def planned_seconds(choice: Choice, resources: Resources) -> float:
