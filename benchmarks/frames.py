@@ -1,10 +1,10 @@
 """Time Clifford frames beside Clifft, Stim and Qiskit Aer.
 
 `clifft` and `stim` take Stim files, and keep every shot with its detectors. The peer has one thread
-and its defaults, and a process of its own, since Clifft may need another Python. Loading and
-planning are shown apart from the shots. `aer` runs Clifford circuits through both back ends, whole
-calls included. `search` shows what looking for a frame costs circuits that gain nothing, and
-`trotter` what a frame gains on Trotter steps that Qiskit has optimised.
+and a process of its own, since Clifft may need another Python. Clifft has its defaults, and Stim
+packs its bits, which is its fastest way. Loading and planning are shown apart from the shots. `aer`
+runs Clifford circuits through both back ends, as whole calls. `search` shows what looking for a
+frame costs circuits that gain nothing, and `trotter` what a frame gains on optimised Trotter steps.
 """
 
 import argparse
@@ -31,7 +31,7 @@ if name == "clifft":
     take = lambda shots: peer.sample(program, shots)
 else:
     sampler = peer.Circuit(text).compile_detector_sampler()
-    take = lambda shots: sampler.sample(shots, separate_observables=True)
+    take = lambda shots: sampler.sample(shots, separate_observables=True, bit_packed=True)
 planning, shots = time.perf_counter() - start, 1
 while True:
     start = time.perf_counter()

@@ -114,7 +114,8 @@ class _Search:
             return frame if isinstance(frame.sampling, Exact) else None
         shots_differ = frame.widest.plan.draws >= 1 and program.noise_width
         most = max(_FEW_QUBITS, qubits - _FEW_QUBITS if shots_differ else 0)
-        return frame if frame.qubits <= most else None
+        is_quick = frame.seconds < _PLANNING_SECONDS * self._gates
+        return frame if is_quick or frame.qubits <= most else None
 
     def improved(self, chosen: list[Choice]) -> list[Choice]:
         """Return a frame in place of some choices, if that is faster or they do not fit."""
