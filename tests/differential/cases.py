@@ -204,6 +204,9 @@ class _Drawer:
     def case(self):
         is_density = (self.is_noisy or self.merges) and self.is_exact
         self.is_wide = "host memory" in self.features or self.chance(0.15)
+        if "host memory" in self.features:
+            # The cap is for the cone alone, which a GPU's engine looks for only beyond 22 qubits.
+            self.unseen_qubits = max(self.unseen_qubits, 11)
         sizes = self.sizes(
             self.pick([6, 7] if is_density else [12, 13])
             if self.is_wide
@@ -496,9 +499,6 @@ class _ConservingDrawer(_Drawer):
             self.stray = "gate"
         # The derivative of half a hop leaves the sector, which only such observables cannot tell.
         self.observes_sector = self.chance(0.7 if self.question == "gradient" else 0.3)
-        if "host memory" in self.features:
-            # The cap is for the cone alone, which a GPU's engine looks for only beyond 22 qubits.
-            self.unseen_qubits = 11
         case = super().case()
         if self.stray == "row":
             case.rows[:, 1] = case.rows[:, 0]
