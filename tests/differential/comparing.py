@@ -12,7 +12,7 @@ import pytest
 from simulator import _core
 from simulator.backends.models import TRAITS
 from simulator.distributed.world import World
-from simulator.engine import methods
+from simulator.engine import dense_choice
 from simulator.engine.machine.budget import buffer_bytes
 from simulator.engine.paths import merging
 from simulator.engine.plans.planning import Plan
@@ -106,7 +106,7 @@ def compare(case, backend):
         sectors_at_any_size() if "sector" in case.features else contextlib.nullcontext(),
         mock.patch.object(Plan, "__iter__", follow),
         mock.patch.object(merging, "_mixture", mix),
-        mock.patch.dict(vars(methods), prices),
+        mock.patch.dict(vars(dense_choice), prices),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", ".*(stand idle|matches no gate)")

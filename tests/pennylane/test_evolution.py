@@ -304,7 +304,7 @@ def test_trajectories_pass_through_evolutions(backend_name, narrow):
     expected = on_default_mixed(circuit)()
     averaged = qml.QNode(circuit, device(backend_name, trajectories=10_000, seed=1))()
     assert_close(averaged, expected, 0.01)
-    with mock.patch("simulator.engine.methods._DENSITY_COST", 1 << 40):
+    with mock.patch("simulator.engine.dense_choice._DENSITY_COST", 1 << 40):
         sampled = qml.QNode(circuit, device(backend_name, seed=1), shots=20_000)()
     assert_close(sampled, expected, 0.015)
 

@@ -10,7 +10,7 @@ from qiskit.quantum_info import random_quantum_channel, random_unitary
 from qiskit_aer import AerSimulator, noise
 from scipy import stats
 
-from simulator.engine import methods
+from simulator.engine import dense_choice
 
 ONE_QUBIT, TWO_QUBIT = ["rx", "ry", "rz", "h", "id"], ["cx", "cz", "rzz", "swap"]
 # A sound sampler fails a test with this probability.
@@ -109,7 +109,9 @@ def aer_counts(circuit, model, shots):
 @contextmanager
 def method_of_sampling(method):
     """Leave the engine no choice."""
-    with mock.patch.object(methods, "_DENSITY_COST", 0 if method == "density_matrix" else 1 << 80):
+    with mock.patch.object(
+        dense_choice, "_DENSITY_COST", 0 if method == "density_matrix" else 1 << 80
+    ):
         yield
 
 

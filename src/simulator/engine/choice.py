@@ -8,19 +8,12 @@ from typing import cast
 from simulator.circuit.events import Apply
 from simulator.circuit.predicated import NoFrame
 from simulator.circuit.programs import StaticProgram
+from simulator.engine.dense_choice import dense_choices, most_seconds, planned_seconds, seconds_of
 from simulator.engine.frames.base import FrameChoice
 from simulator.engine.frames.sampling import ShotsInFrame
 from simulator.engine.frames.search import frame_choice
 from simulator.engine.job import Job, Method
-from simulator.engine.methods import (
-    ADJOINT_RUNS,
-    Choice,
-    Resources,
-    dense_choices,
-    most_seconds,
-    planned_seconds,
-    seconds_of,
-)
+from simulator.engine.methods import ADJOINT_RUNS, Choice, Resources
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.sampling import Exact, Shots
 from simulator.engine.sector_choice import sector_or, sector_seconds, spills
@@ -136,7 +129,7 @@ class _Search:
         if fits:
             return [frame] if frame.fits and self._is_faster(frame, chosen, seconds) else chosen
         # If neither fits, the smaller is the one to refuse, and to give advice for.
-        is_smaller = frame.amplitudes < max(own.amplitudes for own in chosen)
+        is_smaller = frame.amplitudes < largest
         return [frame] if frame.fits or (is_smaller and not self._wants_state) else chosen
 
     def _is_faster(self, frame: FrameChoice, chosen: Sequence[Choice], seconds: float) -> bool:

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.backends.models import Traits
+from simulator.engine.dense_choice import dense_choices
 from simulator.engine.job import Job, Method
-from simulator.engine.methods import Choice, Resources, dense_choices
+from simulator.engine.methods import Choice, Resources
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.representations.sector.counting import count_course
 from simulator.engine.representations.sector.course import (

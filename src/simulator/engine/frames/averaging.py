@@ -98,7 +98,7 @@ def propagated(
         rows.append(found[0])
         terms, work = max(terms, found[1]), max(work, found[2])
     return PropagatedInFrame(
-        Cone(job.program, dict(enumerate(job.readouts))),
+        Cone.whole(job),
         Method.DENSITY_MATRIX if job.program.noise_width else Method.STATEVECTOR,
         Exact(),
         f"an observable becomes at most {terms:,} Pauli words",
@@ -164,7 +164,7 @@ def stepped_in_frame(
         rows.append(stepping(require_slots(plan), count or 1, resources, is_static))
     widest = max((own.plan for own in rows), key=lambda plan: plan.qubits)
     return SteppedInFrame(
-        Cone(job.program, dict(enumerate(job.readouts))),
+        Cone.whole(job),
         Method.TRAJECTORIES if count else Method.STATEVECTOR,
         Trajectories(count) if count else Exact(),
         reason_for(widest.qubits),

@@ -83,7 +83,8 @@ def search_work(rival_seconds: float) -> int:
 
 def dense_seconds(plan: _core.FramePlan, states: float, resources: Resources) -> float:
     """Model a plan's steps as gates on so many dense states."""
-    tables = len(plan) * device_of(resources.traits).path_cost / device_of(resources.traits).speed
+    device = device_of(resources.traits)
+    tables = len(plan) * device.path_cost / device.speed
     per_state = tables + _ROTATION_GATES * plan.cost / resources.speed(True)
     return _RUN_SECONDS + _STEP_SECONDS * len(plan) + states * per_state
 

@@ -135,7 +135,7 @@ def rotations_in_frame(
             parts = [first, *(part(slice(n, n + 1), wanted) for n in range(1, len(table)))]
     widest = require_slots(max((own.plan for own in parts), key=lambda plan: plan.qubits))
     return RotationsInFrame(
-        Cone(job.program, dict(enumerate(job.readouts))),
+        Cone.whole(job),
         Method.STATEVECTOR,
         Exact(),
         reason_for(widest.qubits),

@@ -237,7 +237,7 @@ def shots_in_frame(job: Job, resources: Resources, rival_seconds: float) -> Shot
             break
     assert widest
     return ShotsInFrame(
-        Cone(job.program, dict(enumerate(job.readouts))),
+        Cone.whole(job),
         Method.TRAJECTORIES if job.program.noise_width else Method.STATEVECTOR,
         job.sampling,
         reason_for(widest.plan.qubits),

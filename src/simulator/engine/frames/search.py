@@ -28,9 +28,8 @@ def frame_choice(job: Job, resources: Resources, rival_seconds: float) -> FrameC
         raise NoFrame("it starts from a given state")
     if isinstance(sampling, Shots):
         return shots_in_frame(job, resources, rival_seconds)
-    if (saves := [own for own in job.readouts if isinstance(own, Snapshots)]) and len(saves) == len(
-        job.readouts
-    ):
+    saves = [own for own in job.readouts if isinstance(own, Snapshots)]
+    if saves and len(saves) == len(job.readouts):
         return saved_in_frame(
             job, saves, lambda plain: frame_choice(plain, resources, rival_seconds)
         )

@@ -48,6 +48,11 @@ class Cone:
     widest: int = 0
     columns: Places | None = None
 
+    @classmethod
+    def whole(cls, job: Job) -> "Cone":
+        """Return a job's program with all its readouts, before any qubits are chosen to be held."""
+        return cls(job.program, dict(enumerate(job.readouts)))
+
     @cached_property
     def scratch(self) -> int:
         """How many more states its gates or its readouts need at once."""

@@ -184,12 +184,8 @@ class FrameWriter(Recorder):
         self, gates: Iterable[Gate], values: Any
     ) -> tuple[list[int], list[int], list[float], list[int]]:
         """List some gates as the circuit takes them. `values` yields each symbol and its value."""
-        recipes, operands, parameters, symbols = (
-            list[int](),
-            list[int](),
-            list[float](),
-            list[int](),
-        )
+        recipes, operands = list[int](), list[int]()
+        parameters, symbols = list[float](), list[int]()
         known, open_symbols = self._recipes, self._open_symbols
         for gate in gates:
             name, qubits, params, controls, open_controls, inverse, table, channel, _ = gate
