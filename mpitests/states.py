@@ -1,8 +1,12 @@
 """Putting NumPy's states into shards and comparing the two, without the package's own readers."""
 
+import contextlib
+from unittest import mock
+
 import numpy as np
 
 from simulator.circuit.operators.paulis import PauliSum
+from simulator.engine import schedule
 from simulator.engine.state.sharded import ShardedState
 
 from . import reference
@@ -66,3 +70,21 @@ def pauli_sum(words, coefficients=None):
 
     given = np.ones(len(words)) if coefficients is None else coefficients
     return PauliSum(masks("XY"), masks("ZY"), given)
+
+
+@contextlib.contextmanager
+def room_for_half(backend, amplitudes, item_bytes=16):
+    """Give the options under which a state needs two ranks.
+
+    A GPU's buffers would hide so small a difference, so there the smallest groups are ruled out.
+    """
+    if backend == "cpu":
+        yield {"gpu_memory": f"{amplitudes * item_bytes * 5 // 8} bytes"}
+        return
+    choose = schedule.groups_for
+
+    def of_two_or_more(load, nodes, fits):
+        return choose(load, nodes, lambda size: size > 1 and fits(size))
+
+    with mock.patch.object(schedule, "groups_for", of_two_or_more):
+        yield {}

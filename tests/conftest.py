@@ -88,10 +88,10 @@ def launcher():
 
 
 @pytest.fixture(scope="session")
-def mpirun(launcher):
-    """`mpirun(ranks, *python_args, timeout=120, input="", env={}, cwd=None)`, with text output."""
+def launch_environment():
     # Open MPI's settings, which MPICH ignores: more ranks than cores, run by root in a container.
-    settings = {
+    return {
+        **os.environ,
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "OMPI_MCA_mpi_yield_when_idle": "1",
@@ -103,6 +103,11 @@ def mpirun(launcher):
         ),
     }
 
+
+@pytest.fixture(scope="session")
+def mpirun(launcher, launch_environment):
+    """`mpirun(ranks, *python_args, timeout=120, input="", env={}, cwd=None)`, with text output."""
+
     def launch(ranks, *python_args, timeout=120, input="", env=None, cwd=None):
         command = [*launcher, "-np", str(ranks), sys.executable, *map(str, python_args)]
         with subprocess.Popen(
@@ -112,7 +117,7 @@ def mpirun(launcher):
             stderr=subprocess.PIPE,
             text=True,
             cwd=cwd,
-            env={**os.environ, **settings, **(env or {})},
+            env={**launch_environment, **(env or {})},
         ) as process:
             try:
                 stdout, stderr = process.communicate(input, timeout)

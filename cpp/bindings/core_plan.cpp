@@ -15,6 +15,7 @@ void bind_model(py::module_& module) {
            "phase_cost"_a, "permutation_cost"_a, "overlap"_a, "quick_bits"_a, "pair_cost"_a = 0,
            "ladder_cost"_a = 0, "op_by_op"_a = false, "asynchronous"_a = false)
       .def_static("whole_shard", [](int quick_bits) { return TileModel{.quick_bits = quick_bits}; })
+      .def_readonly("asynchronous", &TileModel::asynchronous)
       .def_readonly("tile_bits", &TileModel::tile_bits);
 }
 
@@ -78,11 +79,12 @@ std::unique_ptr<Planner> make_planner(const RecordArray& records, const Array<in
                                       const ValueArray& constants, const PatternArray& patterns,
                                       const TileModel& model, std::vector<int> positions,
                                       int local_bits, int near_bits, bool blank, bool adjoint,
-                                      bool spilled) {
+                                      bool spilled, std::pair<double, double> allowance) {
   if (positions.size() > kMaxWires) throw py::value_error("too many qubits to plan for");
   const StateShape shape{std::move(positions), local_bits, near_bits, blank, adjoint, spilled};
   return std::make_unique<Planner>(records_of(records), span_of(operands),
-                                   known_of(constants, patterns), shape, model);
+                                   known_of(constants, patterns), shape, model,
+                                   Allowance{allowance.first, allowance.second});
 }
 
 // Patterns that hold for each gate, constant or not, and for the identity in its place.
@@ -107,7 +109,8 @@ void bind_core_plan(py::module_& module) {
   py::class_<Planner>(module, "Planner")
       .def(py::init(&make_planner), "records"_a, "operands"_a, "constants"_a, "patterns"_a,
            "model"_a, py::kw_only(), "positions"_a, "local_bits"_a, "near_bits"_a, "blank"_a,
-           "adjoint"_a, "spilled"_a = false)
+           "adjoint"_a, "spilled"_a = false, "allowance"_a = std::pair(Allowance{}.cost, 0.0))
+      .def_property_readonly("gates", &Planner::gates)
       .def("next", &Planner::next, without_gil)
       .def("exit_positions", &Planner::exit_positions);
   module.def("skippable_patterns", skippable_patterns);

@@ -4,7 +4,6 @@
 #include <numeric>
 #include <utility>
 
-#include "plan/rotations/ladders.hpp"
 #include "plan/search/choose.hpp"
 
 namespace simulator {
@@ -25,15 +24,23 @@ std::vector<int> identity(std::size_t size) {
   return numbers;
 }
 
+// Fuses the first gates, as many as the allowance admits, and sets `taken` to their number.
 std::shared_ptr<const FusedCircuit> read_circuit(std::span<const GateRecord> records,
                                                  std::span<const int> operands,
                                                  const KnownTables& known, const StateShape& shape,
-                                                 const TileModel& model,
-                                                 std::vector<int>& wire_of_qubit) {
+                                                 const TileModel& model, Allowance allowance,
+                                                 std::vector<int>& wire_of_qubit,
+                                                 std::size_t& taken) {
   const int rank_bits = shape.position.size() - shape.local_bits;
-  const std::vector<Gate> gates =
+  const auto [gates, end] =
       with_rotations(read_gates(records, operands, known.constants, wire_of_qubit), known,
-                     {model, shape.local_bits, rank_bits, shape.adjoint});
+                     {model, shape.local_bits, rank_bits, shape.adjoint, allowance});
+  taken = end.value_or(records.size());
+  if (end) {
+    // The SWAPs that were left out have relabelled the wires too.
+    wire_of_qubit = identity(wire_of_qubit.size());
+    read_gates(records.first(taken), operands, known.constants, wire_of_qubit);
+  }
   const Fusion tiled = shape.adjoint ? Fusion::kAdjoint : Fusion::kForward;
   const Fusion fusion = model.whole_shard() ? Fusion::kNone : tiled;
   return std::make_shared<const FusedCircuit>(fuse(gates, known, fusion, wire_of_qubit));
@@ -57,10 +64,12 @@ OpList front_of(const OpList& ops) {
 }  // namespace
 
 Planner::Planner(std::span<const GateRecord> records, std::span<const int> operands,
-                 const KnownTables& known, const StateShape& shape, const TileModel& model)
+                 const KnownTables& known, const StateShape& shape, const TileModel& model,
+                 Allowance allowance)
     : model_(adapted(model, shape)),
       wire_of_qubit_(identity(shape.position.size())),
-      circuit_(read_circuit(records, operands, known, shape, model, wire_of_qubit_)),
+      circuit_(
+          read_circuit(records, operands, known, shape, model, allowance, wire_of_qubit_, gates_)),
       placement_(circuit_, shape, model_),
       price_(model_.pass_cost(kTypicalWeight / 2 * model_.block_cost[2]) / kTypicalWeight) {
   const Mask wires = low_bits(shape.position.size());

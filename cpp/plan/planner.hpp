@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "plan/emit/placement.hpp"
+#include "plan/rotations/ladders.hpp"
 #include "plan/search/rollouts.hpp"
 
 namespace simulator {
@@ -11,7 +12,11 @@ namespace simulator {
 class Planner {
  public:
   Planner(std::span<const GateRecord> records, std::span<const int> operands,
-          const KnownTables& known, const StateShape& shape, const TileModel& model);
+          const KnownTables& known, const StateShape& shape, const TileModel& model,
+          Allowance allowance = {});
+
+  // How many of the gates it plans, which are the first.
+  std::size_t gates() const { return gates_; }
 
   // Plans the next action, if one is left. Threads that call at once each get a different one.
   std::optional<Action> next();
@@ -37,6 +42,7 @@ class Planner {
   mutable std::mutex mutex_;
   TileModel model_;
   std::vector<int> wire_of_qubit_;
+  std::size_t gates_;
   std::shared_ptr<const FusedCircuit> circuit_;
   QubitPlacement placement_;
   std::deque<QueuedSegment> segments_;

@@ -10,7 +10,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from simulator.distributed import failure as _failure
-from simulator.errors import InputError, MachineError, OutOfMemoryError, SimulatorError
+from simulator.errors import InputError, Interrupted, MachineError, OutOfMemoryError, SimulatorError
 
 if TYPE_CHECKING:
     from simulator.api.estimate import estimate
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Circuit",
     "InputError",
+    "Interrupted",
     "MachineError",
     "Noise",
     "Observable",

@@ -15,6 +15,7 @@ CROSS_REALS: int
 PAIR_TILE_BITS: int
 
 class TileModel:
+    asynchronous: bool
     tile_bits: int
     def __init__(
         self,
@@ -105,7 +106,10 @@ class Planner:
         blank: bool,
         adjoint: bool,
         spilled: bool = False,
+        allowance: tuple[float, float] = ...,
     ) -> None: ...
+    @property
+    def gates(self) -> int: ...
     def next(self) -> Pass | Exchange | Split | Fill | WideGate | RotationPass | None: ...
     def exit_positions(self) -> list[int]: ...
 

@@ -21,3 +21,9 @@ class MachineError(SimulatorError, RuntimeError):
 
 class OutOfMemoryError(MachineError, MemoryError):
     """The job needs more host or GPU memory than there is."""
+
+
+class Interrupted(SimulatorError):
+    """A job has stopped at its time limit or on a signal, and the same call will go on with it."""
+
+    exit_status = 75

@@ -96,4 +96,4 @@ def test_a_plan_and_its_adjoints_stay_though_they_exceed_the_budget(monkeypatch)
     caches.set_budget(200_000)
     for angle in (0.1, 0.2):
         simulator.estimate(circuit, "Z0 Z1", inputs={"t": angle}, gradient=True)
-    assert [plan(*args).nbytes > 200_000 for args in made] == [True, True]
+    assert [len(gates) * planning._GATE_BYTES > 200_000 for gates, *_ in made] == [True, True]

@@ -200,7 +200,7 @@ def test_memory_is_checked_before_a_state_is_consumed():
 
 
 def test_progress_rises_to_the_end():
-    with mock.patch("simulator.api.progress.ProgressBar.__call__") as bar:
+    with mock.patch("simulator.api.progress.ProgressLines.__call__") as bar:
         simulator.evolve(ring(4), [1, 3], progress=True)
     shares = [*dropwhile((1.0).__eq__, (call.args[0] for call in bar.call_args_list))]
     assert len(shares) > 20 and shares == sorted(shares) and shares[-1] == pytest.approx(1)

@@ -167,7 +167,7 @@ def test_a_vector_that_rounding_has_spoilt_starts_another_round(monkeypatch):
     monkeypatch.setattr(
         lanczos._Search,
         "_sum_up",
-        lambda self, alphas, vector: sum_up(self, alphas, vector + next(errors, 0)),
+        lambda self, alphas, betas, vector: sum_up(self, alphas, betas, vector + next(errors, 0)),
     )
     out = simulator.ground_state(ring(8))
     assert next(errors, None) is None
@@ -196,7 +196,7 @@ def test_a_start_of_zeros_is_refused():
 
 
 def test_progress_rises_through_both_runs_of_the_recurrence():
-    with mock.patch("simulator.api.progress.ProgressBar.__call__") as bar:
+    with mock.patch("simulator.api.progress.ProgressLines.__call__") as bar:
         out = simulator.ground_state(ring(10), progress=True)
     shares = [*dropwhile((1.0).__eq__, (call.args[0] for call in bar.call_args_list))]
     assert len(shares) > out.iterations and shares == sorted(shares)

@@ -149,7 +149,7 @@ def test_progress_rises_to_one(backend_name):
     system, shares = sectors.blocked(np.random.default_rng(5), 6, [3, 3]), []
     bar = mock.MagicMock()
     bar.return_value.__enter__.return_value = shares.append
-    with mock.patch.object(request, "ProgressBar", bar):
+    with mock.patch.object(request, "ProgressLines", bar):
         simulator.run(circuit(12, sectors.lucj(system)), progress=True, **in_sector(backend_name))
     assert len({*shares}) > 3 and shares == sorted(shares) and 0 <= shares[0] < shares[-1] == 1
 

@@ -57,7 +57,9 @@ def report_on_mixed_cards():
         for transport, soup in {"peer": Soup(4, 18, 20), "staged": Soup(0, 16, 30)}.items():
             machine = Machine.open(world, "cuda", "double", transport)
             report["exchanges"][machine.transport.name] = check_evolution(machine, soup).exchanges
-            report["cards"].append(machine.solo.backend.traits.card)
+            report["cards"].append(
+                machine.group([[rank] for rank in range(machine.world.size)]).backend.traits.card
+            )
         report["single"] = Machine.open(world, "cuda", "single").backend.traits.card
     return report | {
         "warnings": [str(warning.message) for warning in caught],

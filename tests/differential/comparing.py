@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import math
 import warnings
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -20,7 +21,8 @@ from simulator.engine.runner import Runner
 from simulator.engine.sector_run import SectorRun
 from tests.differential import oracle
 from tests.differential.asking import SHOTS
-from tests.support import frames
+from tests.support import breaking, frames
+from tests.support.rank_checks import shared_folder
 from tests.support.sectors import sectors_at_any_size
 
 _TOLERANCES = {"double": 1e-9, "single": 3e-4}
@@ -116,10 +118,31 @@ def compare(case, backend):
             answers += _other_answers(case, front_end, options, {*seen})
         if case.has_frame is not None:
             answers += _answers_in_frames(case, front_end, options, seen)
+        if case.front_end == "qasm":
+            answers.append(_broken_answer(case, front_end, options, seen))
     expected, tolerance = _expected(case)
     for found in answers:
         _assert_near(case, found, expected, tolerance)
     return seen
+
+
+def _broken_answer(case, front_end, options, seen):
+    """Ask again with a checkpoint, and stop the job at a few seeded moments."""
+    ways = ["auto"]
+    if case.has_frame is not None and "no frame" not in seen:
+        ways = frames.WAYS[case.question == "counts"]
+        options = {**options, "representation": "frame"}
+    rng = np.random.default_rng(case.seed)
+    way = ways[rng.integers(len(ways))]
+    with (
+        shared_folder() as folder,
+        breaking.small_pieces(),
+        contextlib.nullcontext() if way == "auto" else frames.running_by(way),
+    ):
+        ask = partial(front_end.answer, case, {**options, "checkpoint": folder})
+        found, stops = breaking.until_done(ask, rng.integers(1, 6, 3).tolist())
+    seen.update(["resumed"] * bool(stops))
+    return found
 
 
 def _other_answers(case, front_end, options, seen):

@@ -45,6 +45,7 @@ def test_cases_match_the_oracle(front_end, backend_name):
     assert all("reused" in ways[own] for own in meeting("reuse") - {"initial state"})
     assert all("merged" in ways[own] for own in meeting("merging") - {"host memory"})
     assert all("evolved" in ways[own] for own in meeting("evolution"))
+    assert front_end != "qasm" or all("resumed" in own for own in ways.values())
     assert "spilled" in ways["host memory"] and "pruned" in ways["light cone"]
 
 

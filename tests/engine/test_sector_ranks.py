@@ -44,7 +44,11 @@ def check_each_quick_test_of_a_back_end_and_a_precision(backend_name):
 
 def check_sweeps_whether_their_rows_are_dealt_out_or_split(backend_name):
     for deals in True, False:
-        with mock.patch.object(schedule, "_should_deal", return_value=deals):
+        with mock.patch.object(
+            schedule,
+            "_groups",
+            return_value=[[n] for n in range(World.of().size)] if deals else None,
+        ):
             test_sector_reading.test_each_row_of_a_sweep_has_its_own_sector(backend_name, "double")
             test_sector_gradients.test_halves_of_a_hop_may_share_an_input_or_only_its_value(
                 backend_name, "double"
@@ -56,7 +60,7 @@ def check_all_ranks_get_the_same_results_and_stats(backend_name):
     steps = [*sectors.lucj(system, 1), sectors.Excitation((6,), (0,), sectors.Input(0))]
     ansatz, text = circuit(14, steps, 1, "bit[14] c = measure q;"), text_of(system.hamiltonian())
     options = {"inputs": {"a0": 0.3}, **in_sector(backend_name)}
-    with mock.patch.object(schedule, "_should_deal", return_value=False):
+    with mock.patch.object(schedule, "_groups", return_value=None):
         result = simulator.run(ansatz, shots=500, **options)
         found = simulator.estimate(ansatz, text, gradient=True, **options)
     evolved = simulator.evolve(text, 0.1, initial_state=result.state, observables=text)

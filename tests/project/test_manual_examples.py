@@ -42,8 +42,9 @@ def test_the_commands_print_what_the_page_shows(cli, mpirun, page, least):
         launcher, arguments = map(shlex.split, command.split("python -m simulator"))
         done = mpirun(launcher[-1], "-m", "simulator", *arguments) if launcher else cli(*arguments)
         assert done.returncode == (2 if shown.startswith("error:") else 0), done.stderr
+        printed = done.stdout + done.stderr * ("--sweep" in arguments)
         if shown:
-            assert outline(done.stderr if done.returncode else done.stdout) == outline(shown)
+            assert outline(done.stderr if done.returncode else printed) == outline(shown)
 
 
 @pytest.mark.parametrize(

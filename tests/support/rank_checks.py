@@ -31,7 +31,7 @@ def run_checks(module_name, backend_name, sharing):
     warnings.filterwarnings("ignore", ".*stand idle")
     ways = {
         "chosen": contextlib.nullcontext(),
-        "split": mock.patch.object(schedule, "_should_deal", return_value=False),
+        "split": mock.patch.object(schedule, "_groups", return_value=None),
     }
     for check in checks_in(importlib.import_module(module_name)):
         for way in sharing:

@@ -43,6 +43,7 @@ std::vector<Gate> read_gates(std::span<const GateRecord> records, std::span<cons
     Gate gate;
     gate.targets.reserve(record.targets);
     gate.offset = record.offset;
+    gate.place = &record - records.data();
     gate.diagonal_table = record.is_diagonal();
     gate.variable = record.is_variable();
     for (std::int64_t i = 0; i < std::ssize(qubits); ++i) {

@@ -19,6 +19,7 @@ struct Gate {
   Mask control_mask = 0;
   Mask control_value = 0;
   std::size_t offset = 0;  // Where its table starts in the Values.
+  std::size_t place = 0;   // That of its record.
   bool diagonal_table = false;
   bool variable = false;  // Its angles may change between runs of one plan.
   // If it stands for a step of rotations, it has no table, and `targets` are all their wires.

@@ -15,6 +15,8 @@ constexpr double kMostLostSteps = 24;
 constexpr std::size_t kMostScans = 6;
 // Even in a molecule's Trotter step, hardly more rotations than this share a step.
 constexpr double kRotationsPerStep = 4;
+// What a gate costs on a back end that fuses for itself.
+constexpr double kUnmodelledGateCost = 0.05;
 
 // A quick test for a Clifford gate on one wire, or a controlled Pauli gate. It admits a few more.
 bool looks_clifford(const Gate& gate, Values constants) {
@@ -76,6 +78,8 @@ Finding scan(std::span<const Gate> gates, const KnownTables& known, const Ladder
     found.restart = found.read;
     const double gain = stretch.gain() - stretch.frame_cost();
     if (gain >= found.gain) found.gain = gain, found.worthwhile = found.read;
+    const double spent = stretch.cost() + policy.left.per_gate * found.read;
+    if (found.worthwhile == found.read && spent >= policy.left.cost) break;
     if (!found.worthwhile && stretch.gain() < 0 && !stretch.frame().moved()) break;
   }
   return found;
@@ -103,33 +107,47 @@ Finding best_scan(std::span<const Gate> gates, const KnownTables& known, LadderP
   return found;
 }
 
+// How many of the gates a worthwhile stretch could start at.
+std::size_t hopeful_gates(std::span<const Gate> gates, const KnownTables& known,
+                          const LadderPolicy& policy) {
+  const bool has_room = policy.local_bits >= std::max(kPairTileBits, policy.rank_bits + 1);
+  if (!policy.model.ladder_cost || !has_room) return 0;
+  const std::vector<float> promise = promises(gates, known, policy.model);
+  return promise.rend() - std::find_if(promise.rbegin(), promise.rend(),
+                                       [](float gain) { return gain >= kLeastGain; });
+}
+
 }  // namespace
 
-std::vector<Gate> with_rotations(std::vector<Gate> gates, const KnownTables& known,
-                                 LadderPolicy policy) {
-  const bool has_room = policy.local_bits >= std::max(kPairTileBits, policy.rank_bits + 1);
-  if (!policy.model.ladder_cost || !has_room) return gates;
-  const std::vector<float> promise = promises(gates, known, policy.model);
-  const auto last =
-      std::find_if(promise.rbegin(), promise.rend(), [](float gain) { return gain >= kLeastGain; });
-  if (last == promise.rend()) return gates;
-  const std::size_t hopeless = last - promise.rbegin() - 1;
-  std::vector<Gate> result;
+Section with_rotations(std::vector<Gate> gates, const KnownTables& known, LadderPolicy policy) {
+  const std::size_t hopeless = gates.size() - hopeful_gates(gates, known, policy);
+  GateCosts costs(known, policy.model);
+  Allowance& left = policy.left;
+  Section section;
   std::size_t read = 0;
-  for (std::span<Gate> rest(gates); !rest.empty();) {
+  std::span<Gate> rest(gates);
+  while (!rest.empty() && left.cost > 0) {
     const bool may_scan = read < kMostScans * gates.size() && rest.size() > hopeless;
     const Finding found = may_scan ? best_scan(rest, known, policy) : Finding{0, rest.size()};
     read += found.read;
-    if (found.worthwhile) {
+    std::size_t taken = found.worthwhile;
+    if (taken) {
       Stretch stretch(known, policy, true);
-      for (const Gate& gate : rest.first(found.worthwhile)) stretch.add(gate);
-      stretch.write(result);
+      for (const Gate& gate : rest.first(taken)) stretch.add(gate);
+      left.cost -= stretch.cost() + left.per_gate * taken;
+      stretch.write(section.gates);
     } else {
-      for (Gate& gate : rest.first(found.restart)) result.push_back(std::move(gate));
+      section.gates.reserve(gates.size());
+      for (; taken < found.restart && left.cost > 0; ++taken) {
+        left.cost -= policy.model.ladder_cost ? costs.next(rest[taken]) : kUnmodelledGateCost;
+        left.cost -= left.per_gate;
+        section.gates.push_back(std::move(rest[taken]));
+      }
     }
-    rest = rest.subspan(found.worthwhile ? found.worthwhile : found.restart);
+    rest = rest.subspan(taken);
   }
-  return result;
+  if (!rest.empty()) section.end = rest.front().place;
+  return section;
 }
 
 }  // namespace simulator

@@ -35,6 +35,7 @@ class Stretch {
   }
 
   const CliffordFrame& frame() const { return frame_; }
+  double cost() const { return step_cost_; }
   // What the steps save, if the frame is left aside.
   double gain() const { return gate_cost_ - step_cost_; }
   double frame_cost() const {

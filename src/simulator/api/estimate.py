@@ -19,6 +19,7 @@ from simulator.api.request import (
     requested,
     whole_shots,
 )
+from simulator.api.saving import Duration, PathLike, Saving
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.arrays import Reals
 from simulator.circuit.interpreter.inputs import listed
@@ -75,6 +76,9 @@ def estimate(
     initial_state: Start = None,
     consume: bool = False,
     progress: bool | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: Duration | None = None,
+    time_limit: Duration | None = None,
 ) -> Estimate:
     """Compute expectation values before the final measurements, simulating only their light cones.
 
@@ -83,7 +87,7 @@ def estimate(
 
     Args:
         observables: An `Observable` or anything that makes one, or a list of them.
-        inputs: A mapping of names to values, or a list of such rows.
+        inputs: A mapping of names to values, a list of such rows, or a DataFrame.
         gradient: Also compute the derivatives by all real inputs: with the adjoint method, or
             for trajectories with exact shift rules.
         shots: Estimate from this many shots for each row and basis instead.
@@ -94,8 +98,19 @@ def estimate(
         An object with `values`, `errors`, `gradients` and `stats`.
     """
     storage = host_memory, gpu_memory, representation
+    saving = Saving(checkpoint, checkpoint_every, time_limit)
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *storage
+        seed,
+        backend,
+        precision,
+        transport,
+        comm,
+        initial_state,
+        consume,
+        progress,
+        noise,
+        *storage,
+        saving,
     )
     with requested("estimate", circuit, inputs, options) as request:
         circuit, shots = request.circuit, 0 if shots is None else whole_shots(shots)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simulator.api.observable import is_list, numbered_hamiltonian, numbered_observable
 from simulator.api.request import Inputs, Options
+from simulator.api.saving import Duration, PathLike, Saving
 from simulator.api.state import State
 from simulator.api.stats import Stats
 from simulator.api.workspace import Start, session_from
@@ -76,6 +77,9 @@ def evolve(
     comm: Any = None,
     consume: bool = False,
     progress: bool | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: Duration | None = None,
+    time_limit: Duration | None = None,
 ) -> Evolved:
     """Evolve a state from the time 0, and read observables at each of some times.
 
@@ -88,8 +92,19 @@ def evolve(
             1e-10, or 1e-6 in single precision. The other arguments are those of `run`.
     """
     storage = host_memory, gpu_memory, representation
+    saving = Saving(checkpoint, checkpoint_every, time_limit)
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, None, *storage
+        seed,
+        backend,
+        precision,
+        transport,
+        comm,
+        initial_state,
+        consume,
+        progress,
+        None,
+        *storage,
+        saving,
     )
     with session_from("evolve", options) as session:
         course, allowed = _checked_times(times), _checked_tolerance(tolerance)
@@ -111,7 +126,7 @@ def evolve(
         with start.work(needs, task, normalizes=False) as work:
             values = schedule.follow(work.pure, readout, work.progress)
             shape = course.shape + (readout.count,) * is_list(observables)
-            return Evolved(work.state, work.stats(), values.reshape(shape)[()])
+            return Evolved(work.state, work.finish(), values.reshape(shape)[()])
 
 
 def ground_state(
@@ -131,6 +146,9 @@ def ground_state(
     comm: Any = None,
     consume: bool = False,
     progress: bool | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: Duration | None = None,
+    time_limit: Duration | None = None,
 ) -> GroundState:
     """Find the lowest eigenstate that a start overlaps. Raises if that does not converge.
 
@@ -143,9 +161,20 @@ def ground_state(
         max_iterations: Those of Lanczos' method. The other arguments are those of `run`.
     """
     is_random, storage = initial_state is None, (host_memory, gpu_memory, representation)
+    saving = Saving(checkpoint, checkpoint_every, time_limit)
     seed = 0 if seed is None and is_random else seed
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, None, *storage
+        seed,
+        backend,
+        precision,
+        transport,
+        comm,
+        initial_state,
+        consume,
+        progress,
+        None,
+        *storage,
+        saving,
     )
     with session_from("ground_state", options) as session:
         allowed, numbered = _checked_tolerance(tolerance), numbered_hamiltonian(hamiltonian)
@@ -168,7 +197,7 @@ def ground_state(
                 max_iterations=int(max_iterations),
                 progress=work.progress,
             )
-            return GroundState(work.state, work.stats(), *found)
+            return GroundState(work.state, work.finish(), *found)
 
 
 def _parts(hamiltonian: Any) -> tuple[list[Any], list[Coefficient]]:

@@ -14,23 +14,29 @@ from numpy.typing import ArrayLike, NDArray
 
 from simulator.api.noise import model_of
 from simulator.api.observable import is_list
-from simulator.api.progress import ProgressBar
+from simulator.api.progress import ProgressBar, ProgressLines
+from simulator.api.saving import Saving
 from simulator.api.state import State, initial_from, is_normalized, storage_of
+from simulator.api.tables import as_rows, is_table
 from simulator.circuit.circuit import Circuit, noisy_program
 from simulator.circuit.digest import digest
 from simulator.circuit.interpreter.inputs import InputTable, RowError, input_table
 from simulator.circuit.interpreter.loaded import BoundRows
 from simulator.circuit.programs import Program
-from simulator.distributed.calls import Call, Digest
+from simulator.distributed.calls import Call
 from simulator.distributed.world import World
+from simulator.engine.checkpoints.checkpoint import Checkpoint
+from simulator.engine.checkpoints.journal import Journal
 from simulator.engine.execute import Execution, Settings, execute
 from simulator.engine.job import Job, JobResult, StateSummary
 from simulator.engine.machine.limits import Limits
+from simulator.engine.plans.executor import Progress
 from simulator.engine.readout.base import SampledReadout
 from simulator.engine.rows import RowTable
 from simulator.engine.state.initial import FromAmplitudes, FromFile, InitialState, Norm
 from simulator.errors import InputError
 from simulator.frontends import as_circuit
+from simulator.stopwatch import Phase, timing
 
 Inputs: TypeAlias = Mapping[Any, Any]
 Start: TypeAlias = State | ArrayLike | str | os.PathLike[str] | None
@@ -53,6 +59,8 @@ class Options:
     host_memory: bool = False
     gpu_memory: str | int | None = None
     representation: str = "auto"
+    # A checkpoint that is open already serves several calls in turn.
+    saving: Saving | Checkpoint | None = None
 
 
 @dataclass
@@ -98,13 +106,22 @@ class Query(NamedTuple, Generic[T]):
 class Session:
     """A call that has yet to begin. Circuits are bound in it, and then run together, once."""
 
-    def __init__(self, call: Call, world: World, options: Options, on_final: bool) -> None:
+    def __init__(
+        self,
+        call: Call,
+        world: World,
+        options: Options,
+        on_final: bool,
+        checkpoint: Checkpoint | None,
+    ) -> None:
         """`on_final` tells whether the errors of the final measurements are wanted."""
         self._call, self._options, self._settings = call, options, _settings(world, options)
-        self._on_final = on_final
+        self._on_final, self.checkpoint = on_final, checkpoint
         self._initial: InitialState | None = None
-        # Whatever the ranks must have in common beside the queries.
-        self.more_digest: Callable[[], Digest] = dict
+        # Whatever the ranks must have in common beside the queries, by the words that errors use.
+        self.task: dict[str, object] = {}
+        # Those of its jobs, once they have run.
+        self.journals: Sequence[Journal] = ()
 
     @property
     def precision(self) -> str:
@@ -119,11 +136,11 @@ class Session:
         start = self._options.initial_state
         return not isinstance(start, State) or is_normalized(start)
 
-    def progress_bar(self) -> contextlib.AbstractContextManager[ProgressBar | None]:
+    def progress_bar(self) -> contextlib.AbstractContextManager[Progress | None]:
         wanted = self._options.progress
-        at_terminal = wanted is None and sys.stderr is not None and sys.stderr.isatty()
-        shows_bar = self._settings.world.rank == 0 and (wanted or at_terminal)
-        return ProgressBar() if shows_bar else contextlib.nullcontext()
+        if self._settings.world.rank or wanted is False or sys.stderr is None:
+            return contextlib.nullcontext()
+        return ProgressBar() if sys.stderr.isatty() else ProgressLines(is_wanted=bool(wanted))
 
     @property
     def serial(self) -> int:
@@ -132,6 +149,7 @@ class Session:
 
     def bind(self, circuit: Circuit, inputs: Any) -> "Request":
         """Bind a circuit to a mapping of inputs, or a list. All start from one initial state."""
+        inputs = as_rows(inputs, circuit)
         rows, self._initial = _rows(inputs), _initial(self._options, circuit.qubits)
         from_zero, model = self._initial is None, model_of(self._options.noise)
         loaded = noisy_program(circuit, model, from_zero, self._on_final)
@@ -158,10 +176,13 @@ class Session:
         whole = self._execute(
             jobs,
             lambda: {
-                **self.more_digest(),
-                "observables": digest([query.observables for query in queries]),
-                "registers": digest([query.circuit.registers for query in queries]),
-                "values for the inputs": digest([query.circuit.table for query in queries]),
+                **self.task,
+                "observables": [
+                    self.task.get("observables"),
+                    *(query.observables for query in queries),
+                ],
+                "registers": [query.circuit.registers for query in queries],
+                "values for the inputs": [query.circuit.table for query in queries],
             },
         )
         answers, results, first_row = [], iter(whole.results), 0
@@ -173,7 +194,7 @@ class Session:
             first_row += circuit.row_count
         return answers
 
-    def _execute(self, jobs: list[Job], more_digest: Callable[[], Digest]) -> Execution:
+    def _execute(self, jobs: list[Job], task: Callable[[], dict[str, object]]) -> Execution:
         options, initial = self._options, self._initial
         used_up = options.initial_state if options.consume else None
         is_one_run = len(jobs) == 1 and len(jobs[0].rows) == 1 and not jobs[0].gradient
@@ -186,8 +207,11 @@ class Session:
                 [replace(job, initial=initial) for job in jobs] if initial else jobs,
                 options.seed,
                 progress=bar,
-                more_digest=more_digest,
+                more_digest=lambda: {name: digest(part) for name, part in task().items()},
+                checkpoint=self.checkpoint,
+                task=task,
             )
+        self.journals = execution.journals
         if isinstance(used_up, State):
             used_up.close()
         return execution
@@ -219,17 +243,25 @@ class Request(BoundCircuit):
 @contextlib.contextmanager
 def open_session(caller: str, options: Options) -> Iterator[Session]:
     """Make a call. A fault that one rank finds before `Session.answer` is raised on all."""
-    start = options.initial_state
-    world = storage_of(start).machine.world if isinstance(start, State) else World.of(options.comm)
-    with world.calls.call() as call:
-        yield Session(call, world, options, on_final=caller != "estimate")
+    with timing(), contextlib.ExitStack() as stack:
+        start, saving = options.initial_state, options.saving
+        with Phase.SETUP:
+            world = (
+                storage_of(start).machine.world
+                if isinstance(start, State)
+                else World.of(options.comm)
+            )
+        call = stack.enter_context(world.calls.call())
+        checkpoint = stack.enter_context(saving.opened()) if isinstance(saving, Saving) else saving
+        yield Session(call, world, options, caller != "estimate", checkpoint)
 
 
 @contextlib.contextmanager
 def requested(caller: str, circuit: Any, inputs: Any, options: Options) -> Iterator[Request]:
     """Make a call for one circuit."""
     with open_session(caller, options) as session:
-        if caller == "run" and is_list(inputs):
+        is_sweep = is_list(inputs) or is_table(inputs)
+        if caller == "run" and is_sweep:
             raise InputError(
                 "inputs must map names to values, like {'theta': 0.3}, since run gives one state. "
                 "For a list of them, use sample or estimate."
@@ -237,7 +269,7 @@ def requested(caller: str, circuit: Any, inputs: Any, options: Options) -> Itera
         try:
             yield session.bind(as_circuit(circuit, caller), inputs)
         except RowError as error:
-            raise (error if is_list(inputs) else InputError(error.message)) from None
+            raise (error if is_sweep else InputError(error.message)) from None
 
 
 def _part(whole: Execution, results: list[JobResult]) -> Execution:

@@ -19,6 +19,7 @@ from simulator.api.request import (
     whole_shots,
 )
 from simulator.api.result import Result
+from simulator.api.saving import Duration, PathLike, Saving
 from simulator.api.state import State
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.events import Finish
@@ -51,6 +52,9 @@ def run(
     initial_state: Start = None,
     consume: bool = False,
     progress: bool | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: Duration | None = None,
+    time_limit: Duration | None = None,
 ) -> Result:
     """Run a circuit for its counts and its final state. Every rank gets the whole result.
 
@@ -74,11 +78,26 @@ def run(
         initial_state: A `State`, an array of amplitudes, or the path of a .npy file. A `State`
             brings its own ranks, back end and precision, and by default its limits on memory.
         consume: Work in the memory of the `State` given, and close it, instead of copying it.
-        progress: Show a bar once a second has passed. By default, if standard error is a terminal.
+        progress: Report it on standard error: as a bar at a terminal, and otherwise as lines. By
+            default the lines begin only after a minute.
+        checkpoint: A folder that keeps the work. The same call goes on from what it finds there.
+        checkpoint_every: How often a state is saved, in seconds or as a text such as "30m".
+        time_limit: Save the work and raise `Interrupted` before the call has lasted so long.
     """
     storage = host_memory, gpu_memory, representation
+    saving = Saving(checkpoint, checkpoint_every, time_limit)
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *storage
+        seed,
+        backend,
+        precision,
+        transport,
+        comm,
+        initial_state,
+        consume,
+        progress,
+        noise,
+        *storage,
+        saving,
     )
     with requested("run", circuit, inputs, options) as request:
         try:
@@ -111,17 +130,31 @@ def sample(  # type: ignore[misc]
     initial_state: Start = None,
     consume: bool = False,
     progress: bool | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: Duration | None = None,
+    time_limit: Duration | None = None,
 ) -> Result | list[Result]:
     """Take shots of a circuit, simulating only the gates that can affect its measured qubits.
 
     Args:
-        inputs: A mapping of names to values, which gives one `Result`, or a list of such rows,
-            which gives a list. The results have no `state`.
+        inputs: A mapping of names to values, which gives one `Result`, or a list of such rows
+            or a DataFrame, which gives a list. The results have no `state`.
         shots: For each row. The other arguments are those of `run`.
     """
     storage = host_memory, gpu_memory, representation
+    saving = Saving(checkpoint, checkpoint_every, time_limit)
     options = Options(
-        seed, backend, precision, transport, comm, initial_state, consume, progress, noise, *storage
+        seed,
+        backend,
+        precision,
+        transport,
+        comm,
+        initial_state,
+        consume,
+        progress,
+        noise,
+        *storage,
+        saving,
     )
     with requested("sample", circuit, inputs, options) as request:
         results = [row.result for row in take_shots(request, shots, (), postselect).rows]

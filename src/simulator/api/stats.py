@@ -7,6 +7,7 @@ from typing import Any
 from simulator.api.request import BoundCircuit
 from simulator.engine.execute import Execution
 from simulator.engine.paths.records import count_paths
+from simulator.stopwatch import Phase
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,18 @@ class Stats(Mapping[str, Any]):
     representation: str = "dense"
     simulated_amplitudes: int = 0
     ranks_per_state: int = 1
+    total_seconds: float = 0.0
+    conversion_seconds: float = 0.0
+    setup_seconds: float = 0.0
+    planning_seconds: float = 0.0
+    pass_seconds: float = 0.0
+    exchange_seconds: float = 0.0
+    readout_seconds: float = 0.0
+    checkpoint_seconds: float = 0.0
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Unpickle, and fill in what a version that had only dense states did not record."""
-        vars(self).update(state)
+        """Unpickle, and fill in what an earlier version did not record."""
+        vars(self).update(times_of({}) | state)
         if "representation" not in state:
             bits = self.simulated_qubits * (2 if state.get("method") == "density_matrix" else 1)
             vars(self).update(
@@ -61,6 +70,14 @@ class Stats(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(vars(self))
+
+
+def times_of(phases: Mapping[Phase, float]) -> dict[str, Any]:
+    """Return the fields that divide up the time of a call."""
+    times = {f"{own.value}_seconds": phases.get(own, 0.0) for own in Phase}
+    # The rank that is reported has only waited to hear that the others are done.
+    times["readout_seconds"] += times.pop("waiting_seconds")
+    return {"total_seconds": sum(phases.values(), 0.0), **times}
 
 
 def stats_of(circuit: BoundCircuit, execution: Execution, shots: int) -> Stats:
@@ -84,7 +101,7 @@ def stats_of(circuit: BoundCircuit, execution: Execution, shots: int) -> Stats:
         **vars(usage.gates),
         seconds=usage.seconds,
         sampling_seconds=usage.sampling_seconds,
-        allocation_seconds=usage.allocation_seconds,
+        **times_of(usage.phases),
         simulated_qubits=usage.simulated_qubits,
         method=usage.method.name.lower(),
         representation=usage.representation,

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any, NamedTuple
 
 from simulator.api.request import Options, Session, amplitudes_of, open_session
@@ -16,10 +16,13 @@ from simulator.api.state import (
     pure_state_of,
     successor_of,
 )
-from simulator.api.stats import Stats
+from simulator.api.stats import Stats, times_of
 from simulator.circuit.circuit import Circuit
-from simulator.circuit.digest import digest
 from simulator.circuit.interpreter.inputs import RowError
+from simulator.engine.checkpoints.bookmark import StaleState
+from simulator.engine.checkpoints.supervisor import Supervisor
+from simulator.engine.execute import note_times, stopping
+from simulator.engine.job import Usage
 from simulator.engine.plans.executor import Progress
 from simulator.engine.readout.exact import Workspace
 from simulator.engine.representations.pure import PureState
@@ -27,6 +30,7 @@ from simulator.engine.state import statefile
 from simulator.errors import InputError
 from simulator.frontends import as_circuit, is_circuit, loads
 from simulator.frontends.observables.numbering import NumberedOperator
+from simulator.stopwatch import Phase
 
 
 class Work(NamedTuple):
@@ -38,14 +42,16 @@ class Work(NamedTuple):
     start: Stats
     started: float
 
-    def stats(self) -> Stats:
-        """Return the facts of the whole call so far. Collective."""
+    def finish(self) -> Stats:
+        """Keep the state in any checkpoint, and return the facts of the whole call. Collective."""
         storage = self.pure.storage
         storage.machine.backend.synchronize()
-        own = {**vars(storage.work), "seconds": time.perf_counter() - self.started}
-        everyones = storage.machine.world.gather_all(own)
-        most: dict[str, Any] = {name: max(theirs[name] for theirs in everyones) for name in own}
-        return replace(self.start, **most)
+        storage.bookmark.finish(storage)
+        note_times(usage := Usage(gates=storage.work), storage.machine.world, self.started)
+        work: dict[str, Any] = vars(
+            max(storage.machine.world.gather_all(storage.work), key=astuple)
+        )
+        return replace(self.start, **work, seconds=usage.seconds, **times_of(usage.phases))
 
 
 class Start:
@@ -78,16 +84,27 @@ class Start:
     @contextmanager
     def work(self, needs: Workspace, task: dict[str, Any], normalizes: bool) -> Iterator[Work]:
         """Begin the call, and make the state. The ranks must agree on each part of the `task`."""
-        self._session.more_digest = lambda: {name: digest(part) for name, part in task.items()}
+        self._session.task, checkpoint = task, self._session.checkpoint
         started = time.perf_counter()
         result = take_shots(self._request, 0, [needs]).rows[0].result
         pure = pure_state_of(result.state)
         # The result keeps the names that the start has for its qubits and outcomes.
         like = self._given if isinstance(self._given, State) else result.state
         state = successor_of(like, pure, self._session.serial, normalizes or is_normalized(like))
+        supervisor = Supervisor(pure.storage.machine, checkpoint)
+        bookmark = self._session.journals[0].bookmark(None, supervisor)
         with ExitStack() as on_failure, self._session.progress_bar() as bar:
             on_failure.callback(state.close)
-            yield Work(pure, state, bar or (lambda share: None), result.stats, started)
+            try:
+                with (
+                    stopping(checkpoint, pure.storage.machine.world),
+                    bookmark.on(pure.storage),
+                    Phase.PASS,
+                ):
+                    yield Work(pure, state, bar or (lambda share: None), result.stats, started)
+            except StaleState:
+                assert checkpoint
+                raise checkpoint.stale() from None
             on_failure.pop_all()
 
 

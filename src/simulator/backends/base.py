@@ -156,6 +156,10 @@ class Backend(ABC):
         """Copy a contiguous host or device array over a device array of the same size and type."""
 
     @abstractmethod
+    def read(self, source: DeviceArray, target: NDArray[Any]) -> None:
+        """Copy a contiguous device array over a host array of the same size and type."""
+
+    @abstractmethod
     def clear(self, array: DeviceArray) -> None:
         """Set a contiguous array to zero."""
 

@@ -95,6 +95,9 @@ class CpuBackend(Backend):
     def write(self, target: DeviceArray, source: DeviceArray | NDArray[Any]) -> None:
         np.copyto(self.download(target), np.asarray(source).reshape(target.shape), casting="no")
 
+    def read(self, source: DeviceArray, target: NDArray[Any]) -> None:
+        np.copyto(target, self.download(source), casting="no")
+
     def clear(self, array: DeviceArray) -> None:
         self.download(array).fill(0)
 

@@ -115,6 +115,11 @@ class CudaBackend(Backend):
         else:
             _cuda.copy(self.address(target), self.address(source), source.nbytes)
 
+    def read(self, source: DeviceArray, target: NDArray[Any]) -> None:
+        if (source.size, source.dtype) != (target.size, target.dtype):
+            raise ValueError("an array can be read only into one of its size and type")
+        _cuda.download(target.ctypes.data, self.address(source), target.nbytes)
+
     def clear(self, array: DeviceArray) -> None:
         _cuda.clear(self.address(array), array.nbytes)
 

@@ -1,7 +1,7 @@
 """A loaded circuit."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -123,13 +123,20 @@ def noisy_program(
     return known[1]
 
 
+def bound_rows(
+    circuit: Circuit, rows: Sequence[Mapping[Any, Any]], model: NoiseModel | None = None
+) -> list[BoundRows]:
+    """Bind the circuit to some rows of inputs, for runs from |0...0>. Raises `RowError`."""
+    loaded = noisy_program(circuit, model)
+    return loaded.bind(input_table(loaded.bytecode, rows), from_zero=True)
+
+
 def single_program(
     circuit: Circuit, inputs: Mapping[Any, Any], model: NoiseModel | None = None
 ) -> BoundRows:
-    """Bind the circuit to one row of inputs, for a run from |0...0>."""
-    loaded = noisy_program(circuit, model)
+    """Do `bound_rows` for one row."""
     try:
-        return loaded.bind(input_table(loaded.bytecode, [inputs]), from_zero=True)[0]
+        return bound_rows(circuit, [inputs], model)[0]
     except RowError as error:
         raise InputError(error.message) from None
 

@@ -3,12 +3,12 @@
 import dataclasses
 import hashlib
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from simulator.circuit.gates.gate import Gate
+from simulator.circuit.gates.gate import Gate, Symbol
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.source_errors import SourceLocation
 
@@ -23,6 +23,28 @@ def digest(*items: Any) -> bytes:
     An object that is no container, array, function or dataclass must have a repr that says all.
     """
     return _Hasher().hashed(items)
+
+
+def lasting_digest(*items: Any) -> bytes:
+    """Do `digest` for a checkpoint. It has to give the same in every release, on any machine.
+
+    So it reads no entries that were computed from angles, and no field that has its default.
+    """
+    return _LastingHasher().hashed(items)
+
+
+class Digested:
+    """Stands for some items, whose `digest` is computed only once."""
+
+    def __init__(self, *items: Any) -> None:
+        self.items = items
+
+    def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        return digest(*self.items).hex()
 
 
 class _Hasher:
@@ -40,10 +62,44 @@ class _Hasher:
     def _read(self, item: Any) -> bytes:
         if isinstance(item, np.ndarray) and item.dtype.kind in "biufc":
             return _of_numbers(item)
-        parts = _parts(item)
+        parts = self._parts(item)
         if parts is None:
             return repr(item).encode()
         return hashlib.sha256(b",".join(map(self.hashed, parts))).digest()
+
+    def _parts(self, item: Any) -> list[Any] | None:
+        return _parts(item)
+
+
+class _LastingHasher(_Hasher):
+    def hashed(self, item: Any) -> bytes:
+        if type(item) is not Gate:
+            return super().hashed(item)
+        name, qubits, params, controls, open_controls, inverse, table, channel, label = item[:9]
+        angles = [None if isinstance(own, Symbol) else own for own in params]
+        text = repr((name, qubits, angles, controls, open_controls, inverse, label)).encode()
+        return (
+            text if table is None and channel is None else text + super().hashed((table, channel))
+        )
+
+    def _parts(self, item: Any) -> list[Any] | None:
+        if isinstance(item, Symbol):
+            return []
+        if isinstance(item, Digested):
+            return [*item.items]
+        if isinstance(item, GateSequence):
+            return [*item.listing()]
+        if dataclasses.is_dataclass(item) and not isinstance(item, SourceLocation):
+            fields = [
+                (own, getattr(item, own.name)) for own in dataclasses.fields(item) if own.compare
+            ]
+            changed = [(own.name, value) for own, value in fields if not _is_default(own, value)]
+            return [type(item).__name__, *sorted(changed, key=lambda pair: pair[0])]
+        return _parts(item)
+
+
+def _is_default(field: dataclasses.Field[Any], value: Any) -> bool:
+    return type(value) is type(field.default) and bool(value == field.default)
 
 
 def _parts(item: Any) -> list[Any] | None:

@@ -17,7 +17,7 @@ from simulator.cli.plan import plan
 from simulator.cli.run import run
 from simulator.cli.text import note
 from simulator.distributed.failure import INTERRUPTED_STATUS, fail
-from simulator.errors import InputError, MachineError, SimulatorError
+from simulator.errors import InputError, Interrupted, MachineError, SimulatorError
 
 
 def main() -> None:
@@ -33,6 +33,8 @@ def main() -> None:
         sys.stdout.flush()
     except typer.Exit as request:
         sys.exit(request.exit_code)
+    except Interrupted as stop:
+        fail(functools.partial(note, "stopped", stop), stop.exit_status)
     except SimulatorError as error:
         _fail(error, error.exit_status)
     except KeyboardInterrupt:

@@ -46,6 +46,9 @@ InputOption = Annotated[
     list[str] | None,
     typer.Option("--input", metavar="NAME=VALUE", help="Bind an input variable. Repeatable."),
 ]
+SweepOption = Annotated[
+    str | None, typer.Option(metavar="F.csv", help="Run once for each row. A column is an input.")
+]
 NoiseOption = Annotated[
     Path | None, typer.Option("--noise", metavar="F.json", help="A noise model of Qiskit Aer.")
 ]

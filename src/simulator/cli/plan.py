@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simulator.circuit.source_errors import counted
 from simulator.cli.options import (
     Backend,
     BackendOption,
@@ -21,6 +22,7 @@ from simulator.cli.options import (
     ReadoutErrorOption,
     Representation,
     RepresentationOption,
+    SweepOption,
     TrajectoriesOption,
     parse_inputs,
     read_circuit,
@@ -32,6 +34,9 @@ from simulator.distributed.launch import Launch
 from simulator.errors import InputError, MachineError
 
 if TYPE_CHECKING:
+    from simulator.circuit.circuit import Circuit
+    from simulator.circuit.interpreter.loaded import BoundRows
+    from simulator.circuit.noise.model import NoiseModel
     from simulator.engine.forecast import Cluster, Forecast
     from simulator.engine.plans.timing import Speeds
 
@@ -76,6 +81,7 @@ def plan(
     precision: PrecisionOption = Precision.DOUBLE,
     representation: RepresentationOption = Representation.AUTO,
     bindings: InputOption = None,
+    sweep: SweepOption = None,
     noise: NoiseOption = None,
     depolarizing: DepolarizingOption = None,
     readout_error: ReadoutErrorOption = None,
@@ -84,11 +90,11 @@ def plan(
 ) -> None:
     """Show how many GPUs a run would need, and for how long. This takes no GPU, MPI or memory."""
     from simulator.backends.models import TRAITS
-    from simulator.circuit.circuit import single_program
-    from simulator.engine.forecast import Cluster, forecast
+    from simulator.engine.forecast import Cluster
+    from simulator.engine.forecast_whole import whole_forecast
     from simulator.engine.job import sampling_job
     from simulator.engine.machine.machine import idle_complaint
-    from simulator.engine.readout.exact import FinalState
+    from simulator.engine.readout.exact import BasisProbabilities, FinalState
     from simulator.engine.rows import RowTable
     from simulator.engine.sampling import Trajectories
 
@@ -106,19 +112,38 @@ def plan(
         backend = Backend.CUDA
     name, remark = _automatic_backend() if backend is Backend.AUTO else (backend.value, "")
     cluster = Cluster(ranks, ranks_per_node, memory, speeds.of(TRAITS[name]), host_memory)
-    _, program, parameters, *_ = single_program(
-        circuit, inputs, read_noise(noise, depolarizing, readout_error)
-    )
-    job = sampling_job(program, RowTable(parameters), shots, [] if shots else [FinalState()])
-    if trajectories and program.noise_width:
-        job = replace(job, sampling=Trajectories(trajectories))
-    found = forecast(job, cluster, TRAITS[name], precision.value, representation.value)
+    jobs = []
+    for own in _bound(circuit, inputs, sweep, read_noise(noise, depolarizing, readout_error)):
+        # A state is not handed back from a sweep or from trajectories, so those can be shared out.
+        is_kept = sweep is None and not (trajectories and own.program.noise_width)
+        whole = FinalState() if is_kept else BasisProbabilities((0,))
+        job = sampling_job(own.program, RowTable(own.parameters), shots, [] if shots else [whole])
+        if trajectories and own.program.noise_width:
+            job = replace(job, sampling=Trajectories(trajectories))
+        jobs.append(job)
+    found = whole_forecast(jobs, cluster, TRAITS[name], precision.value, representation.value)
     complaint = idle_complaint(found.ranks, found.active_ranks.bit_length() - 1)
-    if complaint and found.representation == "dense":
+    if complaint and found.representation == "dense" and found.groups == 1:
         note("warning", complaint)
     fields = {"qubits": circuit.qubits, "gates": circuit.gate_count, **asdict(found)}
     del fields["reason"]
     print(json.dumps(fields) if as_json else _as_text(found, cluster, circuit.gate_count, remark))
+
+
+def _bound(
+    circuit: "Circuit", inputs: dict[str, str], file: str | None, model: "NoiseModel | None"
+) -> "list[BoundRows]":
+    from simulator.circuit.circuit import bound_rows, loaded_program, single_program
+    from simulator.circuit.interpreter.inputs import RowError
+    from simulator.cli.sweep import read_sweep
+
+    if file is None:
+        return [single_program(circuit, inputs, model)]
+    sweep = read_sweep(file, loaded_program(circuit).bytecode.inputs, inputs)
+    try:
+        return bound_rows(circuit, sweep.rows, model)
+    except RowError as error:
+        raise sweep.located(error) from None
 
 
 def _read_speeds(**typed: str | None) -> "Speeds":
@@ -170,10 +195,11 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
         time += f": {shown} shots a second{threads}"
     elif found.branches:
         work += ", for one path through the mid-circuit measurements"
-        time += ", for that path"
+        time += ", for one path" + " of each trajectory" * bool(found.expected_trajectories)
     elif found.method == "trajectories":
         work += ", for each one"
-        time += ", for each trajectory"
+    elif found.rows > 1:
+        work += ", for each row"
     shard, peak = size_text(found.shard_bytes), size_text(found.peak_bytes)
     memory = f"{shard} per shard, at most {peak} per rank with buffers"
     if found.host_bytes:
@@ -193,13 +219,33 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
             **sector,
             "back end": f"{found.backend}, {found.precision} precision{remark}",
             "method": f"{found.method.replace('_', ' ')}, since {found.reason}",
+            **_job_text(found),
             "runs on": ranks,
+            **_groups_text(found),
             "memory": memory,
             "work": work,
             **host_text(found.host_bytes, found.bytes_to_host, found.bytes_from_host),
             "time": time,
         }
         | ({"assuming": _speeds_text(found, cluster.speeds)} if has_speeds else {})
+    )
+
+
+def _job_text(found: "Forecast") -> dict[str, str]:
+    lines = {"rows": f"{found.rows:,}"} if found.rows > 1 else {}
+    if found.expected_trajectories and found.representation != "frame":
+        each = " in each row" * (found.rows > 1)
+        lines["trajectories"] = f"about {found.expected_trajectories:,} that differ{each}"
+    return lines
+
+
+def _groups_text(found: "Forecast") -> dict[str, str]:
+    size, per_node = found.ranks_per_state, found.ranks_per_node
+    where = ", each inside a node" * (1 < size <= per_node < found.ranks)
+    return (
+        {"groups": f"{found.groups:,} of {counted(size, 'rank')}{where}"}
+        if found.groups > 1
+        else {}
     )
 
 
@@ -218,8 +264,9 @@ def _speeds_text(found: "Forecast", speeds: "Speeds") -> str:
     text = f"{speeds.memory:,g} GB/s in memory"
     if found.host_bytes:
         text += f", {speeds.host:,g} to and from the host"
-    if found.exchanges and found.ranks_per_node >= found.active_ranks:
-        text += f", and all ranks on one node at {speeds.node:,g} GB/s"
+    if found.exchanges and found.ranks_per_node >= found.ranks_per_state:
+        which = "each group" if found.groups > 1 else "all ranks"
+        text += f", and {which} on one node at {speeds.node:,g} GB/s"
     elif found.exchanges:
         text += f", {speeds.node:,g} inside a node, {speeds.network:,g} between nodes"
     return text

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from simulator.api.checks import Postselect, postselected
 from simulator.api.estimate import expectations
@@ -14,7 +14,7 @@ from simulator.api.result import Result
 from simulator.api.run import Row, take_shots
 from simulator.api.stats import Stats, stats_of
 from simulator.circuit.circuit import Circuit, loaded_program
-from simulator.circuit.interpreter.inputs import RowError
+from simulator.circuit.interpreter.inputs import RowError, element_names, input_table
 from simulator.circuit.noise.model import NoiseModel
 from simulator.circuit.operators.observables import Operator
 from simulator.cli.report import RowReport
@@ -78,8 +78,27 @@ class Questions:
             return _joined(self._sampled(options, shots, {}, keep_state), estimated)
         except RowError as error:
             assert self.sweep is not None
-            line = self.sweep.lines[error.row]
-            raise InputError(f"{self.sweep.name}:{line}: {error.message}") from None
+            raise self.sweep.located(error) from None
+
+    @property
+    def registers(self) -> Sequence[tuple[str, int]]:
+        return self._circuit.registers
+
+    def swept_values(self) -> dict[str, list[Any]]:
+        """Return each element of a sweep's inputs by row. A register is one, as in 0b0011."""
+        if self.sweep is None:
+            return {}
+        bytecode, values = loaded_program(self._circuit).bytecode, dict[str, list[Any]]()
+        columns = iter(input_table(bytecode, self.sweep.rows).columns)
+        for declared in bytecode.inputs:
+            own = {name: next(columns).tolist() for name in element_names(declared)}
+            if declared.kind == "bit" and len(declared.shape) == 1:
+                rows = zip(*reversed(own.values()), strict=True)
+                own = {declared.name: ["0b" + "".join(f"{bit:d}" for bit in row) for row in rows]}
+            elif declared.kind == "duration" and not declared.shape:
+                own = {declared.name: [row[declared.name] for row in self.sweep.rows]}
+            values |= own
+        return values
 
     def _requested(self, caller: str, options: Options) -> AbstractContextManager[Request]:
         inputs = self.sweep.rows if self.sweep else self._inputs
@@ -142,8 +161,12 @@ def _joined(sampled: Answers, estimated: Answers) -> Answers:
         row._replace(expvals=values.expvals, errors=values.errors)
         for row, values in zip(sampled.rows, estimated.rows, strict=True)
     ]
-    seconds = sampled.stats.seconds + estimated.stats.seconds
-    stats = replace(sampled.stats, seconds=seconds)
+    times = {
+        name: own + estimated.stats[name]
+        for name, own in sampled.stats.items()
+        if name.endswith("seconds")
+    }
+    stats = replace(sampled.stats, **times)
     if estimated.stats.representation != "dense":
         stats = replace(stats, representation=estimated.stats.representation)
     return Answers(rows, stats, sampled.result)

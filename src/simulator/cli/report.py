@@ -96,16 +96,21 @@ class RowReport(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
-    """The results of a run. In a sweep, `inputs` has those of each row."""
+    """The results of a run. In a sweep, `inputs` has those of each row, as they were written.
+
+    Attributes:
+        input_values: The same as numbers, by row for each element.
+    """
 
     rows: Sequence[RowReport]
     inputs: Sequence[Mapping[str, Any]] | None
     stats: Stats
     load_seconds: float
-    setup_seconds: float
+    registers: Sequence[tuple[str, int]]
+    input_values: Mapping[str, Sequence[Any]]
 
     def as_json(self) -> dict[str, Any]:
-        times = {"load_seconds": self.load_seconds, "setup_seconds": self.setup_seconds}
+        times = {"load_seconds": self.load_seconds}
         if self.inputs is None:
             return {**self.stats, **times, **self.rows[0].as_json()}
         rows = [
@@ -114,7 +119,8 @@ class Report:
         ]
         return {**self.stats, **times, "rows": rows}
 
-    def as_text(self, machine: Machine) -> str:
+    def as_text(self) -> str:
+        """Return the results, which in a sweep are one table."""
         if self.inputs is None:
             row, shots = self.rows[0], self.stats.shots
             if checks := row.check_counts():
@@ -124,14 +130,17 @@ class Report:
                 sections = [_bars(row.counts, shots), table(values) if values else ""]
         else:
             sections = [columns([*map(_sweep_line, self.inputs, self.rows)])]
-        return "\n\n".join([*filter(None, sections), table(self._summary(machine))])
+        return "\n\n".join(filter(None, sections))
 
-    def _summary(self, machine: Machine) -> dict[str, str]:
+    def summary(self, machine: Machine) -> str:
+        """Return the facts of the run."""
         stats = self.stats
         ranks = ranks_text(stats.ranks, stats.active_ranks)
         if not machine.backend.on_gpu:
             ranks += f" of {counted(machine.backend.threads, 'thread')}"
         ranks += f", {size_text(stats.shard_bytes)} per shard"
+        if 1 < stats.ranks_per_state <= stats.active_ranks // 2:
+            ranks += f", in groups of {stats.ranks_per_state:,}"
         if stats.active_ranks > 1:
             ranks += f", {stats.transport} transport"
         work = work_text(stats.passes, stats.exchanges, stats.bytes_sent, stats.method)
@@ -140,26 +149,34 @@ class Report:
         if stats.paths > 1 and not is_frame:
             work = f"{counted(stats.paths, 'path')}, {work}"
         rows = "" if self.inputs is None else f" in each of {counted(len(self.rows), 'row')}"
-        # Pinning host memory can take longer than all the rest.
-        allocating = stats.allocation_seconds if stats.host_bytes else 0
         times = {
-            "loading": self.load_seconds,
-            "setting up": self.setup_seconds,
-            "allocating": allocating,
-            "simulating": stats.seconds - stats.sampling_seconds - allocating,
-            "sampling": stats.sampling_seconds,
+            "loading": stats.conversion_seconds,
+            "setting up": stats.setup_seconds,
+            "planning": stats.planning_seconds,
+            "allocating": stats.allocation_seconds,
+            "simulating": stats.pass_seconds,
+            "exchanging": stats.exchange_seconds,
+            "reading out": stats.readout_seconds,
+            "in the checkpoint": stats.checkpoint_seconds,
         }
-        return {
-            "circuit": circuit_text(stats.qubits, held, stats.gates),
-            **({"frame": f"k = {stats.simulated_qubits} active qubits"} if is_frame else {}),
-            **sector_text(stats.representation, stats.simulated_amplitudes, stats.simulated_qubits),
-            "shots": f"{stats.shots:,}{rows}, seed {stats.seed}",
-            "back end": f"{stats.backend}, {stats.precision} precision: {machine.backend_reason}",
-            "ran on": ranks,
-            "work": work,
-            **host_text(stats.host_bytes, stats.bytes_to_host, stats.bytes_from_host),
-            "time": ", ".join(f"{duration(s)} {what}" for what, s in times.items() if s),
-        }
+        backend = f"{stats.backend}, {stats.precision} precision: {machine.backend_reason}"
+        least = stats.total_seconds / 100
+        parts = ", ".join(f"{duration(s)} {what}" for what, s in times.items() if s >= least)
+        return table(
+            {
+                "circuit": circuit_text(stats.qubits, held, stats.gates),
+                **({"frame": f"k = {stats.simulated_qubits} active qubits"} if is_frame else {}),
+                **sector_text(
+                    stats.representation, stats.simulated_amplitudes, stats.simulated_qubits
+                ),
+                "shots": f"{stats.shots:,}{rows}, seed {stats.seed}",
+                "back end": backend,
+                "ran on": ranks,
+                "work": work,
+                **host_text(stats.host_bytes, stats.bytes_to_host, stats.bytes_from_host),
+                "time": f"{duration(stats.total_seconds)}: {parts}",
+            }
+        )
 
 
 def _finite(value: float) -> float | None:

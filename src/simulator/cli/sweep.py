@@ -7,10 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from simulator.circuit.interpreter.bytecode import Input
-from simulator.circuit.interpreter.inputs import listed
+from simulator.circuit.interpreter.inputs import RowError, element_names, listed
 from simulator.circuit.source_errors import counted
 from simulator.errors import InputError
 from simulator.frontends.files import read_text
@@ -29,6 +27,10 @@ class SweepFile:
     rows: list[dict[str, Any]]
     lines: list[int]
 
+    def located(self, error: RowError) -> InputError:
+        """Return a fault in a row as one in its line."""
+        return InputError(f"{self.name}:{self.lines[error.row]}: {error.message}")
+
 
 class _Record(NamedTuple):
     line: int
@@ -37,7 +39,7 @@ class _Record(NamedTuple):
 
 def read_sweep(file: str, inputs: Sequence[Input], constants: Mapping[str, str]) -> SweepFile:
     """Read the rows. Each also gets the `constants`, for which the file has no columns."""
-    names = {name for one in inputs for name in (one.name, *_element_names(one))}
+    names = {name for one in inputs for name in (one.name, *element_names(one))}
     text = read_text(file).replace("\N{MINUS SIGN}", "-")
     separator, (header, *records) = _table(text, file, names)
     columns = [_normalized(cell, names) for cell in header.cells]
@@ -91,14 +93,10 @@ def _normalized(column: str, names: set[str]) -> str:
     return alike[0] if len(alike) == 1 else column
 
 
-def _element_names(declared: Input) -> list[str]:
-    return [declared.name + "".join(f"[{i}]" for i in at) for at in np.ndindex(declared.shape)]
-
-
 def _value(declared: Input, cells: Mapping[str, str]) -> str | list[str]:
     if declared.name in cells:
         return cells[declared.name]
-    return [cells[name] for name in _element_names(declared)]
+    return [cells[name] for name in element_names(declared)]
 
 
 def _check_columns(
@@ -119,7 +117,7 @@ def _check_columns(
         seen.add(column)
     for declared in inputs:
         name = declared.name
-        elements = _element_names(declared) if declared.shape else []
+        elements = element_names(declared) if declared.shape else []
         ways = [name in constants, name in seen, not seen.isdisjoint(elements)]
         if sum(ways) > 1:
             other = "--input" if name in constants else "columns for its elements"

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 # Large collectives go in pieces: counts are 32-bit, and MPI allocates temporaries as large.
 _PIECE_BYTES = 16 << 20
-_NOTE_TAG, _FAREWELL_TAG, _NOTICE_TAG, _ALARM_TAG = 1001, 1002, 1003, 1004
+_NOTE_TAG, _FAREWELL_TAG, _NOTICE_TAG, _ALARM_TAG, _FAILED_TAG = 1001, 1002, 1003, 1004, 1006
 # How often a rank that is kept waiting checks that the others are still there.
 _SUSPICION_SECONDS = 1.0
 
@@ -36,7 +36,7 @@ _SUSPICION_SECONDS = 1.0
 class World:
     """The ranks that make calls together.
 
-    The methods from `barrier` to `agree_seed` are collective, and give all ranks the same. Threads
+    The methods from `split` to `agree_seed` are collective, and give all ranks the same. Threads
     must talk only inside `calls.call()`, which lets in one at a time.
     """
 
@@ -127,6 +127,15 @@ class World:
             self._cache[key] = make()
         return cast(T, self._cache[key])
 
+    def split(self, color: int, key: int) -> "World":
+        """Return the world of the ranks of one `color`, in the order of their keys.
+
+        It is freed with this one.
+        """
+        part = World(self._comm.Split(color, key))
+        self.on_free.append(part._free)
+        return part
+
     def barrier(self) -> None:
         if self.size > 1:
             self._finish(self._comm.Ibarrier())
@@ -194,6 +203,11 @@ class World:
     def notify(self, partners: Sequence[int]) -> Callable[[], bool]:
         """Send each partner a notice, and return a test of whether each has sent one too."""
         return self._trade_notes(partners, b"", _NOTICE_TAG)[1]
+
+    def all_have_failed(self, patience: float) -> bool:
+        """Tell whether all other ranks call this too within so many seconds, as after one error."""
+        others = [rank for rank in range(self.size) if rank != self.rank]
+        return not others or wait_until(self._trade_notes(others, b"", _FAILED_TAG)[1], patience)
 
     def wait(self, done: Callable[[], object]) -> None:
         """Poll until `done()` is true, unless a rank that is needed for that has exited."""

@@ -16,15 +16,17 @@ from simulator.circuit.programs import DynamicProgram, StaticProgram
 from simulator.engine.job import Job, Method
 from simulator.engine.methods import ADJOINT_RUNS, Choice, Resources, device_of
 from simulator.engine.paths.census import Survey, survey
-from simulator.engine.paths.noise_segments import hazard_of
+from simulator.engine.paths.noise_segments import hazard_of, squared_rates_of
 from simulator.engine.plans.counting import WorkCounter
 from simulator.engine.plans.timing import Speeds
 from simulator.engine.readout.base import ExactReadout, observed_by
+from simulator.engine.readout.exact import FinalState
 from simulator.engine.readout.sampled import Samples
 from simulator.engine.rewrite.cones import Cone, light_cones
 from simulator.engine.rewrite.reuse.ordering import least_width
 from simulator.engine.rewrite.reuse.program import reusing
 from simulator.engine.sampling import Exact, Sampling, Shots, Trajectories
+from simulator.engine.shares import distinct_trajectories, least_seconds, share_count
 from simulator.errors import InputError
 
 # An entry of a density matrix costs as much as this many amplitudes, since its blocks are wider.
@@ -46,6 +48,10 @@ _OUTCOME_SECONDS = 4e-4
 _MOST_PATHS, _MOST_SECONDS = 2**32, 365 * 86400
 # With no noise, trajectories are taken only if following every path would take longer than this.
 _EXACT_SECONDS = 60
+# One more path is no loss to a job if it takes less than this, or is one of so many.
+_QUICK_PATH_SECONDS, _MANY_PATHS = 0.05, 50
+# The Python that starts a batch, for each of its gates.
+_GATE_SECONDS = 2e-6
 
 
 def dense_choices(job: Job, resources: Resources) -> list[Choice]:
@@ -58,7 +64,8 @@ def dense_choices(job: Job, resources: Resources) -> list[Choice]:
         return resources.fits(bits, Cone.whole(job).copies(job))
 
     cones = light_cones(job, resources.traits, power, fits)
-    return [choice for cone in cones for choice in _Pricing(job, cone, resources).cheapest()]
+    chosen = [choice for cone in cones for choice in _Pricing(job, cone, resources).cheapest()]
+    return [_Pricing(job, own.cone, resources).with_shares(own) for own in chosen]
 
 
 def most_seconds(job: Job, paths: float | None, resources: Resources) -> float:
@@ -76,6 +83,20 @@ def seconds_of(job: Job, choice: Choice, resources: Resources) -> float:
     price = _Pricing(job, choice.cone, resources).price(choice)
     python = _OUTCOME_SECONDS * job.program.outcomes / len(job.rows)
     return price / resources.speed(not choice.may_branch) + python
+
+
+def expected_trajectories(job: Job, choice: Choice) -> float:
+    """Estimate how many a row runs, where equal ones in a share of its shots run once."""
+    cone, shots = choice.cone, (choice.sampling.count or 1) // choice.shares
+    cursor = cone.program.cursor(cone.parameters_in(job.rows.parameters[:1]))
+    return choice.shares * distinct_trajectories(
+        shots, *_error_rates(survey(cursor, choice.observed).steps)
+    )
+
+
+def _error_rates(steps: Sequence[Step]) -> tuple[float, float]:
+    sequences = [step.operation for step in steps if isinstance(step, Apply)]
+    return sum(map(hazard_of, sequences)), sum(map(squared_rates_of, sequences))
 
 
 def planned_seconds(choice: Choice, resources: Resources) -> float:
@@ -121,6 +142,56 @@ class _Pricing:
         if count:
             return [self._trajectories(Trajectories(count), "too many outcomes stay in use")]
         raise self._endless(exact)
+
+    def with_shares(self, choice: Choice) -> Choice:
+        """Give a choice for this cone its time, and cut its shots if they take long."""
+        count, program, speed = choice.sampling.count, self._cone.program, self._device.speed
+        if not choice.may_branch:
+            return replace(choice, seconds=self._path_price(choice) / self._device.fused_speed)
+        least = least_seconds(self._resources.traits.on_gpu)
+        gates = program.size + _COLLAPSE_GATES * program.outcomes
+        bound = gates * (2.0 ** min(choice.bits, 512) + self._device.path_cost) / speed
+        if not count or choice.method is Method.DENSITY_MATRIX or count * bound < least:
+            return choice
+        steps, path = self._survey.steps, self._path_price(choice) / speed
+        rates = _error_rates(steps)
+
+        def by_errors(shots: int) -> float:
+            return _GATE_SECONDS * self._gates + path * distinct_trajectories(shots, *rates)
+
+        def by_outcomes(shots: int) -> float:
+            """Model them as if no outcome were certain."""
+            return self._shots_price(steps, self._qubits, shots) / speed
+
+        choice = replace(choice, seconds=by_errors(count))
+        if not self._may_be_cut(choice):
+            return choice
+        shares = share_count(count, least, by_errors, *[by_outcomes] * program.may_branch)
+        if program.may_branch and (more := share_count(count, least, by_outcomes)) > shares:
+            is_cheap = path < _QUICK_PATH_SECONDS or choice.seconds > _MANY_PATHS * path
+            is_wanted = is_cheap or self._resources.longest_step < math.inf
+            if is_wanted and self._outcomes_differ(choice):
+                shares = more
+        return replace(choice, shares=shares, paths=count if shares > 1 else choice.paths)
+
+    def _may_be_cut(self, choice: Choice) -> bool:
+        """Tell whether the results of some shares add up to those of all shots together."""
+        if self._job.initial and self._job.initial.is_single_use:
+            return False
+        readouts = self._cone.readouts.values()
+        if isinstance(choice.sampling, Trajectories):
+            return all(isinstance(own, ExactReadout) and not own.needs_one_path for own in readouts)
+        return all(
+            isinstance(own, Samples) or (type(own) is FinalState and not own.required)
+            for own in readouts
+        )
+
+    def _outcomes_differ(self, choice: Choice) -> bool:
+        """Tell from a trial path whether few shots will have the same outcomes."""
+        entropy_of, count = self._resources.path_entropy, choice.sampling.count or 1
+        if entropy_of is None or not self._fits(self._qubits):
+            return False
+        return entropy_of(self._job, choice) > math.log2(count) + 2
 
     def price(self, choice: Choice) -> float:
         """Price a choice for this cone, with all its paths and its gradient."""

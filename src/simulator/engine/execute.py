@@ -1,36 +1,46 @@
 """The engine's entrance, through which every front end runs its jobs."""
 
+import math
 import time
-import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, cast
+from itertools import count
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
+from simulator.engine.checkpoints.checkpoint import Checkpoint, Stopped
+from simulator.engine.checkpoints.identity import identity_of
+from simulator.engine.checkpoints.journal import Journal, SavingJournal
 from simulator.engine.choice import choices_for
+from simulator.engine.dispatch import Dispatcher, Perform
 from simulator.engine.frames.base import Context, FrameChoice
 from simulator.engine.job import Job, JobResult, Usage, job_digest, require_representation
 from simulator.engine.kept import KeptState
 from simulator.engine.machine.limits import Limits
 from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice, Resources
+from simulator.engine.pieces import Coverage
 from simulator.engine.plans.executor import Progress, part_of
-from simulator.engine.readout.base import SampledBits, SampledReadout
+from simulator.engine.readout.base import SampledReadout
 from simulator.engine.rewrite.coalescing import coalesce
 from simulator.engine.runner import Runner
-from simulator.engine.schedule import Batch, schedule
+from simulator.engine.schedule import Batch
 from simulator.engine.shifts import ShiftedJob
 from simulator.engine.state.sharded import rank_bits_for
-from simulator.errors import OutOfMemoryError
+from simulator.errors import InputError, OutOfMemoryError
+from simulator.stopwatch import Phase, seconds_so_far
 
 # A shot's basis index, and the copies of it that sampling and counting make.
 _BYTES_PER_SHOT, _WORKING_BYTES_PER_SHOT = 8, 40
 # A derivative, and the copies of it that a front end's chain rule makes.
 _BYTES_PER_DERIVATIVE = 32
+# A faster method whose state cannot be saved is kept if it takes less than this for each state.
+_SHORT_STEP_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -77,6 +87,8 @@ class Execution(NamedTuple):
     usage: Usage
     # The seed that the ranks agreed on, unless they were given a generator.
     seed: int
+    # Those of the jobs as they were coalesced.
+    journals: Sequence[Journal] = ()
 
 
 def execute(
@@ -89,6 +101,8 @@ def execute(
     kept: KeptState | None = None,
     keep_state: bool = False,
     more_digest: Callable[[], Digest] = dict,
+    checkpoint: Checkpoint | None = None,
+    task: Callable[[], Mapping[str, object]] = dict,
 ) -> Execution:
     """Begin a call, and run jobs in it on all ranks. Jobs that are alike run as rows of one.
 
@@ -98,38 +112,122 @@ def execute(
         kept: Where a gradient may find its final state.
         keep_state: Leave the last final state there, since a gradient may follow.
         more_digest: Whatever else the ranks must have in common.
+        checkpoint: Has what earlier runs of these jobs have done, and keeps what this one does.
+        task: Whatever else makes them the jobs that they are, by the words that errors use.
     """
-    coalesced = coalesce(jobs)
-    jobs = coalesced.jobs
+    with Phase.PLANNING:
+        coalesced = coalesce(jobs)
     initials = list(dict.fromkeys(job.initial for job in jobs if job.initial))
     own_seed = None if isinstance(seed, np.random.Generator) else seed
-    call.begin(
-        lambda: {**job_digest(jobs), **more_digest(), **coalesced.digest(), **settings.digest()},
-        repr((own_seed, [initial.label for initial in initials])),
-    )
-    world, machine, usage = settings.world, settings.open(), Usage()
-    started = time.perf_counter()
-    agreed_seed = 0 if isinstance(seed, np.random.Generator) else world.agree_seed(seed)
+    with Phase.SETUP:
+        call.begin(
+            lambda: {
+                **job_digest(coalesced.jobs),
+                **more_digest(),
+                **coalesced.digest(),
+                **settings.digest(),
+                "checkpoints": checkpoint is not None,
+            },
+            repr((own_seed, [initial.label for initial in initials])),
+        )
+        world, machine, usage = settings.world, settings.open(), Usage()
+        started = time.perf_counter()
+        agreed_seed = 0 if isinstance(seed, np.random.Generator) else world.agree_seed(seed)
+        for initial in initials:
+            initial.check(world)
+        _require_room_for_shots(machine, coalesced.jobs)
+        _require_room_for_gradients(machine, coalesced.jobs)
+    journal = Journal()
+    if checkpoint:
+        with Phase.CHECKPOINT:
+            name, agreed_seed = checkpoint.begin(
+                machine, identity_of(jobs, task(), machine), own_seed
+            )
+        journal = SavingJournal(checkpoint, name)
+    journals = [journal.part([*members]) for members in coalesced.members]
     rng = seed if isinstance(seed, np.random.Generator) else np.random.default_rng(agreed_seed)
-    for initial in initials:
-        initial.check(world)
-    _require_room_for_shots(machine, jobs)
-    _require_room_for_gradients(machine, jobs)
     runner = Runner(machine, rng, usage, kept or KeptState(), keep_state, settings.representation)
-    results = coalesced.split(_run_jobs(runner, jobs, progress))
-    times = time.perf_counter() - started, usage.sampling_seconds, usage.allocation_seconds
-    everyones = world.gather_all((times, (usage.gates.bytes_to_host, usage.gates.bytes_from_host)))
-    slowest, busiest = map(max, zip(*everyones, strict=True))
-    usage.seconds, usage.sampling_seconds, usage.allocation_seconds = slowest
-    usage.gates.bytes_to_host, usage.gates.bytes_from_host = busiest
-    return Execution(results, machine, usage, agreed_seed)
+    with stopping(checkpoint, world):
+        results = _run_jobs(runner, coalesced.jobs, journals, checkpoint, progress)
+    note_times(usage, world, started)
+    return Execution(coalesced.split(results), machine, usage, agreed_seed, journals)
 
 
-def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) -> list[JobResult]:
+@contextmanager
+def stopping(checkpoint: Checkpoint | None, world: World) -> Iterator[None]:
+    """Commit a block's work when it ends, and raise `Interrupted` if it stopped. Collective."""
+    with suppress(Stopped):
+        yield
+        if checkpoint:
+            checkpoint.finish(world)
+        return
+    assert checkpoint
+    checkpoint.stop(world)
+
+
+def note_times(usage: Usage, world: World, started: float) -> None:
+    """Give all ranks the times of the slowest, and the host copies of the busiest. Collective."""
+    times = time.perf_counter() - started, usage.sampling_seconds
+    own = times, (usage.gates.bytes_to_host, usage.gates.bytes_from_host), seconds_so_far()
+    times_of_all, copies, phases = zip(*world.gather_all(own), strict=True)
+    usage.seconds, usage.sampling_seconds = max(times_of_all)
+    usage.gates.bytes_to_host, usage.gates.bytes_from_host = max(copies)
+    usage.phases = min(phases, key=lambda own: own.get(Phase.WAITING, 0))
+
+
+def _run_jobs(
+    runner: Runner,
+    jobs: Sequence[Job],
+    journals: Sequence[Journal],
+    checkpoint: Checkpoint | None,
+    progress: Progress | None,
+) -> list[JobResult]:
     """Run some jobs together, and after them each that takes shift rules or a frame."""
-    machine, share = runner.machine, 1 / max(1, len(jobs))
+    share = 1 / max(1, len(jobs))
     if not any(job.gradient for job in jobs):
         runner.kept.clear()
+    if checkpoint:
+        earlier = [
+            Coverage(len(job.rows), own.pieces()) for job, own in zip(jobs, journals, strict=True)
+        ]
+        if all(own.is_whole for own in earlier):
+            finished = Dispatcher(runner, jobs, journals, checkpoint, _run_batch)
+            return finished.results([[*own.usable(None)] for own in earlier], [])
+    with Phase.PLANNING:
+        choices = [*map(partial(_choices, _resources(runner, checkpoint)), jobs, journals)]
+    shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
+    apart = sorted(
+        {*shifted, *(n for n, own in enumerate(choices) if isinstance(own[0], FrameChoice))}
+    )
+    turns = [sorted({*range(len(jobs))} - {*apart}), *([number] for number in apart)]
+    by_number, done = dict[int, JobResult](), 0
+    for numbers in filter(None, turns):
+        job, journal = jobs[numbers[0]], journals[numbers[0]]
+        own = runner if len(numbers) == len(jobs) else _with_own_stream(runner)
+        report = part_of(progress, share * done, share * len(numbers))
+        if numbers[0] in shifted:
+            found = [ShiftedJob(job).result(partial(_run_part, own, journal, checkpoint, report))]
+        else:
+            perform: Perform = _run_batch
+            if isinstance(choice := choices[numbers[0]][0], FrameChoice):
+                choice.require_room(job, runner.machine)
+                perform = partial(_run_in_frame, journal, checkpoint)
+            dispatcher = Dispatcher(
+                own, [jobs[n] for n in numbers], [journals[n] for n in numbers], checkpoint, perform
+            )
+            found = dispatcher.run([choices[n] for n in numbers], report)
+        by_number.update(zip(numbers, found, strict=True))
+        done += len(numbers)
+    return [by_number[number] for number in range(len(jobs))]
+
+
+def _with_own_stream(runner: Runner) -> Runner:
+    """Give a part of the work random numbers that do not depend on what earlier parts have used."""
+    return replace(runner, rng=np.random.default_rng(runner.rng.integers(1 << 63)))
+
+
+def _resources(runner: Runner, checkpoint: Checkpoint | None) -> Resources:
+    machine = runner.machine
 
     def fits(bits: int, copies: int) -> bool:
         return machine.fits(bits, rank_bits_for(bits, machine.world.size), 1, copies)
@@ -137,74 +235,86 @@ def _run_jobs(runner: Runner, jobs: Sequence[Job], progress: Progress | None) ->
     def has_room(amplitudes: int, is_needed: bool) -> bool:
         return machine.fits_on_each_rank(0, amplitudes, 1, is_needed)
 
-    traits, wanted, ranks = machine.backend.traits, runner.representation, machine.world.size
-    resources = Resources(
-        traits,
+    return Resources(
+        machine.backend.traits,
         fits,
         runner.count_paths,
-        wanted,
+        runner.representation,
         has_room,
-        ranks,
+        machine.world.size,
         machine.may_spill,
         machine.ample_amplitudes,
         machine.backend.precision,
+        runner.path_entropy,
+        max(checkpoint.interval, _SHORT_STEP_SECONDS) if checkpoint else math.inf,
     )
-    choices = [choices_for(job, resources) for job in jobs]
-    shifted = [n for n, own in enumerate(choices) if any(choice.by_shifts for choice in own)]
-    apart = sorted(
-        {*shifted, *(n for n, own in enumerate(choices) if isinstance(own[0], FrameChoice))}
-    )
-    others = sorted({*range(len(jobs))} - {*apart})
-    plain, chosen = [jobs[n] for n in others], [choices[n] for n in others]
-    found = _run_chosen(runner, plain, chosen, part_of(progress, 0, share * len(others)))
-    by_number = dict(zip(others, found, strict=True))
-    for done, number in enumerate(apart, len(others)):
-        job, own = jobs[number], part_of(progress, share * done, share)
-        if number in shifted:
-            by_number[number] = ShiftedJob(job).result(partial(_run_part, runner, own))
-        else:
-            by_number[number] = _run_in_frame(
-                runner, job, cast(FrameChoice, choices[number][0]), own
-            )
-    return [by_number[number] for number in range(len(jobs))]
 
 
-def _run_chosen(
-    runner: Runner, jobs: Sequence[Job], choices: Sequence[list[Choice]], progress: Progress | None
-) -> list[JobResult]:
-    machine, world = runner.machine, runner.machine.world
-    shares, dealt = schedule(machine, jobs, choices)
-    if dealt:
-        own_rng = np.random.default_rng([int(runner.rng.integers(1 << 63)), world.rank])
-        solo = replace(runner, machine=machine.solo, rng=own_rng, usage=Usage())
-        found = _run_dealt(solo, world, shares, runner.usage, progress)
-        return _assemble(machine, jobs, _with_shots_joined(found), ranks=1)
-    return _assemble(machine, jobs, _run(runner, shares[0], progress), world.size)
+def _choices(resources: Resources, job: Job, journal: Journal) -> list[Choice]:
+    """Choose as ever, unless an earlier run has left unfinished work in another representation."""
+    chosen, begun = choices_for(job, resources), journal.representations()
+    if begun and resources.representation == "auto" and chosen[0].representation_name not in begun:
+        with suppress(InputError, OutOfMemoryError):
+            return choices_for(job, resources._replace(representation=min(begun)))
+    return chosen
+
+
+def _run_batch(
+    runner: Runner, batch: Batch, row_seed: Sequence[int], progress: Progress | None
+) -> JobResult:
+    return runner.run(batch, progress)
 
 
 def _run_in_frame(
-    runner: Runner, job: Job, choice: FrameChoice, progress: Progress | None
+    journal: Journal,
+    checkpoint: Checkpoint | None,
+    runner: Runner,
+    batch: Batch,
+    row_seed: Sequence[int],
+    progress: Progress | None,
 ) -> JobResult:
-    def run_dense(rewritten: Job, own: Progress | None) -> JobResult:
-        dense = replace(runner, representation="dense", kept=KeptState(), keep_state=False)
-        return _run_jobs(dense, [rewritten], own)[0]
+    def run_dense(job: Job, own: Progress | None) -> JobResult:
+        dense = Runner(
+            runner.machine, runner.rng, runner.usage, KeptState(), representation="dense"
+        )
+        # Another release, or another machine, may rewrite it otherwise.
+        label = next(parts), job.program, job.rows, job.readouts, job.gradient
+        return _run_jobs(dense, [job], [journal.part(label)], checkpoint, own)[0]
 
     runner.kept.clear()
+    choice, parts, resources = (
+        cast(FrameChoice, batch.choice),
+        count(),
+        _resources(runner, checkpoint),
+    )
+    context = Context(
+        batch.portion.rows,
+        batch.portion.shots,
+        runner.machine,
+        resources,
+        runner.rng,
+        row_seed,
+        runner.usage,
+        runner.bookmark,
+        run_dense,
+    )
     try:
-        result = choice.run(
-            job, Context(runner.machine, runner.rng, runner.usage, run_dense), progress
-        )
+        return choice.run(batch.job, context, progress)
     except OutOfMemoryError as error:
         raise choice.explaining(error) from None
-    result.include(summary := choice.summary(runner.machine.world.size))
-    runner.usage.include(summary)
-    return result
 
 
 def _run_part(
-    runner: Runner, progress: Progress | None, job: Job, start: float, end: float
+    runner: Runner,
+    journal: Journal,
+    checkpoint: Checkpoint | None,
+    progress: Progress | None,
+    job: Job,
+    start: float,
+    end: float,
 ) -> JobResult:
-    return _run_jobs(runner, [job], part_of(progress, start, end - start))[0]
+    own, report = _with_own_stream(runner), part_of(progress, start, end - start)
+    return _run_jobs(own, [job], [journal.part((start, end, job.rows))], checkpoint, report)[0]
 
 
 def _require_room_for_gradients(machine: Machine, jobs: Sequence[Job]) -> None:
@@ -227,108 +337,3 @@ def _require_room_for_shots(machine: Machine, jobs: Sequence[Job]) -> None:
     working = max((job.sampling.count or 0 for job in jobs), default=0) * bool(draws)
     size = sum(draws) * _BYTES_PER_SHOT + working * _WORKING_BYTES_PER_SHOT
     machine.require_host(size, f"keeping {sum(draws):,} shots")
-
-
-def _run(
-    runner: Runner, batches: Sequence[Batch], progress: Progress | None
-) -> list[tuple[Batch, JobResult]]:
-    total, done, found = sum(batch.cost for batch in batches), 0, []
-    # A gradient starts with the last batch, since the forward run may have left that one's state.
-    backwards = any(batch.job.gradient for batch in batches)
-    for batch in batches[:: -1 if backwards else 1]:
-        report = part_of(progress, done / total, batch.cost / total)
-        try:
-            found.append((batch, runner.run(batch, report)))
-        except KeyboardInterrupt as interrupt:
-            # An interactive session keeps the traceback, whose frames would keep the shards.
-            traceback.clear_frames(interrupt.__traceback__)
-            raise
-        done += batch.cost
-        if progress:
-            progress(done / total)
-    return found
-
-
-def _run_dealt(
-    runner: Runner,
-    world: World,
-    shares: Sequence[Sequence[Batch]],
-    usage: Usage,
-    progress: Progress | None,
-) -> list[tuple[Batch, JobResult]]:
-    """Run this rank's batches on states of its own, and then give every rank all results."""
-    with world.agreed():
-        own = {id(batch): result for batch, result in _run(runner, shares[world.rank], progress)}
-    found: list[tuple[Batch, JobResult]] = []
-    for rank, batches in enumerate(shares):
-        if batches:
-            message = [own.get(id(batch)) for batch in batches], runner.usage
-            results, used = world.broadcast(message, rank)
-            found += [(b, result) for b, result in zip(batches, results, strict=True) if result]
-            usage.add(used)
-    usage.active_ranks = max(usage.active_ranks, sum(map(bool, shares)))
-    usage.sampling_seconds += runner.usage.sampling_seconds
-    usage.allocation_seconds += runner.usage.allocation_seconds
-    return found
-
-
-def _with_shots_joined(found: Iterable[tuple[Batch, JobResult]]) -> list[tuple[Batch, JobResult]]:
-    """Join the results of the batches that have each taken a share of one row's shots."""
-    joined: dict[tuple[Choice, int], tuple[Batch, JobResult]] = {}
-    for batch, part in found:
-        if (whole := joined.setdefault((batch.choice, batch.span.start), (batch, part))[1]) is part:
-            continue
-        whole.paths = [whole.paths[0] + part.paths[0]]
-        for number, own in enumerate(part.values):
-            if isinstance(own, list):
-                whole.values[number] = [SampledBits.joined([*whole.values[number], *own])]
-        for number, more in part.averages.items():
-            earlier = whole.averages.get(number)
-            whole.averages[number] = more if earlier is None else earlier.merged(more)
-            whole.values[number] = whole.averages[number].mean
-    return list(joined.values())
-
-
-def _assemble(
-    machine: Machine, jobs: Sequence[Job], found: Iterable[tuple[Batch, JobResult]], ranks: int
-) -> list[JobResult]:
-    """Put the rows of batches that each ran on `ranks` in order, and add up each job's cones."""
-    wholes = [JobResult([None] * len(job.readouts), [[]] * len(job.rows)) for job in jobs]
-    for batch, part in found:
-        whole, rows = wholes[batch.number], len(batch.job.rows)
-        whole.paths[batch.span] = part.paths
-        whole.include(batch.choice.summary(ranks))
-        for number, value in enumerate(part.values):
-            whole.values[number] = _with_rows(machine, whole.values[number], value, batch, rows)
-        for number, average in part.averages.items():
-            if (error := average.squared_error) is not None:
-                known = whole.squared_errors.get(number)
-                whole.squared_errors[number] = _with_rows(machine, known, error, batch, rows)
-        if part.gradients is not None:
-            if whole.gradients is None:
-                whole.gradients = np.zeros((len(part.gradients), *batch.job.rows.parameters.shape))
-            columns = (
-                slice(None) if batch.choice.cone.columns is None else batch.choice.cone.columns
-            )
-            whole.gradients[:, batch.span, columns] += part.gradients
-        if (by_amplitude := part.amplitude_gradients) is not None:
-            if whole.amplitude_gradients is None:
-                sums, _, size = by_amplitude.shape
-                whole.amplitude_gradients = np.zeros((sums, rows, size), np.complex128)
-            whole.amplitude_gradients[:, batch.span] += by_amplitude
-    return wholes
-
-
-def _with_rows(machine: Machine, whole: Any, part: Any, batch: Batch, rows: int) -> Any:
-    """Put a batch's results into those of one readout for all rows."""
-    if part is None or (whole is None and batch.size == rows):
-        return whole if part is None else part
-    if isinstance(part, list):
-        whole = whole or [None] * rows
-        whole[batch.span] = part
-        return whole
-    if whole is None:
-        machine.require_host(rows * part[0].nbytes, f"keeping the results of {rows:,} rows")
-        whole = np.zeros((rows, *part.shape[1:]), part.dtype)
-    whole[batch.span] += part
-    return whole

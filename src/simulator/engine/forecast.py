@@ -69,6 +69,10 @@ class Forecast:
     sector_obstacle: str | None = None
     frame_obstacle: str | None = None
     modelled_shots_per_second: float | None = None
+    rows: int = 1
+    groups: int = 1
+    expected_trajectories: int | None = None
+    modelled_seconds_per_state: float | None = None
 
 
 class Cluster(NamedTuple):
@@ -91,9 +95,9 @@ class Cluster(NamedTuple):
 def forecast(
     job: Job, cluster: Cluster, traits: Traits, precision: str, representation: str = "auto"
 ) -> Forecast:
-    """Plan a job of one row and one readout, without a device, MPI or a state."""
+    """Plan one state of a job of one readout, without a device, MPI or a state."""
     require_representation(representation)
-    planning = _Planning(job, cluster, traits, precision, representation)
+    planning = Planning(job, cluster, traits, precision, representation)
     choice = planning.choice(cluster.ranks or 1)
     found = planning.of(choice)
     if cluster.ranks or found.ranks == 1:
@@ -131,7 +135,9 @@ class _Needs(NamedTuple):
 
 
 @dataclass
-class _Planning:
+class Planning:
+    """The choice for a job on some ranks, and the forecast of a choice."""
+
     job: Job
     cluster: Cluster
     traits: Traits
@@ -202,7 +208,7 @@ class _Planning:
                     supply = f"a rank has {size_text(memory)}. {request.advise(memory)}"
                     raise OutOfMemoryError(f"{request.describe()}, but {supply}")
                 ranks *= 2
-            seconds *= (self.cluster.ranks or 1) / (1 << request.rank_bits)
+            seconds *= choice.ranks / (1 << request.rank_bits)
         work = Work(draw.passes.count if draw and draw.passes else 0)
         needs = _Needs(ranks, request.shard_bytes, request.peak_bytes, work, Traffic())
         return replace(
@@ -225,8 +231,8 @@ class _Planning:
                 raise OutOfMemoryError(request.refusal_on_each(ranks, subject, supply))
             least = choice.amplitudes * copies * request.dtype.itemsize / self._memory
             ranks = min(max(ranks + 1 + ranks // 64, math.ceil(least)), 1 << _MOST_RANK_BITS)
-        model, size = self.traits.sector_model, request.shard_bytes
-        counts = count_course(choice.largest, layout, model, size, self._per_node(ranks))
+        size = request.shard_bytes
+        counts = count_course(choice.largest, layout, self.traits, size, self._per_node(ranks))
         return self._forecast(choice, _Needs(ranks, size, peak, *counts))
 
     def _forecast(self, choice: Choice, needs: _Needs) -> Forecast:
@@ -305,5 +311,5 @@ def _run_one_path(job: Job, choice: Choice, state: Counting) -> None:
     """Take one shot, whose random outcomes let a loop that waits for either of them end."""
     splitter, wanted = OnePathSplitter(np.random.default_rng(0)), Wanted(choice.observed, True)
     executor = choice.executor(Timeline(state), splitter, wanted)
-    parameters = choice.cone.parameters_in(job.rows.parameters)
+    parameters = choice.cone.parameters_in(job.rows.parameters[:1])
     list(executor.endings(choice.cone.program.cursor(parameters), np.ones(1, np.int64)))

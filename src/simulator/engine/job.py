@@ -1,7 +1,7 @@
 """A job: a program's rows, what to read from them, and what comes back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from typing import Any, cast
 
@@ -22,6 +22,7 @@ from simulator.engine.sampling import Exact, Sampling, Shots
 from simulator.engine.state.initial import InitialState
 from simulator.engine.state.work import Work
 from simulator.errors import InputError
+from simulator.stopwatch import Phase
 
 
 class Method(IntEnum):
@@ -167,7 +168,7 @@ class JobResult(StateSummary):
         gradients: The derivatives, (sums, rows, symbols).
         amplitude_gradients: Those by each amplitude's real part, plus i times by its other.
         squared_errors: By readout, those of the values that are averages over trajectories.
-        averages: What those are made from, while they may still be joined by other ranks' shots.
+        averages: What those are made from, while they may still be joined by other shots.
     """
 
     values: list[Any]
@@ -176,6 +177,22 @@ class JobResult(StateSummary):
     amplitude_gradients: NDArray[np.complex128] | None = None
     squared_errors: dict[int, Reals] = field(default_factory=dict)
     averages: dict[int, Average] = field(default_factory=dict)
+
+    def take(self, rows: slice) -> "JobResult":
+        """Return the results of some rows."""
+
+        def by_sum(table: Any) -> Any:
+            return None if table is None else table[:, rows]
+
+        return replace(
+            self,
+            values=[None if value is None else value[rows] for value in self.values],
+            paths=self.paths[rows],
+            gradients=by_sum(self.gradients),
+            amplitude_gradients=by_sum(self.amplitude_gradients),
+            squared_errors={number: own[rows] for number, own in self.squared_errors.items()},
+            averages={number: own.take(rows) for number, own in self.averages.items()},
+        )
 
 
 @dataclass
@@ -189,7 +206,8 @@ class Usage(StateSummary):
     active_ranks: int = 1
     seconds: float = 0.0
     sampling_seconds: float = 0.0
-    allocation_seconds: float = 0.0
+    # The time of each phase of the call, on the rank that waited least for the others.
+    phases: dict[Phase, float] = field(default_factory=dict)
 
     def note_state(self, shard_bytes: int, ranks: int) -> None:
         """Count one more state, or batch of them, which keeps so many ranks busy."""
@@ -197,7 +215,7 @@ class Usage(StateSummary):
         self.active_ranks = max(self.active_ranks, ranks)
 
     def add(self, other: "Usage") -> None:
-        """Count another rank's own rows too."""
+        """Count another group's own rows too."""
         self.gates.add(other.gates)
         self.readouts.add(other.readouts)
         self.include(other)

@@ -1,5 +1,6 @@
 """A chosen way to run a cone, and what whoever chooses may ask of the machine."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -62,6 +63,8 @@ class Choice:
 
     Attributes:
         paths: The most states that a row takes, if ranks can share them out by its shots.
+        shares: Into how many parts those shots are cut in any case, since they take long.
+        seconds: A row's modelled time. A dense one is at least that long, on one rank.
         by_shifts: Its gradient takes shift rules.
         reuses: Its qubits take turns in the state, which is therefore not the circuit's.
         obstacle: Says why it is not in a sector, in words that follow "because".
@@ -77,6 +80,8 @@ class Choice:
     reuses: bool = False
     obstacle: Callable[[], str] | None = None
     frame_obstacle: str | None = None
+    shares: int = 1
+    seconds: float = 0.0
 
     @property
     def representation(self) -> type[ShardedRepresentation]:
@@ -112,6 +117,14 @@ class Choice:
     def ranks_per_state(self, ranks: int) -> int:
         """Return how many of so many ranks hold a part of one of its states."""
         return 1 << rank_bits_for(self.bits, ranks, self.cone.widest)
+
+    def shard_amplitudes(self, ranks: int) -> int:
+        """Return the most amplitudes of one of its states that any of so many ranks holds."""
+        return self.amplitudes // self.ranks_per_state(ranks)
+
+    def shards(self, job: Job, ranks: int) -> int:
+        """Bound the shards that a rank holds at once."""
+        return self.cone.copies(job)
 
     def summary(self, ranks: int) -> StateSummary:
         """Describe its states on a machine of so many ranks."""
@@ -155,6 +168,8 @@ class Resources(NamedTuple):
             is slow to collect, counts as room only if the second argument is true.
         may_spill: A dense state that does not fit may be kept in host memory.
         ample_amplitudes: So many are taken to fit without a question, where a guess will do.
+        path_entropy: Follows one random path of a job, and gives the entropy of its outcomes.
+        longest_step: The most seconds that a run should go on without a chance to save its state.
     """
 
     traits: Traits
@@ -166,6 +181,8 @@ class Resources(NamedTuple):
     may_spill: bool = False
     ample_amplitudes: float = 0
     precision: str = "double"
+    path_entropy: Callable[[Job, Choice], float] | None = None
+    longest_step: float = math.inf
 
     def speed(self, fuses: bool) -> float:
         """Return the price that all ranks pay in a second."""

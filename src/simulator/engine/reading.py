@@ -21,6 +21,7 @@ from simulator.engine.readout.snapshots import SnapshotLog, Snapshots
 from simulator.engine.representations.base import Evolvable, Representation
 from simulator.engine.sampling import MAX_SHOTS, Shots, Trajectories
 from simulator.engine.schedule import Batch
+from simulator.stopwatch import Phase
 
 
 class Reading:
@@ -38,7 +39,7 @@ class Reading:
         self._logs: dict[int, list[SnapshotLog]] = {}
         self._by_point: dict[int, list[tuple[ExactReadout, list[SnapshotLog]]]] = {}
         self.state_number: int | None = None
-        self.is_mixed = self._needs_one_path = False
+        self.is_mixed, self._needs_one_path = not batch.portion.has_all_shots, False
         is_on_a_path = isinstance(batch.choice.sampling, Shots)
         for number, one in batch.choice.cone.readouts.items():
             if isinstance(one, Snapshots):
@@ -190,6 +191,7 @@ class Reading:
         """Count what is done to the state with the readouts, and not with its gates."""
         usual, state.storage.work = state.storage.work, self._usage.readouts
         try:
-            yield
+            with Phase.READOUT:
+                yield
         finally:
             state.storage.work = usual

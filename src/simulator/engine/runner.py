@@ -1,7 +1,6 @@
 """Running one batch: its state, its paths, and its readouts."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +18,7 @@ from simulator.engine.methods import Choice
 from simulator.engine.paths.executor import BranchExecutor, IdleQubitsTouched, Wanted
 from simulator.engine.paths.history import History, Timeline
 from simulator.engine.paths.records import Ending
-from simulator.engine.paths.splitting import OnePathSplitter, PathsPart, Splitter
+from simulator.engine.paths.splitting import EntropySplitter, OnePathSplitter, PathsPart, Splitter
 from simulator.engine.plans.executor import Progress
 from simulator.engine.reading import Reading
 from simulator.engine.readout.base import SampledBits
@@ -29,8 +28,10 @@ from simulator.engine.representations.sharded import Rerun, Restart, ShardedRepr
 from simulator.engine.schedule import Batch
 from simulator.engine.sector_run import SectorRun
 from simulator.engine.sector_search import SectorChoice
+from simulator.engine.state.bookmark import NO_BOOKMARK, Bookmark
 from simulator.engine.state.sharded import ShardedState, rank_bits_for
-from simulator.errors import OutOfMemoryError
+from simulator.errors import InputError, OutOfMemoryError
+from simulator.stopwatch import Phase
 
 T = TypeVar("T")
 
@@ -47,11 +48,13 @@ class Runner:
     keep_state: bool = False
     # The one that the caller asked for.
     representation: str = "auto"
+    # Starts counting the steps of a forward run.
+    bookmark: Callable[[], Bookmark] = lambda: NO_BOOKMARK
 
     def run(self, batch: Batch, progress: Progress | None) -> JobResult:
         """Return the results of the batch's rows, for its cone's readouts and by its symbols."""
         if isinstance(batch.choice, SectorChoice):
-            run = SectorRun(batch, self.machine, self.rng, self.usage)
+            run = SectorRun(batch, self.machine, self.rng, self.usage, self.bookmark)
             return run.result(self.kept, self.keep_state, progress)
         try:
             return self._run_dense(batch, progress)
@@ -83,9 +86,26 @@ class Runner:
         self.kept.clear()
         for row in dict.fromkeys((len(job.rows) // 3, len(job.rows) - 1, 0)):
             if most <= limit:
-                batch = Batch(0, job, choice, slice(row, row + 1), None)
+                batch = Batch.of_row(job, choice, row)
                 most = max(most, self._attempt(batch, count))
         return most
+
+    def path_entropy(self, job: Job, choice: Choice) -> float:
+        """Return the entropy of the outcomes on one random path of the first row, in bits."""
+        scratch = replace(self, usage=Usage(), rng=np.random.default_rng(0))
+
+        def follow(batch: Batch, cursor: Cursor) -> float:
+            with scratch._history(batch) as history:
+                splitter = EntropySplitter(scratch.rng)
+                executor = choice.executor(history, splitter, Wanted(choice.observed, True))
+                list(executor.endings(cursor, np.ones(1, np.int64)))
+            return splitter.entropy
+
+        self.kept.clear()
+        # The path may have a fault that none of the shots will meet.
+        with contextlib.suppress(InputError):
+            return scratch._attempt(Batch.of_row(job, choice, 0), follow)
+        return 0.0
 
     def _attempt(self, batch: Batch, walk: Callable[[Batch, Cursor], T]) -> T:
         """Walk until no path meets a qubit that the state lacks, or a value that is forgotten.
@@ -183,18 +203,23 @@ class Runner:
     def _history(self, batch: Batch) -> Iterator[History]:
         cone, (storage, restart) = batch.choice.cone, self._initial_state(batch)
         history = History(
-            batch.choice.representation(storage), restart, cone.scratch, cone.most_paths
+            batch.choice.representation(storage),
+            restart,
+            cone.scratch,
+            cone.most_paths,
+            self.bookmark(),
         )
         # A traceback would otherwise keep the memory of a failed run.
         with contextlib.closing(history):
             yield history
+            history.bookmark.end()
 
     def _initial_state(self, batch: Batch) -> tuple[ShardedState, Restart | None]:
         """Allocate the batch's state, and write what it starts from."""
-        choice, usage, started = batch.choice, self.usage, time.perf_counter()
-        self._require_room_to_evolve(batch)
-        state, write = choice.representation.open(self.machine, batch.shape, batch.initial)
-        usage.allocation_seconds += time.perf_counter() - started
+        choice, usage = batch.choice, self.usage
+        with Phase.ALLOCATION:
+            self._require_room_to_evolve(batch)
+            state, write = choice.representation.open(self.machine, batch.shape, batch.initial)
         if write:
             write(state)
         state.work = usage.gates

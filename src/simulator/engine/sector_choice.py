@@ -181,7 +181,7 @@ def _sector_price(choice: SectorChoice, traits: Traits, enough: float) -> float:
     ops = _ops(choice.largest)
     if (bound := price(ops * traits.sector_model.direct_cost, ops)) <= enough:
         return bound
-    work, traffic = count_course(choice.largest, choice.layout(1), traits.sector_model, 0, 1)
+    work, traffic = count_course(choice.largest, choice.layout(1), traits, 0, 1)
     return price(traffic.memory / 2, work.passes)
 
 

@@ -1,7 +1,6 @@
 """Running one row of a job in a sector."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import cast
 
@@ -24,22 +23,31 @@ from simulator.engine.representations.sector.vector import SectorVector
 from simulator.engine.representations.terms import Term
 from simulator.engine.schedule import Batch
 from simulator.engine.sector_search import SectorChoice, course_of
+from simulator.engine.state.bookmark import Bookmark
 from simulator.engine.state.initial import FromSector, InitialState
 from simulator.engine.state.sector.layout import Layout
 from simulator.engine.state.sector.shards import SectorShards
 from simulator.engine.state.sector.transfer import refitted
+from simulator.stopwatch import Phase
 
 
 class SectorRun:
     """A batch of one row, which has one path. Its methods are collective."""
 
     def __init__(
-        self, batch: Batch, machine: Machine, rng: np.random.Generator, usage: Usage
+        self,
+        batch: Batch,
+        machine: Machine,
+        rng: np.random.Generator,
+        usage: Usage,
+        bookmark: Callable[[], Bookmark],
     ) -> None:
+        self._bookmark = bookmark
         self._batch, self._machine, self._rng, self._usage = batch, machine, rng, usage
         self._course = cast(SectorChoice, batch.choice).largest
         if len(batch.job.rows) > 1:
-            self._course = course_of(batch.job, batch.choice.cone, batch.rows.parameters)
+            with Phase.PLANNING:
+                self._course = course_of(batch.job, batch.choice.cone, batch.rows.parameters)
         # The final state, until a backward sweep has used it up.
         self._state: SectorVector | None = None
 
@@ -105,10 +113,11 @@ class SectorRun:
             return backpropagate(state, self._course, observable), None
 
     def _final_state(self, progress: Progress | None) -> SectorVector:
-        started = time.perf_counter()
-        state = self._begin(self._first_state())
-        self._usage.allocation_seconds += time.perf_counter() - started
-        state.follow(self._course, progress)
+        with Phase.ALLOCATION:
+            state = self._begin(self._first_state())
+        with (bookmark := self._bookmark()).on(state.storage):
+            state.follow(self._course, progress)
+        bookmark.end()
         return state
 
     def _begin(self, storage: SectorShards) -> SectorVector:

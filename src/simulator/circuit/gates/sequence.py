@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -230,6 +231,19 @@ class GateSequence:
         for channel in self.channels:
             digest.update(channel.key)
         return digest.digest()
+
+    def listing(self) -> list[Any]:
+        """Return all that its gates say, in a form that is quick to hash. Symbols are NaN."""
+        names, qubits, params, controls, opens, inverses, tables, channels, _ = zip(
+            _NOTHING, *self.gates, strict=True
+        )
+        angles = [math.nan if isinstance(a, Symbol) else a for own in params for a in own]
+        sizes = np.array([[*map(len, own)] for own in (qubits, controls, opens)])
+        operands = [
+            np.fromiter(chain.from_iterable(own), np.int64) for own in (qubits, controls, opens)
+        ]
+        others = [own for own in (*tables, *channels) if own is not None]
+        return [" ".join(names), sizes, *operands, np.array(angles), bytes(inverses), others]
 
     @cached_property
     def inverse(self) -> "GateSequence":

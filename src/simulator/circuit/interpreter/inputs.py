@@ -49,6 +49,11 @@ def name_of(key: Any) -> str:
     return str(getattr(key, "name", key))
 
 
+def element_names(declared: Input) -> list[str]:
+    """Name each element of an input, as in `w[0][1]`."""
+    return [declared.name + "".join(f"[{i}]" for i in at) for at in np.ndindex(declared.shape)]
+
+
 def vectors_of(bytecode: Bytecode) -> dict[str, list[str | None]]:
     """Map each vector `v` to its inputs `v[0]`, `v[1]` and so on, with None for those it lacks."""
     elements: dict[str, dict[int, str]] = {}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.digest import digest
+from simulator.circuit.digest import Digested
 from simulator.circuit.interpreter.bytecode import (
     Bytecode,
     GateList,
@@ -179,10 +179,10 @@ class LoadedProgram:
         return touched.union(*(own.touched for own in self._start.ready)), computed
 
     @cached_property
-    def _digest(self) -> bytes:
+    def _digest(self) -> Digested:
         code = self.bytecode
         model = self.noise and (self.noise.model, self.noise.on_final_measurements)
-        return digest(code.definitions, code.code, code.layout, code.registers, model)
+        return Digested(code.definitions, code.code, code.layout, code.registers, model)
 
 
 def _origin_of(

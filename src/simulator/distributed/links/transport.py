@@ -13,6 +13,7 @@ from simulator.distributed.links.mpi import MpiLink
 from simulator.distributed.links.nccl import Communicator, NcclLink
 from simulator.distributed.world import World
 from simulator.errors import MachineError
+from simulator.stopwatch import Phase
 
 TRANSPORTS = ("auto", *LINKS)
 # The transports that move GPU memory.
@@ -56,7 +57,7 @@ class Transport:
                 f"the {wanted} transport moves GPU memory, but the back end is {backend.name}. "
                 "Use the auto transport, or a GPU back end."
             )
-        self._world = world
+        self._world, self.wanted = world, wanted
         self._backend = backend
         self.matrix = LinkMatrix(world.nodes, "staged", "staged")
         self.links: dict[str, Link] = {}
@@ -123,10 +124,11 @@ class Transport:
             if other is not None and exchange.count_for(other):
                 partners[self.matrix.link(self._world.rank, other, mappable)].append(other)
         used = [(self.links[name], ranks) for name, ranks in partners.items() if ranks]
-        for link, ranks in used:
-            link.start(exchange, ranks)
-        for link, ranks in used:
-            link.finish(ranks)
+        with Phase.EXCHANGE:
+            for link, ranks in used:
+                link.start(exchange, ranks)
+            for link, ranks in used:
+                link.finish(ranks)
 
     def _open_links(self, wanted: str) -> None:
         world, backend = self._world, self._backend

@@ -16,6 +16,7 @@ from simulator.engine.frames.base import (
     require_slots,
     search_work,
     state_fits,
+    stepped_shares,
     stepping,
 )
 from simulator.engine.job import Job, JobResult, Method
@@ -118,22 +119,25 @@ class SteppedInFrame(FrameChoice):
     readouts: Sequence[Expectations]
     rows: Sequence[Stepping]
 
+    takes_rows_apart = True
+
     def run(self, job: Job, context: Context, progress: Progress | None) -> JobResult:
-        shapes = [(len(job.rows), own.count) for own in self.readouts]
-        result = JobResult([*map(np.zeros, shapes)], _one_path(len(job.rows)))
-        result.squared_errors = dict(enumerate(map(np.zeros, shapes)))
-        for row, (plan, passes, _) in enumerate(self.rows):
-            for number, average in enumerate(self._averages(Stepper(plan, passes), context)):
-                result.values[number][row] = average.mean
-                result.squared_errors[number][row] = average.squared_error
+        by_row = []
+        for done, row in enumerate(context.rows, 1):
+            by_row.append(self._averages(Stepper(*self.rows[row][:2]), context))
             if progress:
-                progress((row + 1) / len(job.rows))
-        return result
+                progress(done / len(context.rows))
+        averages = [
+            Average(*map(np.concatenate, zip(*own, strict=True)))
+            for own in zip(*by_row, strict=True)
+        ]
+        values = [own.mean for own in averages]
+        return JobResult(values, _one_path(len(by_row)), averages=dict(enumerate(averages)))
 
     def _averages(self, stepper: Stepper, context: Context) -> list[Average]:
-        machine, rng, usage, _ = context
+        machine, usage, shots = context.machine, context.usage, len(context.shots)
         words, averages = sum(len(own.paulis) for own in self.readouts), list[Average]()
-        for found in stepper.take(self.sampling.count or 1, machine, rng, usage.gates):
+        for found in stepper.take(shots, machine, context.rng, usage.gates, context.bookmark()):
             by_word, ones = np.zeros((len(found.shots), words)), np.ones(len(found.shots))
             by_word[:, [step.number for step in stepper.observables]] = found.values
             owners = np.zeros(len(ones), np.intp)
@@ -163,6 +167,7 @@ def stepped_in_frame(
         )
         rows.append(stepping(require_slots(plan), count or 1, resources, is_static))
     widest = max((own.plan for own in rows), key=lambda plan: plan.qubits)
+    shares = stepped_shares(widest, count or 1, resources)
     return SteppedInFrame(
         Cone.whole(job),
         Method.TRAJECTORIES if count else Method.STATEVECTOR,
@@ -172,6 +177,8 @@ def stepped_in_frame(
         qubits=widest.qubits,
         seconds=sum(own.seconds for own in rows) / len(rows) * _runs(job),
         fits=state_fits(widest, resources),
+        shares=shares,
+        paths=shares,
         readouts=readouts,
         rows=rows,
     )

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice, Refusal, Resources, device_of
 from simulator.engine.plans.executor import Progress
 from simulator.engine.representations.frame.costs import model_of
+from simulator.engine.shares import least_seconds, share_count
+from simulator.engine.state.bookmark import Bookmark
 
 # The search for an order goes through so many words in a second, and through at most so many.
 _SEARCH_SPEED, _MOST_SEARCH_WORK = 5e8, 2**30
@@ -31,11 +33,22 @@ MOST_ACTIVE_QUBITS = 62
 
 
 class Context(NamedTuple):
-    """What a run has at hand. `run_dense` runs a job that the frame has rewritten."""
+    """What a run of some `rows` has at hand, and which of their `shots` it takes.
 
+    Attributes:
+        row_seed: Is the same for all shares of a row's shots, as `rng` is not.
+        bookmark: Starts counting the steps of a dense state.
+        run_dense: Runs a job that the frame has rewritten.
+    """
+
+    rows: range
+    shots: range
     machine: Machine
+    resources: Resources
     rng: np.random.Generator
+    row_seed: Sequence[int]
     usage: Usage
+    bookmark: Callable[[], Bookmark]
     run_dense: Callable[[Job, Progress | None], JobResult]
 
 
@@ -45,17 +58,27 @@ class FrameChoice(Choice, ABC):
 
     Attributes:
         qubits: The most that are active at once.
-        seconds: The modelled time of a row.
         fits: Whether the machine has room for it.
+        ranks: Those that its `seconds` are for.
     """
 
     qubits: int
-    seconds: float
     fits: bool
+    ranks: int = 1
+    # Whether it runs one row at a time, and not all at once.
+    takes_rows_apart: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, job: Job, context: Context, progress: Progress | None) -> JobResult:
-        """Run all rows. Collective."""
+        """Run the context's rows and shots. Collective."""
+
+    def require_room(self, job: Job, machine: Machine) -> None:
+        """Raise `OutOfMemoryError` unless the results of all rows will fit. Collective."""
+
+    @property
+    def takes_all_ranks(self) -> bool:
+        """Whether it shares out its work by itself, so that groups would gain nothing."""
+        return not self.takes_rows_apart
 
     @property
     def bits(self) -> int:
@@ -116,9 +139,20 @@ def stepping(
         + reading
         + _RUN_SECONDS
     )
-    if states * each + sorting < best.seconds and resources.has_room(1 << plan.qubits, True):
+    # No state can be saved between these passes.
+    is_better = states * each + sorting < best.seconds and each <= resources.longest_step
+    if is_better and resources.has_room(1 << plan.qubits, True):
         return Stepping(plan, passes, states * each + sorting)
     return best
+
+
+def stepped_shares(plan: _core.FramePlan, shots: int, resources: Resources) -> int:
+    """Return into how many shares to cut shots on dense states."""
+    return share_count(
+        shots,
+        least_seconds(resources.traits.on_gpu),
+        lambda own: stepping(plan, own, resources, False).seconds,
+    )
 
 
 def state_fits(plan: _core.FramePlan, resources: Resources, copies: int = 1) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
@@ -24,9 +24,11 @@ from simulator.engine.frames.base import (
     require_slots,
     search_work,
     state_fits,
+    stepped_shares,
     stepping,
 )
 from simulator.engine.job import Job, JobResult, Method
+from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Resources, device_of
 from simulator.engine.paths.records import PathRecords
 from simulator.engine.plans.executor import Progress, part_of
@@ -39,6 +41,9 @@ from simulator.engine.representations.frame.stepping import Stepper
 from simulator.engine.representations.frame.writing import SAVES_EARLY, FrameWriter
 from simulator.engine.rewrite.cones import Cone
 from simulator.engine.sampling import Shots
+from simulator.engine.shares import least_seconds, share_count
+from simulator.engine.state.bookmark import NO_BOOKMARK
+from simulator.stopwatch import Phase
 
 # Shots that take less than this are not worth a second plan.
 _QUICK_SECONDS = 5e-3
@@ -46,6 +51,8 @@ _QUICK_SECONDS = 5e-3
 _COPIES = 2
 # What a plan's key keeps alive for each gate of its program.
 _GATE_BYTES = 500
+# A rank needs so many shots at a time to keep its threads busy.
+_LEAST_SHARE = 32
 
 
 class _Written:
@@ -140,7 +147,9 @@ class _Planner:
         resources, shots = self.resources, self.job.sampling.count or 0
         model, plan = model_of(resources.traits), require_slots(written.narrowest)
         passes = model.passes(plan)
-        if not passes.needs_state or resources.has_room(1 << plan.qubits, True):
+        # No state can be saved in the middle of a whole shot.
+        is_short = model.seconds_per_shot(plan, passes) <= resources.longest_step
+        if not passes.needs_state or (is_short and resources.has_room(1 << plan.qubits, True)):
             in_turn = -(-shots // resources.ranks) / device_of(resources.traits).threads
             best = Draw(
                 written, plan, passes, in_turn * model.seconds_per_shot(plan, passes), True, True
@@ -167,42 +176,52 @@ class ShotsInFrame(FrameChoice):
 
     planner: _Planner
     widest: Draw
+    takes_rows_apart = True
+
+    @property
+    def takes_all_ranks(self) -> bool:
+        return self.widest.is_whole
 
     def ranks_per_state(self, ranks: int) -> int:
         return 1 if self.widest.is_whole else super().ranks_per_state(ranks)
 
+    def require_room(self, job: Job, machine: Machine) -> None:
+        shots = len(job.rows) * (self.sampling.count or 0)
+        size = _COPIES * 8 * self.widest.plan.output_words * shots * len(self.planner.readouts)
+        machine.require_host(size, f"keeping {shots:,} shots")
+
     def run(self, job: Job, context: Context, progress: Progress | None) -> JobResult:
-        rows, shots, readouts = len(job.rows), self.sampling.count or 0, self.planner.readouts
-        size = _COPIES * 8 * self.widest.plan.output_words * shots * rows * len(readouts)
-        context.machine.require_host(size, f"keeping {rows * shots:,} shots")
-        result, share = JobResult([None] * len(job.readouts), []), 1 / rows / len(readouts)
-        for row in range(rows):
-            draws = zip(readouts.items(), self.planner.draws(row), strict=True)
-            for place, ((number, readout), draw) in enumerate(draws):
-                own = part_of(progress, share * (row * len(readouts) + place), share)
-                words, first = _take(draw, shots, context, own), draw.written.words
-                if decoding := draw.written.decoding:
-                    words = decoding.of(words)
-                if number >= 0:
-                    result.values[number] = result.values[number] or []
-                    result.values[number].append(_samples(words[:, first:], readout))
-            bits = np.ascontiguousarray(words[:, :first])
-            result.paths.append([PathRecords.of_shots(bits, draw.written.bits)])
+        (row,), readouts = context.rows, self.planner.readouts
+        result, share = JobResult([None] * len(job.readouts), []), 1 / len(readouts)
+        with Phase.PLANNING:
+            draws = [*replace(self.planner, resources=context.resources).draws(row)]
+        for place, ((number, readout), draw) in enumerate(
+            zip(readouts.items(), draws, strict=True)
+        ):
+            words = _take(draw, place, context, part_of(progress, share * place, share))
+            if decoding := draw.written.decoding:
+                words = decoding.of(words)
+            if number >= 0:
+                result.values[number] = [_samples(words[:, draw.written.words :], readout)]
+        bits = np.ascontiguousarray(words[:, : draw.written.words])
+        result.paths.append([PathRecords.of_shots(bits, draw.written.bits)])
         return result
 
 
-def _take(draw: Draw, shots: int, context: Context, progress: Progress | None) -> Words:
-    """Return the outputs of the shots that are kept."""
-    machine, rng, usage, _ = context
+def _take(draw: Draw, place: int, context: Context, progress: Progress | None) -> Words:
+    """Return the outputs of the shots that are kept, for the readout at some place."""
+    machine, usage, shots = context.machine, context.usage, len(context.shots)
     if draw.is_whole and draw.passes:
         taker = ShotTaker(machine, draw.plan, draw.passes)
-        words = taker.take(shots, int(rng.integers(1 << 63)), progress)
-        usage.gates.passes += draw.passes.count
+        seed = int(np.random.default_rng([*context.row_seed, place, 2]).integers(1 << 63))
+        words = taker.take(context.shots, seed, progress)
+        usage.gates.passes += draw.passes.count * (context.shots.start == 0)
         usage.note_state(taker.shard_bytes, min(shots, machine.world.size))
         return words
     stepper, done = Stepper(draw.plan, draw.passes), 0
     words, is_kept = np.zeros((shots, draw.plan.output_words), np.uint64), np.zeros(shots, bool)
-    for found in stepper.take(shots, machine, rng, usage.gates):
+    bookmark = NO_BOOKMARK if place else context.bookmark()
+    for found in stepper.take(shots, machine, context.rng, usage.gates, bookmark):
         words[found.shots], is_kept[found.shots] = found.rows[:, : words.shape[1]], found.is_kept
         if progress:
             progress((done := done + len(found.shots)) / shots)
@@ -219,6 +238,13 @@ def _samples(words: Words, readout: Samples) -> SampledBits:
     return SampledBits(np.array(indices, object), readout.qubits or ())
 
 
+def _shares(draw: Draw, shots: int, resources: Resources) -> int:
+    if not draw.is_whole:
+        return stepped_shares(draw.plan, shots, resources)
+    least, most = least_seconds(resources.traits.on_gpu), shots // (_LEAST_SHARE * resources.ranks)
+    return share_count(most, least, lambda own: draw.seconds * own / max(1, most))
+
+
 def shots_in_frame(job: Job, resources: Resources, rival_seconds: float) -> ShotsInFrame:
     """Plan a job's shots, or only its first rows if those are slower than a rival. Collective."""
     readouts = {n: own for n, own in enumerate(job.readouts) if isinstance(own, Samples)}
@@ -228,10 +254,12 @@ def shots_in_frame(job: Job, resources: Resources, rival_seconds: float) -> Shot
     # With no readout, the results are the outcomes of mid-circuit measurements.
     planner = _Planner(job, readouts or {-1: Samples(())}, resources, search_work(rival_seconds))
     widest, seconds, fits = None, 0.0, True
+    shots = shares = job.sampling.count or 1
     for row in range(len(job.rows)):
         for draw in planner.draws(row):
             widest = draw if not widest or draw.plan.qubits > widest.plan.qubits else widest
             seconds, fits = seconds + draw.seconds, fits and draw.fits
+            shares = min(shares, _shares(draw, shots, resources))
         if seconds >= rival_seconds * (row + 1):
             seconds = math.inf
             break
@@ -244,6 +272,8 @@ def shots_in_frame(job: Job, resources: Resources, rival_seconds: float) -> Shot
         qubits=widest.plan.qubits,
         seconds=seconds / (row + 1),
         fits=fits,
+        shares=shares,
+        paths=shares,
         planner=planner,
         widest=widest,
     )

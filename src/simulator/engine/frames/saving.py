@@ -36,4 +36,5 @@ def saved_in_frame(
         raise NoFrame(SAVES_EARLY)
     inner = choose(plain := replace(job, readouts=[own.readout for own in saves]))
     shared = {own.name: getattr(inner, own.name) for own in fields(FrameChoice)}
+    shared |= {"shares": 1, "paths": 1}
     return SavedInFrame(**shared, inner=inner, plain=plain, key=last.key)

@@ -1,5 +1,7 @@
 """Finding the cheapest way to run a job in a frame."""
 
+from dataclasses import replace
+
 from simulator.circuit.predicated import NoFrame
 from simulator.engine.frames.averaging import propagated, stepped_in_frame
 from simulator.engine.frames.base import FrameChoice
@@ -23,6 +25,10 @@ def frame_choice(job: Job, resources: Resources, rival_seconds: float) -> FrameC
 
     Raises `NoFrame`.
     """
+    return replace(_cheapest(job, resources, rival_seconds), ranks=resources.ranks)
+
+
+def _cheapest(job: Job, resources: Resources, rival_seconds: float) -> FrameChoice:
     program, sampling = job.program, job.sampling
     if job.initial:
         raise NoFrame("it starts from a given state")

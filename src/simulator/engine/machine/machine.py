@@ -1,10 +1,10 @@
 """The ranks, back end and transport that a state runs on."""
 
+import contextlib
 import copy
-import functools
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from simulator.backends.base import PRECISIONS, Backend
@@ -33,7 +33,8 @@ _LEAST_HOST_BYTES = 1 << 30
 class Machine(Memory):
     """A world with a back end on each rank, and a transport between them.
 
-    Every method is collective. `gpu` is this rank's, or None on the CPU.
+    Every method is collective. `gpu` is this rank's, or None on the CPU. Long work calls
+    `poll` now and then, which raises if the job is to end.
     """
 
     def __init__(
@@ -54,7 +55,10 @@ class Machine(Memory):
         self.threads = 1 if gpu else min(world.gather_all(backend.threads))
         self._pid = os.getpid()
         self._variants: dict[Limits, Machine] = {}
-        _warn(world, self.transport.caution)
+        self._groups: dict[int, Machine] = {}
+        # The ranks of the launch that this one's node has.
+        self.node_size = len(world.node_ranks)
+        self.poll: Callable[[], None] = lambda: None
 
     @staticmethod
     def open(
@@ -66,7 +70,7 @@ class Machine(Memory):
         _require_choice("transport", transport, TRANSPORTS)
         if isinstance(backend, Backend):
             gpu = None if backend.device is None else visible_gpus()[backend.device]
-            return Machine(world, backend, transport, gpu, "it was asked for")
+            return _cautioned(Machine(world, backend, transport, gpu, "it was asked for"))
         _require_choice("back end", backend, BACKENDS)
         _require_choice("precision", precision, PRECISIONS)
         # Once in each process, since a fork cannot use its parent's GPU.
@@ -80,18 +84,29 @@ class Machine(Memory):
         self._variants.setdefault(self.limits, self)
         if limits not in self._variants:
             variant = self._variants[limits] = copy.copy(self)
-            vars(variant).pop("solo", None)
+            variant._groups = {}
             variant._set_limits(limits)
         return self._variants[limits]
 
-    @functools.cached_property
-    def solo(self) -> "Machine":
-        """This rank's device by itself, for states of its own. Not collective."""
-        solo = Machine(World.alone(), self.backend, "auto", self.gpu, self.backend_reason)
-        solo._rivals = len(self.world.node_ranks if self._uses_host else self.sharers)
-        # Rows are dealt out only if they fit.
-        solo.limits, solo._capped = self.limits._replace(host_memory=False), self._capped
-        return solo
+    def group(self, groups: Sequence[Sequence[int]]) -> "Machine":
+        """Return the machine of this rank's group, for states of its own.
+
+        The groups have equally many ranks, and are the same whenever that number is.
+        """
+        size, world = len(groups[0]), self.world
+        if size not in self._groups:
+            own = next((ranks for ranks in groups if world.rank in ranks), [world.rank])
+            part = world.split(own[0], own.index(world.rank)) if size > 1 else World.alone()
+            wanted = self.transport.wanted if part.size > 1 else "auto"
+            with world.agreed() if size > 1 else contextlib.nullcontext():
+                group = Machine(part, self.backend, wanted, self.gpu, self.backend_reason)
+            sharers = {*(world.node_ranks if self._uses_host else self.sharers)}
+            rivals = -(-len(sharers) // len(sharers.intersection(own)))
+            group._rivals, group.node_size = max(part.gather_all(rivals)), self.node_size
+            # Rows are dealt out only if they fit.
+            group.limits, group._capped = self.limits._replace(host_memory=False), self._capped
+            self._groups[size] = group
+        return self._groups[size]
 
     @property
     def is_inherited(self) -> bool:
@@ -151,10 +166,15 @@ def _open(world: World, name: str, precision: str, transport: str) -> Machine:
             _warn(world, precision_advice(card, precision))
             _warn(world, placement.sharing_complaint(world, gpu))
             reason = f"every rank has a GPU ({gpu.name})" if name == "auto" else reason
-            return Machine(world, backend, transport, gpu, world.broadcast(reason))
+            return _cautioned(Machine(world, backend, transport, gpu, world.broadcast(reason)))
     with world.agreed():
         backend = CpuBackend(precision, threads)
     return Machine(world, backend, transport, None, reason)
+
+
+def _cautioned(machine: Machine) -> Machine:
+    _warn(machine.world, machine.transport.caution)
+    return machine
 
 
 def _open_gpu(world: World, traits: Traits, precision: str, threads: int) -> tuple[Backend, Gpu]:

@@ -126,16 +126,16 @@ class Memory:
         return not self._shortfall(need, pools, math.inf if is_needed else 0)
 
     def fits_on_each_rank(
-        self, qubits: int, batch: int, copies: int, is_needed: bool = True
+        self, qubits: int, batch: int, copies: int, is_needed: bool = True, rank_bits: int = 0
     ) -> bool:
-        """Whether all ranks at once have room for so many whole states. See `fits`."""
-        request = self._request(qubits, 0, batch, copies)
+        """Whether all ranks at once have room for so many states, or shards of them. See `fits`."""
+        request = self._request(qubits, rank_bits, batch, copies)
         if self._shortfall_under_cap(request, is_needed):
             return False
         if copies * request.shard_bytes <= budget.UNMEASURED_BYTES:
             return True
         most = math.inf if is_needed else 0
-        return not self._shortfall(request.peak_bytes, self._device_pools, most)
+        return not self._shortfall(self._rivals * request.peak_bytes, self._device_pools, most)
 
     def rows_under_cap(self, qubits: int, copies: int) -> int:
         """Return a batch size at which `copies` batches of whole states fit under the cap."""

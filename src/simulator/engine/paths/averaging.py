@@ -37,6 +37,10 @@ class Average(NamedTuple):
         variance = mean_of(np.abs(values - mean[owners]) ** 2) if with_variance else None
         return Average(totals, mean, variance)
 
+    def take(self, rows: slice) -> "Average":
+        variance = None if self.variance is None else self.variance[rows]
+        return Average(self.weight[rows], self.mean[rows], variance)
+
     def merged(self, other: "Average") -> "Average":
         total, gap = self.weight + other.weight, other.mean - self.mean
         share, variance = _along(other.weight / np.where(total, total, 1), gap), None

@@ -172,6 +172,7 @@ class BranchExecutor:
         elif self._wanted.on_snapshot:
             if not self._flush(batch, normalizes=True):
                 return False
+            self._history.bookmark.end()
             if self._take_series(batch):
                 return True
             self._wanted.on_snapshot(step, self._history.state, batch.paths)
@@ -201,6 +202,8 @@ class BranchExecutor:
             self._cut(batch, most)
             return False
         paths = batch.paths = batch.paths.near_their_sources()
+        self._history.bookmark.note(paths.settled)
+        self._history.bookmark.note(paths.outcomes[paths.outcomes > 0])
         self._history.move(
             Move(paths.sources, batch.pending, paths.picks),
             returns=bool(self._waiting) and self._waiting[-1].depth == batch.depth,
@@ -267,7 +270,8 @@ class BranchExecutor:
 
     def _split(self, batch: BranchBatch, qubits: list[int]) -> tuple[Reals, list[int]]:
         """Settle some qubits. Return the paths' squared norms, and the qubits that were open."""
-        weights = self._history.state.outcome_probabilities(qubits)[batch.paths.sources]
+        bookmark, state = self._history.bookmark, self._history.state
+        weights = bookmark.read(lambda: state.outcome_probabilities(qubits))[batch.paths.sources]
         paths, parents, columns = self._splitter.split(batch.paths, weights)
         bits = [1 << self._places[qubit] for qubit in qubits]
         found = map_bits(columns.astype(np.uint64), bits).view(np.int64)
@@ -298,6 +302,7 @@ class BranchExecutor:
         # A move even with nothing pending, since the receiver may change the state.
         if not self._flush(batch, normalizes=not self._wanted.only_samples, is_last=True):
             return None
+        self._history.bookmark.end()
         if report := self._reporter(batch, is_last=True):
             report(1.0)
         assert batch.block

@@ -9,6 +9,7 @@ from simulator.engine.paths.pending import Pending, entries_of, run_pending
 from simulator.engine.plans.executor import Progress
 from simulator.engine.representations.base import Evolvable
 from simulator.engine.representations.sharded import Restart, ShardedRepresentation
+from simulator.engine.state.bookmark import NO_BOOKMARK, Bookmark
 from simulator.engine.state.sharded import ShardedState
 from simulator.engine.state.transfer import copy_rows, rearrange_rows
 
@@ -31,9 +32,13 @@ class Move(NamedTuple):
 
 
 class Timeline:
-    """One row that only moves forwards. A point is named by its depth, the number of moves."""
+    """One row that only moves forwards. A point is named by its depth, the number of moves.
+
+    Its `bookmark` counts the steps of its one row, up to the first fork.
+    """
 
     first_rows = 1
+    bookmark = NO_BOOKMARK
 
     def __init__(self, state: Evolvable) -> None:
         self.state, self.depth = state, 0
@@ -65,9 +70,14 @@ class History(Timeline):
     state: ShardedRepresentation
 
     def __init__(
-        self, state: ShardedRepresentation, restart: Restart | None, reserve: int, most_rows: int
+        self,
+        state: ShardedRepresentation,
+        restart: Restart | None,
+        reserve: int,
+        most_rows: int,
+        bookmark: Bookmark = NO_BOOKMARK,
     ) -> None:
-        self._reserve, self._most_rows = reserve, most_rows
+        self._reserve, self._most_rows, self.bookmark = reserve, most_rows, bookmark
         self._begin(state, restart)
 
     def _begin(self, state: ShardedRepresentation, restart: Restart | None) -> None:
@@ -91,6 +101,8 @@ class History(Timeline):
 
     def move(self, move: Move, *, returns: bool, progress: Progress | None = None) -> None:
         state, rows = self._storage, len(move.sources)
+        if returns or rows > 1:
+            self.bookmark.end()
         is_kept = returns and not (state.blank and not self.depth) and self._may_keep()
         if is_kept or not rearrange_rows(state, move.sources):
             self._storage = self._spare(rows)
@@ -102,7 +114,8 @@ class History(Timeline):
         self._entries += (rows - 1) * (1 + entries_of(move.steps)) if rows > 1 else 0
         self._moves.append(None if self._is_forgetful else move)
         self.depth += 1
-        run_pending(self.state, move.steps, move.picks, state.machine.backend.threads, progress)
+        with self.bookmark.on(self._storage):
+            run_pending(self.state, move.steps, move.picks, state.machine.backend.threads, progress)
 
     def rewind(self, depth: int) -> None:
         if depth == self.depth:
@@ -132,6 +145,7 @@ class History(Timeline):
 
     def start_from(self, storage: ShardedState) -> None:
         """Forget all, and own other storage instead."""
+        self.bookmark.end()
         self.close()
         self._begin(type(self.state)(storage), None)
 

@@ -29,7 +29,7 @@ from simulator.circuit.gates.structure import (
     LazyStructure,
     bytes_of,
 )
-from simulator.circuit.noise.channels import Channel, KrausChannel
+from simulator.circuit.noise.channels import Channel, Depolarizing, KrausChannel
 from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.programs import Operation
 from simulator.errors import InputError
@@ -224,6 +224,16 @@ def hazard_of(gates: GateSequence) -> float:
     if not gates.channels:
         return 0.0
     return float(_hazards(_by_gate(gates, lambda channel: channel.error_rate)).sum())
+
+
+def squared_rates_of(gates: GateSequence) -> float:
+    """Bound the sum of each error's squared chance, which tells how often errors repeat."""
+
+    def squared(channel: Channel) -> float:
+        kinds = 4**channel.qubits - 1 if isinstance(channel, Depolarizing) else 1
+        return float(channel.error_rate**2 / kinds)
+
+    return float(_by_gate(gates, squared).sum()) if gates.channels else 0.0
 
 
 def _by_gate(gates: GateSequence, of: Callable[[Channel], float]) -> Reals:

@@ -46,6 +46,17 @@ class Splitter:
         return segment.draw(shots, self._rng, squared_norms)
 
 
+class EntropySplitter(Splitter):
+    """Adds up the `entropy` of the outcomes that it draws, in bits, on average over the paths."""
+
+    entropy = 0.0
+
+    def split(self, paths: PathTable, weights: Reals) -> tuple[PathTable, Places, Places]:
+        chances = (weights / weights.sum(axis=1, keepdims=True))[weights > 0]
+        self.entropy -= float(chances @ np.log2(chances)) / max(1, len(weights))
+        return super().split(paths, weights)
+
+
 class PathsPart(Exception):
     """A path that was to stay whole has met more than one outcome."""
 

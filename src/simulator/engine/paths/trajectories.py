@@ -112,6 +112,8 @@ class TrajectoryExecutor(BranchExecutor):
                 np.flatnonzero(~takers),
             )
             drawn = self._splitter.draw_errors(segment, paths.shares * takers, norms)
+            self._history.bookmark.note(drawn.sites)
+            self._history.bookmark.note(drawn.choices)
             parents = np.concatenate([drawn.parents, others])
             batch.paths = paths.take(parents, np.concatenate([drawn.shots, paths.shares[others]]))
             picks = np.concatenate([np.arange(len(drawn.shots)), np.full(len(others), SKIP)])
@@ -128,6 +130,12 @@ class TrajectoryExecutor(BranchExecutor):
 
         The least norm that it starts from is added to `scales`.
         """
+        starts, ends = self._history.bookmark.read(partial(self._try, batch, step, drawn))
+        scales.append(starts.min())
+        return np.asarray(ends / starts)
+
+    def _try(self, batch: BranchBatch, step: _NoisyStep, drawn: DrawnErrors) -> list[Reals]:
+        """Return the squared norms before and after some proposals, and take those back."""
         before, after = list[Reals](), list[Reals]()
         steps: list[Pending] = [partial(_note_norms, before)] * batch.has_shrunk
         steps += _NoisyGates(step, drawn, batch.paths.owners), partial(_note_norms, after)
@@ -137,9 +145,7 @@ class TrajectoryExecutor(BranchExecutor):
             sources = batch.paths.sources[drawn.parents[picks]]
             self._history.move(Move(sources, steps, [picks] * len(steps)), returns=True)
             self._history.rewind(batch.depth)
-        starts = np.concatenate(before or [np.ones(1)])
-        scales.append(starts.min())
-        return np.asarray(np.concatenate(after) / starts)
+        return [np.concatenate(before or [np.ones(1)]), np.concatenate(after)]
 
     def _flips(self, batch: BranchBatch, last_steps: Sequence[Pending]) -> Masks | None:
         last = batch.due[-1] if batch.due else None

@@ -15,6 +15,7 @@ from simulator.engine.plans.executor import Progress
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.representations.pure import PureState
 from simulator.errors import InputError
+from simulator.stopwatch import Phase
 
 # By precision, the error of the state that is allowed unless another is asked for.
 DEFAULT_TOLERANCES = {"double": 1e-10, "single": 1e-6}
@@ -61,6 +62,12 @@ class Schedule(NamedTuple):
     def follow(self, state: PureState, observables: Expectations, progress: Progress) -> Reals:
         """Evolve a state, and return the values as (times, observables). Collective."""
         allowed = _SERIES_SHARE * self.tolerance
+
+        def reading() -> Reals:
+            state.storage.machine.backend.synchronize()
+            with Phase.READOUT:
+                return observables.read(state)
+
         with closing(state.exponentials(self.parts, self.intervals, allowed, progress)) as pauses:
-            values = [observables.read(state)[0] for _ in pauses]
+            values = [state.storage.bookmark.read(reading)[0] for _ in pauses]
         return np.reshape(values, (len(self.intervals), observables.count))

@@ -2,13 +2,15 @@
 
 A first run of the recurrence finds the eigenvector's coefficients, and a second sums it up. Both
 round alike, bit for bit, so the vectors need not be kept. The residual is then measured. If
-rounding has left it too large, the sum starts another round.
+rounding has left it too large, the sum starts another round. That also mends a search that was
+resumed on other ranks, whose two runs round differently.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice
+from functools import partial
+from itertools import chain, islice, repeat
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -25,6 +27,8 @@ _RELATIVE_TOLERANCES = {"double": 1e-10, "single": 1e-5}
 # Rounding errors reach the eigenstates that a symmetry keeps a start from, and grow. An overlap
 # below this counts as none.
 _LEAST_OVERLAPS = {"double": 1e-10, "single": 1e-6}
+# Two values of one eigenvalue may differ by so many rounding errors.
+_ROUNDINGS = 100
 
 
 class Eigenvalue(NamedTuple):
@@ -57,7 +61,7 @@ def find_ground_state(
     precision = state.storage.machine.backend.precision
     with closing(state.empty_like()) as even, closing(state.empty_like()) as odd:
         if seed is not None:
-            cast(StateVector, state).randomize(seed)
+            state.storage.bookmark.read(partial(cast(StateVector, state).randomize, seed))
         least_overlap = _LEAST_OVERLAPS[precision] if seed is None else 0
         search = _Search(state, (even, odd), hamiltonian, least_overlap, progress)
         if tolerance is None:
@@ -96,83 +100,111 @@ class _Search:
         self._least_overlap, self._progress, self._done = least_overlap, progress, 0.0
         self._centre, radius = hamiltonian.spectrum(np.ones(1))
         self.unit = radius or 1.0
+        self._bookmark, self._read = state.storage.bookmark, state.storage.bookmark.read
+        self._bookmark.note(np.array([self._centre, self.unit], np.float32))
+        # The eigenvalue that the first round has found, and how near to it another counts as equal.
+        self._target: tuple[float, float] | None = None
 
     def converge(self, tolerance: float, max_iterations: int) -> Eigenvalue:
-        if not 0 < float(self._state.norms()[0]) < math.inf:
+        if not 0 < float(self._read(self._state.norms)[0]) < math.inf:
             raise InputError("the initial state has the norm 0, so it overlaps no eigenstate.")
-        self._state.normalize()
+        self._read(self._state.normalize)
         # Half, since rounding adds to the estimate, and no less than rounding allows.
         epsilon = float(np.finfo(self._state.storage.machine.backend.dtype).eps)
         goal, iterations, best = max(tolerance / self.unit / 2, epsilon / 4), 0, math.inf
         while True:
-            alphas, ritz = self._tridiagonalize(goal, max_iterations - iterations)
+            alphas, betas, ritz = self._tridiagonalize(goal, max_iterations - iterations)
             iterations += len(alphas)
             if ritz.residual > goal:
                 found = self._in_units(ritz.value, ritz.residual, iterations)
                 raise _failure(found, tolerance, "Raise max_iterations, or the tolerance.")
-            self._sum_up(alphas, ritz.vector)
-            found = self._in_units(*self._measure(), iterations)
+            self._target = self._target or (ritz.value, max(goal, _ROUNDINGS * epsilon))
+            self._sum_up(alphas, betas, ritz.vector)
+            value, residual = self._read(self._measure)
+            found = self._in_units(value, residual, iterations)
             if found.residual <= tolerance:
+                if abs(value - self._target[0]) > _ROUNDINGS * self._target[1]:
+                    raise _failure(found, tolerance, "Rounding has led to another eigenstate.")
                 return found
             if iterations == max_iterations or not found.residual < best / 2:
                 raise _failure(found, tolerance, "Rounding leaves that, so raise the tolerance.")
-            # The next round keeps to this eigenstate, whatever else its errors overlap.
-            best, self._least_overlap = found.residual, 0.5
+            best = found.residual
 
-    def _steps(self, alphas: Sequence[float] = ()) -> Iterator[_Step]:
-        """Run the recurrence from the state. Given `alphas` spare their inner products."""
+    def _steps(self, known: Iterable[tuple[float, float]] = ()) -> Iterator[_Step]:
+        """Run the recurrence from the state. The `known` alphas and betas are not measured again.
+
+        The three states can be saved whenever the next step is drawn.
+        """
         (current, other), norm, earlier = self._pair, 1.0, 0.0
-        current.assign(self._state)
-        known = iter(alphas)
-        while True:
-            # `other` holds the last vector, so it becomes `scale` times h v - beta v_last.
-            scale = -earlier / norm if earlier else 1.0
-            self._multiply(current, other, scale / norm, keep=bool(earlier))
-            if (alpha := next(known, None)) is None:
-                alpha = current.inner(other).real / (norm * scale)
-            beta = other.combine(1 / scale, -alpha / norm, current)
+        self._read(partial(current.assign, self._state))
+        for given in chain(known, repeat(None)):
+            alpha, beta = self._read(partial(self._step, current, other, norm, earlier, given))
             yield _Step(alpha, beta, other)
+            self._bookmark.advance(1, [own.storage for own in (self._state, *self._pair)])
             current, other, norm, earlier = other, current, beta, norm
 
-    def _tridiagonalize(self, goal: float, most: int) -> tuple[list[float], _RitzPair]:
-        """Iterate until the residual meets the goal, or `most` times. Returns the diagonal too."""
+    def _step(
+        self,
+        current: PureState,
+        other: PureState,
+        norm: float,
+        earlier: float,
+        given: tuple[float, float] | None,
+    ) -> tuple[float, float]:
+        # `other` holds the last vector, so it becomes `scale` times h v - beta v_last.
+        scale = -earlier / norm if earlier else 1.0
+        self._multiply(current, other, scale / norm, keep=bool(earlier))
+        alpha = given[0] if given else current.inner(other).real / (norm * scale)
+        beta = other.combine(1 / scale, -alpha / norm, current)
+        return given or (alpha, beta)
+
+    def _tridiagonalize(self, goal: float, most: int) -> tuple[list[float], list[float], _RitzPair]:
+        """Iterate until the residual meets the goal, or `most` times. Returns the matrix too."""
         alphas, betas, done = [], [], self._done
-        world, solved, estimate, left = self._state.storage.machine.world, 0, 0.0, 0.0
+        solved, estimate, left = 0, 0.0, 0.0
         for size, (alpha, beta, _) in enumerate(self._steps(), 1):
             alphas.append(alpha)
             betas.append(beta)
             # LAPACK's threads stay busy after each call, so it waits for half of what seems left.
             if size > solved + min(left / 2, solved / 3) or size == most or beta <= goal:
-                # All ranks must stop alike, whatever their LAPACK.
-                ritz = cast(_RitzPair, world.broadcast(world.rank or self._solve(alphas, betas)))
+                ritz = _RitzPair(*self._read(partial(self._agreed_pair, alphas, betas)))
                 earlier, estimate = estimate, ritz.residual
                 if estimate <= goal or size == most:
                     break
                 rate = math.log(earlier / estimate) / (size - solved) if earlier > estimate else 0
                 solved, left = size, math.log(estimate / goal) / rate if rate else most
             self._report(done + (1 - done) * size / (2 * max(size, solved + left)))
-        return alphas, ritz
+        return alphas, betas, ritz
+
+    def _agreed_pair(self, alphas: list[float], betas: list[float]) -> _RitzPair:
+        """Solve on one rank, since all must stop alike, whatever their LAPACK."""
+        world = self._state.storage.machine.world
+        return cast(_RitzPair, world.broadcast(world.rank or self._solve(alphas, betas)))
 
     def _solve(self, alphas: list[float], betas: list[float]) -> _RitzPair:
         """Return the tridiagonal matrix's lowest eigenpair that overlaps the start."""
         values, vectors = np.linalg.eigh(np.diag(alphas) + np.diag(betas[:-1], -1))
         overlaps = np.abs(vectors[0])
         lowest = np.argmax(overlaps >= min(self._least_overlap, overlaps.max()))
+        if self._target:
+            # A later round keeps to that eigenstate, whatever else its errors overlap.
+            lowest = np.argmax(overlaps / (np.abs(values - self._target[0]) + self._target[1]))
         return _RitzPair(values[lowest], vectors[:, lowest], betas[-1] * abs(vectors[-1, lowest]))
 
-    def _sum_up(self, alphas: list[float], vector: Reals) -> None:
+    def _sum_up(self, alphas: list[float], betas: list[float], vector: Reals) -> None:
         """Replace the state, which is the first Lanczos vector, by a normalised sum of them all."""
         own, waiting, done = float(vector[0]), [], self._done
-        for k, (_, beta, term) in enumerate(islice(self._steps(alphas), len(vector) - 1), 1):
+        steps = self._steps(zip(alphas, betas, strict=True))
+        for k, (_, beta, term) in enumerate(islice(steps, len(vector) - 1), 1):
             waiting.append((vector[k] / beta, term))
             # The two vectors share a qubit map, so the sum is moved to it once for both.
             if k % 2 == 0 or k == len(vector) - 1:
                 for factor, held in waiting:
-                    self._state.combine(own, factor, held)
+                    self._read(partial(self._state.combine, own, factor, held))
                     own = 1.0
                 waiting = []
             self._report(done + (1 - done) * k / len(vector))
-        self._state.normalize()
+        self._read(self._state.normalize)
 
     def _measure(self) -> tuple[float, float]:
         """Return the state's value of h, and its residual."""

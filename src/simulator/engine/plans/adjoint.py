@@ -10,7 +10,7 @@ from simulator.backends.base import DeviceArray, Part
 from simulator.circuit.arrays import Angles, Matrix
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.engine.plans.executor import PlanExecutor
-from simulator.engine.plans.planning import Start
+from simulator.engine.plans.planning import Start, planned
 from simulator.engine.state.rearranging import align
 from simulator.engine.state.sharded import OpenShard, ShardedState
 
@@ -27,7 +27,10 @@ def backpropagate(
     state.materialize()
     costate.materialize()
     executor = _AdjointExecutor(state, costate, inverse.values(inverse_angles))
-    executor.execute(inverse, Start.of(state, adjoint=True))
+    with planned(inverse, Start.of(state, adjoint=True)) as plans:
+        for plan in plans:
+            executor.execute(plan)
+            state.machine.poll()
     found = inverse.contract_generators(inverse_angles, executor.cross_matrices())
     # U^dagger U = 1, so the gradient of a gate's inverse is the gate's own with the opposite sign.
     gradients = np.empty((state.batch, len(gates.symbols)))

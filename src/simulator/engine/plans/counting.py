@@ -6,7 +6,13 @@ from simulator.backends.base import PRECISIONS
 from simulator.backends.models import Traits
 from simulator.circuit.gates.structure import GateStructure
 from simulator.engine.machine.spill import Spill
-from simulator.engine.plans.planning import Start, grows_from_blank, planned, require_plannable
+from simulator.engine.plans.planning import (
+    Plan,
+    Start,
+    grows_from_blank,
+    planned,
+    require_plannable,
+)
 from simulator.engine.plans.timing import Traffic
 from simulator.engine.state.actions import single_visits
 from simulator.engine.state.paged.host_stages import host_stages
@@ -48,13 +54,17 @@ class WorkCounter:
 
     def run(self, structure: GateStructure) -> None:
         """Count some gates, which come after those that have been counted."""
-        start, table = self._start, self._table
-        with planned(structure, start) as plan:
-            visits = host_stages(plan, table.spill, start.blank) if table else single_visits(plan)
-            for visit in visits:
-                visit.add_to(self.work, self._bytes_per_shard)
-                self.traffic.add(visit, start)
-                if table:
-                    table.count_visit(visit.shards, visit.dead, self.work)
-                    table.swap(visit.page_swaps)
-            self._start = start._replace(qubit_map=plan.exit_map(), blank=False)
+        with planned(structure, self._start) as plans:
+            for plan in plans:
+                self._count(plan)
+
+    def _count(self, plan: Plan) -> None:
+        start, table = plan.start, self._table
+        visits = host_stages(plan, table.spill, start.blank) if table else single_visits(plan)
+        for visit in visits:
+            visit.add_to(self.work, self._bytes_per_shard)
+            self.traffic.add(visit, start)
+            if table:
+                table.count_visit(visit.shards, visit.dead, self.work)
+                table.swap(visit.page_swaps)
+        self._start = start._replace(qubit_map=plan.exit_map(), blank=False)

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from simulator import _core
 from simulator.backends.base import WHOLE, Part
 from simulator.circuit.arrays import Matrix
-from simulator.circuit.gates.structure import GateStructure
 from simulator.circuit.masks import mask_of
 from simulator.distributed.time_slice import TimeSlice
-from simulator.engine.plans.planning import Start, planned
+from simulator.engine.plans.planning import Plan
 from simulator.engine.state.actions import (
     Action,
     KeepOwn,
@@ -49,16 +48,15 @@ class PlanExecutor:
     def __init__(self, states: Sequence[ShardedState], values: Matrix) -> None:
         self.states, self.values = states, values
 
-    def execute(self, gates: GateStructure, start: Start, progress: Progress | None = None) -> None:
-        """Plan and run the gates, and give the states the qubit map that they leave. Collective."""
+    def execute(self, plan: Plan, progress: Progress | None = None) -> None:
+        """Run a plan, and give the states the qubit map that it leaves. Collective."""
         first, done = self.states[0], 0.0
-        with planned(gates, start) as plan:
-            for state in self.states:
-                state.overwrite()
-            for visit in first.store.visits(self._scheduled(plan), start.blank):
-                visit.add_to(first.work, first.shard_bytes >> first.host_bits, len(self.states))
-                done = self._visit(visit, progress, done)
-            exit_map = plan.exit_map()
+        for state in self.states:
+            state.overwrite()
+        for visit in first.store.visits(self._scheduled(plan), plan.start.blank):
+            visit.add_to(first.work, first.shard_bytes >> first.host_bits, len(self.states))
+            done = self._visit(visit, progress, done)
+        exit_map = plan.exit_map()
         for state in self.states:
             state.record_move(exit_map)
 
@@ -77,12 +75,11 @@ class PlanExecutor:
 
     def _visit(self, visit: Visit, progress: Progress | None, done: float) -> float:
         """Run a visit after a share `done` of the plan, and return the share that is done then."""
-        first, end = self.states[0], done
+        end = done
         if progress:
             end = max([done, *(getattr(action, "progress", 0) for action in visit.actions)])
         for turn, shards in enumerate(visit_shards(self.states, visit)):
             if progress:
-                first.machine.backend.synchronize()
                 progress(done + (end - done) * turn / len(visit.shards))
             for action in visit.actions:
                 self._run(action, shards)

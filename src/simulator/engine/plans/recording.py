@@ -72,9 +72,9 @@ def _passes(
     if not (len(gates) and start.qubit_map.held):
         return None
     with ExitStack() as loan:
-        actions = [*(plan := loan.enter_context(planned(gates, start)))]
+        actions = [*(plan := next(loan.enter_context(planned(gates, start))))]
         passes = [action for action in actions if isinstance(action, _core.Pass)]
-        if len(passes) < len(actions):
+        if len(passes) < len(actions) or len(plan.span) < len(gates):
             return None
         loans.push(loan.pop_all())
         return passes, plan.exit_map()

@@ -22,6 +22,7 @@ from simulator.circuit.operators.observables import MatrixTerm, Operator
 from simulator.circuit.operators.paulis import PauliSum
 from simulator.engine.machine.machine import Machine
 from simulator.engine.plans.executor import Progress
+from simulator.engine.state.bookmark import Bookmark
 from simulator.engine.state.work import Work
 
 
@@ -78,6 +79,7 @@ class Storage(Protocol):
     qubits: int
     batch: int
     work: Work
+    bookmark: Bookmark
 
     @property
     def closed(self) -> bool: ...

@@ -6,7 +6,7 @@ Two more states hold the polynomial's last two terms, which are added to the sta
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -98,20 +98,35 @@ class Propagator(NamedTuple, Generic[S]):
         # T(k) = 2 h T(k - 1) - T(k - 2) into an addition to the state that holds T(k - 2).
         size = series.shape[1]
         series *= (-1) ** (np.arange(size) // 2)
-        for step in range(steps):
+        bookmark, states = self.state.bookmark, [self.state, *self.terms]
+        bookmark.note(np.array([steps, size, centre, radius], np.float32))
+        for step, k in product(range(steps), range(size)):
+            if not bookmark.steps_to_skip:
+                self._add_term(k, parts, factors, series, centre, radius)
+            bookmark.advance(1, states)
+            if progress:
+                progress((step + (k + 1) / size) / steps)
+
+    def _add_term(
+        self,
+        k: int,
+        parts: Combination,
+        factors: Reals,
+        series: Matrix,
+        centre: float,
+        radius: float,
+    ) -> None:
+        if not k:
             self.start_series()
-            for k in range(size):
-                if k:
-                    scale = (1 if k == 1 else 2 if k % 2 else -2) / radius
-                    old, new = self.terms[1 - k % 2], self.terms[k % 2]
-                    scaled = scale * factors, -scale * centre
-                    self.algebra.apply_combination(old, new, parts, *scaled, accumulate=k > 1)
-                # The two terms share a qubit map, so the state is moved to it once for both.
-                if k % 2 or k == size - 1:
-                    for term in range(k - k % 2, k + 1):
-                        self.algebra.add_scaled(self.terms[term % 2], self.state, series[:, term])
-                if progress:
-                    progress((step + (k + 1) / size) / steps)
+        else:
+            scale = (1 if k == 1 else 2 if k % 2 else -2) / radius
+            old, new = self.terms[1 - k % 2], self.terms[k % 2]
+            scaled = scale * factors, -scale * centre
+            self.algebra.apply_combination(old, new, parts, *scaled, accumulate=k > 1)
+        # The two terms share a qubit map, so the state is moved to it once for both.
+        if k % 2 or k == series.shape[1] - 1:
+            for term in range(k - k % 2, k + 1):
+                self.algebra.add_scaled(self.terms[term % 2], self.state, series[:, term])
 
     def start_series(self) -> None:
         self.terms[0].assign(self.state)

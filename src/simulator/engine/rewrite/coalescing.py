@@ -6,7 +6,7 @@ Every decision follows from what the jobs hold, so all ranks make the same ones.
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
 from itertools import accumulate, chain, pairwise
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Coalesced(NamedTuple):
     def split(self, results: Sequence[JobResult]) -> list[JobResult]:
         """Return the results of the original jobs, in their order."""
         found = {
-            number: _rows_of(result, span) if len(spans) > 1 else result
+            number: result.take(span) if len(spans) > 1 else result
             for spans, result in zip(self.members, results, strict=True)
             for number, span in spans.items()
         }
@@ -199,16 +199,3 @@ def _joint_gradient(jobs: Sequence[Job]) -> Gradient | None:
     symbols = jobs[0].rows.parameters.shape[1]
     columns = [job.gradient.columns(symbols) for job in jobs if job.gradient]
     return replace(first, wanted=np.unique(np.concatenate(columns)))
-
-
-def _rows_of(result: JobResult, span: slice) -> JobResult:
-    def by_sum(table: Any) -> Any:
-        return None if table is None else table[:, span]
-
-    part = JobResult(**vars(result))
-    part.values = [None if value is None else value[span] for value in result.values]
-    part.paths = result.paths[span]
-    part.squared_errors = {number: own[span] for number, own in result.squared_errors.items()}
-    part.gradients = by_sum(result.gradients)
-    part.amplitude_gradients = by_sum(result.amplitude_gradients)
-    return part

@@ -12,6 +12,7 @@ from simulator.engine.machine.budget import MIN_LOCAL_BITS
 from simulator.engine.machine.machine import Machine
 from simulator.engine.machine.spill import Spill
 from simulator.engine.state.actions import SwapLocal, Swaps, Visit
+from simulator.engine.state.bookmark import NO_BOOKMARK
 from simulator.engine.state.paged.store import PagedStore
 from simulator.engine.state.qubit_map import IDLE, QubitMap
 from simulator.engine.state.store import ResidentStore, ShardStore
@@ -71,7 +72,7 @@ class ShardedState:
         self.host_bits = self.store.host_bits
         self.local_bits = self.bits - self.rank_bits - self.host_bits
         self.active = machine.world.rank < 1 << self.rank_bits
-        self.work = Work()
+        self.work, self.bookmark = Work(), NO_BOOKMARK
         self.batch = batch
         self.blank, self.closed = True, False
 
@@ -161,6 +162,7 @@ class ShardedState:
         """Allocate a blank state with the same shards and qubit map, which shares its `work`."""
         twin = copy.copy(self)
         twin.batch, twin.blank, twin.closed = batch or self.batch, True, False
+        twin.bookmark = NO_BOOKMARK
         twin.store = self.store.like(self.machine, twin.batch)
         return twin
 

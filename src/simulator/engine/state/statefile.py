@@ -39,8 +39,8 @@ NORM_DRIFT = {"double": 1e-10, "single": 1e-4}
 
 def check_writable(path: PathLike) -> None:
     """Raise what `save` would for a bad path. Does not communicate, and changes no file."""
-    with _reported("write", path):
-        _create_draft(_destination(path)).unlink()
+    with reported("write", path):
+        _create_draft(destination_of(path)).unlink()
 
 
 def save(state: ShardedState, path: PathLike) -> None:
@@ -53,27 +53,27 @@ def save(state: ShardedState, path: PathLike) -> None:
     state.materialize()
     is_off_norm = abs(norms_of(state).item() - 1) > _tolerance(state.machine.backend.dtype) / 2
     with contextlib.ExitStack() as cleanup:
-        with world.agreed(), _reported("write", path):
+        with world.agreed(), reported("write", path):
             draft = Path()
             if world.rank == 0:
-                destination = _destination(path)
+                destination = destination_of(path)
                 _require_room(state, size, destination)
                 draft = _create_draft(destination)
                 cleanup.callback(draft.unlink, missing_ok=True)
         draft, header = world.broadcast(draft), _header_for(state, is_off_norm)
-        with world.agreed(), _reported("write", path):
+        with world.agreed(), reported("write", path):
             strays = []
             if state.active:
                 file = cleanup.enter_context(_open_draft(draft, world.rank))
                 strays = write_own_pages(state, file, len(header))
         strays = [stray for theirs in world.gather_all(strays) for stray in theirs]
-        with world.agreed(), _reported("write", path):
+        with world.agreed(), reported("write", path):
             if state.active:
                 with file:
                     write_strays(strays, world.rank, file)
                     file.flush()
                     os.fsync(file.fileno())
-        with world.agreed(), _reported("write", path):
+        with world.agreed(), reported("write", path):
             if world.rank == 0:
                 _publish(draft, header, size, destination)
 
@@ -82,13 +82,13 @@ def load(state: ShardedState, path: PathLike) -> None:
     """Set every batch row from a file. The state is untouched if the file's form is wrong."""
     world, name = state.machine.world, repr(os.fspath(path))
     with contextlib.ExitStack() as cleanup:
-        with world.agreed(), _reported("read", path):
+        with world.agreed(), reported("read", path):
             if state.active:
                 file = cleanup.enter_context(open(os.path.expanduser(path), "rb"))
                 header = _checked_header(file, name, state.qubits)
         state.reset()
         state.overwrite()
-        with world.agreed(), _reported("read", path):
+        with world.agreed(), reported("read", path):
             if state.active:
                 _read_share(state, file, header, name)
     found: Any = world.broadcast(state.active and header)
@@ -99,7 +99,7 @@ def load(state: ShardedState, path: PathLike) -> None:
 
 def amplitude_count(path: PathLike) -> int:
     """Return how many numbers a file's header promises. Not collective."""
-    with _reported("read", path), open(os.path.expanduser(path), "rb") as file:
+    with reported("read", path), open(os.path.expanduser(path), "rb") as file:
         return math.prod(_read_header(file, repr(os.fspath(path)))[0])
 
 
@@ -127,11 +127,11 @@ def require_same_file(world: World, path: PathLike) -> None:
     """Raise unless all ranks find the same bytes. These are read only if the files may differ."""
     if world.size == 1:
         return
-    with world.agreed(), _reported("read", path):
+    with world.agreed(), reported("read", path):
         own = Path(os.path.realpath(os.path.expanduser(path)))
         facts = own.stat()
     if len(set(world.gather_all((own, facts.st_size, facts.st_mtime_ns)))) > 1:
-        with world.agreed(), _reported("read", path), own.open("rb") as file:
+        with world.agreed(), reported("read", path), own.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").digest()
         for rank, theirs in enumerate(contents := world.gather_all(content)):
             if theirs != contents[0]:
@@ -148,7 +148,7 @@ def _tolerance(source: np.dtype[Any]) -> float:
 
 
 @contextlib.contextmanager
-def _reported(verb: str, path: PathLike) -> Iterator[None]:
+def reported(verb: str, path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -158,7 +158,7 @@ def _reported(verb: str, path: PathLike) -> Iterator[None]:
         ) from None
 
 
-def _destination(path: PathLike) -> Path:
+def destination_of(path: PathLike) -> Path:
     """Resolve and check the file to replace. For a symbolic link, that is its target."""
     destination = Path(os.path.realpath(os.path.expanduser(path)))
     if os.fspath(path).endswith(os.sep) or (destination.exists() and not destination.is_file()):

@@ -29,11 +29,13 @@ class ShotTaker:
         self._machine, self._plan, self._passes = machine, plan, passes
         self.shard_bytes = machine.backend.dtype.itemsize << plan.qubits
 
-    def take(self, shots: int, seed: int, progress: Progress | None) -> Words:
-        """Return the outputs of the shots that are not rejected, in order."""
+    def take(self, shots: range, seed: int, progress: Progress | None) -> Words:
+        """Return the outputs of those of some numbered shots that are not rejected, in order."""
         world = self._machine.world
-        first, end = (shots * rank // world.size for rank in (world.rank, world.rank + 1))
-        size, states = self._allocate(-(-shots // world.size))
+        first, end = (
+            shots.start + len(shots) * rank // world.size for rank in (world.rank, world.rank + 1)
+        )
+        size, states = self._allocate(-(-len(shots) // world.size))
         with world.agreed():
             own, kept = np.empty((end - first, self._plan.output_words), np.uint64), 0
             for done, rows in self._batches(range(first, end), seed, size, states):

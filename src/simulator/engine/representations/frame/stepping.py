@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from simulator.engine.representations.frame.gates import (
 )
 from simulator.engine.representations.frame.shots import started_rows
 from simulator.engine.representations.sharded import Shape
+from simulator.engine.state.bookmark import Bookmark
 from simulator.engine.state.work import Work
 
 # Beyond these a batch keeps the device busy anyway.
@@ -85,17 +87,26 @@ class Stepper:
         self._is_shared = len(runs) == 1 and not (self.observables and runs[0][1])
 
     def take(
-        self, shots: int, machine: Machine, rng: np.random.Generator, work: Work
+        self, shots: int, machine: Machine, rng: np.random.Generator, work: Work, bookmark: Bookmark
     ) -> Iterator[Stepped]:
-        """Yield the shots a batch of states at a time, but for some that are rejected."""
+        """Yield the shots a batch of states at a time, but for some that are rejected.
+
+        The bookmark counts the steps of the first state, if that is alone in its batch.
+        """
         seed, done = int(rng.integers(1 << 63)), 0
+        bookmark.note(np.array([seed]))
         for rows in started_rows(self._plan, seed, shots):
             for places, counts in self._batches(rows, self._batch_size(machine)):
                 with self._state(machine, len(counts), work) as state:
                     if self._passes:
                         self._rotate(state, seed, done + int(places[0]))
-                    yield Stepped(done + places, *self._run(state, rows[places], counts, rng))
+                    if len(counts) > 1:
+                        bookmark.end()
+                    with bookmark.on(state.storage):
+                        found = self._run(state, rows[places], counts, rng)
+                    yield Stepped(done + places, *found)
             done += len(rows)
+        bookmark.end()
 
     def _batches(self, rows: Words, size: int) -> Iterator[tuple[Places, Counts]]:
         """Yield the shots of so many states, and how many of them share each."""
@@ -146,14 +157,19 @@ class Stepper:
         self, state: StateVector, rows: Words, counts: Counts, rng: np.random.Generator
     ) -> tuple[Words, NDArray[np.bool_], Reals]:
         is_kept, firsts = np.ones(len(rows), bool), np.cumsum(counts) - counts
+        bookmark = state.storage.bookmark
         for segment in self._segments:
             angles = np.array([step.angle for step in segment.rotations])
             angles = angles * signs_at(rows[firsts], segment.rotations)
+            bookmark.note(np.frombuffer(segment.gates.key, np.uint8))
+            bookmark.note(angles)
             state.run(segment.gates, None if self._passes else angles)
             if not (slots := [own.slot for own in segment.others if own.kind == "measurement"]):
                 drawn = np.zeros(len(rows), np.uint64)
             else:
-                drawn = state.sample(counts, rng)
+                # Drawn here, so that a resumed run leaves the generator as the first did.
+                stream = np.random.default_rng(rng.integers(1 << 63))
+                drawn = bookmark.read(partial(state.sample, counts, stream))
             _decide(segment.others, rows, is_kept, drawn)
             if not is_kept.any():
                 break
@@ -162,6 +178,7 @@ class Stepper:
                 resets = [Projection(slot, found >> slot & 1, zeros, True) for slot in slots]
                 state.apply(*state.project(resets, np.ones(len(rows))))
                 state.normalize()
+        bookmark.end()
         if not (own := self.observables):
             return rows, is_kept, np.zeros((len(rows), 0))
         words = PauliSum([step.x for step in own], [step.z for step in own], np.ones(len(own)))

@@ -1,9 +1,12 @@
 """The work of a course, from its plans alone."""
 
-from simulator.backends.models import SectorModel
+from collections.abc import Iterator
+
+from simulator.backends.models import Traits
 from simulator.engine.plans.timing import Traffic
 from simulator.engine.representations.sector.course import Course
-from simulator.engine.representations.sector.passes import forward_ops, plan
+from simulator.engine.representations.sector.ops import Listed
+from simulator.engine.representations.sector.passes import Action, forward_ops, plan, sections
 from simulator.engine.state.sector.layout import Layout
 from simulator.engine.state.work import Work
 
@@ -12,15 +15,21 @@ _EXCHANGE_PASSES = 2
 
 
 def count_course(
-    course: Course, layout: Layout, model: SectorModel, shard_bytes: int, ranks_per_node: int
+    course: Course, layout: Layout, traits: Traits, shard_bytes: int, ranks_per_node: int
 ) -> tuple[Work, Traffic]:
     """Count what a rank does for the gates. An exchange is taken to send to all ranks alike."""
     work, traffic, ranks = Work(), Traffic(), layout.ranks
+
+    def actions(ops: Listed) -> Iterator[Action]:
+        # Each section is planned for the layout that the last has left.
+        for places in sections(len(ops.masks), layout, traits):
+            yield from plan(ops.take(places), layout, traits.sector_model, is_blank)
+
     for number, (_, found, _) in enumerate(course.stretches):
         if found is None:
             continue
         is_blank = not number
-        for action in plan(forward_ops(found, layout.sector), layout, model, is_blank):
+        for action in actions(forward_ops(found, layout.sector)):
             work.passes += action.passes
             traffic.memory += 2 * action.cost
             if action.kind != "exchange":

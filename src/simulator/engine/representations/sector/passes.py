@@ -6,14 +6,19 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from simulator import _core
-from simulator.backends.models import SectorModel
+from simulator.backends.models import SectorModel, Traits
 from simulator.circuit.arrays import Angles, Matrix, Places
-from simulator.engine.plans.executor import Progress
+from simulator.engine.plans.executor import Progress, part_of
+from simulator.engine.plans.planning import section_passes
 from simulator.engine.representations.sector.ops import MASK, SIGN, Listed, signed, within
 from simulator.engine.state.sector.dealing import Dealer
 from simulator.engine.state.sector.layout import Layout
 from simulator.engine.state.sector.sector import Sector
 from simulator.engine.state.sector.shards import SectorShards
+from simulator.stopwatch import Phase
+
+# About so many ops share a pass.
+_OPS_PER_PASS = 16
 
 
 class Action(NamedTuple):
@@ -41,26 +46,52 @@ def plan(
     ops: Listed, layout: Layout, model: SectorModel, is_blank: bool, is_adjoint: bool = False
 ) -> list[Action]:
     placed = layout.to_codes(ops.masks), ops.numbers
-    listed = _core.plan_sector(
-        placed, layout.shape, layout.dealing.wires, is_blank, is_adjoint, model
-    )
+    with Phase.PLANNING:
+        listed = _core.plan_sector(
+            placed, layout.shape, layout.dealing.wires, is_blank, is_adjoint, model
+        )
     return [
         Action(kind, layout.wires_of(code), places, cost) for kind, code, places, cost in listed
     ]
 
 
+def sections(count: int, layout: Layout, traits: Traits, first: int = 0) -> list[Places]:
+    """Cut the places of some ops, from the `first` on, into runs that are planned apart."""
+    size = int(_OPS_PER_PASS * section_passes(traits.on_gpu, layout.dealing.largest_shard))
+    return [np.arange(own, min(own + size, count)) for own in range(first, max(1, count), size)]
+
+
 def run_ops(state: SectorShards, found: _core.SectorOps, progress: Progress | None = None) -> None:
     """Apply some gates' ops. Collective."""
-    kernels, ops = state.machine.backend.sectors, forward_ops(found, state.layout.sector)
+    with Phase.PLANNING:
+        ops, bookmark = forward_ops(found, state.layout.sector), state.bookmark
+    count = len(ops.masks)
+    if first := min(bookmark.steps_to_skip, count):
+        state.clear()
+        bookmark.note(ops.masks[:first])
+        bookmark.advance(first, [state])
+    for places in sections(count, state.layout, state.machine.backend.traits, first):
+        share = len(places) / max(1, count)
+        _run_section(
+            state, ops.take(places), found.ones, part_of(progress, first / max(1, count), share)
+        )
+        bookmark.note(ops.masks[places])
+        if len(places):
+            bookmark.advance(len(places), [state])
+        first += len(places)
+    state.layout = state.layout.relabelled(found.qubits, state.held)
+
+
+def _run_section(state: SectorShards, ops: Listed, ones: int, progress: Progress | None) -> None:
+    kernels = state.machine.backend.sectors
     for action, own in _follow([state], ops, progress):
         if action.kind == "start":
             state.mark_written()
-            kernels.start(state.shard, state.layout.code_of(found.ones), own)
+            kernels.start(state.shard, state.layout.code_of(ones), own)
         elif action.kind == "diagonal":
             kernels.apply_phases(state.shard, own)
         else:
             kernels.apply(state.shard, state.layout.code_of(action.wires), own)
-    state.layout = state.layout.relabelled(found.qubits, state.held)
 
 
 def write_blank(state: SectorShards) -> None:
@@ -92,6 +123,7 @@ def undo_ops(
         window = state.layout.code_of(action.wires)
         sums = kernels.apply_adjoint(state.shard, costate.shard[0], window, own)
         crosses[places[order[action.places]]] = sums
+        state.machine.poll()
     crosses = signed(Listed(every.masks, crosses), state.layout.sector).numbers
     traces: Matrix = (found.generators * crosses[owners][:, [0, 2, 1, 3]]).sum(axis=1)
     return state.machine.world.sum(np.bincount(derivatives, 2 * traces.real, count).astype(float))

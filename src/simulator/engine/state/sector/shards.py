@@ -12,6 +12,7 @@ from simulator.backends.base import DeviceArray
 from simulator.backends.readout import AmplitudeSlice, Shard
 from simulator.distributed.links.transport import partners_in_rounds
 from simulator.engine.machine.machine import Machine
+from simulator.engine.state.bookmark import NO_BOOKMARK
 from simulator.engine.state.sector.layout import Block, Layout
 from simulator.engine.state.work import Work
 from simulator.errors import InputError
@@ -37,10 +38,16 @@ class SectorShards:
     batch = 1
 
     def __init__(self, machine: Machine, qubits: int, layout: Layout) -> None:
-        self.machine, self.qubits, self.layout = machine, qubits, layout
-        self.work, self.blank = Work(), True
+        self.machine, self.qubits = machine, qubits
+        self.work, self.bookmark = Work(), NO_BOOKMARK
+        self.lay_out(layout)
+
+    def lay_out(self, layout: Layout) -> None:
+        """Free its memory, and become a blank state of another layout."""
+        machine, self.layout, self.blank = self.machine, layout, True
+        self._array: DeviceArray | None = None
         subject = subject_of(layout, machine.backend.dtype)
-        self._array: DeviceArray | None = machine.allocate_on_each_rank(*layout.chunks, subject)
+        self._array = machine.allocate_on_each_rank(*layout.chunks, subject)
         if (end := sum(block.size for block in self.blocks)) < self.array.size:
             machine.backend.clear(self.array.reshape(-1)[end:])
 
