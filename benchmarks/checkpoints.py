@@ -1,14 +1,15 @@
 """Time saving and restoring a state against the disk, and what a checkpoint costs a job.
 
-The disk's speed is the best of `dd` with and without the page cache, on a file of the same size.
+The disk's speed is that of a plain loop over a file of the same size, through the page cache or
+past it, whichever is faster.
 """
 
 import argparse
 import contextlib
+import mmap
 import os
 import resource
 import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -43,20 +44,35 @@ def _seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def _transfer(file: Path, flags: int, size: int) -> float:
+    """Write or read a file from one buffer of random bytes, and return the bytes a second."""
+    buffer, writes = mmap.mmap(-1, _BLOCK), flags & os.O_WRONLY
+    buffer.write(os.urandom(_BLOCK))
+    started, opened = time.perf_counter(), os.open(file, flags)
+    try:
+        for offset in range(0, size, _BLOCK):
+            (os.pwritev if writes else os.preadv)(opened, [buffer], offset)
+        os.fsync(opened)
+        seconds = time.perf_counter() - started
+        os.posix_fadvise(opened, 0, 0, os.POSIX_FADV_DONTNEED)
+    finally:
+        os.close(opened)
+    return -(-size // _BLOCK) * _BLOCK / seconds
+
+
 def disk_speeds(folder: Path, size: int) -> tuple[float, float]:
-    """Return the bytes a second of writing, until they are on the disk, and of reading from it."""
-    file, writing, reading = folder / "plain", [], []
-    dd = ["dd", f"bs={_BLOCK}", f"count={-(-size // _BLOCK)}", "status=none"]
-    for is_direct in (False, True):
-        with contextlib.suppress(subprocess.CalledProcessError):
-            out = [*dd, "if=/dev/zero", f"of={file}", "conv=fsync", *["oflag=direct"] * is_direct]
-            writing.append(size / _seconds(partial(subprocess.run, out, check=True)))
-            with file.open("rb") as written:
-                os.posix_fadvise(written.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            back = [*dd, f"if={file}", "of=/dev/null", *["iflag=direct"] * is_direct]
-            reading.append(size / _seconds(partial(subprocess.run, back, check=True)))
+    """Return the speed of writing, until the bytes are on the disk, and of reading from it."""
+    file, speeds = folder / "plain", []
+    for direct in (0, os.O_DIRECT):
+        with contextlib.suppress(OSError):
+            kinds = os.O_WRONLY | os.O_CREAT, os.O_RDONLY
+            speeds.append([_transfer(file, kind | direct, size) for kind in kinds])
+            way = "past" if direct else "through"
+            print(f"plain, {way} the page cache: {speeds[-1][0] / 1e9:.2f} GB/s to write, ", end="")
+            print(f"{speeds[-1][1] / 1e9:.2f} to read")
         file.unlink(missing_ok=True)
-    return max(writing), max(reading)
+    writing, reading = map(max, zip(*speeds, strict=True))
+    return writing, reading
 
 
 def time_a_state(folder: Path, qubits: int, backend: str) -> None:

@@ -1,6 +1,7 @@
 """Model the time of circuits on many GPUs, from their plans and from stated speeds.
 
-Nothing is run. Each line is what `python -m simulator plan` gives for that circuit.
+Nothing is run. Each line is what `python -m simulator plan` gives for that circuit. With
+--rows, a line compares a sweep on groups of GPUs with one whose every state is split over all.
 """
 
 import argparse
@@ -10,9 +11,10 @@ import simulator
 from simulator.backends.models import CUDA
 from simulator.circuit.circuit import single_program
 from simulator.engine.forecast import Cluster, forecast
-from simulator.engine.job import sampling_job
+from simulator.engine.forecast_whole import whole_forecast
+from simulator.engine.job import Job, sampling_job
 from simulator.engine.plans.timing import Speeds
-from simulator.engine.readout.exact import FinalState
+from simulator.engine.readout.exact import Amplitudes, FinalState
 from simulator.engine.rows import RowTable
 
 
@@ -23,12 +25,31 @@ def line(path: Path, arguments: argparse.Namespace) -> str:
     gpus = 1 << circuit.qubits - arguments.shard_qubits
     speeds = Speeds(arguments.memory_speed, arguments.node_speed, arguments.network_speed)
     _, program, parameters, *_ = single_program(circuit, {}, None)
-    job = sampling_job(program, RowTable(parameters), 1, [FinalState(required=True)])
     cluster = Cluster(gpus, arguments.gpus_per_node, speeds=speeds)
+    if arguments.rows:
+        rows = RowTable(parameters.repeat(arguments.rows, axis=0))
+        sweep = Job(program, rows, [Amplitudes((0,))])
+        return f"{path.stem:<20}{sweep_line(sweep, cluster, arguments)}"
+    job = sampling_job(program, RowTable(parameters), 1, [FinalState(required=True)])
     found = forecast(job, cluster, CUDA, "double", "dense")
     total, exchanges = found.modelled_seconds, found.modelled_exchange_seconds
     share = exchanges / total if total else 0
     return f"{path.stem:<20}{gpus:>6} GPUs{total:>8.1f} s, {share:>4.0%} exchanging"
+
+
+def sweep_line(job: Job, cluster: Cluster, arguments: argparse.Namespace) -> str:
+    # Room for one shard, and not for two.
+    cluster = cluster._replace(ranks=arguments.sweep_gpus, memory=20 << arguments.shard_qubits)
+    split = forecast(job, cluster, CUDA, "double", "dense")
+    together, share = (
+        len(job.rows) * split.modelled_seconds,
+        split.modelled_exchange_seconds / split.modelled_seconds,
+    )
+    found = whole_forecast([job], cluster, CUDA, "double", "dense")
+    return (
+        f"{together:>6.0f} s on all, {share:>4.0%} exchanging;{found.modelled_seconds:>6.0f} s on "
+        f"{found.groups} groups, {together / found.modelled_seconds:.1f} times as fast"
+    )
 
 
 def main() -> None:
@@ -38,6 +59,8 @@ def main() -> None:
     add, usual = parser.add_argument, Speeds().of(CUDA)
     add("files", nargs="+", type=Path, help="OpenQASM circuits")
     add("--shard-qubits", type=int, default=32, help="what each GPU holds, in complex128")
+    add("--rows", type=int, default=0, help="of a sweep")
+    add("--sweep-gpus", type=int, default=64, help="that the sweep has")
     add("--gpus-per-node", type=int, default=8, help="a power of two")
     add(
         "--memory-speed",

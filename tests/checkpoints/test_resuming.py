@@ -151,8 +151,9 @@ def test_unfinished_work_keeps_its_representation(tmp_path):
 
 
 def test_rows_that_ran_in_different_ways_are_put_together(tmp_path):
-    with pytest.raises(simulator.Interrupted), stopping_at(5):
-        jobs.sweep_of_gradients(checkpoint=tmp_path, representation="dense")
+    while not any(tmp_path.glob("*.log")):
+        with pytest.raises(simulator.Interrupted), stopping_at(30):
+            jobs.sweep_of_gradients(checkpoint=tmp_path, representation="dense")
     found = jobs.sweep_of_gradients(checkpoint=tmp_path, representation="frame")
     assert_same_values(found, jobs.sweep_of_gradients())
 

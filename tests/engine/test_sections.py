@@ -58,7 +58,7 @@ def test_plan_counts_the_passes_of_all_sections(cli, backend_name, text):
 
 def test_shots_are_cut_only_as_far_as_that_adds_little():
     assert share_count(1024, 1.0, lambda shots: shots / 10) == 64
-    assert share_count(1024, 1.0, lambda shots: 1 + shots / 10) == 8
+    assert share_count(1024, 1.0, lambda shots: 1 + shots / 10) == 4
     assert share_count(10**6, 1.0, lambda shots: min(shots, 300)) == 1
 
 

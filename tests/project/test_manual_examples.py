@@ -51,7 +51,7 @@ def test_the_commands_print_what_the_page_shows(cli, mpirun, page, least):
     "page",
     [
         *("python.md", "jobs.md", "noise.md", "qiskit.md", "cirq.md", "physics.md"),
-        *("error-correction.md", "frames.md"),
+        *("error-correction.md", "frames.md", "long-jobs.md"),
         pytest.param("sectors.md", marks=pytest.mark.slow),
     ],
 )
@@ -100,3 +100,7 @@ def test_the_readme_script_finds_the_two_outcomes_of_a_ghz_state(capsys):
     counts, correlation = capsys.readouterr().out.rsplit(maxsplit=1)
     assert set(ast.literal_eval(counts)) == {"0" * 12, "1" * 12}
     assert float(correlation) == pytest.approx(1)
+
+
+def test_the_slurm_script_on_the_page_is_the_example():
+    assert blocks("long-jobs.md", "bash") == [(ROOT / "examples" / "requeue.sbatch").read_text()]

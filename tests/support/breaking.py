@@ -44,7 +44,7 @@ def stopping_at(chance):
 def until_done(call, chances):
     """Stop a call at each of some chances in turn, and then let it end. Count the stops too."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", ".*(starts again|will try again)")
+        warnings.filterwarnings("error", ".*(starts again|without that save)")
         for stops, chance in enumerate(chances):
             with contextlib.suppress(simulator.Interrupted), stopping_at(chance):
                 return call(), stops

@@ -195,7 +195,8 @@ def _as_text(found: "Forecast", cluster: "Cluster", gates: int, remark: str) -> 
         time += f": {shown} shots a second{threads}"
     elif found.branches:
         work += ", for one path through the mid-circuit measurements"
-        time += ", for one path" + " of each trajectory" * bool(found.expected_trajectories)
+        each = "trajectory" if found.expected_trajectories else "row" * (found.rows > 1)
+        time += f", for one such path in each {each}" if each else ", for that path"
     elif found.method == "trajectories":
         work += ", for each one"
     elif found.rows > 1:

@@ -49,7 +49,7 @@ _MOST_PATHS, _MOST_SECONDS = 2**32, 365 * 86400
 # With no noise, trajectories are taken only if following every path would take longer than this.
 _EXACT_SECONDS = 60
 # One more path is no loss to a job if it takes less than this, or is one of so many.
-_QUICK_PATH_SECONDS, _MANY_PATHS = 0.05, 50
+_QUICK_PATH_SECONDS, _MANY_PATHS = 0.01, 50
 # The Python that starts a batch, for each of its gates.
 _GATE_SECONDS = 2e-6
 
@@ -145,9 +145,9 @@ class _Pricing:
 
     def with_shares(self, choice: Choice) -> Choice:
         """Give a choice for this cone its time, and cut its shots if they take long."""
-        count, program, speed = choice.sampling.count, self._cone.program, self._device.speed
+        count, program, speed = choice.sampling.count, self._cone.program, self._device.fused_speed
         if not choice.may_branch:
-            return replace(choice, seconds=self._path_price(choice) / self._device.fused_speed)
+            return replace(choice, seconds=self._path_price(choice) / speed)
         least = least_seconds(self._resources.traits.on_gpu)
         gates = program.size + _COLLAPSE_GATES * program.outcomes
         bound = gates * (2.0 ** min(choice.bits, 512) + self._device.path_cost) / speed

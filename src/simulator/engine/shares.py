@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 # Shots that take one path are simulated once in each share. That may add this much.
-_MOST_ADDED = 0.08
+_MOST_ADDED = 0.06
 # A batch that is modelled to take less is not cut, since it would lose speed.
 _CPU_SECONDS, _GPU_SECONDS = 0.4, 2.0
 # All shares are listed before any runs.

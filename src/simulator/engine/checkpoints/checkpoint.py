@@ -207,5 +207,5 @@ class Checkpoint:
             if is_needed:
                 raise type(error)(f"{error} It is as the last save left it.") from None
             if speaks and not self._has_warned:
-                warnings.warn(f"{error} The job goes on, and will try again.", RuntimeWarning, 3)
+                warnings.warn(f"{error} The job goes on without that save.", RuntimeWarning, 3)
             self._has_warned = True

@@ -19,6 +19,8 @@ from simulator.engine.readout.base import SampledBits
 
 # Commits take at most about one part in so many of the time.
 _IDLE_FACTOR = 100
+# The first is due after so long.
+_FIRST_SECONDS = 0.5
 
 
 class ResultLog:
@@ -28,7 +30,7 @@ class ResultLog:
         self._folder, self._interval, self._name = folder, interval, f"results-{token()}"
         self._waiting: list[bytes] = []
         self._length: int | None = None
-        self._due = 0.0
+        self._due = time.monotonic() + min(interval, _FIRST_SECONDS)
 
     @property
     def is_due(self) -> bool:

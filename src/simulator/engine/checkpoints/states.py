@@ -107,11 +107,14 @@ class StateStore:
 
 def read_states(folder: Folder, item_bytes: int) -> tuple[list[Saved], list[str]]:
     """Read the indices, and check the sizes of their parts. Return the leftovers too."""
-    files, found = folder.files(), []
+    files, found = dict.fromkeys(folder.files()), []
     for index in (own for own in files if own.startswith("state") and own.endswith(".index")):
         found.append(saved := _saved(folder.read_index(index)))
         for part in (part for own in saved.parts for part in own):
             with folder.reading(part.file):
+                # Only our own names, since these files will be removed.
+                if part.file not in files:
+                    raise FileNotFoundError
                 if (folder.path / part.file).stat().st_size != part.size * item_bytes:
                     raise Damaged("has the wrong size")
     used = {file for saved in found for file in saved.files}

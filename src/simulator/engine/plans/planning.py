@@ -32,9 +32,9 @@ class _SectionSize(NamedTuple):
     most_gates: int
 
 
-# A cut costs about two passes. On a GPU a section lasts seconds, far less than saving a state does.
+# A cut costs up to four passes. A GPU's section lasts seconds, less than saving its state does.
 _CPU_SECTION, _GPU_SECTION = (
-    _SectionSize(128, 3e8, 400, 1 << 18),
+    _SectionSize(256, 3e8, 400, 1 << 18),
     _SectionSize(400, 3e11, 2000, 1 << 19),
 )
 # A cut takes a spilled state through host memory once more, which costs tens of passes.
