@@ -93,6 +93,27 @@ def test_an_evolution_is_not_taken_for_another(tmp_path, changed):
         changed(checkpoint=tmp_path)
 
 
+def test_a_random_start_is_not_taken_for_a_given_one(tmp_path):
+    simulator.ground_state("Z0 + Z1", checkpoint=tmp_path)
+    with pytest.raises(simulator.InputError, match="another job"):
+        simulator.ground_state(
+            "Z0 + Z1", initial_state=simulator.loads("qubit[2] q;"), checkpoint=tmp_path
+        )
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("if (c)", "if (!c)"), ("0.3", "0.4"), ("rx", "ry"), ("q[0]; if", "q[1]; if")]
+)
+def test_circuits_that_branch_are_told_apart(tmp_path, old, new):
+    text = "qubit[2] q; bit c; h q; c = measure q[0]; if (c) rx(0.3) q[1]; c = measure q[1];"
+    simulator.sample(simulator.loads(text), checkpoint=tmp_path)
+    assert not simulator.sample(
+        simulator.loads(f"// again\n{text}"), checkpoint=tmp_path
+    ).stats.passes
+    with pytest.raises(simulator.InputError, match="different circuits"):
+        simulator.sample(simulator.loads(text.replace(old, new)), checkpoint=tmp_path)
+
+
 def flip_a_bit(path):
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1

@@ -187,7 +187,11 @@ def ground_state(
         combination = Combination([operator])
         purpose, negligible = "the search for a ground state", negligible_norm(combination, allowed)
         needs = workspace_for(purpose, combination, negligible, is_random=is_random)
-        task = {"Hamiltonians": operator, "tolerances": (allowed, int(max_iterations))}
+        task = {
+            "Hamiltonians": operator,
+            "tolerances": (allowed, int(max_iterations)),
+            "kinds of start": is_random,
+        }
         with start.work(needs, task, normalizes=True) as work:
             found = find_ground_state(
                 work.pure,

@@ -162,13 +162,10 @@ class Folder:
         except OSError:
             self.remove(draft)
             raise
-        folder = os.open(self.path, os.O_RDONLY)
-        try:
-            # Some file systems cannot do this for a folder, and need not.
-            with contextlib.suppress(OSError):
-                os.fsync(folder)
-        finally:
-            os.close(folder)
+        # It is committed now. Some file systems cannot sync a folder, and need not.
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            stack.callback(os.close, folder := os.open(self.path, os.O_RDONLY))
+            os.fsync(folder)
 
 
 def _checksum(header: dict[str, Any]) -> int:

@@ -1,6 +1,7 @@
 """What the engine asks of a checkpoint, for one job."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from simulator.engine.checkpoints.bookmark import SavingBookmark
 from simulator.engine.checkpoints.checkpoint import Checkpoint
@@ -115,8 +116,10 @@ class SavingJournal(Journal):
             if not isinstance(job.readouts[number], Workspace):
                 self._checkpoint.states.restore(saved, [storage])
         state = StateVector(storage) if isinstance(storage, ShardedState) else SectorVector(storage)
-        piece.result.values[number] = state
-        return piece
+        values = [
+            state if place == number else own for place, own in enumerate(piece.result.values)
+        ]
+        return piece._replace(result=replace(piece.result, values=values))
 
 
 def _state_number(job: Job) -> int:

@@ -224,7 +224,8 @@ class _Search:
 
     def _report(self, share: float) -> None:
         self._done = max(self._done, share)
-        self._progress(self._done)
+        if not self._bookmark.steps_to_skip:
+            self._progress(self._done)
 
 
 def _failure(found: Eigenvalue, tolerance: float, remedy: str) -> SimulatorError:

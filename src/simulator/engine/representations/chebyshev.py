@@ -104,7 +104,7 @@ class Propagator(NamedTuple, Generic[S]):
             if not bookmark.steps_to_skip:
                 self._add_term(k, parts, factors, series, centre, radius)
             bookmark.advance(1, states)
-            if progress:
+            if progress and not bookmark.steps_to_skip:
                 progress((step + (k + 1) / size) / steps)
 
     def _add_term(
