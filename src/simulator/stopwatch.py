@@ -22,6 +22,9 @@ class Phase(Enum):
     # For other ranks, once this one has finished its share.
     WAITING = "waiting"
 
+    # An enum's own is written in Python, and even a tiny call changes its phase 20 times.
+    __hash__ = object.__hash__
+
     def __enter__(self) -> None:
         if stopwatch := _thread.stopwatch:
             stopwatch.enter(self)

@@ -9,6 +9,8 @@ from simulator.engine.execute import Execution
 from simulator.engine.paths.records import count_paths
 from simulator.stopwatch import Phase
 
+_PHASE_FIELDS = {own: f"{own.value}_seconds" for own in Phase}
+
 
 @dataclass(frozen=True)
 class Stats(Mapping[str, Any]):
@@ -74,7 +76,7 @@ class Stats(Mapping[str, Any]):
 
 def times_of(phases: Mapping[Phase, float]) -> dict[str, Any]:
     """Return the fields that divide up the time of a call."""
-    times = {f"{own.value}_seconds": phases.get(own, 0.0) for own in Phase}
+    times = {name: phases.get(own, 0.0) for own, name in _PHASE_FIELDS.items()}
     # The rank that is reported has only waited to hear that the others are done.
     times["readout_seconds"] += times.pop("waiting_seconds")
     return {"total_seconds": sum(phases.values(), 0.0), **times}
