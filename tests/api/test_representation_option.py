@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit
 
 import simulator
 from simulator.cirq import Simulator
-from simulator.engine import execute, forecast
+from simulator.engine import forecast, running
 from simulator.engine.methods import Choice
 from simulator.pennylane import SimulatorQubit
 from simulator.qiskit import EstimatorV2, SamplerV2, SimulatorBackend
@@ -46,13 +46,13 @@ CALLS = {
 @pytest.fixture
 def asked(monkeypatch):
     """The representations that reach the choice of methods."""
-    seen, choices_for = [], execute.choices_for
+    seen, choices_for = [], running.choices_for
 
     def spy(job, resources):
         seen.append(resources.representation)
         return choices_for(job, resources)
 
-    for module in (execute, forecast):
+    for module in (running, forecast):
         monkeypatch.setattr(module, "choices_for", spy)
     return seen
 

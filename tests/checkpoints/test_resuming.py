@@ -141,6 +141,15 @@ def test_a_spilled_state_is_saved_and_goes_on_without_spilling(tmp_path):
     assert found.stats.host_bytes and np.allclose(found.state, job().state, 0, 1e-12)
 
 
+def test_a_walk_that_meets_more_qubits_goes_on_with_those(tmp_path):
+    ending = "c = measure q[0:2]; x q[3 + uint[3](c)]; h q[0];"
+    circuit = simulator.loads(f"qubit[11] q; bit[3] c; {jobs.layers(3, 12)} {ending}")
+    for seed in range(6):
+        job = partial(simulator.run, circuit, shots=1, seed=seed)
+        found, stops = until_done(partial(job, checkpoint=tmp_path / str(seed)), [2] * 100)
+        assert 0 < stops < 100 and np.array_equal(found.state, job().state)
+
+
 def test_unfinished_work_keeps_its_representation(tmp_path):
     circuit = simulator.loads(f"qubit[9] q; {jobs.hops(9, 4, 1)}")
     job = partial(simulator.estimate, circuit, "Z0", checkpoint=tmp_path)

@@ -175,6 +175,8 @@ def _answers_in_frames(case, front_end, options, seen):
             assert case.may_lack_frame or is_unclear or not case.has_frame, error
             seen.add("no frame")
             return []
+        # A rank's group may have had no rows.
+        taken = set().union(*World.of().gather_all(taken))
         assert taken and (case.has_frame or case.may_lack_frame), "it was not refused"
         seen.update(taken)
     return answers

@@ -8,7 +8,7 @@ from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import SparsePauliOp
 
 import simulator
-from simulator.engine import execute
+from simulator.engine import running
 from simulator.engine.job import job_digest
 from simulator.pennylane import SimulatorQubit
 from simulator.qiskit import AdjointGradient
@@ -17,9 +17,9 @@ from simulator.qiskit import AdjointGradient
 @pytest.fixture
 def jobs(monkeypatch):
     """The jobs that reach the engine's choice of methods."""
-    seen, choices_for = [], execute.choices_for
+    seen, choices_for = [], running.choices_for
     monkeypatch.setattr(
-        execute, "choices_for", lambda job, *rest: seen.append(job) or choices_for(job, *rest)
+        running, "choices_for", lambda job, *rest: seen.append(job) or choices_for(job, *rest)
     )
     return seen
 

@@ -137,7 +137,7 @@ class Dispatcher:
             with Phase.PASS:
                 result = self._perform(runner, batch, place, progress)
         else:
-            if batch.job.program.may_touch_more and not isinstance(batch.choice, FrameChoice):
+            if batch.job.program.may_branch and not isinstance(batch.choice, FrameChoice):
                 held = journal.held(portion).intersection(range(batch.job.program.qubits))
                 batch = replace(batch, choice=batch.choice.holding(held))
             start = runner.rng.bit_generator.state

@@ -48,8 +48,8 @@ class Runner:
     keep_state: bool = False
     # The one that the caller asked for.
     representation: str = "auto"
-    # Starts counting the steps of a forward run.
-    bookmark: Callable[[], Bookmark] = lambda: NO_BOOKMARK
+    # Starts counting the steps of a forward run. It may be told which qubits the state stores.
+    bookmark: Callable[..., Bookmark] = lambda held=None: NO_BOOKMARK
 
     def run(self, batch: Batch, progress: Progress | None) -> JobResult:
         """Return the results of the batch's rows, for its cone's readouts and by its symbols."""
@@ -207,7 +207,7 @@ class Runner:
             restart,
             cone.scratch,
             cone.most_paths,
-            self.bookmark(),
+            self.bookmark(storage.held),
         )
         # A traceback would otherwise keep the memory of a failed run.
         with contextlib.closing(history):

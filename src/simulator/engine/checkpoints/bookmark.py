@@ -99,7 +99,7 @@ class SavingBookmark(Bookmark):
         return not (self._is_reading or self._has_ended)
 
     def _save(self, states: Sequence[Marked], is_needed: bool) -> None:
-        place = Place(self._steps, self._checksum, self._readings)
+        place = Place(self._steps, self._checksum, [*self._readings])
         self._checkpoint.save(*self._owner, place, states, node_bytes(states), is_needed)
         self._since = time.monotonic()
 

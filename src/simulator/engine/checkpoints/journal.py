@@ -46,7 +46,11 @@ class Journal:
         return frozenset()
 
     def bookmark(
-        self, portion: Portion | None, supervisor: Supervisor, resumes: bool = True
+        self,
+        portion: Portion | None,
+        supervisor: Supervisor,
+        resumes: bool = True,
+        held: Sequence[int] | None = None,
     ) -> Bookmark:
         """Start a run of one row, or with None what goes on from the final state."""
         return NO_BOOKMARK
@@ -88,9 +92,16 @@ class SavingJournal(Journal):
         return frozenset(saved.forms[0]["held"] if saved else ())
 
     def bookmark(
-        self, portion: Portion | None, supervisor: Supervisor, resumes: bool = True
+        self,
+        portion: Portion | None,
+        supervisor: Supervisor,
+        resumes: bool = True,
+        held: Sequence[int] | None = None,
     ) -> Bookmark:
         saved = self._checkpoint.saved(self._name, portion) if resumes else None
+        # A walk that meets more qubits starts again with those, and leaves that state behind.
+        if saved and held is not None and [*held] != saved.forms[0]["held"]:
+            saved = None
         supervisor.bookmark = SavingBookmark(
             self._checkpoint, supervisor, self._name, portion, saved
         )
