@@ -32,7 +32,7 @@ def arguments_for(kind, folder, is_small):
     sizes = {
         "sweep": (10, 3, 18, 30),
         "noisy shots": (12, 3, 16, 20),
-        "deep circuit": (12, 60, 21, 400),
+        "deep circuit": (12, 60, 20, 1500),
     }
     qubits, depth = sizes[kind][:2] if is_small else sizes[kind][2:]
     (folder / "job.qasm").write_text(

@@ -143,7 +143,7 @@ def test_a_spilled_state_is_saved_and_goes_on_without_spilling(tmp_path):
 
 def test_a_walk_that_meets_more_qubits_goes_on_with_those(tmp_path):
     ending = "c = measure q[0:2]; x q[3 + uint[3](c)]; h q[0];"
-    circuit = simulator.loads(f"qubit[11] q; bit[3] c; {jobs.layers(3, 12)} {ending}")
+    circuit = simulator.loads(f"qubit[11] q; bit[3] c; {jobs.layers(4, 12)} {ending}")
     for seed in range(6):
         job = partial(simulator.run, circuit, shots=1, seed=seed)
         found, stops = until_done(partial(job, checkpoint=tmp_path / str(seed)), [2] * 100)
