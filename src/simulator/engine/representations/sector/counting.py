@@ -22,7 +22,7 @@ def count_course(
 
     def actions(ops: Listed) -> Iterator[Action]:
         # Each section is planned for the layout that the last has left.
-        for places in sections(len(ops.masks), layout, traits):
+        for places in sections(ops, layout, traits):
             yield from plan(ops.take(places), layout, traits.sector_model, is_blank)
 
     for number, (_, found, _) in enumerate(course.stretches):

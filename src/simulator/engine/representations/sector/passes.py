@@ -8,17 +8,15 @@ import numpy as np
 from simulator import _core
 from simulator.backends.models import SectorModel, Traits
 from simulator.circuit.arrays import Angles, Matrix, Places
+from simulator.circuit.masks import mask_of
 from simulator.engine.plans.executor import Progress, part_of
 from simulator.engine.plans.planning import section_passes
-from simulator.engine.representations.sector.ops import MASK, SIGN, Listed, signed, within
+from simulator.engine.representations.sector.ops import FLIP, MASK, SIGN, Listed, signed, within
 from simulator.engine.state.sector.dealing import Dealer
 from simulator.engine.state.sector.layout import Layout
 from simulator.engine.state.sector.sector import Sector
 from simulator.engine.state.sector.shards import SectorShards
 from simulator.stopwatch import Phase
-
-# About so many ops share a pass.
-_OPS_PER_PASS = 16
 
 
 class Action(NamedTuple):
@@ -55,10 +53,21 @@ def plan(
     ]
 
 
-def sections(count: int, layout: Layout, traits: Traits, first: int = 0) -> list[Places]:
+def sections(ops: Listed, layout: Layout, traits: Traits, first: int = 0) -> Iterator[Places]:
     """Cut the places of some ops, from the `first` on, into runs that are planned apart."""
-    size = int(_OPS_PER_PASS * section_passes(traits.on_gpu, layout.dealing.largest_shard))
-    return [np.arange(own, min(own + size, count)) for own in range(first, max(1, count), size)]
+    model, flips = traits.sector_model, ops.masks[:, FLIP]
+    # An op that flips both of two sets takes a trip of its own, and others share their passes.
+    is_direct = np.full(len(flips), len(layout.sector.sets) == 2)
+    for side in (layout.rows, layout.columns):
+        is_direct &= flips & np.uint64(mask_of(side)) != 0
+    spent = np.append(0, np.where(is_direct, model.direct_cost, model.tile_cost / 2).cumsum())
+    allowed = section_passes(traits.on_gpu, layout.dealing.largest_shard)
+    if not len(flips):
+        yield np.arange(0)
+    while first < len(flips):
+        end = min(int(spent.searchsorted(spent[first] + allowed)), len(flips))
+        yield np.arange(first, end)
+        first = end
 
 
 def run_ops(state: SectorShards, found: _core.SectorOps, progress: Progress | None = None) -> None:
@@ -70,7 +79,7 @@ def run_ops(state: SectorShards, found: _core.SectorOps, progress: Progress | No
         state.clear()
         bookmark.note(ops.masks[:first])
         bookmark.advance(first, [state])
-    for places in sections(count, state.layout, state.machine.backend.traits, first):
+    for places in sections(ops, state.layout, state.machine.backend.traits, first):
         share = len(places) / max(1, count)
         _run_section(
             state, ops.take(places), found.ones, part_of(progress, first / max(1, count), share)
