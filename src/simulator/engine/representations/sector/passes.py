@@ -18,6 +18,9 @@ from simulator.engine.state.sector.sector import Sector
 from simulator.engine.state.sector.shards import SectorShards
 from simulator.stopwatch import Phase
 
+# What an op in a window and a phase count towards a section, as shares of an op's `tile_cost`.
+_FLIP_SHARE, _PHASE_SHARE = 1 / 2, 1 / 16
+
 
 class Action(NamedTuple):
     """One of cpp/sector/plan.hpp, with `wires` as a mask of wires and its ops by their places."""
@@ -60,7 +63,8 @@ def sections(ops: Listed, layout: Layout, traits: Traits, first: int = 0) -> Ite
     is_direct = np.full(len(flips), len(layout.sector.sets) == 2)
     for side in (layout.rows, layout.columns):
         is_direct &= flips & np.uint64(mask_of(side)) != 0
-    spent = np.append(0, np.where(is_direct, model.direct_cost, model.tile_cost / 2).cumsum())
+    shared = model.tile_cost * np.where(flips != 0, _FLIP_SHARE, _PHASE_SHARE)
+    spent = np.append(0, np.where(is_direct, model.direct_cost, shared).cumsum())
     allowed = section_passes(traits.on_gpu, layout.dealing.largest_shard)
     if not len(flips):
         yield np.arange(0)
