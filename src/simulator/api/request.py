@@ -19,7 +19,6 @@ from simulator.api.saving import Saving
 from simulator.api.state import State, initial_from, is_normalized, storage_of
 from simulator.api.tables import as_rows, is_table
 from simulator.circuit.circuit import Circuit, noisy_program
-from simulator.circuit.digest import digest
 from simulator.circuit.interpreter.inputs import InputTable, RowError, input_table
 from simulator.circuit.interpreter.loaded import BoundRows
 from simulator.circuit.programs import Program
@@ -207,7 +206,6 @@ class Session:
                 [replace(job, initial=initial) for job in jobs] if initial else jobs,
                 options.seed,
                 progress=bar,
-                more_digest=lambda: {name: digest(part) for name, part in task().items()},
                 checkpoint=self.checkpoint,
                 task=task,
             )

@@ -9,9 +9,8 @@ from simulator.engine.checkpoints.checkpoint import DEFAULT_INTERVAL, Checkpoint
 from simulator.engine.checkpoints.durations import Duration as Duration
 from simulator.engine.checkpoints.durations import parse_duration
 from simulator.engine.checkpoints.stopping import StopRequests
+from simulator.engine.state.statefile import PathLike as PathLike
 from simulator.errors import InputError
-
-PathLike = str | os.PathLike[str]
 
 
 class Saving(NamedTuple):

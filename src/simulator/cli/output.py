@@ -4,8 +4,6 @@ import csv
 import io
 import json
 import os
-import secrets
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, repeat
 from pathlib import Path
@@ -16,7 +14,8 @@ from numpy.typing import NDArray
 
 from simulator.api.result import Result
 from simulator.cli.report import Report, RowReport
-from simulator.engine.state.statefile import destination_of
+from simulator.engine.readout.outcomes import keys_of
+from simulator.engine.state.statefile import create_draft, destination_of, put_in_place
 from simulator.errors import InputError, MachineError
 
 # A spreadsheet takes a cell that starts with one of these for a formula.
@@ -28,8 +27,7 @@ def check(path: Path) -> None:
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"cannot write {path}: its name must end in {', '.join(_WRITERS)}.")
     try:
-        (draft := _draft_for(destination_of(path))).touch(exist_ok=False)
-        draft.unlink()
+        create_draft(destination_of(path)).unlink()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}.") from None
 
@@ -38,22 +36,18 @@ def write(report: Report, path: Path) -> None:
     """Write the results. A file at `path` is replaced only once the new one is whole."""
     draft = None
     try:
-        with (draft := _draft_for(destination := destination_of(path))).open("xb") as file:
+        destination = destination_of(path)
+        draft = create_draft(destination)
+        with draft.open("r+b") as file:
             _WRITERS[path.suffix.lower()](report, file)
             file.flush()
             os.fsync(file.fileno())
-        if destination.exists():
-            shutil.copymode(destination, draft)
-        draft.replace(destination)
+        put_in_place(draft, destination)
     except OSError as error:
         raise MachineError(f"cannot write {path}: {error.strerror or error}.") from None
     finally:
         if draft:
             draft.unlink(missing_ok=True)
-
-
-def _draft_for(destination: Path) -> Path:
-    return destination.with_name(f".{destination.name[:50]}.{secrets.token_hex(4)}.part")
 
 
 def _write_csv(report: Report, file: BinaryIO) -> None:
@@ -124,10 +118,7 @@ def _keys(result: Result, registers: Sequence[tuple[str, int]]) -> list[str]:
     """Write each shot as a key of the counts."""
     samples = result.samples
     gaps = [end for end in accumulate(size for _, size in registers) if end < samples.shape[1]]
-    digits = np.insert(
-        samples + np.uint8(ord("0")), [0, *gaps], [ord("\n")] + [ord(" ")] * len(gaps), axis=1
-    )
-    return digits[:, ::-1].tobytes().decode().splitlines()
+    return keys_of(samples, gaps)
 
 
 def _write_npz(report: Report, file: BinaryIO) -> None:

@@ -29,6 +29,7 @@ from simulator.stopwatch import Phase
 
 # The ranks of a group meet one error within this time, unless it is one rank's alone.
 _FAILING_SECONDS = 10.0
+_STALE = "row {} starts again, since this run does not pass the place where its state was saved."
 
 # Runs a batch. It is also given a seed for each row, which does not depend on the row's batches.
 Perform = Callable[[Runner, Batch, Sequence[int], Progress | None], JobResult]
@@ -215,9 +216,6 @@ class Dispatcher:
         if any_stopped:
             raise Stopped
         return found
-
-
-_STALE = "row {} starts again, since this run does not pass the place where its state was saved."
 
 
 def _dealt(batches: Sequence[Batch], groups: int) -> list[list[Batch]]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simulator.circuit.digest import digest
 from simulator.distributed.calls import Call, Digest
 from simulator.distributed.world import World
 from simulator.engine.checkpoints.checkpoint import Checkpoint, Stopped
@@ -87,7 +88,6 @@ def execute(
     progress: Progress | None = None,
     kept: KeptState | None = None,
     keep_state: bool = False,
-    more_digest: Callable[[], Digest] = dict,
     checkpoint: Checkpoint | None = None,
     task: Callable[[], Mapping[str, object]] = dict,
 ) -> Execution:
@@ -98,9 +98,8 @@ def execute(
         progress: Is told this rank's share of the work that is done.
         kept: Where a gradient may find its final state.
         keep_state: Leave the last final state there, since a gradient may follow.
-        more_digest: Whatever else the ranks must have in common.
         checkpoint: Has what earlier runs of these jobs have done, and keeps what this one does.
-        task: Whatever else makes them the jobs that they are, by the words that errors use.
+        task: Whatever else the ranks and a checkpoint must agree on, by the words that errors use.
     """
     with Phase.PLANNING:
         coalesced = coalesce(jobs)
@@ -110,7 +109,7 @@ def execute(
         call.begin(
             lambda: {
                 **job_digest(coalesced.jobs),
-                **more_digest(),
+                **{name: digest(part) for name, part in task().items()},
                 **coalesced.digest(),
                 **settings.digest(),
                 "checkpoints": checkpoint is not None,

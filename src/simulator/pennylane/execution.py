@@ -13,7 +13,6 @@ from pennylane.math import Interface
 from pennylane.measurements import MeasurementProcess, SampleMP
 from pennylane.tape import QuantumScript
 
-from simulator.circuit.digest import digest
 from simulator.distributed.calls import Call, DifferentCalls
 from simulator.engine.execute import Settings, execute
 from simulator.engine.job import (
@@ -93,7 +92,7 @@ class Client:
             self.rng,
             kept=self._kept,
             keep_state=keep_state,
-            more_digest=lambda: {"measurements": _measurement_digest(groups)},
+            task=lambda: {"measurements": _signatures(groups)},
         )
         self.work.add(execution.usage.gates)
         self.work.add(execution.usage.readouts)
@@ -147,9 +146,9 @@ class Results:
         return tuple(map(partial(_shaped, config=self._config), tapes, tables, is_broadcast))
 
 
-def _measurement_digest(groups: Sequence[Group]) -> bytes:
-    """Hash how the results of some groups are made from their readouts."""
-    return digest([own.signature() for own in dict.fromkeys(group.measurer for group in groups)])
+def _signatures(groups: Sequence[Group]) -> list[object]:
+    """Describe how the results of some groups are made from their readouts."""
+    return [own.signature() for own in dict.fromkeys(group.measurer for group in groups)]
 
 
 def _shaped(

@@ -8,10 +8,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.engine.checkpoints.checkpoint import Checkpoint, Stopped
+from simulator.engine.checkpoints.checkpoint import Checkpoint, Stopped, node_bytes
 from simulator.engine.checkpoints.forms import FlatView
 from simulator.engine.checkpoints.states import Place, Saved
-from simulator.engine.checkpoints.supervisor import Supervisor, node_bytes
+from simulator.engine.checkpoints.supervisor import Supervisor
 from simulator.engine.pieces import Portion
 from simulator.engine.state.bookmark import Bookmark, Marked
 from simulator.stopwatch import Phase
@@ -100,7 +100,7 @@ class SavingBookmark(Bookmark):
 
     def _save(self, states: Sequence[Marked], is_needed: bool) -> None:
         place = Place(self._steps, self._checksum, [*self._readings])
-        self._checkpoint.save(*self._owner, place, states, node_bytes(states), is_needed)
+        self._checkpoint.save(*self._owner, place, states, is_needed)
         self._since = time.monotonic()
 
     def _restore(self, saved: Saved, states: Sequence[Marked]) -> None:

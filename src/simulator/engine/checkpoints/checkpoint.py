@@ -8,8 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, Self
 
+from simulator.backends.base import PRECISIONS
 from simulator.distributed.world import World
 from simulator.engine.checkpoints.folder import HEADER, Folder, token
+from simulator.engine.checkpoints.forms import FlatView
 from simulator.engine.checkpoints.identity import Identity, first_difference
 from simulator.engine.checkpoints.results import ResultLog, read_logs
 from simulator.engine.checkpoints.states import Place, Saved, StateStore, index_of, read_states
@@ -117,11 +119,10 @@ class Checkpoint:
         portion: Portion | None,
         place: Place,
         states: Sequence[Marked],
-        nbytes: int,
         is_needed: bool,
     ) -> None:
-        """Save states of `nbytes` for each node. A fault raises if it `is_needed`. Collective."""
-        machine = states[0].machine
+        """Save some states. A fault raises if the save `is_needed`. Collective."""
+        machine, nbytes = states[0].machine, node_bytes(states)
         machine.backend.synchronize()
         started = time.monotonic()
         with Phase.CHECKPOINT, self._tolerating_faults(machine.world.rank == 0, is_needed):
@@ -173,8 +174,10 @@ class Checkpoint:
             if world.rank == 0:
                 folder.claim()
                 header = folder.read_header() or fresh
-                is_single = header["calls"] and header["calls"][0]["precisions"] == "single"
-                found = header, [*read_logs(folder)], read_states(folder, 8 if is_single else 16)
+                dtype = PRECISIONS[
+                    header["calls"][0]["precisions"] if header["calls"] else "double"
+                ]
+                found = header, [*read_logs(folder)], read_states(folder, dtype.itemsize)
         self._header, pieces, states = world.broadcast(found)
         self.states = StateStore(folder, *states)
         for job, piece in pieces:
@@ -209,3 +212,10 @@ class Checkpoint:
             if speaks and not self._has_warned:
                 warnings.warn(f"{error} The job goes on without that save.", RuntimeWarning, 3)
             self._has_warned = True
+
+
+def node_bytes(states: Sequence[Marked]) -> int:
+    """Estimate what a node writes if each of its ranks saves such states."""
+    machine = states[0].machine
+    own = sum(FlatView.of(state).amplitudes for state in states)
+    return own * machine.backend.dtype.itemsize * machine.node_size

@@ -8,7 +8,7 @@ from simulator.engine.checkpoints.checkpoint import Checkpoint
 from simulator.engine.checkpoints.forms import allocated
 from simulator.engine.checkpoints.identity import short_digest
 from simulator.engine.checkpoints.states import Place
-from simulator.engine.checkpoints.supervisor import Supervisor, node_bytes
+from simulator.engine.checkpoints.supervisor import Supervisor
 from simulator.engine.job import Job
 from simulator.engine.machine.machine import Machine
 from simulator.engine.methods import Choice
@@ -114,7 +114,7 @@ class SavingJournal(Journal):
             job.readouts[number := _state_number(job)], Workspace
         ):
             states = [piece.result.values[number].storage]
-            self._checkpoint.save(self._name, None, Place(), states, node_bytes(states), False)
+            self._checkpoint.save(self._name, None, Place(), states, is_needed=False)
 
     def with_state(self, job: Job, piece: Piece, machine: Machine) -> Piece:
         saved, number = self._checkpoint.saved(self._name, None), _state_number(job)

@@ -1,6 +1,6 @@
 """How the ranks that share a state agree to save it, to stop, or to give up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -8,9 +8,8 @@ import numpy as np
 
 from simulator.distributed.alarms import Alarm, Alarms
 from simulator.engine.checkpoints.checkpoint import Checkpoint, Stopped
-from simulator.engine.checkpoints.forms import FlatView
 from simulator.engine.machine.machine import Machine
-from simulator.engine.state.bookmark import NO_BOOKMARK, Marked
+from simulator.engine.state.bookmark import NO_BOOKMARK
 
 
 class Abandoned(Exception):
@@ -74,10 +73,3 @@ class Supervisor:
         """Tell the other groups of one that has come to this rank. Not collective."""
         if self._alarms and self._checkpoint and self._checkpoint.requests.signal:
             self._alarms.sound(Alarm.SIGNAL)
-
-
-def node_bytes(states: Sequence[Marked]) -> int:
-    """Estimate what a node writes if each of its ranks saves such states."""
-    machine = states[0].machine
-    own = sum(FlatView.of(state).amplitudes for state in states)
-    return own * machine.backend.dtype.itemsize * machine.node_size

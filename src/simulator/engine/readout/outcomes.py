@@ -71,7 +71,8 @@ class Outcomes:
     def counts(self) -> dict[str, int]:
         """Count the shots of each outcome that occurred, in the order of the keys."""
         words, totals = self._distinct()
-        return dict(zip(self._keys(words), totals, strict=True))
+        keys = keys_of(self._unpack(words), [*itertools.accumulate(self._sizes[:-1])])
+        return dict(zip(keys, totals, strict=True))
 
     def counts_by_number(self) -> dict[int, int]:
         """Count them by the number whose lowest bit is classical bit 0."""
@@ -169,13 +170,14 @@ class Outcomes:
         bits = np.unpackbits(narrow.view(np.uint8), bitorder="little")
         return bits.reshape(len(words), 8 * narrow.itemsize * self._columns)[:, : self._bits]
 
-    def _keys(self, words: Words) -> list[str]:
-        """Write outcomes with bit 0 rightmost, and a space between registers."""
-        digits = self._unpack(words) + np.uint8(ord("0"))
-        gaps = list(itertools.accumulate(self._sizes[:-1]))
-        separators = [ord("\n")] + [ord(" ")] * len(gaps)
-        lines = np.insert(digits, [0, *gaps], separators, axis=1)[:, ::-1]
-        return lines.tobytes().decode().splitlines()
+
+def keys_of(bits: NDArray[np.uint8], gaps: Sequence[int]) -> list[str]:
+    """Write each row with bit 0 rightmost. `gaps` are the first bits of the later registers."""
+    # The name is bound anew, so that a caller's temporary array is freed.
+    bits = bits + np.uint8(ord("0"))
+    separators = [ord("\n")] + [ord(" ")] * len(gaps)
+    lines = np.insert(bits, [0, *gaps], separators, axis=1)[:, ::-1]
+    return lines.tobytes().decode().splitlines()
 
 
 def _totals(words: Words, tallies: NDArray[np.int64]) -> tuple[Words, list[int]]:

@@ -40,7 +40,7 @@ NORM_DRIFT = {"double": 1e-10, "single": 1e-4}
 def check_writable(path: PathLike) -> None:
     """Raise what `save` would for a bad path. Does not communicate, and changes no file."""
     with reported("write", path):
-        _create_draft(destination_of(path)).unlink()
+        create_draft(destination_of(path)).unlink()
 
 
 def save(state: ShardedState, path: PathLike) -> None:
@@ -58,7 +58,7 @@ def save(state: ShardedState, path: PathLike) -> None:
             if world.rank == 0:
                 destination = destination_of(path)
                 _require_room(state, size, destination)
-                draft = _create_draft(destination)
+                draft = create_draft(destination)
                 cleanup.callback(draft.unlink, missing_ok=True)
         draft, header = world.broadcast(draft), _header_for(state, is_off_norm)
         with world.agreed(), reported("write", path):
@@ -180,10 +180,18 @@ def _require_room(state: ShardedState, size: int, destination: Path) -> None:
         )
 
 
-def _create_draft(destination: Path) -> Path:
+def create_draft(destination: Path) -> Path:
+    """Make an empty, hidden file beside a destination."""
     draft = destination.with_name(f".{destination.name[:50]}.{secrets.token_hex(4)}.part")
     draft.touch(exist_ok=False)
     return draft
+
+
+def put_in_place(draft: Path, destination: Path) -> None:
+    """Rename a finished draft, and keep the permissions of any file that it replaces."""
+    if destination.exists():
+        shutil.copymode(destination, draft)
+    draft.replace(destination)
 
 
 def _header_for(state: ShardedState, is_off_norm: bool) -> bytes:
@@ -219,9 +227,7 @@ def _publish(draft: Path, header: bytes, size: int, destination: Path) -> None:
         file.write(header)
         file.flush()
         os.fsync(file.fileno())
-    if destination.exists():
-        shutil.copymode(destination, draft)
-    draft.replace(destination)
+    put_in_place(draft, destination)
 
 
 class _Header(NamedTuple):
