@@ -38,8 +38,8 @@ class DifferentCalls(InputError):
     def __str__(self) -> str:
         return (
             f"ranks 0 and {self.rank} were given different {self.what}, but they work on one job "
-            "together. Give all the same, seeding any random numbers, or pass comm=MPI.COMM_SELF "
-            "for a run on each rank."
+            "together. Give all the same, seeding any random numbers, an optimiser's too, or pass "
+            "comm=MPI.COMM_SELF for a run on each rank."
         )
 
 

@@ -49,10 +49,25 @@ def guard_job() -> None:
 
 
 def _guard(previous: Callable[..., object], kind: type, error: BaseException, trace: Any) -> None:
-    status = error.exit_status if isinstance(error, SimulatorError) else 1
+    ours = _own_cause(error)
+    status = ours.exit_status if ours else 1
     if isinstance(error, KeyboardInterrupt):
         status = INTERRUPTED_STATUS
+    if ours and ours is not error:
+        # An optimiser may have wrapped it, and people read a job's log from its end.
+        error.add_note(f"The cause: {ours}")
     fail(partial(previous, kind, error, trace), status)
+
+
+def _own_cause(error: BaseException | None) -> SimulatorError | None:
+    """Return the simulator's error that an exception is, or was raised from."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if isinstance(error, SimulatorError):
+            return error
+        seen.add(id(error))
+        error = error.__cause__
+    return None
 
 
 def _report_once(report: Callable[[], object], status: int) -> None:

@@ -1,11 +1,19 @@
 """The job object that every `run` gives back."""
 
+import sys
 import uuid
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 from qiskit.primitives import BasePrimitiveJob
 from qiskit.providers import JobStatus, JobV1
+
+from simulator.distributed.calls import DifferentCalls
+from simulator.distributed.launch import Launch
+
+# These draw unseeded numbers by default, and replace a job's error by one that names no cause.
+_OPTIMISER_LIBRARIES = ("qiskit_algorithms", "qiskit_machine_learning")
 
 
 class FinishedJob(JobV1, BasePrimitiveJob):
@@ -24,6 +32,8 @@ class FinishedJob(JobV1, BasePrimitiveJob):
             self._result = work(self.job_id())
         except Exception as error:
             self._error = error
+            if isinstance(error, DifferentCalls):
+                _advise_seeding(error)
 
     def submit(self) -> None:
         """Do nothing, since the job has run."""
@@ -38,3 +48,15 @@ class FinishedJob(JobV1, BasePrimitiveJob):
 
     def cancel(self) -> bool:
         return False
+
+
+def _advise_seeding(error: DifferentCalls) -> None:
+    """Warn, on one rank, with the message that an optimiser's library is about to hide."""
+    seeds = [
+        f"{library}.utils.algorithm_globals.random_seed"
+        for library in _OPTIMISER_LIBRARIES
+        if library in sys.modules
+    ]
+    if seeds and not Launch.detect().rank:
+        advice = f"To seed the optimisers and their starting points, set {' and '.join(seeds)}."
+        warnings.warn(f"{error} {advice}", RuntimeWarning, stacklevel=4)
