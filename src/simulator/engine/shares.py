@@ -1,4 +1,7 @@
-"""Cutting a row's shots into shares, each of which is kept as soon as it is finished."""
+"""Cutting a row's shots into shares, each of which is kept as soon as it is finished.
+
+The shares are fixed before any runs, since a cut that depended on their outcomes would bias them.
+"""
 
 import math
 from collections.abc import Callable

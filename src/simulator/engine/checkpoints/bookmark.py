@@ -1,4 +1,7 @@
-"""The bookmark of a run that has a checkpoint."""
+"""The bookmark of a run that has a checkpoint.
+
+A checksum of the skipped steps shows that a resumed run has come to the place that was saved.
+"""
 
 import time
 import zlib

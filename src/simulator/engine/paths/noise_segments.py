@@ -5,6 +5,7 @@ Shots that draw the same errors share a row, and all rows share a plan (cpp/nois
 The probability of a Kraus operator depends on the state. So operators are proposed by their bounds
 and applied with the norm 1, and the trajectory is accepted with the squared norm that it has left.
 That rejection sampling is exact, and accepts a fixed share, which short segments keep large.
+A lower bound on that norm accepts most trajectories without a trial run.
 """
 
 import math

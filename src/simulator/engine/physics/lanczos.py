@@ -4,6 +4,10 @@ A first run of the recurrence finds the eigenvector's coefficients, and a second
 round alike, bit for bit, so the vectors need not be kept. The residual is then measured. If
 rounding has left it too large, the sum starts another round. That also mends a search that was
 resumed on other ranks, whose two runs round differently.
+
+Equal rounding matters where the start has a symmetry. Errors along a lower state of another
+symmetry grow, and only the coefficients that were computed with those errors cancel them. Such a
+state is told by its overlap with the start, and later rounds keep to the first one's eigenvalue.
 """
 
 import math

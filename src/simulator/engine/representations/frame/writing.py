@@ -1,4 +1,7 @@
-"""Writing one row of a program as a circuit for a frame."""
+"""Writing one row of a program as a circuit for a frame.
+
+Each gate becomes Pauli rotations. Readout errors and guarded noise are drawn on spare qubits.
+"""
 
 import math
 from collections.abc import Container, Hashable, Iterable, Sequence

@@ -1,4 +1,8 @@
-"""Finding the sector that one row of a static program keeps to, or what prevents one."""
+"""Finding the sector that one row of a static program keeps to, or what prevents one.
+
+The sets come from the qubits that trade ones, in the gates and in the operators to be applied. A
+gradient is exact in the sector if the gates' derivatives keep to it, or if the observable does.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Pauli sums in a sector, as the terms of cpp/sector/terms.hpp."""
+"""Pauli sums in a sector, as the terms of cpp/sector/terms.hpp.
+
+Terms that leave the sector add nothing to an expectation value, and are dropped from it. Terms that
+flip a dealt qubit need the rows of other ranks, whose shards visit in turn.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
