@@ -21,6 +21,7 @@ from simulator.api.tables import as_rows, is_table
 from simulator.circuit.circuit import Circuit, noisy_program
 from simulator.circuit.interpreter.inputs import InputTable, RowError, input_table
 from simulator.circuit.interpreter.loaded import BoundRows
+from simulator.circuit.interpreter.row_faults import with_row
 from simulator.circuit.programs import Program
 from simulator.distributed.calls import Call
 from simulator.distributed.world import World
@@ -172,9 +173,9 @@ class Session:
             for query in queries
             for group in query.circuit.groups
         ]
-        whole = self._execute(
-            jobs,
-            lambda: {
+
+        def task() -> dict[str, object]:
+            return {
                 **self.task,
                 "observables": [
                     self.task.get("observables"),
@@ -182,8 +183,13 @@ class Session:
                 ],
                 "registers": [query.circuit.registers for query in queries],
                 "values for the inputs": [query.circuit.table for query in queries],
-            },
-        )
+            }
+
+        try:
+            whole = self._execute(jobs, task)
+        except InputError as error:
+            groups = (group for query in queries for group in query.circuit.groups)
+            raise with_row(error, groups) from None
         answers, results, first_row = [], iter(whole.results), 0
         for circuit, _, read, _ in queries:
             own = whole

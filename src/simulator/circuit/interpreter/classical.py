@@ -157,7 +157,12 @@ class Memory:
             try:
                 self._values.append(compute_rows(function, [*map(self.peek, operands)]))
             except SourceError as error:
+                self.row = error.row
                 raise error.at(location) from None
+
+    def input_values(self) -> list[Any]:
+        """Return each element of the inputs: a column, unless there is one row or it has parted."""
+        return [self.peek(InputExpression(index)) for index in range(self._inputs)]
 
     def evaluate(self, code: Code, arguments: Sequence[Any] = ()) -> Any:
         self.steps += len(code)

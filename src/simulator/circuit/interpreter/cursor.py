@@ -8,7 +8,17 @@ import numpy as np
 
 from simulator.caches import Cache
 from simulator.circuit import limits
-from simulator.circuit.events import Collapse, Event, Finish, Initialize, Read, Snapshot
+from simulator.circuit.digest import Digested
+from simulator.circuit.events import (
+    Apply,
+    Collapse,
+    Event,
+    Evolve,
+    Finish,
+    Initialize,
+    Read,
+    Snapshot,
+)
 from simulator.circuit.gates.gate import Gate, moved
 from simulator.circuit.gates.sequence import GateSequence
 from simulator.circuit.gates.structure import bytes_of
@@ -17,11 +27,13 @@ from simulator.circuit.interpreter.calls import Call
 from simulator.circuit.interpreter.classical import Measured, NeedsRow
 from simulator.circuit.interpreter.evolutions import operations
 from simulator.circuit.interpreter.expansion import Expander
+from simulator.circuit.interpreter.inputs import FaultWithInputs
 from simulator.circuit.interpreter.interpreter import Ideal, Interpreter, Question
 from simulator.circuit.interpreter.noise import ProgramNoise
 from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.programs import Operation, step_of
 from simulator.circuit.source_errors import SourceError, SourceLocation
+from simulator.errors import InputError
 
 _Part = GateList | Call | Ideal
 
@@ -31,6 +43,9 @@ class ProgramCursor:
 
     # A loop that repeats until success has no last path. Those below this cannot show in a double.
     least_probability = 1e-20
+    # Its program, once it has inputs, and a fault that waits to be told whose row it is in.
+    _program: Digested | None = None
+    _fault: str | None = None
 
     def __init__(self, bytecode: Bytecode, noise: ProgramNoise | None = None) -> None:
         self.interpreter = Interpreter(bytecode, noise=noise)
@@ -46,16 +61,50 @@ class ProgramCursor:
 
     @property
     def key(self) -> Hashable:
-        return self.interpreter.key
+        return self.interpreter.key if self._fault is None else (self.interpreter.key, self._fault)
+
+    def bind(self, inputs: Sequence[Any], tracing: bool, program: Digested) -> None:
+        """Give the inputs their values or columns. Faults will name them, and the `program`."""
+        self._program = program if inputs else None
+        try:
+            self.interpreter.memory.bind(inputs, tracing)
+        except InputError as error:
+            raise self._with_inputs(str(error)) from None
 
     def advance(self) -> Event:
-        try:
-            request = self.request()
-        except NeedsRow:
+        if self._fault is None:
+            try:
+                return self._event()
+            except NeedsRow:
+                pass
+            except InputError as error:
+                if self._program is None:
+                    raise
+                self._fault = str(error)
+        # A fault parts the rows too, since not all of them need have a path that comes here.
+        if self._fault is None or np.ndarray in map(type, self.interpreter.memory.input_values()):
             self._needs_row = True
             return Read((), by_row=True)
-        if not isinstance(request, Operation):
+        raise self._with_inputs(self._fault)
+
+    def _with_inputs(self, message: str) -> FaultWithInputs:
+        return FaultWithInputs(message, repr(self._program), self.interpreter.memory.input_values())
+
+    def _event(self) -> Event:
+        if not isinstance(request := self.request(), Operation):
             return request
+        step = self._step(request)
+        if isinstance(step, Evolve) and request.symbols:
+            try:
+                step.operation.hamiltonian.require_feasible(step.times)
+            except InputError:
+                if len(step.times) == 1:
+                    raise
+                self.ready = request, *self.ready
+                raise NeedsRow from None
+        return step
+
+    def _step(self, request: Operation) -> Apply | Evolve:
         angles = list(map(self.interpreter.memory.peek, request.symbols))
         if np.ndarray in map(type, angles):
             return step_of(request, np.array(np.broadcast_arrays(*angles), np.float64).T)

@@ -28,6 +28,20 @@ class RowError(InputError):
         return f"in row {self.row} of the inputs: {self.message}"
 
 
+class FaultWithInputs(InputError):
+    """A fault that a program met as it ran, with that program's digest and the inputs' values.
+
+    Those identify the row however the engine has joined, batched or dealt out the rows.
+    """
+
+    def __init__(self, message: str, program: str, inputs: list[Any]) -> None:
+        super().__init__(message, program, inputs)
+        self.message, self.program, self.inputs = message, program, inputs
+
+    def __str__(self) -> str:
+        return self.message
+
+
 @dataclass(frozen=True)
 class InputTable:
     """A column for each element of each input: of floats, or of objects for other types."""
@@ -102,6 +116,8 @@ def _by_name(
 
 
 def _vector(name: str, elements: Sequence[str | None], value: Any, row: int) -> list[Any]:
+    if isinstance(value, str):
+        value = value.strip().strip("[]{}").split(",")
     array = value if isinstance(value, np.ndarray) else np.array(value, object)
     least = max(index for index, element in enumerate(elements) if element) + 1
     if not array.ndim or not least <= array.size <= len(elements):

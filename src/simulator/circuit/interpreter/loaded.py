@@ -81,7 +81,7 @@ class LoadedProgram:
     def cursor(self, inputs: Sequence[Any], tracing: bool = False) -> ProgramCursor:
         """Make a cursor at the start, with a value or a column for each element of the inputs."""
         cursor = self._start.copy()
-        cursor.interpreter.memory.bind(inputs, tracing)
+        cursor.bind(inputs, tracing, self._digest)
         return cursor
 
     def bind(self, table: InputTable, from_zero: bool) -> list[BoundRows]:
