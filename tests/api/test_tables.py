@@ -36,3 +36,15 @@ def test_a_fault_in_it_is_named():
         simulator.sample(CIRCUIT, inputs=table[["a", "a"]])
     with pytest.raises(simulator.InputError, match="use sample or estimate"):
         simulator.run(CIRCUIT, inputs=table)
+
+
+def test_its_labels_are_passed_over_unless_they_look_like_inputs():
+    table = pandas.DataFrame(COLUMNS)
+    labelled = table.assign(name=["x", None], energy=[-1.1, -1.2]).reset_index()
+    found = simulator.estimate(CIRCUIT, "X0", inputs=labelled)
+    assert np.allclose(found.values, np.sin(table["a"]))
+    assert simulator.run(CIRCUIT, inputs=labelled.iloc[0]).state.expval("Z2") == pytest.approx(-1)
+    with pytest.raises(simulator.InputError, match=r"column 'w\[2\]' is no input"):
+        simulator.sample(CIRCUIT, inputs=table.assign(**{"w[2]": 0}))
+    with pytest.raises(simulator.InputError, match="no input named b"):
+        simulator.sample(CIRCUIT, inputs=table.rename(columns={"a": "b"}))

@@ -54,7 +54,7 @@ def test_a_table_as_spreadsheets_save_it_gives_each_rows_values(sweep, content):
         (CLEAN + "1,2,3,4\n", "rows.csv:4: column 4 has the value '4', but no name"),
         (CLEAN + "\n#DIV/0!,2,3\n", "rows.csv:5:"),
         (CLEAN + '"1,250",2,3\n', "may separate thousands"),
-        (CLEAN.encode("utf-16"), "Save the file as UTF-8"),
+        (CLEAN.encode("utf-16"), "It may be UTF-16"),
     ],
 )
 def test_a_fault_in_the_table_is_named(sweep, content, message):

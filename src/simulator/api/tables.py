@@ -4,8 +4,9 @@ import sys
 from collections import Counter
 from typing import Any
 
+from simulator.api.columns import InputColumns
 from simulator.circuit.circuit import Circuit, loaded_program
-from simulator.circuit.interpreter.inputs import element_names, name_of
+from simulator.circuit.interpreter.inputs import name_of
 from simulator.errors import InputError
 
 
@@ -18,7 +19,7 @@ def is_table(inputs: Any) -> bool:
 def as_rows(inputs: Any, circuit: Circuit) -> Any:
     """Turn a DataFrame into a list of mappings, and a Series into one. Leave anything else alone.
 
-    An array may have a column for each element, named as in `w[0]`.
+    An array may have a column for each element, named as in `w[0]`. Labels are left out.
     """
     if (pandas := sys.modules.get("pandas")) and isinstance(inputs, pandas.Series):
         return as_rows(inputs.to_frame().T, circuit)[0]
@@ -27,10 +28,17 @@ def as_rows(inputs: Any, circuit: Circuit) -> Any:
     names = [*map(name_of, inputs.columns)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"the DataFrame has two columns named {repeated[0]!r}. Keep one.")
+    known = InputColumns(loaded_program(circuit).bytecode)
+    if fault := known.misspelling(names):
+        raise InputError(f"in the DataFrame, {fault}.")
+    # If an input is missing, any other column may be meant for it, and its error lists them.
+    has_labels = bool(known.inputs) and not known.missing(names)
     # Column by column, so that whole numbers do not become floats beside those.
-    columns = {name: inputs.iloc[:, place].tolist() for place, name in enumerate(names)}
-    for declared in loaded_program(circuit).bytecode.inputs:
-        elements = element_names(declared)
-        if declared.shape and declared.name not in columns and columns.keys() >= {*elements}:
-            columns[declared.name] = [*map(list, zip(*map(columns.pop, elements), strict=True))]
+    columns = known.joined(
+        {
+            name: inputs.iloc[:, place].tolist()
+            for place, name in enumerate(names)
+            if name in known.elements or not has_labels
+        }
+    )
     return [{name: own[row] for name, own in columns.items()} for row in range(len(inputs))]

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, repeat
 from pathlib import Path
@@ -20,6 +21,7 @@ from simulator.errors import InputError, MachineError
 
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
+_NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.I | re.A)
 
 
 def check(path: Path) -> None:
@@ -60,6 +62,8 @@ def _write_csv(report: Report, file: BinaryIO) -> None:
         lines = [_values(row) | _counts(row) for row in report.rows]
         columns |= {name: [*map(_cell, own)] for name, own in report.input_values.items()}
         columns |= {name: [line[name] for line in lines] for name in lines[0]}
+        labels = report.label_columns(columns)
+        columns = {name: [*map(_cell, own)] for name, own in labels.items()} | columns
     text = io.TextIOWrapper(file, "utf-8", newline="")
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_cell, columns or ["shot number"]))
@@ -102,7 +106,7 @@ def _counts(row: RowReport) -> dict[str, str]:
 
 def _cell(value: object) -> object:
     """Keep a number as it is, and anything else as text that no spreadsheet will evaluate."""
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) or _NEGATIVE_NUMBER.fullmatch(str(value)):
         return value
     return f"'{value}" if str(value).startswith(_FORMULA_MARKS) else str(value)
 
@@ -139,6 +143,10 @@ def _write_npz(report: Report, file: BinaryIO) -> None:
     for name, values in report.input_values.items():
         column = np.array(values)
         arrays[f"inputs/{name}"] = column.astype(str) if column.dtype == object else column
+    if report.labels:
+        # A label's name is the user's text, which could be no safe name for a file in the archive.
+        arrays["label_names"] = np.array([*report.labels])
+        arrays["labels"] = np.array([*report.labels.values()]).T
     np.savez(file, **arrays)  # type: ignore[arg-type]
 
 

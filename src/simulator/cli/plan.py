@@ -1,7 +1,9 @@
 """`plan`: what a run would need, found without a GPU, MPI or the state's memory."""
 
+import contextlib
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -112,16 +114,19 @@ def plan(
         backend = Backend.CUDA
     name, remark = _automatic_backend() if backend is Backend.AUTO else (backend.value, "")
     cluster = Cluster(ranks, ranks_per_node, memory, speeds.of(TRAITS[name]), host_memory)
-    jobs = []
-    for own in _bound(circuit, inputs, sweep, read_noise(noise, depolarizing, readout_error)):
-        # A state is not handed back from a sweep or from trajectories, so those can be shared out.
-        is_kept = sweep is None and not (trajectories and own.program.noise_width)
-        whole = FinalState() if is_kept else BasisProbabilities((0,))
-        job = sampling_job(own.program, RowTable(own.parameters), shots, [] if shots else [whole])
-        if trajectories and own.program.noise_width:
-            job = replace(job, sampling=Trajectories(trajectories))
-        jobs.append(job)
-    found = whole_forecast(jobs, cluster, TRAITS[name], precision.value, representation.value)
+    jobs, model = [], read_noise(noise, depolarizing, readout_error)
+    with _bound(circuit, inputs, sweep, model) as groups:
+        for own in groups:
+            # No state is handed back from a sweep or trajectories, so those can be shared out.
+            is_kept = sweep is None and not (trajectories and own.program.noise_width)
+            whole = FinalState() if is_kept else BasisProbabilities((0,))
+            job = sampling_job(
+                own.program, RowTable(own.parameters), shots, [] if shots else [whole]
+            )
+            if trajectories and own.program.noise_width:
+                job = replace(job, sampling=Trajectories(trajectories))
+            jobs.append(job)
+        found = whole_forecast(jobs, cluster, TRAITS[name], precision.value, representation.value)
     complaint = idle_complaint(found.ranks, found.active_ranks.bit_length() - 1)
     if complaint and found.representation == "dense" and found.groups == 1:
         note("warning", complaint)
@@ -130,20 +135,25 @@ def plan(
     print(json.dumps(fields) if as_json else _as_text(found, cluster, circuit.gate_count, remark))
 
 
+@contextlib.contextmanager
 def _bound(
     circuit: "Circuit", inputs: dict[str, str], file: str | None, model: "NoiseModel | None"
-) -> "list[BoundRows]":
+) -> "Iterator[list[BoundRows]]":
+    """Bind the rows. A fault in one, now or in the context, is given its line."""
     from simulator.circuit.circuit import bound_rows, loaded_program, single_program
     from simulator.circuit.interpreter.inputs import RowError
+    from simulator.circuit.interpreter.row_faults import with_row
     from simulator.cli.sweep import read_sweep
 
     if file is None:
-        return [single_program(circuit, inputs, model)]
-    sweep = read_sweep(file, loaded_program(circuit).bytecode.inputs, inputs)
+        yield [single_program(circuit, inputs, model)]
+        return
+    sweep, groups = read_sweep(file, loaded_program(circuit).bytecode, inputs), []
     try:
-        return bound_rows(circuit, sweep.rows, model)
-    except RowError as error:
-        raise sweep.located(error) from None
+        yield (groups := bound_rows(circuit, sweep.rows, model))
+    except InputError as error:
+        found = with_row(error, groups)
+        raise (sweep.located(found) if isinstance(found, RowError) else found) from None
 
 
 def _read_speeds(**typed: str | None) -> "Speeds":

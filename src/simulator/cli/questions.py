@@ -47,8 +47,8 @@ class Questions:
         noise: NoiseModel | None,
     ) -> None:
         self._circuit, self._inputs, self._noise = circuit, inputs, noise
-        declared = loaded_program(circuit).bytecode.inputs
-        self.sweep = None if sweep is None else read_sweep(sweep, declared, inputs)
+        bytecode = loaded_program(circuit).bytecode
+        self.sweep = None if sweep is None else read_sweep(sweep, bytecode, inputs)
         self._operators = {text: _operator(text, circuit) for text in observables}
         self._indices = {bits: _basis_index(bits, circuit.qubits) for bits in bit_strings}
 

@@ -3,7 +3,7 @@
 import heapq
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -100,6 +100,7 @@ class Report:
 
     Attributes:
         input_values: The same as numbers, by row for each element.
+        labels: The sweep's other columns, as text.
     """
 
     rows: Sequence[RowReport]
@@ -108,6 +109,18 @@ class Report:
     load_seconds: float
     registers: Sequence[tuple[str, int]]
     input_values: Mapping[str, Sequence[Any]]
+    labels: Mapping[str, Sequence[str]]
+
+    def label_columns(self, others: Collection[str]) -> dict[str, Sequence[str]]:
+        """Return the labels under names that none of a table's `others` has."""
+        taken, columns = {*others, *self.labels}, dict[str, Sequence[str]]()
+        for label, texts in self.labels.items():
+            name = label
+            while label in others and name in taken:
+                name = f"label {name}"
+            taken.add(name)
+            columns[name] = texts
+        return columns
 
     def as_json(self) -> dict[str, Any]:
         times = {"load_seconds": self.load_seconds}
@@ -117,6 +130,8 @@ class Report:
             {"inputs": {name: _as_number(text) for name, text in inputs.items()}, **row.as_json()}
             for inputs, row in zip(self.inputs, self.rows, strict=True)
         ]
+        for number, fields in enumerate(rows if self.labels else ()):
+            rows[number] = {"labels": _row_of(self.labels, number), **fields}
         return {**self.stats, **times, "rows": rows}
 
     def as_text(self) -> str:
@@ -129,7 +144,9 @@ class Report:
                 values = row.values()
                 sections = [_bars(row.counts, shots), table(values) if values else ""]
         else:
-            sections = [columns([*map(_sweep_line, self.inputs, self.rows)])]
+            lines = [*map(_sweep_line, self.inputs, self.rows)]
+            labels = self.label_columns(lines[0])
+            sections = [columns([_row_of(labels, n) | line for n, line in enumerate(lines)])]
         return "\n\n".join(filter(None, sections))
 
     def summary(self, machine: Machine) -> str:
@@ -177,6 +194,10 @@ class Report:
                 "time": f"{duration(stats.total_seconds)}: {parts}",
             }
         )
+
+
+def _row_of(labels: Mapping[str, Sequence[str]], row: int) -> dict[str, str]:
+    return {name: texts[row] for name, texts in labels.items()}
 
 
 def _finite(value: float) -> float | None:

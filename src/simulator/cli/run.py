@@ -180,7 +180,10 @@ def run(
         )
         swept = questions.sweep.rows if questions.sweep else None
         values = questions.swept_values() if speaks and output else {}
-        found = report.Report(answers, swept, stats, load_seconds, questions.registers, values)
+        labels = questions.sweep.labels if questions.sweep else {}
+        found = report.Report(
+            answers, swept, stats, load_seconds, questions.registers, values, labels
+        )
         with result or contextlib.nullcontext():
             # Before the files are written, so that a full disk does not cost the results.
             try:

@@ -1,158 +1,133 @@
-"""Reading the CSV file of `run --sweep`, which has a column for each input."""
+"""The file of `run --sweep`, which has a column for each input, and may have labels."""
 
-import csv
-import io
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import count, takewhile
+from typing import Any
 
-from simulator.circuit.interpreter.bytecode import Input
-from simulator.circuit.interpreter.inputs import RowError, element_names, listed
-from simulator.circuit.source_errors import counted
+from simulator.api.columns import InputColumns
+from simulator.circuit.interpreter.bytecode import Bytecode
+from simulator.circuit.interpreter.inputs import RowError, listed
+from simulator.circuit.source_errors import abridged, counted
+from simulator.cli.table_file import Table, read_table
 from simulator.errors import InputError
 from simulator.frontends.files import read_text
 
-_SEPARATORS = "\t;,"
-_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.I)
+_DECIMAL_COMMA = re.compile(r"[+\-−]?\d*,\d+(e[+\-−]?\d+)?", re.I)
 # Its mark is a decimal one in some countries, and separates thousands in others.
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
+_GROUPED = re.compile(r"[+\-−]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 @dataclass(frozen=True)
 class SweepFile:
-    """The rows of inputs in a file, and the line that each is on."""
+    """The rows of inputs in a file, the line that each is on, and by column their labels."""
 
     name: str
     rows: list[dict[str, Any]]
     lines: list[int]
+    labels: dict[str, list[str]]
 
     def located(self, error: RowError) -> InputError:
         """Return a fault in a row as one in its line."""
         return InputError(f"{self.name}:{self.lines[error.row]}: {error.message}")
 
 
-class _Record(NamedTuple):
-    line: int
-    cells: list[str]
-
-
-def read_sweep(file: str, inputs: Sequence[Input], constants: Mapping[str, str]) -> SweepFile:
+def read_sweep(file: str, bytecode: Bytecode, constants: Mapping[str, str]) -> SweepFile:
     """Read the rows. Each also gets the `constants`, for which the file has no columns."""
-    names = {name for one in inputs for name in (one.name, *element_names(one))}
-    text = read_text(file).replace("\N{MINUS SIGN}", "-")
-    separator, (header, *records) = _table(text, file, names)
-    columns = [_normalized(cell, names) for cell in header.cells]
-    _check_columns(f"{file}:{header.line}", columns, inputs, names, constants)
-    if not records:
+    inputs = InputColumns(bytecode)
+    table = read_table(read_text(file), file, inputs, constants)
+    _check_columns(f"{file}:{table.header.line}", table.header.cells, inputs, constants)
+    if not table.records:
         raise InputError(f"{file}: there is no row of values under the names of the inputs.")
-    for record in records:
-        _check_record(f"{file}:{record.line}", record.cells, columns)
-    _replace_decimal_commas(file, records, separator)
-    swept = [one for one in inputs if one.name not in constants]
-    rows = []
-    for record in records:
-        cells = dict(zip(columns, record.cells, strict=False))
-        rows.append({**{one.name: _value(one, cells) for one in swept}, **constants})
-    return SweepFile(file, rows, [record.line for record in records])
+    columns = _with_index_names(table, inputs)
+    # Between blanks no cell can be empty, so a short row may lack any one.
+    needed = columns if table.separator == " " else inputs.elements
+    for line, cells in table.records:
+        _check_record(f"{file}:{line}", cells, columns, needed)
+    texts = {
+        name: [cells[place] if place < len(cells) else "" for _, cells in table.records]
+        for place, name in enumerate(columns)
+        if name
+    }
+    values = {name: texts.pop(name) for name in columns if name in inputs.elements}
+    lines = [record.line for record in table.records]
+    swept = inputs.joined(_as_numbers(file, values, lines, table.separator))
+    rows = [
+        dict(zip(swept, row, strict=True), **constants) for row in zip(*swept.values(), strict=True)
+    ]
+    return SweepFile(file, rows, lines, texts)
 
 
-def _table(text: str, file: str, names: set[str]) -> tuple[str, list[_Record]]:
-    """Find the separator, and read the records from the first line that names an input."""
-    lines = io.StringIO(text, newline="").readlines()
-    filled = [number for number, line in enumerate(lines) if line.strip(f"{_SEPARATORS} \r\n")]
-    if not filled:
-        raise InputError(f"{file}: the file is empty. Its first line should name the inputs.")
-    starts = (n for n in filled if _names_inputs(lines[n], names))
-    first = next(starts, filled[0])
-    separator = _separator(lines[first])
-    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        records = [_Record(first + reader.line_num, [c.strip() for c in row]) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"{file}:{first + reader.line_num}: this is not CSV: {error}.") from None
-    return separator, [record for record in records if any(record.cells)]
-
-
-def _separator(header: str) -> str:
-    """Find a header's separator. With one column, a comma can only be a decimal mark."""
-    outside_brackets = re.sub(r"\[[^][]*\]", "", header)
-    return next((mark for mark in _SEPARATORS if mark in outside_brackets), "\t")
-
-
-def _names_inputs(line: str, names: set[str]) -> bool:
-    return any(
-        _normalized(cell.strip(' "\r\n'), names) in names for cell in line.split(_separator(line))
-    )
-
-
-def _normalized(column: str, names: set[str]) -> str:
-    """Write a column's indices as in `w[0][1]`, and match its case to the one name that it fits."""
-    column = re.sub(r"\[.*\]", lambda part: "".join(part[0].split()).replace(",", "]["), column)
-    alike = [] if column in names else [name for name in names if name.lower() == column.lower()]
-    return alike[0] if len(alike) == 1 else column
-
-
-def _value(declared: Input, cells: Mapping[str, str]) -> str | list[str]:
-    if declared.name in cells:
-        return cells[declared.name]
-    return [cells[name] for name in element_names(declared)]
+def _with_index_names(table: Table, inputs: InputColumns) -> list[str]:
+    """Name the columns that come first and have values but no name, as an index has."""
+    columns = [*table.header.cells]
+    names = (f"index {number}".removesuffix(" 1") for number in count(1))
+    free = (name for name in names if name not in columns and name not in inputs.elements)
+    for place in takewhile(lambda own: not table.header.cells[own], range(len(columns))):
+        if any(any(cells[place : place + 1]) for _, cells in table.records):
+            columns[place] = next(free)
+    return columns
 
 
 def _check_columns(
-    place: str,
-    columns: Sequence[str],
-    inputs: Sequence[Input],
-    names: set[str],
-    constants: Mapping[str, str],
+    place: str, header: Sequence[str], inputs: InputColumns, constants: Collection[str]
 ) -> None:
-    seen: set[str] = set()
-    for column in filter(None, columns):
-        if column not in names:
-            own = listed([declared.name for declared in inputs])
-            known = f"Its inputs are {own}" if inputs else "It has no inputs"
-            raise InputError(f"{place}: the column {column!r} is no input of the circuit. {known}.")
-        if column in seen:
-            raise InputError(f"{place}: there are two columns named {column!r}. Keep one.")
-        seen.add(column)
-    for declared in inputs:
-        name = declared.name
-        elements = element_names(declared) if declared.shape else []
-        ways = [name in constants, name in seen, not seen.isdisjoint(elements)]
-        if sum(ways) > 1:
-            other = "--input" if name in constants else "columns for its elements"
-            raise InputError(f"{place}: {name} is given by a column and by {other}. Keep one.")
-        missing = [e for e in elements if e not in seen] if ways[2] else [name] * (not any(ways))
-        if missing:
-            raise InputError(
-                f"{place}: there is no column for the input {listed(missing)}. Add one, or pass "
-                f"--input {name}=VALUE for all rows."
-            )
+    columns = [*filter(None, header)]
+    if repeated := [name for name, times in Counter(columns).items() if times > 1]:
+        raise InputError(f"{place}: there are two columns named {repeated[0]!r}. Keep one.")
+    if fault := inputs.misspelling(columns):
+        raise InputError(f"{place}: {fault}.")
+    givers = {own: "--input" for name in constants for own in inputs.elements.get(name, ())}
+    for column in columns:
+        for element in inputs.elements.get(column, ()):
+            if element in givers:
+                raise InputError(
+                    f"{place}: {element} is given by the column {column!r} and by "
+                    f"{givers[element]}. Keep one."
+                )
+            givers[element] = f"the column {column!r}"
+    if missing := inputs.missing([*columns, *constants]):
+        others = [repr(abridged(name)) for name in columns if name not in inputs.elements]
+        cause = f"the column {others[0]} is no input of the circuit, and " if others else ""
+        raise InputError(
+            f"{place}: {cause}there is no column for the input {listed(missing)}. Add one, or "
+            f"pass --input {missing[0].partition('[')[0]}=VALUE for all rows."
+        )
 
 
-def _check_record(place: str, cells: Sequence[str], columns: Sequence[str]) -> None:
+def _check_record(
+    place: str, cells: Sequence[str], columns: Sequence[str], needed: Collection[str]
+) -> None:
     for number, cell in enumerate(cells):
         if cell and not (number < len(columns) and columns[number]):
             raise InputError(
-                f"{place}: column {number + 1} has the value {cell!r}, but no name. The header "
-                f"names {counted(sum(map(bool, columns)), 'column')}."
+                f"{place}: column {number + 1} has the value {abridged(cell)!r}, but no name. The "
+                f"header names {counted(sum(map(bool, columns)), 'column')}."
             )
     for number, column in enumerate(columns):
-        if column and not (number < len(cells) and cells[number]):
+        if column and column in needed and not (number < len(cells) and cells[number]):
             raise InputError(f"{place}: there is no value in the column {column!r}.")
 
 
-def _replace_decimal_commas(file: str, records: Sequence[_Record], separator: str) -> None:
-    commas = [cell for r in records for cell in r.cells if _DECIMAL_COMMA.fullmatch(cell)]
-    if not commas:
-        return
+def _as_numbers(
+    file: str, values: Mapping[str, list[str]], lines: Sequence[int], separator: str
+) -> dict[str, list[str]]:
+    """Give the cells decimal points and plain minus signs."""
+    commas = [cell for own in values.values() for cell in own if _DECIMAL_COMMA.fullmatch(cell)]
     is_decimal = separator == ";" or not all(map(_GROUPED.fullmatch, commas))
-    for line, cells in records:
-        for number, cell in enumerate(cells):
+    for line, *cells in zip(lines, *values.values(), strict=True) if commas else ():
+        for cell in cells:
             if _GROUPED.fullmatch(cell) and ("." if is_decimal else ",") in cell:
                 raise InputError(
                     f"{file}:{line}: the mark in {cell!r} may be a decimal one, or may separate "
                     "thousands. Use one decimal mark throughout, a point, and no other."
                 )
-            if _DECIMAL_COMMA.fullmatch(cell):
-                cells[number] = cell.replace(",", ".")
+
+    def plain(cell: str) -> str:
+        return (cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell).replace(
+            "−", "-"
+        )
+
+    return {name: [*map(plain, cells)] for name, cells in values.items()}

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Mapping, Sequence
 
 
-def printable(text: object) -> str:
-    """Escape all that a terminal would obey, since the text may quote a user's file."""
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in str(text))
+def printable(text: object, kept: str = "\n\t") -> str:
+    """Escape all that a terminal would obey but `kept`, since the text may quote a user's file."""
+    return "".join(c if c.isprintable() or c in kept else ascii(c)[1:-1] for c in str(text))
 
 
 def note(kind: str, message: object) -> None:
@@ -28,6 +28,7 @@ def table(rows: Mapping[str, str]) -> str:
 
 def columns(lines: Sequence[Mapping[str, str]]) -> str:
     """Tabulate lines that have the same keys, under a header of those."""
-    cells = [[*map(printable, line)] for line in (lines[0], *(line.values() for line in lines))]
+    texts = lines[0], *(line.values() for line in lines)
+    cells = [[printable(cell, kept="") for cell in line] for line in texts]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)

@@ -22,17 +22,33 @@ def decoded(content: str | bytes, file: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
-    """Read a UTF-8 file, which is compressed if its name ends in .gz."""
+def read_content(path: str | os.PathLike[str]) -> bytes:
+    """Read a file, which is compressed if its name ends in .gz."""
     name = os.fspath(path)
     try:
         with (gzip.open if name.endswith(".gz") else open)(os.path.expanduser(name), "rb") as file:
             content = file.read(limits.MAX_FILE_BYTES + 1)
-        if len(content) <= limits.MAX_FILE_BYTES:
-            return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{name}: this is not UTF-8 text. Save the file as UTF-8.") from None
     except (OSError, ValueError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {name!r}: {reason}.") from None
-    raise InputError(f"{name}: this passes the limit of {limits.MAX_FILE_BYTES:,} bytes in a file.")
+    if len(content) > limits.MAX_FILE_BYTES:
+        raise InputError(
+            f"{name}: this passes the limit of {limits.MAX_FILE_BYTES:,} bytes in a file."
+        )
+    return content
+
+
+def text_of(content: bytes, file: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{file}: this is not UTF-8 text. It may be UTF-16, as Excel's Unicode Text is, or in "
+            "a Windows code page, or a workbook. Save the file as UTF-8, which in Excel is "
+            "CSV UTF-8."
+        ) from None
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    """Read a UTF-8 file, which is compressed if its name ends in .gz."""
+    return text_of(read_content(path), os.fspath(path))
