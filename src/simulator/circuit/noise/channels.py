@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.arrays import Matrix, Places, Reals
-from simulator.circuit.limits import MAX_KRAUS_QUBITS, MAX_PAULI_CHANNEL_QUBITS
+from simulator.circuit.limits import MAX_DEVIATION, MAX_KRAUS_QUBITS, MAX_PAULI_CHANNEL_QUBITS
 from simulator.circuit.source_errors import SourceError
 
 Choices = NDArray[np.uint64]
 
-# Aer's own, which admits operators that were printed with eight digits.
+# Of a sum of probabilities. It admits those that were printed with eight digits.
 TOLERANCE = 1e-7
 # The rounding error of an entry that is zero.
 _NEGLIGIBLE = 1e-15
@@ -234,9 +234,13 @@ def word_of(letters: str) -> int:
     )
 
 
-def kraus_channel(given: Any) -> Channel:
-    """Make the channel of some Kraus operators, in the form that is cheapest to run."""
-    operators = checked_operators(given)
+def kraus_channel(given: Any, tolerance: float = MAX_DEVIATION) -> Channel:
+    """Check some Kraus operators, and make their channel."""
+    return cheapest_channel(checked_operators(given, tolerance))
+
+
+def cheapest_channel(operators: Matrix) -> Channel:
+    """Make the channel of operators that nearly preserve the trace, in its cheapest form."""
     qubits = operators.shape[1].bit_length() - 1
     # What is missing within the tolerance is made up, or the trace would drift.
     values, vectors = np.linalg.eigh((operators.conj().mT @ operators).sum(axis=0))
@@ -251,7 +255,7 @@ def kraus_channel(given: Any) -> Channel:
     return pauli_channel(qubits, {word: min(1.0, totals[word]) for word in sorted(set(words))})
 
 
-def checked_operators(given: Any) -> Matrix:
+def checked_operators(given: Any, tolerance: float = MAX_DEVIATION) -> Matrix:
     """Convert Kraus operators to one array, and check that they preserve the trace."""
     try:
         operators = np.array(given, np.complex128)
@@ -263,10 +267,10 @@ def checked_operators(given: Any) -> Matrix:
     check_width(size.bit_length() - 1, is_pauli=False)
     with np.errstate(all="ignore"):
         deviation = np.abs((operators.conj().mT @ operators).sum(axis=0) - np.eye(size)).max()
-    if not deviation <= TOLERANCE:
+    if not deviation <= tolerance:
         raise SourceError(
             "the channel is not trace-preserving: the sum of K^dagger K over its operators "
-            f"differs from the identity by {deviation:.2g}"
+            f"differs from the identity by {deviation:.2g}, and at most {tolerance:.0e} is allowed"
         )
     return operators
 

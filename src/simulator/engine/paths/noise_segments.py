@@ -30,6 +30,7 @@ from simulator.circuit.gates.structure import (
     LazyStructure,
     bytes_of,
 )
+from simulator.circuit.limits import MAX_DEVIATION
 from simulator.circuit.noise.channels import Channel, Depolarizing, KrausChannel
 from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.programs import Operation
@@ -213,10 +214,14 @@ def require_unitary(operations: Sequence[Operation]) -> None:
     """Raise `InputError` if gates would change the norms by which proposals are accepted."""
     if any(channel.neg_log_acceptance for own in operations for channel in own.channels):
         for operation in operations:
-            if not operation.is_unitary:
+            if isinstance(operation, Evolution):
+                is_unitary = operation.is_unitary
+                found = "an exponential is not unitary. Run it without shots or trajectories."
+            else:
+                # A matrix within this biases the draws no more than it does the exact result.
+                is_unitary = all(own <= MAX_DEVIATION for own in operation.deviations.values())
                 found = "a matrix of the circuit is not unitary. Give its entries more digits."
-                if isinstance(operation, Evolution):
-                    found = "an exponential is not unitary. Run it without shots or trajectories."
+            if not is_unitary:
                 raise InputError(f"trajectories of a Kraus channel need unitary gates, but {found}")
 
 

@@ -52,7 +52,7 @@ class QuantumError:
             channel = channels.pauli_channel(self.qubits, clamped)
         else:
             terms = [_product(steps, self.qubits) * math.sqrt(chance) for steps, chance in pairs]
-            channel = channels.kraus_channel(np.concatenate(terms))
+            channel = channels.cheapest_channel(np.concatenate(terms))
         is_nothing = isinstance(channel, channels.PauliChannel) and not channel.error_rate
         return [] if is_nothing else [Placed(channel, tuple(range(self.qubits)))]
 

@@ -80,9 +80,9 @@ def is_aer_model(given: Any) -> bool:
     return is_object or isinstance(given, Mapping | str | os.PathLike)
 
 
-def read_model(given: Any) -> AerModel:
-    """Read what `is_aer_model`. A fault is refused with its place."""
-    model, name, place = AerModel(), "the noise model", ""
+def read_model(given: Any, name: str = "the noise model") -> AerModel:
+    """Read what `is_aer_model`. A fault is refused with its `name` and its place."""
+    model, place = AerModel(), ""
     try:
         if isinstance(given, str | os.PathLike):
             name, given = str(given), _json_of(given)

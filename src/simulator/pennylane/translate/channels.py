@@ -1,4 +1,4 @@
-"""PennyLane's channels as the engine's."""
+"""PennyLane's channels and mixed states as the engine's."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -9,14 +9,19 @@ import pennylane as qml
 from pennylane.operation import Operator
 
 from simulator.caches import cached
+from simulator.circuit.mixed_states import MixedState, mixed_state
 from simulator.circuit.noise import channels
 from simulator.circuit.noise.channels import Channel
 from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
 
-NAMES = tuple(qml.ops.channel.__all__)
+NAMES = (*qml.ops.channel.__all__, "QubitDensityMatrix")
 # By class, since a user's channel may have one of their names.
-_OF_NUMBERS = {getattr(qml, name) for name in NAMES} - {qml.PauliError, qml.QubitChannel}
+_OF_NUMBERS = {getattr(qml, name) for name in NAMES} - {
+    qml.PauliError,
+    qml.QubitChannel,
+    qml.QubitDensityMatrix,
+}
 
 
 def channel_of(op: Operator) -> Channel:
@@ -34,8 +39,19 @@ def channel_of(op: Operator) -> Channel:
         ]
         return _of_operators(_hashable(with_parameters(op, doubles).kraus_matrices()))
     except (SourceError, TypeError, ValueError) as error:
-        reason = str(error).rstrip(".")
-        raise InputError(f"{op.name} on the wires {op.wires.tolist()}: {reason}.") from None
+        raise _refusal(op, error) from None
+
+
+def mixed_state_of(op: Operator) -> MixedState:
+    """Return the state that a `QubitDensityMatrix` gives its wires, last first. It is cached."""
+    try:
+        return _of_density_matrix(_hashable(op.data[0]), len(op.wires))
+    except (SourceError, TypeError, ValueError) as error:
+        raise _refusal(op, error) from None
+
+
+def _refusal(op: Operator, error: Exception) -> InputError:
+    return InputError(f"{op.name} on the wires {op.wires.tolist()}: {str(error).rstrip('.')}.")
 
 
 def with_parameters(op: Operator, parameters: Sequence[Any]) -> Operator:
@@ -59,6 +75,11 @@ def _of_numbers(matrices: Callable[..., object], numbers: tuple[float, ...]) -> 
 def _hashable(matrices: object) -> tuple[bytes, tuple[int, ...]]:
     operators = np.array(matrices, np.complex128)
     return operators.tobytes(), operators.shape
+
+
+@cached(size=lambda state, matrix, _: state.nbytes + len(matrix[0]), oversized=1)
+def _of_density_matrix(matrix: tuple[bytes, tuple[int, ...]], qubits: int) -> MixedState:
+    return mixed_state(np.frombuffer(matrix[0], np.complex128).reshape(matrix[1]), qubits)
 
 
 @cached(size=lambda channel, operators: channel.nbytes + len(operators[0]))

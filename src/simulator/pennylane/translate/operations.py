@@ -4,7 +4,7 @@ An operation is first reduced to its `Form`, which leaves out its angles, so tha
 builds its gates once.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, cast
@@ -24,10 +24,11 @@ from simulator.circuit.gates.wide_gates import (
     phase,
     projector_phase,
 )
+from simulator.circuit.mixed_states import MixedState
 from simulator.circuit.operators.evolution import DrivenHamiltonian, Evolution, Hamiltonian
 from simulator.circuit.operators.matrices import MULTIPLIED_QUBITS, propagator
 from simulator.errors import InputError
-from simulator.pennylane.translate.channels import channel_of
+from simulator.pennylane.translate.channels import channel_of, mixed_state_of
 from simulator.pennylane.translate.evolution import PauliEvolution, hamiltonian_of
 from simulator.pennylane.translate.gate_runs import Form, GateRun, Pattern
 from simulator.pennylane.translate.pulses import PulseTable, is_pulse
@@ -119,6 +120,7 @@ _FIXED: dict[str, Callable[[_Qubits, Any], Conjugation]] = {
 # A sparse matrix with one entry in each row and column, which is no class of PennyLane's.
 _MONOMIAL = "monomial"
 _CHANNEL = "channel"
+_MIXED_STATE = "QubitDensityMatrix"
 _RUN = "GateRun"
 _EVOLUTION = "PauliEvolution"
 
@@ -167,12 +169,13 @@ def takes_angles(op: Operator) -> bool:
 
 
 def is_channel(op: Operator) -> bool:
+    """Tell whether an operation leaves a mixed state, as setting a density matrix does too."""
     return _is_channel_kind(op.__class__)
 
 
 @cache
 def _is_channel_kind(kind: type) -> bool:
-    return issubclass(kind, Channel)
+    return issubclass(kind, Channel | qml.QubitDensityMatrix)
 
 
 def is_matrix(op: Operator) -> bool:
@@ -205,8 +208,15 @@ def decomposition(op: Operator) -> list[Operator]:
     return parts
 
 
-def form_of(op: Operator, pulses: PulseTable | None = None) -> Form:
+def form_of(
+    op: Operator, pulses: PulseTable | None = None, earlier: Iterable[Operator] = ()
+) -> Form:
+    """Return an operation's form. That of a mixed state has the wires of `earlier` ones."""
     if is_channel(op):
+        if isinstance(op, qml.QubitDensityMatrix):
+            busy = {wire for own in earlier for wire in own.wires}
+            used = tuple(wire for wire in op.wires if wire in busy)
+            return Form(_MIXED_STATE, op.wires.labels, (mixed_state_of(op), used), (), False)
         return Form(_CHANNEL, op.wires.labels, channel_of(op), (), False)
     if type(op) is GateRun:
         options = op.hyperparameters
@@ -230,6 +240,9 @@ def lower(form: Form, wiring: Wiring, angles: tuple[Any, ...]) -> Sequence[Gate 
     qubits = wiring.qubits(form.wires)
     if form.kind == _CHANNEL:
         return [channel_gate(cast(Any, form.detail), qubits[::-1])]
+    if form.kind == _MIXED_STATE:
+        state, used = cast(tuple[MixedState, tuple[Wire, ...]], form.detail)
+        return state.gates(qubits[::-1], wiring.qubits(used))
     ones = tuple(wiring[wire] for wire, value in form.controls if value)
     zeros = tuple(wiring[wire] for wire, value in form.controls if not value)
     if isinstance(driven := form.detail, DrivenHamiltonian) and len(qubits) <= MULTIPLIED_QUBITS:

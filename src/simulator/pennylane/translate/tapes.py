@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from itertools import count, groupby, product
+from itertools import count, groupby, islice, product
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -190,7 +190,8 @@ class BoundTape:
         conditions: list[MeasurementValue] = []
         places: dict[MidMeasure, int] = {}
         outcomes = 0
-        for op in operations[preparation is not None :]:
+        start = int(preparation is not None)
+        for place, op in enumerate(operations[start:], start):
             role, condition, first = _role(op.__class__), None, width
             if role is Conditional:
                 if not conditions or conditions[-1] is not op.meas_val:
@@ -205,7 +206,7 @@ class BoundTape:
                 entries += measurements
                 outcomes += len(measurements)
             elif role is not Snapshot:
-                form = form_of(op, pulses)
+                form = form_of(op, pulses, islice(operations, place))
                 columns = range(first, width if form.kind in DIFFERENTIABLE else first)
                 (packed if in_array else angles).update(zip(columns, data, strict=False))
                 entries.append(_Operation(form, columns, condition))
