@@ -270,7 +270,7 @@ def test_brakets_pragmas_are_their_channels(pragma, channel, qubits):
     [
         ("bit_flip(1.1) q[0]", "from 0 to 1"),
         ("pauli_channel(0.5, 0.5, 0.5) q[0]", "add up to 1.5"),
-        ("bit_flip(p) q[0]", "plain numbers"),
+        ("bit_flip(p) q[0]", "p is not"),
         ("bit_flip(0.1, 0.2) q[0]", "takes 1 number"),
         ("bit_flip(0.1)", "needs its qubits"),
         ("bit_flip q[0]", "is written like"),

@@ -9,6 +9,7 @@ from simulator.circuit.events import Initialize
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.interpreter.calls import Call, Definition
 from simulator.circuit.interpreter.classical import Code
+from simulator.circuit.noise.channels import Channel
 from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.operators.evolution import Hamiltonian
 from simulator.circuit.source_errors import SourceLocation
@@ -41,16 +42,31 @@ class Invoke(Instruction):
 
 
 @dataclass(eq=False)
+class InvokeChannel(Instruction):
+    """A channel whose `arguments` have to be computed. It acts on each tuple of `operands`."""
+
+    make: Callable[..., Channel]
+    arguments: tuple[Code, ...]
+    operands: tuple[tuple[int, ...], ...]
+
+    @property
+    def qubits(self) -> set[int]:
+        return {qubit for own in self.operands for qubit in own}
+
+
+@dataclass(eq=False)
 class Measure(Instruction):
     """One that `inverts` stores the opposite of its outcome.
 
     Its own `readout_error` follows a noise model's. With one, its qubits have to be distinct.
+    A noise model knows it by its `label`, or else as a plain measurement.
     """
 
     qubits: Code
     address: Code | None
     inverts: bool = False
     readout_error: ReadoutError | None = None
+    label: str = "measure"
 
 
 @dataclass(eq=False)
@@ -59,6 +75,7 @@ class Reset(Instruction):
 
     qubits: Code
     is_ideal: bool = False
+    label: str = "reset"
 
 
 @dataclass(eq=False)

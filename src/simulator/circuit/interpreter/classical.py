@@ -64,6 +64,7 @@ class Measured:
     serial: int
     is_inverted: bool = False
     readout_error: ReadoutError | None = None
+    label: str = "measure"
 
 
 class NeedsInputs(Exception):

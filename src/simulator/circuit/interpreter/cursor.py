@@ -209,7 +209,8 @@ class ProgramCursor:
     def _readout_errors(self, bits: Iterable[Measured]) -> dict[int, ReadoutError]:
         noise, errors = self.interpreter.noise, {}
         for bit in bits:
-            modelled, own = noise.readout_error(bit.qubit) if noise else None, bit.readout_error
+            modelled = noise.readout_error(bit.label, bit.qubit) if noise else None
+            own = bit.readout_error
             if error := (modelled.then(own) if modelled and own else modelled or own):
                 errors[bit.serial] = error
         return errors

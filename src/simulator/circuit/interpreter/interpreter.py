@@ -5,10 +5,12 @@ of an outcome or of the inputs is simply run again.
 """
 
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from simulator.circuit import limits
 from simulator.circuit.events import Initialize, Snapshot
+from simulator.circuit.gates.gate import channel_gate
 from simulator.circuit.interpreter.bytecode import (
     Bytecode,
     Enter,
@@ -16,6 +18,7 @@ from simulator.circuit.interpreter.bytecode import (
     Halt,
     Idle,
     Invoke,
+    InvokeChannel,
     Jump,
     Leave,
     Measure,
@@ -46,6 +49,7 @@ class CollapseRequest(NamedTuple):
     qubit: int
     reset: bool = False
     is_ideal: bool = False
+    label: str = "reset"
 
 
 class Question(NamedTuple):
@@ -144,7 +148,9 @@ class Interpreter:
                 self.position = self.position + 1 if target is None else target
                 self.asked = ()
         except NeedsOutcome as need:
-            bits = [Measured(b.qubit, b.serial, False, b.readout_error) for b in need.bits]
+            bits = [
+                replace(bit, is_inverted=False) if bit.is_inverted else bit for bit in need.bits
+            ]
             self.asked = tuple(dict.fromkeys((*self.asked, *bits)))
             self._requests.append(Question(self.asked))
             asked = {bit.qubit for bit in bits if self._put_off.get(bit.qubit) == bit}
@@ -164,7 +170,7 @@ class Interpreter:
             if not request.reset:
                 self.gathered += waits
             elif not request.is_ideal:
-                self._add_errors("reset", request.qubit)
+                self._add_errors("reset", request.label, request.qubit)
         return self._put_off.pop(request.qubit, None)
 
     def answer(self, outcomes: Mapping[int, int]) -> None:
@@ -177,12 +183,16 @@ class Interpreter:
         if self.noise and self.noise.on_final_measurements and not self._has_ended:
             implied = () if self.bytecode.registers else range(self.bytecode.qubits)
             for qubit in sorted({*self._put_off, *implied}):
-                self._add_errors("measure", qubit)
+                self._add_measurement_errors(qubit)
             self._has_ended = True
 
-    def _add_errors(self, label: str, qubit: int) -> None:
-        if self.noise and (errors := self.noise.on_qubit(label, qubit, None)):
+    def _add_errors(self, kind: str, label: str, qubit: int) -> None:
+        if self.noise and (errors := self.noise.of_collapse(kind, label, qubit)):
             self.gathered.append(errors)
+
+    def _add_measurement_errors(self, qubit: int) -> None:
+        bit = self._put_off.get(qubit)
+        self._add_errors("measure", bit.label if bit else "measure", qubit)
 
     def _known(self, code: Code) -> Any:
         if len(code) == 1 and code[0][0] == PUSH:
@@ -194,7 +204,7 @@ class Interpreter:
         if measured := qubits.intersection(self._put_off):
             self._requests += map(CollapseRequest, sorted(measured, reverse=True))
             for qubit in sorted(measured) if self.noise else ():
-                self._add_errors("measure", qubit)
+                self._add_measurement_errors(qubit)
         return bool(measured)
 
     def _gather(self, item: GateList | Call, weight: int, qubits: set[int]) -> int | None:
@@ -219,42 +229,56 @@ class Interpreter:
         call = invoke.call._replace(params=params, operands=operands, exponents=exponents)
         return self._gather(call, gate.weight * repeats(operands), qubits)
 
+    def _invoke_channel(self, invoke: InvokeChannel) -> int | None:
+        channel, count = invoke.make(*map(self._known, invoke.arguments)), len(invoke.operands)
+        gates = [channel_gate(channel, qubits) for qubits in invoke.operands]
+        return self._block(GateList(invoke.location, [*gates], invoke.qubits, count, count))
+
     def _measure(self, measure: Measure) -> int | None:
         qubits = spread(self._known(measure.qubits))
         slots = None if measure.address is None else spread(self._known(measure.address))
         if slots is not None and len(slots) != len(qubits):
             raise mismatch(len(qubits), len(slots))
-        if self.noise and self._request_collapses(set(filter(self._may_read_otherwise, qubits))):
+        error, label = measure.readout_error, measure.label
+        if self.noise and self._request_collapses(
+            {qubit for qubit in qubits if self._may_read_otherwise(qubit, label)}
+        ):
             return self.position
-        error = measure.readout_error
         repeated = filter(None, map(self._put_off.get, qubits))
         if self._request_collapses({bit.qubit for bit in repeated if error or bit.readout_error}):
             return self.position
         self._count_measurements(len(qubits))
         for number, qubit in enumerate(qubits):
             if qubit not in self._put_off:
-                self._put_off[qubit] = Measured(qubit, self.serial, False, error)
+                self._put_off[qubit] = Measured(qubit, self.serial, False, error, label)
                 self.serial += 1
             if slots is not None:
-                bit = Measured(qubit, self._put_off[qubit].serial, measure.inverts, error)
+                first = self._put_off[qubit]
+                bit = Measured(qubit, first.serial, measure.inverts, error, first.label)
                 self.memory.slots[slots[number]] = bit
         return None
 
-    def _may_read_otherwise(self, qubit: int) -> bool:
-        """Whether noise can make a qubit's measurement differ from its last."""
-        assert self.noise
-        errors = self.noise.on_qubit("measure", qubit, None)
-        return bool(errors or qubit in self._waits or self.noise.readout_error(qubit))
+    def _may_read_otherwise(self, qubit: int, label: str) -> bool:
+        """Whether noise can make a qubit's measurement differ from one that is put off."""
+        noise, last = self.noise, self._put_off.get(qubit)
+        assert noise
+        return last is not None and (
+            qubit in self._waits
+            or any(
+                noise.of_collapse("measure", own, qubit) or noise.readout_error(own, qubit)
+                for own in (last.label, label)
+            )
+        )
 
     def _reset(self, reset: Reset) -> None:
         qubits = spread(self._known(reset.qubits))
         self._count_measurements(len(qubits))
         self._requests += (
-            CollapseRequest(qubit, True, reset.is_ideal) for qubit in reversed(qubits)
+            CollapseRequest(qubit, True, reset.is_ideal, reset.label) for qubit in reversed(qubits)
         )
         for qubit in qubits if self.noise else ():
             if qubit in self._put_off:
-                self._add_errors("measure", qubit)
+                self._add_measurement_errors(qubit)
 
     def _idle(self, idle: Idle) -> None:
         if not self.noise or self._open_spans:
@@ -359,6 +383,7 @@ def mismatch(qubits: int, bits: int) -> SourceError:
 Interpreter.actions = {
     GateList: Interpreter._block,
     Invoke: Interpreter._invoke,
+    InvokeChannel: Interpreter._invoke_channel,
     Measure: Interpreter._measure,
     Reset: Interpreter._reset,
     Idle: Interpreter._idle,

@@ -15,6 +15,7 @@ from simulator.circuit.interpreter.bytecode import (
     GateList,
     Instruction,
     Invoke,
+    InvokeChannel,
     SetAmplitudes,
 )
 from simulator.circuit.interpreter.calls import Call, repeats, spread
@@ -163,7 +164,7 @@ class LoadedProgram:
         named = set(self.noise.touched if self.noise else ())
         computed = False
         for instruction in self.bytecode.code:
-            if isinstance(instruction, GateList):
+            if isinstance(instruction, GateList | InvokeChannel):
                 named |= instruction.qubits
             elif isinstance(instruction, SetAmplitudes):
                 named |= instruction.event.touched
@@ -225,4 +226,6 @@ def _size(item: Instruction | Call | Ideal) -> int:
         return item.gate.size * repeats(item.operands)
     if isinstance(item, Invoke):
         return item.call.gate.size
+    if isinstance(item, InvokeChannel):
+        return len(item.operands)
     return item.size if isinstance(item, GateList) else 0

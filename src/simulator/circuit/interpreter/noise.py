@@ -101,16 +101,25 @@ class ProgramNoise:
         return self._blocks[span]
 
     def on_qubit(self, label: str, qubit: int, wait: tuple[float, float] | None) -> GateList | None:
-        """Return the errors of a measurement, reset or wait, if they can change the qubit."""
+        """Return the errors of an identity gate or a wait, if they can change the qubit."""
         key = label, qubit, wait
         if key not in self._blocks:
             is_zero = self._used is not None and qubit not in self.touched
             self._blocks[key] = None if is_zero else _block(self._on_qubit(*key))
         return self._blocks[key]
 
-    def readout_error(self, qubit: int) -> ReadoutError | None:
+    def of_collapse(self, kind: str, label: str, qubit: int) -> GateList | None:
+        """Return the errors of a "measure" or a "reset" that has this label."""
+        return self.on_qubit(self._known_as(kind, label, qubit), qubit, None)
+
+    def readout_error(self, label: str, qubit: int) -> ReadoutError | None:
         is_real = qubit < self._first_ancilla
-        return self.model.readout_error(self._numbers[qubit]) if is_real else None
+        return self.model.named_readout_error(label, self._numbers[qubit]) if is_real else None
+
+    def _known_as(self, kind: str, label: str, qubit: int) -> str:
+        """Return a measurement's or reset's label if the model has errors for it, or its kind."""
+        is_named = label != kind and label in self.model.gate_names
+        return label if is_named and self._on_qubit(label, qubit, None) else kind
 
     @cached_property
     def touched(self) -> set[int]:
@@ -129,8 +138,11 @@ class ProgramNoise:
                     touched.update(one.qubits)
                 elif isinstance(one, Measure | Reset | Idle):
                     known = _constant(one.qubits)
-                    label = one.label if isinstance(one, Idle) else type(one).__name__.lower()
-                    note(label, everything if known is None else spread(known), _wait(one))
+                    for qubit in everything if known is None else spread(known):
+                        label = one.label
+                        if not isinstance(one, Idle):
+                            label = self._known_as(type(one).__name__.lower(), label, qubit)
+                        note(label, [qubit], _wait(one))
             except SourceError as error:
                 raise error.at(one.location) from None
         note("measure", () if self._bytecode.registers else everything, None)
@@ -169,7 +181,7 @@ class ProgramNoise:
             return self._matches_item(one.call._replace(operands=tuple(constants)))
         if isinstance(one, Span):
             return bool(self.after_span(one))
-        return isinstance(one, Idle) and one.label in names
+        return isinstance(one, Idle | Measure | Reset) and one.label in names
 
     def _matches_item(self, item: Gate | Call) -> bool:
         if isinstance(item, Gate):

@@ -24,7 +24,15 @@ T = TypeVar("T")
 
 # The request that has the gates so far handed on, before the guard changes.
 _FLUSH = Snapshot(-1, 0)
-_GUARDABLE = code.GateList, code.Invoke, code.Idle, code.Span, code.Store, code.Jump
+_GUARDABLE = (
+    code.GateList,
+    code.Invoke,
+    code.InvokeChannel,
+    code.Idle,
+    code.Span,
+    code.Store,
+    code.Jump,
+)
 
 
 def record(cursor: ProgramCursor, recorder: Recorder, is_eager: bool) -> Recorded:

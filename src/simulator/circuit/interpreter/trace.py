@@ -127,8 +127,8 @@ class Trace:
             declared = next(one for one in reversed(self.inputs) if one.first <= index)
             raise InputError(
                 f"{declared.location}: there is no gradient by the input {declared.name}, since it "
-                "goes into something other than an angle, such as the power of a matrix. Write "
-                "that gate with rotations."
+                "goes into something other than an angle, such as the power of a matrix or the "
+                "probability of noise. Write that gate with rotations, or that input as a constant."
             )
 
     def varying_symbols(self, fixed: Collection[str] = ()) -> Places:

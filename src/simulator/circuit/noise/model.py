@@ -70,3 +70,7 @@ class NoiseModel(ABC):
 
     def readout_error(self, qubit: int) -> ReadoutError | None:
         return None
+
+    def named_readout_error(self, name: str, qubit: int) -> ReadoutError | None:
+        """Return that of a measurement of any name, such as IBM's "measure_2"."""
+        return self.readout_error(qubit)

@@ -18,6 +18,7 @@ from simulator.circuit.interpreter.bytecode import (
     Input,
     Instruction,
     Invoke,
+    InvokeChannel,
     Measure,
     Register,
     Reset,
@@ -207,7 +208,9 @@ class Builder:
         self.assign(slot, term)
         return Term(term.type, slot.code)
 
-    def measure(self, qubits: Term, target: Term | None, inverts: bool = False) -> None:
+    def measure(
+        self, qubits: Term, target: Term | None, inverts: bool = False, label: str = "measure"
+    ) -> None:
         check_qubits(qubits)
         if target is not None:
             if target.type.kind != "bit" or len(target.type.shape) > 1 or target.address is None:
@@ -216,11 +219,13 @@ class Builder:
             if sizes[0] is not None and sizes[1] is not None and sizes[0] != sizes[1]:
                 raise mismatch(sizes[0], sizes[1])
         self._measures = True
-        self.emit(Measure(self.location, qubits.code, target and target.address, inverts))
+        self.emit(
+            Measure(self.location, qubits.code, target and target.address, inverts, label=label)
+        )
 
-    def reset(self, qubits: Term, is_ideal: bool = False) -> None:
+    def reset(self, qubits: Term, is_ideal: bool = False, label: str = "reset") -> None:
         check_qubits(qubits)
-        self.emit(Reset(self.location, qubits.code, is_ideal))
+        self.emit(Reset(self.location, qubits.code, is_ideal, label))
 
     def delay(
         self, qubits: Code, duration: Code, unit: tuple[float, float], label: str = "delay"
@@ -236,12 +241,7 @@ class Builder:
             self._open_delays.append((idle, physical))
 
     def channel(self, channel: Channel, qubits: Sequence[int]) -> None:
-        if self.body is not None:
-            raise SourceError("a gate's body cannot hold noise")
-        if len(qubits) != channel.qubits:
-            needed = counted(channel.qubits, "qubit")
-            raise SourceError(f"this channel is for {needed}, not {len(qubits)}")
-        check_distinct(qubits)
+        self._check_channel(channel.qubits, qubits)
         self._count(1, channel.widest)
         self._noise_width = max(self._noise_width, noise_width([channel]))
         block = self._open_block()
@@ -249,6 +249,28 @@ class Builder:
         block.lines.append(self.location.line)
         block.weight, block.size = block.weight + 1, block.size + 1
         block.qubits.update(qubits)
+
+    def computed_channel(
+        self,
+        make: Callable[..., Channel],
+        arguments: Sequence[Term],
+        width: int,
+        operands: Sequence[Sequence[int]],
+    ) -> None:
+        """Apply the channel on `width` qubits that `make` gives for the values of some terms."""
+        for qubits in operands:
+            self._check_channel(width, qubits)
+        self._count(len(operands), width)
+        self._noise_width = max(self._noise_width, width)
+        codes = tuple(term.code for term in arguments)
+        self.emit(InvokeChannel(self.location, make, codes, tuple(map(tuple, operands))))
+
+    def _check_channel(self, width: int, qubits: Sequence[int]) -> None:
+        if self.body is not None:
+            raise SourceError("a gate's body cannot hold noise")
+        if len(qubits) != width:
+            raise SourceError(f"this channel is for {counted(width, 'qubit')}, not {len(qubits)}")
+        check_distinct(qubits)
 
     @contextlib.contextmanager
     def one_gate(self, label: str, qubits: Sequence[int], is_whole: bool) -> Iterator[None]:

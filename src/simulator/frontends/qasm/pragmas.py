@@ -1,26 +1,26 @@
 """Pragmas do nothing, but for those of Braket's that change the state."""
 
 import re
+from functools import partial
 
 import numpy as np
 
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.unitarity import deviation, unitarity_warning
 from simulator.circuit.interpreter.calls import Definition
-from simulator.circuit.noise.channels import Channel, kraus_channel
+from simulator.circuit.limits import MAX_DEVIATION
+from simulator.circuit.noise.channels import kraus_channel
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.compiler.builder import Builder, check_qubits
 from simulator.frontends.compiler.indexing import indexed
 from simulator.frontends.compiler.terms import INT, Term, constant
-from simulator.frontends.qasm.braket_noise import named_channel
+from simulator.frontends.qasm.braket_noise import checked_width, named_channel
 from simulator.frontends.qasm.formulas import Formulas
 from simulator.frontends.qasm.source import Source
 
 _ROW = re.compile(r"\[([^\[\]]*+)\]")
 _BETWEEN_MATRICES = re.compile(r"(?<=\])\s*+\]\s*+,")
 _SIGNS = re.compile(r"[-+]{2,}")
-# Just above Braket's own tolerance, which lets 0.70711 stand for the root of a half.
-_LARGEST_DEVIATION = 1.01e-5
 
 
 def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
@@ -31,8 +31,7 @@ def read_pragma(source: Source, formulas: Formulas, builder: Builder) -> None:
     end = len(source.text) if end < 0 else end
     match re.findall(r"\w+", source.text[start:end])[1:3]:
         case ["braket", "noise"]:
-            channel = _channel(_arguments(source, start, end))
-            _apply_channel(channel, _operands(source, formulas, end), builder)
+            _read_noise(source, formulas, builder, start, end)
         case ["braket", "result"]:
             builder.warn("Braket's result types are ignored. The result is the counts")
         case ["braket", "unitary"]:
@@ -66,22 +65,31 @@ def _operands(source: Source, formulas: Formulas, end: int) -> list[Term]:
     return operands
 
 
-def _channel(text: str) -> Channel:
-    head, _, arguments = text.partition("(")
+def _read_noise(source: Source, formulas: Formulas, builder: Builder, start: int, end: int) -> None:
+    head, _, arguments = _arguments(source, start, end).partition("(")
     if len(words := head.split()) != 4:
         raise SourceError("noise is written like `#pragma braket noise bit_flip(0.1) q[0]`")
-    if words[3] == "kraus":
-        return kraus_channel([*map(_matrix, _BETWEEN_MATRICES.split(arguments))])
-    return named_channel(words[3], arguments.split(","))
+    if (name := words[3]) == "kraus":
+        channel = kraus_channel([*map(_matrix, _BETWEEN_MATRICES.split(arguments))])
+    else:
+        source.seek(start + len(head) + 1)
+        terms = [*map(builder.angle, formulas.listed(formulas.expression, ")"))]
+        width = checked_width(name, len(terms))
+        if not all(term.is_constant for term in terms):
+            operands = _noisy_qubits(width, _operands(source, formulas, end))
+            return builder.computed_channel(partial(named_channel, name), terms, width, operands)
+        channel = named_channel(name, *(term.value for term in terms))
+    for qubits in _noisy_qubits(channel.qubits, _operands(source, formulas, end)):
+        builder.channel(channel, qubits)
 
 
-def _apply_channel(channel: Channel, operands: list[Term], builder: Builder) -> None:
+def _noisy_qubits(width: int, operands: list[Term]) -> list[list[int]]:
+    """List the qubits of each application of a channel. That of one qubit acts on each given."""
     terms = [qubit for operand in operands for qubit in _each_qubit(operand)]
     if not all(term.is_constant for term in terms):
         raise SourceError("the qubits of a noise pragma must be constants")
     qubits = [term.value for term in terms]
-    for own in [[qubit] for qubit in qubits] if channel.qubits == 1 else [qubits[::-1]]:
-        builder.channel(channel, own)
+    return [[qubit] for qubit in qubits] if width == 1 else [qubits[::-1]]
 
 
 def _each_qubit(operand: Term) -> list[Term]:
@@ -109,7 +117,7 @@ def _matrix(text: str) -> Matrix:
 
 def _check_unitary(matrix: Matrix, builder: Builder) -> None:
     """Refuse a matrix that Braket would, and warn of one that is unitary to only a few digits."""
-    if not deviation(matrix) <= _LARGEST_DEVIATION:
+    if not deviation(matrix) <= MAX_DEVIATION:
         raise SourceError("the matrix is not unitary")
     if warning := unitarity_warning(matrix):
         builder.warn(f"the matrix {warning}. Give its entries more digits")

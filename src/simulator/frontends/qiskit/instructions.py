@@ -37,6 +37,7 @@ from simulator.frontends.qiskit.definitions import (
     label_of,
 )
 from simulator.frontends.qiskit.gates import QiskitGates, is_plain
+from simulator.frontends.qiskit.ibm_instructions import apply_ibm_instruction, is_ibm_instruction
 from simulator.frontends.qiskit.preparation import Preparations
 from simulator.frontends.qiskit.save_points import SavePoints
 
@@ -180,6 +181,10 @@ class _Instructions:
             case qk.Reset():
                 builder.reset(constant(QUBIT, qubits[0]))
                 self._preparations.note_reset(qubits[0])
+            case qk.Instruction() if is_ibm_instruction(operation):
+                bits = [*map(classical.term, instruction.clbits)]
+                apply_ibm_instruction(builder, operation, qubits[0], bits)
+                self._preparations.note_use(qubits)
             case qk.Store():
                 self._store(operation.lvalue, classical.term(operation.rvalue), classical)
             case qk.BreakLoopOp():
@@ -188,7 +193,9 @@ class _Instructions:
                 self._flow.continue_loop()
             case qk.ControlFlowOp():
                 self._control_flow(operation, qubits, slots, classical)
-            case _ if self._preparations.apply(operation, qubits):
+            case _ if self._preparations.apply(
+                operation, qubits, lambda gates: self._block(gates, qubits, ())
+            ):
                 for phase in self._phases * self._preparations.erases_phase(operation, qubits):
                     self._gates.phase(phase)
             case _ if self._channels.apply(operation, qubits) or self._gates.apply(
