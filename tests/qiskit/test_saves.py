@@ -157,7 +157,7 @@ def test_conditional_averages_under_noise_come_from_the_shots(device):
 @pytest.mark.parametrize(
     ("add", "words"),
     [
-        (lambda c: c.save_unitary(), "save_unitary is not supported"),
+        (lambda c: c.save_superop(), "save_superop is not supported"),
         (lambda c: [c.save_statevector(), c.save_statevector()], "'statevector' of a save"),
         (lambda c: c.save_probabilities(label="counts"), "'counts' of a save"),
     ],

@@ -1,29 +1,30 @@
 """Save instructions as readouts, and their results in the forms that Aer gives them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import quantum_info
 from qiskit.result import ProbDistribution
 
-from simulator.circuit.masks import mask_of, members
 from simulator.engine.readout.base import ExactReadout
 from simulator.engine.readout.exact import (
     Amplitudes,
     BasisProbabilities,
     DensityMatrix,
     Probabilities,
+    SubsystemAmplitudes,
 )
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.readout.snapshots import Keep, Saved, Snapshots
 from simulator.errors import InputError
 from simulator.frontends.observables.libraries import from_words, hermitian
 from simulator.frontends.qiskit.save_points import SavePoint, SavePoints
+from simulator.qiskit.save_methods import state_save
+from simulator.qiskit.stabilizer_saves import stabilizer_state_of
+from simulator.qiskit.unitary_saves import SaveChoiState, unitary_of
 
-# Aer leaves smaller entries out of a dictionary.
-_LEAST_LISTED = 1e-10
 _KEEP = {"single": Keep.ONE, "list": Keep.ALL, "average": Keep.MEAN, "accum": Keep.MEAN}
 
 
@@ -65,11 +66,21 @@ class Save(NamedTuple):
         return self.convert(value if scale == 1 else value * scale)
 
 
-class Saves:
-    """All the save instructions of a circuit."""
+class _Setting(NamedTuple):
+    """What a save depends on besides its instruction. `qubits` are those of the whole circuit."""
 
-    def __init__(self, saves: SavePoints, qubits: int, method: str) -> None:
-        self.points = [_save(n, point, qubits, method) for n, point in enumerate(saves.points)]
+    qubits: int
+    zero_threshold: float
+
+
+class Saves:
+    """All the save instructions of a circuit. A dictionary lists what passes `zero_threshold`."""
+
+    def __init__(
+        self, saves: SavePoints, qubits: int, method: str, zero_threshold: float = 1e-10
+    ) -> None:
+        setting = _Setting(qubits, zero_threshold)
+        self.points = [_save(n, point, setting, method) for n, point in enumerate(saves.points)]
         self.readouts = [save.snapshots for save in self.points]
         self._labels: dict[str, int] = {}
         for label, point in saves.labels:
@@ -93,43 +104,44 @@ class Saves:
         return data
 
 
-def _save(number: int, point: SavePoint, qubits: int, method: str) -> Save:
+def _save(number: int, point: SavePoint, setting: _Setting, method: str) -> Save:
     name = point.operation.name
+    if name == "save_state":
+        name, point = state_save(method), point._replace(qubits=tuple(sorted(point.qubits)))
     if name not in _READOUTS:
-        raise InputError(f"{name} is not supported. There are {', '.join(_READOUTS)}.")
-    if name == "save_state" and method == "density_matrix":
-        name = "save_density_matrix"
-    label = "density_matrix" if name == "save_density_matrix" else "statevector"
-    readout, convert = _READOUTS[name](point, qubits)
-    is_pure = isinstance(readout, Amplitudes)
+        raise InputError(f"{name} is not supported. There are {', '.join(SAVE_NAMES)}.")
+    readout, convert = _READOUTS[name](point, setting)
+    is_pure = isinstance(readout, Amplitudes | SubsystemAmplitudes)
     kind = point.subtype.removeprefix("c_") or "single"
     kind = "average" if kind == "single" and not is_pure else kind
     snapshots = Snapshots(number, readout, _KEEP[kind])
-    return Save(label, kind, point.is_conditional, snapshots, convert)
+    return Save(name.removeprefix("save_"), kind, point.is_conditional, snapshots, convert)
 
 
+_Indices = tuple[int, ...] | None
 _Reading = tuple[ExactReadout, Callable[[NDArray[Any]], Any]]
 
 
-def _whole_state(point: SavePoint, qubits: int) -> Amplitudes:
-    """Read all amplitudes. As in Aer, the order of the listed qubits makes no difference."""
-    if len(point.qubits) != qubits:
-        raise InputError(
-            f"{point.operation.name} is on {len(point.qubits)} qubits, but it must be on all "
-            f"{qubits} of the circuit. For some of them, use save_density_matrix."
-        )
-    return Amplitudes()
+def _amplitudes(point: SavePoint, setting: _Setting, indices: _Indices = None) -> ExactReadout:
+    """Read amplitudes. As in Aer, the order of the listed qubits makes no difference."""
+    if len(point.qubits) == setting.qubits:
+        return Amplitudes(indices)
+    return SubsystemAmplitudes(tuple(sorted(point.qubits)), indices)
 
 
-def _indices(point: SavePoint, qubits: int) -> tuple[int, ...]:
-    """Return the basis states, whose bits are in the order of the instruction's qubits."""
+def _indices(point: SavePoint) -> tuple[int, ...]:
     listed = point.operation.params
     if not all(0 <= index < 1 << len(point.qubits) for index in listed):
         raise InputError(f"a basis state of {point.operation.name} needs more qubits than it has.")
-    return tuple(mask_of(point.qubits[bit] for bit in members(int(index))) for index in listed)
+    return tuple(map(int, listed))
 
 
-def _expectations(point: SavePoint, qubits: int, with_square: bool) -> Expectations:
+def _squared_amplitudes(point: SavePoint, setting: _Setting) -> _Reading:
+    qubits = tuple(sorted(point.qubits)) if len(point.qubits) < setting.qubits else None
+    return BasisProbabilities(_indices(point), qubits), np.asarray
+
+
+def _expectations(point: SavePoint, with_square: bool) -> Expectations:
     words, weights = zip(*point.operation.params, strict=True)
     if len(words[0]) != len(point.qubits):
         raise InputError(
@@ -144,31 +156,42 @@ def _expectations(point: SavePoint, qubits: int, with_square: bool) -> Expectati
     return Expectations.of([own.operator for own in read])
 
 
-def _listed(values: NDArray[Any]) -> dict[int, Any]:
-    indices = np.flatnonzero(np.abs(values) > _LEAST_LISTED)
+def _listed(values: NDArray[Any], setting: _Setting) -> dict[int, Any]:
+    indices = np.flatnonzero(np.abs(values) > setting.zero_threshold)
     return dict(zip(indices.tolist(), values[indices].tolist(), strict=True))
 
 
-def _statevector(point: SavePoint, qubits: int) -> _Reading:
-    return _whole_state(point, qubits), quantum_info.Statevector
+def _unitary(point: SavePoint, setting: _Setting) -> _Reading:
+    if not isinstance(point.operation, SaveChoiState):
+        return _misplaced(point, setting)
+    return _amplitudes(point, setting), unitary_of
 
 
-_READOUTS: dict[str, Callable[[SavePoint, int], _Reading]] = {
-    "save_amplitudes": lambda point, qubits: (Amplitudes(_indices(point, qubits)), np.asarray),
-    "save_amplitudes_sq": lambda point, n: (BasisProbabilities(_indices(point, n)), np.asarray),
+def _misplaced(point: SavePoint, _: _Setting) -> NoReturn:
+    raise InputError(
+        f"{point.operation.name} stands inside a loop, a branch or another instruction, where the "
+        "circuit so far is not one operator. Move it to the circuit itself."
+    )
+
+
+_READOUTS: dict[str, Callable[[SavePoint, _Setting], _Reading]] = {
+    "save_amplitudes": lambda p, setting: (_amplitudes(p, setting, _indices(p)), np.asarray),
+    "save_amplitudes_sq": _squared_amplitudes,
+    "save_clifford": _misplaced,
     "save_density_matrix": lambda p, _: (DensityMatrix(p.qubits), quantum_info.DensityMatrix),
-    "save_expval": lambda point, n: (_expectations(point, n, False), lambda own: float(own[0])),
-    "save_expval_var": lambda point, n: (_expectations(point, n, True), np.asarray),
+    "save_expval": lambda point, _: (_expectations(point, False), lambda own: float(own[0])),
+    "save_expval_var": lambda point, _: (_expectations(point, True), np.asarray),
     "save_probabilities": lambda point, _: (Probabilities(point.qubits), np.asarray),
-    "save_probabilities_dict": lambda point, _: (
+    "save_probabilities_dict": lambda point, setting: (
         Probabilities(point.qubits),
-        lambda own: ProbDistribution(_listed(own)),
+        lambda own: ProbDistribution(_listed(own, setting)),
     ),
-    "save_state": _statevector,
-    "save_statevector": _statevector,
-    "save_statevector_dict": lambda point, qubits: (
-        _whole_state(point, qubits),
-        lambda own: {hex(index): value for index, value in _listed(own).items()},
+    "save_stabilizer": lambda point, setting: (_amplitudes(point, setting), stabilizer_state_of),
+    "save_statevector": lambda p, setting: (_amplitudes(p, setting), quantum_info.Statevector),
+    "save_statevector_dict": lambda point, setting: (
+        _amplitudes(point, setting),
+        lambda own: {hex(index): value for index, value in _listed(own, setting).items()},
     ),
+    "save_unitary": _unitary,
 }
-SAVE_NAMES = tuple(_READOUTS)
+SAVE_NAMES = (*_READOUTS, "save_state")

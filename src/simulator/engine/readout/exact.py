@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.arrays import Matrix, Reals
 from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.masks import mask_of, members
 from simulator.circuit.operators.support import Support
 from simulator.engine.readout.base import (
     AdjointSweep,
@@ -20,6 +22,10 @@ from simulator.engine.readout.base import (
 from simulator.engine.representations.base import Applied, Representation
 from simulator.engine.representations.sector.probabilities import MOST_REDUCED_QUBITS
 from simulator.engine.representations.terms import Diagonal, Term
+from simulator.errors import InputError
+
+# The probability that rounding may leave outside a product state, in units of the amplitudes' own.
+_PRODUCT_ROUNDING = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,21 +119,75 @@ class Amplitudes(ExactReadout):
 
 
 @dataclass(frozen=True, eq=False)
+class SubsystemAmplitudes(ExactReadout):
+    """The `Amplitudes` of some qubits that are not entangled with the others.
+
+    Their phase is that which makes the largest amplitude of the others positive.
+    """
+
+    qubits: tuple[int, ...]
+    indices: tuple[int, ...] | None = None
+    needs_one_path = True
+
+    @property
+    def supports(self) -> None:
+        return None
+
+    def read(self, state: Representation) -> NDArray[Any]:
+        others = [qubit for qubit in state.held if qubit not in self.qubits]
+        if not others and self.indices is not None:
+            return state.amplitudes(_placed(self.indices, self.qubits))
+        found = state.amplitudes_over([*self.qubits, *others])
+        if others:
+            found = self._factor(found.reshape(len(found), 1 << len(others), -1), others)
+        return found if self.indices is None else found[:, self.indices]
+
+    def _factor(self, joint: NDArray[Any], others: list[int]) -> NDArray[Any]:
+        """Take their factor out of product states, (rows, others' amplitudes, their own)."""
+        weights = (np.abs(joint) ** 2).sum(axis=2, dtype=float)
+        rows, largest = np.arange(len(joint)), weights.argmax(axis=1)
+        found = joint[rows, largest] / np.sqrt(weights[rows, largest, None])
+        rest = joint - (joint @ found.conj()[:, :, None]) * found[:, None]
+        if (np.abs(rest) ** 2).sum(axis=(1, 2)).max() > _PRODUCT_ROUNDING * np.finfo(
+            joint.dtype
+        ).eps:
+            raise InputError(
+                f"the qubits {list(self.qubits)} are entangled with some of {others}, so they have "
+                "no amplitudes of their own. Ask for those of all qubits, or for a density matrix."
+            )
+        return np.asarray(found, joint.dtype)
+
+    @property
+    def entries(self) -> int:
+        return 1 << len(self.qubits) if self.indices is None else len(self.indices)
+
+
+@dataclass(frozen=True, eq=False)
 class BasisProbabilities(ExactReadout):
-    """The probabilities of some basis states, (rows, indices)."""
+    """The probabilities of some basis states, (rows, indices): of some `qubits`, or of all."""
 
     indices: tuple[int, ...]
+    qubits: tuple[int, ...] | None = None
 
     @property
     def supports(self) -> None:
         return None
 
     def read(self, state: Representation) -> Reals:
-        return state.basis_probabilities(self.indices)
+        if self.qubits is None:
+            return state.basis_probabilities(self.indices)
+        if set(state.held) <= set(self.qubits):
+            return state.basis_probabilities(_placed(self.indices, self.qubits))
+        return state.marginal(self.qubits)[:, self.indices]
 
     @property
     def entries(self) -> int:
         return len(self.indices)
+
+
+def _placed(indices: tuple[int, ...], qubits: tuple[int, ...]) -> list[int]:
+    """Turn basis states of some qubits into those of all."""
+    return [mask_of(qubits[bit] for bit in members(index)) for index in indices]
 
 
 @dataclass(frozen=True, eq=False)

@@ -169,6 +169,13 @@ class Representation(ABC):
     def amplitudes(self, indices: Iterable[int] | None) -> NDArray[Any]:
         """Return the amplitudes of some basis states, or with None of all."""
 
+    def amplitudes_over(self, qubits: Sequence[int]) -> NDArray[Any]:
+        """Return the amplitudes of the basis states in which only these qubits may be 1."""
+        indices = [0]
+        for qubit in qubits:
+            indices += [index | 1 << qubit for index in indices]
+        return self.amplitudes(indices)
+
     @abstractmethod
     def basis_probabilities(self, indices: Sequence[int]) -> Reals: ...
 

@@ -103,6 +103,9 @@ class StateVector(ShardedRepresentation, PureState):
             return gather(self.storage)
         return probabilities.amplitudes(self.storage, indices)
 
+    def amplitudes_over(self, qubits: Sequence[int]) -> NDArray[Any]:
+        return gather(self.storage, qubits)
+
     def word_expectations(self, paulis: PauliSum) -> Reals:
         return expectation.term_values(self.storage, paulis)
 
