@@ -139,7 +139,7 @@ def test_all_default_options_of_aer_are_accepted():
     ("options", "words"),
     [
         ({"method": "matrix_product_state"}, "method 'matrix_product_state' is not available"),
-        ({"method": "stabilizer"}, "method 'stabilizer' is not available"),
+        ({"meas_level": 1}, "meas_level 1 is not available"),
         ({"device": "TPU"}, "device 'TPU'"),
         ({"precision": "half"}, "precision 'half'"),
         ({"shot": 5}, "no option 'shot'"),

@@ -12,7 +12,7 @@ from simulator.engine.dense_choice import dense_choices, most_seconds, planned_s
 from simulator.engine.frames.base import FrameChoice
 from simulator.engine.frames.sampling import ShotsInFrame
 from simulator.engine.frames.search import frame_choice
-from simulator.engine.job import Job, Method
+from simulator.engine.job import Job, Method, NoFrameError
 from simulator.engine.methods import ADJOINT_RUNS, Choice, Resources
 from simulator.engine.readout.exact import FinalState
 from simulator.engine.sampling import Exact, Shots
@@ -49,7 +49,7 @@ def choices_for(job: Job, resources: Resources) -> list[Choice]:
         try:
             return [frame_choice(job, resources, math.inf)]
         except NoFrame as reason:
-            raise InputError(
+            raise NoFrameError(
                 f"this cannot run in a Clifford frame, because {reason}. Leave the representation "
                 "at auto."
             ) from None

@@ -52,6 +52,10 @@ class MixedStateError(InputError):
         )
 
 
+class NoFrameError(InputError):
+    """A frame was asked for, but the job has none."""
+
+
 class PostselectionError(InputError):
     """Shots are to be filled up, but postselection rejects them all."""
 

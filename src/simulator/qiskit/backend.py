@@ -1,26 +1,41 @@
 """The back end that stands in for `AerSimulator`."""
 
 import copy
+import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 from qiskit.providers import BackendV2, Options
 from qiskit.result import Result
+from qiskit.transpiler import generate_preset_pass_manager
 
 from simulator.api.noise import model_of
+from simulator.backends.choice import visible_gpus
 from simulator.build_facts import __version__
 from simulator.circuit.interpreter.inputs import listed
-from simulator.errors import InputError
+from simulator.circuit.limits import MAX_QUBITS
+from simulator.engine.sampling import MAX_SHOTS
+from simulator.errors import InputError, MachineError
 from simulator.frontends.noise.chip_model import chip_model
 from simulator.qiskit.as_aer import register_with_aer
 from simulator.qiskit.conversions import Task, Values
-from simulator.qiskit.experiments import run_experiments
+from simulator.qiskit.experiment_lists import run_experiments
 from simulator.qiskit.job import FinishedJob
-from simulator.qiskit.options import DEFAULTS, METHODS, RunOptions, check_options
-from simulator.qiskit.targets import chip_target, simulator_target
+from simulator.qiskit.option_names import DEFAULTS, METHODS, checked_options
+from simulator.qiskit.options import RunOptions
+from simulator.qiskit.targets import (
+    IN_EVERY_BASIS,
+    STABILIZER_GATES,
+    chip_target,
+    fit_for_coupling,
+    simulator_target,
+)
 
 
 class SimulatorBackend(BackendV2):
@@ -31,8 +46,8 @@ class SimulatorBackend(BackendV2):
             `basis_gates` of the options or of their noise model, on their `coupling_map`.
     """
 
-    def __init__(self, *, target: Any = None, **options: Any) -> None:
-        super().__init__(name="simulator", backend_version=__version__)
+    def __init__(self, *, provider: Any = None, target: Any = None, **options: Any) -> None:
+        super().__init__(provider, name="simulator", backend_version=__version__)
         self._given_target, self._made_target = target, None
         self.set_options(**options)
         register_with_aer(SimulatorBackend)
@@ -44,7 +59,8 @@ class SimulatorBackend(BackendV2):
         return twin
 
     def set_max_qubits(self, max_qubits: int) -> None:
-        """Do nothing, since only memory limits a circuit. qiskit-ibm-runtime calls this."""
+        """Set the width of the target, unless that was given or has a coupling map."""
+        self.set_options(n_qubits=max_qubits)
 
     @classmethod
     def from_backend(cls, backend: Any, **options: Any) -> Self:
@@ -60,25 +76,72 @@ class SimulatorBackend(BackendV2):
 
     @classmethod
     def _default_options(cls) -> Any:
-        return Options(**DEFAULTS, basis_gates=None, coupling_map=None)
+        return Options(**DEFAULTS)
 
     def set_options(self, **options: Any) -> None:
-        check_options(
-            {n: v for n, v in options.items() if n not in ("basis_gates", "coupling_map")}
-        )
-        self.options.update_options(**options)
+        """Set some options. None stands for an option's default."""
+        self.options.update_options(**checked_options(options))
+        self._made_target = self._coupling_map = None
+
+    def set_option(self, key: str, value: Any) -> None:
+        self.set_options(**{key: value})
+
+    def clear_options(self) -> None:
+        self._options = self._default_options()
         self._made_target = self._coupling_map = None
 
     def available_methods(self) -> tuple[str, ...]:
         return METHODS
+
+    def available_devices(self) -> tuple[str, ...]:
+        with suppress(MachineError):
+            if visible_gpus():
+                return "CPU", "GPU"
+        return ("CPU",)
+
+    def configuration(self) -> SimpleNamespace:
+        """Describe the back end as `BackendV1` did, for programs that still ask Aer for that."""
+        names, coupling = sorted(self.target.operation_names), self.coupling_map
+        return SimpleNamespace(
+            backend_name=self.name,
+            backend_version=self.backend_version,
+            n_qubits=self.num_qubits,
+            num_qubits=self.num_qubits,
+            basis_gates=names,
+            custom_instructions=[name for name in names if name in IN_EVERY_BASIS],
+            coupling_map=None if coupling is None else [*map(list, coupling.get_edges())],
+            max_shots=MAX_SHOTS,
+            simulator=True,
+            local=True,
+            conditional=True,
+            memory=True,
+            open_pulse=False,
+        )
+
+    def properties(self) -> None:
+        """Return None, as Aer does without a chip. A chip's calibration is in the `target`."""
+
+    @property
+    def num_qubits(self) -> Any:
+        """The width of the target, or the most qubits that a circuit may have."""
+        width = self.target.num_qubits
+        return width if width or _is_read_for_a_new_target() else MAX_QUBITS
+
+    @property
+    def operation_names(self) -> list[str]:
+        names = [*self.target.operation_names]
+        return fit_for_coupling(names) if _is_read_for_a_new_target() else names
 
     @property
     def target(self) -> Any:
         if self._given_target is not None:
             return self._given_target
         if self._made_target is None:
-            basis = self.options.basis_gates or _basis_of(self.options.noise_model)
-            self._made_target = simulator_target(basis, self.options.coupling_map)
+            own = self.options
+            basis = own.basis_gates or _basis_of(own.noise_model)
+            if basis is None and own.method == "stabilizer":
+                basis = STABILIZER_GATES
+            self._made_target = simulator_target(basis, own.coupling_map, own.get("n_qubits"))
         return self._made_target
 
     @property
@@ -103,7 +166,7 @@ class SimulatorBackend(BackendV2):
             isinstance(c, QuantumCircuit) for c in circuits
         ):
             raise InputError("run takes a QuantumCircuit or a list of them.")
-        binds = [{}] * len(circuits) if parameter_binds is None else parameter_binds
+        binds = parameter_binds or [{}] * len(circuits)
         if isinstance(binds, Mapping) or len(binds) != len(circuits):
             raise InputError("parameter_binds must be a list with a mapping for each circuit.")
         tasks = [Task(own, _values(own, bind)) for own, bind in zip(circuits, binds, strict=True)]
@@ -112,18 +175,31 @@ class SimulatorBackend(BackendV2):
         def work(job_id: str) -> Any:
             started = time.perf_counter()
             experiments = run_experiments(tasks, chosen)
+            success = all(own.success for own in experiments)
             return Result(
                 backend_name=self.name,
                 backend_version=self.backend_version,
                 job_id=job_id,
-                success=True,
+                success=success,
                 results=experiments,
-                status="COMPLETED",
+                status="COMPLETED" if success else "PARTIAL COMPLETED",
+                date=datetime.now().isoformat(),
                 metadata={},
                 time_taken=time.perf_counter() - started,
             )
 
         return FinishedJob(self, work)
+
+
+def _is_read_for_a_new_target() -> bool:
+    """Tell whether a property's reader is the function that sets up a preset pass manager.
+
+    Given a `coupling_map` beside a back end, it makes a new target of the back end's properties.
+    That refuses gates which fit no edge, and pads every circuit to `num_qubits` unless that is
+    None. No number suits all maps, and the back end is told nothing of the map.
+    """
+    reader = sys._getframe(2).f_globals.get("__name__")
+    return bool(reader == generate_preset_pass_manager.__module__)
 
 
 def _basis_of(noise: Any) -> Any:

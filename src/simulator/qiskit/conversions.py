@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from qiskit.circuit import Qubit
+from qiskit.exceptions import QiskitError
 
 from simulator.api.request import BoundCircuit, Session
 from simulator.caches import cached
@@ -51,8 +53,35 @@ class _PlainConversion(NamedTuple):
         return len(self.plain.gates)
 
 
+class _ConversionByRow(NamedTuple):
+    """Circuits with an instruction that has a definition only once its parameters are bound.
+
+    The last column of a row is the place of its circuit. `example` is the first row, converted.
+    """
+
+    circuits: Sequence[Any]
+    example: "CircuitGroup"
+    with_saves: bool
+
+    @property
+    def qubits(self) -> int:
+        return self.example.circuit.qubits
+
+    @property
+    def gate_count(self) -> int:
+        return self.example.circuit.gate_count
+
+    def bind(self, session: Session, rows: Values) -> BoundCircuit:
+        groups = []
+        for number, row in enumerate(rows):
+            own = _assigned(self.circuits[int(row[-1])], row[:-1], self.with_saves).bind(session)
+            groups.append(own.groups[0]._replace(rows=[number]))
+        registers = self.example.bind(session, self.example.rows[:0]).registers
+        return BoundCircuit(self.qubits, registers, self.gate_count, groups)
+
+
 class CircuitGroup(NamedTuple):
-    """Tasks that share a conversion: a `Circuit`, or the program of a plain circuit.
+    """Tasks that share a conversion: a `Circuit`, the program of a plain circuit, or one by row.
 
     Attributes:
         rows: The values of all tasks in turn, with a column for each of `names`. Any further
@@ -60,7 +89,7 @@ class CircuitGroup(NamedTuple):
         spans: For each task, by its place in the call, where its rows are.
     """
 
-    circuit: Circuit | _PlainConversion
+    circuit: Circuit | _PlainConversion | _ConversionByRow
     rows: Values
     spans: dict[int, slice]
     saves: SavePoints
@@ -69,12 +98,29 @@ class CircuitGroup(NamedTuple):
 
     @property
     def measures(self) -> bool:
-        own = self.circuit
+        if isinstance(own := self.circuit, _ConversionByRow):
+            return own.example.measures
         return has_measurements(own) if isinstance(own, Circuit) else bool(own.plain.measured)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has only standard gates and saves, and then final measurements."""
+        return isinstance(self.circuit, _PlainConversion)
+
+    @property
+    def needs_values(self) -> bool:
+        """Whether an instruction has no definition until its parameters are bound."""
+        return isinstance(self.circuit, _ConversionByRow)
+
+    def only_row(self, row: int) -> "CircuitGroup":
+        """Return the group of a first task that has this row alone."""
+        return self._replace(rows=self.rows[row : row + 1], spans={0: slice(1)})
 
     def bind(self, session: Session, rows: Values | None = None) -> BoundCircuit:
         """Bind the conversion to all its rows, or to those given."""
         own, table, count = self.circuit, self.rows if rows is None else rows, len(self.names)
+        if isinstance(own, _ConversionByRow):
+            return own.bind(session, table)
         if isinstance(own, _PlainConversion):
             groups = [BoundRows(range(len(table)), own.program, table)] * bool(len(table))
             return BoundCircuit(own.qubits, (("c", own.plain.bits),), own.gate_count, groups)
@@ -99,7 +145,7 @@ def convert(tasks: Sequence[Task], compiles: bool, with_saves: bool = False) -> 
 
     If it `compiles`, even plain circuits get bytecode, which noise models and gradients need.
     """
-    circuits = {id(task.circuit): task.circuit for task in tasks}
+    circuits = {id(task.circuit): _with_a_qubit(task.circuit) for task in tasks}
     reader = PlainReader(_SMALL_QUBITS, with_saves)
     # Bytecode knows the name of an input that has a bad value.
     may_be_plain = not compiles and all(
@@ -115,6 +161,24 @@ def convert(tasks: Sequence[Task], compiles: bool, with_saves: bool = False) -> 
     for number, (circuit, _, kind) in enumerate(tasks):
         groups.setdefault((structure_of[id(circuit)], kind), {})[number] = readings[id(circuit)]
     return [_group(tasks, group, reader, with_saves) for group in groups.values()]
+
+
+def _with_a_qubit(circuit: Any) -> Any:
+    """Give a circuit of no qubits an idle one, since the engine has no state without."""
+    if circuit.num_qubits:
+        return circuit
+    widened = circuit.copy()
+    widened.add_bits([Qubit()])
+    return widened
+
+
+def _assigned(circuit: Any, values: Values, with_saves: bool) -> CircuitGroup:
+    """Convert a circuit with values in the place of its parameters."""
+    try:
+        bound = circuit.assign_parameters(values.tolist())
+    except (QiskitError, ArithmeticError, TypeError, ValueError) as error:
+        raise InputError(f"Qiskit cannot bind the parameters of {circuit.name}: {error}") from None
+    return convert([Task(bound, np.zeros((1, 0)))], True, with_saves)[0]
 
 
 def _group(
@@ -149,8 +213,18 @@ def _group(
     name = "angles".ljust(max(map(len, names), default=0) + 1, "_")
     angles = (None if own else x for x, own in zip(first.angles, varies.tolist(), strict=True))
     template = _Template(first.key, Lifted(name, tuple(angles)), first)
-    circuit, saves = (_kept_conversion if is_kept else _converted)(template, with_saves)
     given = np.concatenate([tasks[number].values for number in group])
+    try:
+        circuit, saves = (_kept_conversion if is_kept else _converted)(template, with_saves)
+    except (InputError, TypeError):
+        # A fault that binding does not mend is raised again by the example.
+        if not given.size:
+            raise
+        circuits = [tasks[number].circuit for number in group]
+        rows = np.column_stack([given, np.arange(len(group)).repeat(counts)])
+        example = _assigned(circuits[int(rows[0, -1])], given[0], with_saves)
+        by_row = _ConversionByRow(circuits, example, with_saves)
+        return CircuitGroup(by_row, rows, spans, example.saves, names, name)
     rows = np.concatenate([given, table[:, varies].repeat(counts, axis=0)], axis=1)
     return CircuitGroup(warned(circuit), rows, spans, saves, names, name)
 

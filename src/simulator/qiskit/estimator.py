@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class EstimatorV2(Primitive, BaseEstimatorV2):
             if pub.precision < 0:
                 raise InputError(f"a precision must be 0 or more, not {pub.precision}.")
         options = self._run_options()
-        return FinishedJob(self._backend, lambda _: _estimate(coerced, options))
+        return FinishedJob(self._backend, lambda _: options.by_method(partial(_estimate, coerced)))
 
 
 def _sharing_observables(pubs: list[Any]) -> Iterator[Any]:

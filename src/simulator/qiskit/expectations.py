@@ -18,6 +18,7 @@ from simulator.circuit.operators.observables import Operator
 from simulator.engine.execute import Execution
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.sampling import MAX_SHOTS, Exact
+from simulator.errors import InputError
 from simulator.qiskit.conversions import CircuitGroup, Task, Values, convert
 from simulator.qiskit.options import RunOptions
 
@@ -26,6 +27,10 @@ _TERMS_PER_JOB = 100
 # A job that missed its precision runs again with this many times the trajectories that it seems to
 # need, since their variance is itself an estimate.
 _SPARE_TRAJECTORIES = 1.2
+
+
+class NoDerivative(InputError):
+    """A gradient is wanted of a circuit that cannot be converted with its parameters unbound."""
 
 
 class Pairs(NamedTuple):
@@ -125,6 +130,12 @@ def evaluate(wanted: Sequence[Pairs], options: RunOptions, gradient: bool = Fals
     known, parts, spans = _Operators(), list[_Part](), {}
     for group in convert([pairs.task for pairs in wanted], options.is_noisy or gradient):
         own = [wanted[number] for number in group.spans]
+        if gradient and group.needs_values:
+            raise NoDerivative(
+                f"{own[0].task.circuit.name} has an instruction that Qiskit defines only once its "
+                "parameters are bound, so there is no exact gradient by those. Leave them out of "
+                "`parameters`, or take finite differences of the estimator's values."
+            )
         ends = [0, *accumulate(len(pairs.rows) for pairs in own)]
         values, errors = np.zeros((2, ends[-1]))
         found = Found(values, errors, np.zeros((ends[-1], len(group.names) * gradient)))

@@ -1,4 +1,4 @@
-"""Running the circuits of `SimulatorBackend.run`, for their counts, memory and saved data."""
+"""The experiments of `SimulatorBackend.run`: their counts, memory and saved data."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,8 +16,10 @@ from simulator.api.snapshots import snapshots_query
 from simulator.api.stats import Stats
 from simulator.engine.readout.snapshots import Keep, Saved
 from simulator.qiskit.conversions import CircuitGroup, Task, Values, convert
+from simulator.qiskit.option_names import FRAME_METHODS
 from simulator.qiskit.options import RunOptions
 from simulator.qiskit.saves import Save, Saves
+from simulator.qiskit.seeded_shots import has_cheap_distribution, seeded_shots_query
 
 
 class _Found(NamedTuple):
@@ -28,58 +30,67 @@ class _Found(NamedTuple):
     stats: Stats
 
 
-def run_experiments(tasks: Sequence[Task], options: RunOptions) -> list[Any]:
-    """Return an `ExperimentResult` for each row of each task."""
-    groups = convert(tasks, options.is_noisy, with_saves=True)
-    saves = [Saves(group.saves, group.circuit.qubits, options.method) for group in groups]
-    by_task: dict[int, list[Any]] = {}
-    for group, own, found in zip(groups, saves, _run(tasks, groups, saves, options), strict=True):
-        for number, span in group.spans.items():
-            circuit = tasks[number].circuit
-            by_task[number] = [_experiment(circuit, one, own, options) for one in found[span]]
-    return [experiment for number in sorted(by_task) for experiment in by_task[number]]
+class Experiments:
+    """The rows of a group of tasks: what to ask of the engine, and what to make of its answer."""
 
+    def __init__(self, tasks: Sequence[Task], group: CircuitGroup, options: RunOptions) -> None:
+        self._tasks, self._group, self._options = tasks, group, options
+        self._saves = Saves(group.saves, group.circuit.qubits, options.method)
 
-def _run(
-    tasks: Sequence[Task],
-    groups: Sequence[CircuitGroup],
-    saves: Sequence[Saves],
-    options: RunOptions,
-) -> list[list[_Found]]:
-    """Run all groups together, and then those again that need more for their saves."""
-    with options.session("sample") as session:
-        bound = [group.bind(session) for group in groups]
-        answers = session.answer(
-            [_query(*pair, options) for pair in zip(bound, saves, strict=True)]
-        )
-    found = []
-    for group, own, answer in zip(groups, saves, answers, strict=True):
-        rows, stats = answer
+    def query(self, bound: BoundCircuit) -> Query[Any]:
+        readouts, options = self._saves.readouts, self._options
+        if self._takes_averages(bound):
+            return snapshots_query(bound, readouts, options.trajectories)
+        return shots_query(bound, options.shots, readouts)
+
+    def joinable_query(self, bound: BoundCircuit, seeds: Sequence[int] | None) -> Query[Any] | None:
+        """Return a query in which each row's results depend on its seed alone, if there is one."""
+        group, readouts, shots = self._group, self._saves.readouts, self._options.shots
+        if not self._options.may_be_dense and (group.measures or bound.is_noisy):
+            return None
+        if group.measures:
+            is_cheap = has_cheap_distribution(bound, shots) and not (readouts and bound.is_noisy)
+            return seeded_shots_query(bound, shots, readouts, seeds) if is_cheap else None
+        if bound.is_noisy:
+            is_certain = self._takes_averages(bound) and has_cheap_distribution(bound, shots)
+        else:
+            is_certain = group.is_plain or not any(own.program.may_branch for own in bound.groups)
+        return self.query(bound) if is_certain else None
+
+    def results(self, answer: Any, seeds: Sequence[Sequence[int]]) -> dict[int, list[Any]]:
+        """Return the `ExperimentResult`s by task. `seeds` has those of each task's rows."""
+        found = self._found(answer)
+        return {
+            number: [
+                _experiment(self._tasks[number].circuit, one, seed, self._saves, self._options)
+                for one, seed in zip(found[span], seeds[number], strict=True)
+            ]
+            for number, span in self._group.spans.items()
+        }
+
+    def _takes_averages(self, bound: BoundCircuit) -> bool:
+        points = self._saves.points
+        return bool(points) and bound.is_noisy and all(map(_is_plain_average, points))
+
+    def _found(self, answer: Any) -> list[_Found]:
+        """Read an answer, and run again what needs more for its saves, which is never joined."""
+        group, saves, (rows, stats) = self._group, self._saves, answer
+        options = self._options.after(stats.seed)
         if not isinstance(answer, Sweep):
             # These may have come from a density matrix, which has no shots, so those are run apart.
-            counted = [_Found({}, [], stats)] * len(rows)
-            if group.measures:
-                members = [tasks[number] for number in group.spans]
-                counted = _without_saves(members, options)
-            found.append([_Found(c.data, row, stats) for c, row in zip(counted, rows, strict=True)])
-        elif stats.paths > 1 and any(readout.keep is Keep.ALL for readout in own.readouts):
-            found.append([_shot_by_shot(group, row, own, options) for row in group.rows])
-        else:
-            found.append([_Found(_shots(group, r, options), saved, r.stats) for r, saved in rows])
-    return found
+            data = _without_saves(self._tasks[0], options) if group.measures else {}
+            return [_Found(data, row, stats) for row in rows]
+        if stats.paths > 1 and any(readout.keep is Keep.ALL for readout in saves.readouts):
+            return [_shot_by_shot(group, row, saves, options) for row in group.rows]
+        return [_Found(_shots(group, r, options), saved, r.stats) for r, saved in rows]
 
 
-def _query(bound: BoundCircuit, saves: Saves, options: RunOptions) -> Query[Any]:
-    readouts = saves.readouts
-    if readouts and bound.is_noisy and all(map(_is_plain_average, saves.points)):
-        return snapshots_query(bound, readouts, options.trajectories)
-    return shots_query(bound, options.shots, readouts)
-
-
-def _without_saves(tasks: Sequence[Task], options: RunOptions) -> list[_Found]:
-    """Run tasks of one structure for their shots alone."""
-    (group,) = convert(tasks, compiles=True)
-    return _run(tasks, [group], [Saves(group.saves, 0, options.method)], options)[0]
+def _without_saves(task: Task, options: RunOptions) -> dict[str, Any]:
+    """Run a task of one row for its shots alone."""
+    with options.session("sample") as session:
+        (group,) = convert([task], compiles=True)
+        (sweep,) = session.answer([shots_query(group.bind(session), options.shots)])
+    return _shots(group, sweep.rows[0].result, options)
 
 
 def _is_plain_average(save: Save) -> bool:
@@ -116,9 +127,38 @@ def _with_memory(samples: NDArray[np.uint8], options: RunOptions) -> dict[str, A
     return {"counts": dict(Counter(memory))} | ({"memory": memory} if options.memory else {})
 
 
-def _experiment(circuit: Any, found: _Found, saves: Saves, options: RunOptions) -> Any:
-    data = saves.data(found.saved, options.shots)
-    header = {
+def _experiment(circuit: Any, found: _Found, seed: int, saves: Saves, options: RunOptions) -> Any:
+    data, stats = saves.data(found.saved, options.shots), found.stats
+    metadata = vars(stats) | {"seed": seed, "device": "CPU" if stats.backend == "cpu" else "GPU"}
+    if options.method in FRAME_METHODS and stats.representation == "frame":
+        metadata["method"] = options.method
+    return ExperimentResult(
+        shots=options.shots,
+        success=True,
+        data=ExperimentResultData(**found.data, **data),
+        status="DONE",
+        header=_header(circuit),
+        seed_simulator=seed,
+        metadata=metadata,
+        time_taken=stats.seconds,
+    )
+
+
+def failed_experiment(circuit: Any, error: Exception, seed: int, options: RunOptions) -> Any:
+    return ExperimentResult(
+        shots=options.shots,
+        success=False,
+        data=ExperimentResultData(),
+        status=f"ERROR: {error}",
+        header=_header(circuit),
+        seed_simulator=seed,
+        metadata={},
+        time_taken=0.0,
+    )
+
+
+def _header(circuit: Any) -> dict[str, Any]:
+    return {
         "name": circuit.name,
         "metadata": circuit.metadata,
         "n_qubits": circuit.num_qubits,
@@ -126,13 +166,3 @@ def _experiment(circuit: Any, found: _Found, saves: Saves, options: RunOptions) 
         "qreg_sizes": [[register.name, register.size] for register in circuit.qregs],
         "creg_sizes": [[register.name, register.size] for register in circuit.cregs],
     }
-    return ExperimentResult(
-        shots=options.shots,
-        success=True,
-        data=ExperimentResultData(**found.data, **data),
-        status="DONE",
-        header=header,
-        seed_simulator=found.stats.seed,
-        metadata=dict(found.stats),
-        time_taken=found.stats.seconds,
-    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from simulator.api.observable import is_list
 from simulator.errors import InputError
 from simulator.qiskit.conversions import Task, Values
 from simulator.qiskit.estimator import EstimatorV2
-from simulator.qiskit.expectations import Pairs, evaluate
+from simulator.qiskit.expectations import NoDerivative, Pairs, evaluate
 from simulator.qiskit.job import FinishedJob
+from simulator.qiskit.options import RunOptions
 
 
 @dataclass(frozen=True)
@@ -68,11 +70,28 @@ class AdjointGradient:
         wanted = [pair._replace(by=own) for pair, own in zip(wanted, columns, strict=True)]
 
         def work(_: str) -> _GradientResult:
-            found = zip(evaluate(wanted, options, gradient=True), columns, strict=True)
-            gradients = [one.gradients[0, own] for one, own in found]
+            try:
+                gradients = _gradients(wanted, options)
+            except NoDerivative:
+                gradients = _gradients([*map(_with_the_rest_bound, wanted)], options)
             return _GradientResult(gradients, [{"parameters": own} for own in by], 0.0, Options())
 
         return FinishedJob(None, work)
+
+
+def _gradients(wanted: Sequence[Pairs], options: RunOptions) -> list[Values]:
+    found = options.by_method(partial(evaluate, wanted, gradient=True))
+    return [one.gradients[0, list(pair.by)] for one, pair in zip(found, wanted, strict=True)]
+
+
+def _with_the_rest_bound(pair: Pairs) -> Pairs:
+    """Assign the parameters by which no derivative is wanted."""
+    (circuit, values, _), kept = pair.task, sorted({*pair.by})
+    rest = dict(zip(circuit.parameters, values[0].tolist(), strict=True))
+    for place in kept:
+        del rest[circuit.parameters[place]]
+    task = Task(circuit.assign_parameters(rest), values[:, kept])
+    return pair._replace(task=task, by=[*map(kept.index, pair.by)])
 
 
 def _pair(circuit: Any, observable: Any, values: Sequence[float]) -> Pairs:

@@ -47,7 +47,7 @@ class Primitive:
 
     def _run_options(self) -> RunOptions:
         given = {**self._options.backend_options, **self._options.run_options}
-        for name in ("basis_gates", "coupling_map", "parameter_binds"):
+        for name in ("parameter_binds", "provider", "target"):
             given.pop(name, None)
         seed = {} if self._seed is None else {"seed_simulator": self._seed}
         return RunOptions.of(self._backend.options, given | seed)

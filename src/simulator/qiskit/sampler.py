@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from simulator.api.run import Row, shots_query
 from simulator.api.stats import Stats
 from simulator.qiskit.conversions import Task, convert, values_of
 from simulator.qiskit.job import FinishedJob
+from simulator.qiskit.option_names import whole_count
 from simulator.qiskit.options import RunOptions
 from simulator.qiskit.primitive import Primitive, PrimitiveOptions
 
@@ -40,6 +42,7 @@ class SamplerV2(Primitive, BaseSamplerV2):
 
     def run(self, pubs: Iterable[Any], *, shots: int | None = None) -> FinishedJob:
         shots = self._default_shots if shots is None else shots
+        shots = whole_count("shots", shots) if isinstance(shots, float) else shots
         coerced, options = [SamplerPub.coerce(pub, shots) for pub in pubs], self._run_options()
         for number, pub in enumerate(coerced):
             if not pub.circuit.cregs:
@@ -48,7 +51,7 @@ class SamplerV2(Primitive, BaseSamplerV2):
                     "empty. Add measurements, as with measure_all().",
                     stacklevel=2,
                 )
-        return FinishedJob(self._backend, lambda _: _sample(coerced, options))
+        return FinishedJob(self._backend, lambda _: options.by_method(partial(_sample, coerced)))
 
 
 def _sample(pubs: Sequence[Any], options: RunOptions) -> Any:

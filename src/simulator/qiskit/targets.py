@@ -37,22 +37,36 @@ _WIDE_GATES = {
     "ucrz": library.UCRZGate,
     "unitary": library.UnitaryGate,
 }
+_ON_IBM_CHIPS = {
+    name: qk.Instruction(name, 1, 1, [])
+    for name in ("measure_2", "measure_3", "measure_reset", "measure_reset_2")
+} | {"reset_2": qk.Instruction("reset_2", 1, 0, []), "xslow": qk.Gate("xslow", 1, [])}
+_SETTERS = ("set_density_matrix", "set_stabilizer", "set_statevector", "set_unitary")
 _NOT_GATES = dict.fromkeys(
-    [*SAVE_NAMES, "kraus", "quantum_channel", "set_statevector", "superop"], qk.Instruction
+    [*SAVE_NAMES, *_SETTERS, "kraus", "quantum_channel", "superop"], qk.Instruction
 )
 _ALWAYS = ("delay", "global_phase", "measure", "reset")
+IN_EVERY_BASIS = frozenset([*_ALWAYS, *_FLOW, *_NOT_GATES, "initialize"])
+# With "rz" to write any other gate in, the transpiler has no reason to turn these into rotations.
+STABILIZER_GATES = (
+    *("id", "x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "rz"),
+    *("cx", "cy", "cz", "ecr", "swap", "pauli"),
+)
+_STANDARD = library.get_standard_gate_name_mapping()
 
 
-def simulator_target(basis_gates: Iterable[str] | None, coupling_map: Any) -> Any:
-    """Make a target of all native operations on any number of qubits, or of those named."""
-    standard = library.get_standard_gate_name_mapping()
-    native = {name: gate for name, gate in standard.items() if name in NAMES} | _WIDE_GATES
+def simulator_target(
+    basis_gates: Iterable[str] | None, coupling_map: Any, qubits: int | None
+) -> Any:
+    """Make a target of all native operations, or of those named. By default it has any width."""
+    native = {name: gate for name, gate in _STANDARD.items() if name in NAMES}
+    native |= _WIDE_GATES | _ON_IBM_CHIPS
     names = dict.fromkeys(native if basis_gates is None else basis_gates)
     if not native.keys() & names.keys() - set(_ALWAYS):
         raise InputError(f"none of the basis gates {', '.join(names)} is one of Qiskit's.")
     # Aer keeps it under any basis, so it takes no errors of other gates.
     names["initialize"] = None
-    target, edges, width = Target(num_qubits=None), None, None
+    target, edges, width = Target(num_qubits=qubits), None, None
     if coupling_map is not None:
         coupling = (
             coupling_map if isinstance(coupling_map, CouplingMap) else CouplingMap(coupling_map)
@@ -60,13 +74,18 @@ def simulator_target(basis_gates: Iterable[str] | None, coupling_map: Any) -> An
         edges, width = coupling.get_edges(), coupling.size()
         target = Target(num_qubits=width)
     for name in [*(name for name in names if name in native and name not in _ALWAYS), *_ALWAYS]:
-        gate = native.get(name) or standard[name]
+        gate = native.get(name) or _STANDARD[name]
         if edges is None:
             target.add_instruction(gate, name=name)
         elif name not in _WIDE_GATES and gate.num_qubits in (1, 2):
             places = edges if gate.num_qubits == 2 else [(qubit,) for qubit in range(width or 0)]
             target.add_instruction(gate, dict.fromkeys(places))
     return _with(target, _FLOW | _NOT_GATES)
+
+
+def fit_for_coupling(names: Iterable[str]) -> list[str]:
+    """Leave out the standard gates that are on neither one qubit nor two."""
+    return [n for n in names if n not in _STANDARD or _STANDARD[n].num_qubits in (1, 2)]
 
 
 def chip_target(target: Any) -> Any:

@@ -4,7 +4,16 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from qiskit.circuit import Barrier, Delay, Gate, Instruction, QuantumCircuit, library
+from qiskit.circuit import (
+    AnnotatedOperation,
+    Barrier,
+    ControlModifier,
+    Delay,
+    Gate,
+    Instruction,
+    QuantumCircuit,
+    library,
+)
 from qiskit.quantum_info import Clifford, CNOTDihedral, Pauli
 from qiskit.synthesis import MatrixExponential
 
@@ -92,11 +101,30 @@ def _definition(operation: Any) -> Any:
             circuit = QuantumCircuit(operation.num_qubits)
             circuit.append(operation.to_instruction(), circuit.qubits)
             return circuit
-        return getattr(operation, "definition", None)
+        definition = getattr(operation, "definition", None)
+        return _known_by_name(operation) if definition is None else definition
     except (MemoryError, RecursionError):
         raise
     except Exception as error:
         raise _failure("definition", operation, error) from None
+
+
+def _known_by_name(operation: Any) -> Any:
+    """Return a definition for the opaque instructions that Aer runs by their names, or None."""
+    name, width = operation.name, operation.num_qubits
+    if name == "measure" and operation.num_clbits == width:
+        circuit = QuantumCircuit(width, width)
+        circuit.measure(circuit.qubits, circuit.clbits)
+        return circuit
+    if name == "multiplexer" and operation.params:
+        circuit, controls = QuantumCircuit(width), len(operation.params).bit_length() - 1
+        # The last qubits select the matrix.
+        qubits = circuit.qubits[width - controls :] + circuit.qubits[: width - controls]
+        for state, matrix in enumerate(operation.params):
+            gate = library.UnitaryGate(matrix)
+            circuit.append(AnnotatedOperation(gate, ControlModifier(controls, state)), qubits)
+        return circuit
+    return None
 
 
 def matrix_of(operation: Any) -> Matrix | None:
