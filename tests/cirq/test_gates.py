@@ -139,8 +139,7 @@ def test_channels_and_noise_models_give_the_values_of_a_density_matrix(backend_n
     ("operation", "words"),
     [
         (cirq.XPowGate(dimension=3)(cirq.LineQid(9, 3)), "has 3 levels"),
-        (cirq.measure(Q[0], confusion_map={(0,): np.eye(2)}), "confusion map"),
-        (cirq.KrausChannel([np.eye(2)], key="k")(Q[0]), "channel with a key"),
+        (cirq.testing.SingleQubitGate()(Q[0]), "no unitary, Kraus operators or decomposition"),
         (cirq.KrausChannel([np.diag([1, 0.5])])(Q[0]), "not trace-preserving"),
         (cirq.X(Q[0]).with_classical_controls("m"), "comes before its measurement 'm'"),
         (cirq.rx(float("nan"))(Q[0]), "finite"),

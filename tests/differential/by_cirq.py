@@ -37,6 +37,53 @@ _CHANNELS = {
 _CHANNELS |= {"amplitude_damping": cirq.amplitude_damp, "phase_damping": cirq.phase_damp}
 
 
+class _Sum(cirq.ArithmeticGate):
+    """Adds its first qubit to its second, as a CX does."""
+
+    def registers(self):
+        return [2], [2], 2
+
+    def with_registers(self, *registers):
+        raise NotImplementedError
+
+    def apply(self, source, target, even):
+        return source, target - source + even
+
+
+class _Wide(_Sum):
+    """Does that on five qubits, which is too wide for a matrix, and leaves the last three alone."""
+
+    def registers(self):
+        return [2], [2], 2, [2] * 3
+
+    def apply(self, source, target, even, _):
+        return super().apply(source, target, even)
+
+
+def _is_free(case):
+    """Whether the case may take operations that leave it no sector and no frame."""
+    return case.has_sector is None and case.has_frame is None
+
+
+def _addition(case, step):
+    """A CX as an arithmetic gate, on further qubits of its cluster if there are enough."""
+    cluster = next(own for own in case.clusters if step.qubits[0] in own.qubits)
+    others = [qubit for qubit in cluster.qubits if qubit not in step.qubits][:3]
+    gate, others = (_Wide(), others) if len(others) == 3 else (_Sum(), [])
+    gate = gate.controlled(control_values=[*map(int, step.controls)]) if step.controls else gate
+    return gate.on(*map(cirq.LineQubit, [*step.qubits, *others]))
+
+
+def _measurement(case, step):
+    """A readout error is a confusion map, or two that overlap, of which the last one decides."""
+    maps = {}
+    if case.misread:
+        up, down = case.misread
+        maps = {(-1,): np.eye(2)[::-1]} if case.variant % 2 and _is_free(case) else {}
+        maps[0,] = np.array([[1 - up, up], [down, 1 - down]])
+    return cirq.measure(cirq.LineQubit(step.qubit), key=f"c{step.bit}", confusion_map=maps)
+
+
 def _gates(step, inputs):
     angles = asking.angles_of(step, inputs)
     if step.name == "u":
@@ -56,12 +103,17 @@ def _gates(step, inputs):
 
 def _operations(case, steps, inputs):
     for step in (own for given in steps for own in asking.with_errors(case, given)):
-        if isinstance(step, Gate):
+        is_varied = case.variant % 3 == 0 and _is_free(case)
+        if isinstance(step, Gate) and step.name == "cx" and is_varied:
+            yield _addition(case, step)
+        elif isinstance(step, Gate):
             yield from _gates(step, inputs)
         elif isinstance(step, Channel):
             yield _CHANNELS[step.name](step.chance).on(cirq.LineQubit(step.qubit))
         elif isinstance(step, Measure):
-            yield cirq.measure(cirq.LineQubit(step.qubit), key=f"c{step.bit}")
+            yield _measurement(case, step)
+        elif isinstance(step, Reset) and is_varied:
+            yield cirq.StatePreparationChannel(np.array([1j, 0])).on(cirq.LineQubit(step.qubit))
         elif isinstance(step, Reset):
             yield cirq.reset(cirq.LineQubit(step.qubit))
         else:
@@ -95,10 +147,9 @@ def answer(case, options):
         arguments = cirq.Circuit(operations), observables, sweep, order, start, True
         return np.real(own.simulate_expectation_values_sweep(*arguments))
     if start is not None:
-        # `run` takes no initial state, so a matrix makes it.
-        matrix, _ = np.linalg.qr(case.start[:, None], mode="complete")
+        # `run` takes no initial state.
         qubits = map(cirq.LineQubit, reversed(case.clusters[0].qubits))
-        operations.insert(0, cirq.MatrixGate(matrix).on(*qubits))
+        operations.insert(0, cirq.StatePreparationChannel(case.start).on(*qubits))
     results = own.run_sweep(cirq.Circuit(operations), sweep, asking.SHOTS)
     keys = [f"c{bit}" for bit in range(case.bits)]
     return np.array(

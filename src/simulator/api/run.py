@@ -22,6 +22,7 @@ from simulator.api.result import Result
 from simulator.api.saving import Duration, PathLike, Saving
 from simulator.api.state import State
 from simulator.api.stats import Stats, stats_of
+from simulator.circuit.circuit import confusions_of
 from simulator.circuit.events import Finish
 from simulator.circuit.source_errors import counted
 from simulator.engine.execute import Execution
@@ -189,6 +190,7 @@ def shots_query(
     """Ask for the samples of each row. Only a `Request` can have a `FinalState` read."""
     shots = whole_shots(shots)
     checks = bound.circuit.checks if isinstance(bound, Request) else None
+    confusions = confusions_of(bound.circuit) if isinstance(bound, Request) else ()
     required = postselected(checks, postselect)
     wants_state = keeps_state = any(isinstance(readout, FinalState) for readout in readouts)
     if shots > 1 and not all(isinstance(r, Snapshots) for r in readouts) and bound.is_noisy:
@@ -207,6 +209,8 @@ def shots_query(
                 outcomes = Outcomes(
                     sizes, paths if shots else [], drawn, (execution.seed, first_row + row, 1)
                 )
+                if confusions and shots:
+                    outcomes = outcomes.confused(confusions)
                 kept = shots
                 if required and shots:
                     is_kept = np.logical_not(required.of(outcomes.words()).any(axis=1))
@@ -229,7 +233,7 @@ def shots_query(
     # Other readouts need their path to the end, whether or not its shots are kept.
     early = None if readouts else required
     job_of = partial(sampling_job, shots=shots, readouts=readouts, postselected=early)
-    return Query(bound, job_of, read, required)
+    return Query(bound, job_of, read, confusions or required)
 
 
 def _why_a_frame(request: Request) -> str:

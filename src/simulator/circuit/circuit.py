@@ -9,6 +9,7 @@ from simulator.circuit.events import Cursor
 from simulator.circuit.interpreter.bytecode import Bytecode
 from simulator.circuit.interpreter.inputs import RowError, input_table, listed
 from simulator.circuit.interpreter.loaded import BoundRows, LoadedProgram
+from simulator.circuit.noise.confusion import Confusion
 from simulator.circuit.noise.model import NoiseModel
 from simulator.circuit.parities import Parities
 from simulator.circuit.source_errors import counted
@@ -56,6 +57,7 @@ class Circuit:
 
     # For circuits that were pickled without any.
     checks: Checks | None = None
+    _confusions: tuple[Confusion, ...] = ()
 
     def __init__(
         self,
@@ -63,6 +65,7 @@ class Circuit:
         warnings: Iterable[str] = (),
         recompile: Recompile | None = None,
         checks: Checks | None = None,
+        confusions: Iterable[Confusion] = (),
     ) -> None:
         self._loaded, self._recompile = LoadedProgram(bytecode), recompile
         self._recompiled: dict[Zeros, LoadedProgram] = {}
@@ -75,6 +78,7 @@ class Circuit:
         self.inputs = tuple(declared.name for declared in bytecode.inputs)
         self.gate_count, self.widest = self._loaded.gate_count, self._loaded.widest
         self.warnings, self.checks = tuple(warnings), checks
+        self._confusions = tuple(confusions)
 
     def start(self, inputs: Mapping[Any, Any] | None = None) -> Cursor:
         """Make a cursor at the start of the program, which yields its gates and measurements."""
@@ -104,6 +108,11 @@ def loaded_program(circuit: Circuit, zeros: Zeros = Zeros.AT_START) -> LoadedPro
 def has_measurements(circuit: Circuit) -> bool:
     """Whether it measures anything itself. If not, a run measures all qubits at the end."""
     return bool(circuit._loaded.bytecode.registers)
+
+
+def confusions_of(circuit: Circuit) -> tuple[Confusion, ...]:
+    """Return the errors of bits that the program never reads, which are left to its samples."""
+    return circuit._confusions
 
 
 def noisy_program(

@@ -1,5 +1,6 @@
 """A Cirq circuit with its noise, qubit order and initial state, as the engine runs it."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,13 +14,14 @@ from simulator.errors import InputError
 from simulator.frontends import warned
 from simulator.frontends.cirq.gates import NeedsValues
 from simulator.frontends.cirq.operations import Converted, SnapshotPoint, compile_circuit
+from simulator.frontends.cirq.records import Record
 
 
 class Sweep(NamedTuple):
     """Resolvers that share a circuit, and the inputs that each of them gives."""
 
     circuit: Circuit
-    columns: dict[str, list[range]]
+    records: dict[str, list[Record]]
     resolvers: list[Any]
     inputs: list[dict[str, Any]]
 
@@ -32,27 +34,44 @@ class Program:
 
     Attributes:
         amplitudes: Those of the initial state, unless that is a basis state.
+        flips: The gates that make that basis state.
+        earlier: The `ClassicalDataStore` of an initial state that has one.
     """
 
     def __init__(self, circuit: Any, noise: Any, qubit_order: Any, initial_state: Any) -> None:
         if not isinstance(circuit, cirq.AbstractCircuit):
             raise InputError(f"the program must be a cirq.Circuit, not a {type(circuit).__name__}.")
         self._circuit, self._noise, self._used = circuit, noise, circuit.all_qubits()
+        self.earlier: Any = None
+        if hasattr(initial_state, "create_merged_state"):
+            state = initial_state.create_merged_state()
+            if not isinstance(state, cirq.StateVectorSimulationState):
+                raise InputError(
+                    f"the initial state must be a state vector, not a {type(state).__name__}."
+                )
+            qubit_order, self.earlier = state.qubits, initial_state.classical_data
+            initial_state = state.target_tensor
         self.qubits = cirq.QubitOrder.as_qubit_order(qubit_order).order_for(self._used)
         self.numbers = {qubit: number for number, qubit in enumerate(reversed(self.qubits))}
         self.amplitudes: NDArray[Any] | None = None
-        self._flips: list[Any] = []
+        self.flips: list[Any] = []
         if isinstance(initial_state, int | np.integer):
             self.check_indices([initial_state])
-            self._flips = [
-                cirq.X(q) for q, n in self.numbers.items() if int(initial_state) >> n & 1
-            ]
+            self.flips = [cirq.X(q) for q, n in self.numbers.items() if int(initial_state) >> n & 1]
         elif initial_state is not None:
             self.amplitudes = _amplitudes(initial_state, len(self.qubits))
 
+    def new_log(self) -> Any:
+        """Return a `ClassicalDataStore` for one run, with the initial state's records."""
+        return copy.deepcopy(self.earlier) if self.earlier else cirq.ClassicalDataDictionaryStore()
+
     def check_indices(self, indices: Iterable[Any]) -> None:
         for index in indices:
-            if not isinstance(index, int | np.integer) or not 0 <= index < 1 << len(self.qubits):
+            if not isinstance(index, int | np.integer):
+                raise InputError(
+                    f"basis states are a 1-dimensional list of whole numbers, but one is {index!r}."
+                )
+            if not 0 <= index < 1 << len(self.qubits):
                 raise InputError(f"{index!r} is no basis state of {len(self.qubits)} qubits.")
 
     def sweeps(
@@ -67,7 +86,7 @@ class Program:
         After some moments there is a snapshot with some point.
         """
         resolvers = list(cirq.to_resolvers(params))
-        is_blind = self._noise is cirq.NO_NOISE or type(self._noise) is cirq.ConstantQubitNoiseModel
+        is_blind = self._noise == cirq.NO_NOISE or type(self._noise) is cirq.ConstantQubitNoiseModel
         if is_blind or not cirq.is_parameterized(self._circuit):
             yield from self._sweeps(edit(self._operations(self._circuit, points)), resolvers, most)
             return
@@ -80,15 +99,24 @@ class Program:
 
     def measured_sweeps(self, params: Any) -> Iterator[Sweep]:
         """Yield the sweeps over the operations that can affect a measurement."""
-        return self.sweeps(params, lambda own: _up_to_measurements(own, len(self.qubits)))
+        return self.sweeps(
+            params, lambda own: without_erased(_up_to_measurements(own, len(self.qubits)))
+        )
+
+    def moments(self) -> Any:
+        """Return a tree of operations for each moment that the noise model makes."""
+        return self._with_noise(self._circuit)
+
+    def _with_noise(self, circuit: Any) -> Any:
+        if self._noise == cirq.NO_NOISE:
+            return circuit.moments
+        return self._noise.noisy_moments(circuit, sorted(self._used))
 
     def _operations(self, circuit: Any, points: Mapping[int, int] | None) -> list[Any]:
-        moments = circuit.moments
-        if self._noise is not cirq.NO_NOISE:
-            moments = self._noise.noisy_moments(circuit, sorted(self._used))
+        moments = self._with_noise(circuit)
         if points and len(moments) != len(circuit):
             raise InputError("the noise model adds moments, so they cannot be told by their index.")
-        operations = list(self._flips)
+        operations = list(self.flips)
         for index, moment in enumerate(moments):
             operations += cirq.flatten_to_ops(moment)
             if points and index in points:
@@ -100,15 +128,15 @@ class Program:
     ) -> Iterator[Sweep]:
         """Convert the operations once, or for each resolver if a symbol is not an angle."""
         try:
-            converted = compile_circuit(operations, self.numbers)
+            converted = compile_circuit(operations, self.numbers, self.earlier)
         except NeedsValues:
             for resolver in resolvers:
                 own = [cirq.resolve_parameters(operation, resolver) for operation in operations]
-                yield _sweep(compile_circuit(own, self.numbers), [resolver])
+                yield sweep_of(compile_circuit(own, self.numbers, self.earlier), [resolver])
             return
         step = most or len(resolvers) or 1
         for first in range(0, len(resolvers), step):
-            yield _sweep(converted, resolvers[first : first + step])
+            yield sweep_of(converted, resolvers[first : first + step])
 
 
 def _up_to_measurements(operations: Sequence[Any], qubits: int) -> list[Any]:
@@ -125,10 +153,29 @@ def _up_to_measurements(operations: Sequence[Any], qubits: int) -> list[Any]:
     return [*operations[:end], *reversed(kept)]
 
 
-def _sweep(converted: Converted, resolvers: list[Any]) -> Sweep:
+def without_erased(operations: list[Any]) -> list[Any]:
+    """Leave out what later state preparations erase, which changes only the global phase.
+
+    Their resets would otherwise give each shot a path of its own.
+    """
+    if not any(isinstance(own.gate, cirq.StatePreparationChannel) for own in operations):
+        return operations
+    kept, erased = [], set[Any]()
+    for operation in reversed(operations):
+        if erased.issuperset(operation.qubits) and not cirq.is_measurement(operation):
+            continue
+        kept.append(operation)
+        if isinstance(operation.gate, cirq.StatePreparationChannel):
+            erased.update(operation.qubits)
+        else:
+            erased.difference_update(operation.qubits)
+    return kept[::-1]
+
+
+def sweep_of(converted: Converted, resolvers: list[Any]) -> Sweep:
     circuit = warned(converted.circuit)
     inputs = [{name: _value(own, name) for name in circuit.inputs} for own in resolvers]
-    return Sweep(circuit, converted.columns, resolvers, inputs)
+    return Sweep(circuit, converted.records, resolvers, inputs)
 
 
 def _value(resolver: Any, name: str) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 import cirq
@@ -16,8 +16,9 @@ from simulator.api.run import Row, shots_query, take_shots
 from simulator.api.snapshots import snapshots_query
 from simulator.circuit.circuit import has_measurements
 from simulator.cirq.observables import joined, parts_of
-from simulator.cirq.programs import Program
-from simulator.cirq.results import trial_result
+from simulator.cirq.programs import Program, Sweep, without_erased
+from simulator.cirq.results import LazyState, TrialResult
+from simulator.cirq.steps import moment_steps
 from simulator.engine.readout.exact import Amplitudes
 from simulator.engine.readout.operators import Expectations
 from simulator.engine.readout.snapshots import Keep, Snapshots
@@ -38,7 +39,7 @@ _DEFAULT_ORDER = cirq.QubitOrder.DEFAULT
 class Simulator(
     cirq.SimulatesSamples,
     cirq.SimulatesAmplitudes,
-    cirq.SimulatesFinalState,
+    cirq.SimulatesIntermediateState,
     cirq.SimulatesExpectationValues,
 ):
     """Samples, amplitudes, states and expectation values of Cirq circuits. See docs/cirq.md.
@@ -50,6 +51,7 @@ class Simulator(
         noise: Whatever Cirq takes as a noise model.
         circuit_memoization_size: Has no effect, since plans are always kept.
         dtype: `numpy.complex128` or `numpy.complex64`.
+        split_untangled_states: Has no effect. In `cirq.Simulator` it changes no result.
         trajectories: How many runs an expectation value averages, under noise that is too wide for
             a density matrix: by default 1,024. The other arguments are those of `simulator.run`.
     """
@@ -62,6 +64,7 @@ class Simulator(
         circuit_memoization_size: int = 0,
         *,
         dtype: Any = np.complex128,
+        split_untangled_states: bool = True,
         trajectories: int | None = None,
         backend: str = "auto",
         representation: str = "auto",
@@ -90,13 +93,15 @@ class Simulator(
             gpu_memory=gpu_memory,
             representation=representation,
         )
-        source: Any = np.random if seed is None else getattr(seed, "bit_generator", seed)
-        self._prng = source if hasattr(source, "randint") else np.random.RandomState(source)
+        # None stands for NumPy's global generator, which as a module could not be pickled.
+        source: Any = None if seed is np.random else getattr(seed, "bit_generator", seed)
+        is_ready = source is None or hasattr(source, "randint")
+        self._prng = source if is_ready else np.random.RandomState(source)
         self.noise = cirq.NoiseModel.from_noise_model_like(noise)
 
     def get_seed(self) -> int:
         """Draw the seed of the next job."""
-        return int(self._prng.randint(2**31 - 1))
+        return int((self._prng or np.random).randint(2**31 - 1))
 
     def run_sweep_iter(self, program: Any, params: Any, repetitions: int = 1) -> Iterator[Any]:
         for _, result in self._sampled([program], [params], [repetitions]):
@@ -134,8 +139,10 @@ class Simulator(
                 )
             for (number, sweep), answer in zip(chunk, answers, strict=True):
                 for resolver, row in zip(sweep.resolvers, answer.rows, strict=True):
-                    samples, by_key = row.result.samples, sweep.columns.items()
-                    records = {key: samples[:, columns].astype(np.int64) for key, columns in by_key}
+                    records = {
+                        key: np.stack([record.digits(row.result.samples) for record in own], axis=1)
+                        for key, own in sweep.records.items()
+                    }
                     yield number, cirq.ResultDict(params=resolver, records=records)
 
     def _run(self, circuit: Any, param_resolver: Any, repetitions: int) -> Any:
@@ -161,11 +168,24 @@ class Simulator(
         initial_state: Any = None,
     ) -> Iterator[Any]:
         own = Program(program, self.noise, qubit_order, initial_state)
-        for resolver, columns, row in self._one_path(own, params, Amplitudes()):
-            vector = _last_value(row)[: 1 << len(own.qubits)]
-            shot = row.result.samples[:1].astype(np.int64)
-            measured = {key: shot[0, spans[-1]] for key, spans in columns.items()}
-            yield trial_result(resolver, measured, vector, own.qubits)
+        for resolver, sweep, row in self._one_path(own, params, Amplitudes()):
+            vector, log = _last_value(row)[: 1 << len(own.qubits)], own.new_log()
+            for record in chain(*sweep.records.values()):
+                record.log(row.result.samples[0], log)
+            state = LazyState(vector, own.qubits, log)
+            digits = state.log_of_measurement_results
+            measured = {key: np.array(value, np.int64) for key, value in digits.items()}
+            yield self._create_simulator_trial_result(resolver, measured, state)
+
+    def _create_simulator_trial_result(
+        self, params: Any, measurements: Any, final_simulator_state: Any
+    ) -> Any:
+        return TrialResult(params, measurements, final_simulator_state)
+
+    def _base_iterator(self, circuit: Any, qubits: Any, initial_state: Any) -> Iterator[Any]:
+        """Give the steps of a resolved circuit, for Cirq's `simulate_moment_steps`."""
+        program = Program(circuit, self.noise, qubits, initial_state)
+        return moment_steps(program, self._one_shot, _SWEEP_AMPLITUDES)
 
     def simulate_into_1d_array(
         self,
@@ -201,9 +221,10 @@ class Simulator(
             )
         operators = parts_of(observables, own.numbers)
         readout, count = Expectations.of(operators), self._trajectories
-        sweeps = own.sweeps(params, _with_snapshot if measures else list)
-        while chunk := [*islice(sweeps, _SWEEPS_PER_CALL)]:
-            with self._session("estimate", own) as session:
+        edit = _with_snapshot if measures else list
+        sweeps = own.sweeps(params, lambda operations: edit(without_erased(operations)))
+        for chunk in _chunks(sweeps):
+            with self._session("estimate", _padded(own.amplitudes, chunk[0])) as session:
                 bound = [sweep.bind(session) for sweep in chunk]
                 if measures:
                     readouts = [Snapshots(0, readout)]
@@ -234,27 +255,30 @@ class Simulator(
             for index, point in points.items()
         ]
         (sweep,) = own.sweeps(cirq.ParamResolver(param_resolver), points=points)
-        with self._session("estimate", own) as session:
+        with self._session("estimate", _padded(own.amplitudes, sweep)) as session:
             query = snapshots_query(sweep.bind(session), readouts, self._trajectories)
             (saved,), _ = session.answer([query])[0]
         return [joined(only.value) for (only,) in saved]
 
     def _one_path(
         self, program: Program, params: Any, readout: Amplitudes
-    ) -> Iterator[tuple[Any, dict[str, list[range]], Row]]:
+    ) -> Iterator[tuple[Any, Sweep, Row]]:
         """Yield for each resolver one shot, and a readout of the state that it leaves."""
         most = None if readout.indices else max(1, _SWEEP_AMPLITUDES >> len(program.qubits))
         for sweep in program.sweeps(params, _with_snapshot, most=most):
-            with self._session("sample", program) as session:
-                request, shots = sweep.bind(session), int(has_measurements(sweep.circuit))
-                rows = take_shots(request, shots, [Snapshots(0, readout, Keep.ONE)]).rows
+            rows = self._one_shot(sweep, program.amplitudes, readout)
             for resolver, row in zip(sweep.resolvers, rows, strict=True):
-                yield resolver, sweep.columns, row
+                yield resolver, sweep, row
+
+    def _one_shot(self, sweep: Sweep, start: NDArray[Any] | None, readout: Amplitudes) -> list[Row]:
+        """Follow one path for each resolver, and read its snapshots."""
+        with self._session("sample", _padded(start, sweep)) as session:
+            request, shots = sweep.bind(session), int(has_measurements(sweep.circuit))
+            return take_shots(request, shots, [Snapshots(0, readout, Keep.ONE)]).rows
 
     def _session(
-        self, caller: str, program: Program | None = None
+        self, caller: str, start: NDArray[Any] | None = None
     ) -> AbstractContextManager[Session]:
-        start = program.amplitudes if program else None
         options = replace(self._options, seed=self.get_seed(), initial_state=start)
         if self.qsim_options["g"] and options.backend == "auto":
             options = replace(options, backend="cuda")
@@ -265,6 +289,20 @@ class Simulator(
         if not isinstance(count := self.qsim_options["r"], int | np.integer) or count < 1:
             raise InputError(f"trajectories must be a whole number, 1 or more, not {count!r}.")
         return int(count)
+
+
+def _chunks(sweeps: Iterator[Sweep]) -> Iterator[list[Sweep]]:
+    """Group the sweeps that one call can take. They share an initial state, and so a width."""
+    for _, alike in groupby(sweeps, lambda sweep: sweep.circuit.qubits):
+        while chunk := [*islice(alike, _SWEEPS_PER_CALL)]:
+            yield chunk
+
+
+def _padded(amplitudes: NDArray[Any] | None, sweep: Sweep) -> NDArray[Any] | None:
+    """Add a circuit's ancillas to its initial state."""
+    if amplitudes is None or len(amplitudes) == (size := 1 << sweep.circuit.qubits):
+        return amplitudes
+    return np.pad(amplitudes, (0, size - len(amplitudes)))
 
 
 def _with_snapshot(operations: list[Any]) -> list[Any]:

@@ -36,6 +36,8 @@ def conditional_flips(qubits: tuple[int, ...], images: _Indices) -> list[Conditi
     after: list[ConditionalFlip] = []
     for bit, target in enumerate(qubits):
         mask = 1 << bit
+        if not ((images ^ states) & mask).any():
+            continue
         sources = np.empty_like(images)
         sources[images] = states
         # Two states that differ in this bit alone, before or after, need different values of it.

@@ -22,11 +22,11 @@ def deviation(table: Matrix, rows: int | None = None) -> float:
         return float(np.max(found))
 
 
-def unitarity_warning(table: Matrix) -> str | None:
+def unitarity_warning(table: Matrix, tolerance: float = _SILENT_DEVIATION) -> str | None:
     """Return the warning that follows the name of a table, if that is not unitary.
 
     No result depends on this, so of a large matrix it checks only some rows against all.
     """
-    if (found := deviation(table, _ROWS)) <= _SILENT_DEVIATION:
+    if (found := deviation(table, _ROWS)) <= tolerance:
         return None
     return f"is not unitary, by {found:.0e}, so the state's norm will drift"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from simulator.circuit.arrays import Places, distinct_rows
 from simulator.circuit.events import Finish
 from simulator.circuit.masks import mask_of
+from simulator.circuit.noise.confusion import Confusion, confused
 from simulator.circuit.parities import Words
 from simulator.engine.machine.budget import require_own_host
 from simulator.engine.paths.records import PathRecords, count_paths
@@ -66,7 +67,15 @@ class Outcomes:
     def keeping(self, shots: NDArray[np.bool_]) -> "Outcomes":
         """Return only the shots that a mask over the rows of `words` has."""
         kept = self.words() if shots.all() else self.words()[shots]
-        return Outcomes(self._sizes, [PathRecords.of_shots(kept, self._bits)], None, self._seed)
+        return self._of_words(kept)
+
+    def confused(self, confusions: Sequence[Confusion]) -> "Outcomes":
+        """Return the shots with these errors drawn."""
+        rng = np.random.default_rng([*self._seed, 1])
+        return self._of_words(confused(self.words(), confusions, rng))
+
+    def _of_words(self, words: Words) -> "Outcomes":
+        return Outcomes(self._sizes, [PathRecords.of_shots(words, self._bits)], None, self._seed)
 
     def counts(self) -> dict[str, int]:
         """Count the shots of each outcome that occurred, in the order of the keys."""

@@ -11,15 +11,18 @@ import numpy as np
 from simulator.circuit.gates.table_memory import TABLE_COPIES, shortage
 from simulator.circuit.gates.unitarity import unitarity_warning
 from simulator.circuit.interpreter.calls import Definition
-from simulator.circuit.noise.channels import (
-    TOLERANCE,
-    Channel,
-    check_width,
-    depolarizing,
-    kraus_channel,
-)
+from simulator.circuit.limits import MAX_DEVIATION
+from simulator.circuit.noise.channels import Channel, cheapest_channel, depolarizing
 from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError, OutOfMemoryError
+from simulator.frontends.cirq.channels import operators_of
+from simulator.frontends.cirq.permutations import (
+    applied_to,
+    arithmetic_images,
+    is_arithmetic,
+    permutation_gate,
+    probed_images,
+)
 from simulator.frontends.cirq.rotations import Part, parts_of
 from simulator.frontends.cirq.symbols import Symbols
 from simulator.frontends.compiler.builder import Builder
@@ -66,13 +69,15 @@ class CirqGates:
             for part in parts:
                 self._part(part, qubits, controls)
             return True
-        if gate is None or cirq.is_measurement(operation):
+        if cirq.is_measurement(operation):
             return False
-        if id(gate) not in self._known:
-            if (made := self._made(operation)) is None:
+        # An operation of a user's own class may have no gate, and speak for itself.
+        subject = operation if gate is None else gate
+        if id(subject) not in self._known:
+            if (made := self._made(operation, subject)) is None:
                 return False
-            self._known[id(gate)] = gate, made
-        made = self._known[id(gate)][1]
+            self._known[id(subject)] = subject, made
+        made = self._known[id(subject)][1]
         if isinstance(made, Channel):
             self._builder.channel(made, qubits[::-1])
         else:
@@ -112,10 +117,12 @@ class CirqGates:
         operands = [constant(QUBIT, qubit) for qubit in (*controls.qubits, *targets)]
         self._builder.call(gate, params, operands, Modifiers(controls.states))
 
-    def _made(self, operation: Any) -> Definition | Channel | None:
-        gate, width = operation.gate, len(operation.qubits)
+    def _made(self, operation: Any, gate: Any) -> Definition | Channel | None:
+        width, location = len(operation.qubits), self._builder.location
         if cirq.is_parameterized(gate):
-            if isinstance(gate, cirq.ParallelGate | cirq.PauliStringPhasorGate):
+            if gate is operation or isinstance(
+                gate, cirq.ParallelGate | cirq.PauliStringPhasorGate
+            ):
                 return None
             raise NeedsValues.of(operation)
         if isinstance(gate, cirq.DepolarizingChannel):
@@ -125,22 +132,18 @@ class CirqGates:
         is_narrow = width <= _MOST_MATRIX_QUBITS or isinstance(gate, cirq.MatrixGate)
         if not is_narrow and cirq.decompose_once(operation, None) is not None:
             return None
+        if is_arithmetic(gate):
+            images = arithmetic_images(gate)
+            if is_narrow:
+                return Definition.of_table(np.eye(1 << width, dtype=complex).take(images, axis=1))
+            return permutation_gate(gate, images, None, location)
+        if not is_narrow and (probed := probed_images(gate)):
+            return permutation_gate(gate, *probed, location)
         if cirq.has_unitary(gate):
             return self._matrix(gate, width)
-        if not cirq.has_kraus(gate, allow_decompose=False):
-            return None
-        check_width(width, is_pauli=False)
-        return self._channel(gate, width)
-
-    def _channel(self, gate: Any, width: int) -> Channel:
-        """Operators that all lack the same factor are taken, since the states are normalised."""
-        operators = np.array([np.reshape(own, (1 << width, -1)) for own in cirq.kraus(gate)])
-        scale = np.vdot(operators, operators).real / (1 << width)
-        channel = kraus_channel(operators / np.sqrt(scale or 1))
-        if abs(scale - 1) > TOLERANCE:
-            name = type(gate).__name__
-            self._builder.warn(f"a {name} multiplies the trace by {scale:.6g}, which is undone")
-        return channel
+        if cirq.has_kraus(gate, allow_decompose=False):
+            return cheapest_channel(operators_of(self._builder, gate))
+        return None
 
     def _matrix(self, gate: Any, width: int) -> Definition:
         if problem := shortage(4**width, TABLE_COPIES):
@@ -148,7 +151,17 @@ class CirqGates:
                 f"the matrix of a {type(gate).__name__} on {width} qubits {problem}. Give it a "
                 "decomposition."
             )
-        matrix = np.array(cirq.unitary(gate), np.complex128, order="C")
-        if warning := unitarity_warning(matrix):
+        matrix = np.array(_unitary(gate, width), np.complex128, order="C")
+        if warning := unitarity_warning(matrix, MAX_DEVIATION):
             self._builder.warn(f"the matrix of a {type(gate).__name__} {warning}")
         return Definition.of_table(matrix)
+
+
+def _unitary(gate: Any, width: int) -> Any:
+    """Return a gate's matrix. An `_apply_unitary_` is given vectors, as in Cirq's simulator."""
+    is_applied = hasattr(gate, "_apply_unitary_") and not hasattr(gate, "_unitary_")
+    if is_applied and width <= _MOST_MATRIX_QUBITS:
+        columns = [applied_to(gate, vector) for vector in np.eye(1 << width)]
+        if all(column is not None for column in columns):
+            return np.array(columns).T
+    return cirq.unitary(gate)

@@ -38,6 +38,8 @@ from simulator.circuit.interpreter.calls import (
 from simulator.circuit.interpreter.classical import ARGUMENT, INPUT, PUSH, Code, InputExpression
 from simulator.circuit.interpreter.interpreter import mismatch
 from simulator.circuit.noise.channels import Channel, noise_width
+from simulator.circuit.noise.confusion import Confusion
+from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.operators.evolution import Hamiltonian
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit, counted
 from simulator.frontends.compiler.aliasing import Aliasing
@@ -89,7 +91,7 @@ class Builder:
         self._outputs: list[Register] = []
         self._inputs: list[Input] = []
         self._input_values = 0
-        self._bits = 0
+        self._bits = self._ancillas = 0
         self._weight = 0
         self._widest = self._noise_width = 0
         self._measures = False
@@ -112,7 +114,9 @@ class Builder:
         finally:
             sys.setrecursionlimit(frames)
 
-    def finish(self, recompile: Recompile | None = None) -> Circuit:
+    def finish(
+        self, recompile: Recompile | None = None, confusions: Sequence[Confusion] = ()
+    ) -> Circuit:
         if not self.scope.qubits:
             raise SourceError("the circuit has no qubits")
         for idle, number in self._open_delays:
@@ -131,11 +135,12 @@ class Builder:
             widest=self._widest,
             noise_width=self._noise_width,
             hamiltonians=self.hamiltonians,
+            ancillas=self._ancillas,
         )
         for call, name in self.aliasing.search(bytecode).items():
             message = f"{name} is given the same qubit twice, so two of its names mean one qubit"
             self.warn(message, call.location)
-        return Circuit(bytecode, self._warnings, recompile)
+        return Circuit(bytecode, self._warnings, recompile, confusions=confusions)
 
     def warn(self, message: str, location: SourceLocation | None = None) -> None:
         """Add a warning on the statement at `location`, or else on the one in hand."""
@@ -157,6 +162,11 @@ class Builder:
 
     def declare_qubits(self, name: str, size: int | None) -> None:
         self.scope.bind(name, self.scope.new_qubits(size))
+
+    def new_ancilla(self) -> int:
+        """Add a qubit that noise models leave alone, after all of the program's own."""
+        self._ancillas += 1
+        return int(self.scope.new_qubits(None).value)
 
     def declare(self, name: str, type_: Type, output: bool = False) -> Term:
         """Declare a zeroed variable. Global bits are reported, or only outputs if there are any."""
@@ -209,7 +219,12 @@ class Builder:
         return Term(term.type, slot.code)
 
     def measure(
-        self, qubits: Term, target: Term | None, inverts: bool = False, label: str = "measure"
+        self,
+        qubits: Term,
+        target: Term | None,
+        inverts: bool = False,
+        label: str = "measure",
+        readout_error: ReadoutError | None = None,
     ) -> None:
         check_qubits(qubits)
         if target is not None:
@@ -219,9 +234,8 @@ class Builder:
             if sizes[0] is not None and sizes[1] is not None and sizes[0] != sizes[1]:
                 raise mismatch(sizes[0], sizes[1])
         self._measures = True
-        self.emit(
-            Measure(self.location, qubits.code, target and target.address, inverts, label=label)
-        )
+        address = target and target.address
+        self.emit(Measure(self.location, qubits.code, address, inverts, readout_error, label=label))
 
     def reset(self, qubits: Term, is_ideal: bool = False, label: str = "reset") -> None:
         check_qubits(qubits)
