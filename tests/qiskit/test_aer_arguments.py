@@ -5,7 +5,13 @@ import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Gate, Instruction
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import Operator, Statevector, random_clifford, random_unitary
+from qiskit.quantum_info import (
+    Operator,
+    SparsePauliOp,
+    Statevector,
+    random_clifford,
+    random_unitary,
+)
 from qiskit.transpiler import CircuitTooWideForTarget, CouplingMap
 from qiskit_aer import AerSimulator, noise
 
@@ -119,13 +125,22 @@ def test_a_coupling_map_beside_the_back_end_routes_on_its_own_qubits(basis, widt
     circuit.ccx(0, 3, 1)
     circuit.cx(3, 2)
     circuit.cx(0, 2)
+    circuit.mcx([0, 1, 3], 2)
     circuit.measure_all()
     gates = ["rz", "sx", "cz"] if basis == "given" else None
     routed = transpile(circuit, backend, gates, line, seed_transpiler=1)
     assert routed.num_qubits == width
     places = [[routed.find_bit(q).index for q in own.qubits] for own in routed.data[:-5]]
     assert all(len(own) == 1 or (len(own) == 2 and abs(own[0] - own[1]) == 1) for own in places)
-    assert backend.run(routed, shots=5).result().get_counts() == {"1011": 5}
+    assert backend.run(routed, shots=5).result().get_counts() == {"1111": 5}
+
+
+@pytest.mark.parametrize("basis", [None, ["x", "ccx", "mcx"]])
+def test_wide_gates_stay_whole_without_a_coupling_map(basis):
+    circuit = QuantumCircuit(4)
+    circuit.ccx(0, 1, 2)
+    circuit.mcx([0, 1, 2], 3)
+    assert transpile(circuit, SimulatorBackend(), basis).count_ops() == {"ccx": 1, "mcx": 1}
 
 
 def test_the_stabilizer_method_takes_a_frame_after_transpiling(device):
@@ -164,6 +179,8 @@ def test_a_circuit_of_no_qubits_runs(model):
     assert backend.run(QuantumCircuit(global_phase=1)).result().success
     sampled = SamplerV2.from_backend(backend).run([QuantumCircuit(0, 2)], shots=3).result()
     assert sampled[0].data.c.get_counts() == {"00": 3}
+    constant = QuantumCircuit(), SparsePauliOp([""], [2])
+    assert EstimatorV2.from_backend(backend).run([constant]).result()[0].data.evs == 2
     assert backend.run([]).result().results == []
 
 

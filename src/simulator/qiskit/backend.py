@@ -1,7 +1,6 @@
 """The back end that stands in for `AerSimulator`."""
 
 import copy
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +12,6 @@ import numpy as np
 from qiskit.circuit import QuantumCircuit
 from qiskit.providers import BackendV2, Options
 from qiskit.result import Result
-from qiskit.transpiler import generate_preset_pass_manager
 
 from simulator.api.noise import model_of
 from simulator.backends.choice import visible_gpus
@@ -27,6 +25,7 @@ from simulator.qiskit.as_aer import register_with_aer
 from simulator.qiskit.conversions import Task, Values
 from simulator.qiskit.experiment_lists import run_experiments
 from simulator.qiskit.job import FinishedJob
+from simulator.qiskit.loose_constraints import transpiler_arguments
 from simulator.qiskit.option_names import DEFAULTS, METHODS, checked_options
 from simulator.qiskit.options import RunOptions
 from simulator.qiskit.targets import (
@@ -125,12 +124,13 @@ class SimulatorBackend(BackendV2):
     def num_qubits(self) -> Any:
         """The width of the target, or the most qubits that a circuit may have."""
         width = self.target.num_qubits
-        return width if width or _is_read_for_a_new_target() else MAX_QUBITS
+        return width if width or transpiler_arguments() else MAX_QUBITS
 
     @property
     def operation_names(self) -> list[str]:
-        names = [*self.target.operation_names]
-        return fit_for_coupling(names) if _is_read_for_a_new_target() else names
+        names, asked = [*self.target.operation_names], transpiler_arguments()
+        is_routed = asked.get("coupling_map") is not None and asked.get("basis_gates") is None
+        return fit_for_coupling(names) if is_routed else names
 
     @property
     def target(self) -> Any:
@@ -189,17 +189,6 @@ class SimulatorBackend(BackendV2):
             )
 
         return FinishedJob(self, work)
-
-
-def _is_read_for_a_new_target() -> bool:
-    """Tell whether a property's reader is the function that sets up a preset pass manager.
-
-    Given a `coupling_map` beside a back end, it makes a new target of the back end's properties.
-    That refuses gates which fit no edge, and pads every circuit to `num_qubits` unless that is
-    None. No number suits all maps, and the back end is told nothing of the map.
-    """
-    reader = sys._getframe(2).f_globals.get("__name__")
-    return bool(reader == generate_preset_pass_manager.__module__)
 
 
 def _basis_of(noise: Any) -> Any:

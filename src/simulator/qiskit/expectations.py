@@ -166,7 +166,8 @@ def _parts(
     firsts: dict[bytes, int] = {}
     first_equal = [firsts.setdefault(row.tobytes(), n) for n, row in enumerate(group.rows)]
     for span, pairs in zip(group.spans.values(), wanted, strict=True):
-        places = [known.place_of(own, group.circuit.qubits) for own in pairs.observables]
+        qubits = pairs.task.circuit.num_qubits
+        places = [known.place_of(own, qubits) for own in pairs.observables]
         rows += map(first_equal[span].__getitem__, pairs.rows)
         columns += map(places.__getitem__, pairs.columns)
         precisions += [pairs.precision or math.inf] * len(pairs.rows)

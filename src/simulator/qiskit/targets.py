@@ -84,8 +84,10 @@ def simulator_target(
 
 
 def fit_for_coupling(names: Iterable[str]) -> list[str]:
-    """Leave out the standard gates that are on neither one qubit nor two."""
-    return [n for n in names if n not in _STANDARD or _STANDARD[n].num_qubits in (1, 2)]
+    """Leave out the gates that may be on neither one qubit nor two."""
+    unfit = {name for name, gate in _STANDARD.items() if gate.num_qubits not in (1, 2)}
+    unfit.update(_WIDE_GATES.keys() - {"initialize"})
+    return [name for name in names if name not in unfit]
 
 
 def chip_target(target: Any) -> Any:
