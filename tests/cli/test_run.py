@@ -144,7 +144,7 @@ def test_progress_is_shown_only_on_a_long_run_at_a_terminal_or_on_request(cli, m
         ([GHZ, "--backend", "gpu"], ["cuda"]),
         ([GHZ, "--amplitude", "01"], ["12 qubits", "'01'"]),
         ([GHZ, "--expval", "Z12"], ["qubit 12", "0 to 11"]),
-        ([GHZ, "--expval", "ZZ"], ["'ZZ'"]),
+        ([GHZ, "--expval", "Z Z"], ["'Z Z'"]),
         ([ANSATZ, "--input", "theta"], ["NAME=VALUE"]),
         ([ANSATZ, "--input", "theta=1", "--input", "theta=2"], ["twice"]),
         ([GHZ, "--save-state", "absent/psi.npy"], ["absent/psi.npy"]),

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simulator import InputError, Observable, estimate, loads
-from simulator.frontends.observables.text import parse_sum
+from simulator.frontends.observables.text import read_sum
 
 
 def terms(text):
-    paulis = parse_sum(text)
+    paulis = read_sum(text).operator.paulis
     return list(zip(paulis.x, paulis.z, paulis.coefficients, strict=True))
 
 
@@ -36,7 +36,7 @@ def test_a_qubit_may_lie_past_the_bits_of_a_machine_word():
     ("text", "message"),
     [
         ("", "cannot read"),
-        ("ZZI", "Give each letter its qubit"),
+        ("Z Z I", "Give each letter its qubit"),
         ("Z0 +", "cannot read the Pauli sum at '\\+'"),
         ("1j*Z0", "must be Hermitian"),
         ("(1+2j) [Z0]", "must be Hermitian"),
@@ -59,7 +59,7 @@ def test_a_faulty_sum_is_refused_with_its_fault(text, message):
 @given(st.text("XYZIxe j0159.+-*@_()[]", max_size=12))
 def test_any_text_is_read_or_refused(text):
     try:
-        assert len(parse_sum(text)) > 0
+        assert len(terms(text)) > 0
     except InputError as error:
         assert str(error).endswith((".", "?"))
 

@@ -20,10 +20,10 @@ class Observable:
     Those also take whatever this does, but then read it at every call.
 
     Args:
-        source: Text such as "0.5*Z0 Z1 + X2", in which `Z$5` is on physical qubit 5; the
-            `pathlib.Path` of a file with a term on each line; a Qiskit `SparsePauliOp`, `Pauli` or
-            `SparseObservable`; a PennyLane operator on numbered wires; an OpenFermion
-            `QubitOperator`; or a `cirq.PauliSum` on `LineQubit`s.
+        source: Text such as "0.5*Z0 Z1 + X2", in which `Z$5` is on physical qubit 5, or such as
+            "0.5 IIXZ", with qubit 0 rightmost; the `pathlib.Path` of a file with a term on each
+            line; a Qiskit `SparsePauliOp`, `Pauli` or `SparseObservable`; a PennyLane operator on
+            numbered wires; an OpenFermion `QubitOperator`; or a `cirq.PauliSum` on `LineQubit`s.
     """
 
     def __init__(self, source: Any) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from simulator.circuit.operators.observables import Operator
 from simulator.errors import InputError
-from simulator.frontends.files import read_text
+from simulator.frontends.files import read_content, text_of
 from simulator.frontends.observables import libraries, text
 from simulator.frontends.observables.numbering import NumberedOperator
+from simulator.frontends.observables.openfermion_files import refuse_binary
 
 
 def read_operator(source: Any) -> NumberedOperator:
@@ -17,8 +17,8 @@ def read_operator(source: Any) -> NumberedOperator:
     if isinstance(source, str):
         text.refuse_lone_i(source, None)
     elif isinstance(source, os.PathLike):
-        text.refuse_lone_i(lines := read_text(source), file := os.fspath(source))
-        return NumberedOperator(Operator(text.parse_lines(lines, file)))
+        text.refuse_lone_i(lines := _read_file(source), file := os.fspath(source))
+        return text.read_lines(lines, file)
     return _read(source, libraries.CONVERTERS)
 
 
@@ -46,6 +46,11 @@ def is_library_operator(source: Any) -> bool:
     return not _kinds_of(source).isdisjoint(libraries.CONVERTERS)
 
 
+def _read_file(path: os.PathLike[str]) -> str:
+    refuse_binary(content := read_content(path), os.fspath(path))
+    return text_of(content, os.fspath(path))
+
+
 def _kinds_of(source: Any) -> set[tuple[str, str]]:
     return {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
 
@@ -55,9 +60,9 @@ def _read(
 ) -> NumberedOperator:
     """Convert any source. No library is imported unless the object is one of its own."""
     if isinstance(source, str):
-        return NumberedOperator(Operator(text.parse_sum(source)))
+        return text.read_sum(source)
     if isinstance(source, os.PathLike):
-        return NumberedOperator(Operator(text.parse_lines(read_text(source), os.fspath(source))))
+        return text.read_lines(_read_file(source), os.fspath(source))
     kinds = _kinds_of(source)
     for kind, convert in converters.items():
         if kind in kinds:

@@ -35,7 +35,8 @@ class NumberedOperator(NamedTuple):
             if not physical or (self.width or 0) <= max(physical):
                 raise InputError(
                     f"the observable is for {counted(self.width or 0, 'qubit')}, but the circuit "
-                    f"has {qubits:,}. After transpiling, use its apply_layout(circuit.layout)."
+                    f"has {qubits:,}. After transpiling, use its apply_layout(circuit.layout). In "
+                    "text, give a word a letter for every qubit, or each letter its qubit."
                 )
             x, z = ([mask << FIRST_PHYSICAL for mask in masks] for masks in (paulis.x, paulis.z))
             paulis = PauliSum(x, z, paulis.coefficients)
