@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from simulator.api.result import packed_checks
 from simulator.api.run import sample
 from simulator.errors import InputError
-from simulator.frontends import from_stim, needing_stim
+from simulator.frontends import from_stim
+from simulator.frontends.extras import needing
 
-with needing_stim():
+with needing("stim"):
     import sinter
     import stim
 

@@ -34,7 +34,8 @@ class Representation(StrEnum):
 
 
 FileArgument = Annotated[
-    str, typer.Argument(metavar="FILE", help="An OpenQASM or Stim file, or - for standard input.")
+    str,
+    typer.Argument(metavar="FILE", help="OpenQASM, Stim, QPY or Cirq JSON. - is standard input."),
 ]
 BackendOption = Annotated[Backend, typer.Option(help="auto is cuda where it works, or else cpu.")]
 PrecisionOption = Annotated[Precision, typer.Option(help="complex128 or complex64.")]
@@ -50,7 +51,8 @@ SweepOption = Annotated[
     str | None, typer.Option(metavar="F.csv", help="Run once for each row. A column is an input.")
 ]
 NoiseOption = Annotated[
-    Path | None, typer.Option("--noise", metavar="F.json", help="A noise model of Qiskit Aer.")
+    Path | None,
+    typer.Option("--noise", metavar="F.json", help="A Qiskit Aer model, or IBM's calibration."),
 ]
 DepolarizingOption = Annotated[
     str | None,

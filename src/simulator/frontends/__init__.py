@@ -1,19 +1,17 @@
 """From OpenQASM 2, OpenQASM 3, Stim, Qiskit and Cirq to a `Circuit`."""
 
-import contextlib
 import os
 import re
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from simulator.circuit.circuit import Circuit
-from simulator.circuit.source_errors import SourceError
-from simulator.errors import InputError, MachineError
-from simulator.frontends.files import decoded
+from simulator.errors import InputError
+from simulator.frontends import saved
+from simulator.frontends.extras import needing
+from simulator.frontends.files import decoded, read_content
 from simulator.frontends.qasm.reader import compile_text
-from simulator.frontends.qasm.source import read_bytes
 
 # After any comments, an annotation, or a name that is followed by one of Stim's targets.
 _STIM_START = re.compile(
@@ -26,53 +24,44 @@ _SEMICOLON = re.compile(r"^[^#;\n]*+;", re.MULTILINE)
 
 
 def load(path: str | os.PathLike[str]) -> Circuit:
-    """Read an OpenQASM 2, OpenQASM 3 or Stim file.
+    """Read a file of OpenQASM 2 or 3, of Stim, of Qiskit's QPY or of Cirq's JSON.
 
-    Includes are found relative to the file that names them.
+    A name that ends in .gz means gzip. Includes are found relative to the file that names them.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load takes a path, not a {type(path).__name__}.")
     try:
-        content = read_bytes(Path(path))
-    except SourceError as error:
+        content = read_content(path)
+    except InputError:
         if isinstance(path, str) and ";" in path:
             raise InputError("load takes a file's path. For OpenQASM text, use loads.") from None
-        raise InputError(f"{error}.") from None
-    return warned(_compiled(content, Path(path)))
+        raise
+    return warned(_compiled(content, Path(path).expanduser()))
 
 
 def loads(text: str | bytes) -> Circuit:
-    """Read OpenQASM 2, OpenQASM 3 or Stim text. Includes are found in the working directory."""
+    """Read the contents of a file that `load` takes. Includes are in the working directory."""
     if not isinstance(text, str | bytes):
         raise InputError(f"loads takes text, not a {type(text).__name__}. For a path, use load.")
     return warned(_compiled(text, None))
 
 
 def _compiled(content: str | bytes, path: Path | None) -> Circuit:
-    """Compile a text, which is Stim's if its file's name or its first statement says so."""
-    file, suffix = ("<text>", "") if path is None else (str(path), path.suffix.lower())
+    """Compile a file in the format that its name or its start says."""
+    file = "<text>" if path is None else str(path)
+    suffix = os.path.splitext(file.removesuffix(".gz"))[1].lower()
+    if isinstance(content, bytes) and (suffix == ".qpy" or content.startswith(saved.QPY_START)):
+        return _from_qiskit(saved.read_qpy(content, file))
     text = decoded(content, file)
+    if suffix == ".json" or saved.JSON_START.match(text):
+        return _from_cirq(saved.read_cirq_json(text, file))
     looks_like_stim = suffix != ".qasm" and _STIM_START.match(text) and not _SEMICOLON.search(text)
     if suffix != ".stim" and not looks_like_stim:
         return compile_text(text, path)
-    with needing_stim():
+    with needing("stim"):
         from simulator.frontends.stim import compiler
 
     return compiler.compile_text(text, file)
-
-
-@contextlib.contextmanager
-def needing_stim() -> Iterator[None]:
-    """Name the extra that brings what the imports in the context need."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        if error.name not in ("stim", "sinter"):
-            raise
-        raise MachineError(
-            f"this needs the package {error.name}. Install the stim extra: "
-            "pip install 'statevector-simulator[stim]'."
-        ) from None
 
 
 def from_stim(circuit: Any) -> Circuit:
@@ -88,9 +77,13 @@ def from_qiskit(circuit: Any) -> Circuit:
     """Convert a `QuantumCircuit`, control flow included. Unbound parameters become inputs."""
     if not _is_qiskit(circuit):
         raise InputError(f"from_qiskit takes a QuantumCircuit, not a {_type_name(circuit)}.")
+    return warned(_from_qiskit(circuit))
+
+
+def _from_qiskit(circuit: Any) -> Circuit:
     from simulator.frontends.qiskit.instructions import compile_circuit
 
-    return warned(compile_circuit(circuit))
+    return compile_circuit(circuit)
 
 
 def from_cirq(circuit: Any) -> Circuit:
@@ -100,10 +93,14 @@ def from_cirq(circuit: Any) -> Circuit:
     """
     if not _is_cirq(circuit):
         raise InputError(f"from_cirq takes a cirq.Circuit, not a {_type_name(circuit)}.")
+    return warned(_from_cirq(circuit))
+
+
+def _from_cirq(circuit: Any) -> Circuit:
     from simulator.frontends.cirq.operations import compile_circuit, default_numbering
 
     numbering = default_numbering(circuit.all_qubits())
-    return warned(compile_circuit(circuit.all_operations(), numbering).circuit)
+    return compile_circuit(circuit.all_operations(), numbering).circuit
 
 
 def as_circuit(circuit: Any, caller: str) -> Circuit:

@@ -1,8 +1,10 @@
 """Reading circuits' files, and the text files that go with them."""
 
 import gzip
+import json
 import os
 import zlib
+from typing import Any
 
 from simulator.circuit import limits
 from simulator.circuit.source_errors import SourceError, SourceLocation, check_limit
@@ -52,3 +54,10 @@ def text_of(content: bytes, file: str) -> str:
 def read_text(path: str | os.PathLike[str]) -> str:
     """Read a UTF-8 file, which is compressed if its name ends in .gz."""
     return text_of(read_content(path), os.fspath(path))
+
+
+def json_of(text: str, file: str, advice: str = "It may be cut short") -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is not JSON: {error}. {advice}.") from None
