@@ -1,5 +1,6 @@
 """The `noise` argument, and the simplest model that it takes."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,7 +10,9 @@ from simulator.circuit.noise.channels import depolarizing, probability
 from simulator.circuit.noise.model import NoiseModel, Placed, ReadoutError
 from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError
+from simulator.frontends.files import json_of, read_text
 from simulator.frontends.noise.aer_model import is_aer_model, read_model
+from simulator.frontends.noise.calibration import is_calibration, read_calibration
 
 _NOT_GATES = ("initialize", "set_statevector")
 
@@ -67,9 +70,29 @@ def model_of(noise: Any) -> NoiseModel | None:
         return noise
     if isinstance(noise, Noise):
         return _UniformModel(noise)
+    if isinstance(noise, str | os.PathLike):
+        return _read_file(os.fspath(noise))
+    if is_calibration(noise):
+        return read_calibration(noise)
     if not is_aer_model(noise):
         raise InputError(
-            "noise must be a simulator.Noise, a NoiseModel of Qiskit Aer or the path of its JSON, "
-            f"not a {type(noise).__name__}."
+            "noise must be a simulator.Noise, a NoiseModel of Qiskit Aer, an IBM chip's "
+            f"properties(), or the path of the JSON of either, not a {type(noise).__name__}."
         )
     return read_model(noise)
+
+
+def _read_file(file: str) -> NoiseModel:
+    advice = (
+        "Write Aer's model with json.dump(model.to_dict(serializable=True), file), or IBM's "
+        "calibration with json.dump(backend.properties().to_dict(), file, default=str)"
+    )
+    given = json_of(read_text(file), file, advice)
+    if is_calibration(given):
+        return read_calibration(given, file)
+    if not isinstance(given, dict) or "errors" not in given:
+        raise InputError(
+            f'{file} is JSON, but has neither the "errors" of a noise model nor the "qubits" and '
+            f'"gates" of a calibration. {advice}.'
+        )
+    return read_model(given, file)

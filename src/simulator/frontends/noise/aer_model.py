@@ -1,7 +1,5 @@
-"""Qiskit Aer's noise models, from the object, its dictionary or its JSON. Aer is not imported."""
+"""Qiskit Aer's noise models, from the object or its dictionary. Aer is not imported."""
 
-import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +9,6 @@ from simulator.circuit.noise import channels
 from simulator.circuit.noise.model import ErrorTooWide, NoiseModel, Placed, ReadoutError
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.errors import InputError
-from simulator.frontends.files import read_text
 from simulator.frontends.noise.aer_errors import (
     AerError,
     check_keys,
@@ -77,16 +74,14 @@ class AerModel(NoiseModel):
 
 def is_aer_model(given: Any) -> bool:
     is_object = hasattr(given, "to_dict") and hasattr(given, "noise_instructions")
-    return is_object or isinstance(given, Mapping | str | os.PathLike)
+    return is_object or isinstance(given, Mapping)
 
 
 def read_model(given: Any, name: str = "the noise model") -> AerModel:
     """Read what `is_aer_model`. A fault is refused with its `name` and its place."""
     model, place = AerModel(), ""
     try:
-        if isinstance(given, str | os.PathLike):
-            name, given = str(given), _json_of(given)
-        elif hasattr(given, "to_dict"):
+        if hasattr(given, "to_dict"):
             model.relaxations = [*map(_relaxation, getattr(given, "_custom_noise_passes", ()))]
             given = given.to_dict()
         entries = listed(given, "errors")
@@ -99,17 +94,6 @@ def read_model(given: Any, name: str = "the noise model") -> AerModel:
     except SourceError as error:
         raise InputError(f"{name}{place}: {error}.") from None
     return model
-
-
-def _json_of(path: str | os.PathLike[str]) -> Any:
-    text = read_text(path)
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not JSON: {error}. Write it with "
-            "json.dump(model.to_dict(serializable=True), file)."
-        ) from None
 
 
 def _add(model: AerModel, entry: Mapping[str, Any], labels: Sequence[Any]) -> None:

@@ -1,4 +1,4 @@
-"""The noise of a chip, from the calibration in its Qiskit `Target`. It equals Aer's model."""
+"""The noise of a chip, from its calibration, as in a Qiskit `Target`. It equals Aer's model."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from simulator.frontends.noise.relaxation import Relaxation
 
 _Qubits = tuple[int, ...]
 # The seconds and the error of each instruction, by its name and its qubits.
-_Calibrations = dict[tuple[str, _Qubits], tuple[float, float]]
+Calibrations = dict[tuple[str, _Qubits], tuple[float, float]]
 
 
 @dataclass
@@ -21,10 +21,12 @@ class ChipModel(NoiseModel):
     Channels are made when they are asked for, since a circuit uses little of a wide chip.
     """
 
-    calibrations: _Calibrations
+    calibrations: Calibrations
     relaxation: Relaxation
     readout_errors: dict[int, ReadoutError]
     operations: tuple[str, ...]
+    # Those of other measurements than the plain one, by name and qubit.
+    named_readout_errors: dict[tuple[str, int], ReadoutError] | None = None
     follows_aer = True
 
     def after_gate(self, label: str, qubits: _Qubits) -> Sequence[Placed]:
@@ -40,7 +42,7 @@ class ChipModel(NoiseModel):
 
     @property
     def gate_names(self) -> frozenset[str]:
-        return frozenset(name for name, _ in self.calibrations) - {"reset"}
+        return frozenset(name for name, _ in self.calibrations) - {"measure", "reset"}
 
     @property
     def basis_gates(self) -> Sequence[str]:
@@ -55,6 +57,11 @@ class ChipModel(NoiseModel):
 
     def readout_error(self, qubit: int) -> ReadoutError | None:
         return self.readout_errors.get(qubit)
+
+    def named_readout_error(self, name: str, qubit: int) -> ReadoutError | None:
+        if (error := (self.named_readout_errors or {}).get((name, qubit))) is None:
+            return self.readout_error(qubit)
+        return error if any(error) else None
 
     def _pauli_chance(self, qubits: _Qubits, seconds: float, error: float) -> float:
         """Return the chance of a Pauli error that makes up what relaxation leaves of `error`."""
@@ -72,21 +79,29 @@ class ChipModel(NoiseModel):
         return float(min(1.0, strength * (1 - size**-2)))
 
 
+def is_named_measurement(name: str) -> bool:
+    """Whether it is one of IBM's further measurements, such as "measure_2"."""
+    return name.startswith("measure_")
+
+
 def chip_model(target: Any) -> ChipModel | None:
     """Read a `Target`. One without calibration has no model."""
     from qiskit.circuit import Gate, Measure
 
-    calibrations: _Calibrations = {}
+    calibrations: Calibrations = {}
     readout_errors: dict[int, ReadoutError] = {}
+    named_errors: dict[tuple[str, int], ReadoutError] = {}
     for name, by_qubits in target.items():
         operation = target.operation_from_name(name)
         for qubits, found in by_qubits.items():
             if qubits is None or found is None:
                 continue
             if name == "measure":
-                up, down = (getattr(found, f"prob_meas{1 - b}_prep{b}", None) for b in (0, 1))
-                both = (found.error or 0.0,) * 2 if up is None or down is None else (up, down)
-                readout_errors |= {qubits[0]: ReadoutError(*both)} if any(both) else {}
+                if (both := _readout_error(found)) and any(both):
+                    readout_errors[qubits[0]] = both
+            elif is_named_measurement(name):
+                if both := _readout_error(found):
+                    named_errors[name, qubits[0]] = both
             elif not isinstance(operation, Measure):
                 error = found.error if isinstance(operation, Gate) else None
                 if found.duration or error:
@@ -96,5 +111,12 @@ def chip_model(target: Any) -> ChipModel | None:
     t2 = tuple(min(dephasing, 2 * decay) for decay, dephasing in zip(t1, t2, strict=True))
     relaxation = Relaxation(t1, t2, (0.0,) * len(t1), target.dt)
     operations = tuple(sorted(target.operation_names))
-    model = ChipModel(calibrations, relaxation, readout_errors, operations)
-    return model if model.width or readout_errors else None
+    model = ChipModel(calibrations, relaxation, readout_errors, operations, named_errors or None)
+    return model if model.width or readout_errors or named_errors else None
+
+
+def _readout_error(found: Any) -> ReadoutError | None:
+    up, down = (getattr(found, f"prob_meas{1 - b}_prep{b}", None) for b in (0, 1))
+    if up is None or down is None:
+        up = down = found.error
+    return None if up is None else ReadoutError(up, down)
