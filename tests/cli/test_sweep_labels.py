@@ -106,6 +106,8 @@ def test_so_does_one_with_a_single_input(sweep, content, labels):
         ("id theta phi\na 1 2\n3 4\n", (), ":3: there is no value in the column 'phi'"),
         ("theta phi (deg)\n1 2\n", (), ":2: there is no value in the column '(deg)'"),
         ('id,theta,phi\n"a\nb",1,2\nc,NA,2\n', (), "rows.csv:4: "),
+        ("theta,phi\n(1.75),2\n", (), ":2: a spreadsheet may mean a negative number"),
+        ("id,theta,phi\na,1,2\nb,3,4\nTotal,4,6\n", (), ":4: this row has the totals"),
         (saved_by_numpy(ROWS), (), "no line names an input"),
     ],
 )

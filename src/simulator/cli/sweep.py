@@ -1,8 +1,9 @@
 """The file of `run --sweep`, which has a column for each input, and may have labels."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
@@ -18,6 +19,8 @@ from simulator.frontends.files import read_text
 _DECIMAL_COMMA = re.compile(r"[+\-−]?\d*,\d+(e[+\-−]?\d+)?", re.I)
 # Its mark is a decimal one in some countries, and separates thousands in others.
 _GROUPED = re.compile(r"[+\-−]?[1-9]\d{0,2}[,.]\d{3}")
+_BRACKETED = re.compile(r"\(\d[\d.,]*\)")
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.I)
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,9 @@ def read_sweep(file: str, bytecode: Bytecode, constants: Mapping[str, str]) -> S
     }
     values = {name: texts.pop(name) for name in columns if name in inputs.elements}
     lines = [record.line for record in table.records]
-    swept = inputs.joined(_as_numbers(file, values, lines, table.separator))
+    values = _as_numbers(file, values, lines, table.separator)
+    _refuse_totals(f"{file}:{lines[-1]}", values.values(), texts.values())
+    swept = inputs.joined(values)
     rows = [
         dict(zip(swept, row, strict=True), **constants) for row in zip(*swept.values(), strict=True)
     ]
@@ -117,9 +122,14 @@ def _as_numbers(
     """Give the cells decimal points and plain minus signs."""
     commas = [cell for own in values.values() for cell in own if _DECIMAL_COMMA.fullmatch(cell)]
     is_decimal = separator == ";" or not all(map(_GROUPED.fullmatch, commas))
-    for line, *cells in zip(lines, *values.values(), strict=True) if commas else ():
+    for line, *cells in zip(lines, *values.values(), strict=True):
         for cell in cells:
-            if _GROUPED.fullmatch(cell) and ("." if is_decimal else ",") in cell:
+            if _BRACKETED.fullmatch(cell):
+                raise InputError(
+                    f"{file}:{line}: a spreadsheet may mean a negative number by {cell!r}. Write "
+                    "it without brackets, and with a minus sign if it has one."
+                )
+            if commas and _GROUPED.fullmatch(cell) and ("." if is_decimal else ",") in cell:
                 raise InputError(
                     f"{file}:{line}: the mark in {cell!r} may be a decimal one, or may separate "
                     "thousands. Use one decimal mark throughout, a point, and no other."
@@ -131,3 +141,22 @@ def _as_numbers(
         )
 
     return {name: [*map(plain, cells)] for name, cells in values.items()}
+
+
+def _refuse_totals(
+    place: str, values: Iterable[Sequence[str]], labels: Iterable[Sequence[str]]
+) -> None:
+    """Refuse a last row that is labelled as the sum of the others, and has it in some column."""
+    if any(_TOTAL.fullmatch(own[-1]) for own in labels) and any(map(_ends_in_its_sum, values)):
+        raise InputError(
+            f"{place}: this row has the totals of those above it. Delete it, or to run it, change "
+            "its label."
+        )
+
+
+def _ends_in_its_sum(cells: Sequence[str]) -> bool:
+    try:
+        *numbers, last = map(float, cells)
+    except ValueError:
+        return False
+    return bool(numbers) and math.isclose(sum(numbers), last, rel_tol=1e-3)
