@@ -169,6 +169,11 @@ def test_what_passes_cirqs_own_checks_runs_without_a_warning():
             assert found == pytest.approx(expected, abs=2e-5)
 
 
+def test_operators_well_past_that_tolerance_are_refused():
+    with pytest.raises(simulator.InputError, match="not trace-preserving"):
+        simulator.from_cirq(cirq.Circuit(cirq.KrausChannel([np.diag([1, 0.9999])])(Q[0])))
+
+
 def check_channels(backend):
     test_confusions_come_before_the_invert_mask(backend)
     test_conditions_read_the_confused_bits_and_the_qubits_keep_the_true_ones(backend)

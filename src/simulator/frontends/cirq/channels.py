@@ -28,14 +28,12 @@ def operators_of(builder: Builder, channel: Any) -> Matrix:
     operators = np.array([np.reshape(own, (1 << width, -1)) for own in cirq.kraus(channel)])
     operators = operators.astype(np.promote_types(operators.dtype, np.float64))
     scale = np.vdot(operators, operators).real / (1 << width)
-    scaled = operators / np.sqrt(scale or 1)
-    is_off = not abs(scale - 1) <= MAX_DEVIATION
-    # Taking out the mean can move one entry of operators that Cirq admits past the tolerance.
-    checked_operators(scaled if is_off else operators)
-    if is_off:
+    # Taking out the mean can double the deviation of one entry.
+    operators = checked_operators(operators / np.sqrt(scale or 1), 2 * MAX_DEVIATION)
+    if abs(scale - 1) > MAX_DEVIATION:
         name = type(channel).__name__
         builder.warn(f"a {name} multiplies the trace by {scale:.6g}, which is undone")
-    return np.asarray(scaled, np.complex128)
+    return operators
 
 
 def dilation(operators: Matrix) -> Definition:
