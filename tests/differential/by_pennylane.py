@@ -7,7 +7,7 @@ import pennylane as qml
 
 from simulator.pennylane.translate import evolution
 from tests.differential import asking
-from tests.differential.cases import Channel, Gate, If, Input, Measure, Reset
+from tests.differential.cases import Channel, Gate, If, Input, Measure, MixedState, Reset
 
 _KINDS = {
     "id": qml.I,
@@ -50,6 +50,8 @@ def _queue(case, steps, inputs, outcomes):
                 qml.ctrl(op, step.qubits[:count], step.controls)
         elif isinstance(step, Channel):
             _KINDS[step.name](step.chance, wires=step.qubit)
+        elif isinstance(step, MixedState):
+            qml.QubitDensityMatrix(step.matrix, step.qubits)
         elif isinstance(step, Measure):
             outcomes[step.bit] = qml.measure(step.qubit)
         elif isinstance(step, Reset):

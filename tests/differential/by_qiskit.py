@@ -11,7 +11,7 @@ from qiskit.synthesis import MatrixExponential
 from simulator.frontends.qiskit import evolution
 from simulator.qiskit import AdjointGradient, EstimatorV2, SamplerV2, SimulatorBackend
 from tests.differential import asking
-from tests.differential.cases import Channel, Gate, Measure, Reset
+from tests.differential.cases import Channel, Gate, Measure, MixedState, Reset
 from tests.differential.oracle import kraus_operators
 
 _KINDS = {name: gate.base_class for name, gate in library.get_standard_gate_name_mapping().items()}
@@ -36,6 +36,10 @@ def _append(circuit, step, inputs):
         circuit.append(gate, step.qubits)
     elif isinstance(step, Channel):
         circuit.append(Kraus(kraus_operators(step.name, step.chance)), [step.qubit])
+    elif isinstance(step, MixedState):
+        setting = QuantumCircuit(len(step.qubits))
+        setting.set_density_matrix(step.matrix)
+        circuit.compose(setting, step.qubits[::-1], inplace=True)
     elif isinstance(step, Measure):
         circuit.measure(step.qubit, step.bit)
     elif isinstance(step, Reset):

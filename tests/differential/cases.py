@@ -25,6 +25,7 @@ FEATURES = (
     "reuse",
     "merging",
     "evolution",
+    "mixed state",
     "sector",
     "frame",
 )
@@ -32,7 +33,7 @@ FEATURES = (
 KINDS = ("sector", "frame")
 _DYNAMIC = frozenset(["feed-forward", "control flow", "merging"])
 # These leave no sector, whatever the gates are.
-_DENSE = _DYNAMIC | {"noise", "initial state"}
+_DENSE = _DYNAMIC | {"noise", "initial state", "mixed state"}
 # Reuse is for shots, and merging for exact values.
 _EXCLUSIVE = [{"reuse", "gradient"}, {"reuse", "merging"}, {*KINDS}]
 
@@ -73,6 +74,13 @@ class Channel(NamedTuple):
     name: str
     qubit: int
     chance: float
+
+
+class MixedState(NamedTuple):
+    """Replaces the state of some qubits, of which the first is the matrix's highest bit."""
+
+    qubits: tuple
+    matrix: np.ndarray
 
 
 class Measure(NamedTuple):
@@ -148,7 +156,7 @@ def can_meet(front_end, features):
     """Whether a front end takes these features together. Only PennyLane shifts through outcomes."""
     if "control flow" in features and front_end not in ("qasm", "qiskit"):
         return False
-    if "evolution" in features and front_end not in ("qiskit", "pennylane"):
+    if features & {"evolution", "mixed state"} and front_end not in ("qiskit", "pennylane"):
         return False
     is_shifted = "gradient" in features and not _DYNAMIC.isdisjoint(features)
     return not any(map(features.issuperset, _EXCLUSIVE)) and (
@@ -181,7 +189,8 @@ class _Drawer:
         self.front_end, self.features = front_end, None
         while self.features is None or not can_meet(self.front_end, self.features):
             self.features = pair.union(one for one in self.extras if self.chance(0.3))
-        self.is_noisy, self.is_dynamic = "noise" in self.features, bool(_DYNAMIC & self.features)
+        self.is_noisy = bool(self.features & {"noise", "mixed state"})
+        self.is_dynamic = bool(_DYNAMIC & self.features)
         self.reuses, self.merges = (name in self.features for name in ("reuse", "merging"))
         questions = ["values"] * 2 + ["counts"] + ["trajectories"] * self.is_noisy
         questions = ["counts"] if self.reuses else ["values"] if self.merges else questions
@@ -329,6 +338,13 @@ class _Drawer:
     def channel(self, qubit):
         return Channel(self.pick(CHANNELS), qubit, self.pick([0.0, 0.05, 0.3, 0.5, 0.75]))
 
+    def mixed_state(self, qubits):
+        # Each eigenvector, and each reset, multiplies the rows of a wide state.
+        qubits = tuple(self.some(qubits, self.pick([1, 2, 3]) if self.most_channels > 100 else 1))
+        vectors = self.rng.normal(size=(1 << len(qubits), self.pick([1, 2, 8]), 2)) @ [1, 1j]
+        matrix = vectors @ vectors.conj().T / np.linalg.norm(vectors) ** 2
+        return MixedState(qubits, np.diag(matrix.diagonal()) if self.chance(0.2) else matrix)
+
     def measure(self, cluster, qubit):
         cluster.bits.append(self.bits)
         self.bits += 1
@@ -350,6 +366,8 @@ class _Drawer:
     def fill(self, cluster, is_first, is_seen):
         qubits, steps = cluster.qubits, cluster.steps
         steps += self.opening(qubits, is_first)
+        if is_first and "mixed state" in self.features:
+            steps.insert(self.pick([0, len(steps)]), self.mixed_state(qubits))
         if is_first and self.is_noisy:
             steps.append(self.channel(self.pick(qubits)))
         if is_first and self.evolutions_left:
@@ -401,6 +419,8 @@ class _Drawer:
         )
         if kind == "noise" and self.is_noisy and self.channels < self.most_channels:
             self.channels += 1
+            if "mixed state" in self.features and self.chance(0.5):
+                return [self.mixed_state(cluster.qubits)]
             return [self.channel(qubit)]
         if kind == "collapse" and self.is_dynamic and self.collapses < _MOST_COLLAPSES:
             self.collapses += 1
@@ -614,6 +634,8 @@ class _FramedDrawer(_Drawer):
         # Qiskit and Cirq may make a state of gates, and only some control flow measures.
         takes_gates = self.front_end in ("qiskit", "cirq") and "initial state" in self.features
         is_open = takes_gates or "control flow" in self.features
+        # A mixed state has a frame if its qubits need no reset, and its matrix is narrow.
+        is_open |= "mixed state" in self.features
         # Cirq's front end drops what no measurement depends on.
         is_open |= bool(self.stray) and self.front_end == "cirq" and self.question == "counts"
         # An outcome of a qubit that no gate has touched decides its branch beforehand.

@@ -9,7 +9,7 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from tests.differential.cases import Channel, Gate, If, Input, Measure
+from tests.differential.cases import Channel, Gate, If, Input, Measure, MixedState
 
 I2, X, Z = np.eye(2), np.array([[0, 1], [1, 0]]), np.diag([1, -1])
 Y = 1j * X @ Z
@@ -113,6 +113,12 @@ class _Mixture:
     def _after(self, state, step):
         if isinstance(step, Channel):
             return self._mapped(state, kraus_operators(step.name, step.chance), step.qubit)
+        if isinstance(step, MixedState):
+            # Each qubit is traced out, and leaves the identity in its place.
+            for qubit in step.qubits:
+                state = self._mapped(state, [ZERO, ONE, LOWER, LOWER.T], qubit)
+            places = [*map(self._cluster.qubits.index, step.qubits)]
+            return _embedded(step.matrix, places, self._count) @ state
         if not isinstance(step, Gate):
             return self._mapped(state, [ZERO, LOWER], step.qubit)
         angles = [self._row[a.number] * a.scale if isinstance(a, Input) else a for a in step.angles]

@@ -40,7 +40,8 @@ def test_cases_match_the_oracle(front_end, backend_name):
         return {own for own in OF_ANY_GATES if can_meet(front_end, frozenset([own, feature]))}
 
     assert all("density_matrix" in ways[feature] for feature in meeting("noise") - {"reuse"})
-    assert all("statevector" in ways[feature] for feature in meeting("rows") - {"noise", "merging"})
+    pure = meeting("rows") - {"noise", "merging", "mixed state"}
+    assert all("statevector" in ways[feature] for feature in pure)
     assert all("trajectories" in ways[own] for own in meeting("noise") - {"gradient", "merging"})
     assert all("reused" in ways[own] for own in meeting("reuse") - {"initial state"})
     assert all("merged" in ways[own] for own in meeting("merging") - {"host memory"})
