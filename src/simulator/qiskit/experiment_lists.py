@@ -17,6 +17,7 @@ from simulator.engine.job import Job
 from simulator.errors import InputError, OutOfMemoryError
 from simulator.qiskit.conversions import CircuitGroup, Task, convert
 from simulator.qiskit.experiments import Experiments, failed_experiment
+from simulator.qiskit.operator_saves import resolve_operator_saves
 from simulator.qiskit.options import RunOptions
 from simulator.qiskit.seeded_shots import MOST_QUBITS
 
@@ -101,8 +102,9 @@ def _joined(
     """
     queries, conversions = dict[Experiments, Query[Any]](), {}
     with options.session("sample") as session:
-        for group in convert(tasks, options.is_noisy, with_saves=True):
-            own = Experiments(tasks, group, options)
+        resolved = [resolve_operator_saves(task, options) for task in tasks]
+        for group in convert([own.run for own in resolved], options.is_noisy, with_saves=True):
+            own = Experiments(resolved, group, options)
             row_seeds = [seed for number in group.spans for seed in seeds[number]]
             if query := own.joinable_query(group.bind(session), row_seeds):
                 queries[own] = query
@@ -118,7 +120,8 @@ def _joined(
 def _alone(task: Task, group: CircuitGroup | None, options: RunOptions) -> Any:
     """Run a task of one row, which may have been converted."""
     with options.session("sample") as session:
-        group = group or convert([task], options.is_noisy, with_saves=True)[0]
-        own, bound = Experiments([task], group, options), group.bind(session)
+        resolved = resolve_operator_saves(task, options)
+        group = group or convert([resolved.run], options.is_noisy, with_saves=True)[0]
+        own, bound = Experiments([resolved], group, options), group.bind(session)
         (answer,) = session.answer([own.joinable_query(bound, None) or own.query(bound)])
     return own.results(answer, [[answer[1].seed]])[0][0]

@@ -16,6 +16,7 @@ from simulator.api.snapshots import snapshots_query
 from simulator.api.stats import Stats
 from simulator.engine.readout.snapshots import Keep, Saved
 from simulator.qiskit.conversions import CircuitGroup, Task, Values, convert
+from simulator.qiskit.operator_saves import ResolvedTask
 from simulator.qiskit.option_names import FRAME_METHODS
 from simulator.qiskit.options import RunOptions
 from simulator.qiskit.saves import Save, Saves
@@ -33,9 +34,13 @@ class _Found(NamedTuple):
 class Experiments:
     """The rows of a group of tasks: what to ask of the engine, and what to make of its answer."""
 
-    def __init__(self, tasks: Sequence[Task], group: CircuitGroup, options: RunOptions) -> None:
+    def __init__(
+        self, tasks: Sequence[ResolvedTask], group: CircuitGroup, options: RunOptions
+    ) -> None:
         self._tasks, self._group, self._options = tasks, group, options
-        self._saves = Saves(group.saves, group.circuit.qubits, options.method)
+        self._saves = Saves(
+            group.saves, group.circuit.qubits, options.method, options.zero_threshold
+        )
 
     def query(self, bound: BoundCircuit) -> Query[Any]:
         readouts, options = self._saves.readouts, self._options
@@ -59,11 +64,13 @@ class Experiments:
 
     def results(self, answer: Any, seeds: Sequence[Sequence[int]]) -> dict[int, list[Any]]:
         """Return the `ExperimentResult`s by task. `seeds` has those of each task's rows."""
-        found = self._found(answer)
+        found, tasks, saves, options = self._found(answer), self._tasks, self._saves, self._options
         return {
             number: [
-                _experiment(self._tasks[number].circuit, one, seed, self._saves, self._options)
-                for one, seed in zip(found[span], seeds[number], strict=True)
+                _experiment(tasks[number].written.circuit, one, known, seed, saves, options)
+                for one, known, seed in zip(
+                    found[span], tasks[number].known, seeds[number], strict=True
+                )
             ]
             for number, span in self._group.spans.items()
         }
@@ -78,7 +85,7 @@ class Experiments:
         options = self._options.after(stats.seed)
         if not isinstance(answer, Sweep):
             # These may have come from a density matrix, which has no shots, so those are run apart.
-            data = _without_saves(self._tasks[0], options) if group.measures else {}
+            data = _without_saves(self._tasks[0].run, options) if group.measures else {}
             return [_Found(data, row, stats) for row in rows]
         if stats.paths > 1 and any(readout.keep is Keep.ALL for readout in saves.readouts):
             return [_shot_by_shot(group, row, saves, options) for row in group.rows]
@@ -127,8 +134,10 @@ def _with_memory(samples: NDArray[np.uint8], options: RunOptions) -> dict[str, A
     return {"counts": dict(Counter(memory))} | ({"memory": memory} if options.memory else {})
 
 
-def _experiment(circuit: Any, found: _Found, seed: int, saves: Saves, options: RunOptions) -> Any:
-    data, stats = saves.data(found.saved, options.shots), found.stats
+def _experiment(
+    circuit: Any, found: _Found, known: dict[str, Any], seed: int, saves: Saves, options: RunOptions
+) -> Any:
+    data, stats = saves.data(found.saved, options.shots) | known, found.stats
     metadata = vars(stats) | {"seed": seed, "device": "CPU" if stats.backend == "cpu" else "GPU"}
     if options.method in FRAME_METHODS and stats.representation == "frame":
         metadata["method"] = options.method

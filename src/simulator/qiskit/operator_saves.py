@@ -1,10 +1,12 @@
 """Saves of what a circuit's gates do, which no snapshot of its own state gives."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from simulator.errors import InputError
 from simulator.frontends.qiskit.definitions import is_save
 from simulator.qiskit.conversions import Task
+from simulator.qiskit.options import RunOptions
 from simulator.qiskit.save_methods import SaveData, state_save
 from simulator.qiskit.stabilizer_saves import tableaus_of
 from simulator.qiskit.unitary_saves import with_choi_state
@@ -20,21 +22,30 @@ _IMPLIED_METHODS = {
 }
 
 
-def resolve_operator_saves(
-    task: Task, method: str, shots: int, is_noisy: bool
-) -> tuple[Task, list[dict[str, Any]]]:
-    """Return a task whose saves all read a state, and each row's data of the saves taken out."""
-    circuit, names = task.circuit, task.circuit.count_ops()
-    if method == "automatic":
+class ResolvedTask(NamedTuple):
+    """A task as it was `written`, and as one to `run` whose saves all read a state.
+
+    Attributes:
+        known: For each row, the data of the saves that were taken out.
+    """
+
+    written: Task
+    run: Task
+    known: Sequence[dict[str, Any]]
+
+
+def resolve_operator_saves(written: Task, options: RunOptions) -> ResolvedTask:
+    task, circuit, names = written, written.circuit, written.circuit.count_ops()
+    if (method := options.method) == "automatic" and "save_state" in names:
         method = next((own for name, own in _IMPLIED_METHODS.items() if name in names), method)
     if "save_state" in names and (name := state_save(method)) != "save_statevector":
         circuit = _with_state_saved_as(circuit, name)
         task, names = task._replace(circuit=circuit), circuit.count_ops()
     if "save_unitary" in names and any(is_save(own.operation) for own in circuit.data):
-        return task._replace(circuit=with_choi_state(circuit)), []
-    if "save_stabilizer" in names or "save_clifford" in names:
-        return _without_tableaus(task, shots, is_noisy)
-    return task, []
+        task = task._replace(circuit=with_choi_state(circuit))
+    elif "save_stabilizer" in names or "save_clifford" in names:
+        return ResolvedTask(written, *_without_tableaus(task, options.shots, options.is_noisy))
+    return ResolvedTask(written, task, [{}] * len(task.values))
 
 
 def _with_state_saved_as(circuit: Any, name: str) -> Any:

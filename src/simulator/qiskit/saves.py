@@ -76,9 +76,7 @@ class _Setting(NamedTuple):
 class Saves:
     """All the save instructions of a circuit. A dictionary lists what passes `zero_threshold`."""
 
-    def __init__(
-        self, saves: SavePoints, qubits: int, method: str, zero_threshold: float = 1e-10
-    ) -> None:
+    def __init__(self, saves: SavePoints, qubits: int, method: str, zero_threshold: float) -> None:
         setting = _Setting(qubits, zero_threshold)
         self.points = [_save(n, point, setting, method) for n, point in enumerate(saves.points)]
         self.readouts = [save.snapshots for save in self.points]

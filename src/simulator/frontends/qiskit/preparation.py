@@ -14,10 +14,9 @@ from simulator.circuit.interpreter.calls import Definition
 from simulator.circuit.mixed_states import mixed_state
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler.builder import Builder
+from simulator.frontends.compiler.preparation import prepare
 from simulator.frontends.compiler.terms import QUBIT, constant
 
-# A state of no more qubits is made by a matrix, which fuses with its neighbours.
-_MOST_MATRIX_QUBITS = 4
 _SET_NAMES = ("set_density_matrix", "set_stabilizer", "set_statevector", "set_unitary")
 # Noise models take all set instructions for this one, which is no gate.
 _SET_LABEL = "set_statevector"
@@ -96,11 +95,10 @@ class Preparations:
         with builder.one_gate(label, qubits, is_whole=True):
             for qubit in () if is_gate or overwrites else qubits:
                 builder.reset(constant(QUBIT, qubit), is_ideal=True)
-            if overwrites or len(qubits) > _MOST_MATRIX_QUBITS:
+            if overwrites:
                 builder.initialize(Initialize(tuple(qubits), amplitudes, overwrites))
             else:
-                gate = Definition.of_table(_unitary_from(amplitudes))
-                builder.call(gate, [], [constant(QUBIT, qubit) for qubit in qubits])
+                prepare(builder, qubits, amplitudes)
         return True
 
     def erases_phase(self, operation: Any, qubits: Sequence[int]) -> bool:
@@ -137,10 +135,3 @@ def _amplitudes(operation: Any) -> Matrix | None:
     if not np.isfinite(amplitudes).all():
         raise SourceError(f"the amplitudes of {operation.name} must be finite")
     return amplitudes
-
-
-def _unitary_from(amplitudes: Matrix) -> Matrix:
-    """Return a unitary matrix whose first column is this vector."""
-    unitary, _ = np.linalg.qr(amplitudes[:, None], mode="complete")
-    unitary[:, 0] = amplitudes
-    return np.asarray(unitary, np.complex128)
