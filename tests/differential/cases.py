@@ -252,7 +252,7 @@ class _Drawer:
                 # Front ends differ on the error of an `id` after a final measurement: leave none.
                 measures = [step for step in cluster.steps if isinstance(step, Measure)]
                 cluster.steps.extend(Gate("z", (step.qubit,)) for step in measures)
-        takes_misreads = self.is_noisy and self.front_end in ("qasm", "qiskit")
+        takes_misreads = self.is_noisy and self.front_end != "pennylane"
         rows = self.pick([2, 3]) if "rows" in self.features else 1
         return Case(
             self.seed,
