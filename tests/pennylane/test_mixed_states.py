@@ -103,6 +103,20 @@ def test_the_first_wire_is_the_highest_bit_of_a_wide_matrix():
     np.testing.assert_allclose(both(circuit, 8)[0](), matrix, atol=1e-14)
 
 
+def test_trajectories_of_a_wide_matrix_follow_it_in_each_row(backend_name):
+    def circuit(angle):
+        qml.RY(angle, 7)
+        qml.CNOT([7, 0])
+        qml.QubitDensityMatrix(random_matrix(7, 3), range(7))
+        qml.CRX(angle, [7, 1])
+        qml.BitFlip(0.2, 2)
+        return qml.probs([1, 2, 5, 7])
+
+    ours, theirs = both(circuit, 8, backend_name, trajectories=50_000)
+    expected = [theirs(0.5), theirs(2.0)]
+    np.testing.assert_allclose(ours(np.array([0.5, 2.0])), expected, atol=0.005)
+
+
 @pytest.mark.parametrize(
     ("matrix", "words"),
     [

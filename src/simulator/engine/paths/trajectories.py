@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from operator import methodcaller
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ import numpy as np
 from simulator.backends.readout import Masks, map_bits
 from simulator.circuit.arrays import Angles, Matrix, Places, Reals
 from simulator.circuit.events import Apply, Evolve, Finish
+from simulator.circuit.gates.sequence import GateSequence
+from simulator.circuit.limits import MAX_KRAUS_QUBITS
+from simulator.circuit.noise.channels import PauliMixture
 from simulator.engine.paths.blocks import BasicBlock
 from simulator.engine.paths.branch_batch import BranchBatch
 from simulator.engine.paths.executor import BranchExecutor
@@ -34,6 +38,16 @@ class _NoisyStep(NamedTuple):
 
     apply: Apply
     segment: NoiseSegment
+
+
+class _Eigenvectors(NamedTuple):
+    """The matrix of a wide mixed state, as one table for all rows."""
+
+    gates: GateSequence
+
+    def __call__(self, state: Evolvable) -> None:
+        encoded = state.encode(self.gates)
+        state.apply(encoded, encoded.values(None))
 
 
 class _NoisyGates(Gates):
@@ -75,6 +89,7 @@ class TrajectoryExecutor(BranchExecutor):
     def _schedule(self, batch: BranchBatch, block: BasicBlock) -> Sequence[Any]:
         steps, due = super()._schedule(batch, block), list[Any]()
         require_unitary([step.operation for step in steps if isinstance(step, Apply | Evolve)])
+        steps = [part for step in steps for part in _with_eigenvectors_apart(step)]
         for place, step in enumerate(steps, 1):
             if isinstance(step, Apply) and step.operation.channels:
                 ends = isinstance(batch.end, Finish) and place == len(steps) and step.only is None
@@ -85,11 +100,15 @@ class TrajectoryExecutor(BranchExecutor):
         return due
 
     def _take(self, batch: BranchBatch, step: Any) -> bool:
-        if not isinstance(step, _NoisyStep):
+        if isinstance(step, _Eigenvectors):
+            batch.add(step)
+            batch.settled -= step.gates.touched
+        elif not isinstance(step, _NoisyStep):
             return super()._take(batch, step)
-        if not self._draw_errors(batch, step):
+        elif self._draw_errors(batch, step):
+            batch.settled -= step.apply.touched
+        else:
             return False
-        batch.settled -= step.apply.touched
         batch.place += 1
         return True
 
@@ -155,6 +174,24 @@ class TrajectoryExecutor(BranchExecutor):
         assert noisy[-1].flips is not None
         columns = [1 << self._places[qubit] for qubit in last.segment.qubits.tolist()]
         return map_bits(noisy[-1].flips, columns)
+
+
+def _with_eigenvectors_apart(step: Any) -> list[Any]:
+    """Take the matrix of each wide mixed state out of the gates that all rows run.
+
+    Nearly every shot comes to it with other flips, and each would conjugate a table of its own.
+    """
+    channels = step.operation.channels if isinstance(step, Apply) and step.only is None else ()
+    wide = [own for own in channels if type(own) is PauliMixture and own.qubits > MAX_KRAUS_QUBITS]
+    if not wide:
+        return [step]
+    parts, start = list[Any](), 0
+    for place, (flips, gate) in enumerate(pairwise(step.operation.gates), 1):
+        if flips.channel in wide and gate.name == "matrix" and gate.qubits == flips.qubits:
+            parts += step.part(range(start, place)), _Eigenvectors(step.part([place]).operation)
+            start = place + 1
+    rest = range(start, len(step.operation))
+    return [*parts, step.part(rest)] if rest else parts
 
 
 def _note_norms(found: list[Reals], state: Evolvable) -> None:
