@@ -7,7 +7,8 @@ import pytest
 from tests.differential.cases import FEATURES, FRONT_ENDS, KINDS, can_meet, case_of
 from tests.differential.comparing import compare
 
-ON_ONE_RANK, ON_RANKS = range(320), range(1004, 1064)
+# The last is the first in which PennyLane's paths merge within a light cone.
+ON_ONE_RANK, ON_RANKS = [*range(320), 439], range(1004, 1064)
 IN_SECTORS, IN_SECTORS_ON_RANKS = range(72), {3: range(72, 136), 4: range(136, 200)}
 IN_FRAMES, IN_FRAMES_ON_RANKS = range(132), range(200, 288)
 OF_ANY_GATES = {*FEATURES} - {*KINDS}
