@@ -2,8 +2,11 @@
 
 import pytest
 from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import Measure
+from qiskit.transpiler import InstructionProperties, Target
 from qiskit_aer import noise
 
+from simulator.frontends.noise.chip_model import chip_model
 from simulator.qiskit import EstimatorV2, SamplerV2, SimulatorBackend
 
 library = pytest.importorskip("qiskit_ibm_runtime.circuit.library")
@@ -52,6 +55,17 @@ def test_they_take_the_errors_of_their_names_or_else_the_plain_ones(errors, expe
         for qubit in qubits:
             model.add_quantum_error(FLIP, name, [qubit])
     assert counts_of(circuit, model) == {expected: 100}
+
+
+def test_a_chip_gives_each_kind_of_measurement_its_own_readout_error():
+    target = Target(num_qubits=1)
+    for instruction, error in (Measure(), 0.1), (library.MidCircuitMeasure(), 0.3):
+        target.add_instruction(instruction, {(0,): InstructionProperties(error=error)})
+    circuit = QuantumCircuit(1, 2)
+    circuit.append(library.MidCircuitMeasure(), [0], [0])
+    circuit.measure(0, 1)
+    expected = {"00": 6300, "01": 2700, "10": 700, "11": 300}
+    assert counts_of(circuit, chip_model(target), 10_000) == pytest.approx(expected, abs=200)
 
 
 def test_its_own_error_replaces_the_plain_one_and_readout_errors_stay():

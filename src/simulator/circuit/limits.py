@@ -29,7 +29,7 @@ MAX_PAULI_CHANNEL_QUBITS = 31
 MAX_KRAUS_QUBITS = 6
 # Of what has to be the identity, such as U U^dagger. Qiskit, PennyLane, Braket and Cirq all ask
 # `numpy.allclose`, which admits 1.001e-5, and a little more where they compute in single precision.
-MAX_DEVIATION = 1.05e-5
+LARGEST_DEVIATION = 1.05e-5
 # Of |t| times the norm of H in exp(-i t H). The degree of its polynomial is a little higher.
 MAX_EVOLUTION_PHASE = 100_000
 # Of an evolution whose coefficients depend on time. Each applies its Pauli sum about ten times.

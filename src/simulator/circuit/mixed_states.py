@@ -14,7 +14,7 @@ from simulator.circuit.arrays import Matrix, Reals
 from simulator.circuit.digest import digest
 from simulator.circuit.gates.gate import Gate, channel_gate
 from simulator.circuit.gates.table_memory import FUNCTION_COPIES, shortage
-from simulator.circuit.limits import MAX_DEVIATION
+from simulator.circuit.limits import LARGEST_DEVIATION
 from simulator.circuit.noise.channels import RESET, Channel, pauli_channel
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.errors import OutOfMemoryError
@@ -61,7 +61,7 @@ def mixed_state(given: Any, qubits: int) -> MixedState:
     weights, eigenvectors = matrix.diagonal().real, None
     if np.count_nonzero(matrix) > np.count_nonzero(matrix.diagonal()):
         weights, eigenvectors = _eigensystem(matrix)
-    if weights.min() < -MAX_DEVIATION:
+    if weights.min() < -LARGEST_DEVIATION:
         raise SourceError(
             f"a density matrix has no negative eigenvalue, but this one has {weights.min():.3g}"
         )
@@ -85,11 +85,11 @@ def _hermitian_matrix(given: Any, qubits: int) -> Matrix:
         raise OutOfMemoryError(f"setting a density matrix of {qubits} qubits {problem}.")
     if not np.isfinite(matrix).all():
         raise SourceError("a density matrix must be finite, but this one has NaN or infinity")
-    if (found := np.abs(matrix - matrix.conj().T).max()) > MAX_DEVIATION:
+    if (found := np.abs(matrix - matrix.conj().T).max()) > LARGEST_DEVIATION:
         raise SourceError(
             f"a density matrix is Hermitian, but this one differs from its adjoint by {found:.2g}"
         )
-    if abs((trace := matrix.trace().real) - 1) > MAX_DEVIATION:
+    if abs((trace := matrix.trace().real) - 1) > LARGEST_DEVIATION:
         raise SourceError(f"a density matrix has the trace 1, but this one has {trace:.9g}")
     return np.asarray((matrix + matrix.conj().T) / 2)
 

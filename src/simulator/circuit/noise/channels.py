@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.circuit.arrays import Matrix, Places, Reals
-from simulator.circuit.limits import MAX_DEVIATION, MAX_KRAUS_QUBITS, MAX_PAULI_CHANNEL_QUBITS
+from simulator.circuit.limits import LARGEST_DEVIATION, MAX_KRAUS_QUBITS, MAX_PAULI_CHANNEL_QUBITS
 from simulator.circuit.source_errors import SourceError
 
 Choices = NDArray[np.uint64]
@@ -234,9 +234,9 @@ def word_of(letters: str) -> int:
     )
 
 
-def kraus_channel(given: Any, tolerance: float = MAX_DEVIATION) -> Channel:
+def kraus_channel(given: Any) -> Channel:
     """Check some Kraus operators, and make their channel."""
-    return cheapest_channel(checked_operators(given, tolerance))
+    return cheapest_channel(checked_operators(given))
 
 
 def cheapest_channel(operators: Matrix) -> Channel:
@@ -255,7 +255,7 @@ def cheapest_channel(operators: Matrix) -> Channel:
     return pauli_channel(qubits, {word: min(1.0, totals[word]) for word in sorted(set(words))})
 
 
-def checked_operators(given: Any, tolerance: float = MAX_DEVIATION) -> Matrix:
+def checked_operators(given: Any, tolerance: float = LARGEST_DEVIATION) -> Matrix:
     """Convert Kraus operators to one array, and check that they preserve the trace."""
     try:
         operators = np.array(given, np.complex128)

@@ -30,7 +30,7 @@ from simulator.circuit.gates.structure import (
     LazyStructure,
     bytes_of,
 )
-from simulator.circuit.limits import MAX_DEVIATION
+from simulator.circuit.limits import LARGEST_DEVIATION
 from simulator.circuit.noise.channels import Channel, Depolarizing, KrausChannel
 from simulator.circuit.operators.evolution import Evolution
 from simulator.circuit.programs import Operation
@@ -219,7 +219,7 @@ def require_unitary(operations: Sequence[Operation]) -> None:
                 found = "an exponential is not unitary. Run it without shots or trajectories."
             else:
                 # A matrix within this biases the draws no more than it does the exact result.
-                is_unitary = all(own <= MAX_DEVIATION for own in operation.deviations.values())
+                is_unitary = all(own <= LARGEST_DEVIATION for own in operation.deviations.values())
                 found = "a matrix of the circuit is not unitary. Give its entries more digits."
             if not is_unitary:
                 raise InputError(f"trajectories of a Kraus channel need unitary gates, but {found}")

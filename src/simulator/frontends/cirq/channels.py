@@ -9,7 +9,7 @@ import numpy as np
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.table_memory import TABLE_COPIES, shortage
 from simulator.circuit.interpreter.calls import Definition
-from simulator.circuit.limits import MAX_DEVIATION
+from simulator.circuit.limits import LARGEST_DEVIATION
 from simulator.circuit.noise.channels import check_width, checked_operators
 from simulator.circuit.source_errors import SourceError
 from simulator.errors import OutOfMemoryError
@@ -29,8 +29,8 @@ def operators_of(builder: Builder, channel: Any) -> Matrix:
     operators = operators.astype(np.promote_types(operators.dtype, np.float64))
     scale = np.vdot(operators, operators).real / (1 << width)
     # Taking out the mean can double the deviation of one entry.
-    operators = checked_operators(operators / np.sqrt(scale or 1), 2 * MAX_DEVIATION)
-    if abs(scale - 1) > MAX_DEVIATION:
+    operators = checked_operators(operators / np.sqrt(scale or 1), 2 * LARGEST_DEVIATION)
+    if abs(scale - 1) > LARGEST_DEVIATION:
         name = type(channel).__name__
         builder.warn(f"a {name} multiplies the trace by {scale:.6g}, which is undone")
     return operators

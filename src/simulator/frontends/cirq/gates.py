@@ -11,7 +11,7 @@ import numpy as np
 from simulator.circuit.gates.table_memory import TABLE_COPIES, shortage
 from simulator.circuit.gates.unitarity import unitarity_warning
 from simulator.circuit.interpreter.calls import Definition
-from simulator.circuit.limits import MAX_DEVIATION
+from simulator.circuit.limits import LARGEST_DEVIATION
 from simulator.circuit.noise.channels import Channel, cheapest_channel, depolarizing
 from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError, OutOfMemoryError
@@ -152,7 +152,7 @@ class CirqGates:
                 "decomposition."
             )
         matrix = np.array(_unitary(gate, width), np.complex128, order="C")
-        if warning := unitarity_warning(matrix, MAX_DEVIATION):
+        if warning := unitarity_warning(matrix, LARGEST_DEVIATION):
             self._builder.warn(f"the matrix of a {type(gate).__name__} {warning}")
         return Definition.of_table(matrix)
 

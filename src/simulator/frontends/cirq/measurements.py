@@ -11,7 +11,7 @@ import numpy as np
 from simulator.circuit.arrays import Reals
 from simulator.circuit.interpreter.calls import Definition
 from simulator.circuit.interpreter.classical import PUSH
-from simulator.circuit.limits import MAX_DEVIATION
+from simulator.circuit.limits import LARGEST_DEVIATION
 from simulator.circuit.noise.confusion import Confusion
 from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.source_errors import SourceError, counted
@@ -117,7 +117,7 @@ def _checked(gate: Any, indices: Sequence[int], given: Any) -> Confusion:
             f"is {size} by {size}"
         )
     totals = matrix.sum(axis=1, keepdims=True)
-    if not (matrix.min() >= 0 and np.abs(totals - 1).max() <= MAX_DEVIATION):
+    if not (matrix.min() >= 0 and np.abs(totals - 1).max() <= LARGEST_DEVIATION):
         raise SourceError(
             f"{what} needs a row of probabilities for each true outcome, which add up to 1"
         )

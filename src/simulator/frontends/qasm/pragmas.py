@@ -8,7 +8,7 @@ import numpy as np
 from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.unitarity import deviation, unitarity_warning
 from simulator.circuit.interpreter.calls import Definition
-from simulator.circuit.limits import MAX_DEVIATION
+from simulator.circuit.limits import LARGEST_DEVIATION
 from simulator.circuit.noise.channels import kraus_channel
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.compiler.builder import Builder, check_qubits
@@ -117,7 +117,7 @@ def _matrix(text: str) -> Matrix:
 
 def _check_unitary(matrix: Matrix, builder: Builder) -> None:
     """Refuse a matrix that Braket would, and warn of one that is unitary to only a few digits."""
-    if not deviation(matrix) <= MAX_DEVIATION:
+    if not deviation(matrix) <= LARGEST_DEVIATION:
         raise SourceError("the matrix is not unitary")
     if warning := unitarity_warning(matrix):
         builder.warn(f"the matrix {warning}. Give its entries more digits")
