@@ -45,7 +45,7 @@ class _Eigenvectors(NamedTuple):
 
     gates: GateSequence
 
-    def __call__(self, state: Evolvable) -> None:
+    def run(self, state: Evolvable) -> None:
         encoded = state.encode(self.gates)
         state.apply(encoded, encoded.values(None))
 
@@ -101,7 +101,7 @@ class TrajectoryExecutor(BranchExecutor):
 
     def _take(self, batch: BranchBatch, step: Any) -> bool:
         if isinstance(step, _Eigenvectors):
-            batch.add(step)
+            batch.add(step.run)
             batch.settled -= step.gates.touched
         elif not isinstance(step, _NoisyStep):
             return super()._take(batch, step)
