@@ -69,7 +69,11 @@ def test_the_noise_is_what_aer_derives(saved, pair):
     circuit.sx([0, 1])
     circuit.rz(0.4, 0)
     circuit.delay(3, 1, "us")
-    theirs = aer.noise.NoiseModel.from_backend_properties(properties)
+    # Unlike from_backend, this takes the entry for a measurement as an error of a gate.
+    gates_only = models.BackendProperties.from_dict(
+        copy.deepcopy(CHIP | {"gates": CHIP["gates"][:-1]})
+    )
+    theirs = aer.noise.NoiseModel.from_backend_properties(gates_only)
     words = [f"{a}0 {b}1" for a in "IXYZ" for b in "IXYZ"]
     expected = simulator.estimate(circuit, words, noise=theirs).values
     for given in (CHIP, properties, saved(properties.to_dict())):
@@ -84,8 +88,16 @@ def test_a_delay_relaxes_in_the_units_of_the_file(saved):
 
 
 @pytest.mark.parametrize(("start", "ones"), [("", [0.01, 0.04]), ("y q;", [0.93, 0.96])])
-def test_the_command_line_takes_its_readout_errors(cli, saved, start, ones):
-    options = "--noise", saved(CHIP | {"gates": []}), "--shots", 100_000, "--seed", 1, "--json"
+def test_the_command_line_takes_each_readout_error_once(cli, saved, start, ones):
+    options = (
+        "--noise",
+        saved(CHIP | {"gates": CHIP["gates"][-1:]}),
+        "--shots",
+        100_000,
+        "--seed",
+        1,
+        "--json",
+    )
     done = cli("run", "-", *options, input=f"qubit[2] q; {start}".encode())
     counts = json.loads(done.stdout)["counts"]
     found = [sum(n for key, n in counts.items() if key[~qubit] == "1") for qubit in (0, 1)]

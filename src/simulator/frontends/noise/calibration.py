@@ -1,6 +1,6 @@
 """IBM's calibration of a chip: a `BackendProperties`, or its dictionary. Qiskit is not imported.
 
-The noise is that of Aer's `NoiseModel.from_backend_properties`.
+The noise is what Aer's `NoiseModel.from_backend` derives for the chip.
 """
 
 import math
@@ -60,6 +60,10 @@ def read_calibration(given: Any, name: str = "the calibration") -> ChipModel:
     except SourceError as error:
         raise InputError(f"{name}{place}: {error}.") from None
     operations = tuple(sorted({label for label, _ in calibrations}))
+    for label, own in [key for key in calibrations if key[0] == "measure"]:
+        # Newer chips repeat a qubit's readout error here, and it must not count twice.
+        if chance := calibrations.pop((label, own))[1]:
+            readout_errors.setdefault(own[0], ReadoutError(chance, chance))
     for label, own in [key for key in calibrations if is_named_measurement(key[0])]:
         _, chance = calibrations.pop((label, own))
         named_errors[label, own[0]] = ReadoutError(chance, chance)

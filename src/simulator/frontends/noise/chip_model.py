@@ -42,7 +42,7 @@ class ChipModel(NoiseModel):
 
     @property
     def gate_names(self) -> frozenset[str]:
-        return frozenset(name for name, _ in self.calibrations) - {"measure", "reset"}
+        return frozenset(name for name, _ in self.calibrations) - {"reset"}
 
     @property
     def basis_gates(self) -> Sequence[str]:
