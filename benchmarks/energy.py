@@ -12,7 +12,7 @@ import numpy as np
 import simulator
 from benchmarks.support.harness import compare, milliseconds, show, timed
 from simulator.frontends.files import read_text
-from simulator.frontends.observables.text import parse_lines
+from simulator.frontends.observables.text import read_lines
 
 
 def dense_state(qubits, backend):
@@ -59,7 +59,7 @@ def word_text(x, z, qubits):
 
 
 def measure(path, options):
-    paulis = parse_lines(read_text(path), str(path))
+    paulis = read_lines(read_text(path), str(path)).operator.paulis
     qubits, words = paulis.qubits, list(zip(paulis.x, paulis.z, strict=True))
     observable = simulator.Observable(path)
     with dense_state(qubits, options.backend) as state:

@@ -81,11 +81,6 @@ def read_lines(text: str, file: str) -> NumberedOperator:
     return _parsed(text, file)
 
 
-def parse_lines(text: str, file: str) -> PauliSum:
-    """Return the terms of a file, whatever width it states."""
-    return read_lines(text, file).operator.paulis
-
-
 def refuse_lone_i(text: str, file: str | None, lone_i: re.Pattern[str] = _LONE_I) -> None:
     """Refuse an `i` with no qubit, which reads as the identity but may mean the imaginary unit."""
     for number, line in enumerate(_clean_lines(text) if "i" in text else (), 1):
