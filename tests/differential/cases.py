@@ -506,6 +506,11 @@ class _Drawer:
         return terms
 
 
+def _opens(step):
+    """Whether a step is one of those that lead to a sector's first state."""
+    return isinstance(step, Gate) and step.name in ("x", "z")
+
+
 class _ConservingDrawer(_Drawer):
     """Keeps the number of ones in each cluster, but for a `stray` and what other features add."""
 
@@ -534,7 +539,7 @@ class _ConservingDrawer(_Drawer):
         if "evolution" not in self.features:
             return super().interleaved(lists)
         # An evolution must find the state in its sector: after all X gates, and inside no block.
-        heads = [[*takewhile(lambda gate: gate.name in ("x", "z"), own)] for own in lists]
+        heads = [[*takewhile(_opens, own)] for own in lists]
         return [*chain(*heads, *(own[len(head) :] for own, head in zip(lists, heads, strict=True)))]
 
     def sizes(self, total):
