@@ -223,9 +223,12 @@ def test_rows_that_finished_before_an_error_are_kept(tmp_path):
     with small_pieces():
         with pytest.raises(KeyboardInterrupt), mock.patch.object(Runner, "run", failing):
             jobs.sweep_of_shots(checkpoint=tmp_path)
-        found, whole = jobs.sweep_of_shots(checkpoint=tmp_path), jobs.sweep_of_shots()
+        found = jobs.sweep_of_shots(checkpoint=tmp_path)
+        with mock.patch.object(Runner, "run", autospec=True, side_effect=run) as counted:
+            whole = jobs.sweep_of_shots()
     assert_same_values(found, whole)
-    assert found.stats.passes * 12 == whole.stats.passes * 8
+    batches = counted.call_count
+    assert batches > 4 and found.stats.passes * batches == whole.stats.passes * (batches - 4)
 
 
 @pytest.mark.parametrize(

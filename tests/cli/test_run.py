@@ -197,7 +197,8 @@ def test_terminal_escapes_in_a_users_text_are_shown_and_not_obeyed(cli):
 
 def test_a_plain_run_imports_no_library_that_it_does_not_need():
     command = [sys.executable, "-X", "importtime", "-m", "simulator", "run", GHZ, "--backend=cpu"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    # Open MPI, once started by an earlier test, has set a rank's variables past `os.environ`.
+    done = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ)
     loaded = {line.split()[-1].split(".")[0] for line in done.stderr.splitlines()}
     assert "numpy" in loaded
     assert not loaded & {"antlr4", "cupy", "matplotlib", "mpi4py", "qiskit", "rich", "scipy"}

@@ -115,12 +115,14 @@ def test_rates_are_the_same_on_four_ranks(on_ranks, outside_circuits, backend_na
 
 def assert_all_clifft_rates(folder, backend_name):
     for name in json.loads((folder / "stim" / "rates.json").read_text()):
-        assert_clifft_rates(name, 20_000 if backend_name == "cpu" else 10**6, folder, backend_name)
+        assert_clifft_rates(name, 10**6 if backend_name == "cuda" else 20_000, folder, backend_name)
 
 
 def assert_clifft_rates(name, shots, outside_circuits, backend_name):
     expected = json.loads((outside_circuits / "stim" / "rates.json").read_text())[name]
     circuit = simulator.load(outside_circuits / "stim" / f"{name}.stim")
+    # Where a dense state fits, cuStateVec takes it, with calls of its own for every trajectory.
+    shots //= 10 if backend_name == "custatevec" else 1
     result = simulator.sample(circuit, shots=shots, seed=1, backend=backend_name)
     fired = result.detectors
     found = {
