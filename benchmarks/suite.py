@@ -32,10 +32,10 @@ PARTS = {
         f"speed {{speed}}/*_12.qasm {_ON_GPU}",
     ],
     "cpu": [
-        f"speed {{speed}}/*_26.qasm {_ON_CPU} --json {{out}}/cpu1.json",
-        f"speed {{speed}}/*_26.qasm {_ON_CPU} --dense --json {{out}}/cpu2.json",
-        f"speed {{speed}}/*_22.qasm {_ON_CPU}",
-        f"speed {{speed}}/*_18.qasm {_ON_CPU}",
+        f"speed {{speed}}/*_24.qasm {_ON_CPU} --json {{out}}/cpu1.json",
+        f"speed {{speed}}/*_24.qasm {_ON_CPU} --dense --json {{out}}/cpu2.json",
+        f"speed {{speed}}/*_20.qasm {_ON_CPU}",
+        f"speed {{speed}}/*_16.qasm {_ON_CPU}",
         f"speed {{speed}}/*_12.qasm {_ON_CPU} --against lightning --repeats 15",
     ],
     "molecules": [

@@ -1,5 +1,6 @@
 """The benchmarks compare like with like. No time is asserted."""
 
+import argparse
 import json
 import statistics
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks import __main__ as entry
+from benchmarks import suite
 from tests.support.backends import require_backend
 
 pytestmark = pytest.mark.slow
@@ -39,6 +42,29 @@ def test_an_unknown_name_is_refused_with_the_known_ones():
     done = benchmark("harness")
     assert done.returncode == 2
     assert "host_memory" in done.stderr
+
+
+def test_every_command_of_the_suite_is_one_that_its_benchmark_takes(tmp_path, monkeypatch):
+    class Parsed(Exception):
+        pass
+
+    def parse_and_stop(parser, arguments=None):
+        found = parse(parser, arguments)
+        if arguments is None:
+            raise Parsed
+        return found
+
+    parse = argparse.ArgumentParser.parse_args
+    monkeypatch.setattr(argparse.ArgumentParser, "parse_args", parse_and_stop)
+    (folder := tmp_path / "a [name] with spaces").mkdir()
+    for qubits in range(32):
+        (folder / f"layers_{qubits}.qasm").touch()
+    places = dict.fromkeys(["out", "speed", "data"], folder)
+    for command in (own for part in suite.PARTS.values() for own in part):
+        words = [*suite.arguments_of(command, places, "mpirun")]
+        monkeypatch.setattr(sys, "argv", words[words.index("benchmarks") :])
+        with pytest.raises(Parsed):
+            entry.main()
 
 
 def test_the_generator_writes_the_published_speed_circuits(outside_circuits, tmp_path):
