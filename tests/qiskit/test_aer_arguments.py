@@ -148,7 +148,8 @@ def test_the_stabilizer_method_takes_a_frame_after_transpiling(device):
     backend.set_options(method="stabilizer", seed_simulator=1)
     expected = Statevector(circuit).probabilities_dict(decimals=9)
     circuit.measure_all()
-    result = backend.run(transpile(circuit, backend), shots=2000).result()
+    # From level 2 on, Qiskit resynthesises blocks with angles that vary from run to run.
+    result = backend.run(transpile(circuit, backend, optimization_level=1), shots=2000).result()
     facts = result.results[0].metadata
     assert (facts["method"], facts["representation"]) == ("stabilizer", "frame")
     assert facts["simulated_qubits"] == 0 and result.get_counts().keys() == expected.keys()
