@@ -136,9 +136,8 @@ def _as_numbers(
                 )
 
     def plain(cell: str) -> str:
-        return (cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell).replace(
-            "−", "-"
-        )
+        cell = cell.replace("−", "-")
+        return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
 
     return {name: [*map(plain, cells)] for name, cells in values.items()}
 

@@ -109,7 +109,7 @@ def _save(number: int, point: SavePoint, setting: _Setting, method: str) -> Save
     if name not in _READOUTS:
         raise InputError(f"{name} is not supported. There are {', '.join(SAVE_NAMES)}.")
     readout, convert = _READOUTS[name](point, setting)
-    is_pure = isinstance(readout, Amplitudes | SubsystemAmplitudes)
+    is_pure = isinstance(readout, Amplitudes)
     kind = point.subtype.removeprefix("c_") or "single"
     kind = "average" if kind == "single" and not is_pure else kind
     snapshots = Snapshots(number, readout, _KEEP[kind])
@@ -124,7 +124,7 @@ def _amplitudes(point: SavePoint, setting: _Setting, indices: _Indices = None) -
     """Read amplitudes. As in Aer, the order of the listed qubits makes no difference."""
     if len(point.qubits) == setting.qubits:
         return Amplitudes(indices)
-    return SubsystemAmplitudes(tuple(sorted(point.qubits)), indices)
+    return SubsystemAmplitudes(indices, qubits=tuple(sorted(point.qubits)))
 
 
 def _indices(point: SavePoint) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from qiskit.transpiler import CouplingMap, Target
 
 from simulator.errors import InputError
 from simulator.frontends.qasm.library import NAMES
+from simulator.frontends.qiskit.preparation import SET_NAMES
 from simulator.qiskit.saves import SAVE_NAMES
 
 _FLOW = {
@@ -41,9 +42,8 @@ _ON_IBM_CHIPS = {
     name: qk.Instruction(name, 1, 1, [])
     for name in ("measure_2", "measure_3", "measure_reset", "measure_reset_2")
 } | {"reset_2": qk.Instruction("reset_2", 1, 0, []), "xslow": qk.Gate("xslow", 1, [])}
-_SETTERS = ("set_density_matrix", "set_stabilizer", "set_statevector", "set_unitary")
 _NOT_GATES = dict.fromkeys(
-    [*SAVE_NAMES, *_SETTERS, "kraus", "quantum_channel", "superop"], qk.Instruction
+    [*SAVE_NAMES, *SET_NAMES, "kraus", "quantum_channel", "superop"], qk.Instruction
 )
 _ALWAYS = ("delay", "global_phase", "measure", "reset")
 IN_EVERY_BASIS = frozenset([*_ALWAYS, *_FLOW, *_NOT_GATES, "initialize"])

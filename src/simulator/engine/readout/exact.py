@@ -118,20 +118,14 @@ class Amplitudes(ExactReadout):
         return len(self.indices or ())
 
 
-@dataclass(frozen=True, eq=False)
-class SubsystemAmplitudes(ExactReadout):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SubsystemAmplitudes(Amplitudes):
     """The `Amplitudes` of some qubits that are not entangled with the others.
 
     Their phase is that which makes the largest amplitude of the others positive.
     """
 
     qubits: tuple[int, ...]
-    indices: tuple[int, ...] | None = None
-    needs_one_path = True
-
-    @property
-    def supports(self) -> None:
-        return None
 
     def read(self, state: Representation) -> NDArray[Any]:
         others = [qubit for qubit in state.held if qubit not in self.qubits]
@@ -148,9 +142,8 @@ class SubsystemAmplitudes(ExactReadout):
         rows, largest = np.arange(len(joint)), weights.argmax(axis=1)
         found = joint[rows, largest] / np.sqrt(weights[rows, largest, None])
         rest = joint - (joint @ found.conj()[:, :, None]) * found[:, None]
-        if (np.abs(rest) ** 2).sum(axis=(1, 2)).max() > _PRODUCT_ROUNDING * np.finfo(
-            joint.dtype
-        ).eps:
+        allowed = _PRODUCT_ROUNDING * np.finfo(joint.dtype).eps
+        if (np.abs(rest) ** 2).sum(axis=(1, 2)).max() > allowed:
             raise InputError(
                 f"the qubits {list(self.qubits)} are entangled with some of {others}, so they have "
                 "no amplitudes of their own. Ask for those of all qubits, or for a density matrix."

@@ -9,26 +9,24 @@ import cirq
 import numpy as np
 
 from simulator.circuit.arrays import Reals
+from simulator.circuit.interpreter.arithmetic import from_bits
 from simulator.circuit.interpreter.calls import Definition
-from simulator.circuit.interpreter.classical import PUSH
 from simulator.circuit.limits import LARGEST_DEVIATION
 from simulator.circuit.noise.confusion import Confusion
 from simulator.circuit.noise.model import ReadoutError
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.cirq.ancillas import Ancillas
 from simulator.frontends.cirq.channels import dilation, operators_of
-from simulator.frontends.cirq.records import Records, number_of
+from simulator.frontends.cirq.records import Records
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import (
-    BIT,
     FLOAT,
     QUBIT,
-    Term,
-    Type,
     applied,
+    bit_in,
+    bits_in,
     constant,
     read,
-    stored,
 )
 
 
@@ -55,10 +53,8 @@ class Measurements:
         mask, slots = [*map(bool, gate.full_invert_mask())], record.bits.slots
         errors, joint = _split(gate) if gate.confusion_map else ({}, [])
         for place, qubit in enumerate(qubits):
-            target = stored(BIT, ((PUSH, slots[place]),))
-            self._builder.measure(
-                constant(QUBIT, qubit), target, mask[place], readout_error=errors.get(place)
-            )
+            operands = constant(QUBIT, qubit), bit_in(slots[place])
+            self._builder.measure(*operands, mask[place], readout_error=errors.get(place))
         joint = [_after_inversion(own, mask) for own in joint]
         if record.key in self._read_keys:
             self._confuse([_moved(own, slots) for own in joint])
@@ -74,22 +70,22 @@ class Measurements:
         with self._ancillas.lent(count) as spare:
             builder.call(gate, [], [constant(QUBIT, qubit) for qubit in (*qubits[::-1], *spare)])
             for qubit, slot in zip(spare, record.bits.slots, strict=True):
-                builder.measure(constant(QUBIT, qubit), stored(BIT, ((PUSH, slot),)))
+                builder.measure(constant(QUBIT, qubit), bit_in(slot))
 
     def _confuse(self, confusions: Sequence[Confusion]) -> None:
         """Draw slots anew, one by one: each by an ancilla that is turned to its probability."""
         builder, copies = self._builder, []
         for slots, _ in confusions:
-            true = _bits_in(slots)
+            true = bits_in(slots)
             copies.append(builder.scope.new_variable(true.type))
             builder.assign(copies[-1], true)
         for (slots, matrix), copy in zip(confusions, copies, strict=True):
             for place, slot in enumerate(slots):
-                given = read(_bits_in((*slots[:place], *copy.slots)))
+                given = read(bits_in((*slots[:place], *copy.slots)))
                 angle = applied(FLOAT, partial(_entry, _angles(matrix, place)), given)
                 with self._ancillas.lent(1) as (coin,):
                     builder.call(Definition.standard("ry"), [angle], [constant(QUBIT, coin)])
-                    builder.measure(constant(QUBIT, coin), stored(BIT, ((PUSH, slot),)))
+                    builder.measure(constant(QUBIT, coin), bit_in(slot))
 
 
 def _split(gate: Any) -> tuple[dict[int, ReadoutError], list[Confusion]]:
@@ -127,16 +123,12 @@ def _checked(gate: Any, indices: Sequence[int], given: Any) -> Confusion:
 def _after_inversion(confusion: Confusion, mask: Sequence[bool]) -> Confusion:
     """Restate a confusion for bits that are inverted already. Cirq inverts them after it."""
     places, matrix = confusion
-    order = np.arange(len(matrix)) ^ number_of(tuple(mask[place] for place in places))
+    order = np.arange(len(matrix)) ^ from_bits(tuple(int(mask[place]) for place in places))
     return Confusion(places, matrix[np.ix_(order, order)])
 
 
 def _moved(confusion: Confusion, bits: Sequence[int]) -> Confusion:
     return confusion._replace(bits=tuple(bits[place] for place in confusion.bits))
-
-
-def _bits_in(slots: tuple[int, ...]) -> Term:
-    return stored(Type("bit", None, (len(slots),)), ((PUSH, slots),))
 
 
 def _angles(matrix: Reals, place: int) -> Reals:
@@ -146,4 +138,4 @@ def _angles(matrix: Reals, place: int) -> Reals:
 
 
 def _entry(table: Reals, bits: tuple[int, ...]) -> float:
-    return float(table[number_of(bits)])
+    return float(table[from_bits(bits)])

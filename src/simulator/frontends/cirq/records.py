@@ -6,6 +6,7 @@ import cirq
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.circuit.interpreter.arithmetic import from_bits
 from simulator.circuit.source_errors import SourceError, counted
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import INT, Term, Type, applied, constant, read
@@ -79,15 +80,10 @@ class Records:
             return constant(INT, known[index])
         self.read_keys.add(key)
         record = own[index - len(known)]
-        return read(record.bits) if record.qubits else applied(INT, number_of, read(record.bits))
+        return read(record.bits) if record.qubits else applied(INT, from_bits, read(record.bits))
 
     def _known(self, key: str) -> Any:
         if self._earlier is None:
             return ()
         parsed = cirq.MeasurementKey.parse_serialized(key)
         return self._earlier.records.get(parsed) or self._earlier.channel_records.get(parsed, ())
-
-
-def number_of(bits: tuple[int, ...]) -> int:
-    """Return the number whose lowest bit is the first."""
-    return sum(int(bit) << place for place, bit in enumerate(bits))

@@ -88,6 +88,16 @@ def stored(type_: Type, address: Code, readonly: bool = False) -> Term:
     return Term(type_, (*address, (FETCH, None)), address, readonly)
 
 
+def bit_in(slot: int) -> Term:
+    """Return the variable of the bit in one slot."""
+    return stored(BIT, ((PUSH, slot),))
+
+
+def bits_in(slots: tuple[int, ...]) -> Term:
+    """Return the variable of the bits in some slots, of which the first is the lowest."""
+    return stored(Type("bit", None, (len(slots),)), ((PUSH, slots),))
+
+
 def applied(type_: Type, function: Callable[..., Any], *operands: Term) -> Term:
     code: Code = ()
     truncated, known = False, True

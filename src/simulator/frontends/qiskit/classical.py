@@ -7,20 +7,19 @@ from typing import Any
 from qiskit.circuit import ClassicalRegister, Clbit
 from qiskit.circuit.classical import expr, types
 
-from simulator.circuit.interpreter.classical import PUSH
 from simulator.circuit.source_errors import SourceError
 from simulator.frontends.compiler import indexing, operators
 from simulator.frontends.compiler.conversions import convert, integer
 from simulator.frontends.compiler.terms import (
-    BIT,
     BOOL,
     DURATION,
     FLOAT,
     INT,
     Term,
     Type,
+    bit_in,
+    bits_in,
     constant,
-    stored,
 )
 
 _SYMBOLS = {
@@ -68,10 +67,9 @@ class Classical:
         """Return a bit, a register, an expression, or a pair that compares bits with a value."""
         match node:
             case Clbit():
-                return stored(BIT, ((PUSH, self.slots[node]),))
+                return bit_in(self.slots[node])
             case ClassicalRegister():
-                slots = tuple(self.slots[bit] for bit in node)
-                return stored(Type("bit", None, (len(slots),)), ((PUSH, slots),))
+                return bits_in(tuple(self.slots[bit] for bit in node))
             case tuple((bits, value)):
                 return operators.binary("==", self.term(bits), constant(INT, int(value)))
             case expr.Var():

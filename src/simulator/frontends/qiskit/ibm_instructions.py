@@ -6,13 +6,14 @@ from typing import Any
 from simulator.circuit.interpreter.calls import Definition
 from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.terms import QUBIT, Term, constant
+from simulator.frontends.noise.chip_model import is_named_measurement
 from simulator.frontends.qiskit.definitions import label_of
 
 
 def is_ibm_instruction(operation: Any) -> bool:
     """Tell one by its name and its operands, since targets and QPY do not keep its class."""
     name, bits = operation.name, operation.num_clbits
-    is_named = name.startswith("measure_") if bits else name.startswith("reset_") or name == "xslow"
+    is_named = is_named_measurement(name) if bits else name.startswith("reset_") or name == "xslow"
     fits = is_named and operation.num_qubits == 1 and bits <= 1
     return bool(fits and not hasattr(operation, "__array__") and operation.definition is None)
 

@@ -9,6 +9,7 @@ from qiskit import circuit as qk
 from qiskit.circuit.classical import expr
 
 from simulator.circuit.circuit import Circuit, Recompile, Zeros
+from simulator.circuit.interpreter.arithmetic import from_bits
 from simulator.circuit.interpreter.gate_names import NATIVE_TO_AER
 from simulator.circuit.source_errors import SourceLocation
 from simulator.errors import OutOfMemoryError
@@ -171,7 +172,7 @@ class _Instructions:
             case _ if self._saves is not None and is_save(operation):
                 point, key = self._saves.add(operation, tuple(qubits))
                 if key is None:
-                    builder.snapshot(point, applied(INT, _number_of, read(self._bits)))
+                    builder.snapshot(point, applied(INT, from_bits, read(self._bits)))
                 else:
                     builder.snapshot(point, constant(INT, key))
             case _ if has_no_effect(operation):
@@ -264,7 +265,3 @@ class _Instructions:
             case _:
                 with self._builder.scope.nested():
                     bodies[0]()
-
-
-def _number_of(bits: Sequence[int]) -> int:
-    return sum(int(bit) << place for place, bit in enumerate(bits))

@@ -17,7 +17,7 @@ from simulator.frontends.compiler.builder import Builder
 from simulator.frontends.compiler.preparation import prepare
 from simulator.frontends.compiler.terms import QUBIT, constant
 
-_SET_NAMES = ("set_density_matrix", "set_stabilizer", "set_statevector", "set_unitary")
+SET_NAMES = ("set_density_matrix", "set_stabilizer", "set_statevector", "set_unitary")
 # Noise models take all set instructions for this one, which is no gate.
 _SET_LABEL = "set_statevector"
 
@@ -110,7 +110,7 @@ class Preparations:
 def is_set_instruction(operation: Any) -> bool:
     """Tell whether an operation sets the state: Aer's, ours, or either as QPY restores it."""
     kind = type(operation)
-    return operation.name in _SET_NAMES and (
+    return operation.name in SET_NAMES and (
         kind.__module__.startswith(("qiskit_aer.", "simulator."))
         or (kind is Instruction and operation.definition is None)
     )
