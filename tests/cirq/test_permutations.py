@@ -121,13 +121,7 @@ def test_a_table_that_cannot_fit_is_refused_before_it_is_filled(gate):
         simulator.from_cirq(cirq.Circuit(gate.on(*cirq.LineQubit.range(50))))
 
 
-def test_a_wide_gate_that_only_applies_itself_needs_no_matrix_if_it_permutes():
-    phases = np.exp(1j * np.arange(1 << 16))[:, None]
-    gate = OnVectors(16, lambda states: np.roll(states * phases, 3, axis=0))
-    assert_same_state(gate.on(*Q[:16][::-1]), 16)
-
-
-def test_one_that_nearly_permutes_is_not_taken_for_a_permutation():
+def test_a_gate_that_only_applies_itself_keeps_its_small_entries():
     def turned(states):
         result = np.roll(states, 1, axis=0)
         result[[3, 9]] = cirq.unitary(cirq.rx(1e-9)) @ result[[3, 9]]

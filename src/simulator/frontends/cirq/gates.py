@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import cirq
 import numpy as np
 
+from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.table_memory import TABLE_COPIES, shortage
 from simulator.circuit.gates.unitarity import unitarity_warning
 from simulator.circuit.interpreter.calls import Definition
@@ -16,13 +17,7 @@ from simulator.circuit.noise.channels import Channel, cheapest_channel, depolari
 from simulator.circuit.source_errors import SourceError
 from simulator.errors import InputError, OutOfMemoryError
 from simulator.frontends.cirq.channels import operators_of
-from simulator.frontends.cirq.permutations import (
-    applied_to,
-    arithmetic_images,
-    is_arithmetic,
-    permutation_gate,
-    probed_images,
-)
+from simulator.frontends.cirq.permutations import arithmetic_images, is_arithmetic, permutation_gate
 from simulator.frontends.cirq.rotations import Part, parts_of
 from simulator.frontends.cirq.symbols import Symbols
 from simulator.frontends.compiler.builder import Builder
@@ -136,9 +131,10 @@ class CirqGates:
             images = arithmetic_images(gate)
             if is_narrow:
                 return Definition.of_table(np.eye(1 << width, dtype=complex).take(images, axis=1))
-            return permutation_gate(gate, images, None, location)
-        if not is_narrow and (probed := probed_images(gate)):
-            return permutation_gate(gate, *probed, location)
+            return permutation_gate(gate, images, location)
+        if hasattr(gate, "_apply_unitary_") and not hasattr(gate, "_has_unitary_"):
+            # Cirq would try it on a state of its width.
+            _require_matrix_memory(gate, width)
         if cirq.has_unitary(gate):
             return self._matrix(gate, width)
         if cirq.has_kraus(gate, allow_decompose=False):
@@ -146,22 +142,35 @@ class CirqGates:
         return None
 
     def _matrix(self, gate: Any, width: int) -> Definition:
-        if problem := shortage(4**width, TABLE_COPIES):
-            raise OutOfMemoryError(
-                f"the matrix of a {type(gate).__name__} on {width} qubits {problem}. Give it a "
-                "decomposition."
-            )
+        _require_matrix_memory(gate, width)
         matrix = np.array(_unitary(gate, width), np.complex128, order="C")
         if warning := unitarity_warning(matrix, LARGEST_DEVIATION):
             self._builder.warn(f"the matrix of a {type(gate).__name__} {warning}")
         return Definition.of_table(matrix)
 
 
+def _require_matrix_memory(gate: Any, width: int) -> None:
+    if problem := shortage(4**width, TABLE_COPIES):
+        raise OutOfMemoryError(
+            f"the matrix of a {type(gate).__name__} on {width} qubits {problem}. Give it a "
+            "decomposition."
+        )
+
+
 def _unitary(gate: Any, width: int) -> Any:
     """Return a gate's matrix. An `_apply_unitary_` is given vectors, as in Cirq's simulator."""
     is_applied = hasattr(gate, "_apply_unitary_") and not hasattr(gate, "_unitary_")
     if is_applied and width <= _MOST_MATRIX_QUBITS:
-        columns = [applied_to(gate, vector) for vector in np.eye(1 << width)]
+        columns = [_applied_to(gate, vector) for vector in np.eye(1 << width, dtype=complex)]
         if all(column is not None for column in columns):
             return np.array(columns).T
     return cirq.unitary(gate)
+
+
+def _applied_to(gate: Any, vector: Matrix) -> Matrix | None:
+    """Return what a gate's `_apply_unitary_` makes of a vector, or None if it declines."""
+    width = cirq.num_qubits(gate)
+    tensor = vector.reshape((2,) * width)
+    arguments = cirq.ApplyUnitaryArgs(tensor, np.empty_like(tensor), range(width))
+    result = gate._apply_unitary_(arguments)
+    return None if result is None or result is NotImplemented else np.ravel(result)

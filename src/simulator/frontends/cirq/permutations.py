@@ -1,4 +1,4 @@
-"""Gates that permute basis states, up to phases, compiled without their matrices."""
+"""Arithmetic gates, which permute basis states, compiled without their matrices."""
 
 import itertools
 import operator
@@ -9,18 +9,14 @@ import cirq
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.circuit.arrays import Matrix
 from simulator.circuit.gates.basis_permutation import conditional_flips
 from simulator.circuit.gates.table_memory import TABLE_COPIES, shortage
-from simulator.circuit.gates.wide_gates import diagonal
 from simulator.circuit.interpreter.calls import Call, Definition
 from simulator.circuit.source_errors import SourceError, SourceLocation, abridged, counted
 from simulator.errors import OutOfMemoryError
 
 _Images = NDArray[np.int64]
 
-# Of an amplitude of size 1 to 2, after a few multiplications.
-_ROUNDING = 1e-13
 # Finding the flips holds about eight arrays of indices, and then one flip has its table.
 _SEARCH_COPIES = 4 + TABLE_COPIES
 
@@ -79,51 +75,17 @@ def arithmetic_images(gate: Any) -> _Images:
     return images
 
 
-def probed_images(gate: Any) -> tuple[_Images, Matrix] | None:
-    """Find where a gate's `_apply_unitary_` takes each basis state, and with what phase.
-
-    One vector, whose amplitudes have distinct sizes, shows the only permutation that it can be. The
-    gate is linear, so it is that one if they also agree on a random vector. If not, return None.
-    """
-    if not hasattr(gate, "_apply_unitary_"):
-        return None
-    size = 1 << cirq.num_qubits(gate)
-    _require_memory(gate, size, _SEARCH_COPIES)
-    labels = 1 + np.arange(size) / size
-    if (moved := applied_to(gate, labels)) is None:
-        return None
-    images = np.argsort(np.abs(moved))
-    phases = moved[images] / labels
-    random = np.exp(2j * np.pi * np.random.default_rng(0).random(size))
-    found = applied_to(gate, random)
-    agrees = found is not None and np.abs(found[images] - phases * random).max() < _ROUNDING
-    return (images, phases) if agrees and np.abs(np.abs(phases) - 1).max() < _ROUNDING else None
-
-
-def permutation_gate(
-    gate: Any, images: _Images, phases: Matrix | None, location: SourceLocation
-) -> Definition:
-    """Define what takes each basis state x to `images[x]`, times `phases[x]`."""
+def permutation_gate(gate: Any, images: _Images, location: SourceLocation) -> Definition:
+    """Define what takes each basis state x to `images[x]`."""
     qubits = tuple(range(cirq.num_qubits(gate)))
     flips = conditional_flips(qubits, images)
     _require_memory(gate, len(images) + sum(2 * flip.truth.size for flip in flips), TABLE_COPIES)
-    parts = [diagonal(qubits, phases)] if phases is not None and (phases != 1).any() else []
-    parts += (part for flip in flips for part in flip.gates())
     body = []
-    for part in parts:
+    for part in (part for flip in flips for part in flip.gates()):
         table = part.table
         inner = Definition.standard(part.name) if table is None else Definition.of_table(table)
         body.append(Call(inner, (), part.qubits, (), (), location))
     return Definition.of_calls(type(gate).__name__, 0, len(qubits), body)
-
-
-def applied_to(gate: Any, vector: NDArray[Any]) -> Matrix | None:
-    """Return what a gate's `_apply_unitary_` makes of a vector, or None if it declines."""
-    width = cirq.num_qubits(gate)
-    tensor = vector.astype(np.complex128).reshape((2,) * width)
-    arguments = cirq.ApplyUnitaryArgs(tensor, np.empty_like(tensor), range(width))
-    result = gate._apply_unitary_(arguments)
-    return None if result is None or result is NotImplemented else np.ravel(result)
 
 
 def _require_memory(gate: Any, entries: int, copies: int) -> None:
