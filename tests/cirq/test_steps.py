@@ -129,3 +129,8 @@ def check_steps(backend):
 
 def test_on_two_ranks(check_on_ranks):
     check_on_ranks(2)
+
+
+def test_steps_refuse_a_symbol_with_no_value():
+    with pytest.raises(ValueError, match="symbol"):
+        vectors(Simulator(), cirq.Circuit(cirq.X(Q[0]) ** sympy.Symbol("t")))

@@ -145,12 +145,13 @@ def _up_to_measurements(operations: Sequence[Any], qubits: int) -> list[Any]:
     kept, end = [], len(operations)
     while end and len(live) < qubits:
         operation, end = operations[end - 1], end - 1
-        if not live.isdisjoint(operation.qubits) or cirq.is_measurement(operation):
+        if not live.isdisjoint(operation.qubits) or not _acts_only_on_its_qubits(operation):
             live.update(operation.qubits)
             kept.append(operation)
-    if not kept:
+    needed = [*operations[:end], *reversed(kept)]
+    if not any(map(cirq.is_measurement, reversed(needed))):
         raise InputError("Circuit has no measurements to sample.")
-    return [*operations[:end], *reversed(kept)]
+    return needed
 
 
 def without_erased(operations: list[Any]) -> list[Any]:
@@ -162,7 +163,7 @@ def without_erased(operations: list[Any]) -> list[Any]:
         return operations
     kept, erased = [], set[Any]()
     for operation in reversed(operations):
-        if erased.issuperset(operation.qubits) and not cirq.is_measurement(operation):
+        if erased.issuperset(operation.qubits) and _acts_only_on_its_qubits(operation):
             continue
         kept.append(operation)
         if isinstance(operation.gate, cirq.StatePreparationChannel):
@@ -170,6 +171,11 @@ def without_erased(operations: list[Any]) -> list[Any]:
         else:
             erased.difference_update(operation.qubits)
     return kept[::-1]
+
+
+def _acts_only_on_its_qubits(operation: Any) -> bool:
+    """A measurement also writes a key, and what has no gate may set a symbol."""
+    return operation.gate is not None and not cirq.is_measurement(operation)
 
 
 def sweep_of(converted: Converted, resolvers: list[Any]) -> Sweep:

@@ -182,9 +182,12 @@ class Simulator(
     ) -> Any:
         return TrialResult(params, measurements, final_simulator_state)
 
-    def _base_iterator(self, circuit: Any, qubits: Any, initial_state: Any) -> Iterator[Any]:
-        """Give the steps of a resolved circuit, for Cirq's `simulate_moment_steps`."""
-        program = Program(circuit, self.noise, qubits, initial_state)
+    def _base_iterator(
+        self, circuit: Any, qubits: Any, initial_state: Any, param_resolver: Any = None
+    ) -> Iterator[Any]:
+        """Give the steps for `simulate_moment_steps`, which up to Cirq 1.7 resolves the symbols."""
+        resolved = cirq.resolve_parameters(circuit, param_resolver)
+        program = Program(resolved, self.noise, qubits, initial_state)
         return moment_steps(program, self._one_shot, _SWEEP_AMPLITUDES)
 
     def simulate_into_1d_array(

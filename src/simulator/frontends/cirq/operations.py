@@ -57,6 +57,10 @@ def compile_circuit(
             raise InputError(
                 f"{qubit} has {qubit.dimension} levels, but only qubits are simulated."
             )
+        if cirq.is_parameterized(qubit):
+            raise InputError(
+                f"the qubit {qubit} has a symbol. Resolve it first, with cirq.resolve_parameters."
+            )
     operations = list(operations)
     compiler = _Operations(numbers, earlier, ())
     converted, read_keys = compiler.compile(operations), compiler.records.read_keys
