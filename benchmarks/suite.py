@@ -60,11 +60,11 @@ PARTS = {
         "pennylane adapt",
         "adapters pub --repeats 1",
         "adapters calls",
-        "adapters cirq --repeats 3",
+        "adapters cirq --repeats 1",
     ],
     "noise": [
         "noise updater --backend cuda --qubits 20 --shots 10000 --repeats 1",
-        "noise relaxation --backend cpu --qubits 14 --shots 100",
+        "noise relaxation --backend cpu --qubits 14 --shots 100 --repeats 1",
     ],
     "jobs": ["jobs --backend cuda", "physics ground --qubits 28"],
     "host-memory": [
