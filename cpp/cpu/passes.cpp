@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "cpu/slices.hpp"
 #include "cpu/table_maker.hpp"
 #include "cpu/tile_kernel.hpp"
 #include "parallel/threads.hpp"
@@ -14,6 +15,11 @@ namespace {
 
 // Waking a thread costs about as much as a pass over this many amplitudes.
 constexpr std::size_t kAmplitudesPerThread = 1 << 13;
+// GCC's runtime ends the threads that a team leaves out, and has to start them for the next. So a
+// pass takes one thread, or at least this many if it has them.
+constexpr std::size_t kSmallestTeam = 16;
+// On a slice of fewer bits, a step takes less time than setting it up.
+constexpr int kLeastSliceBits = 7;
 
 constexpr std::size_t divide_up(std::size_t total, std::size_t part) {
   return (total + part - 1) / part;
@@ -31,14 +37,30 @@ std::vector<std::pair<std::string, const TileKernels*>> usable_kernels() {
   return usable;
 }
 
+// The threads of a pass. If there are more than kernel calls, 2^slice_bits of them share each call.
+struct Team {
+  int threads, slice_bits;
+
+  Team(const Pass& pass, const Operands& operands, int lanes, int most_threads) {
+    const std::size_t tiles = operands.batch << count(operands.counted_bits(pass));
+    const std::size_t useful = (tiles << count(pass.tile)) / kAmplitudesPerThread;
+    threads = useful < 2 ? 1 : std::min<std::size_t>(std::max(useful, kSmallestTeam), most_threads);
+    const int spare = highest(threads / divide_up(tiles, lanes));
+    const int most_bits = std::min(spare, count(pass.tile) - kLeastSliceBits);
+    // States with tables of their own keep threads busy making those.
+    slice_bits = operands.values.rows > 1 ? 0 : std::max(most_bits, 0);
+  }
+};
+
 template <class Real>
 class PassRun {
  public:
-  PassRun(const Pass& pass, const Operands& operands, const TileKernel<Real>& kernel)
+  PassRun(const Pass& pass, const Operands& operands, const TileKernel<Real>& kernel, Team team)
       : pass_(pass),
         operands_(operands),
         kernel_(kernel),
-        maker_(pass, operands.values[0]),
+        team_(team),
+        maker_(pass, operands.values[0], team.threads),
         counted_(operands.counted_bits(pass)),
         cross_reals_(gradient_steps(pass) * kCrossReals) {
     std::vector<Mask> sources;
@@ -46,12 +68,13 @@ class PassRun {
     for (Mask place : xor_span(sources)) stored_.push_back(place);
   }
 
-  void run(int most_threads) const {
+  void run() const {
     const std::size_t batch = operands_.batch;
-    const int tile_bits = count(counted_);
-    const std::size_t amplitudes = batch << count(counted_ | pass_.tile);
-    const int threads = std::clamp<std::size_t>(amplitudes / kAmplitudesPerThread, 1, most_threads);
-    if (operands_.values.rows == 1) return run_items(0, batch, {&maker_.first(), 1}, threads);
+    const int tile_bits = count(counted_), threads = team_.threads;
+    if (operands_.values.rows == 1) {
+      const Rows rows{0, batch, {&maker_.first(), 1}};
+      return team_.slice_bits ? run_slices(rows) : run_calls(rows, threads);
+    }
 
     // A job is one state, or as many as fill the lanes. Each has tables of its own.
     const std::size_t items = std::max<std::size_t>(kernel_.lanes >> tile_bits, 1);
@@ -66,25 +89,53 @@ class PassRun {
       const std::size_t first = job * items, rows = std::min(items, batch - first);
       tables.resize(rows, maker_.first());
       for (std::size_t i = 0; i < rows; ++i) maker_.refill(operands_.values[first + i], tables[i]);
-      run_items(first, rows, tables, share ? threads : 1);
+      run_calls({first, rows, tables}, share ? threads : 1);
     });
   }
 
  private:
-  void run_items(std::size_t first, std::size_t items, std::span<const PassTables<Real>> tables,
-                 int threads) const {
-    const std::size_t tiles = items << count(counted_);
-#pragma omp parallel for schedule(guided) num_threads(threads) if (threads > 1)
-    for (std::size_t start = 0; start < tiles; start += kernel_.lanes) {
-      Lane<Real> lanes[kMaxLanes];
-      for (int i = 0; i < kernel_.lanes; ++i) {
-        const std::size_t tile = std::min(start + i, tiles - 1), item = tile >> count(counted_);
-        lanes[i] = lane(first + item, tile, omp_get_thread_num());
-        lanes[i].tables = &tables[item % tables.size()];
-        if (tile != start + i) lanes[i].cross_matrices = nullptr;
-      }
-      kernel_.run(pass_, stored_.data(), lanes, scratch(kernel_, stored_.size() << pass_.adjoint));
+  // Some states of the batch, with tables for each or one set for all.
+  struct Rows {
+    std::size_t first, count;
+    std::span<const PassTables<Real>> tables;
+  };
+
+  std::size_t tiles_of(const Rows& rows) const { return rows.count << count(counted_); }
+  std::size_t vectors_per_call() const { return stored_.size() << pass_.adjoint; }
+
+  void run_calls(const Rows& rows, int threads) const {
+    const std::size_t calls = divide_up(tiles_of(rows), kernel_.lanes);
+#pragma omp parallel for schedule(guided) num_threads(threads) if (threads > 1 && calls > 1)
+    for (std::size_t call = 0; call < calls; ++call) {
+      call_kernel(rows, call, {}, scratch(kernel_, vectors_per_call()));
     }
+  }
+
+  void run_slices(const Rows& rows) const {
+    const std::size_t calls = divide_up(tiles_of(rows), kernel_.lanes);
+    const auto rounds = slice_into_rounds(pass_, maker_.first(), team_.slice_bits);
+    auto* tiles = static_cast<std::complex<Real>*>(scratch(kernel_, calls * vectors_per_call()));
+#pragma omp parallel num_threads(team_.threads)
+    for (TileSlice slice : rounds) {
+#pragma omp for schedule(static, 1)
+      for (std::size_t task = 0; task < calls << count(slice.mask); ++task) {
+        const std::size_t call = task % calls;
+        slice.value = deposit(task / calls, slice.mask);
+        call_kernel(rows, call, slice, tiles + call * vectors_per_call() * kernel_.lanes);
+      }
+    }
+  }
+
+  void call_kernel(const Rows& rows, std::size_t call, const TileSlice& slice, void* memory) const {
+    Lane<Real> lanes[kMaxLanes];
+    for (int i = 0; i < kernel_.lanes; ++i) {
+      const std::size_t wanted = call * kernel_.lanes + i;
+      const std::size_t tile = std::min(wanted, tiles_of(rows) - 1), item = tile >> count(counted_);
+      lanes[i] = lane(rows.first + item, tile, omp_get_thread_num());
+      lanes[i].tables = &rows.tables[item % rows.tables.size()];
+      if (tile != wanted) lanes[i].cross_matrices = nullptr;
+    }
+    kernel_.run(pass_, stored_.data(), lanes, slice, memory);
   }
 
   Lane<Real> lane(std::size_t item, Mask tile, int replica) const {
@@ -102,6 +153,7 @@ class PassRun {
   const Pass& pass_;
   const Operands& operands_;
   const TileKernel<Real>& kernel_;
+  const Team team_;
   const TableMaker<Real> maker_;
   const Mask counted_;
   const std::size_t cross_reals_;
@@ -112,7 +164,10 @@ template <class Real>
 void run_on(const Pass& pass, const Operands& operands, const TileKernel<Real>& kernel,
             int threads) {
   if (pass.steps.empty() || pass.steps[0].kind != StepKind::kSequence) {
-    return PassRun<Real>(pass, operands, kernel).run(threads);
+    const Team team(pass, operands, kernel.lanes, threads);
+    if (!team.slice_bits) return PassRun<Real>(pass, operands, kernel, team).run();
+    const Pass narrow = with_narrow_permutations(pass, kLeastSliceBits);
+    return PassRun<Real>(narrow, operands, kernel, team).run();
   }
   const Sequence sequence(pass, kernel.lanes);
   std::vector<std::vector<Complex>> tables(threads);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cpu/tables.hpp"
+#include "parallel/threads.hpp"
 
 namespace simulator::cpu {
 
@@ -12,14 +13,14 @@ namespace simulator::cpu {
 template <class Real>
 class TableMaker {
  public:
-  TableMaker(const Pass& pass, Values values) : pass_(pass) {
-    first_.reserve(pass.steps.size());
-    for (const Step& step : pass.steps) {
-      const std::size_t number = first_.size();
-      blocks_.emplace_back();
-      first_.emplace_back(step.kind == StepKind::kBlock ? lay_out_block(step) : BlockTable<Real>());
-      fill(number, values, first_.back());
-      if (is_variable(pass_, step)) variable_steps_.push_back(number);
+  TableMaker(const Pass& pass, Values values, int threads)
+      : pass_(pass), first_(pass.steps.size()), blocks_(pass.steps.size()) {
+    for_each_row(pass.steps.size(), threads, [&](std::size_t number) {
+      if (pass.steps[number].kind == StepKind::kBlock) first_[number] = lay_out_block(number);
+      fill(number, values, first_[number]);
+    });
+    for (std::size_t number = 0; number < pass.steps.size(); ++number) {
+      if (is_variable(pass, pass.steps[number])) variable_steps_.push_back(number);
     }
   }
 
@@ -38,9 +39,10 @@ class TableMaker {
     std::vector<int> offsets;
   };
 
-  BlockTable<Real> lay_out_block(const Step& step) {
+  BlockTable<Real> lay_out_block(std::size_t number) {
+    const Step& step = pass_.steps[number];
     const BlockShape shape = block_shape(pass_, step, count(pass_.tile));
-    auto& [matrix, offsets] = blocks_.back().emplace(BlockLayout{BlockMatrix(pass_, step), {}});
+    auto& [matrix, offsets] = blocks_[number].emplace(BlockLayout{BlockMatrix(pass_, step), {}});
     BlockTable<Real> table;
     table.rank = shape.rows.size();
     table.needs_gradient = needs_gradient(pass_, step);
@@ -101,17 +103,23 @@ class TableMaker {
   }
 
   PermutationTable permutation_table(const Step& step, Values values) const {
-    PermutationTable table{pass_.bits_of(step.selectors), {}};
-    std::vector<std::uint16_t> sources(bit(count(pass_.tile)));
+    Mask wires = 0;
+    for (int op : step.ops) wires |= pass_.circuit->footprints[op].all;
+    const Mask inner = pass_.bits_of(wires) & pass_.tile;
+    PermutationTable table{pass_.bits_of(step.selectors), extract(~inner, pass_.tile), {}};
+    std::vector<Mask> used;
+    for (int place : members(extract(inner, pass_.tile))) used.push_back(bit(place));
+    const std::vector<Mask> places = xor_span(used);
+    std::vector<std::uint16_t> sources(places.size());
     for (Mask variant = 0; variant < bit(count(table.outer)); ++variant) {
-      permutation_sources(pass_, step, values, deposit(variant, table.outer), sources);
+      permutation_sources(pass_, step, values, inner, deposit(variant, table.outer), sources);
       auto& swaps = table.swaps.emplace_back();
       for (std::size_t start = 0; start < sources.size(); ++start) {
-        for (std::uint16_t place = start;;) {
-          const std::uint16_t source = std::exchange(sources[place], place);
-          if (source == start || source == place) break;
-          swaps.emplace_back(place, source);
-          place = source;
+        for (std::uint16_t target = start;;) {
+          const std::uint16_t source = std::exchange(sources[target], target);
+          if (source == start || source == target) break;
+          swaps.emplace_back(places[target], places[source]);
+          target = source;
         }
       }
     }

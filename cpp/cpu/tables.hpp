@@ -34,6 +34,7 @@ struct PhaseTable {
 
 struct PermutationTable {
   Mask outer = 0;
+  Mask columns = 0;  // The places that no op uses. The swaps are the same for each setting of them.
   // By outer selectors: the pairs of places to swap, in order.
   std::vector<std::vector<std::pair<std::uint16_t, std::uint16_t>>> swaps;
 };

@@ -25,6 +25,15 @@ struct Lane {
   double* cross_matrices;  // Null in a spare lane, which repeats the work of another.
 };
 
+// Some of a pass's work on a tile, which by default is all of it. The work is numbered: first the
+// load, then the steps, and last the store. It is done on the places with `place & mask == value`.
+struct TileSlice {
+  std::size_t begin = 0, end = -1;
+  Mask mask = 0, value = 0;
+
+  bool has_work(std::size_t number) const { return begin <= number && number < end; }
+};
+
 // A tile of one of a frame's shots. A leader finds its own.
 struct FrameLane {
   std::size_t shot;
@@ -34,10 +43,10 @@ struct FrameLane {
 template <class Real>
 struct TileKernel {
   int lanes;
-  // Runs a pass on one tile for each lane. `stored[place]` is the place whose amplitude is stored
-  // there. `scratch` is aligned to 64 bytes, and holds the amplitudes of all lanes.
+  // Runs a slice of a pass on one tile for each lane. `stored[place]` is the place whose amplitude
+  // is stored there. `scratch` is aligned to 64 bytes, and holds the amplitudes of all lanes.
   void (*run)(const Pass& pass, const std::uint16_t* stored, const Lane<Real>* lanes,
-              void* scratch);
+              const TileSlice& slice, void* scratch);
   // Runs a pass op by op on one state. `scratch` holds a vector for each of `sequence`'s.
   void (*run_sequence)(const Pass& pass, const Sequence& sequence, const SequenceState<Real>& state,
                        void* scratch);

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from simulator import _core
+from simulator.backends.cpu import CpuBackend
 from simulator.backends.models import CPU, CUDA
 from simulator.circuit.gates.gate import Gate
 from simulator.circuit.gates.sequence import GateSequence
@@ -76,6 +77,14 @@ def test_every_instruction_set_runs_small_shards_op_by_op(instruction_set, preci
         model = CPU.tile_model(precision, qubits, False)
         machine = alone(ShapedCpu(precision, model, instruction_set=instruction_set))
         check_evolution(machine, Soup(seed, qubits, 120, seed % 3))
+
+
+@pytest.mark.parametrize("instruction_set", _core.instruction_sets())
+def test_threads_that_outnumber_the_tiles_share_them(instruction_set, precision):
+    for seed, threads in enumerate([32, 16, 32, 6, 16, 32]):
+        machine = alone(CpuBackend(precision, threads, instruction_set))
+        check_evolution(machine, Soup(seed, 14 + seed % 2, 100))
+        check_gradient(machine, Soup(seed, 15, 25, 1))
 
 
 def test_plans_shaped_for_the_gpu_run_on_the_cpu(precision):

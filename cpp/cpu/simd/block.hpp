@@ -44,10 +44,10 @@ void multiply_groups(Pack<Real>* tile, Mask columns, const std::uint32_t* places
 
 template <int Size, class Real>
 void add_cross(const Pack<Real>* state, const Pack<Real>* costate, const BlockTable<Real>& block,
-               const Lane<Real>* lanes, int cross_number) {
+               Mask columns, const Lane<Real>* lanes, int cross_number) {
   constexpr int kRows = 2, kColumns = 2;
   // Groups are taken a few at a time, so that they stay in the first-level cache.
-  const Mask near = deposit(128 / Size - 1, block.columns), far = block.columns & ~near;
+  const Mask near = deposit(128 / Size - 1, columns), far = columns & ~near;
   const std::uint32_t* places = block.places.data();
   Pack<Real> cross[Size][Size]{};
   Mask chunk = 0;
@@ -86,13 +86,21 @@ void add_cross(const Pack<Real>* state, const Pack<Real>* costate, const BlockTa
   }
 }
 
-// Applies a block to all lanes' tiles. `block_of(lane)` is the lane's table, and `pair` is the
-// co-state's place, or zero.
+// Applies a block to a slice of all lanes' tiles. `block_of(lane)` is the lane's table, and `pair`
+// is the co-state's place, or zero.
 template <int Size, class Real, class BlockOf>
-void apply_block(Pack<Real>* tile, Mask pair, const Lane<Real>* lanes, BlockOf block_of,
-                 int cross_number) {
+void apply_block(Pack<Real>* tile, Mask pair, const Lane<Real>* lanes, const TileSlice& slice,
+                 BlockOf block_of, int cross_number) {
   const BlockTable<Real>& block = block_of(0);
-  if (block.needs_gradient) add_cross<Size>(tile, tile + pair, block, lanes, cross_number);
+  const Mask columns = block.columns & ~slice.mask;
+  tile += slice.value & block.columns;
+  // A slice may fix an inner selector or control.
+  const auto in_slice = [&](std::size_t first) {
+    return !((block.places[first] ^ slice.value) & slice.mask & ~block.columns);
+  };
+  if (block.needs_gradient && in_slice(0)) {
+    add_cross<Size>(tile, tile + pair, block, columns, lanes, cross_number);
+  }
   bool real = true, acts = false;
   const LaneArrays<Real> entries([&](int lane) {
     const Mask index = lanes[lane].index;
@@ -102,11 +110,12 @@ void apply_block(Pack<Real>* tile, Mask pair, const Lane<Real>* lanes, BlockOf b
     return block_of(lane).entries.data() + variant * block.places.size() * Size;
   });
   for (std::size_t first = 0; acts && first < block.places.size(); first += Size) {
+    if (!in_slice(first)) continue;
     Pack<Real> matrix[Size * Size];
     for (int i = 0; i < Size * Size; ++i) matrix[i] = entries[first * Size + i];
     const auto multiply =
         real ? multiply_groups<Size, true, Real> : multiply_groups<Size, false, Real>;
-    multiply(tile, block.columns | pair, &block.places[first], matrix);
+    multiply(tile, columns | pair, &block.places[first], matrix);
   }
 }
 

@@ -13,12 +13,15 @@ constexpr int kMaxHalfBits = PhaseTerms::kMaxPlaces / 2;
 template <class Real>
 class TileRun {
  public:
-  TileRun(const Pass& pass, const Lane<Real>* lanes, Pack<Real>* tile)
-      : pass_(pass), lanes_(lanes), tile_(tile), size_(bit(count(pass.tile))) {}
+  TileRun(const Pass& pass, const Lane<Real>* lanes, const TileSlice& slice, Pack<Real>* tile)
+      : pass_(pass), lanes_(lanes), slice_(slice), tile_(tile), size_(bit(count(pass.tile))) {}
 
   void run_steps() {
     for (step_ = 0; step_ < pass_.steps.size(); ++step_) {
-      std::visit([&](const auto& table) { apply(table); }, (*lanes_[0].tables)[step_]);
+      const StepTable<Real>& table = (*lanes_[0].tables)[step_];
+      if (slice_.has_work(1 + step_)) std::visit([&](const auto& own) { apply(own); }, table);
+      const auto* block = std::get_if<BlockTable<Real>>(&table);
+      cross_number_ += block && block->needs_gradient;
     }
   }
 
@@ -33,14 +36,22 @@ class TileRun {
     if (pass_.adjoint) tile_[size_ + place] = tile_[size_ + place] * factor;
   }
 
+  template <class FactorAt>
+  void scale_slice(FactorAt factor_at) {
+    const Mask places = (size_ - 1) & ~slice_.mask, first = slice_.value;
+    Mask place = 0;
+    do {
+      scale(first | place, factor_at(first | place));
+    } while ((place = next_within(place, places)));
+  }
+
   void apply(const BlockTable<Real>& block) {
     const auto block_of = [&](int lane) -> auto& { return table_of<BlockTable<Real>>(lane); };
     const Mask pair = pass_.adjoint ? size_ : 0;
-    if (block.rank == 1) apply_block<2>(tile_, pair, lanes_, block_of, cross_number_);
-    if (block.rank == 2) apply_block<4>(tile_, pair, lanes_, block_of, cross_number_);
-    if (block.rank == 3) apply_block<8>(tile_, pair, lanes_, block_of, cross_number_);
-    if (block.rank == 4) apply_block<16>(tile_, pair, lanes_, block_of, cross_number_);
-    cross_number_ += block.needs_gradient;
+    if (block.rank == 1) apply_block<2>(tile_, pair, lanes_, slice_, block_of, cross_number_);
+    if (block.rank == 2) apply_block<4>(tile_, pair, lanes_, slice_, block_of, cross_number_);
+    if (block.rank == 3) apply_block<8>(tile_, pair, lanes_, slice_, block_of, cross_number_);
+    if (block.rank == 4) apply_block<16>(tile_, pair, lanes_, slice_, block_of, cross_number_);
   }
 
   // Applies a phase step. Terms that reach outside the tile leave each lane a factor per place.
@@ -49,10 +60,7 @@ class TileRun {
   void apply(const PhaseTable<Real>& phases) {
     const LaneArrays<Real> inner(
         [&](int lane) { return table_of<PhaseTable<Real>>(lane).inner.data(); });
-    if (phases.outer.empty()) {
-      for (Mask place = 0; place < size_; ++place) scale(place, inner[place]);
-      return;
-    }
+    if (phases.outer.empty()) return scale_slice([&](Mask place) { return inner[place]; });
     const int bits = count(pass_.tile), lower_bits = bits / 2;
     Complex factors[kLanes<Real>][1 + PhaseTerms::kMaxPlaces];
     for (int lane = 0; lane < kLanes<Real>; ++lane) {
@@ -72,13 +80,15 @@ class TileRun {
       const Pack<Real> added = factor(1 + place);
       for (Mask i = 0; i < known; ++i) products[known + i] = products[i] * added;
     }
-    for (Mask place = 0; place < size_; ++place) {
-      scale(place, inner[place] * lower[place & low_bits(lower_bits)] * upper[place >> lower_bits]);
-    }
+    scale_slice([&](Mask place) {
+      return inner[place] * lower[place & low_bits(lower_bits)] * upper[place >> lower_bits];
+    });
   }
 
   void apply(const PermutationTable& permutation) {
     Vector<Real> variants{};
+    const Mask columns = (permutation.columns & ~slice_.mask) | (pass_.adjoint ? size_ : 0);
+    const Mask mask = slice_.mask & ~permutation.columns, value = slice_.value & mask;
     Mask present = 0;
     for (int lane = 0; lane < kLanes<Real>; ++lane) {
       const int variant = extract(lanes_[lane].index, permutation.outer);
@@ -86,13 +96,16 @@ class TileRun {
     }
     for (Mask rest = present; rest; rest &= rest - 1) {
       const auto chosen = variants == Real(lowest(rest));
-      for (Pack<Real>* side = tile_; side <= tile_ + size_ * pass_.adjoint; side += size_) {
+      Mask column = 0;
+      do {
+        Pack<Real>* group = tile_ + (slice_.value & permutation.columns) + column;
         for (const auto& [first, second] : permutation.swaps[lowest(rest)]) {
-          const Pack<Real> a = side[first], b = side[second];
-          side[first] = {chosen ? b.re : a.re, chosen ? b.im : a.im};
-          side[second] = {chosen ? a.re : b.re, chosen ? a.im : b.im};
+          if ((first & mask) != value) continue;
+          const Pack<Real> a = group[first], b = group[second];
+          group[first] = {chosen ? b.re : a.re, chosen ? b.im : a.im};
+          group[second] = {chosen ? a.re : b.re, chosen ? a.im : b.im};
         }
-      }
+      } while ((column = next_within(column, columns)));
     }
   }
 
@@ -106,24 +119,26 @@ class TileRun {
       shared &= tables[lane] == tables[0];
     }
     if (shared && !tables[0]) return;
-    const Mask free_bits = pass_.tile & ~lookup.control_mask;
+    const Mask sliced = deposit(slice_.mask, pass_.tile), first = deposit(slice_.value, pass_.tile);
+    if ((first ^ lookup.control_value) & lookup.control_mask & sliced) return;
+    const Mask free_bits = pass_.tile & ~lookup.control_mask & ~sliced;
     const Mask free_places = extract(free_bits, pass_.tile);
-    const Mask controls = extract(lookup.control_value, pass_.tile);
+    const Mask fixed = extract(lookup.control_value | first, pass_.tile);
     // Counting up flips all free places up to some one, and changes the key by that one's entry.
     Mask changes[PhaseTerms::kMaxPlaces];
     for (int place = 0; place < count(pass_.tile); ++place) {
       changes[place] = lookup.key(deposit(low_bits(place + 1), pass_.tile) & free_bits);
     }
-    for (Mask place = 0, key = 0;; key ^= changes[lowest(place)]) {
+    for (Mask place = 0, key = lookup.key(first);; key ^= changes[lowest(place)]) {
       const auto entry = [&](int lane) { return tables[lane] ? tables[lane][key] : 1; };
-      scale(place | controls,
-            shared ? Pack<Real>::everywhere(entry(0)) : Pack<Real>::by_lane(entry));
+      scale(place | fixed, shared ? Pack<Real>::everywhere(entry(0)) : Pack<Real>::by_lane(entry));
       if (!(place = next_within(place, free_places))) break;
     }
   }
 
   const Pass& pass_;
   const Lane<Real>* lanes_;
+  const TileSlice slice_;
   Pack<Real>* tile_;
   const Mask size_;
   std::size_t step_ = 0;
@@ -132,13 +147,15 @@ class TileRun {
 
 template <class Real>
 void run_tiles(const Pass& pass, const std::uint16_t* stored, const Lane<Real>* lanes,
-               void* scratch) {
+               const TileSlice& slice, void* scratch) {
   auto* tile = static_cast<Pack<Real>*>(scratch);
   const int bits = count(pass.tile), sides = 1 + pass.adjoint;
-  for (int side = 0; side < sides; ++side) load_tile(pass, lanes, side, tile + (side << bits));
-  TileRun<Real>(pass, lanes, tile).run_steps();
-  for (int side = 0; side < sides; ++side) {
-    store_tile(pass, stored, lanes, side, tile + (side << bits));
+  for (int side = 0; slice.has_work(0) && side < sides; ++side) {
+    load_tile(pass, Runs<Real>(pass, lanes, slice, side), tile + (side << bits));
+  }
+  TileRun<Real>(pass, lanes, slice, tile).run_steps();
+  for (int side = 0; slice.has_work(1 + pass.steps.size()) && side < sides; ++side) {
+    store_tile(pass, stored, Runs<Real>(pass, lanes, slice, side), tile + (side << bits));
   }
 }
 

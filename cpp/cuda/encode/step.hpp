@@ -186,7 +186,7 @@ class StepEncoder {
     static const std::vector<Mask> addresses = all_addresses();
     std::vector<std::uint16_t> sources(bit(kBits));
     for (Mask variant = 0; variant < bit(count(outer)); ++variant) {
-      permutation_sources(pass_, step_, values, deposit(variant, outer), sources);
+      permutation_sources(pass_, step_, values, pass_.tile, deposit(variant, outer), sources);
       auto* table = append<std::uint16_t>(tables, sources.size());
       for (unsigned place = 0; place < sources.size(); ++place) {
         const unsigned thread = place % kThreads, loop = place / kThreads;

@@ -83,7 +83,7 @@ std::vector<Complex> PhaseTerms::towards(int place, int bits, int first) const {
   return products;
 }
 
-void permutation_sources(const Pass& pass, const Step& step, Values values, Mask outer,
+void permutation_sources(const Pass& pass, const Step& step, Values values, Mask inner, Mask outer,
                          std::span<std::uint16_t> sources) {
   std::iota(sources.begin(), sources.end(), 0);
   std::vector<std::uint16_t> before;
@@ -93,16 +93,16 @@ void permutation_sources(const Pass& pass, const Step& step, Values values, Mask
     multiply_out(op, values, matrix);
     const Mask size = bit(op.wires.size()),
                all = pass.bits_of(pass.circuit->footprints[*index].all);
-    const std::uint16_t tested = extract(all, pass.tile);
+    const std::uint16_t tested = extract(all, inner);
     before.assign(sources.begin(), sources.end());
     for (Mask entry = 0; entry < matrix.size(); ++entry) {
       const Mask row = entry / size, column = entry % size;
       // Each entry is 0 or 1, but for its rounding.
       if (row == column || matrix[entry].real() < 0.5) continue;
       const Mask arrival = index_of(row, op, pass) | pass.bits_of(op.control_value);
-      if ((arrival ^ outer) & all & ~pass.tile) continue;
-      const std::uint16_t place = extract(arrival, pass.tile);
-      const std::uint16_t flip = extract(index_of(row ^ column, op, pass), pass.tile);
+      if ((arrival ^ outer) & all & ~inner) continue;
+      const std::uint16_t place = extract(arrival, inner);
+      const std::uint16_t flip = extract(index_of(row ^ column, op, pass), inner);
       for (std::size_t i = 0; i < sources.size(); ++i) {
         sources[i] ^= (before[i] & tested) == place ? flip : 0;
       }

@@ -30,9 +30,9 @@ struct PhaseTerms {
   std::vector<Complex> towards(int place, int bits, int first = 0) const;
 };
 
-// For each place in the tile, the place whose amplitude moves there. `outer` holds the index bits
-// outside the tile.
-void permutation_sources(const Pass& pass, const Step& step, Values values, Mask outer,
+// For each setting of the index bits in `inner`, the one whose amplitude moves there. Those have to
+// include all that the step uses of the tile. `outer` holds the index bits outside the tile.
+void permutation_sources(const Pass& pass, const Step& step, Values values, Mask inner, Mask outer,
                          std::span<std::uint16_t> sources);
 
 // A diagonal step: a table indexed by `bits`, applied where the controls match. All of these are
