@@ -34,8 +34,9 @@ PARTS = {
     "cpu": [
         f"speed {{speed}}/*_24.qasm {_ON_CPU} --json {{out}}/cpu1.json",
         f"speed {{speed}}/*_24.qasm {_ON_CPU} --dense --json {{out}}/cpu2.json",
-        f"speed {{speed}}/*_20.qasm {_ON_CPU}",
-        f"speed {{speed}}/*_16.qasm {_ON_CPU}",
+        f"speed {{speed}}/*_20.qasm {_ON_CPU} --repeats 7",
+        f"speed {{speed}}/*_18.qasm {_ON_CPU} --repeats 7",
+        f"speed {{speed}}/*_16.qasm {_ON_CPU} --repeats 7",
         f"speed {{speed}}/*_12.qasm {_ON_CPU} --against lightning --repeats 15",
     ],
     "molecules": [
