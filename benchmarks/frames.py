@@ -33,6 +33,8 @@ else:
     sampler = peer.Circuit(text).compile_detector_sampler()
     take = lambda shots: sampler.sample(shots, separate_observables=True, bit_packed=True)
 planning, shots = time.perf_counter() - start, 1
+# Stim's first call imports NumPy.
+take(shots)
 while True:
     start = time.perf_counter()
     take(shots)
