@@ -38,7 +38,10 @@ def test_a_long_record_keeps_each_flip_from_its_round_on(backend_name):
     flips = "x q[1];\n#pragma braket noise bit_flip(0.001) q[2]\n"
     rounds = (f"{flips} c[{first}:{first + 2}] = measure q;" for first in range(0, 2100, 3))
     text = "qubit[3] q; bit[2100] c; h q[0];" + "".join(rounds)
-    result = simulator.sample(simulator.loads(text), shots=1000, seed=1, backend=backend_name)
+    # Left to itself, cuStateVec keeps a dense state that fits.
+    representation = "frame" if backend_name == "custatevec" else "auto"
+    options = {"backend": backend_name, "representation": representation}
+    result = simulator.sample(simulator.loads(text), shots=1000, seed=1, **options)
     changes = np.diff(result.samples.reshape(1000, 700, 3), axis=1) != 0
     assert result.stats.representation == "frame" and 450 < result.samples[:, -3].sum() < 550
     assert changes.mean(axis=(0, 1)) == pytest.approx([0, 1, 0.001], rel=0.15)
