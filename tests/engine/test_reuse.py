@@ -98,15 +98,12 @@ def test_feed_forward_of_any_form_keeps_the_state_narrow(backend_name, name):
 def check_a_measured_qubit_comes_back_with_its_true_outcome(backend):
     text = "qubit[40] q; bit[40] c; bit[40] d; ry(1) q; c = measure q; x q; d = measure q;"
     noise = simulator.Noise(readout=0.1)
-    # Each shot has a path of its own, and cuStateVec takes a call for each step of each.
-    shots = SHOTS // 10 if backend == "custatevec" else SHOTS
     result = sample_densely(
-        simulator.loads(text), shots=shots, noise=noise, seed=4, backend=backend
+        simulator.loads(text), shots=SHOTS, noise=noise, seed=4, backend=backend
     )
     first, second = result.samples[:, :40], result.samples[:, 40:]
-    bound = BOUND / 4 * (SHOTS / shots) ** 0.5
-    assert abs((first == second).mean() - 2 * 0.1 * 0.9) < bound
-    assert abs(first.mean() - (0.1 + 0.8 * np.sin(0.5) ** 2)) < bound
+    assert abs((first == second).mean() - 2 * 0.1 * 0.9) < BOUND / 4
+    assert abs(first.mean() - (0.1 + 0.8 * np.sin(0.5) ** 2)) < BOUND / 4
 
 
 @pytest.mark.parametrize(
